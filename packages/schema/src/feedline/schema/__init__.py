@@ -1,0 +1,42 @@
+"""Features, schemas, and the column types that feedline's packages exchange."""
+
+from feedline.schema._csr import SparseRow, SparseRows
+from feedline.schema._features import (
+    Bytes,
+    ClassLabel,
+    Feature,
+    Hashed,
+    Spec,
+    Tensor,
+    Text,
+    Timestamp,
+)
+from feedline.schema._ragged import Ragged
+from feedline.schema._schema import FeatureLike, Schema, Sequence, as_feature, feature_of
+from feedline.schema._sparse import Sparse
+from feedline.schema.columns import Block, Column
+from feedline.schema.errors import DataError, FeedlineError
+
+__all__ = [
+    "Block",
+    "Bytes",
+    "ClassLabel",
+    "Column",
+    "DataError",
+    "Feature",
+    "FeatureLike",
+    "FeedlineError",
+    "Hashed",
+    "Ragged",
+    "Schema",
+    "Sequence",
+    "Sparse",
+    "SparseRow",
+    "SparseRows",
+    "Spec",
+    "Tensor",
+    "Text",
+    "Timestamp",
+    "as_feature",
+    "feature_of",
+]

@@ -1,0 +1,212 @@
+"""Features that hold other features, and the short ways to write a feature."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from feedline.schema._csr import SparseRows
+from feedline.schema._features import Bytes, Feature, Shape, Tensor, Text, Timestamp
+from feedline.schema._ragged import Ragged
+from feedline.schema._sparse import Sparse
+from feedline.schema.columns import Block, Column, collate, concatenate, row_count, rows_of
+from feedline.schema.errors import DataError, excerpt, listing, unknown_column
+
+FeatureLike: TypeAlias = Any
+"""A `Feature`, a NumPy dtype, `str`, `bytes`, or a dict of these."""
+
+JSON_VERSION = 1
+
+
+class Schema(Feature, Mapping[str, Feature]):
+    """An ordered mapping from column names to features. It nests as a feature of its own."""
+
+    def __init__(self, columns: Mapping[str, FeatureLike] | None = None):
+        self._columns: dict[str, Feature] = {}
+        for name, feature in (columns or {}).items():
+            self.add_column(name, feature)
+
+    def add_column(
+        self, name: str, dtype_or_feature: FeatureLike, shape: Iterable[int | None] | None = None
+    ) -> None:
+        """Append a column. With `shape`, it is a `Tensor` of the given dtype."""
+        if not isinstance(name, str):
+            raise TypeError(f"column names are strings, got {name!r}")
+        if name in self._columns:
+            raise ValueError(f"the schema already has a column {name!r}")
+        if shape is not None and isinstance(dtype_or_feature, Feature):
+            raise TypeError(f"column {name!r}: shape= goes with a dtype, not with a feature")
+        self._columns[name] = (
+            as_feature(dtype_or_feature) if shape is None else Tensor(shape, dtype_or_feature)
+        )
+
+    def __getitem__(self, name: str) -> Feature:
+        if name not in self._columns:
+            raise unknown_column(name, self, "schema")
+        return self._columns[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._columns
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self._columns.get(name, default)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+    def encode_example(self, value: Any) -> dict[str, Any]:
+        if not isinstance(value, Mapping) or value.keys() != self.keys():
+            found = listing(value) if isinstance(value, Mapping) else excerpt(value)
+            raise DataError(f"expected a dict with the keys {listing(self)}, got {found}")
+        encoded = {}
+        for name, feature in self.items():
+            try:
+                encoded[name] = feature.encode_example(value[name])
+            except DataError as error:
+                raise DataError(f"column {name!r}: {error}") from error
+        return encoded
+
+    def decode_example(self, stored: Any) -> dict[str, Any]:
+        return {name: feature.decode_example(stored[name]) for name, feature in self.items()}
+
+    def collate(self, values: list[Any]) -> Block:
+        return {n: feature.collate([row[n] for row in values]) for n, feature in self.items()}
+
+    def spec(self, leading: Shape = ()) -> dict[str, Any]:
+        return {name: feature.spec(leading) for name, feature in self.items()}
+
+    def arguments(self) -> dict[str, Any]:
+        # A list, since tools that rewrite JSON may reorder an object's keys.
+        return {"columns": [[name, feature.to_dict()] for name, feature in self.items()]}
+
+    @classmethod
+    def from_arguments(cls, arguments: dict[str, Any]) -> Self:
+        return cls({name: Feature.from_dict(feature) for name, feature in arguments["columns"]})
+
+    def to_json(self) -> str:
+        """Versioned JSON that `from_json` reads, in this and every later release."""
+        import json
+
+        return json.dumps({"version": JSON_VERSION, **self.arguments()})
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        import json
+
+        try:
+            saved = json.loads(text)
+            version = saved["version"]
+            if version == JSON_VERSION:
+                return cls.from_arguments(saved)
+        except (KeyError, TypeError, ValueError, RecursionError) as error:
+            raise DataError(f"this is not a schema's JSON: {error}") from error
+        raise DataError(f"the schema has format version {excerpt(version)}; upgrade feedline")
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Mapping):
+            return NotImplemented
+        return list(self.items()) == list(other.items())
+
+    __hash__ = Feature.__hash__
+
+    def __repr__(self) -> str:
+        return f"Schema({self._columns!r})"
+
+
+class Sequence(Feature):
+    """A list of values of one feature. A sequence of dicts is held as a dict of sequences."""
+
+    def __init__(self, feature: FeatureLike, length: int | None = None):
+        self.feature = as_feature(feature)
+        (self.length,) = Tensor((length,)).shape
+        self.shape, self.dtype = (self.length, *self.feature.shape), self.feature.dtype
+
+    def _fields(self) -> Schema | None:
+        """The equivalent dict of sequences, if the items are dicts."""
+        items = self.feature._fields() if isinstance(self.feature, Sequence) else self.feature
+        if not isinstance(items, Schema):
+            return None
+        return Schema({name: Sequence(field, self.length) for name, field in items.items()})
+
+    def encode_example(self, value: Any) -> Column:
+        if isinstance(value, str | bytes) or not isinstance(value, Iterable):
+            raise DataError(f"{excerpt(value)} is not a sequence")
+        if isinstance(value, Mapping):
+            row_count(value := dict(value))
+        items = rows_of(value)
+        if self.length not in (None, len(items)):
+            raise DataError(f"a sequence of {len(items)} items should have {self.length}")
+        return self.feature.collate([self.feature.encode_example(item) for item in items])
+
+    def decode_example(self, stored: Any) -> Column:
+        decoded = [self.feature.decode_example(item) for item in rows_of(stored)]
+        return self.feature.collate(decoded)
+
+    def collate(self, values: list[Any]) -> Column:
+        if (fields := self._fields()) is not None:
+            return fields.collate(values)
+        if None not in self.shape:
+            return collate(values, self.shape, self.dtype)
+        items = concatenate(values or [self.feature.collate([])])
+        items = self.feature.collate(items) if isinstance(items, list) else items
+        return Ragged.from_lengths(items, [len(value) for value in values])
+
+    def spec(self, leading: Shape = ()) -> Any:
+        return self.feature.spec((*leading, self.length))
+
+    def arguments(self) -> dict[str, Any]:
+        return {"feature": self.feature.to_dict(), "length": self.length}
+
+    @classmethod
+    def from_arguments(cls, arguments: dict[str, Any]) -> Self:
+        return cls(Feature.from_dict(arguments["feature"]), arguments["length"])
+
+    def __repr__(self) -> str:
+        length = "" if self.length is None else f", length={self.length}"
+        return f"Sequence({self.feature!r}{length})"
+
+
+def as_feature(value: FeatureLike) -> Feature:
+    """The feature that a dtype, `str`, `bytes` or dict stands for."""
+    if isinstance(value, Feature):
+        return value
+    if isinstance(value, Mapping):
+        return Schema(value)
+    if isinstance(value, type) and issubclass(value, Feature):
+        return value()
+    try:
+        dtype = np.dtype(value if value is not None else "no type")
+    except TypeError:
+        raise TypeError(f"{value!r} is not a feature, a NumPy dtype, str or bytes") from None
+    if dtype.kind in "UT":
+        return Text()
+    if dtype.kind == "S":
+        return Bytes()
+    if dtype.kind == "M" and (unit := np.datetime_data(dtype)[0]) in _TIMESTAMP_UNITS:
+        return Timestamp(unit=_TIMESTAMP_UNITS[unit])
+    return Tensor((), dtype)
+
+
+_TIMESTAMP_UNITS = {"generic": "us"} | {unit: unit for unit in ("D", "s", "ms", "us", "ns")}
+
+
+def feature_of(column: Column) -> Feature:
+    """The feature that describes the rows of a column, or the schema of a block."""
+    if isinstance(column, list):
+        column = collate(column)
+    if isinstance(column, dict):
+        return Schema({name: feature_of(part) for name, part in column.items()})
+    if isinstance(column, SparseRows):
+        return Sparse(column.size, column.dtype)
+    if isinstance(column, Ragged) and column.shapes is None:
+        item = feature_of(column.values)
+        if not isinstance(item, Tensor) or None in item.shape:
+            return Sequence(item)
+    if len(column.shape) > 1:
+        return Tensor(column.shape[1:], column.dtype)
+    if column.dtype.kind == "O" and all(isinstance(value, bytes) for value in column):
+        return Bytes()
+    return as_feature(column.dtype)

@@ -1,0 +1,8 @@
+import numpy as np
+from numpy.typing import NDArray
+
+HASH_CELLS: object
+
+def hash_spans(
+    data: NDArray[np.uint8] | bytes, offsets: NDArray[np.int64], buckets: int
+) -> NDArray[np.int64]: ...

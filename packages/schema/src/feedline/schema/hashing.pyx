@@ -1,0 +1,115 @@
+"""The function behind `Hashed`: (XXH64(utf8, seed=0) * buckets) >> 64. It never changes."""
+
+from cpython.pycapsule cimport PyCapsule_New
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+import numpy as np
+
+cdef extern from *:
+    ctypedef unsigned long long uint128 "unsigned __int128"
+
+cdef extern from *:
+    """
+    #define PRIME1 0x9E3779B185EBCA87ULL
+    #define PRIME2 0xC2B2AE3D27D4EB4FULL
+    #define PRIME3 0x165667B19E3779F9ULL
+    #define PRIME4 0x85EBCA77C2B2AE63ULL
+    #define PRIME5 0x27D4EB2F165667C5ULL
+    """
+    const uint64_t PRIME1, PRIME2, PRIME3, PRIME4, PRIME5
+
+
+cdef inline uint64_t rotate(uint64_t value, int bits) noexcept nogil:
+    return (value << bits) | (value >> (64 - bits))
+
+
+cdef inline uint64_t absorb(uint64_t lane, const uint8_t* data) noexcept nogil:
+    cdef uint64_t word
+    memcpy(&word, data, 8)
+    return rotate(lane + word * PRIME2, 31) * PRIME1
+
+
+cdef uint64_t hash_stripes(const uint8_t* data, size_t stripes) noexcept nogil:
+    cdef uint64_t[4] lanes = [PRIME1 + PRIME2, PRIME2, 0, 0 - PRIME1]
+    cdef size_t stripe, i
+    for stripe in range(stripes):
+        for i in range(4):
+            lanes[i] = absorb(lanes[i], data + 32 * stripe + 8 * i)
+    cdef uint64_t state = (
+        rotate(lanes[0], 1) + rotate(lanes[1], 7) + rotate(lanes[2], 12) + rotate(lanes[3], 18)
+    )
+    for i in range(4):
+        state = (state ^ absorb(0, <const uint8_t*>&lanes[i])) * PRIME1 + PRIME4
+    return state
+
+
+cdef inline int64_t finish(uint64_t state, uint64_t buckets) noexcept nogil:
+    state = (state ^ (state >> 33)) * PRIME2
+    state = (state ^ (state >> 29)) * PRIME3
+    return <int64_t>((<uint128>(state ^ (state >> 32)) * buckets) >> 64)
+
+
+cdef inline uint64_t absorb_word(uint64_t state, const uint8_t* data) noexcept nogil:
+    return rotate(state ^ absorb(0, data), 27) * PRIME1 + PRIME4
+
+
+cdef inline int64_t bucket_of(const uint8_t* data, size_t size, uint64_t buckets) noexcept nogil:
+    cdef const uint8_t* end = data + size
+    cdef uint64_t state = PRIME5
+    cdef uint32_t half
+    if size >= 32:
+        state = hash_stripes(data, size // 32)
+        data += size & ~<size_t>31
+    state += size
+    while end - data >= 8:
+        state = absorb_word(state, data)
+        data += 8
+    if end - data >= 4:
+        memcpy(&half, data, 4)
+        state = rotate(state ^ (half * PRIME1), 23) * PRIME2 + PRIME3
+        data += 4
+    while data < end:
+        state = rotate(state ^ (data[0] * PRIME5), 11) * PRIME1
+        data += 1
+    return finish(state, buckets)
+
+
+cdef void hash_cells(
+    const uint8_t* text, const uint32_t* starts, const uint32_t* ends, size_t count,
+    uint64_t buckets, int64_t* out,
+) noexcept nogil:
+    cdef uint32_t[256] filled
+    cdef size_t first = 0, stop, found, i
+    cdef int64_t empty = bucket_of(text, 0, buckets)
+    while first < count:
+        # Gaps fall at random, so they are set aside without a branch.
+        stop, found = min(first + 256, count), 0
+        for i in range(first, stop):
+            out[i] = empty
+            filled[found] = i
+            found += ends[i] != starts[i]
+        for i in range(found):
+            out[filled[i]] = bucket_of(
+                text + starts[filled[i]], ends[filled[i]] - starts[filled[i]], buckets
+            )
+        first = stop
+
+
+# Parsers in other packages call this through the capsule, so the hash is written once.
+HASH_CELLS = PyCapsule_New(<void*>hash_cells, "feedline.schema.hash_cells.v1", NULL)
+
+
+def hash_spans(const uint8_t[::1] data, const int64_t[::1] offsets, uint64_t buckets):
+    """The bucket of each byte string `data[offsets[i]:offsets[i + 1]]`."""
+    cdef Py_ssize_t count = offsets.shape[0] - 1, i
+    cdef const uint8_t* base = &data[0] if data.shape[0] else <const uint8_t*>b""
+    for i in range(count):
+        if not 0 <= offsets[i] <= offsets[i + 1] <= data.shape[0]:
+            raise ValueError(f"the offsets of string {i} are out of order")
+    result = np.empty(count, np.int64)
+    cdef int64_t[::1] out = result
+    with nogil:
+        for i in range(count):
+            out[i] = bucket_of(base + offsets[i], offsets[i + 1] - offsets[i], buckets)
+    return result

@@ -1,0 +1,23 @@
+"""Keys, and the random numbers that are a function of a key and a position."""
+
+import operator
+from hashlib import blake2b
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline.samplers._kernels import integers
+from feedline.schema.columns import Indices
+
+__all__ = ["derive_key", "integers", "uniforms"]
+
+
+def derive_key(*parts: int | str) -> int:
+    """A 64-bit hash of the parts, so that seed 1 at epoch 0 is unrelated to seed 0 at epoch 1."""
+    text = "/".join(p if isinstance(p, str) else str(operator.index(p)) for p in parts)
+    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), "little")
+
+
+def uniforms(positions: Indices, key: int) -> NDArray[np.float64]:
+    """For each position, a uniform float in [0, 1)."""
+    return integers(positions, 2**53, key).astype(np.float64) * 2.0**-53

@@ -1,0 +1,67 @@
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libcpp.vector cimport vector
+
+from feedline.parse._scan cimport Syntax
+
+
+cpdef enum Problem:
+    NONE
+    FIELD_COUNT
+    AFTER_QUOTE
+    WRONG_TYPE
+    GAP
+    OUT_OF_RANGE
+    INEXACT
+    LEADING_ZERO
+    NOT_UTF8
+    NO_MEMORY
+
+# Cell i is text[starts[i]:ends[i]], with its quoting removed. All three arrays are padded.
+cdef struct Cells:
+    const uint8_t* text
+    const uint32_t* starts
+    const uint32_t* ends
+    size_t count
+    bint is_utf8  # true only if all cells are known to be
+
+
+cdef class Rows:
+    cdef list views
+    cdef vector[const uint8_t*] addresses
+    cdef vector[uint32_t] sizes
+
+
+cdef class Tile:
+    cdef Rows rows
+    cdef Syntax syntax
+    cdef size_t width, filled_width
+    cdef size_t first, count, prefetched
+    cdef bint quoted, check_utf8, is_utf8
+    cdef uint8_t* text
+    cdef vector[uint8_t] buffer, problems
+    cdef vector[uint64_t] masks
+    cdef vector[uint32_t] row_starts, row_bounds, bounds, line_ends, marks, starts, ends
+
+    cdef int advance(self) except -1 nogil
+    cdef size_t copy_rows(self) except 0 nogil
+    cdef int split_rows(self, size_t separators) except -1 nogil
+    cdef void check_strays(self, size_t count) noexcept nogil
+    cdef void undouble_quotes(self, size_t count) noexcept nogil
+    cdef void prefetch(self, size_t rows) noexcept nogil
+    cdef Cells by_row(
+        self, const int32_t* fields, size_t columns, size_t first, size_t stop
+    ) noexcept nogil
+    cdef Cells by_column(self, const int32_t* fields, size_t columns) noexcept nogil
+    cdef Cells finish(self, size_t count) noexcept nogil
+
+
+cdef enum:
+    # Cells that are converted in one go; their arrays then stay in the L1 cache.
+    BATCH_CELLS = 512
+
+
+cdef inline void strip(const uint8_t** start, const uint8_t** end) noexcept nogil:
+    while start[0] < end[0] and start[0][0] in b" \t":
+        start[0] += 1
+    while start[0] < end[0] and (end[0] - 1)[0] in b" \t":
+        end[0] -= 1

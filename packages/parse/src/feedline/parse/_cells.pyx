@@ -1,0 +1,311 @@
+"""Copying rows together, a cache-sized tile at a time, and cutting them into cells."""
+
+from libc.string cimport memcpy, memmove, memset
+
+from feedline.parse._scan cimport ROW_LIMIT, QuoteState, is_blank, resolve_quotes, syntax_of
+from feedline.parse.simd cimport PADDING, Masks, __builtin_prefetch, kernels
+
+cdef enum:
+    TILE_BYTES = 16384
+    # Wide rows get a larger tile, so that a column still has several cells in it.
+    FEW_ROWS = 16
+    WIDE_TILE_BYTES = 524288
+    PREFETCHED_BYTES = 1024
+
+
+cdef class Rows:
+    """Rows that lie anywhere in some buffers: row i is `buffers[which[i]][starts[i]:stops[i]]`.
+
+    Each span starts at a row that `find_rows` found, and may run on over blank lines.
+    """
+
+    def __init__(
+        self, buffers, const int64_t[::1] starts, const int64_t[::1] stops,
+        const int64_t[::1] which=None,
+    ):
+        cdef const uint8_t[::1] view
+        cdef vector[const uint8_t*] bases
+        cdef vector[int64_t] lengths
+        cdef size_t count = starts.shape[0], i, buffer = 0
+        cdef bint several = which is not None
+        if stops.shape[0] != starts.shape[0] or (several and which.shape[0] != starts.shape[0]):
+            raise ValueError("starts, stops and which must be equally long")
+        self.views = []
+        for view in buffers:
+            self.views.append(view)
+            bases.push_back(&view[0] if view.shape[0] else <const uint8_t*>b"")
+            lengths.push_back(view.shape[0])
+        self.addresses.resize(count)
+        self.sizes.resize(count)
+        for i in range(count):
+            if several:
+                buffer = which[i]
+            if buffer >= bases.size() or not 0 <= starts[i] <= stops[i] <= lengths[buffer]:
+                raise ValueError(f"row {i} lies outside its buffer")
+            self.addresses[i] = bases[buffer] + starts[i]
+            self.sizes[i] = min(stops[i] - starts[i], ROW_LIMIT)
+
+    def __len__(self):
+        return self.sizes.size()
+
+
+cdef class Tile:
+    """A cursor over `Rows`. After `advance`, rows `first` to `first + count` are cut into fields.
+
+    A row must have `width` fields, of which those past `filled_width` are blank. One that does
+    not has its `problems` entry set, and empty cells.
+    """
+
+    def __init__(self, Rows rows not None, dialect, size_t width, size_t filled_width):
+        if not 0 < filled_width <= width:
+            raise ValueError("a row has at least one field")
+        self.rows, self.syntax = rows, syntax_of(dialect)
+        self.width, self.filled_width = width, filled_width
+        self.starts.resize(BATCH_CELLS + PADDING)
+        self.ends.resize(BATCH_CELLS + PADDING)
+
+    cdef int advance(self) except -1 nogil:
+        """Move to the next rows, at most BATCH_CELLS of them. Returns whether there are any."""
+        self.first += self.count
+        if self.first == self.rows.sizes.size():
+            self.count = 0
+            return False
+        cdef size_t size = self.copy_rows(), blocks = (size + 63) // 64
+        if self.masks.size() < 4 * blocks:
+            self.masks.resize(4 * blocks)
+            self.bounds.resize(64 * blocks + self.width + 2 * PADDING)
+            self.line_ends.resize(64 * blocks + PADDING)
+            self.marks.resize(32 * blocks + PADDING)
+        cdef uint64_t* words = self.masks.data()
+        cdef Masks masks = Masks(words, words + blocks, words + 2 * blocks)
+        cdef uint64_t* strays = words + 3 * blocks
+        cdef QuoteState state = QuoteState(0, 1, 0)
+        self.quoted = kernels.classify(self.text, blocks, self.syntax.delimiter, masks)
+        self.quoted &= self.syntax.quoting
+        if self.quoted:
+            resolve_quotes(masks, strays, blocks, &state)
+        self.is_utf8 = self.check_utf8 and kernels.is_utf8(self.text, size)
+
+        # Field k lies between bounds[k] and bounds[k + 1].
+        self.bounds[0] = <uint32_t>-1
+        cdef size_t separators = kernels.many_positions(masks.separators, blocks, &self.bounds[1])
+        self.line_ends[kernels.few_positions(masks.line_ends, blocks, self.line_ends.data())] = size
+        self.bounds[separators + 1] = size
+        self.split_rows(separators)
+        if self.quoted:
+            self.check_strays(kernels.few_positions(strays, blocks, self.marks.data()))
+            self.undouble_quotes(kernels.few_positions(masks.quotes, blocks, self.marks.data()))
+        return True
+
+    cdef size_t copy_rows(self) except 0 nogil:
+        cdef const uint8_t** addresses = &self.rows.addresses[self.first]
+        cdef const uint32_t* sizes = &self.rows.sizes[self.first]
+        cdef size_t most = min(self.rows.sizes.size() - self.first, <size_t>BATCH_CELLS)
+        cdef size_t count = 0, size = 0, row
+        while count < most and size < (WIDE_TILE_BYTES if count < FEW_ROWS else TILE_BYTES):
+            size += sizes[count] + 1
+            count += 1
+        if self.buffer.size() < size + 3 * PADDING:
+            self.buffer.resize(size + size // 4 + 3 * PADDING, c"\n")
+        self.row_starts.resize(count + 1)
+        self.count, self.text, size = count, self.buffer.data() + PADDING, 0
+        if self.prefetched < self.first + count:
+            self.prefetch(self.first + count - self.prefetched)
+        cdef uint8_t* text = self.text
+        for row in range(count):
+            self.row_starts[row] = size
+            memcpy(text + size, addresses[row], sizes[row])
+            size += sizes[row]
+            text[size] = c"\n"  # a file's last row may have no line end
+            size += text[size - 1] != c"\n" or not sizes[row]
+        self.row_starts[count] = size
+        memset(text + size, c"0", PADDING)
+        return size
+
+    cdef void prefetch(self, size_t rows) noexcept nogil:
+        """Ask for the memory of the next rows, so that it arrives while these are converted."""
+        cdef size_t stop = min(self.prefetched + rows, self.rows.sizes.size()), row, offset, size
+        cdef const uint8_t* address
+        for row in range(self.prefetched, stop):
+            address = self.rows.addresses[row]
+            offset, size = 0, min(self.rows.sizes[row], <uint32_t>PREFETCHED_BYTES)
+            while offset < size:
+                __builtin_prefetch(address + offset, 0, 2)
+                offset += 64
+            __builtin_prefetch(address + size, 0, 2)
+        self.prefetched = stop
+
+    cdef int split_rows(self, size_t separators) except -1 nogil:
+        self.row_bounds.resize(self.count)
+        self.problems.assign(self.count, NONE)
+        cdef uint32_t* bounds = self.bounds.data()
+        cdef const uint32_t* line_end = self.line_ends.data()
+        cdef size_t width = self.width, nowhere = separators + 2, bound = 0, row, i
+        cdef uint32_t start
+        cdef bint complete, any_problem = False
+        for row in range(self.count):
+            start = self.row_starts[row]
+            while bounds[bound] + 1 < start:
+                bound += 1
+            while line_end[0] < start:
+                line_end += 1
+            complete = (
+                bound + width <= separators and bounds[bound + width] == line_end[0]
+                and bounds[bound] + 1 == start
+            )
+            if complete and width != self.filled_width:
+                complete = is_blank(
+                    self.text + bounds[bound + self.filled_width], self.text + line_end[0],
+                    self.syntax.delimiter,
+                )
+            if complete:
+                self.row_bounds[row] = bound
+                bound += width
+            else:
+                self.row_bounds[row], self.problems[row], any_problem = nowhere, FIELD_COUNT, True
+        if any_problem:
+            # Empty cells in the zeros after the text, where every kernel can safely read.
+            if self.buffer.size() < self.row_starts[self.count] + width + 4 * PADDING:
+                self.buffer.resize(self.row_starts[self.count] + width + 4 * PADDING)
+                self.text = self.buffer.data() + PADDING
+            memset(self.text + self.row_starts[self.count], c"0", width + 2)
+            for i in range(width + 1):
+                bounds[nowhere + i] = self.row_starts[self.count] + i
+        return 0
+
+    cdef void check_strays(self, size_t count) noexcept nogil:
+        """Text after a closing quote most often means that an earlier quote was never closed."""
+        cdef size_t row = 0, i
+        cdef const uint8_t* byte
+        for i in range(count):
+            byte = self.text + self.marks[i]
+            while byte[0] == c" " and byte[0] != self.syntax.delimiter:
+                byte += 1
+            if byte[0] != self.syntax.delimiter and byte[0] != c"\n" and byte[0] != c"\r":
+                while row + 1 < self.count and self.row_starts[row + 1] <= self.marks[i]:
+                    row += 1
+                self.problems[row] = AFTER_QUOTE
+
+    cdef void undouble_quotes(self, size_t count) noexcept nogil:
+        """Close up each field that has doubled quotes, and fill the room at its end with spaces."""
+        cdef uint32_t* marks = self.marks.data()
+        cdef const uint32_t* bound = &self.bounds[1]
+        cdef size_t i = 0, removed, size
+        marks[count] = <uint32_t>-1
+        while i < count:
+            while bound[0] < marks[i]:
+                bound += 1
+            removed = 0
+            while marks[i] < bound[0]:
+                size = min(marks[i + 1], bound[0]) - marks[i] - 1
+                memmove(self.text + marks[i] - removed, self.text + marks[i] + 1, size)
+                removed += 1
+                i += 1
+            memset(self.text + bound[0] - removed, c" ", removed)
+
+    cdef Cells by_row(
+        self, const int32_t* fields, size_t columns, size_t first, size_t stop
+    ) noexcept nogil:
+        """The cells of consecutive `fields`, row after row."""
+        cdef uint32_t* starts = self.starts.data()
+        cdef uint32_t* ends = self.ends.data()
+        cdef const uint32_t* bounds
+        cdef size_t row, column
+        for row in range(first, stop):
+            bounds = &self.bounds[self.row_bounds[row] + fields[0]]
+            column = 0
+            while column < columns:
+                copy_bounds(bounds + column, starts + column, ends + column)
+                column += 8
+            starts += columns
+            ends += columns
+        return self.finish(columns * (stop - first))
+
+    cdef Cells by_column(self, const int32_t* fields, size_t columns) noexcept nogil:
+        """The cells of any `fields`, column after column."""
+        cdef uint32_t* starts = self.starts.data()
+        cdef uint32_t* ends = self.ends.data()
+        cdef const uint32_t* rows = self.row_bounds.data()
+        cdef const uint32_t* bounds
+        cdef size_t count = self.count, row, column
+        cdef uint64_t pair
+        for column in range(columns):
+            bounds = &self.bounds[fields[column]]
+            for row in range(count):
+                memcpy(&pair, bounds + rows[row], 8)
+                starts[row], ends[row] = <uint32_t>pair + 1, pair >> 32
+            starts += count
+            ends += count
+        return self.finish(columns * count)
+
+    cdef Cells finish(self, size_t count) noexcept nogil:
+        cdef uint32_t* starts = self.starts.data()
+        cdef uint32_t* ends = self.ends.data()
+        cdef const uint8_t* text = self.text
+        cdef uint32_t end
+        cdef size_t i
+        for i in range(count if self.quoted else 0):
+            if text[starts[i]] == c'"':
+                starts[i] += 1
+                end = ends[i] - 1
+                while end > starts[i] and text[end] != c'"':
+                    end -= 1
+                ends[i] = max(end, starts[i])
+        for i in range(count, count + 8):
+            starts[i], ends[i] = starts[0], ends[0]
+        return Cells(text, starts, ends, count, self.is_utf8)
+
+
+cdef inline void copy_bounds(
+    const uint32_t* bounds, uint32_t* starts, uint32_t* ends
+) noexcept nogil:
+    cdef uint32_t[8] firsts
+    cdef int i
+    memcpy(firsts, bounds, 32)
+    for i in range(8):
+        firsts[i] += 1
+    memcpy(starts, firsts, 32)
+    memcpy(ends, bounds + 1, 32)
+
+
+cdef Py_ssize_t field_end(
+    const uint8_t[::1] text, Py_ssize_t at, Syntax syntax, Py_ssize_t* quote_end
+) noexcept:
+    """Where the field at `at` ends. `quote_end` is set to the end of its quoted part."""
+    cdef Py_ssize_t size = text.shape[0]
+    while syntax.quoting and at < size and text[at] == c'"':
+        at += 1
+        while at < size and text[at] != c'"':
+            at += 1
+        at += at < size
+    quote_end[0] = at
+    while at < size and text[at] != syntax.delimiter and text[at] not in b"\r\n":
+        at += 1
+    return at
+
+
+def split_row(const uint8_t[::1] text, dialect):
+    """The cells of the first row of `text`, as bytes. For headers and error messages."""
+    cdef Syntax syntax = syntax_of(dialect)
+    cdef Py_ssize_t start = 0, quote_end, end
+    cells = []
+    while True:
+        end = field_end(text, start, syntax, &quote_end)
+        cell = (<const char*>&text[start])[:end - start] if end > start else b""
+        if quote_end > start and not cell[quote_end - start:].strip(b" "):
+            cell = cell[1:quote_end - start].removesuffix(b'"').replace(b'""', b'"')
+        cells.append(cell)
+        if end == text.shape[0] or text[end] != syntax.delimiter:
+            return cells
+        start = end + 1
+
+
+def last_field(const uint8_t[::1] text, dialect):
+    """The position and the offset of the last field of the first row of `text`."""
+    cdef Syntax syntax = syntax_of(dialect)
+    cdef Py_ssize_t position = 0, start = 0, quote_end, end
+    while True:
+        end = field_end(text, start, syntax, &quote_end)
+        if end == text.shape[0] or text[end] != syntax.delimiter:
+            return position, start
+        position, start = position + 1, end + 1

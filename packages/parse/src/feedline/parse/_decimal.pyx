@@ -1,0 +1,267 @@
+"""Decimal text to binary numbers: any length and any exponent, correctly rounded."""
+
+from libc.float cimport FLT_MIN
+from libc.math cimport INFINITY, NAN, fabs, isinf, pow
+from libc.stdint cimport uint16_t, uint32_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy
+
+from feedline.parse._cells cimport BATCH_CELLS
+from feedline.parse.simd cimport (
+    PADDING, SHAPE_FRACTION, SHAPE_MARK, SHAPE_OTHER, TALLY_MINUS, TALLY_REFUSED, __builtin_clzll,
+    __builtin_ctzll, kernels, uint128,
+)
+
+cdef extern from * nogil:
+    """
+    #include <charconv>
+    template <class Real> static bool round_text(const char* text, const char* end, Real* out) {
+        return std::from_chars(text, end, *out).ec == std::errc();
+    }
+    """
+    bint round_text[Real](const char* text, const char* end, Real* out)
+
+cdef enum:
+    LOWEST_POWER = -280  # products in this range are always normal doubles
+    HIGHEST_POWER = 280
+
+ctypedef fused Real:
+    float
+    double
+
+cdef uint64_t[20] TENS
+# 10 ** q is a little over POWER_BITS[q] * 2 ** POWER_SHIFT[q], counting q from LOWEST_POWER.
+cdef uint64_t[HIGHEST_POWER - LOWEST_POWER + 1] POWER_BITS
+cdef int[HIGHEST_POWER - LOWEST_POWER + 1] POWER_SHIFT
+
+
+def _fill_tables():
+    power = int(1)
+    for q in range(HIGHEST_POWER + 1):
+        if q < 20:
+            TENS[q] = power
+        bits = power.bit_length()
+        POWER_BITS[q - LOWEST_POWER] = (power << 64) >> bits
+        POWER_SHIFT[q - LOWEST_POWER] = bits - 64
+        if q:
+            POWER_BITS[-q - LOWEST_POWER] = (int(1) << (bits + 63)) // power
+            POWER_SHIFT[-q - LOWEST_POWER] = -bits - 63
+        power *= 10
+
+
+_fill_tables()
+
+
+cdef inline const uint8_t* add_digits(
+    const uint8_t* text, const uint8_t* end, uint64_t* total
+) noexcept nogil:
+    """Append a run of digits to `total`, eight at a time, and return where it ends."""
+    cdef uint64_t word, others
+    cdef int64_t count
+    while True:
+        memcpy(&word, text, 8)
+        word ^= 0x3030303030303030ULL
+        others = ((word + 0x7676767676767676ULL) | word) & 0x8080808080808080ULL
+        count = min(<int64_t>(__builtin_ctzll(others) >> 3 if others else 8), end - text)
+        word = (word << (32 - 4 * count)) << (32 - 4 * count)
+        word = ((word * 2561) >> 8) & 0x00FF00FF00FF00FFULL
+        word = ((word * 6553601) >> 16) & 0x0000FFFF0000FFFFULL
+        total[0] = total[0] * TENS[count] + ((word * 42949672960001ULL) >> 32)
+        text += count
+        if count < 8:
+            return text
+
+
+cdef void read_decimal(
+    const uint8_t* text, const uint8_t* end, uint8_t mark, Decimal* number
+) noexcept nogil:
+    cdef uint64_t digits = 0
+    number.negative = (text < end) & (text[0] == c"-")
+    text += (text < end) & (number.negative | (text[0] == c"+"))
+    number.start, number.end, number.mark = text, end, mark
+    number.exponent, number.truncated, number.form = 0, False, INTEGER
+    text = add_digits(text, end, &digits)
+    cdef int64_t count = text - number.start
+    number.leading_zero = (count > 1) & (number.start[0] == c"0")
+    cdef const uint8_t* fraction = text + 1
+    if text < end and text[0] == mark:
+        text = add_digits(fraction, end, &digits)
+        number.form, number.exponent = REAL, fraction - text
+        count -= number.exponent
+    number.digits = digits
+    if not count:
+        if spells(number.start, end, b"inf") or spells(number.start, end, b"infinity"):
+            number.form = INFINITE
+        else:
+            number.form = NOT_A_NUMBER
+        return
+    if count > 19:
+        keep_first_digits(number, text)
+    if text < end:
+        number.form = REAL if add_exponent(number, text) else NOT_A_NUMBER
+
+
+cdef void keep_first_digits(Decimal* number, const uint8_t* end) noexcept nogil:
+    cdef const uint8_t* text = number.start
+    number.digits = 0
+    while text < end:
+        if text[0] == number.mark:
+            pass
+        elif number.digits < TENS[18]:
+            number.digits = number.digits * 10 + (text[0] - c"0")
+        else:
+            number.exponent += 1
+            number.truncated |= text[0] != c"0"
+        text += 1
+
+
+cdef bint add_exponent(Decimal* number, const uint8_t* text) noexcept nogil:
+    cdef int64_t size = 0
+    cdef bint negative = text[1] == c"-"
+    if (text[0] | 0x20) != c"e":
+        return False
+    text += 1 + (negative | (text[1] == c"+"))
+    if text >= number.end:
+        return False
+    while text < number.end and is_digit(text[0]):
+        size = min(size * 10 + (text[0] - c"0"), 1LL << 40)
+        text += 1
+    number.exponent += -size if negative else size
+    return text == number.end
+
+
+cdef inline uint64_t round_quickly(uint64_t digits, int exponent) noexcept nogil:
+    """The bits of the double nearest to digits * 10 ** exponent, or 0 if it is too close to call.
+
+    The product with a truncated power is less than two units below the truth, which decides the
+    rounding unless it lies at or just under a halfway point.
+    """
+    cdef int power = exponent - LOWEST_POWER, zeros = __builtin_clzll(digits | 1)
+    cdef uint64_t top = <uint64_t>((<uint128>(digits << zeros) * POWER_BITS[power]) >> 64)
+    cdef int extra = 10 + (top >> 63)
+    if not digits or ((top + 1 - (1ULL << (extra - 1))) & ((1ULL << extra) - 1)) <= 1:
+        return 0
+    cdef uint64_t scale = POWER_SHIFT[power] + 64 - zeros + extra + 1074
+    return (((top >> (extra - 1)) + 1) >> 1) + (scale << 52)
+
+
+cdef double to_double(const Decimal* number) noexcept nogil:
+    """The nearest double; infinite if the number is too large."""
+    cdef double size = INFINITY if number.form == INFINITE else 0
+    cdef uint64_t bits = 0
+    if not number.truncated and LOWEST_POWER <= number.exponent <= HIGHEST_POWER:
+        bits = round_quickly(number.digits, number.exponent)
+    if not bits:
+        if number.digits:
+            size = round_slowly(number, size)
+        memcpy(&bits, &size, 8)
+    bits |= <uint64_t>number.negative << 63
+    memcpy(&size, &bits, 8)
+    return size
+
+
+cdef uint8_t read_plain_decimals(
+    Cells cells, uint8_t mark, double gap, bint long_too, double* values, uint8_t* shapes
+) noexcept nogil:
+    """The value and Shape of each cell that the vector kernels can read, and all shapes ORed."""
+    cdef uint64_t[BATCH_CELLS + PADDING] numbers, tallies
+    cdef uint32_t long_cells = 0
+    cdef size_t i
+    kernels.digits(cells.text, cells.starts, cells.ends, cells.count, mark, numbers, tallies)
+    cdef uint8_t seen = kernels.decimals(numbers, tallies, cells.count, gap, values, shapes)
+    for i in range(cells.count if long_too and seen & SHAPE_OTHER else 0):
+        long_cells += (<uint32_t>tallies[i] >> 16 > 16) & (<uint16_t>tallies[i] < TALLY_REFUSED)
+    if long_cells > cells.count // 16:
+        seen |= read_long_decimals(cells, mark, numbers, tallies, values, shapes)
+    return seen
+
+
+cdef uint8_t read_long_decimals(
+    Cells cells, uint8_t mark, const uint64_t* tails, const uint64_t* tail_tallies, double* values,
+    uint8_t* shapes,
+) noexcept nogil:
+    """Doubles written in full have 17 digits: a second look takes the bytes before the last 16."""
+    cdef uint64_t[BATCH_CELLS + PADDING] heads, head_tallies
+    cdef uint32_t[BATCH_CELLS + PADDING] head_ends
+    cdef uint64_t head, tail, minus, fraction, bits
+    cdef const uint8_t* first
+    cdef size_t i
+    for i in range(cells.count + 8):
+        head_ends[i] = cells.ends[i] - min(cells.ends[i] - cells.starts[i], <uint32_t>16)
+    kernels.digits(cells.text, cells.starts, head_ends, cells.count, mark, heads, head_tallies)
+    for i in range(cells.count):
+        head, tail = <uint16_t>head_tallies[i], <uint16_t>tail_tallies[i]
+        if (
+            (tail_tallies[i] >> 16 <= 16) | (head_tallies[i] >> 16 > 16) | (heads[i] >= 1844)
+            | (head + tail >= TALLY_REFUSED) | (head + tail < SHAPE_MARK)
+        ):
+            continue
+        minus = head & TALLY_MINUS
+        fraction = ((head + tail) & SHAPE_FRACTION) + 16 * (head >> 7)
+        bits = round_quickly(heads[i] * TENS[16 - (tail >> 7)] + tails[i], -<int>fraction)
+        first = cells.text + cells.starts[i] + (minus >> 5)
+        if (bits != 0) & ((first[0] != c"0") | (first[1] == mark)):
+            bits |= minus << 58
+            memcpy(&values[i], &bits, 8)
+            shapes[i] = SHAPE_MARK | SHAPE_FRACTION
+    return SHAPE_MARK
+
+
+cdef float to_float(const Decimal* number, double nearest) noexcept nogil:
+    """The nearest float, given the nearest double."""
+    cdef uint64_t bits
+    cdef float size = 0
+    memcpy(&bits, &nearest, 8)
+    if nearest == 0 or not (is_float_tie(bits) or fabs(nearest) < FLT_MIN):
+        return <float>nearest
+    size = round_slowly(number, size)
+    return -size if number.negative else size
+
+
+cdef Real round_slowly(const Decimal* number, Real size) noexcept nogil:
+    cdef size_t length = number.end - number.start, i
+    cdef char* text = <char*>malloc(length)
+    if not text:
+        return NAN
+    for i in range(length):
+        text[i] = c"." if number.start[i] == number.mark else number.start[i]
+    if not round_text(text, text + length, &size):
+        size = INFINITY if number.exponent > 0 else 0
+    free(text)
+    return size
+
+
+cdef int to_magnitude(const Decimal* number, uint64_t* out) noexcept nogil:
+    """WHOLE with the exact size of the number in `out`, or FRACTIONAL, or TOO_LARGE."""
+    cdef uint128 size = number.digits
+    cdef int64_t exponent = number.exponent
+    if number.form == INFINITE or (number.digits and exponent > 19):
+        return TOO_LARGE
+    if not number.digits:
+        size = 0
+    elif number.truncated and not (number.form == INTEGER and exponent == 1):
+        return TOO_LARGE if exponent > 0 else FRACTIONAL
+    elif exponent >= 0:
+        size = size * TENS[exponent] + ((number.end - 1)[0] - c"0" if number.truncated else 0)
+    elif exponent < -19 or number.digits % TENS[-exponent]:
+        return FRACTIONAL
+    else:
+        size = number.digits // TENS[-exponent]
+    out[0] = <uint64_t>size
+    return TOO_LARGE if size >> 64 else WHOLE
+
+
+cdef bint float_keeps_digits(const Decimal* number, double nearest) noexcept nogil:
+    """Whether the nearest float, rounded to the last digit written, is the number again."""
+    cdef uint64_t digits = number.digits
+    cdef int64_t exponent = number.exponent
+    cdef double narrow = to_float(number, nearest)
+    if number.form == INFINITE or not digits:
+        return True
+    while exponent < 0 and not digits % 10:
+        digits, exponent = digits // 10, exponent + 1
+    if isinf(narrow) or number.truncated:
+        return False
+    if digits >> 53 and exponent == 0:
+        return fabs(narrow) < 1e19 and <uint64_t>fabs(narrow) == digits
+    return fabs(narrow - nearest) < 0.5 * pow(10, exponent)

@@ -1,0 +1,32 @@
+"""How a CSV text is written."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """The separators of a CSV text, and which of its empty lines count as rows."""
+
+    delimiter: str = ","
+    quoting: bool = True
+    decimal: str = "."
+    thousands: str = ""
+    keep_blank_lines: bool = False
+    keep_empty_rows: bool = False
+    """Whether a line of bare delimiters is a row of gaps."""
+
+    def __post_init__(self) -> None:
+        reserved = '\r\n"' if self.quoting else "\r\n"
+        delimiter = self.delimiter
+        if len(delimiter) != 1 or not delimiter.isascii() or delimiter in reserved + "0":
+            raise ValueError(
+                "the delimiter must be one ASCII character, and no quote or line end: "
+                f"{delimiter!r}"
+            )
+        if self.decimal not in (".", ","):
+            raise ValueError(f"decimal must be '.' or ',', got {self.decimal!r}")
+        if len(self.thousands) > 1 or self.thousands == self.decimal or self.thousands.isalnum():
+            raise ValueError(
+                f"thousands must be one character that is no digit and not the decimal mark "
+                f"{self.decimal!r}, got {self.thousands!r}"
+            )

@@ -1,0 +1,170 @@
+"""Choosing the converter for a feature."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline.parse._cells import Problem
+from feedline.parse._convert import (
+    BoolConverter,
+    Converter,
+    Gaps,
+    HashConverter,
+    LabelConverter,
+    TextConverter,
+)
+from feedline.parse._dialect import Dialect
+from feedline.parse._numbers import Marks, NumberConverter
+from feedline.parse._timestamps import DIRECTIVES, TimestampConverter
+from feedline.schema import Bytes, ClassLabel, DataError, Feature, Hashed, Tensor, Text, Timestamp
+from feedline.schema.columns import Column, flatten_text
+
+Finisher = Callable[[NDArray[Any]], tuple[Column, NDArray[np.uint8] | None]]
+"""Turns what a converter wrote into the final column, with a `Problem` per row if any is bad."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How the cells of one column become values."""
+
+    feature: Feature
+    default: Any = None
+    """What a gap becomes. Without it: NaN, NaT or empty where the type has those, else an error."""
+    na_values: tuple[str, ...] = ()
+    usual_gaps: bool = True
+    """Whether NA, N/A, NaN and null are gaps where the type is not text."""
+    required: bool = False
+    """Whether a gap is an error in any type."""
+    guessed: bool = False
+    """Whether the type was inferred from a sample, so that a cell which would be rounded is bad."""
+    keeps_codes: bool = True
+    """Whether in a guessed type, a number with a leading zero is bad too."""
+
+    def check(self, dialect: Dialect) -> None:
+        """Raise now if cells cannot be read this way, or the default does not fit the type."""
+        _check(self, dialect)
+
+    def gaps(self, dialect: Dialect, among_text: bool = False) -> Gaps:
+        words = [word.encode() for word in self.na_values]
+        if among_text:
+            return Gaps(words)
+        numbers = []
+        for word in self.na_values:
+            with suppress(ValueError):
+                numbers.append(float(word.replace(dialect.decimal, ".")))
+        # Past 2**53 a neighbouring integer would compare equal, so only the spelling counts.
+        return Gaps(words, [n for n in numbers if not 2**53 <= abs(n) < 2**64], self.usual_gaps)
+
+    def gap_value(self, otherwise: object = None) -> Any:
+        value = otherwise if self.default is None else self.default
+        return None if self.required or value is None else self.feature.encode_example(value)
+
+    def can_store_as(self, dtype: np.dtype[Any]) -> bool:
+        """Whether `converter` can write straight into a matrix of `dtype`."""
+        own = self.feature.dtype
+        if _is_plain(self.feature) and own.char in _INTEGERS + "fd":
+            return dtype.char in (_INTEGERS + "fd" if own.kind in "iu" else "fd")
+        return own == dtype and (isinstance(self.feature, Hashed | ClassLabel) or own.kind == "b")
+
+
+_INTEGERS = "bBhHiIlLqQ"
+
+
+def converter(
+    reading: Reading, dialect: Dialect, dtype: np.dtype[Any] | None = None, rounding: bool = True
+) -> tuple[Converter, Finisher | None]:
+    """The converter for a column, and the step that must follow it, if any."""
+    feature = reading.feature
+    gaps, text_gaps = reading.gaps(dialect), reading.gaps(dialect, among_text=True)
+    if isinstance(feature, Hashed):
+        return HashConverter(feature.buckets, text_gaps, reading.gap_value("")), None
+    if isinstance(feature, Text):
+        default = reading.gap_value("")
+        return TextConverter(text_gaps, default if default is None else default.encode()), None
+    if isinstance(feature, Bytes):
+        return TextConverter(text_gaps, reading.gap_value(b""), raw=True), _to_bytes
+    if isinstance(feature, ClassLabel) and feature.names:
+        return LabelConverter(map(str.encode, feature.names), gaps, reading.gap_value()), None
+    if isinstance(feature, Timestamp) and not re.search(
+        f"%(?![{DIRECTIVES}])", feature.format or ""
+    ):
+        return TimestampConverter(feature.dtype, feature.format, gaps, reading.gap_value("")), None
+    if _is_plain(feature) and feature.dtype.kind == "b":
+        return BoolConverter(gaps, reading.gap_value()), None
+    if isinstance(feature, ClassLabel) or (_is_plain(feature) and feature.dtype.kind in "iuf"):
+        return _number_converter(
+            reading, dialect, feature.dtype if dtype is None else dtype, rounding
+        )
+    if isinstance(feature, Tensor) or feature.shape:
+        raise TypeError(
+            f"a CSV cell cannot hold {feature!r}. Read single numbers and combine them with "
+            "stack()."
+        )
+    return TextConverter(gaps), partial(_encode_each, reading)
+
+
+@lru_cache(maxsize=64)
+def _check(reading: Reading, dialect: Dialect) -> None:
+    converter(reading, dialect)
+
+
+def _is_plain(feature: Feature) -> bool:
+    return isinstance(feature, Tensor) and not feature.shape
+
+
+def _number_converter(
+    reading: Reading, dialect: Dialect, dtype: np.dtype[Any], rounding: bool
+) -> tuple[Converter, Finisher | None]:
+    feature, declared = reading.feature, reading.feature.dtype
+    finisher = None
+    if declared == np.float16:
+        declared = dtype = np.dtype(np.float64)
+        finisher = _to_float16
+    limits = None
+    if isinstance(feature, ClassLabel):
+        limits = 0, feature.num_classes - 1
+    elif declared.kind in "iu" and dtype.kind == "f" and not rounding:
+        exact = 2 ** (np.finfo(dtype).nmant + 1)
+        limits = -exact, exact
+    default = reading.gap_value(np.nan if declared.kind == "f" else None)
+    if default is not None:
+        default = Tensor((), dtype).encode_example(default)
+    marks, gaps = Marks(dialect), reading.gaps(dialect)
+    strictness = reading.guessed, reading.guessed and reading.keeps_codes
+    return NumberConverter(declared, dtype, marks, gaps, default, limits, *strictness), finisher
+
+
+def _to_bytes(raw: NDArray[Any]) -> tuple[Column, None]:
+    data, offsets = flatten_text(raw)
+    whole, ends = data.tobytes(), offsets.tolist()
+    return np.fromiter(map(whole.__getitem__, map(slice, ends, ends[1:])), object, len(raw)), None
+
+
+def _to_float16(wide: NDArray[Any]) -> tuple[Column, NDArray[np.uint8]]:
+    with np.errstate(all="ignore"):
+        narrow = wide.astype(np.float16)
+    return narrow, (np.isinf(narrow) & np.isfinite(wide)) * np.uint8(Problem.OUT_OF_RANGE)
+
+
+def _encode_each(reading: Reading, texts: NDArray[Any]) -> tuple[Column, NDArray[np.uint8]]:
+    """Any other scalar feature encodes each distinct text itself."""
+    cells = texts.tolist()
+    values = np.zeros(len(cells), reading.feature.dtype)
+    problems = np.zeros(len(cells), np.uint8)
+    known: dict[str, Any] = {}
+    for row, cell in enumerate(cells):
+        try:
+            if cell not in known:
+                known[cell] = (
+                    reading.feature.encode_example(cell) if cell else reading.gap_value("")
+                )
+            values[row] = known[cell]
+        except DataError:
+            problems[row] = Problem.WRONG_TYPE if cell else Problem.GAP
+    return values, problems

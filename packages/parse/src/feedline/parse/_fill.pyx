@@ -1,0 +1,157 @@
+"""The loop that runs converters over rows and writes into the final arrays."""
+
+cimport numpy as cnp
+from cpython.ref cimport PyObject
+from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.string cimport memcpy
+from libcpp.vector cimport vector
+
+from feedline.parse._cells cimport BATCH_CELLS, Cells, Tile
+from feedline.parse._convert cimport Converter, Target
+
+import numpy as np
+
+cnp.import_array()
+
+
+cdef class Job:
+    """All the fields that one converter reads. Field `i` goes to column `columns[i]` of the
+    output `outputs[i]`, which has `widths[i]` columns."""
+
+    cdef Converter converter
+    cdef vector[int32_t] fields, outputs, columns, widths
+    cdef bint is_whole_matrix, is_text
+
+    def __init__(self, Converter converter not None, places):
+        self.converter, self.is_text = converter, converter.dtype.kind == "T"
+        self.fields, self.outputs, self.columns, self.widths = zip(*places)
+        field, output, _, width = places[0]
+        self.is_whole_matrix = width > 1 and not self.is_text and places == [
+            (field + column, output, column, width) for column in range(width)
+        ]
+
+
+cdef class Filler:
+    """Converts one set of rows. `problems` and `fields` name each bad row's first bad cell."""
+
+    cdef Tile tile
+    cdef list jobs, arrays
+    cdef vector[PyObject*] job_pointers
+    cdef vector[char*] bases
+    cdef vector[void*] dtypes
+    cdef uint8_t[::1] row_problems
+    cdef int32_t[::1] row_fields
+    cdef readonly object problems, fields
+    cdef bint found
+    cdef size_t cells_per_row
+    cdef uint8_t[BATCH_CELLS] cell_problems
+
+    def __init__(self, Tile tile not None, list jobs, list arrays):
+        cdef Job job
+        cdef cnp.ndarray array
+        cdef size_t count = tile.rows.sizes.size(), size, i
+        self.tile, self.jobs, self.arrays = tile, jobs, arrays
+        for array in arrays:
+            self.bases.push_back(array.data)
+            self.dtypes.push_back(cnp.PyArray_DESCR(array))
+        for job in jobs:
+            self.job_pointers.push_back(<PyObject*>job)
+            self.cells_per_row += job.fields.size()
+            tile.check_utf8 |= job.converter.reads_text
+            for i in range(job.fields.size()):
+                array = arrays[job.outputs[i]]
+                size = count * job.widths[i] * job.converter.itemsize
+                if not (
+                    cnp.PyArray_ISCARRAY(array) and <size_t>job.fields[i] < tile.width
+                    and 0 <= job.columns[i] < job.widths[i]
+                    and <size_t>cnp.PyArray_NBYTES(array) == size
+                    and (cnp.PyArray_TYPE(array) == cnp.NPY_VSTRING) == job.is_text
+                ):
+                    raise ValueError("an output array does not fit its job")
+        self.row_problems = self.problems = np.zeros(count, np.uint8)
+        self.row_fields = self.fields = np.full(count, -1, np.int32)
+
+    def run(self, bint past_problems):
+        """Returns whether a row was bad. Unless `past_problems`, it stops soon after the first."""
+        cdef size_t i
+        with nogil:
+            while (past_problems or not self.found) and self.tile.advance():
+                for i in range(self.tile.count):
+                    if self.tile.problems[i]:
+                        self.row_problems[self.tile.first + i] = self.tile.problems[i]
+                        self.found = True
+                for i in range(self.job_pointers.size()):
+                    if (<Job>self.job_pointers[i]).is_whole_matrix:
+                        self.fill_matrix(<Job>self.job_pointers[i])
+                    else:
+                        self.fill_columns(<Job>self.job_pointers[i])
+        return self.found
+
+    cdef inline bint convert(self, Job job, Cells cells, char* values, void* dtype) noexcept nogil:
+        # Spreading the requests over the work keeps memory and the processor busy at once.
+        self.tile.prefetch(cells.count // self.cells_per_row + 1)
+        return job.converter.convert(cells, Target(values, &self.cell_problems[0], dtype))
+
+    cdef void fill_matrix(self, Job job) noexcept nogil:
+        cdef size_t width = job.fields.size(), itemsize = job.converter.itemsize
+        cdef size_t step = max(BATCH_CELLS // width, <size_t>1), row = 0, stop, column, columns, i
+        cdef char* base = self.bases[job.outputs[0]] + self.tile.first * width * itemsize
+        cdef Cells cells
+        while row < self.tile.count:
+            stop, column = min(row + step, self.tile.count), 0
+            while column < width:
+                columns = min(width - column, <size_t>BATCH_CELLS)
+                cells = self.tile.by_row(&job.fields[column], columns, row, stop)
+                if self.convert(job, cells, base + (row * width + column) * itemsize, NULL):
+                    for i in range(cells.count):
+                        self.note(i, row + i // columns, job.fields[column + i % columns])
+                column += columns
+            row = stop
+
+    cdef void fill_columns(self, Job job) noexcept nogil:
+        cdef uint64_t[BATCH_CELLS] scratch
+        cdef size_t rows = self.tile.count, itemsize = job.converter.itemsize
+        cdef size_t step = 1 if job.is_text else BATCH_CELLS // rows, first = 0, columns, i
+        cdef char* values
+        cdef Cells cells
+        while first < job.fields.size():
+            columns = min(step, job.fields.size() - first)
+            cells = self.tile.by_column(&job.fields[first], columns)
+            values = self.place(job, first) if job.is_text else <char*>scratch
+            if self.convert(job, cells, values, self.dtypes[job.outputs[first]]):
+                for i in range(cells.count):
+                    self.note(i, i % rows, job.fields[first + i // rows])
+            for i in range(0 if job.is_text else columns):
+                spread(
+                    values + i * rows * itemsize, rows, itemsize, self.place(job, first + i),
+                    job.widths[first + i],
+                )
+            first += columns
+
+    cdef inline char* place(self, Job job, size_t i) noexcept nogil:
+        cdef size_t item = self.tile.first * job.widths[i] + job.columns[i]
+        return self.bases[job.outputs[i]] + item * job.converter.itemsize
+
+    cdef inline void note(self, size_t cell, size_t row, int32_t field) noexcept nogil:
+        row += self.tile.first
+        cdef bint is_first = not self.row_problems[row] or field < self.row_fields[row]
+        if self.cell_problems[cell] and is_first:
+            self.row_problems[row], self.row_fields[row] = self.cell_problems[cell], field
+            self.found = True
+
+
+cdef inline void spread(
+    const char* values, size_t count, size_t itemsize, char* out, size_t width
+) noexcept nogil:
+    cdef size_t i
+    if width == 1:
+        memcpy(out, values, count * itemsize)
+    elif itemsize == 4:
+        for i in range(count):
+            memcpy(out + 4 * i * width, values + 4 * i, 4)
+    elif itemsize == 8:
+        for i in range(count):
+            memcpy(out + 8 * i * width, values + 8 * i, 8)
+    else:
+        for i in range(count):
+            memcpy(out + itemsize * i * width, values + itemsize * i, itemsize)

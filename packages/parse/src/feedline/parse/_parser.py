@@ -1,0 +1,123 @@
+"""Rows of CSV text to a block of typed columns."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline.parse._cells import Problem, Rows, Tile
+from feedline.parse._convert import Converter
+from feedline.parse._dialect import Dialect
+from feedline.parse._fields import Finisher, Reading, converter
+from feedline.parse._fill import Filler, Job
+from feedline.parse._numbers import Marks
+from feedline.parse._survey import Kind, Surveyor
+from feedline.schema import Block
+
+
+class Layout(NamedTuple):
+    """The shape of a text's rows: `width` fields, of which those past `filled_width` are blank."""
+
+    dialect: Dialect
+    width: int
+    filled_width: int
+
+
+class Field(NamedTuple):
+    """An output column: the cells at `position` of each row."""
+
+    position: int
+    reading: Reading
+
+
+class Matrix(NamedTuple):
+    """An output matrix of several fields. Each must pass `Reading.can_store_as(dtype)`."""
+
+    fields: tuple[Field, ...]
+    dtype: np.dtype[Any]
+    rounding: bool = True
+
+
+class Fault(NamedTuple):
+    """A bad row. `position` is its first bad field, or -1 if the row could not be split."""
+
+    row: int
+    position: int
+    problem: Problem
+
+
+class RowParser:
+    """Converts rows of one layout. It can be used from many threads, and releases the GIL."""
+
+    def __init__(self, layout: Layout, outputs: Mapping[str, Field | Matrix]):
+        self._layout = layout
+        self._names = list(outputs)
+        self._shapes: list[tuple[tuple[int, ...], Any]] = []
+        self._finishers: list[tuple[str, int, Finisher]] = []
+        made: dict[object, tuple[Converter, Finisher | None]] = {}
+        places: dict[Converter, list[tuple[int, int, int, int]]] = {}
+        for number, (name, output) in enumerate(outputs.items()):
+            fields, dtype, rounding = (
+                output if isinstance(output, Matrix) else ((output,), None, True)
+            )
+            for column, (position, reading) in enumerate(fields):
+                # Columns that are read alike share a job, but each matrix has its own.
+                key = reading, None if dtype is None else name
+                if key not in made:
+                    made[key] = converter(reading, layout.dialect, dtype, rounding)
+                convert, finisher = made[key]
+                places.setdefault(convert, []).append((position, number, column, len(fields)))
+                if finisher:
+                    self._finishers.append((name, position, finisher))
+            self._shapes.append((() if dtype is None else (len(fields),), convert.dtype))
+        self._jobs = [Job(convert, targets) for convert, targets in places.items()]
+
+    def parse(self, rows: Rows, all_faults: bool = False) -> tuple[Block, list[Fault]]:
+        """The block, and the bad rows, whose values mean nothing.
+
+        Unless `all_faults`, only the first is reported and the block is then of no use.
+        """
+        arrays = [np.empty((len(rows), *shape), dtype) for shape, dtype in self._shapes]
+        filler = Filler(Tile(rows, *self._layout), self._jobs, arrays)
+        found = filler.run(all_faults or bool(self._finishers))
+        block = dict(zip(self._names, arrays, strict=True))
+        for name, position, finisher in self._finishers:
+            block[name], problems = finisher(block[name])
+            if problems is not None and (new := (problems > 0) & (filler.problems == 0)).any():
+                filler.problems[new], filler.fields[new], found = problems[new], position, True
+        if not found:
+            return block, []
+        if (filler.problems == Problem.NO_MEMORY).any():
+            raise MemoryError
+        return block, _faults(filler.problems, filler.fields, all_faults)
+
+
+class Survey(NamedTuple):
+    """Per field and `Kind`: how many such cells there are, and the first row with one, or -1."""
+
+    counts: NDArray[np.int64]
+    first_rows: NDArray[np.int64]
+    faults: list[Fault]
+
+
+def survey(rows: Rows, layout: Layout, fields: Sequence[Field], narrow: bool = False) -> Survey:
+    """Count the kinds of cell in `fields`, whose features play no part."""
+    counts = np.zeros((len(fields), Kind.KINDS), np.int64)
+    first_rows = counts - 1
+    problems = np.zeros(0, np.uint8)
+    groups: dict[object, list[int]] = {}
+    for number, (_, reading) in enumerate(fields):
+        groups.setdefault((reading.na_values, reading.usual_gaps), []).append(number)
+    for members in groups.values():
+        gaps = fields[members[0]].reading.gaps(layout.dialect)
+        positions = np.array([fields[number].position for number in members], np.int32)
+        counts[members], first_rows[members], problems = Surveyor(
+            Marks(layout.dialect), gaps, narrow
+        ).survey(Tile(rows, *layout), positions)
+    return Survey(counts, first_rows, _faults(problems, np.full(len(problems), -1), False))
+
+
+def _faults(problems: NDArray[np.uint8], fields: NDArray[Any], every: bool) -> list[Fault]:
+    bad = np.flatnonzero(problems)[: None if every else 1].tolist()
+    return [Fault(row, int(fields[row]), Problem(int(problems[row]))) for row in bad]

@@ -1,0 +1,163 @@
+"""Finding out what kinds of cell each column holds, for type inference."""
+
+from libc.math cimport isinf
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
+
+from feedline.parse._cells cimport BATCH_CELLS, Cells, Tile, strip
+from feedline.parse._convert cimport Gaps
+from feedline.parse._decimal cimport (
+    INFINITE, NOT_A_NUMBER, WHOLE, Decimal, float_keeps_digits, is_digit, is_past_doubles,
+    read_plain_decimals, spells, to_double, to_magnitude,
+)
+from feedline.parse._decimal cimport INTEGER as INTEGER_FORM
+from feedline.parse._numbers cimport SCRATCH_BYTES, Marks
+from feedline.parse._timestamps cimport Moment, read_iso
+from feedline.parse.simd cimport (
+    PADDING, SHAPE_EMPTY, SHAPE_LEADING_ZERO, SHAPE_MARK, SHAPE_OTHER,
+)
+
+import numpy as np
+
+
+cpdef enum Kind:
+    # Each cell is one of these.
+    GAP, INTEGER, REAL, BOOL, LOCAL_TIME, ZONED_TIME, TEXT
+    # It may also be any of these.
+    CODE  # a number with a leading zero
+    PAST_INT32
+    PAST_FLOAT32
+    PAST_DOUBLES
+    PAST_INT64
+    NANOSECONDS
+    PUNCTUATED  # text of digits and the marks that numbers are written with
+    KINDS
+
+
+cdef class Surveyor:
+    """Surveys fields that share their gaps. Only with `narrow` does it look for the kinds
+    PAST_INT32 and PAST_FLOAT32."""
+
+    cdef Marks marks
+    cdef Gaps gaps
+    cdef bint narrow
+
+    def __init__(self, Marks marks not None, Gaps gaps not None, bint narrow):
+        self.marks, self.gaps, self.narrow = marks, gaps, narrow
+
+    def survey(self, Tile tile not None, const int32_t[::1] fields):
+        """Per field and Kind, the number of such cells and the first row with one, or -1.
+
+        Also returns the problem of each row. Rows that have one are not counted.
+        """
+        cdef size_t width = fields.shape[0], first, columns, rows, i
+        for i in range(width):
+            if <size_t>fields[i] >= tile.width:
+                raise ValueError(f"there is no field {fields[i]}")
+        all_counts, all_firsts = np.zeros((width, KINDS), np.int64), np.full((width, KINDS), -1)
+        all_problems = np.zeros(tile.rows.sizes.size(), np.uint8)
+        cdef int64_t[:, ::1] counts = all_counts, firsts = all_firsts
+        cdef uint8_t[::1] problems = all_problems
+        cdef uint16_t[BATCH_CELLS] kinds
+        cdef bint broken
+        with nogil:
+            while tile.advance():
+                rows, first, broken = tile.count, 0, False
+                for i in range(rows):
+                    problems[tile.first + i] = tile.problems[i]
+                    broken |= tile.problems[i]
+                while first < width:
+                    columns = min(BATCH_CELLS // rows, width - first)
+                    tile.prefetch(columns * rows // width + 1)
+                    self.classify(tile.by_column(&fields[first], columns), kinds)
+                    for i in range(columns * rows if broken else 0):
+                        if tile.problems[i % rows]:
+                            kinds[i] = 0
+                    for i in range(columns):
+                        tally(
+                            &kinds[i * rows], rows, tile.first, &counts[first + i, 0],
+                            &firsts[first + i, 0],
+                        )
+                    first += columns
+        return all_counts, all_firsts, all_problems
+
+    cdef void classify(self, Cells cells, uint16_t* kinds) noexcept nogil:
+        cdef double[BATCH_CELLS + PADDING] values
+        cdef uint8_t[BATCH_CELLS + PADDING] shapes
+        cdef uint8_t unusual = SHAPE_OTHER | SHAPE_LEADING_ZERO
+        cdef bint all_unusual = self.narrow or not self.gaps.numbers.empty()
+        cdef size_t i
+        cdef uint8_t seen = read_plain_decimals(cells, self.marks.decimal, 0, True, values, shapes)
+        for i in range(cells.count):
+            kinds[i] = (
+                1 << GAP if shapes[i] & SHAPE_EMPTY
+                else 1 << REAL if shapes[i] & SHAPE_MARK else 1 << INTEGER
+            )
+        for i in range(cells.count if all_unusual or seen & unusual else 0):
+            if all_unusual or shapes[i] & unusual:
+                kinds[i] = self.kinds_of(cells.text + cells.starts[i], cells.text + cells.ends[i])
+
+    cdef uint16_t kinds_of(self, const uint8_t* text, const uint8_t* end) noexcept nogil:
+        cdef uint8_t[SCRATCH_BYTES] scratch
+        strip(&text, &end)
+        if self.gaps.match(text, end):
+            return 1 << GAP
+        cdef Decimal number
+        self.marks.read(text, end, scratch, &number)
+        if number.form != NOT_A_NUMBER:
+            return self.kinds_of_number(&number)
+        if spells(text, end, b"true") or spells(text, end, b"false"):
+            return 1 << BOOL
+        cdef Moment moment = read_iso(text, end)
+        if moment.valid:
+            return 1 << (ZONED_TIME if moment.zoned else LOCAL_TIME) | (
+                (moment.nanoseconds % 1000 != 0) << NANOSECONDS
+            )
+        return 1 << TEXT | is_punctuated(number.start, end) << PUNCTUATED
+
+    cdef uint16_t kinds_of_number(self, const Decimal* number) noexcept nogil:
+        cdef double value = to_double(number)
+        cdef uint64_t size = 0
+        cdef uint16_t kinds = number.leading_zero << CODE
+        if self.gaps.match_value(value):
+            return 1 << GAP
+        if self.narrow and not float_keeps_digits(number, value):
+            kinds |= 1 << PAST_FLOAT32
+        if number.form != INTEGER_FORM:
+            return 1 << TEXT if isinf(value) and number.form != INFINITE else kinds | 1 << REAL
+        if to_magnitude(number, &size) != WHOLE or size >= (1ULL << 63) + number.negative:
+            kinds |= 1 << PAST_INT64
+        if not -2147483648.0 <= value <= 2147483647.0:
+            kinds |= 1 << PAST_INT32
+        return kinds | 1 << INTEGER | is_past_doubles(number) << PAST_DOUBLES
+
+
+cdef bint is_punctuated(const uint8_t* text, const uint8_t* end) noexcept nogil:
+    if text == end or not is_digit(text[0]) or not is_digit((end - 1)[0]):
+        return False
+    # The bytes past ASCII are those of no-break spaces and the typographic apostrophe.
+    while text < end and (is_digit(text[0]) or text[0] in b",.' eE+-\xc2\xa0\xe2\x80\xaf\x99"):
+        text += 1
+    return text == end
+
+
+cdef inline void tally(
+    const uint16_t* kinds, size_t rows, size_t first_row, int64_t* counts, int64_t* firsts
+) noexcept nogil:
+    cdef uint16_t seen = 0, common = 0xFFFF, count
+    cdef size_t row
+    cdef int kind = 0
+    for row in range(rows):
+        seen |= kinds[row]
+        common &= kinds[row]
+    while seen >> kind:
+        if (seen >> kind) & 1:
+            count = rows if (common >> kind) & 1 else 0
+            for row in range(0 if count else rows):
+                count += (kinds[row] >> kind) & 1
+            counts[kind] += count
+            if firsts[kind] < 0:
+                row = 0
+                while not (kinds[row] >> kind) & 1:
+                    row += 1
+                firsts[kind] = first_row + row
+        kind += 1

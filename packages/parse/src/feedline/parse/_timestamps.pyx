@@ -1,0 +1,171 @@
+"""Cells as points in time."""
+
+from libc.string cimport memcpy
+from libcpp.string cimport string
+
+from feedline.parse._cells cimport INEXACT, NONE, OUT_OF_RANGE, WRONG_TYPE, Problem, strip
+from feedline.parse._convert cimport Converter
+from feedline.parse._decimal cimport is_digit, spells
+
+import numpy as np
+
+DIRECTIVES = "YymdHMSf"
+"""The `strptime` directives that `TimestampConverter` reads."""
+
+cdef struct Cursor:
+    const uint8_t* text
+    const uint8_t* end
+    bint failed
+
+cdef struct Clock:
+    int64_t year, month, day, hour, minute, second, nanoseconds
+
+cdef int[13] DAYS_BEFORE_MONTH = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365]
+
+
+cdef inline bint accept(Cursor* cursor, uint8_t byte) noexcept nogil:
+    cdef bint found = cursor.text < cursor.end and cursor.text[0] == byte
+    cursor.text += found
+    return found
+
+
+cdef inline int64_t read_digits(Cursor* cursor, int fewest, int most) noexcept nogil:
+    cdef int64_t value = 0
+    cdef int count = 0
+    while count < most and cursor.text < cursor.end and is_digit(cursor.text[0]):
+        value = value * 10 + (cursor.text[0] - c"0")
+        cursor.text += 1
+        count += 1
+    cursor.failed |= count < fewest
+    return value
+
+
+cdef inline int64_t digits_after(Cursor* cursor, uint8_t separator) noexcept nogil:
+    cdef bint found = accept(cursor, separator)
+    cursor.failed |= not found
+    return read_digits(cursor, 2, 2)
+
+
+cdef inline int64_t read_nanoseconds(Cursor* cursor) noexcept nogil:
+    cdef const uint8_t* start = cursor.text
+    cdef int64_t value = read_digits(cursor, 1, 9)
+    for _ in range(9 - (cursor.text - start)):
+        value *= 10
+    return value
+
+
+cdef Moment moment_of(Clock clock, Cursor cursor) noexcept nogil:
+    if cursor.failed or cursor.text != cursor.end or not (
+        clock.year and 1 <= clock.month <= 12
+        and clock.hour < 24 and clock.minute < 60 and clock.second < 60
+    ):
+        return Moment(False, False, 0, 0)
+    cdef bint leap = clock.year % 4 == 0 and (clock.year % 100 != 0 or clock.year % 400 == 0)
+    cdef int64_t before = DAYS_BEFORE_MONTH[clock.month - 1] + (leap and clock.month > 2)
+    cdef int64_t length = DAYS_BEFORE_MONTH[clock.month] + (leap and clock.month > 1) - before
+    cdef int64_t years = clock.year - 1
+    cdef int64_t days = 365 * years + years // 4 - years // 100 + years // 400 - 719162
+    days += before + clock.day - 1
+    return Moment(
+        1 <= clock.day <= length, False,
+        ((days * 24 + clock.hour) * 60 + clock.minute) * 60 + clock.second, clock.nanoseconds,
+    )
+
+
+cdef Moment read_iso(const uint8_t* text, const uint8_t* end) noexcept nogil:
+    """A date, then perhaps a time, then perhaps Z, UTC or an offset."""
+    cdef Cursor cursor = Cursor(text, end, False)
+    cdef Clock clock = Clock(read_digits(&cursor, 4, 4), 0, 0, 0, 0, 0, 0)
+    cdef int64_t offset = 0, minutes = 0, sign
+    cdef bint zoned = False
+    clock.month = digits_after(&cursor, c"-")
+    clock.day = digits_after(&cursor, c"-")
+    if not cursor.failed and (accept(&cursor, c"T") or accept(&cursor, c" ")):
+        clock.hour = read_digits(&cursor, 1, 2)
+        clock.minute = digits_after(&cursor, c":")
+        if accept(&cursor, c":"):
+            clock.second = read_digits(&cursor, 2, 2)
+            if accept(&cursor, c".") or accept(&cursor, c","):
+                clock.nanoseconds = read_nanoseconds(&cursor)
+        accept(&cursor, c" ")
+        zoned = cursor.text < end
+        if spells(cursor.text, end, b"z") or spells(cursor.text, end, b"utc"):
+            cursor.text = end
+        elif accept(&cursor, c"+") or accept(&cursor, c"-"):
+            sign = -1 if (cursor.text - 1)[0] == c"-" else 1
+            offset = read_digits(&cursor, 2, 2)
+            if accept(&cursor, c":") or cursor.text < end:
+                minutes = read_digits(&cursor, 2, 2)
+            cursor.failed |= offset > 23 or minutes > 59
+            offset = sign * (offset * 60 + minutes) * 60
+    cdef Moment moment = moment_of(clock, cursor)
+    moment.zoned, moment.seconds = zoned, moment.seconds - offset
+    return moment
+
+
+cdef Moment read_formatted(
+    const uint8_t* text, const uint8_t* end, const char* format
+) noexcept nogil:
+    cdef Cursor cursor = Cursor(text, end, False)
+    cdef Clock clock = Clock(1900, 1, 1, 0, 0, 0, 0)
+    cdef int64_t* field
+    while format[0]:
+        if format[0] != c"%":
+            if not accept(&cursor, format[0]):
+                cursor.failed = True
+            while format[0] == c" " and format[1] != c" " and accept(&cursor, c" "):
+                pass
+            format += 1
+            continue
+        if format[1] == c"Y":
+            clock.year = read_digits(&cursor, 4, 4)
+        elif format[1] == c"y":
+            clock.year = read_digits(&cursor, 2, 2)
+            clock.year += 2000 if clock.year < 69 else 1900
+        elif format[1] == c"f":
+            clock.nanoseconds = read_nanoseconds(&cursor)
+        else:
+            field = (
+                &clock.month if format[1] == c"m" else &clock.day if format[1] == c"d"
+                else &clock.hour if format[1] == c"H" else &clock.minute if format[1] == c"M"
+                else &clock.second
+            )
+            field[0] = read_digits(&cursor, 1, 2)
+        format += 2 if format[1] else 1
+    return moment_of(clock, cursor)
+
+
+cdef class TimestampConverter(Converter):
+    """ISO 8601, or a `format` made of `DIRECTIVES`."""
+
+    cdef string format
+    cdef int64_t tick  # in nanoseconds
+
+    def __init__(self, dtype, format, gaps, default=None):
+        super().__init__(dtype, gaps, default)
+        self.format = (format or "").encode()
+        self.tick = np.timedelta64(1, np.datetime_data(dtype)[0]) // np.timedelta64(1, "ns")
+
+    cdef Problem convert_cell(
+        self, const uint8_t* text, const uint8_t* end, char* out
+    ) noexcept nogil:
+        cdef int64_t second = 1000000000, ticks
+        strip(&text, &end)
+        if self.gaps.match(text, end) or spells(text, end, b"nat"):
+            return self.fill_gap(out)
+        cdef Moment moment = (
+            read_iso(text, end) if self.format.empty()
+            else read_formatted(text, end, self.format.c_str())
+        )
+        if not moment.valid:
+            return WRONG_TYPE
+        if moment.nanoseconds % self.tick or moment.seconds % max(self.tick // second, 1):
+            return INEXACT
+        if self.tick == 1 and not -9223372036LL <= moment.seconds < 9223372036LL:
+            return OUT_OF_RANGE
+        if self.tick > second:
+            ticks = moment.seconds // (self.tick // second)
+        else:
+            ticks = moment.seconds * (second // self.tick) + moment.nanoseconds // self.tick
+        memcpy(out, &ticks, 8)
+        return NONE

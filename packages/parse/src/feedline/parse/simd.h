@@ -1,0 +1,127 @@
+/* The vector kernels, one set per instruction set, and the choice between them at run time. */
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "kernels.h"
+
+#define KERNEL_INLINE static inline __attribute__((always_inline))
+
+/* The loops below are plain C++. Each instruction set compiles its own copy. */
+
+KERNEL_INLINE bool is_utf8_body(const uint8_t *text, size_t size) {
+    uint8_t high = 0, bad = 0;
+    for (size_t i = 0; i < size; i++) high |= text[i];
+    if (high < 0x80) return true;
+    for (ptrdiff_t i = 0; i < (ptrdiff_t)size; i++) {
+        const uint8_t byte = text[i], lead = text[i - 1];
+        const uint8_t due = (lead >= 0xC0) | (text[i - 2] >= 0xE0) | (text[i - 3] >= 0xF0);
+        bad |= due ^ (uint8_t)((byte & 0xC0) == 0x80);
+        bad |= ((byte & 0xFE) == 0xC0) | (byte > 0xF4);
+        /* Overlong forms, surrogates, and code points past U+10FFFF. */
+        bad |= ((lead == 0xE0) & (byte < 0xA0)) | ((lead == 0xED) & (byte > 0x9F));
+        bad |= ((lead == 0xF0) & (byte < 0x90)) | ((lead == 0xF4) & (byte > 0x8F));
+    }
+    return !bad;
+}
+
+/* Writes GROUP positions at a time, used or not: a loop over single bits mispredicts its exit. */
+template <int GROUP>
+KERNEL_INLINE size_t positions_body(const uint64_t *masks, size_t blocks, uint32_t *out) {
+    uint32_t *next = out;
+    for (size_t block = 0; block < blocks; block++) {
+        uint64_t mask = masks[block];
+        uint32_t *slot = next;
+        next += __builtin_popcountll(mask);
+        do {
+            for (int i = 0; i < GROUP; i++, mask &= mask - 1) {
+                uint32_t position = 64 * block + __builtin_ctzll(mask | 1ULL << 63);
+                __asm__("" : "+r"(position)); /* packing these into a vector is slower */
+                slot[i] = position;
+            }
+            slot += GROUP;
+        } while (mask);
+    }
+    return next - out;
+}
+
+#define PLAIN_KERNELS                                                                    \
+    static bool is_utf8(const uint8_t *text, size_t size) {                              \
+        return is_utf8_body(text, size);                                                 \
+    }                                                                                    \
+    static size_t few_positions(const uint64_t *masks, size_t blocks, uint32_t *out) {   \
+        return positions_body<2>(masks, blocks, out);                                    \
+    }
+
+namespace portable {
+
+PLAIN_KERNELS
+
+static size_t many_positions(const uint64_t *masks, size_t blocks, uint32_t *out) {
+    return positions_body<4>(masks, blocks, out);
+}
+
+/* One bit for each byte of `word` that equals `byte`. */
+KERNEL_INLINE uint64_t equal_bytes(uint64_t word, uint8_t byte) {
+    const uint64_t low7 = 0x7F7F7F7F7F7F7F7F, x = word ^ 0x0101010101010101ULL * byte;
+    return (~(((x & low7) + low7) | x | low7) >> 7) * 0x0102040810204080 >> 56;
+}
+
+static bool classify(const uint8_t *text, size_t blocks, uint8_t delimiter, Masks out) {
+    uint64_t any_quote = 0;
+    for (size_t block = 0; block < blocks; block++) {
+        uint64_t delimiters = 0, line_ends = 0, quotes = 0, word;
+        for (int at = 0; at < 64; at += 8) {
+            memcpy(&word, text + 64 * block + at, 8);
+            delimiters |= equal_bytes(word, delimiter) << at;
+            line_ends |= (equal_bytes(word, '\n') | equal_bytes(word, '\r')) << at;
+            quotes |= equal_bytes(word, '"') << at;
+        }
+        out.separators[block] = delimiters | line_ends;
+        out.line_ends[block] = line_ends;
+        any_quote |= out.quotes[block] = quotes;
+    }
+    return any_quote;
+}
+
+/* Leaves every number to the general parser, which makes this set an oracle for the others. */
+static void digits(const uint8_t *, const uint32_t *, const uint32_t *, size_t count, uint8_t,
+                   uint64_t *numbers, uint64_t *tallies) {
+    for (size_t i = 0; i < count; i++) numbers[i] = 0, tallies[i] = TALLY_REFUSED;
+}
+
+static uint8_t decimals(const uint64_t *, const uint64_t *, size_t count, double, double *values,
+                        uint8_t *shapes) {
+    memset(values, 0, count * sizeof(double));
+    memset(shapes, SHAPE_OTHER, count);
+    return SHAPE_OTHER;
+}
+
+}  // namespace portable
+
+#if defined(__x86_64__)
+#include "simd_x86.h"
+#elif defined(__aarch64__)
+#include "simd_neon.h"
+#endif
+
+#define KERNELS_OF(set)                                                                 \
+    Kernels{#set,         set::classify, set::many_positions, set::few_positions,       \
+            set::is_utf8, set::digits,   set::decimals}
+
+/* Fills `out` with the sets that this processor runs, fastest first, and returns their number. */
+static int supported_kernels(Kernels *out) {
+    int count = 0;
+#if defined(__x86_64__)
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) {
+        if (__builtin_cpu_supports("avx512vbmi2")) out[count++] = KERNELS_OF(avx512);
+        out[count++] = KERNELS_OF(avx2);
+    }
+#elif defined(__aarch64__)
+    out[count++] = KERNELS_OF(neon);
+#endif
+    out[count++] = KERNELS_OF(portable);
+    return count;
+}

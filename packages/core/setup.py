@@ -1,0 +1,22 @@
+import os
+from pathlib import Path
+
+import numpy as np
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+folder = Path("src/feedline/core")
+extensions = [
+    Extension(
+        f"feedline.core.{source.stem}",
+        [str(source)],
+        depends=sorted(map(str, folder.glob("*.h"))),
+        include_dirs=[np.get_include()],
+        define_macros=[("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
+        extra_compile_args=["-O3", "-g0"],
+    )
+    for source in sorted(folder.glob("*.pyx"))
+]
+checked = bool(os.environ.get("FEEDLINE_BOUNDS_CHECKS"))
+directives = {"boundscheck": checked, "wraparound": False, "cdivision": True}
+setup(ext_modules=cythonize(extensions, include_path=["src"], compiler_directives=directives))

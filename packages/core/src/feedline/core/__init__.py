@@ -1,0 +1,25 @@
+"""`Dataset`: sources, stages, workers, exact resume and caches."""
+
+from feedline.core._constructors import GeneratorDataset, from_arrays, from_source
+from feedline.core._dataset import Dataset
+from feedline.core.engine.iterator import DatasetIterator
+from feedline.core.engine.loader import Loader
+from feedline.core.errors import FileChangedError, PipelineError, StateError, UserCodeError
+from feedline.core.sources.protocols import Skipped, Stacking, Stream, Table
+
+__all__ = [
+    "Dataset",
+    "DatasetIterator",
+    "FileChangedError",
+    "GeneratorDataset",
+    "Loader",
+    "PipelineError",
+    "Skipped",
+    "Stacking",
+    "StateError",
+    "Stream",
+    "Table",
+    "UserCodeError",
+    "from_arrays",
+    "from_source",
+]

@@ -1,0 +1,447 @@
+"""The one class that users see. Each method checks its arguments and adds a stage."""
+
+import operator
+import os
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, overload
+
+from numpy.typing import DTypeLike
+
+from feedline.core import _looking
+from feedline.core.engine.chunk import Form
+from feedline.core.engine.iterator import Cursor, DatasetIterator
+from feedline.core.engine.loader import Loader
+from feedline.core.engine.node import Node, ahead_of_user_code
+from feedline.core.engine.state import Place
+from feedline.core.sources.protocols import Skipped
+from feedline.core.stages.batch import Batch, Unbatch
+from feedline.core.stages.buffer import BufferShuffle
+from feedline.core.stages.cache import Cache
+from feedline.core.stages.chain import Concat, Repeat
+from feedline.core.stages.columns import Drop, Rename, Select, WithLabel, column_names, spelled_as
+from feedline.core.stages.filter import drop_missing, filter_rows
+from feedline.core.stages.limit import Skip, Take
+from feedline.core.stages.map import Map, Names
+from feedline.core.stages.mix import Mix
+from feedline.core.stages.padding import Bucket, Pad
+from feedline.core.stages.reorder import Shuffle, sample
+from feedline.core.stages.several import Zip
+from feedline.core.stages.shard import Prefetch, Shard
+from feedline.core.stages.split import split
+from feedline.core.stages.stack import Stack
+from feedline.samplers import Sampler, Share
+from feedline.schema import Schema
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+Operations = Callable[..., Any] | Sequence[Callable[..., Any]]
+
+
+class Dataset:
+    """A source and the stages after it. Methods return new datasets; iterating runs one epoch."""
+
+    def __init__(self, node: Node):
+        self._node = node
+        self._last_tuple_pass: Cursor | None = None
+
+    # Order
+
+    def shuffle(
+        self, buffer_size: int | None = None, *, seed: int = 0, block_rows: int | None = None
+    ) -> "Dataset":
+        """A new order each epoch: by default an exact shuffle of all rows.
+
+        `buffer_size` mixes through a buffer of that many rows, which works on any stream.
+        `block_rows` mixes blocks of that many rows, for data larger than memory.
+        """
+        if buffer_size is not None and block_rows is not None:
+            raise ValueError("shuffle takes buffer_size or block_rows, not both")
+        if buffer_size is not None:
+            size = _count(buffer_size, "buffer_size", 1)
+            return Dataset(ahead_of_user_code(self._node, lambda n: BufferShuffle(n, size, seed)))
+        rows = None if block_rows is None else _count(block_rows, "block_rows", 1)
+        return Dataset(ahead_of_user_code(self._node, lambda node: Shuffle(node, seed, rows)))
+
+    def sample(self, sampler: Sampler | Iterable[int]) -> "Dataset":
+        """The rows that a sampler, or a list of indices, names."""
+        return Dataset(sample(self._node, sampler))
+
+    def shard(self, num_shards: int, shard_id: int, even: bool = True) -> "Dataset":
+        """Every `num_shards`-th row. If `even`, `batch` gives all ranks equally many batches."""
+        return Dataset(Shard(self._node, Share.checked(num_shards, shard_id), bool(even)))
+
+    def repeat(self, count: int | None = None) -> "Dataset":
+        """`count` passes as one, or endlessly many. Random stages draw anew in each."""
+        endless = count is None or count == -1
+        return Dataset(Repeat(self._node, None if endless else _count(count, "count")))
+
+    def take(self, n: int) -> "Dataset":
+        """The first `n` elements of each epoch."""
+        return Dataset(Take(self._node, _count(n, "n")))
+
+    def skip(self, n: int) -> "Dataset":
+        """All but the first `n` elements. After a shuffle, use `split`."""
+        return Dataset(Skip(self._node, _count(n, "n")))
+
+    @overload
+    def split(self, fractions: Mapping[str, float], **options: Any) -> dict[str, "Dataset"]: ...
+    @overload
+    def split(
+        self, fractions: float | Sequence[float], **options: Any
+    ) -> tuple["Dataset", ...]: ...
+    def split(  # type: ignore[misc]
+        self,
+        fractions: Any,
+        *,
+        seed: int = 0,
+        stratify: str | None = None,
+        group: str | None = None,
+        by: str | None = None,
+    ) -> Any:
+        """Disjoint random parts that keep their members in every epoch.
+
+        `fractions` is a list, a dict by name, or one number for two parts. The column `stratify`
+        keeps its proportions in each part, rows that share a `group` stay together, and with `by`
+        each part is later in that column than the one before.
+        """
+        if isinstance(fractions, Mapping):
+            shares = list(fractions.values())
+        else:
+            shares = (
+                list(fractions) if isinstance(fractions, Iterable) else [fractions, 1 - fractions]
+            )
+        node = spelled_as(self._node, (stratify, group, by))
+        parts = map(Dataset, split(node, shares, seed, stratify=stratify, group=group, by=by))
+        return (
+            dict(zip(fractions, parts, strict=True))
+            if isinstance(fractions, Mapping)
+            else tuple(parts)
+        )
+
+    # Columns
+
+    def select(self, *columns: str | Iterable[str]) -> "Dataset":
+        """These columns in this order, and any label. The source reads no others."""
+        names = column_names(*columns)
+        return Dataset(Select(spelled_as(self._node, names), names))
+
+    def drop(self, *columns: str | Iterable[str]) -> "Dataset":
+        """All columns but these."""
+        names = column_names(*columns)
+        return Dataset(Drop(spelled_as(self._node, names), names))
+
+    def rename(self, names: Mapping[str, str] | None = None, /, **more: str) -> "Dataset":
+        """Columns under new names, given as `{old: new}` or `old=new`."""
+        new_names = {**(names or {}), **more}
+        return Dataset(Rename(spelled_as(self._node, new_names), new_names))
+
+    def stack(
+        self,
+        name: str,
+        columns: Iterable[str],
+        dtype: DTypeLike | None = None,
+        shape: Sequence[int] | None = None,
+    ) -> "Dataset":
+        """Replace `columns` by one array `name`, with their values side by side or in `shape`."""
+        names = column_names(columns)
+        return Dataset(Stack(spelled_as(self._node, names), name, names, dtype, shape))
+
+    def with_label(self, label: str | Iterable[str]) -> "Dataset":
+        """Elements become `(features, label)`. With a list of names, the label is a dict too."""
+        names = column_names(label)
+        return Dataset(
+            WithLabel(spelled_as(self._node, names), label if isinstance(label, str) else names)
+        )
+
+    def drop_missing(self, columns: Names = None) -> "Dataset":
+        """Without the rows that have NaN, NaT or empty text in `columns`, or in any column."""
+        names = None if columns is None else column_names(columns)
+        return Dataset(drop_missing(spelled_as(self._node, names or ()), names))
+
+    # User code
+
+    def map(
+        self,
+        operations: Operations,
+        input_columns: Names = None,
+        output_columns: Names = None,
+        columns_order: Names = None,
+        num_parallel_workers: int = 1,
+        executor: "str | Executor | None" = None,
+    ) -> "Dataset":
+        """Call a function, or several in turn, on each element.
+
+        It gets `input_columns` as arguments, and its results replace them. Without those it gets
+        a dict element whole, features and label as two arguments, or a tuple's first column.
+        Several workers are processes, unless `executor` is "thread" or an `Executor`.
+        """
+        names, workers = (
+            (input_columns, output_columns, columns_order),
+            (num_parallel_workers, executor),
+        )
+        return Dataset(Map(self._node, operations, names, workers))
+
+    def map_batches(
+        self,
+        operations: Operations,
+        input_columns: Names = None,
+        output_columns: Names = None,
+        columns_order: Names = None,
+        num_parallel_workers: int = 1,
+        executor: "str | Executor | None" = None,
+    ) -> "Dataset":
+        """As `map`, on many rows at once: on each batch after `batch`, and before it on blocks
+        of any size, whose rows the function must treat independently."""
+        names, workers = (
+            (input_columns, output_columns, columns_order),
+            (num_parallel_workers, executor),
+        )
+        return Dataset(Map(self._node, operations, names, workers, on_blocks=True))
+
+    def random_map(
+        self,
+        operations: Operations,
+        input_columns: Names = None,
+        output_columns: Names = None,
+        columns_order: Names = None,
+        num_parallel_workers: int = 1,
+        executor: "str | Executor | None" = None,
+        *,
+        seed: int = 0,
+    ) -> "Dataset":
+        """As `map`, with a NumPy `Generator` as the last argument, keyed by epoch and position."""
+        names, workers = (
+            (input_columns, output_columns, columns_order),
+            (num_parallel_workers, executor),
+        )
+        return Dataset(Map(self._node, operations, names, workers, seed=operator.index(seed)))
+
+    def random_map_batches(
+        self,
+        operations: Operations,
+        input_columns: Names = None,
+        output_columns: Names = None,
+        columns_order: Names = None,
+        num_parallel_workers: int = 1,
+        executor: "str | Executor | None" = None,
+        *,
+        seed: int = 0,
+    ) -> "Dataset":
+        """As `map_batches`, with a `Generator` per batch, or before `batch` per 256 rows."""
+        names, workers = (
+            (input_columns, output_columns, columns_order),
+            (num_parallel_workers, executor),
+        )
+        return Dataset(Map(self._node, operations, names, workers, True, operator.index(seed)))
+
+    def filter(
+        self,
+        predicate: Callable[..., Any],
+        input_columns: Names = None,
+        num_parallel_workers: int = 1,
+        executor: "str | Executor | None" = None,
+    ) -> "Dataset":
+        """The elements for which `predicate` is true, as a stream."""
+        workers = num_parallel_workers, executor
+        return Dataset(filter_rows(self._node, predicate, input_columns, workers, on_blocks=False))
+
+    def filter_batches(
+        self,
+        predicate: Callable[..., Any],
+        input_columns: Names = None,
+        num_parallel_workers: int = 1,
+        executor: "str | Executor | None" = None,
+    ) -> "Dataset":
+        """As `filter`, where `predicate` gets many rows at once and returns a mask of them."""
+        workers = num_parallel_workers, executor
+        return Dataset(filter_rows(self._node, predicate, input_columns, workers, on_blocks=True))
+
+    # Batches
+
+    def batch(self, batch_size: int, drop_remainder: bool = False) -> "Dataset":
+        """Arrays of `batch_size` rows. Rows that differ in shape give a `Ragged`."""
+        return Dataset(Batch(self._node, _count(batch_size, "batch_size", 1), drop_remainder))
+
+    def padded_batch(
+        self,
+        batch_size: int,
+        padded_shapes: Mapping[str, Any] | None = None,
+        padding_values: Any = None,
+        drop_remainder: bool = False,
+    ) -> "Dataset":
+        """As `batch`, with rows padded to the largest in their batch or to `padded_shapes[name]`.
+
+        `padding_values` is one value or a dict by column; the default is zero, or empty text.
+        """
+        batches = self.batch(batch_size, drop_remainder)._node
+        return Dataset(Pad(batches, padded_shapes, padding_values))
+
+    def bucket_by_length(
+        self,
+        column: str,
+        boundaries: Sequence[int],
+        batch_size: int | Sequence[int],
+        padded_shapes: Mapping[str, Any] | None = None,
+        padding_values: Any = None,
+        drop_remainder: bool = False,
+    ) -> "Dataset":
+        """Padded batches of rows whose lengths in `column` lie between the same `boundaries`.
+
+        A length equal to a boundary belongs to the bucket above it.
+        """
+        given = (
+            batch_size if isinstance(batch_size, Iterable) else [batch_size] * (len(boundaries) + 1)
+        )
+        sizes = [_count(size, "batch_size", 1) for size in given]
+        batches = Bucket(self._node, column, boundaries, sizes, drop_remainder)
+        return Dataset(Pad(batches, padded_shapes, padding_values))
+
+    def unbatch(self) -> "Dataset":
+        """Each element taken apart along its first dimension, as a stream."""
+        return Dataset(Unbatch(self._node))
+
+    # Several datasets
+
+    def concat(self, *others: "Dataset | Iterable[Dataset]") -> "Dataset":
+        """This dataset's elements, then those of the others, which have the same columns."""
+        return Dataset(Concat(_nodes(self, *others)))
+
+    def zip(self, *others: "Dataset | Iterable[Dataset]") -> "Dataset":
+        """The columns of all the datasets side by side, as far as the shortest goes."""
+        return Dataset(Zip(_nodes(self, *others)))
+
+    def mix(
+        self,
+        datasets: "Dataset | Iterable[Dataset] | Sequence[float] | None" = None,
+        weights: Sequence[float] | None = None,
+        *,
+        seed: int = 0,
+    ) -> "Dataset":
+        """Draw each element from a dataset chosen by `weights`, until all have run out.
+
+        Both `Dataset.mix([a, b], weights)` and `a.mix([b], weights)` mix `a` and `b`.
+        """
+        if isinstance(self, Dataset):
+            return Dataset(Mix(_nodes(self, datasets or ()), weights, seed))
+        return Dataset(Mix(_nodes(self), weights if datasets is None else datasets, seed))
+
+    # Running
+
+    def cache(self, path: str | os.PathLike[str] | None = None) -> "Dataset":
+        """A table of the elements so far, made on first use.
+
+        It is held in memory up to 1 GiB, and in temporary files past that. With `path` it is kept
+        in that folder for later runs, and made again when the data or the code has changed.
+        """
+        return Dataset(Cache(self._node, path))
+
+    def prefetch(self, n: int = 2) -> "Dataset":
+        """Run the whole pipeline, user code too, on a thread at least `n` elements ahead."""
+        return Dataset(Prefetch(self._node, _count(n, "n")))
+
+    def __iter__(self) -> DatasetIterator:
+        return self.iterator()
+
+    def iterator(
+        self, epoch: int | None = None, state: Mapping[str, Any] | None = None
+    ) -> DatasetIterator:
+        """One pass: the next epoch, the given `epoch`, or the rest of a saved pass."""
+        if epoch is not None and state is not None:
+            raise ValueError("a state has its own epoch; pass epoch= or state=, not both")
+        if epoch is not None:
+            return DatasetIterator(self._node, Place(_count(epoch, "epoch")), advances=False)
+        iterator = DatasetIterator(self._node, Place(self._node.traits.epoch), advances=True)
+        if state is not None:
+            iterator.load_state_dict(state)
+        return iterator
+
+    def create_dict_iterator(
+        self, num_epochs: int = 1, output_numpy: bool = True
+    ) -> DatasetIterator:
+        """One pass whose elements are dicts. The arguments are MindSpore's, and change nothing."""
+        return self._pass_in_form(self._node, Form("dict"))
+
+    def create_tuple_iterator(
+        self, columns: Names = None, num_epochs: int = 1, output_numpy: bool = True
+    ) -> DatasetIterator:
+        """One pass whose elements are tuples of `columns`, or of all columns."""
+        return self._pass_in_form(
+            (self if columns is None else self.select(columns))._node, Form("tuple")
+        )
+
+    def _pass_in_form(self, node: Node, form: Form) -> DatasetIterator:
+        # MindSpore's contract has a dict pass find nothing left of a one-shot iterator that a
+        # tuple pass has used up. Every other later pass replays the recording.
+        last = self._last_tuple_pass
+        used_up = (
+            form.kind == "dict"
+            and "one-shot" in node.traits.history
+            and last
+            and last.place().finished
+        )
+        if used_up:
+            warnings.warn(
+                "this pass is empty, as in MindSpore: create_tuple_iterator has used up the "
+                "one-shot iterator. Pass the generator function without calling it.",
+                stacklevel=3,
+            )
+        iterator = DatasetIterator(
+            node, Place(node.traits.epoch, finished=bool(used_up)), True, form
+        )
+        self._last_tuple_pass = iterator.cursor if form.kind == "tuple" else None
+        return iterator
+
+    def loader(self) -> Loader:
+        """What a trainer holds: iterable once per epoch, with a length, an epoch and a state."""
+        return Loader(self, self._node)
+
+    def to_arrays(self) -> Any:
+        """All rows of one pass as whole columns, in the form of an element."""
+        return _looking.to_arrays(self._node)
+
+    # Looking
+
+    def __len__(self) -> int:
+        return _looking.length(self._node)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __getitem__(self, index: int) -> Any:
+        """The element at `index` in the order of the next pass."""
+        return _looking.element(self._node, operator.index(index))
+
+    @property
+    def schema(self) -> Schema:
+        """The features of a row. Undeclared results of user code are learnt from the first rows."""
+        return Schema(self._node.schema())
+
+    @property
+    def element_spec(self) -> Any:
+        """The `shape` and `dtype` of each column, in the form of an element."""
+        return _looking.element_spec(self._node)
+
+    @property
+    def skipped(self) -> Skipped:
+        """The bad rows that sources with `on_error="skip"` left out in their latest pass."""
+        return _looking.skipped(self._node)
+
+    def __repr__(self) -> str:
+        return _looking.summary(self._node)
+
+
+def _count(value: Any, name: str, least: int = 0) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an integer, got {value!r}")
+    if value < least:
+        raise ValueError(f"{name} must be at least {least}, got {value}")
+    return operator.index(value)
+
+
+def _nodes(*given: Any) -> list[Node]:
+    datasets = [d for item in given for d in ([item] if isinstance(item, Dataset) else item)]
+    if not datasets or not all(isinstance(dataset, Dataset) for dataset in datasets):
+        raise TypeError("expected datasets, one by one or in a list")
+    return [dataset._node for dataset in datasets]

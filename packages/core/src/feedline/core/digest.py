@@ -1,0 +1,37 @@
+"""The hash of sampled rows that saved states hold. It is the same in every release."""
+
+from collections.abc import Iterator, Mapping
+from hashlib import blake2b
+
+import numpy as np
+
+from feedline.schema import Ragged, SparseRow, SparseRows
+
+
+def digest_of_rows(rows: object) -> str:
+    """A hash of the values in a block or in a list of rows."""
+    digest = blake2b(digest_size=16)
+    for part in _parts(rows):
+        digest.update(len(part).to_bytes(8, "little") + part)
+    return digest.hexdigest()
+
+
+def _parts(value: object) -> Iterator[bytes]:
+    if isinstance(value, Mapping):
+        value = list(value.items())
+    elif isinstance(value, SparseRow):
+        value = [value.indices, value.data]
+    elif isinstance(value, int | float | complex | np.number | np.bool_ | np.datetime64):
+        value = np.asarray(value)
+    if isinstance(value, np.ndarray) and value.dtype.kind in "OTUS":
+        value = value.tolist()
+    if isinstance(value, np.ndarray):
+        yield value.tobytes()
+    elif isinstance(value, list | tuple | Ragged | SparseRows):
+        yield b"%d" % len(value)
+        for item in value:
+            yield from _parts(item)
+    elif isinstance(value, bytes):
+        yield value
+    else:
+        yield str(value if isinstance(value, str | int) else "").encode(errors="surrogatepass")

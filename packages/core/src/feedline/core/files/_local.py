@@ -1,0 +1,68 @@
+"""A local file in memory, which raises once the file has changed."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from feedline.core import _mapped
+from feedline.core.errors import FileChangedError
+
+# Linux allows a process about 65,000 mappings. Files past this many are mapped for each use.
+_KEPT_MAPPINGS = 20_000
+
+Stamp = tuple[int, int, int, int]
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    return status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+
+
+def changed(name: str) -> FileChangedError:
+    return FileChangedError(
+        f"{name} has changed since it was opened, so its rows can no longer be trusted. "
+        "Let the writer finish, then make the dataset again."
+    )
+
+
+class MappedFile:
+    """Read `view()` only within `reading`. An `immutable` file may be deleted while in use."""
+
+    def __init__(
+        self, path: str | os.PathLike[str], name: str | None = None, *, immutable: bool = False
+    ):
+        self._path, self.name = os.path.abspath(path), name or os.fspath(path)
+        self._stamp, self._immutable = stamp_of(os.stat(path)), immutable
+        self.size = self._stamp[0]
+        self._mapping: _mapped.Mapped | None = None
+
+    def view(self) -> memoryview:
+        mapping = self._mapping
+        if mapping is None:
+            self.check()
+            with open(self._path, "rb", buffering=0) as file:
+                mapping = _mapped.Mapped(file.fileno(), self.size)
+            if self._immutable or _mapped.mapping_count() <= _KEPT_MAPPINGS:
+                self._mapping = mapping
+        return memoryview(mapping)
+
+    def check(self) -> None:
+        try:
+            same = self._immutable or stamp_of(os.stat(self._path)) == self._stamp
+        except FileNotFoundError:
+            same = False
+        if not same or (self._mapping is not None and self._mapping.damaged):
+            raise changed(self.name)
+
+    @staticmethod
+    @contextmanager
+    def reading(files: Iterable["MappedFile"]) -> Iterator[None]:
+        """Raises on leaving if a file has changed, in place of any error that this caused."""
+        _mapped.guard()
+        try:
+            yield
+        finally:
+            for file in files:
+                file.check()
+
+    def identity(self) -> object:
+        return self._path, self._stamp

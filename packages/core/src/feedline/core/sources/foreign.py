@@ -1,0 +1,90 @@
+"""Sources written by others: their blocks are checked against their schema, and copied."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from feedline.core.sources.protocols import Source, Stream, Table
+from feedline.schema import Block, DataError, Feature, Schema, Tensor
+from feedline.schema.casting import cast
+from feedline.schema.columns import Column, Indices, as_column, gather, row_count, rows_of
+from feedline.schema.errors import excerpt
+
+
+def as_source(source: Any) -> Source:
+    if isinstance(source, Source):
+        return source
+    if hasattr(source, "schema") and hasattr(source, "gather") and hasattr(source, "__len__"):
+        return _ForeignTable(source)
+    if hasattr(source, "schema") and hasattr(source, "blocks"):
+        return _ForeignStream(source)
+    raise TypeError(
+        f"{type(source).__name__} is neither a table (schema, __len__, gather) nor a stream "
+        "(schema, blocks). For a generator or a list of rows, use GeneratorDataset."
+    )
+
+
+class _Foreign(Source):
+    def __init__(self, source: Any):
+        self._source, self.schema = source, Schema(source.schema)
+
+    def identity(self) -> object:
+        return self._source
+
+    def _checked(self, block: Any, names: Sequence[str], count: int | None = None) -> Block:
+        if not isinstance(block, Mapping):
+            raise DataError(f"{self!r} gave {excerpt(block)} in place of a dict of columns")
+        checked = {}
+        for name in names:
+            try:
+                if name not in block:
+                    raise DataError("it is missing")
+                checked[name] = conform(block[name], self.schema[name])
+            except DataError as error:
+                raise DataError(f"{self!r}, column {name!r}: {error}") from error
+        found = row_count(checked)
+        if count not in (None, found):
+            raise DataError(f"{self!r} gave {found} rows when asked for {count}")
+        fresh: Block = gather(checked, np.arange(found))
+        return fresh
+
+    def __repr__(self) -> str:
+        return type(self._source).__name__
+
+
+class _ForeignTable(_Foreign, Table):
+    def __len__(self) -> int:
+        return len(self._source)
+
+    def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
+        block = self._source.gather(indices.copy(), list(columns))
+        return self._checked(block, columns, len(indices))
+
+
+class _ForeignStream(_Foreign, Stream):
+    def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
+        for block in self._source.blocks(list(columns)):
+            yield self._checked(block, columns)
+
+
+def conform(values: Any, feature: Feature) -> Column:
+    """`values` as a column of `feature`, or a DataError."""
+    if (
+        isinstance(feature, Schema)
+        and isinstance(values, Mapping)
+        and values.keys() == feature.keys()
+    ):
+        return {name: conform(values[name], part) for name, part in feature.items()}
+    column = values if isinstance(values, list | tuple) else as_column(values)
+    if isinstance(column, np.ndarray) and column.shape[1:] == feature.shape:
+        if isinstance(feature, Tensor):
+            return cast(column, feature.dtype)
+        if column.dtype == feature.dtype and column.dtype.kind != "O":
+            return column
+    elif (
+        getattr(column, "shape", ())[1:] == feature.shape
+        and getattr(column, "dtype", None) == feature.dtype
+    ):
+        return column
+    return feature.collate([feature.encode_example(row) for row in rows_of(column)])

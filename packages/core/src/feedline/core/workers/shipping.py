@@ -1,0 +1,48 @@
+"""Packing user code for another process."""
+
+import sys
+import threading
+from contextlib import suppress
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+
+from feedline.core.errors import UserCodeError
+from feedline.core.identity import is_user_module
+from feedline.core.workers.calls import Calls
+
+_REGISTRY_LOCK = threading.Lock()
+
+
+def pack(calls: Calls) -> bytes:
+    """The function by value where it can be, so that a worker sees its globals as they are now."""
+    with _REGISTRY_LOCK, suppress(Exception):
+        registered = cloudpickle.list_registry_pickle_by_value()
+        modules = [module for module in _homes(calls.function) if module.__name__ not in registered]
+        try:
+            for module in modules:
+                cloudpickle.register_pickle_by_value(module)
+            return bytes(cloudpickle.dumps(calls))
+        finally:
+            for module in modules:
+                cloudpickle.unregister_pickle_by_value(module)
+    try:
+        return bytes(cloudpickle.dumps(calls))
+    except Exception as error:
+        raise UserCodeError(
+            f"{calls.name} cannot be sent to worker processes: {error}. Open files, locks and "
+            "connections on first use in the worker, or pass executor='thread'."
+        ) from error
+
+
+def _homes(function: Any) -> set[ModuleType]:
+    """The user's modules that define this callable or what it wraps."""
+    inner = [function.func] if isinstance(function, partial) else []
+    inner += getattr(function, "operations", ()) if isinstance(function, tuple) else ()
+    if "__wrapped__" in getattr(function, "__dict__", ()):
+        inner.append(function.__wrapped__)
+    module = sys.modules.get(getattr(function, "__module__", ""))
+    own = {module} if module and is_user_module(module) else set()
+    return own.union(*map(_homes, inner))

@@ -1,0 +1,139 @@
+"""Where each row of some mapped files starts: eight bytes a row, found as needed."""
+
+import threading
+from collections.abc import Iterator
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from feedline.core.engine.threads import map_in_order
+from feedline.core.files import MappedFile
+from feedline.csv._files import SECTION_BYTES, CsvFile, Section
+from feedline.parse import find_rows
+from feedline.schema.columns import Indices, gather
+
+_PARALLEL_BYTES = 1 << 23
+_LINE_SEARCH_BYTES = 1 << 16
+
+
+class _Scan(NamedTuple):
+    number: int
+    start: int
+    stop: int
+    rows: Indices
+    end: int
+
+
+class RowIndex:
+    """Offsets count through all the files end to end, so one array serves any number of them."""
+
+    def __init__(self, files: list[CsvFile], threads: int):
+        self._files, self._threads = files, threads
+        self._mapped = [file.mapped for file in files if file.mapped]
+        self._bases = np.array([0, *accumulate(mapped.size for mapped in self._mapped)])
+        self._starts, self._count = np.zeros(1, np.int64), 0
+        self._next = 0, len(files[0].header.preamble)  # the file and offset to scan from
+        self._lock = threading.Lock()
+
+    @property
+    def total_bytes(self) -> int:
+        return int(self._bases[-1])
+
+    def count_up_to(self, stop: int) -> int:
+        if self._count < stop:
+            with self._lock:
+                while self._count < stop and (number := self._next[0]) < len(self._files):
+                    self._add(self._scan((number, self._next[1], self._next[1] + SECTION_BYTES)))
+        return min(stop, self._count)
+
+    def __len__(self) -> int:
+        with self._lock:
+            spans = list(self._remaining_spans())
+            large = self.total_bytes > len(self._files) * SECTION_BYTES // 4 and len(spans) > 1
+            for guess in map_in_order(self._scan_from_a_line, spans, self._threads if large else 1):
+                number, offset = self._next
+                if number == guess.number and offset < guess.stop:
+                    self._add(
+                        guess if guess.start == offset else self._scan((number, offset, guess.stop))
+                    )
+        return self.count_up_to(2**63)
+
+    def _remaining_spans(self) -> Iterator[tuple[int, int, int]]:
+        for number in range(self._next[0], len(self._files)):
+            first = (
+                self._next[1]
+                if number == self._next[0]
+                else len(self._files[number].header.preamble)
+            )
+            for start in range(first, self._mapped[number].size + 1, _PARALLEL_BYTES):
+                yield number, start, start + _PARALLEL_BYTES
+
+    def _scan_from_a_line(self, span: tuple[int, int, int]) -> _Scan:
+        """Guesses that the next line break is not within quotes. The caller finds out."""
+        number, start, stop = span
+        if start > len(self._files[number].header.preamble):
+            with MappedFile.reading(()):
+                start += bytes(self._mapped[number].view()[start - 1 :][:_LINE_SEARCH_BYTES]).find(
+                    b"\n"
+                )
+        return self._scan((number, start, stop))
+
+    def _scan(self, span: tuple[int, int, int]) -> _Scan:
+        number, start, stop = span
+        file = self._files[number]
+        with MappedFile.reading([self._mapped[number]]):
+            text = file.view()
+            rows, end = find_rows(text, file.header.layout.dialect, start, stop)
+        return _Scan(number, start, min(stop, len(text) + 1), rows, end if end < len(text) else -1)
+
+    def _add(self, scan: _Scan) -> None:
+        """`scan.end` is -1 at the end of its file."""
+        base, count = self._bases[scan.number], self._count + len(scan.rows)
+        end = scan.end if scan.end >= 0 else self._mapped[scan.number].size
+        if count >= len(self._starts):
+            # Pages that stay unused cost nothing, so a generous guess saves copying.
+            expected = min(count * self.total_bytes // max(int(base) + end, 1), 256 * count)
+            grown = np.empty(max(expected + expected // 8, 2 * count) + 1, np.int64)
+            grown[: self._count + 1] = self._starts[: self._count + 1]
+            self._starts = grown
+        np.add(scan.rows, base, out=self._starts[self._count : count])
+        self._starts[count], self._count = base + end, count
+        following = scan.number + 1
+        if scan.end < 0:
+            self._next = following, len(self._files[following % len(self._files)].header.preamble)
+            return
+        self._next = scan.number, end
+        if end < scan.stop:
+            file = self._files[scan.number]
+            with MappedFile.reading([self._mapped[scan.number]]):
+                raise Section(file, file.view(), scan.rows, scan.rows).unfinished(end)
+
+    def locate(self, indices: Indices) -> tuple[Indices, Indices, Indices]:
+        """For each row its file's number, and its start and stop in that file."""
+        count = self._count
+        starts, stops = gather(as_strided(self._starts, (count, 2), (8, 8)), indices).T.copy()
+        if len(self._files) == 1:
+            return np.zeros(len(indices), np.int64), starts, stops
+        which = np.searchsorted(self._bases, starts, side="right") - 1
+        bases = self._bases[which]
+        return which, starts - bases, np.minimum(stops, self._bases[which + 1]) - bases
+
+    def sections(self) -> Iterator[tuple[int, Indices, Indices]]:
+        """All rows in order, as runs within one file: its number, and their starts and stops."""
+        first, step = 0, 64
+        while (stop := self.count_up_to(first + step)) > first:
+            which, starts, stops = self.locate(np.arange(first, stop))
+            edges = [0, *(np.flatnonzero(np.diff(which)) + 1).tolist(), len(which)]
+            for a, b in pairwise(edges):
+                yield int(which[a]), starts[a:b], stops[a:b]
+            first, step = (
+                stop,
+                max(2 * SECTION_BYTES * len(which) // int((stops - starts).sum() + 1), 1),
+            )
+            step = min(step, 1 << 16)
+
+    def mean_row_bytes(self) -> int:
+        count = self.count_up_to(1) and self._count
+        return max(int(self._starts[count] - self._starts[0]) // max(count, 1), 1)

@@ -1,0 +1,238 @@
+"""read_csv."""
+
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from feedline.core import Dataset, from_source
+from feedline.core.engine.threads import default_threads
+from feedline.core.files import MappedFile, Paths, find_files
+from feedline.csv._columns import Columns, Positions, find_positions
+from feedline.csv._dialects import shown_decimal
+from feedline.csv._files import CsvFile, Section, open_files, with_decimal_comma
+from feedline.csv._header import Format
+from feedline.csv._index import RowIndex
+from feedline.csv._inference import (
+    Findings,
+    Limited,
+    choose_feature,
+    explain_text_columns,
+    survey_columns,
+)
+from feedline.csv._sources import CsvStream, CsvTable, all_sections
+from feedline.parse import Kind, Reading
+from feedline.schema import DataError, FeatureLike, Tensor, Text, as_feature
+from feedline.schema.errors import NameFinder, unknown_column
+
+SUFFIXES = (".csv", ".tsv")
+WHOLE_INFERENCE_BYTES = 4 << 30
+SAMPLED_TABLE_BYTES = 256 << 20
+SAMPLED_STREAM_BYTES = 64 << 20
+
+
+def read_csv(
+    paths: Paths,
+    *,
+    types: Mapping[str, FeatureLike] | FeatureLike | None = None,
+    columns: Iterable[str | int] | None = None,
+    names: Iterable[str] | None = None,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    thousands: str | None = None,
+    encoding: str | None = None,
+    skip_rows: int | None = None,
+    na_values: Mapping[str, Any] | Iterable[Any] | None = None,
+    defaults: Mapping[str, Any] | Any = None,
+    compression: str | None = None,
+    on_error: Literal["raise", "skip"] = "raise",
+    threads: int | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+) -> Dataset:
+    """The rows of CSV files: a table if they are plain local files, else a stream.
+
+    Args:
+        paths: A path, pattern, folder, URL or open file, or a list of them.
+        types: Features or dtypes by column, or one for all. The rest are inferred.
+        columns: The names or positions to read, in the order wanted. All by default.
+        names: Names for all the columns, in place of the header's.
+        header: Whether the first row holds names. By default it is looked at.
+        delimiter: One character. By default comma, semicolon, tab or pipe, whichever fits.
+        decimal: "." or ",". By default whichever the numbers show.
+        thousands: The separator in numbers such as 1,234.
+        encoding: Needed unless the text is UTF-8 or has a byte-order mark.
+        skip_rows: The number of lines above the header.
+        na_values: More spellings of a gap: a list for all columns, or lists by column.
+        defaults: What gaps become: values by column, or one for the columns of its kind.
+        compression: "gzip", "zlib", "bz2", "xz", "zstd", "zip" or "none". By default detected.
+        on_error: "skip" leaves bad rows out and lists them in the dataset's `skipped`.
+        threads: How many threads parse. By default one for each core, up to eight.
+        storage_options: Passed to fsspec for URLs.
+    """
+    if on_error not in ("raise", "skip"):
+        raise ValueError(f"on_error must be 'raise' or 'skip', got {on_error!r}")
+    if not isinstance(header, bool | np.bool_ | None):
+        raise TypeError("header is True or False; for a header further down, pass skip_rows=")
+    if operator.index(skip_rows or 0) < 0 or (threads is not None and operator.index(threads) < 1):
+        raise ValueError("skip_rows must not be negative, and threads must be at least 1")
+    given_names = None if names is None else _distinct(names, "names")
+    wanted = None if columns is None else _distinct(columns, "columns")
+    by_column = [
+        setting for setting in (na_values, defaults, types) if isinstance(setting, Mapping)
+    ]
+    mentioned = [name for group in (*by_column, wanted or ()) for name in group]
+    known = frozenset(name for name in mentioned if isinstance(name, str))
+    given = Format(given_names, header, delimiter, decimal, thousands, skip_rows, known)
+    files = open_files(find_files(paths, SUFFIXES, compression, storage_options), given, encoding)
+
+    # A column is called what the user calls it, whatever its letter case in the file.
+    own = Names(files[0])
+    spelling = {own.find(name): name for name in mentioned if isinstance(name, str)}
+    chosen = files[0].header.names if wanted is None else [own.find(name) for name in wanted]
+    all_types, all_gaps, all_defaults = (own.by_column(s) for s in (types, na_values, defaults))
+    readings, undeclared = {}, []
+    for name in chosen:
+        declared = all_types(name)
+        reading = Reading(
+            Text() if declared is None else as_feature(declared),
+            all_defaults(name),
+            _words(all_gaps(name)),
+        )
+        readings[spelling.get(name, name)] = reading
+        if declared is None:
+            undeclared.append(spelling.get(name, name))
+
+    reader = Reader(files, list(readings), wanted is None, threads, skips=on_error == "skip")
+    readings |= _infer(reader, {name: readings[name] for name in undeclared})
+    if not isinstance(defaults, Mapping):
+        readings = {name: _with_default_if_it_fits(reading) for name, reading in readings.items()}
+    return from_source(reader.source(readings))
+
+
+class Reader:
+    """Opened files, on their way to becoming a source."""
+
+    def __init__(
+        self,
+        files: list[CsvFile],
+        names: Sequence[str],
+        all_columns: bool,
+        threads: int | None,
+        skips: bool,
+    ):
+        self.files, self.threads, self.skips = files, threads or default_threads(), skips
+        self.positions: dict[tuple[str, ...], Positions] = find_positions(files, names, all_columns)
+        self.index = RowIndex(files, self.threads) if all(file.mapped for file in files) else None
+
+    def sections(self) -> Iterator[Section]:
+        if self.index is None:
+            yield from all_sections(self.files)
+            return
+        for number, starts, stops in self.index.sections():
+            mapped = self.files[number].mapped
+            assert mapped is not None
+            yield Section(self.files[number], mapped.view(), starts, stops)
+
+    def survey(
+        self, sections: Limited, readings: Mapping[str, Reading], narrow: bool = False
+    ) -> dict[str, Findings]:
+        return survey_columns(sections, readings, self.positions, self.threads, self.skips, narrow)
+
+    def source(
+        self, readings: Mapping[str, Reading], as_stream: bool = False
+    ) -> CsvTable | CsvStream:
+        for name, reading in readings.items():
+            try:
+                reading.check(self.files[0].header.layout.dialect)
+            except (DataError, TypeError) as error:
+                raise type(error)(f"column {name!r}: {error}") from None
+        columns = Columns(readings, self.positions)
+        if self.index is None or self.skips or as_stream:
+            return CsvStream(self.files, columns, self.threads, self.skips)
+        return CsvTable(self.files, columns, self.threads, self.index)
+
+
+def _infer(reader: Reader, readings: dict[str, Reading]) -> dict[str, Reading]:
+    if not readings:
+        return {}
+    if reader.index is None:
+        limit: float = SAMPLED_STREAM_BYTES
+    else:
+        limit = np.inf if reader.index.total_bytes <= WHOLE_INFERENCE_BYTES else SAMPLED_TABLE_BYTES
+    sections = Limited(reader.sections(), most_bytes=limit)
+    found = reader.survey(sections, readings)
+    with MappedFile.reading([file.mapped for file in reader.files if file.mapped]):
+        if _has_late_decimal_commas(reader.files, found):
+            reader.files = with_decimal_comma(reader.files)
+            return _infer(reader, readings)
+        features = {
+            name: choose_feature(found[name], _fills(r.default)) for name, r in readings.items()
+        }
+        explain_text_columns(
+            {name: found[name] for name in found if isinstance(features[name], Text)}
+        )
+    return {
+        name: replace(reading, feature=features[name], guessed=not sections.complete)
+        for name, reading in readings.items()
+    }
+
+
+def _has_late_decimal_commas(files: list[CsvFile], found: Mapping[str, Findings]) -> bool:
+    """Whether the first rows showed no decimal mark, and later ones show only commas."""
+    if any(file.header.decimal_is_known for file in files):
+        return False
+    numeric = [f for f in found.values() if f.counts[Kind.TEXT] == f.counts[Kind.PUNCTUATED]]
+    marked = [f.examples[Kind.PUNCTUATED].cell().strip() for f in numeric if f.counts[Kind.TEXT]]
+    return not any(f.counts[Kind.REAL] for f in numeric) and any(
+        shown_decimal([c]) == "," for c in marked
+    )
+
+
+def _fills(default: object) -> bool:
+    """Whether a default leaves a column of integers or truth values as it is."""
+    return isinstance(default, int | np.integer | np.bool_)
+
+
+def _with_default_if_it_fits(reading: Reading) -> Reading:
+    """One default for all columns applies to those of its kind: a number does not fill text."""
+    is_number = isinstance(reading.feature, Tensor)
+    fits = (
+        isinstance(reading.default, str | bytes) != is_number and reading.feature.dtype.kind != "M"
+    )
+    return reading if fits else replace(reading, default=None)
+
+
+def _distinct(items: Any, option: str) -> tuple[Any, ...]:
+    listed = (items,) if isinstance(items, str) else tuple(items)
+    if not 0 < len(listed) == len(set(listed)):
+        raise ValueError(f"{option}= needs one or more entries that all differ, got {listed}")
+    return listed
+
+
+def _words(values: Any) -> tuple[str, ...]:
+    single = isinstance(values, str) or not isinstance(values, Iterable)
+    return () if values is None else tuple(sorted(map(str, [values] if single else values)))
+
+
+class Names:
+    """Finds the file's own name for a name or position that the user gives."""
+
+    def __init__(self, file: CsvFile):
+        self._names, self._file = file.header.names, file.input.name
+        self._finder = NameFinder(self._names)
+
+    def find(self, wanted: str | int) -> str:
+        if not isinstance(wanted, str) and -len(self._names) <= wanted < len(self._names):
+            return self._names[wanted]
+        if not isinstance(wanted, str) or (found := self._finder.find(wanted)) is None:
+            raise unknown_column(wanted, self._names, self._file)
+        return found
+
+    def by_column(self, setting: Any) -> Callable[[str], Any]:
+        """A setting that is either a dict by column or one value for all."""
+        if isinstance(setting, Mapping):
+            return {self.find(name): value for name, value in setting.items()}.get
+        return lambda _: setting

@@ -1,0 +1,194 @@
+"""CSV files as a table, or as a stream where their bytes can only be read in order."""
+
+import copy
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Any, Self
+
+import numpy as np
+
+from feedline.core import Skipped, Stacking, Stream, Table
+from feedline.core.engine.threads import map_in_order
+from feedline.core.files import MappedFile
+from feedline.core.sources.protocols import Source
+from feedline.csv._columns import Columns
+from feedline.csv._faults import warn
+from feedline.csv._files import CsvFile, Section
+from feedline.csv._index import RowIndex
+from feedline.parse import Fault, Rows, count_lines
+from feedline.schema import Block
+from feedline.schema.columns import Indices, concatenate, gather
+
+_GATHER_BYTES = 1 << 21
+_MOST_ROWS = 1 << 15
+_KEPT_PLACES = 1000
+
+
+class _CsvSource(Source):
+    def __init__(self, files: list[CsvFile], columns: Columns, threads: int):
+        self.files, self.threads = files, threads
+        self._columns, self.schema = columns, columns.schema
+
+    def stacked(self, stacking: Stacking) -> Self | None:
+        if (columns := self._columns.stacked(stacking)) is None:
+            return None
+        source = copy.copy(self)
+        source._columns, source.schema = columns, columns.schema
+        return source
+
+    def fingerprint(self) -> Any:
+        return [[*file.input.fingerprint(), len(file.header.preamble)] for file in self.files]
+
+    def identity(self) -> object:
+        files = [
+            (
+                f.input.identity(),
+                f.encoding,
+                f.header.preamble,
+                repr(f.header.layout),
+                f.header.names,
+            )
+            for f in self.files
+        ]
+        return files, [
+            (r.default, r.na_values, r.usual_gaps, r.required)
+            for r in self._columns.readings.values()
+        ]
+
+    def __repr__(self) -> str:
+        more = f" and {len(self.files) - 1:,} more" * (len(self.files) > 1)
+        return f"read_csv({self.files[0].input.name!r}{more})"
+
+
+class CsvTable(_CsvSource, Table):
+    def __init__(self, files: list[CsvFile], columns: Columns, threads: int, index: RowIndex):
+        super().__init__(files, columns, threads)
+        self._index = index
+        kinds: dict[object, int] = {}
+        self._kinds = np.array(
+            [kinds.setdefault((f.header.names, f.header.layout), len(kinds)) for f in files]
+        )
+
+    def __len__(self) -> int:
+        return len(self._index)
+
+    def count_up_to(self, stop: int) -> int:
+        return self._index.count_up_to(stop)
+
+    def rows_per_gather(self, columns: Sequence[str]) -> int:
+        return min(max(_GATHER_BYTES // self._index.mean_row_bytes(), 1), _MOST_ROWS)
+
+    def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
+        self._index.count_up_to(int(indices.max(initial=-1)) + 1)
+        which, starts, stops = self._index.locate(indices)
+        if not self._kinds.any() or not len(indices):
+            return self._parse(which, starts, stops, columns)
+        # Files that differ in dialect or column order are parsed apart.
+        kinds = self._kinds[which]
+        order = np.argsort(kinds, kind="stable")
+        groups = np.split(order, np.flatnonzero(np.diff(kinds[order])) + 1)
+        blocks = [self._parse(which[rows], starts[rows], stops[rows], columns) for rows in groups]
+        block: Block = gather(concatenate(blocks), np.argsort(order))
+        return block
+
+    def _parse(
+        self, which: Indices, starts: Indices, stops: Indices, columns: Sequence[str]
+    ) -> Block:
+        numbers, slots = (
+            np.unique(which, return_inverse=True) if which.any() else (np.zeros(1, int), None)
+        )
+        files = [self.files[number] for number in numbers.tolist()]
+        mapped = [file.mapped for file in files if file.mapped]
+        with MappedFile.reading(mapped):
+            rows = Rows([file.view() for file in mapped], starts, stops, slots)
+            block, faults = self._columns.parser(files[0].header, columns).parse(rows)
+            if faults:
+                file = self.files[which[faults[0].row]]
+                raise self._columns.error(Section(file, file.view(), starts, stops), faults[0])
+        return block
+
+
+class CsvStream(_CsvSource, Stream):
+    def __init__(self, files: list[CsvFile], columns: Columns, threads: int, skips: bool):
+        super().__init__(files, columns, threads)
+        self.skipped = Skipped() if skips else None
+
+    def of(self, files: list[CsvFile], threads: int | None = None) -> Self:
+        """The stream of some of the files, in this order."""
+        stream = copy.copy(self)
+        stream.files, stream.threads = files, threads or self.threads
+        return stream
+
+    def stacked(self, stacking: Stacking) -> Self | None:
+        # Which rows are bad must not depend on later stages.
+        return super().stacked(stacking) if self.skipped is None else None
+
+    def fingerprint(self) -> Any:
+        checked = (
+            []
+            if self.skipped is None
+            else [[n, r.feature.dtype.str] for n, r in self._columns.readings.items()]
+        )
+        return super().fingerprint() + checked
+
+    def identity(self) -> object:
+        return super().identity(), self.skipped is None
+
+    def blocks(self, columns: Sequence[str]) -> Generator[Block, None, None]:
+        with self.counting_skips():
+            yield from self.parsed(columns)
+
+    @contextmanager
+    def counting_skips(self) -> Iterator[None]:
+        """Begins the count anew, and reports it when the pass ends or is given up."""
+        if self.skipped is not None:
+            self.skipped.clear()
+        try:
+            yield
+        finally:
+            if self.skipped:
+                shown = "\n".join(f"  {error}" for error in self.skipped.places[:3])
+                warn(
+                    f"skipped {self.skipped.count:,} bad rows; `skipped` on the dataset lists "
+                    f"them:\n{shown}"
+                )
+
+    def parsed(self, columns: Sequence[str]) -> Generator[Block, None, None]:
+        names = columns if self.skipped is None else list(self.schema)
+
+        def parse(section: Section) -> tuple[Section, Block, list[Fault]]:
+            parser = self._columns.parser(section.file.header, names)
+            return section, *parser.parse(section.rows(), all_faults=self.skipped is not None)
+
+        with closing(all_sections(self.files)) as sections:
+            for section, block, faults in map_in_order(parse, sections, self.threads):
+                yield self._without(section, block, faults) if faults else block
+
+    def _without(self, section: Section, block: Block, faults: list[Fault]) -> Block:
+        if self.skipped is None:
+            raise self._columns.error(section, faults[0])
+        line, offset = section.line_at(0), 0
+        for fault in faults:
+            start = int(section.starts[fault.row])
+            line, offset = line + count_lines(section.text[offset:start]), start
+            if self._hides_good_rows(section, fault):
+                raise self._columns.error(section, fault, line)
+            self.skipped.count += 1
+            if len(self.skipped.places) < _KEPT_PLACES:
+                self.skipped.places.append(self._columns.error(section, fault, line))
+        good = np.delete(np.arange(len(section.starts)), [fault.row for fault in faults])
+        kept: Block = gather(block, good)
+        return kept
+
+    def _hides_good_rows(self, section: Section, fault: Fault) -> bool:
+        """A stray quote swallows later rows, and a wrongly guessed type is not the row's fault."""
+        if fault.position < 0:
+            unclosed = (c for c in section.cells(fault.row) if c.startswith(b'"'))
+            return any(b"\n" in cell or b"\r" in cell for cell in unclosed)
+        reading = self._columns.readings[self._columns.name_at(section.file.header, fault.position)]
+        return reading.guessed and reading.keeps_codes
+
+
+def all_sections(files: list[CsvFile]) -> Generator[Section, None, None]:
+    for file in files:
+        yield from file.sections()

@@ -431,6 +431,9 @@ class Dataset:
     def __repr__(self) -> str:
         return _looking.summary(self._node)
 
+    def _repr_html_(self) -> str:
+        return _looking.summary_html(self._node)
+
 
 def _count(value: Any, name: str, least: int = 0) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__"):

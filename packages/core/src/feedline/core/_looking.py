@@ -1,6 +1,7 @@
 """What a dataset can say about itself, and reading it without an iterator."""
 
 from collections.abc import Iterable
+from html import escape
 from itertools import islice
 from typing import Any
 
@@ -100,15 +101,33 @@ def skipped(node: Node) -> Skipped:
 
 def summary(node: Node) -> str:
     """The stages and the columns, without reading data or running user code."""
-    lines = [f"Dataset {_recipe(node)}"]
+    columns, more = _shown_columns(node)
+    lines = [f"  {name}: {feature}" if feature else f"  {name}" for name, feature in columns]
+    return "\n".join([f"Dataset {_recipe(node)}", *lines, *([f"  {more}"] if more else [])])
+
+
+def summary_html(node: Node) -> str:
+    columns, more = _shown_columns(node)
+    rows = "".join(
+        f"<tr><td><code>{escape(name)}</code></td><td><code>{escape(feature)}</code></td></tr>"
+        for name, feature in columns
+    )
+    return (
+        f"<p><b>Dataset</b> <code>{escape(_recipe(node))}</code></p>"
+        f"<table><tr><th>column</th><th>feature</th></tr>{rows}</table><p>{more}</p>"
+    )
+
+
+def _shown_columns(node: Node) -> tuple[list[tuple[str, str]], str]:
+    """Names with their features, where known, and a line about the columns left out."""
     names = node.traits.names or ()
     schema = node.schema() if node.traits.typed else None
-    for name in islice(names, _COLUMNS_SHOWN):
-        label = name if name.isprintable() else repr(name)
-        lines.append(f"  {label}: {schema[name]!r}" if schema else f"  {label}")
-    if len(names) > _COLUMNS_SHOWN:
-        lines.append(f"  and {len(names) - _COLUMNS_SHOWN} more columns")
-    return "\n".join(lines)
+    columns = [
+        (name if name.isprintable() else repr(name), repr(schema[name]) if schema else "")
+        for name in islice(names, _COLUMNS_SHOWN)
+    ]
+    hidden = len(names) - len(columns)
+    return columns, f"and {hidden} more columns" if hidden else ""
 
 
 def _recipe(node: Node) -> str:

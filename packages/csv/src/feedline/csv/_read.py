@@ -10,6 +10,7 @@ import numpy as np
 from feedline.core import Dataset, from_source
 from feedline.core.engine.threads import default_threads
 from feedline.core.files import MappedFile, Paths, find_files
+from feedline.core.standins import stand_in
 from feedline.csv._columns import Columns, Positions, find_positions
 from feedline.csv._dialects import shown_decimal
 from feedline.csv._files import CsvFile, Section, open_files, with_decimal_comma
@@ -78,6 +79,9 @@ def read_csv(
         raise TypeError("header is True or False; for a header further down, pass skip_rows=")
     if operator.index(skip_rows or 0) < 0 or (threads is not None and operator.index(threads) < 1):
         raise ValueError("skip_rows must not be negative, and threads must be at least 1")
+    options = {"types": types, "columns": columns, "names": names, "defaults": defaults}
+    if (mocked := stand_in(paths, options)) is not None:
+        return mocked
     given_names = None if names is None else _distinct(names, "names")
     wanted = None if columns is None else _distinct(columns, "columns")
     by_column = [

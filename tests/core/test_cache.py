@@ -1,0 +1,143 @@
+import json
+import resource
+
+import numpy as np
+import pytest
+import scipy.sparse
+
+from feedline.core import GeneratorDataset, PipelineError, from_arrays
+from feedline.core.store import _folder
+
+COLUMNS = {
+    "number": np.arange(5, dtype=np.int16),
+    "matrix": np.arange(20.0).reshape(5, 2, 2),
+    "text": ["", "é", "a\0", "x" * 100, "b"],
+    "bytes": [b"", b"\0", b"\xff", b"a", b"b"],
+    "day": np.arange(5).astype("datetime64[D]"),
+    "ragged": [np.arange(n) for n in (1, 0, 3, 2, 2)],
+    "images": [np.ones((n, 6 - n), np.uint8) for n in range(1, 6)],
+    "words": [["a"], [], ["b", "c"], ["d"], ["e"]],
+    "nested": {"../odd name": np.arange(5)},
+    "sparse": scipy.sparse.csr_array(np.eye(5)),
+}
+
+
+def plain(column):
+    if isinstance(column, dict):
+        return {name: plain(part) for name, part in column.items()}
+    values = column.to_scipy().toarray() if hasattr(column, "to_scipy") else column
+    return values.tolist(), column.dtype
+
+
+@pytest.mark.parametrize("where", ["memory", "spilled", "folder"])
+def test_every_kind_of_column_comes_back(where, tmp_path, monkeypatch):
+    if where == "spilled":
+        monkeypatch.setattr(_folder, "MEMORY_LIMIT", 10)
+    ds = from_arrays(COLUMNS)
+    for _ in range(2):
+        cached = ds.filter(lambda row: True).cache(tmp_path if where == "folder" else None)
+        assert plain(cached.shuffle().to_arrays()) == plain(ds.shuffle().to_arrays())
+        assert cached.schema == ds.schema
+
+
+def test_columns_are_plain_npy_files(tmp_path):
+    list(from_arrays({"v": np.arange(4)}).cache(tmp_path))
+    (file,) = tmp_path.glob("*/*.npy")
+    assert np.load(file).tolist() == [0, 1, 2, 3]
+
+
+def test_a_cache_refuses_to_freeze_or_never_end():
+    ds = from_arrays({"v": [1]})
+    for before in (ds.shuffle(), ds.random_map(lambda row, rng: row), ds.repeat()):
+        with pytest.raises(PipelineError, match=r"freeze|never end"):
+            before.cache()
+
+
+def test_types_that_widen_on_the_way_are_kept_exactly(monkeypatch):
+    monkeypatch.setattr(_folder, "MEMORY_LIMIT", 10)
+    values = [*range(5000), 0.5]
+    ds = GeneratorDataset(lambda: ({"v": v} for v in values)).cache()
+    assert ds.to_arrays()["v"].tolist() == values
+
+
+PROGRAM = """
+    import helper
+    FACTOR = {factor}
+    def scale(v, offset={offset}):
+        print("ran", flush=True)
+        return v * FACTOR + offset + helper.extra() + int(open("setting.txt").read()) + {literal}
+    ds = from_arrays({{"v": np.arange(2) + {data}}}).map(scale, "v").cache("cache")
+    print(ds.to_arrays()["v"][1])
+"""
+
+
+def test_a_stored_cache_is_reused_until_code_or_data_change(script, tmp_path):
+    values = dict.fromkeys(["factor", "offset", "literal", "data", "helper", "file"], 1)
+
+    def write(name, text):
+        if not (path := tmp_path / name).exists() or path.read_text() != text:
+            path.write_text(text)
+
+    def run():
+        write("helper.py", f"def extra():\n    return {values['helper']}\n")
+        write("setting.txt", str(values["file"]))
+        *calls, result = script(PROGRAM.format(**values)).communicate()[0].split()
+        others = sum(values[name] for name in ("offset", "literal", "helper", "file"))
+        assert int(result) == (1 + values["data"]) * values["factor"] + others
+        return len(calls)
+
+    assert (run(), run()) == (2, 0)
+    for name in values:
+        values[name] = 10
+        assert run() == 2
+    assert len(list(tmp_path.glob("cache/data-*"))) == 1
+
+
+WRITER = """
+    def rows():
+        print("writing", flush=True)
+        for i in range(3000):
+            if i == 2500 and os.getenv("HANG"):
+                print("half way", flush=True)
+                time.sleep(100)
+            yield {"v": np.full(2000, i)}
+    print(GeneratorDataset(rows).cache("cache").to_arrays()["v"][:, 0].tolist() == [*range(3000)])
+"""
+
+
+def test_a_killed_writer_leaves_no_cache_and_ranks_build_it_once(script, tmp_path, monkeypatch):
+    monkeypatch.setenv("HANG", "1")
+    killed = script(WRITER)
+    assert [killed.stdout.readline() for _ in range(2)] == ["writing\n", "half way\n"]
+    killed.kill()
+    assert list(tmp_path.glob("cache/*/*.npy")) and not (tmp_path / "cache/manifest.json").exists()
+    monkeypatch.delenv("HANG")
+    ranks = [script(WRITER) for _ in range(3)]
+    lines = [line for rank in ranks for line in rank.communicate()[0].split()]
+    assert sorted(lines) == ["True", "True", "True", "writing"]
+    assert len(list(tmp_path.glob("cache/data-*"))) == 1
+
+
+def test_a_full_disk_raises_and_leaves_nothing(script, tmp_path):
+    limit = (1 << 20, 1 << 20)
+    full = script(WRITER, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit))
+    assert "OSError" in full.communicate()[1]
+    assert [path.name for path in (tmp_path / "cache").iterdir()] in ([], ["lock"])
+
+
+@pytest.mark.parametrize("pattern", ["*/*.npy", "manifest.json"])
+def test_a_cut_file_is_rebuilt(tmp_path, pattern):
+    def read():
+        return from_arrays({"v": np.arange(500)}).cache(tmp_path).to_arrays()["v"].tolist()
+
+    read()
+    (file,) = tmp_path.glob(pattern)
+    file.write_bytes(file.read_bytes()[:-16])
+    assert read() == list(range(500))
+
+
+def test_another_programs_folder_is_left_alone(tmp_path):
+    (tmp_path / "manifest.json").write_text(json.dumps({"name": "an app"}))
+    with pytest.raises(ValueError, match="folder of its own"):
+        list(from_arrays({"v": [1]}).cache(tmp_path))
+    assert json.loads((tmp_path / "manifest.json").read_text()) == {"name": "an app"}

@@ -1,0 +1,146 @@
+import numpy as np
+import pytest
+
+from feedline.core import GeneratorDataset, PipelineError, UserCodeError, from_arrays
+from feedline.core.sources import python
+from feedline.samplers import DistributedSampler, PKSampler, SequentialSampler
+
+
+def firsts(ds):
+    return [row[0].tolist() for row in ds]
+
+
+def test_a_generator_that_refills_one_array():
+    def refill():
+        buffer, items = np.zeros(3), [0]
+        for i in range(500):
+            buffer[:], items[0] = i, i
+            yield buffer, {"inner": buffer[: 1 + i % 3]}, items
+
+    rows = list(GeneratorDataset(refill, ["a", "b", "c"]).shuffle(50))
+    assert sorted(a[0] for a, _, _ in rows) == list(range(500))
+    assert all(a[0] == b["inner"][0] == c[0] for a, b, c in rows)
+
+
+def test_an_indexable_source_shuffles_by_default():
+    rows = [(i,) for i in range(40)]
+    ds = GeneratorDataset(rows, ["v"])
+    first, second = firsts(ds), firsts(ds)
+    assert first != second and sorted(first) == sorted(second) == list(range(40))
+    assert firsts(GeneratorDataset(rows, ["v"], shuffle=False)) == list(range(40))
+
+
+def test_num_samples_never_repeats_a_row():
+    rows = [(i,) for i in range(5)]
+    assert sorted(firsts(GeneratorDataset(rows, ["v"], num_samples=9))) == list(range(5))
+    assert len(set(firsts(GeneratorDataset(rows, ["v"], num_samples=3)))) == 3
+
+
+def test_samplers_and_shards():
+    rows = [(i, i % 3) for i in range(12)]
+
+    def make(**options):
+        return GeneratorDataset(rows, ["v", "label"], **options)
+
+    assert firsts(make(sampler=[3, 3, 1])) == [3, 3, 1]
+    assert firsts(make(sampler=SequentialSampler(10))) == [10, 11]
+    assert [len(set(label)) for _, label in make(sampler=PKSampler(2)).batch(2)] == [1, 1, 1]
+    for ranks in (
+        [make(num_shards=5, shard_id=rank) for rank in range(5)],
+        [make(sampler=DistributedSampler(5, rank)) for rank in range(5)],
+    ):
+        assert sorted(v for ds in ranks for v in firsts(ds)) == list(range(12))
+
+
+def test_a_generator_runs_once_whatever_the_workers():
+    starts = []
+
+    def rows():
+        starts.append(1)
+        yield from ((i,) for i in range(10))
+
+    assert firsts(GeneratorDataset(rows, ["v"], num_parallel_workers=3)) == list(range(10))
+    assert starts == [1]
+
+
+def test_a_generator_cannot_be_shuffled_fully_and_the_error_names_the_fixes():
+    ds = GeneratorDataset(lambda: ((i,) for i in range(10)), ["v"])
+    with pytest.raises(PipelineError, match=r"cache\(\).*buffer_size"):
+        ds.shuffle()
+    assert sorted(firsts(ds.cache().shuffle())) == list(range(10))
+
+
+def test_a_one_shot_iterator_is_replayed():
+    ds = GeneratorDataset(((i,) for i in range(100)), ["v"])
+    next(iter(ds))
+    assert firsts(ds) == firsts(ds) == list(range(100))
+
+
+def test_a_one_shot_iterator_past_the_limit_raises_on_its_second_pass(monkeypatch):
+    monkeypatch.setattr(python, "RECORDING_LIMIT", 1000)
+    ds = GeneratorDataset(((i,) for i in range(1000)), ["v"])
+    assert len(firsts(ds)) == 1000
+    with pytest.raises(PipelineError, match="cannot be read twice"):
+        firsts(ds)
+
+
+def test_column_types_convert_only_what_fits():
+    ds = GeneratorDataset([(1, 2.5), (300, 1.0)], ["a", "b"], [np.uint8, None], shuffle=False)
+    iterator = iter(ds)
+    assert [value.dtype for value in next(iterator)] == [np.uint8, np.float64]
+    with pytest.raises(ValueError, match=r"row 1, column 'a'.*300"):
+        next(iterator)
+
+
+def test_a_batch_never_rounds_rows_of_mixed_types():
+    assert firsts(GeneratorDataset(lambda: iter([(1,), (2.5,)]), ["v"]).batch(2)) == [[1.0, 2.5]]
+    with pytest.raises(ValueError, match=str(2**53 + 1)):
+        firsts(GeneratorDataset(lambda: iter([(2**53 + 1,), (2.5,)]), ["v"]).batch(2))
+
+
+def test_an_error_arrives_after_the_good_rows_and_never_looks_like_the_end():
+    def rows():
+        yield from ((i,) for i in range(7))
+        raise KeyError("broken")
+
+    iterator = iter(GeneratorDataset(rows, ["v"]))
+    assert [next(iterator)[0] for _ in range(7)] == list(range(7))
+    for _ in range(2):
+        with pytest.raises(UserCodeError, match=r"row 7: KeyError"):
+            next(iterator)
+
+
+def test_map_arguments_follow_the_form():
+    pairs = GeneratorDataset([(1, 10)], ["a", "b"])
+    assert pairs.map(lambda a: a + 1)[0] == (2, 10)
+    assert pairs.map([lambda b: b + 1, lambda b: b * 2], "b", "c").create_dict_iterator().__next__() == {
+        "a": 1,
+        "c": 22,
+    }
+    assert pairs.map(lambda a, b: a + b, ["a", "b"], "sum", ["sum"])[0] == (11,)
+    assert from_arrays({"a": [1]}).map(lambda row: {"b": row["a"] + 1})[0] == {"b": 2}
+
+
+def test_map_batches_must_keep_the_rows():
+    with pytest.raises(UserCodeError, match="filter_batches"):
+        list(from_arrays({"a": np.arange(9)}).map_batches(lambda a: a[1:], "a"))
+
+
+@pytest.mark.parametrize("method", ["random_map", "random_map_batches"])
+def test_random_draws_depend_on_epoch_and_position_alone(method):
+    def make(**workers):
+        stage = getattr(from_arrays({"v": np.zeros(600)}), method)
+        return stage(lambda v, rng: rng.random(np.shape(v)), "v", **workers)
+
+    ds = make()
+    first, second = ds.to_arrays()["v"], ds.to_arrays()["v"]
+    assert len(set(first) | set(second)) == 1200
+    assert make(num_parallel_workers=3, executor="thread").to_arrays()["v"].tolist() == list(first)
+
+
+def test_a_row_draws_the_same_on_any_number_of_ranks():
+    def draws(ranks, rank):
+        ds = from_arrays({"v": np.zeros(30)}).shard(ranks, rank)
+        return ds.random_map(lambda v, rng: rng.random(), "v").to_arrays()["v"].tolist()
+
+    assert draws(3, 1) == draws(1, 0)[1::3]

@@ -100,7 +100,7 @@ WRITER = """
             if i == 2500 and os.getenv("HANG"):
                 print("half way", flush=True)
                 time.sleep(100)
-            yield {"v": np.full(2000, i)}
+            yield {"v": np.full(3000, i)}
     print(GeneratorDataset(rows).cache("cache").to_arrays()["v"][:, 0].tolist() == [*range(3000)])
 """
 

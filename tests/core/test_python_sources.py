@@ -113,7 +113,9 @@ def test_an_error_arrives_after_the_good_rows_and_never_looks_like_the_end():
 def test_map_arguments_follow_the_form():
     pairs = GeneratorDataset([(1, 10)], ["a", "b"])
     assert pairs.map(lambda a: a + 1)[0] == (2, 10)
-    assert pairs.map([lambda b: b + 1, lambda b: b * 2], "b", "c").create_dict_iterator().__next__() == {
+    assert pairs.map(
+        [lambda b: b + 1, lambda b: b * 2], "b", "c"
+    ).create_dict_iterator().__next__() == {
         "a": 1,
         "c": 22,
     }

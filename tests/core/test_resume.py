@@ -16,7 +16,9 @@ def lists(elements):
 
 def after(ds, count):
     iterator = iter(ds)
-    return lists(next(iterator) for _ in range(count)), json.loads(json.dumps(iterator.state_dict()))
+    return lists(next(iterator) for _ in range(count)), json.loads(
+        json.dumps(iterator.state_dict())
+    )
 
 
 def test_nine_rows_on_two_ranks():

@@ -31,7 +31,10 @@ def test_parts_hold_each_row_once_in_every_epoch(how):
 
 
 def test_stratify_keeps_proportions():
-    assert [sum(column(p, "label")) for p in table().split([0.75, 0.25], stratify="label")] == [15, 5]
+    assert [sum(column(p, "label")) for p in table().split([0.75, 0.25], stratify="label")] == [
+        15,
+        5,
+    ]
 
 
 def test_groups_stay_together():

@@ -39,7 +39,7 @@ class NamedColumns(tuple[Any, ...]):
 
 
 def _in_form(columns: Block, form: Form) -> Any:
-    if form.kind != "tuple":
+    if form.kind not in ("tuple", "pair"):
         return form.arrange(columns)
     named = NamedColumns(columns.values())
     named._names = columns

@@ -14,7 +14,8 @@ from feedline.schema.errors import listing, unknown_column
 class Form(NamedTuple):
     """How the columns of a row are handed to users."""
 
-    kind: Literal["dict", "tuple", "value", "labelled"] = "dict"
+    kind: Literal["dict", "tuple", "pair", "value", "labelled"] = "dict"
+    """A "pair" is a tuple that `map` passes whole, as arguments, and not just its first column."""
     label: str | tuple[str, ...] = ()
 
     @property

@@ -4,15 +4,16 @@ import os
 import threading
 import weakref
 from collections.abc import Generator, Mapping
-from contextlib import ExitStack
-from functools import cached_property
+from contextlib import ExitStack, suppress
+from functools import cached_property, partial
 from typing import Any, Self
 
 from feedline.core._collate import elements
-from feedline.core.engine.chunk import Form
+from feedline.core.engine.chunk import Chunk, Form
 from feedline.core.engine.node import Node
 from feedline.core.engine.run import Pass, Piece, drive
 from feedline.core.engine.state import Place, fingerprint, load_place, save_place
+from feedline.core.engine.stats import Meter, Stats
 from feedline.core.engine.threads import read_ahead
 from feedline.core.errors import StateError
 
@@ -54,6 +55,8 @@ class DatasetIterator:
         self._lock = threading.RLock()
         self._deliveries: Generator[Delivery, None, None] | None = None
         self._stop: weakref.finalize[Any, Any] | None = None
+        self._elements: list[Any] = []
+        self._meter = Meter()
         self._move_to(place, advances)
 
     def _move_to(self, place: Place, advances: bool) -> None:
@@ -85,7 +88,7 @@ class DatasetIterator:
             if self._deliveries is None or self._pid != os.getpid():
                 self._start()
             assert self._deliveries is not None
-            delivery = next(self._deliveries, None)
+            delivery = self._meter.wait_for(partial(next, self._deliveries, None))
         except BaseException:
             # Asking again starts over from this place, so an error never looks like the end.
             self._halt()
@@ -96,11 +99,13 @@ class DatasetIterator:
             self.close()
         else:
             self.cursor.enter(delivery[0])
-            self._elements: list[Any] = delivery[1]
+            self._elements = delivery[1]
+            self._meter.receive(_sizes(delivery[0].chunk, self._node))
 
     def _start(self) -> None:
         place = self.cursor.place()
-        context, self._pid = Pass(place.epoch), os.getpid()
+        self._meter.clock.forget_threads()
+        context, self._pid = Pass(place.epoch, clock=self._meter.clock), os.getpid()
         self._deliveries = _deliver(self._node, context, place, self._form)
         if self._node.traits.prefetch:
             self._deliveries = read_ahead(self._deliveries, self._node.traits.prefetch)
@@ -112,6 +117,7 @@ class DatasetIterator:
             self._node.traits.begin_after(place.epoch)
 
     def _halt(self) -> None:
+        self._meter.stop(unused=len(self._elements))
         self._elements, self._deliveries = [], None
         if self._stop:
             self._stop()
@@ -126,6 +132,10 @@ class DatasetIterator:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def stats(self) -> Stats:
+        """Rows per second so far, how long the consumer waited, and for which stage."""
+        return self._meter.stats(unused=len(self._elements))
 
     @cached_property
     def _fingerprint(self) -> str:
@@ -149,12 +159,7 @@ def _deliver(
     node: Node, context: Pass, place: Place, form: Form | None
 ) -> Generator[Delivery, None, None]:
     """Each piece with its elements, last first so that they can be popped."""
-    try:
-        reader = context.open(node, None, place.marks)
-    except (TypeError, IndexError) as error:
-        if place.marks is None:
-            raise
-        raise StateError(f"the state does not fit this pipeline: {error}") from error
+    reader = context.open(node, None, place.marks)
     for piece in drive(reader, node.traits.share, place.position):
         chunk = piece.chunk
         if piece.stop < place.position:
@@ -163,6 +168,17 @@ def _deliver(
             )
         if len(chunk):
             yield piece, elements((form or chunk.form).arrange(chunk.block), len(chunk))[::-1]
+
+
+def _sizes(chunk: Chunk, node: Node) -> list[int]:
+    """The rows in each element."""
+    column: Any = chunk.block
+    while isinstance(column, dict):
+        column = next(iter(column.values()), ())
+    with suppress(TypeError):  # User code may have made a single value of each batch.
+        if node.traits.batch_levels and len(column):
+            return list(map(len, column))
+    return [1] * len(chunk)
 
 
 def _shut_down(deliveries: Generator[Delivery, None, None], context: Pass) -> None:
@@ -174,7 +190,7 @@ def _shut_down(deliveries: Generator[Delivery, None, None], context: Pass) -> No
         steps.callback(context.resources.close)
         if not deliveries.gi_running:  # type: ignore[attr-defined]
             steps.callback(deliveries.close)
-        context.resources.close()
+        context.resources.stop_workers()
 
 
 _INHERITED: list[object] = []

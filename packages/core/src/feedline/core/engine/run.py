@@ -12,6 +12,7 @@ import numpy as np
 
 from feedline.core.engine.chunk import Chunk, Task
 from feedline.core.engine.node import Columns, Mark, Marker, Node, Reader
+from feedline.core.engine.stats import Clock
 from feedline.samplers import Share
 from feedline.samplers.keys import derive_key
 
@@ -47,9 +48,12 @@ class Resources:
         """Close `stream` with the rest, unless it has been dropped by then."""
         self._streams.add(stream)
 
-    def close(self) -> None:
+    def stop_workers(self) -> None:
         while self._shared and not self.inherited:
             self._shared.popitem()[1].close()
+
+    def close(self) -> None:
+        self.stop_workers()
         while self._streams and not self.inherited:
             self._streams.pop().close()
 
@@ -63,9 +67,12 @@ class Pass:
     repetitions: tuple[int, ...] = ()
     shift: int = 0
     """What later stages add to this reader's positions before ranks take their shares."""
+    clock: Clock | None = None
 
     def open(self, node: Node, columns: Columns, mark: Mark = None) -> Reader:
-        return node.open(self, columns, mark)
+        if self.clock is None:
+            return node.open(self, columns, mark)
+        return self.clock.open(node, lambda: node.open(self, columns, mark))
 
     def key(self, purpose: str, seed: int) -> int:
         # The first repetition has the order that the pass would have without `repeat`.

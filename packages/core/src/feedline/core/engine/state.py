@@ -1,7 +1,8 @@
 """Where a consumer stands in a pass, and that place as JSON."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, astuple, dataclass, fields
 from hashlib import blake2b
 from typing import Any
 
@@ -28,13 +29,27 @@ class Place:
 
 
 def fingerprint(node: Node) -> str:
+    return _digest(node.describe())
+
+
+def _digest(value: object) -> str:
     import json
 
-    return blake2b(json.dumps(node.describe()).encode(), digest_size=16).hexdigest()
+    return blake2b(json.dumps(value).encode(), digest_size=16).hexdigest()
 
 
 def save_place(place: Place, pipeline: str) -> dict[str, Any]:
-    return {"version": STATE_VERSION, "fingerprint": pipeline, **asdict(place)}
+    return {
+        "version": STATE_VERSION,
+        "fingerprint": pipeline,
+        **asdict(place),
+        "check": _check(place),
+    }
+
+
+def _check(place: Place) -> str:
+    """Stages trust their marks, so a state that was edited or damaged must not get to them."""
+    return _digest(astuple(place))[:8]
 
 
 def load_place(state: Mapping[str, Any], pipeline: str) -> Place:
@@ -47,19 +62,8 @@ def load_place(state: Mapping[str, Any], pipeline: str) -> Place:
             "this state was saved from other data, another seed or other stages. Build the same "
             "pipeline to resume it, or start a new epoch with iterator(epoch=)."
         )
-    counts = [state.get(name) for name in ("epoch", "position", "received")]
-    if not (
-        all(type(count) is int for count in counts)
-        and isinstance(state.get("finished"), bool)
-        and _holds_only_counts([*counts, state.get("marks", "missing")])
-    ):
-        raise StateError(f"the state is damaged: {excerpt(dict(state), 200)}")
-    return Place(
-        state["epoch"], state["position"], state["received"], state["finished"], state["marks"]
-    )
-
-
-def _holds_only_counts(mark: object) -> bool:
-    if isinstance(mark, list | tuple):
-        return all(map(_holds_only_counts, mark))
-    return mark is None or (type(mark) is int and 0 <= mark < 2**62)
+    with suppress(KeyError, TypeError, ValueError, RecursionError):
+        place = Place(*(state[field.name] for field in fields(Place)))
+        if state["check"] == _check(place):
+            return place
+    raise StateError(f"the state is damaged: {excerpt(dict(state), 200)}")

@@ -71,6 +71,8 @@ class UserStage(Transform):
             functions[0] if len(functions) == 1 else _InTurn(functions, seed is not None)
         )
         self._label = getattr(functions[0], "__name__", type(functions[0]).__name__)
+        # A function with a `fingerprint()`, such as a fitted preprocessor, enters saved states.
+        self._fingerprints = [f.fingerprint() for f in functions if hasattr(type(f), "fingerprint")]
         self.inputs = None if inputs is None else column_names(inputs)
         parent.traits.require(self.inputs or (), self.name)
         # After `batch`, the elements are blocks already.
@@ -246,7 +248,7 @@ class Map(UserStage):
     def merge(self, chunk: Chunk, result: Any) -> Chunk:
         inputs = self._inputs_of(chunk)
         if inputs is None and self._outputs is None:
-            block, form = _as_element(result, chunk.form)
+            block, form = _as_element(result, chunk)
             return Chunk(self._placed({}, (), block), chunk.rows, form)
         names, parts = (
             self._outputs or inputs or (),
@@ -305,7 +307,7 @@ class Map(UserStage):
         return Schema(features)
 
     def settings(self) -> list[Any]:
-        return [self.inputs, self._outputs, self._order, self.seed]
+        return [self.inputs, self._outputs, self._order, self.seed, *self._fingerprints]
 
 
 def _any_batch_size(feature: Feature, size: int | None) -> Feature:
@@ -316,17 +318,22 @@ def _any_batch_size(feature: Feature, size: int | None) -> Feature:
     return feature
 
 
-def _as_element(result: Any, before: Form) -> tuple[Block, Form]:
+def _as_element(result: Any, given: Chunk) -> tuple[Block, Form]:
     """The columns and form of whole elements that a function returned."""
+    before = given.form
     if isinstance(result, dict):
         return result, Form()
     if not isinstance(result, tuple):
         return {"value": result}, Form("value")
-    label = before.label if isinstance(before.label, str) else "label"
+    numbered = {f"column_{i + 1}": part for i, part in enumerate(result)}
+    if before.kind == "pair":
+        keeps_names = len(result) == len(given.block)
+        return dict(zip(given.block, result, strict=True)) if keeps_names else numbered, before
     if len(result) != 2:
-        return {f"column_{i + 1}": part for i, part in enumerate(result)}, Form("tuple")
+        return numbered, Form("tuple")
+    label = before.label if isinstance(before.label, str) else "label"
     features, labels = result
     named = labels if isinstance(labels, dict) else {label: labels}
     if isinstance(features, dict) and features.keys().isdisjoint(named):
         return features | named, Form("labelled", tuple(named) if named is labels else label)
-    return {"features": features, "label" if label == "features" else label: labels}, Form("tuple")
+    return {"features": features, "label" if label == "features" else label: labels}, Form("pair")

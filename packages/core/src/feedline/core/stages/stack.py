@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -90,9 +91,10 @@ class Stack(Transform):
         )
 
     def open(self, context: Pass, columns: Columns, mark: Mark) -> Reader:
-        fused = self._fused()
+        fused = self._fused
         return context.open(fused, columns, mark) if fused else super().open(context, columns, mark)
 
+    @cached_property
     def _fused(self) -> Node | None:
         """The same output from a source that writes the matrix itself."""
         fused = self.parent.stacked(self._stacking) if self.traits.typed else None
@@ -101,8 +103,7 @@ class Stack(Transform):
         return fused
 
     def stacked(self, stacking: Stacking) -> Node | None:
-        fused = self._fused()
-        return fused and fused.stacked(stacking)
+        return self._fused and self._fused.stacked(stacking)
 
     def apply(self, chunk: Chunk) -> Chunk:
         parts = pick(chunk.block, self._stacking.columns, self.name)
@@ -155,3 +156,6 @@ class _Reshape(Transform):
     def stacked(self, stacking: Stacking) -> Node | None:
         parent = None if self._column in stacking.columns else self.parent.stacked(stacking)
         return parent and self.moved_onto(parent)
+
+    def __repr__(self) -> str:
+        return ""

@@ -3,12 +3,14 @@
 import operator
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, overload
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, overload
 
 from numpy.typing import DTypeLike
 
 from feedline.core import _looking
+from feedline.core._blocks import blocks
+from feedline.core._user_code import UserCodeMethods
 from feedline.core.engine.chunk import Form
 from feedline.core.engine.iterator import Cursor, DatasetIterator
 from feedline.core.engine.loader import Loader
@@ -20,31 +22,29 @@ from feedline.core.stages.buffer import BufferShuffle
 from feedline.core.stages.cache import Cache
 from feedline.core.stages.chain import Concat, Repeat
 from feedline.core.stages.columns import Drop, Rename, Select, WithLabel, column_names, spelled_as
-from feedline.core.stages.filter import drop_missing, filter_rows
+from feedline.core.stages.filter import drop_missing
 from feedline.core.stages.limit import Skip, Take
-from feedline.core.stages.map import Map, Names
+from feedline.core.stages.map import Names
 from feedline.core.stages.mix import Mix
-from feedline.core.stages.padding import Bucket, Pad
+from feedline.core.stages.padding import Bucket, Pad, PadRemainder
 from feedline.core.stages.reorder import Shuffle, sample
 from feedline.core.stages.several import Zip
 from feedline.core.stages.shard import Prefetch, Shard
 from feedline.core.stages.split import split
 from feedline.core.stages.stack import Stack
 from feedline.samplers import Sampler, Share
-from feedline.schema import Schema
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
-Operations = Callable[..., Any] | Sequence[Callable[..., Any]]
+from feedline.schema import Block, Schema
 
 
-class Dataset:
+class Dataset(UserCodeMethods):
     """A source and the stages after it. Methods return new datasets; iterating runs one epoch."""
 
     def __init__(self, node: Node):
         self._node = node
         self._last_tuple_pass: Cursor | None = None
+
+    def _ending_in(self, node: Node) -> "Dataset":
+        return Dataset(node)
 
     # Order
 
@@ -160,109 +160,19 @@ class Dataset:
         names = None if columns is None else column_names(columns)
         return Dataset(drop_missing(spelled_as(self._node, names or ()), names))
 
-    # User code
-
-    def map(
-        self,
-        operations: Operations,
-        input_columns: Names = None,
-        output_columns: Names = None,
-        columns_order: Names = None,
-        num_parallel_workers: int = 1,
-        executor: "str | Executor | None" = None,
-    ) -> "Dataset":
-        """Call a function, or several in turn, on each element.
-
-        It gets `input_columns` as arguments, and its results replace them. Without those it gets
-        a dict element whole, features and label as two arguments, or a tuple's first column.
-        Several workers are processes, unless `executor` is "thread" or an `Executor`.
-        """
-        names, workers = (
-            (input_columns, output_columns, columns_order),
-            (num_parallel_workers, executor),
-        )
-        return Dataset(Map(self._node, operations, names, workers))
-
-    def map_batches(
-        self,
-        operations: Operations,
-        input_columns: Names = None,
-        output_columns: Names = None,
-        columns_order: Names = None,
-        num_parallel_workers: int = 1,
-        executor: "str | Executor | None" = None,
-    ) -> "Dataset":
-        """As `map`, on many rows at once: on each batch after `batch`, and before it on blocks
-        of any size, whose rows the function must treat independently."""
-        names, workers = (
-            (input_columns, output_columns, columns_order),
-            (num_parallel_workers, executor),
-        )
-        return Dataset(Map(self._node, operations, names, workers, on_blocks=True))
-
-    def random_map(
-        self,
-        operations: Operations,
-        input_columns: Names = None,
-        output_columns: Names = None,
-        columns_order: Names = None,
-        num_parallel_workers: int = 1,
-        executor: "str | Executor | None" = None,
-        *,
-        seed: int = 0,
-    ) -> "Dataset":
-        """As `map`, with a NumPy `Generator` as the last argument, keyed by epoch and position."""
-        names, workers = (
-            (input_columns, output_columns, columns_order),
-            (num_parallel_workers, executor),
-        )
-        return Dataset(Map(self._node, operations, names, workers, seed=operator.index(seed)))
-
-    def random_map_batches(
-        self,
-        operations: Operations,
-        input_columns: Names = None,
-        output_columns: Names = None,
-        columns_order: Names = None,
-        num_parallel_workers: int = 1,
-        executor: "str | Executor | None" = None,
-        *,
-        seed: int = 0,
-    ) -> "Dataset":
-        """As `map_batches`, with a `Generator` per batch, or before `batch` per 256 rows."""
-        names, workers = (
-            (input_columns, output_columns, columns_order),
-            (num_parallel_workers, executor),
-        )
-        return Dataset(Map(self._node, operations, names, workers, True, operator.index(seed)))
-
-    def filter(
-        self,
-        predicate: Callable[..., Any],
-        input_columns: Names = None,
-        num_parallel_workers: int = 1,
-        executor: "str | Executor | None" = None,
-    ) -> "Dataset":
-        """The elements for which `predicate` is true, as a stream."""
-        workers = num_parallel_workers, executor
-        return Dataset(filter_rows(self._node, predicate, input_columns, workers, on_blocks=False))
-
-    def filter_batches(
-        self,
-        predicate: Callable[..., Any],
-        input_columns: Names = None,
-        num_parallel_workers: int = 1,
-        executor: "str | Executor | None" = None,
-    ) -> "Dataset":
-        """As `filter`, where `predicate` gets many rows at once and returns a mask of them."""
-        workers = num_parallel_workers, executor
-        return Dataset(filter_rows(self._node, predicate, input_columns, workers, on_blocks=True))
-
     # Batches
 
-    def batch(self, batch_size: int, drop_remainder: bool = False) -> "Dataset":
-        """Arrays of `batch_size` rows. Rows that differ in shape give a `Ragged`."""
-        return Dataset(Batch(self._node, _count(batch_size, "batch_size", 1), drop_remainder))
+    def batch(
+        self, batch_size: int, drop_remainder: bool = False, *, pad_remainder: bool | str = False
+    ) -> "Dataset":
+        """Arrays of `batch_size` rows. Rows that differ in shape give a `Ragged`.
+
+        `pad_remainder` fills short batches up with zeros, so that shapes never change. A column
+        "mask", or of the name given in place of True, tells the real rows.
+        """
+        size = _count(batch_size, "batch_size", 1)
+        batches = Batch(self._node, size, drop_remainder)
+        return Dataset(PadRemainder(batches, size, pad_remainder) if pad_remainder else batches)
 
     def padded_batch(
         self,
@@ -270,12 +180,14 @@ class Dataset:
         padded_shapes: Mapping[str, Any] | None = None,
         padding_values: Any = None,
         drop_remainder: bool = False,
+        *,
+        pad_remainder: bool | str = False,
     ) -> "Dataset":
         """As `batch`, with rows padded to the largest in their batch or to `padded_shapes[name]`.
 
         `padding_values` is one value or a dict by column; the default is zero, or empty text.
         """
-        batches = self.batch(batch_size, drop_remainder)._node
+        batches = self.batch(batch_size, drop_remainder, pad_remainder=pad_remainder)._node
         return Dataset(Pad(batches, padded_shapes, padding_values))
 
     def bucket_by_length(
@@ -395,7 +307,21 @@ class Dataset:
 
     def loader(self) -> Loader:
         """What a trainer holds: iterable once per epoch, with a length, an epoch and a state."""
-        return Loader(self, self._node)
+        return Loader(self)
+
+    def to_keras(self, epoch: int = 0) -> Any:
+        """A `keras.utils.PyDataset` of the batches, for `fit`, `evaluate` and `predict`."""
+        from feedline.core._keras import KerasBatches
+
+        return KerasBatches(self, _count(epoch, "epoch"))
+
+    def blocks(self, columns: Names = None) -> Iterator[Block]:
+        """All rows once, as plain dicts of columns of any length, for statistics and exports.
+
+        The order is that of epoch 0, and the dataset's own epoch stays as it is.
+        """
+        names = None if columns is None else column_names(columns)
+        return blocks(spelled_as(self._node, names or ()), names)
 
     def to_arrays(self) -> Any:
         """All rows of one pass as whole columns, in the form of an element."""

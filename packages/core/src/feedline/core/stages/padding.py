@@ -1,19 +1,19 @@
 """Batches in which rows of different shapes are padded, and batches of rows of similar length."""
 
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Container, Generator, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from feedline.core.engine.chunk import Chunk, collated, join, pick
-from feedline.core.engine.node import WHOLE, Columns, Mark, Node, Reader, Stage, Transform
+from feedline.core.engine.node import WHOLE, Columns, Mark, Node, Reader, Stage, Traits, Transform
 from feedline.core.engine.run import Pass, chunks
 from feedline.core.engine.window import Window
 from feedline.core.errors import PipelineError
 from feedline.core.stages.batch import in_batches
 from feedline.core.stages.shard import own_rows
-from feedline.schema import DataError, Feature, Ragged, Schema, Sparse, Tensor
-from feedline.schema.columns import Column, Indices
+from feedline.schema import DataError, Feature, Ragged, Schema, Sparse, SparseRows, Tensor
+from feedline.schema.columns import Column, Indices, row_count
 from feedline.schema.padding import pad
 
 
@@ -80,6 +80,70 @@ def _padded_feature(feature: Feature, shape: Any) -> Feature:
         return feature
     sizes = zip(_as_shape(shape), feature.shape, strict=False)
     return Tensor([own if size in (None, -1) else size for size, own in sizes], feature.dtype)
+
+
+class PadRemainder(Transform):
+    """Follows `batch`: rows of zeros fill each batch up to `size`, and a mask tells them apart."""
+
+    name = "pad_remainder"
+
+    def __init__(self, parent: Node, size: int, mask: bool | str):
+        self._size, self.mask = size, mask if isinstance(mask, str) else "mask"
+        super().__init__(parent)
+
+    def traits_after(self, traits: Traits) -> Traits:
+        self._require_free_name(traits.names or ())
+        names = traits.names and (*traits.names, self.mask)
+        return traits.after(names=names, leading=(self._size, *traits.leading[1:]))
+
+    def _require_free_name(self, names: Container[str]) -> None:
+        if self.mask in names:
+            raise PipelineError(
+                f"there is a column {self.mask!r} already; name the mask, as in "
+                "pad_remainder='is_real'"
+            )
+
+    def apply(self, chunk: Chunk) -> Chunk:
+        self._require_free_name(chunk.block)
+        counts = _batch_sizes(chunk.block)
+        masks = list(np.arange(self._size) < np.array(counts)[:, None])
+        block = chunk.block if min(counts) == self._size else _filled(chunk.block, self._size)
+        return chunk.with_block(block | {self.mask: masks})
+
+    def schema(self) -> Schema:
+        return Schema({**self.parent.schema(), self.mask: np.bool_})
+
+    def settings(self) -> list[Any]:
+        return [self.mask]
+
+
+def _batch_sizes(batches: Column) -> list[int]:
+    if isinstance(batches, dict):
+        return _batch_sizes(next(iter(batches.values())))
+    return [row_count(batch) for batch in batches]
+
+
+def _filled(batches: Column, size: int) -> Column:
+    if isinstance(batches, dict):
+        return {name: _filled(part, size) for name, part in batches.items()}
+    return [_with_empty_rows(batch, size - row_count(batch)) for batch in batches]
+
+
+def _with_empty_rows(column: Column, count: int) -> Column:
+    if not count:
+        return column
+    if isinstance(column, dict):
+        return {name: _with_empty_rows(part, count) for name, part in column.items()}
+    if isinstance(column, SparseRows):
+        data, indices = (_with_empty_rows(part, count) for part in column.to_ragged())
+        return SparseRows.from_ragged(data, indices, column.size)
+    if isinstance(column, Ragged):
+        shapes = None if column.shapes is None else _with_empty_rows(column.shapes, count)
+        return Ragged(column.values, np.pad(column.offsets, (0, count), "edge"), shapes)
+    empty = np.zeros((count, *column.shape[1:]), column.dtype)
+    if column.dtype.kind == "O":
+        empty[...] = b""
+    return np.concatenate([column, empty])
 
 
 class Bucket(Stage):

@@ -25,15 +25,16 @@ class Workers:
     def __init__(self, calls: Calls, count: int, executor: Any):
         if operator.index(count) < 0:
             raise ValueError(f"num_parallel_workers must not be negative, got {count}")
-        if executor not in (None, "process", "thread") and not hasattr(executor, "submit"):
+        if executor not in (None, "process", "thread", "ray") and not hasattr(executor, "submit"):
             raise ValueError(
-                f"executor must be 'process', 'thread' or a concurrent.futures.Executor, "
+                f"executor must be 'process', 'thread', 'ray' or a concurrent.futures.Executor, "
                 f"got {executor!r}"
             )
         self.calls, self.count = calls, max(count, 1)
         self.executor: Any = "process" if executor is None and count > 1 else executor
         if hasattr(executor, "submit") and count <= 1:
             self.count = getattr(executor, "_max_workers", default_threads())
+        self._fills_cluster = executor == "ray" and count <= 1
         self._processes: Any = None
 
     def session(self, resources: Resources) -> "Session":
@@ -45,12 +46,24 @@ class Workers:
             return lambda request: self.calls(request, np.zeros(1, np.int64)), lambda: None
         from feedline.core.workers import processes
 
-        if self.executor != "process":
-            link: Any = processes.ExecutorLink(self.executor, self.calls)
+        if self.executor == "ray":
+            link: Any = _ray_link(self.calls)
+            self.count = link.cores() if self._fills_cluster else self.count
+        elif self.executor != "process":
+            link = processes.ExecutorLink(self.executor, self.calls)
         else:
             self._processes = self._processes or processes.IdleProcesses(self.count)
             link = processes.ProcessLink(self._processes, self.calls)
         return link.call, link.abort
+
+
+def _ray_link(calls: Calls) -> Any:
+    from importlib import import_module
+    from importlib.util import find_spec
+
+    if not find_spec("feedline.ray"):
+        raise ModuleNotFoundError("executor='ray' needs feedline's extra [ray]; install that")
+    return import_module("feedline.ray._link").RayLink(calls)
 
 
 class Session:

@@ -1,0 +1,37 @@
+"""A pass over all rows for code that wants neither batches nor an element's form."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from feedline.core.engine.chunk import collated, pick
+from feedline.core.engine.node import WHOLE, Node
+from feedline.core.engine.run import chunks, opened
+from feedline.core.errors import PipelineError
+from feedline.core.stages.batch import unbatched
+from feedline.core.stages.padding import PadRemainder
+from feedline.schema import Block
+from feedline.schema.columns import gather
+
+
+def blocks(node: Node, names: tuple[str, ...] | None) -> Iterator[Block]:
+    if node.traits.endless:
+        raise PipelineError(
+            "a pass over all rows of an endless repeat would never end; use the dataset as it "
+            "is before repeat"
+        )
+    if any(stage.traits.share != WHOLE for stage in node.walk()):
+        raise PipelineError(
+            "this needs all rows, and after shard each rank would get a result of its own; use "
+            "the dataset as it is before shard"
+        )
+    node.traits.require(names or (), "blocks")
+    masks = [stage.mask for stage in node.walk() if isinstance(stage, PadRemainder)]
+    with opened(node, None if names is None else frozenset(names)) as reader:
+        for chunk in chunks(reader, WHOLE):
+            for _ in range(node.traits.batch_levels):
+                chunk = unbatched(chunk)
+            block = collated(chunk.block if names is None else pick(chunk.block, names, "blocks"))
+            if masks and masks[-1] in chunk.block:
+                block = gather(block, np.flatnonzero(chunk.block[masks[-1]]))
+            yield block

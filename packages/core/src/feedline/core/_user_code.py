@@ -1,0 +1,127 @@
+"""The methods of `Dataset` that take a user's function."""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from feedline.core.engine.node import Node
+from feedline.core.stages.filter import filter_rows
+from feedline.core.stages.map import Map, Names
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from feedline.core._dataset import Dataset
+
+Operations = Callable[..., Any] | Sequence[Callable[..., Any]]
+
+
+class UserCodeMethods:
+    _node: Node
+
+    def _ending_in(self, node: Node) -> "Dataset":
+        raise NotImplementedError
+
+    def map(
+        self,
+        operations: Operations,
+        input_columns: Names = None,
+        output_columns: Names = None,
+        columns_order: Names = None,
+        num_parallel_workers: int = 1,
+        executor: "str | Executor | None" = None,
+    ) -> "Dataset":
+        """Call a function, or several in turn, on each element.
+
+        It gets `input_columns` as arguments, and its results replace them. Without those it gets
+        a dict element whole, features and label as two arguments, or a tuple's first column.
+        Several workers are processes, unless `executor` is "thread", "ray" or an `Executor`.
+        """
+        names, workers = (
+            (input_columns, output_columns, columns_order),
+            (num_parallel_workers, executor),
+        )
+        return self._ending_in(Map(self._node, operations, names, workers))
+
+    def map_batches(
+        self,
+        operations: Operations,
+        input_columns: Names = None,
+        output_columns: Names = None,
+        columns_order: Names = None,
+        num_parallel_workers: int = 1,
+        executor: "str | Executor | None" = None,
+    ) -> "Dataset":
+        """As `map`, on many rows at once: on each batch after `batch`, and before it on blocks
+        of any size, whose rows the function must treat independently."""
+        names, workers = (
+            (input_columns, output_columns, columns_order),
+            (num_parallel_workers, executor),
+        )
+        return self._ending_in(Map(self._node, operations, names, workers, on_blocks=True))
+
+    def random_map(
+        self,
+        operations: Operations,
+        input_columns: Names = None,
+        output_columns: Names = None,
+        columns_order: Names = None,
+        num_parallel_workers: int = 1,
+        executor: "str | Executor | None" = None,
+        *,
+        seed: int = 0,
+    ) -> "Dataset":
+        """As `map`, with a NumPy `Generator` as the last argument, keyed by epoch and position."""
+        names, workers = (
+            (input_columns, output_columns, columns_order),
+            (num_parallel_workers, executor),
+        )
+        return self._ending_in(
+            Map(self._node, operations, names, workers, seed=operator.index(seed))
+        )
+
+    def random_map_batches(
+        self,
+        operations: Operations,
+        input_columns: Names = None,
+        output_columns: Names = None,
+        columns_order: Names = None,
+        num_parallel_workers: int = 1,
+        executor: "str | Executor | None" = None,
+        *,
+        seed: int = 0,
+    ) -> "Dataset":
+        """As `map_batches`, with a `Generator` per batch, or before `batch` per 256 rows."""
+        names, workers = (
+            (input_columns, output_columns, columns_order),
+            (num_parallel_workers, executor),
+        )
+        return self._ending_in(
+            Map(self._node, operations, names, workers, True, operator.index(seed))
+        )
+
+    def filter(
+        self,
+        predicate: Callable[..., Any],
+        input_columns: Names = None,
+        num_parallel_workers: int = 1,
+        executor: "str | Executor | None" = None,
+    ) -> "Dataset":
+        """The elements for which `predicate` is true, as a stream."""
+        workers = num_parallel_workers, executor
+        return self._ending_in(
+            filter_rows(self._node, predicate, input_columns, workers, on_blocks=False)
+        )
+
+    def filter_batches(
+        self,
+        predicate: Callable[..., Any],
+        input_columns: Names = None,
+        num_parallel_workers: int = 1,
+        executor: "str | Executor | None" = None,
+    ) -> "Dataset":
+        """As `filter`, where `predicate` gets many rows at once and returns a mask of them."""
+        workers = num_parallel_workers, executor
+        return self._ending_in(
+            filter_rows(self._node, predicate, input_columns, workers, on_blocks=True)
+        )

@@ -45,10 +45,10 @@ cdef inline bint read_varint(Span* span, uint64_t* value) noexcept nogil:
     cdef int shift = 0
     while at < span.end and shift < 7 * MAX_VARINT_BYTES:
         total |= <uint64_t>(at[0] & 0x7F) << shift
-        at += 1
-        if at[-1] < 0x80:
-            span.at, value[0] = at, total
+        if at[0] < 0x80:
+            span.at, value[0] = at + 1, total
             return True
+        at += 1
         shift += 7
     return False
 

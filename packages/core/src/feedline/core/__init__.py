@@ -2,18 +2,22 @@
 
 from feedline.core._constructors import GeneratorDataset, from_arrays, from_source
 from feedline.core._dataset import Dataset
+from feedline.core._read import read
 from feedline.core.engine.iterator import DatasetIterator
 from feedline.core.engine.loader import Loader
 from feedline.core.errors import FileChangedError, PipelineError, StateError, UserCodeError
+from feedline.core.plugins import FormatError, PluginError
 from feedline.core.sources.protocols import Skipped, Stacking, Stream, Table
 
 __all__ = [
     "Dataset",
     "DatasetIterator",
     "FileChangedError",
+    "FormatError",
     "GeneratorDataset",
     "Loader",
     "PipelineError",
+    "PluginError",
     "Skipped",
     "Stacking",
     "StateError",
@@ -22,4 +26,5 @@ __all__ = [
     "UserCodeError",
     "from_arrays",
     "from_source",
+    "read",
 ]

@@ -1,0 +1,34 @@
+"""Inputs of formats that cannot be read from front to back, such as Parquet and NPZ."""
+
+from contextlib import AbstractContextManager
+from typing import IO
+
+from feedline.core.files._inputs import CopiedInput, Input, LocalInput, RemoteInput
+
+
+def on_disk(source: Input) -> LocalInput:
+    """The input if it is a plain local file, or else its contents in a temporary one."""
+    if isinstance(source, LocalInput) and source.mapped():
+        return source
+    return CopiedInput(source.pieces(1 << 20), source.name, "none")
+
+
+class Seekable:
+    """Random access to an input. An object store is read in ranges; the rest is put on disk."""
+
+    def __init__(self, source: Input):
+        # Not every web server answers range requests.
+        in_ranges = isinstance(source, RemoteInput) and not source.name.startswith("http")
+        self.input = source
+        self._stored = source if in_ranges and source.compression == "none" else on_disk(source)
+        self.mapped = self._stored.mapped()
+        self.path = self._stored._path if isinstance(self._stored, LocalInput) else None
+        """Where native code can open it, unless it is remote."""
+
+    def open(self) -> AbstractContextManager[IO[bytes]]:
+        return self._stored._open_raw()
+
+    def check(self) -> None:
+        """Raise if a local file has changed. `open` checks a remote one."""
+        if self.mapped:
+            self.mapped.check()

@@ -1,0 +1,193 @@
+"""NPY and NPZ files as tables. Arrays are mapped, not loaded, and nothing is ever unpickled."""
+
+import math
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+from zipfile import ZIP_STORED, ZipFile, ZipInfo
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from feedline.core._constructors import from_source
+from feedline.core._dataset import Dataset
+from feedline.core.engine.threads import default_threads
+from feedline.core.files import Input, MappedFile, Paths, find_files
+from feedline.core.files._inputs import CopiedInput
+from feedline.core.files.seekable import Seekable, on_disk
+from feedline.core.sources.protocols import Table
+from feedline.schema import Block, DataError, FeedlineError, Schema, feature_of
+from feedline.schema.casting import as_array
+from feedline.schema.columns import Column, Indices, gather, row_count
+from feedline.schema.errors import unknown_column
+
+_LONGEST_HEADER = 1 << 20
+
+
+def read_npy(
+    paths: Paths,
+    *,
+    name: str = "data",
+    columns: Iterable[str] | None = None,
+    storage_options: dict[str, Any] | None = None,
+) -> Dataset:
+    """Rows along the first axis: of the one column `name`, or of a structured array's fields."""
+    tables = []
+    for source in find_files(paths, (".npy",), None, storage_options):
+        file = on_disk(source)
+        with _naming(source, "NPY"):
+            array = _mapped_array(file)
+            arrays = array if isinstance(array, dict) else {name: array}
+            chosen = {key: arrays[key] for key in _chosen(columns, arrays, source)}
+            tables.append(_ArrayFile(source, chosen, [file]))
+    return _joined(tables)
+
+
+def read_npz(
+    paths: Paths,
+    *,
+    columns: Iterable[str] | None = None,
+    storage_options: dict[str, Any] | None = None,
+) -> Dataset:
+    """A column for each array. Compressed arrays are unpacked to temporary files."""
+    tables = []
+    for source in find_files(paths, (".npz",), None, storage_options):
+        if source.compression == "zip" and not source.name.lower().endswith(".zip"):
+            source.compression = "none"  # The zip is the format here, not a wrapping.
+        file = Seekable(on_disk(source))
+        with _naming(source, "NPZ"), file.open() as raw, ZipFile(raw) as archive:
+            members = {member.filename.removesuffix(".npy"): member for member in archive.filelist}
+            found = {
+                key: _member(archive, members[key], file.input)
+                for key in _chosen(columns, members, source)
+            }
+            arrays = {key: array for key, (array, _) in found.items()}
+            tables.append(_ArrayFile(source, arrays, [own for _, own in found.values()]))
+    return _joined(tables)
+
+
+class _ArrayFile(Table):
+    def __init__(self, source: Input, arrays: Block, files: list[Input]):
+        self._source, self._arrays, self.threads = source, arrays, default_threads()
+        self._files = files  # Temporary ones last as long as they are held.
+        self._mapped = [mapped for file in dict.fromkeys(files) if (mapped := file.mapped())]
+        if not arrays:
+            raise DataError("it holds no array")
+        for name, array in arrays.items():
+            if not isinstance(array, dict) and not array.ndim:
+                raise DataError(f"{name!r} is one value, not rows. Leave it out with columns=.")
+        try:
+            self._length = row_count(arrays)
+        except DataError as error:
+            raise DataError(f"{error}. Name those that belong together with columns=.") from None
+        empty = self.gather(np.arange(0), list(arrays))
+        self.schema = Schema({name: feature_of(column) for name, column in empty.items()})
+
+    def __len__(self) -> int:
+        return self._length
+
+    def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
+        with MappedFile.reading(self._mapped):
+            block: Block = _native(gather({name: self._arrays[name] for name in columns}, indices))
+        return block
+
+    def identity(self) -> object:
+        return self._source.identity(), list(self._arrays)
+
+    def __repr__(self) -> str:
+        return f"read({self._source.name!r})"
+
+
+def _native(column: Column) -> Column:
+    if isinstance(column, dict):
+        return {name: _native(part) for name, part in column.items()}
+    if column.dtype.kind == "U":  # NumPy cannot turn byte-swapped text into StringDType.
+        column = column.astype(column.dtype.newbyteorder("="), copy=False)
+    return as_array(column)
+
+
+def _joined(tables: list[_ArrayFile]) -> Dataset:
+    first = tables[0]
+    for table in tables:
+        if dict(table.schema) != dict(first.schema):
+            raise DataError(
+                f"{table._source.name} holds {dict(table.schema)}, but {first._source.name} holds "
+                f"{dict(first.schema)}. Files that are read together follow one another as rows; "
+                "to put them side by side, read each and use zip()."
+            )
+    head, *rest = map(from_source, tables)
+    return head.concat(rest) if rest else head
+
+
+def _chosen(columns: Iterable[str] | None, known: Iterable[str], source: Input) -> list[str]:
+    names = [columns] if isinstance(columns, str) else list(known if columns is None else columns)
+    for name in set(names).difference(known):
+        raise unknown_column(name, known, source.name)
+    return names
+
+
+@contextmanager
+def _naming(source: Input, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, KeyError, MemoryError):
+        raise
+    except FeedlineError as error:
+        raise DataError(f"{source.name}: {error}") from None
+    except Exception as error:  # NumPy, zipfile and zlib each have their own classes.
+        raise DataError(f"{source.name} is no {kind} file, or is damaged: {error}") from error
+
+
+def _member(archive: ZipFile, member: ZipInfo, file: Input) -> tuple[Column, Input]:
+    """An archive's array, and the file that holds its bytes."""
+    with archive.open(member) as stream:
+        if member.compress_type != ZIP_STORED:
+            file = CopiedInput(iter(lambda: stream.read(1 << 20), b""), file.name, "none")
+            return _mapped_array(file), file
+    mapped = file.mapped()
+    assert mapped is not None
+    # The lengths of the name and the extra field end a member's 30-byte local header.
+    start = member.header_offset + 30
+    start += sum(struct.unpack_from("<HH", mapped.view(), start - 4))
+    return _mapped_array(file, start, start + member.file_size), file
+
+
+def _mapped_array(file: Input, start: int = 0, stop: int | None = None) -> Column:
+    mapped = file.mapped()
+    assert mapped is not None
+    with MappedFile.reading([mapped]):
+        data = mapped.view()[start:stop]
+        shape, fortran_order, dtype, offset = _header(data)
+    if dtype.hasobject:
+        raise DataError(
+            "it holds pickled objects, and loading those could run any code. Save numbers or "
+            "fixed-width text (dtype=str) instead."
+        )
+    size = math.prod(shape) * dtype.itemsize
+    if len(data) - offset != size:
+        cause = "is cut off" if len(data) - offset < size else "holds more than one array"
+        raise DataError(f"it {cause}: {shape} takes {size} bytes, not {len(data) - offset}")
+    return _fields(np.ndarray(shape, dtype, data, offset, order="F" if fortran_order else "C"))
+
+
+def _header(data: memoryview) -> tuple[tuple[int, ...], bool, np.dtype[Any], int]:
+    """NumPy's own reader of headers is public only for versions 1 and 2 of the format."""
+    from ast import literal_eval
+
+    if bytes(data[:6]) != npy.MAGIC_PREFIX or data[6] not in (1, 2, 3):
+        raise ValueError("it does not begin with NPY's signature")
+    start = 10 if data[6] == 1 else 12
+    stop = start + int.from_bytes(data[8:start], "little")
+    if stop > _LONGEST_HEADER:
+        raise DataError(f"its header is longer than the limit of {_LONGEST_HEADER >> 20} MiB")
+    header = literal_eval(str(data[start:stop], "utf-8" if data[6] == 3 else "latin-1"))
+    if not isinstance(header, dict) or header.keys() != {"descr", "fortran_order", "shape"}:
+        raise ValueError("its header lacks a part")
+    return header["shape"], header["fortran_order"], npy.descr_to_dtype(header["descr"]), stop
+
+
+def _fields(array: NDArray[Any]) -> Column:
+    names = array.dtype.names
+    return array if names is None else {name: _fields(array[name]) for name in names}

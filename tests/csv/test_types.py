@@ -1,0 +1,113 @@
+import gzip
+from datetime import datetime
+
+import numpy as np
+import pytest
+
+from feedline.csv import CsvError, CsvWarning, _read, read_csv
+from feedline.schema import Bytes, ClassLabel, Hashed, Timestamp
+
+pytestmark = pytest.mark.filterwarnings("error::feedline.csv.CsvWarning")
+
+
+@pytest.fixture
+def column(read):
+    """The values of some cells, and the type of the first."""
+
+    def column(cells, **options):
+        values = read("id,v\n" + "".join(f"1,{cell}\n" for cell in cells), **options)["v"]
+        return values, type(values[0])
+
+    return column
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1", "-2", "+3", " 4 ", '"5"'], [1, -2, 3, 4, 5]),
+        (["4"] * 30_000 + ["4.6"], [4.0] * 30_000 + [4.6]),
+        (["3", "8", "2e3"], [3.0, 8.0, 2000.0]),
+        (["1", "", "NA", "N/A", "NaN", "null"], [1.0, *[None] * 5]),
+        (["Kenya", "NA", "null", ""], ["Kenya", "NA", "null", ""]),
+        (["true", "FALSE"], [True, False]),
+        (["00501", "10001"], ["00501", "10001"]),
+        (["0", "0.5", "-0.25"], [0.0, 0.5, -0.25]),
+        ([str(2**63 - 1), str(-(2**63))], [2**63 - 1, -(2**63)]),
+        (["2024-02-29", ""], [datetime(2024, 2, 29), None]),
+        (["2024-01-01T01:00:00+01:00"], [datetime(2024, 1, 1)]),
+        (['"1,234.5"', "7"], [1234.5, 7.0]),
+    ],
+)
+def test_inference(column, cells, expected):
+    assert column(cells) == (expected, type(expected[0]))
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["81"] * 200 + ["K81"], r"line 202, column 'v'.*'K81'"),
+        (["1", "2", "?"], r"na_values=\['\?'\]"),
+        ([str(2**64), "1"], "exactly"),
+        ([str(2**53 + 1), "NA"], "exactly"),
+        ([str(2**53 + 1), "0.5"], "exactly"),
+        (["1,234", "12,500"], "thousands=','"),
+        (["1 234", "12 500"], "thousands=' '"),
+        (["03/04/2024", "05/06/2024"], r"Timestamp\("),
+        (["2024-01-01", "2024-01-02", "2023-02-29"], "not an ISO date"),
+    ],
+)
+def test_a_column_keeps_its_text_and_says_why(column, cells, message):
+    with pytest.warns(CsvWarning, match=message):
+        assert column(f'"{cell}"' for cell in cells)[0] == cells
+
+
+def test_thousands_and_decimal_marks(column):
+    assert column(['"1,234"', '"12,345,678"'], thousands=",")[0] == [1234, 12345678]
+    assert column(['"1.234,5"'], thousands=".", decimal=",")[0] == [1234.5]
+    with pytest.raises(CsvError, match="1,23"):
+        column(['"1,23"'], thousands=",", types=float)
+
+
+def test_decimal_commas_that_start_late(read):
+    assert read("a;b\n" + "1;2\n" * 30_000 + "1,5;2\n")["a"][-2:] == [1.0, 1.5]
+
+
+def test_declared_features(column):
+    def declared(feature, *cells):
+        return column(cells, types={"v": feature})[0]
+
+    assert declared(ClassLabel(["no", "yes"]), "yes", " no") == [1, 0]
+    assert declared(ClassLabel(num_classes=3), "2") == [2]
+    assert declared(Hashed(99), "a", "") == [Hashed(99).encode_example(t) for t in ("a", "")]
+    assert declared(Bytes(), "é", "") == ["é".encode(), b""]
+    assert declared(str, "007", "NA") == ["007", "NA"]
+    assert declared(bool, "yes", "0") == [True, False]
+    assert declared(Timestamp("%d/%m/%Y"), "03/04/2024", "") == [datetime(2024, 4, 3), None]
+
+
+def test_defaults_and_na_values(column):
+    assert column(["1", "NA"], types={"v": np.int8}, defaults={"v": -1}) == ([1, -1], int)
+    assert column(["1", "?"], na_values=["?"]) == ([1.0, None], float)
+    assert column(["1.5", "-999.0"], na_values={"v": [-999]})[0] == [1.5, None]
+    assert column(["a", ""], defaults={"v": "none"})[0] == ["a", "none"]
+    with pytest.raises(ValueError, match="'v'"):
+        column(["1"], types={"v": np.int8}, defaults={"v": 0.5})
+
+
+@pytest.mark.parametrize("late", ["4.6", "007", "x", "", str(2**63)])
+def test_a_misfit_after_the_sample_raises(write, monkeypatch, chunks_of, late):
+    monkeypatch.setattr(_read, "SAMPLED_STREAM_BYTES", 100)
+    chunks_of(64)
+    ds = read_csv(write(gzip.compress(b"id,v\n" + b"1,4\n" * 500 + f"1,{late}\n".encode())))
+    with pytest.raises(CsvError, match=r"line 502.*inferred from the start"):
+        ds.to_arrays()
+
+
+@pytest.mark.parametrize("dtype", [None, np.float32, np.float64, np.float16])
+@pytest.mark.parametrize("names", [["a", "b", "c"], ["c", "a"], ["b"]])
+def test_a_stacked_matrix_equals_its_columns(write, dtype, names):
+    rows = "".join(f"{i},{i / 7},{i % 2 == 0},x\n" for i in range(700))
+    ds = read_csv(write("a,b,c,t\n" + rows))
+    columns = ds.to_arrays()
+    expected = np.stack([columns[name] for name in names], axis=1, dtype=dtype, casting="unsafe")
+    np.testing.assert_array_equal(ds.stack("x", names, dtype).to_arrays()["x"], expected, strict=True)

@@ -75,7 +75,11 @@ def near_a_tie(rng):
 
 def nearest_float32(text):
     guess = np.float32(float(text))
-    around = [guess, np.nextafter(guess, np.float32("inf")), np.nextafter(guess, np.float32("-inf"))]
+    around = [
+        guess,
+        np.nextafter(guess, np.float32("inf")),
+        np.nextafter(guess, np.float32("-inf")),
+    ]
     exact = Fraction(Decimal(text))
     return min(around, key=lambda x: (abs(Fraction(float(x)) - exact), x.view(np.uint32) & 1))
 
@@ -102,7 +106,9 @@ def test_every_double_survives_its_repr(write):
     assert read_csv(path).to_arrays()["v"].tolist() == values
 
 
-@pytest.mark.parametrize("dtype", [np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)])
+@pytest.mark.parametrize(
+    "dtype", [np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)]
+)
 def test_integers_up_to_their_limits_and_no_further(dtype, write):
     rng, limits = random.Random(0), np.iinfo(dtype)
     values = [rng.randint(limits.min, limits.max) >> rng.randrange(limits.bits) for _ in range(999)]

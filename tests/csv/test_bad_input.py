@@ -104,7 +104,10 @@ def test_missing_and_empty_files(tmp_path, read):
     [
         lambda path: os.truncate(path, 10),
         lambda path: path.write_bytes(path.read_bytes().replace(b"1", b"2")),
-        lambda path: (path.with_suffix(".new").write_bytes(b"v\n3\n"), path.with_suffix(".new").replace(path)),
+        lambda path: (
+            path.with_suffix(".new").write_bytes(b"v\n3\n"),
+            path.with_suffix(".new").replace(path),
+        ),
         lambda path: path.unlink(),
     ],
     ids=["cut", "rewritten", "replaced", "deleted"],

@@ -87,7 +87,13 @@ def test_a_title_that_could_be_a_header_names_skip_rows(read):
 
 
 def test_files_are_matched_by_name(read, write):
-    paths = [write("h,w\n1,2\n"), write("w;h\r\n4;3\r\n"), write("H,W\n5,6"), write(""), write("h,w")]
+    paths = [
+        write("h,w\n1,2\n"),
+        write("w;h\r\n4;3\r\n"),
+        write("H,W\n5,6"),
+        write(""),
+        write("h,w"),
+    ]
     assert read(paths) == {"h": [1, 3, 5], "w": [2, 4, 6]}
     with pytest.raises(CsvError, match="lacks the column 'w'"):
         read([paths[0], write("h,x\n1,2\n")])

@@ -109,7 +109,9 @@ def test_a_state_fits_a_copy_of_the_file_and_no_other_file(write, tmp_path):
 
 def test_a_stored_cache_follows_the_file_and_the_options(write, tmp_path):
     def cached(**options):
-        return read_csv(tmp_path / "v.csv", **options).cache(tmp_path / "c").to_arrays()["v"].tolist()
+        return (
+            read_csv(tmp_path / "v.csv", **options).cache(tmp_path / "c").to_arrays()["v"].tolist()
+        )
 
     write("v\n1\n2\n", "v.csv")
     assert cached() == [1, 2]

@@ -26,7 +26,9 @@ def test_the_narrowest_type_that_keeps_the_digits(write, cells, expected):
     np.testing.assert_array_equal(first_batch(path)["v"], expected, strict=True)
 
 
-@pytest.mark.parametrize(("usual", "late"), [("1", "1.5"), ("0.5", "1700000001.25"), ("0.5", "1e50")])
+@pytest.mark.parametrize(
+    ("usual", "late"), [("1", "1.5"), ("0.5", "1700000001.25"), ("0.5", "1e50")]
+)
 def test_a_cell_past_the_inferred_rows_is_never_changed(write, usual, late):
     path = write("v\n" + f"{usual}\n" * 200 + late)
     with pytest.raises(CsvError, match="line 202"):
@@ -37,7 +39,10 @@ def test_a_cell_past_the_inferred_rows_is_never_changed(write, usual, late):
 def test_zlib_and_several_labels(write):
     path = write(zlib.compress(b"a,b,c\n1,2,3\n"))
     features, labels = first_batch(path, compression_type="ZLIB", label_name=["c", "a"])
-    assert (list(features), {k: v.tolist() for k, v in labels.items()}) == (["b"], {"c": [3], "a": [1]})
+    assert (list(features), {k: v.tolist() for k, v in labels.items()}) == (
+        ["b"],
+        {"c": [3], "a": [1]},
+    )
 
 
 def test_defaults_required_columns_and_na_value(write):

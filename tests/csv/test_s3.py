@@ -66,7 +66,9 @@ def test_a_dropped_connection_is_retried_or_named(port, drops, monkeypatch):
         def handle(self):
             with socket.create_connection(("127.0.0.1", port)) as upstream:
                 sent = 0
-                while data := (ready := select.select([self.request, upstream], [], [])[0][0]).recv(9999):
+                while data := (ready := select.select([self.request, upstream], [], [])[0][0]).recv(
+                    9999
+                ):
                     (self.request if ready is upstream else upstream).sendall(data)
                     if (sent := sent + len(data)) > len(TEXT) // 2 and len(dropped) < drops:
                         dropped.append(True)
@@ -78,7 +80,9 @@ def test_a_dropped_connection_is_retried_or_named(port, drops, monkeypatch):
 
         def read():
             through = options(relay.server_address[1])
-            return read_csv("s3://bucket/t/a.csv", storage_options=through).to_arrays()["v"].tolist()
+            return (
+                read_csv("s3://bucket/t/a.csv", storage_options=through).to_arrays()["v"].tolist()
+            )
 
         try:
             if drops == 1:

@@ -110,4 +110,6 @@ def test_a_stacked_matrix_equals_its_columns(write, dtype, names):
     ds = read_csv(write("a,b,c,t\n" + rows))
     columns = ds.to_arrays()
     expected = np.stack([columns[name] for name in names], axis=1, dtype=dtype, casting="unsafe")
-    np.testing.assert_array_equal(ds.stack("x", names, dtype).to_arrays()["x"], expected, strict=True)
+    np.testing.assert_array_equal(
+        ds.stack("x", names, dtype).to_arrays()["x"], expected, strict=True
+    )

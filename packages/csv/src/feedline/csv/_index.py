@@ -29,17 +29,58 @@ class _Scan(NamedTuple):
 class RowIndex:
     """Offsets count through all the files end to end, so one array serves any number of them."""
 
-    def __init__(self, files: list[CsvFile], threads: int):
-        self._files, self._threads = files, threads
+    def __init__(self, files: list[CsvFile]):
+        self._files = files
         self._mapped = [file.mapped for file in files if file.mapped]
         self._bases = np.array([0, *accumulate(mapped.size for mapped in self._mapped)])
+        self.total_bytes = int(self._bases[-1])
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def count_up_to(self, stop: int) -> int:
+        raise NotImplementedError
+
+    def mean_row_bytes(self) -> int:
+        raise NotImplementedError
+
+    def _spans(self, indices: Indices) -> tuple[Indices, Indices]:
+        """The offsets of these rows, and of the rows after them."""
+        raise NotImplementedError
+
+    def locate(self, indices: Indices) -> tuple[Indices, Indices, Indices]:
+        """For each row its file's number, and its start and stop in that file."""
+        starts, stops = self._spans(indices)
+        if len(self._files) == 1:
+            return np.zeros(len(indices), np.int64), starts, stops
+        which = np.searchsorted(self._bases, starts, side="right") - 1
+        bases = self._bases[which]
+        return which, starts - bases, np.minimum(stops, self._bases[which + 1]) - bases
+
+    def sections(self) -> Iterator[tuple[int, Indices, Indices]]:
+        """All rows in order, as runs within one file: its number, and their starts and stops."""
+        first, step = 0, 64
+        while (stop := self.count_up_to(first + step)) > first:
+            which, starts, stops = self.locate(np.arange(first, stop))
+            edges = [0, *(np.flatnonzero(np.diff(which)) + 1).tolist(), len(which)]
+            for a, b in pairwise(edges):
+                yield int(which[a]), starts[a:b], stops[a:b]
+            first, step = (
+                stop,
+                max(2 * SECTION_BYTES * len(which) // int((stops - starts).sum() + 1), 1),
+            )
+            step = min(step, 1 << 16)
+
+
+class ScannedIndex(RowIndex):
+    """In memory, and only as far as rows have been asked for."""
+
+    def __init__(self, files: list[CsvFile], threads: int):
+        super().__init__(files)
+        self._threads = threads
         self._starts, self._count = np.zeros(1, np.int64), 0
         self._next = 0, len(files[0].header.preamble)  # the file and offset to scan from
         self._lock = threading.Lock()
-
-    @property
-    def total_bytes(self) -> int:
-        return int(self._bases[-1])
 
     def count_up_to(self, stop: int) -> int:
         if self._count < stop:
@@ -50,15 +91,26 @@ class RowIndex:
 
     def __len__(self) -> int:
         with self._lock:
-            spans = list(self._remaining_spans())
-            large = self.total_bytes > len(self._files) * SECTION_BYTES // 4 and len(spans) > 1
-            for guess in map_in_order(self._scan_from_a_line, spans, self._threads if large else 1):
-                number, offset = self._next
-                if number == guess.number and offset < guess.stop:
-                    self._add(
-                        guess if guess.start == offset else self._scan((number, offset, guess.stop))
-                    )
-        return self.count_up_to(2**63)
+            for scan in self._remaining_scans():
+                self._add(scan)
+        return self._count
+
+    def scan_without_keeping(self) -> Iterator[Indices]:
+        """The offsets of all rows, a few at a time. The index is of no use afterwards."""
+        for scan in self._remaining_scans():
+            self._move_past(scan)
+            yield scan.rows + self._bases[scan.number]
+
+    def _remaining_scans(self) -> Iterator[_Scan]:
+        """Each starts at `_next`, which the caller must move past it."""
+        spans = list(self._remaining_spans())
+        large = self.total_bytes > len(self._files) * SECTION_BYTES // 4 and len(spans) > 1
+        for guess in map_in_order(self._scan_from_a_line, spans, self._threads if large else 1):
+            number, offset = self._next
+            if number == guess.number and offset < guess.stop:
+                yield guess if guess.start == offset else self._scan((number, offset, guess.stop))
+        while (number := self._next[0]) < len(self._files):
+            yield self._scan((number, self._next[1], self._next[1] + SECTION_BYTES))
 
     def _remaining_spans(self) -> Iterator[tuple[int, int, int]]:
         for number in range(self._next[0], len(self._files)):
@@ -100,39 +152,23 @@ class RowIndex:
             self._starts = grown
         np.add(scan.rows, base, out=self._starts[self._count : count])
         self._starts[count], self._count = base + end, count
+        self._move_past(scan)
+
+    def _move_past(self, scan: _Scan) -> None:
         following = scan.number + 1
         if scan.end < 0:
             self._next = following, len(self._files[following % len(self._files)].header.preamble)
             return
-        self._next = scan.number, end
-        if end < scan.stop:
+        self._next = scan.number, scan.end
+        if scan.end < scan.stop:
             file = self._files[scan.number]
             with MappedFile.reading([self._mapped[scan.number]]):
-                raise Section(file, file.view(), scan.rows, scan.rows).unfinished(end)
+                raise Section(file, file.view(), scan.rows, scan.rows).unfinished(scan.end)
 
-    def locate(self, indices: Indices) -> tuple[Indices, Indices, Indices]:
-        """For each row its file's number, and its start and stop in that file."""
+    def _spans(self, indices: Indices) -> tuple[Indices, Indices]:
         count = self._count
         starts, stops = gather(as_strided(self._starts, (count, 2), (8, 8)), indices).T.copy()
-        if len(self._files) == 1:
-            return np.zeros(len(indices), np.int64), starts, stops
-        which = np.searchsorted(self._bases, starts, side="right") - 1
-        bases = self._bases[which]
-        return which, starts - bases, np.minimum(stops, self._bases[which + 1]) - bases
-
-    def sections(self) -> Iterator[tuple[int, Indices, Indices]]:
-        """All rows in order, as runs within one file: its number, and their starts and stops."""
-        first, step = 0, 64
-        while (stop := self.count_up_to(first + step)) > first:
-            which, starts, stops = self.locate(np.arange(first, stop))
-            edges = [0, *(np.flatnonzero(np.diff(which)) + 1).tolist(), len(which)]
-            for a, b in pairwise(edges):
-                yield int(which[a]), starts[a:b], stops[a:b]
-            first, step = (
-                stop,
-                max(2 * SECTION_BYTES * len(which) // int((stops - starts).sum() + 1), 1),
-            )
-            step = min(step, 1 << 16)
+        return starts, stops
 
     def mean_row_bytes(self) -> int:
         count = self.count_up_to(1) and self._count

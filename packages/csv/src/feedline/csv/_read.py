@@ -1,6 +1,7 @@
 """read_csv."""
 
 import operator
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
@@ -15,7 +16,7 @@ from feedline.csv._columns import Columns, Positions, find_positions
 from feedline.csv._dialects import shown_decimal
 from feedline.csv._files import CsvFile, Section, open_files, with_decimal_comma
 from feedline.csv._header import Format
-from feedline.csv._index import RowIndex
+from feedline.csv._index import RowIndex, ScannedIndex
 from feedline.csv._inference import (
     Findings,
     Limited,
@@ -23,6 +24,7 @@ from feedline.csv._inference import (
     explain_text_columns,
     survey_columns,
 )
+from feedline.csv._saved_index import SavedIndex
 from feedline.csv._sources import CsvStream, CsvTable, all_sections
 from feedline.parse import Kind, Reading
 from feedline.schema import DataError, FeatureLike, Tensor, Text, as_feature
@@ -52,6 +54,7 @@ def read_csv(
     on_error: Literal["raise", "skip"] = "raise",
     threads: int | None = None,
     storage_options: Mapping[str, Any] | None = None,
+    index: bool | str | os.PathLike[str] = True,
 ) -> Dataset:
     """The rows of CSV files: a table if they are plain local files, else a stream.
 
@@ -72,6 +75,8 @@ def read_csv(
         on_error: "skip" leaves bad rows out and lists them in the dataset's `skipped`.
         threads: How many threads parse. By default one for each core, up to eight.
         storage_options: Passed to fsspec for URLs.
+        index: A folder in which to keep the rows' offsets for later runs and other ranks, or
+            False to keep none and read the files as a stream. By default they are held in memory.
     """
     if on_error not in ("raise", "skip"):
         raise ValueError(f"on_error must be 'raise' or 'skip', got {on_error!r}")
@@ -109,7 +114,7 @@ def read_csv(
         if declared is None:
             undeclared.append(spelling.get(name, name))
 
-    reader = Reader(files, list(readings), wanted is None, threads, skips=on_error == "skip")
+    reader = Reader(files, list(readings), wanted is None, threads, on_error == "skip", index)
     readings |= _infer(reader, {name: readings[name] for name in undeclared})
     if not isinstance(defaults, Mapping):
         readings = {name: _with_default_if_it_fits(reading) for name, reading in readings.items()}
@@ -126,10 +131,21 @@ class Reader:
         all_columns: bool,
         threads: int | None,
         skips: bool,
+        index: bool | str | os.PathLike[str] = True,
     ):
         self.files, self.threads, self.skips = files, threads or default_threads(), skips
         self.positions: dict[tuple[str, ...], Positions] = find_positions(files, names, all_columns)
-        self.index = RowIndex(files, self.threads) if all(file.mapped for file in files) else None
+        self.in_place = all(file.mapped for file in files)
+        self.index: RowIndex | None = None
+        if isinstance(index, bool):
+            self.index = ScannedIndex(files, self.threads) if index and self.in_place else None
+        elif self.in_place and not skips:
+            self.index = SavedIndex(files, self.threads, index)
+        else:
+            raise ValueError(
+                "a saved index needs plain local files and on_error='raise'. For others, use "
+                "cache(path)."
+            )
 
     def sections(self) -> Iterator[Section]:
         if self.index is None:
@@ -162,10 +178,10 @@ class Reader:
 def _infer(reader: Reader, readings: dict[str, Reading]) -> dict[str, Reading]:
     if not readings:
         return {}
-    if reader.index is None:
-        limit: float = SAMPLED_STREAM_BYTES
-    else:
-        limit = np.inf if reader.index.total_bytes <= WHOLE_INFERENCE_BYTES else SAMPLED_TABLE_BYTES
+    limit: float = SAMPLED_STREAM_BYTES
+    if reader.in_place:
+        total = sum(file.mapped.size for file in reader.files if file.mapped)
+        limit = np.inf if total <= WHOLE_INFERENCE_BYTES else SAMPLED_TABLE_BYTES
     sections = Limited(reader.sections(), most_bytes=limit)
     found = reader.survey(sections, readings)
     with MappedFile.reading([file.mapped for file in reader.files if file.mapped]):

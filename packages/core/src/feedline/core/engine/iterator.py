@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from feedline.core._collate import elements
 from feedline.core.engine.chunk import Chunk, Form
+from feedline.core.engine.frameworks import refuse_dataloader_worker
 from feedline.core.engine.node import Node
 from feedline.core.engine.run import Pass, Piece, drive
 from feedline.core.engine.state import Place, fingerprint, load_place, save_place
@@ -103,6 +104,7 @@ class DatasetIterator:
             self._meter.receive(_sizes(delivery[0].chunk, self._node))
 
     def _start(self) -> None:
+        refuse_dataloader_worker()
         place = self.cursor.place()
         self._meter.clock.forget_threads()
         context, self._pid = Pass(place.epoch, clock=self._meter.clock), os.getpid()

@@ -32,7 +32,7 @@ class MappedFile:
     ):
         self._path, self.name = os.path.abspath(path), name or os.fspath(path)
         self._stamp, self._immutable = stamp_of(os.stat(path)), immutable
-        self.size = self._stamp[0]
+        self.size, _, self.modified, _ = self._stamp
         self._mapping: _mapped.Mapped | None = None
 
     def view(self) -> memoryview:

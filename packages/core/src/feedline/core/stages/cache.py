@@ -1,7 +1,6 @@
 """Running the stages before it once, and reading their rows as a table from then on."""
 
 import os
-import sys
 import threading
 import warnings
 from collections.abc import Iterator
@@ -72,13 +71,7 @@ class Cache(Stage):
             after = file_stamps(named_by_code, False, str(store.path))
             return {"key": key, "inputs": {p: s for p, s in before.items() if after.get(p) == s}}
 
-        if (table := store.open(is_current)) is None:
-            with store.locked():
-                if (table := store.open(is_current)) is None:
-                    table = store.write(
-                        _with_progress(self._rows(), str(store.path)), schema, notes
-                    )
-        return table
+        return store.open_or_write(is_current, self._rows(), schema, notes)
 
     def _identify(self, folder: str) -> tuple[str, set[str]]:
         """A key for the stages, their code and their data; and the strings in the stages' code."""
@@ -112,15 +105,3 @@ class Cache(Stage):
 
     def __repr__(self) -> str:
         return f"cache({'' if self._path is None else repr(self._path)})"
-
-
-def _with_progress(rows: Iterator[Chunk], label: str) -> Iterator[Chunk]:
-    if not (sys.stderr and sys.stderr.isatty()):
-        yield from rows
-        return
-    from tqdm import tqdm
-
-    with tqdm(desc=f"caching to {label}", unit=" rows", unit_scale=True, leave=False) as bar:
-        for chunk in rows:
-            bar.update(len(chunk))
-            yield chunk

@@ -5,6 +5,7 @@ import math
 import os
 import re
 import shutil
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -77,6 +78,20 @@ class Store:
             return None
         return table if len(table) == manifest["rows"] else None
 
+    def open_or_write(
+        self,
+        accept: Callable[[Any], bool],
+        chunks: Iterable[Chunk],
+        schema: Schema | None,
+        notes: Callable[[], Any],
+    ) -> StoredTable:
+        """Of several processes that find no table, one writes it and the others wait."""
+        if (table := self.open(accept)) is None:
+            with self.locked():
+                if (table := self.open(accept)) is None:
+                    table = self.write(_with_progress(chunks, self.path), schema, notes)
+        return table
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep other writers out. The lock ends with its process, however that ends."""
@@ -129,6 +144,18 @@ class Store:
         for entry in self.path.iterdir():
             if _DATA_FOLDER.fullmatch(entry.name) and entry.name != keep:
                 shutil.rmtree(entry, ignore_errors=True)
+
+
+def _with_progress(rows: Iterable[Chunk], path: Path) -> Iterator[Chunk]:
+    if not (sys.stderr and sys.stderr.isatty()):
+        yield from rows
+        return
+    from tqdm import tqdm
+
+    with tqdm(desc=f"writing {path}", unit=" rows", unit_scale=True, leave=False) as bar:
+        for chunk in rows:
+            bar.update(len(chunk))
+            yield chunk
 
 
 def _collect(chunks: Iterable[Chunk], folder: Path, limit: int) -> tuple[Writer, Form, bool]:

@@ -5,6 +5,7 @@ from feedline.core._dataset import Dataset
 from feedline.core._read import read
 from feedline.core.engine.iterator import DatasetIterator
 from feedline.core.engine.loader import Loader
+from feedline.core.engine.stats import Stats
 from feedline.core.errors import FileChangedError, PipelineError, StateError, UserCodeError
 from feedline.core.plugins import FormatError, PluginError
 from feedline.core.sources.protocols import Skipped, Stacking, Stream, Table
@@ -21,6 +22,7 @@ __all__ = [
     "Skipped",
     "Stacking",
     "StateError",
+    "Stats",
     "Stream",
     "Table",
     "UserCodeError",

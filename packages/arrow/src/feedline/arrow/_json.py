@@ -1,0 +1,174 @@
+"""JSON Lines files as a stream."""
+
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from contextlib import closing, suppress
+from typing import Any
+
+import pyarrow as pa
+
+from feedline.arrow._fields import (
+    children_of,
+    is_text,
+    merged,
+    observed,
+    with_children,
+    without_gaps,
+)
+from feedline.arrow._lines import Keys, Section, sections
+from feedline.arrow._partitions import data_files, partitioned
+from feedline.arrow._source import File, FileStream, Request
+from feedline.arrow._to_numpy import parsed_times
+from feedline.core import Dataset, from_source
+from feedline.core.engine.threads import default_threads, map_in_order
+from feedline.core.files import Input, Paths
+from feedline.core.standins import stand_in
+from feedline.schema import DataError, FeatureLike, as_feature
+
+INFERENCE_BYTES = 256 << 20
+
+
+def read_jsonl(
+    paths: Paths,
+    *,
+    columns: Iterable[str] | None = None,
+    types: Mapping[str, FeatureLike] | FeatureLike | None = None,
+    defaults: Mapping[str, Any] | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+) -> Dataset:
+    """A row for the object on each line, as a stream. The options are those of `read_parquet`.
+
+    A key that a line lacks is null. Types are inferred from the first 256 MiB.
+    """
+    if columns is not None:
+        columns = [columns] if isinstance(columns, str) else list(columns)
+    request = Request(columns, types, defaults)
+    if (mocked := stand_in(paths, request._asdict())) is not None:
+        return mocked
+    inputs = data_files(paths, (".jsonl", ".ndjson"), storage_options)
+    wanted = None if columns is None else {name.casefold() for name in columns}
+    if types is None or isinstance(types, Mapping):
+        keys = Keys(wanted, {n.casefold(): as_feature(kind) for n, kind in (types or {}).items()})
+    else:
+        keys = Keys(wanted, {}, as_feature(types))
+    survey = _Survey(inputs, keys)
+    if not survey.complete and isinstance(types, Mapping):
+        survey.expect(types)
+    files = [_Lines(source, survey) for source in inputs]
+    return from_source(FileStream("read_jsonl", partitioned(files, paths), request))
+
+
+class _Survey:
+    """The keys and types at the start of the data."""
+
+    def __init__(self, inputs: list[Input], keys: Keys):
+        self.keys, self.complete = keys, True
+        self.fields: dict[str, Any] = {}
+        with closing(self._sample(inputs)) as sample:
+            for number, (section, seen) in enumerate(
+                map_in_order(self._look, sample, default_threads())
+            ):
+                for name in self.fields | seen:
+                    before = self.fields.get(name, _absent(name) if number else seen.get(name))
+                    self.fields[name] = self._merged(before, seen.get(name, _absent(name)), section)
+
+    def _sample(self, inputs: list[Input]) -> Generator[Section, None, None]:
+        size = 0
+        for source in inputs:
+            for section in sections(source):
+                if size >= INFERENCE_BYTES:
+                    self.complete = False
+                    return
+                size += len(section.text)
+                yield section
+
+    def _look(self, section: Section) -> tuple[Section, dict[str, Any]]:
+        table = section.parse(self.keys)
+        return section, {
+            field.name: self._seen(field, column)
+            for field, column in zip(table.schema, table.columns, strict=True)
+        }
+
+    def _seen(self, field: Any, column: Any) -> Any:
+        if not self.keys.is_wanted(field.name):
+            return _absent(field.name)
+        return observed(field, column, _time_or_text)
+
+    def _merged(self, before: Any, now: Any, section: Section) -> Any:
+        try:
+            return merged(before, now, times_are_text=True)
+        except DataError as error:
+            if self.keys.is_declared(now.name):
+                return before
+            raise DataError(
+                f"{section.file}, from line {section.lines_before + 1} on: {error}. Declare a type "
+                f"that holds both, as in types={{{now.name!r}: str}}."
+            ) from None
+
+    def expect(self, names: Iterable[str]) -> None:
+        """Add declared keys, which may first occur after the sample."""
+        seen = {name.casefold() for name in self.fields}
+        self.fields |= {name: _absent(name) for name in names if name.casefold() not in seen}
+
+    def confirm(self, table: Any, section: Section) -> None:
+        """Raise if rows after the sample have keys or types that would be lost."""
+        for field, column in zip(table.schema, table.columns, strict=True):
+            name, known = field.name, self.fields.get(field.name)
+            if not self.keys.is_wanted(name) or self.keys.is_declared(name):
+                continue
+            with suppress(DataError):
+                both = merged(known or _absent(name), self._seen(field, column), True)
+                if known is not None and without_gaps(both).equals(without_gaps(known)):
+                    continue
+            raise DataError(
+                f"{section.file}, from line {section.lines_before + 1} on: {name!r} holds "
+                f"{field.type}, unlike in the first {INFERENCE_BYTES >> 20} MiB, from which types "
+                "are inferred. Declare it in types=, or leave it out with columns=."
+            )
+
+
+def _absent(name: str) -> Any:
+    return pa.field(name, pa.null())
+
+
+def _time_or_text(array: Any) -> Any:
+    """ISO 8601 text is a time, as in a CSV file. Arrow's parser finds only whole seconds."""
+    if pa.types.is_timestamp(array.type):
+        return pa.timestamp("us")
+    for unit in ("us", "ns") if is_text(array.type) else ():
+        # A failing cast is slow, as it words an error for each value; so a few are tried first.
+        if all(parsed_times(part, unit) is not None for part in (array.slice(0, 8), array)):
+            return pa.timestamp(unit)
+    return array.type
+
+
+def _as_written(field: Any) -> Any:
+    kind = pa.string() if pa.types.is_timestamp(field.type) else field.type
+    if children := children_of(kind):
+        kind = with_children(kind, [_as_written(child) for child in children])
+    return pa.field(field.name, kind)
+
+
+class _Lines(File):
+    kind = "JSON Lines"
+
+    def __init__(self, source: Input, survey: _Survey):
+        self.input, self._survey, self.names = source, survey, list(survey.fields)
+
+    def fields(self, names: Sequence[str]) -> list[Any]:
+        return [self._survey.fields[name] for name in names]
+
+    def batches(self, names: Sequence[str]) -> Generator[Any, None, None]:
+        survey = self._survey
+        parsed = names if survey.complete else filter(survey.keys.is_wanted, self.names)
+        expected = pa.schema([_as_written(survey.fields[name]) for name in parsed])
+
+        def parse(section: Section) -> Any:
+            table = section.parse(survey.keys, expected, "ignore" if survey.complete else "infer")
+            if not survey.complete:
+                survey.confirm(table, section)
+            for name in set(names).difference(table.column_names):
+                table = table.append_column(name, pa.nulls(table.num_rows))
+            return table
+
+        with closing(sections(self.input)) as each:
+            yield from map_in_order(parse, each, default_threads())

@@ -1,0 +1,125 @@
+"""Parquet files as a stream."""
+
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import accumulate
+from typing import Any
+
+import pyarrow as pa
+from pyarrow.parquet import ParquetFile
+
+from feedline.arrow._fields import merged, minds_gaps, observed, without_gaps
+from feedline.arrow._partitions import data_files, partitioned
+from feedline.arrow._source import File, FileStream, Request
+from feedline.core import Dataset, from_source
+from feedline.core.files import Input, Paths
+from feedline.core.files.seekable import Seekable
+from feedline.core.standins import stand_in
+from feedline.schema import FeatureLike
+
+_BATCH_BYTES, _MOST_ROWS = 8 << 20, 1 << 16
+_BUFFER_BYTES = 1 << 18
+
+
+def read_parquet(
+    paths: Paths,
+    *,
+    columns: Iterable[str] | None = None,
+    types: Mapping[str, FeatureLike] | FeatureLike | None = None,
+    defaults: Mapping[str, Any] | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+) -> Dataset:
+    """The rows of Parquet files, as a stream. Folders named `key=value` add columns.
+
+    Args:
+        paths: A path, pattern, folder, URL or open file, or a list of them.
+        columns: The names to read, in the order wanted. All by default.
+        types: Features or dtypes by column, or one for all, in place of the stored types.
+        defaults: What nulls become, by column.
+        storage_options: Passed to fsspec for URLs.
+    """
+    request = Request(columns, types, defaults)
+    if (mocked := stand_in(paths, request._asdict())) is not None:
+        return mocked
+    files = [_Parquet(each) for each in data_files(paths, (".parquet", ".pq"), storage_options)]
+    return from_source(FileStream("read_parquet", partitioned(files, paths), request))
+
+
+class _Parquet(File):
+    kind = "Parquet"
+
+    def __init__(self, source: Input):
+        self.input, self._file, self._metadata = source, Seekable(source), None
+        with self.reading(), self._opened() as file:
+            self._metadata, self._schema = file.metadata, file.schema_arrow
+        self.names = self._schema.names
+        ends = list(accumulate(map(_leaf_count, self._schema.types)))
+        self._leaves = dict(zip(self.names, map(range, [0, *ends], ends), strict=True))
+        """Where the Parquet columns of each Arrow column are."""
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        path = self._file.path
+        with ExitStack() as stack:
+            stack.callback(self._file.check)  # A change is the cause of any error on the way.
+            self._file.check()
+            yield ParquetFile(
+                stack.enter_context(self._file.open() if path is None else pa.OSFile(path)),
+                metadata=self._metadata,
+                buffer_size=0 if path is None else _BUFFER_BYTES,
+                pre_buffer=path is None,
+                page_checksum_verification=True,
+            )
+
+    def _groups(self) -> list[Any]:
+        assert self._metadata is not None
+        return list(map(self._metadata.row_group, range(self._metadata.num_row_groups)))
+
+    def fields(self, names: Sequence[str]) -> list[Any]:
+        groups = self._groups()
+        return [self._field(self._schema.field(name), groups) for name in names]
+
+    def _field(self, declared: Any, groups: list[Any]) -> Any:
+        """The statistics settle most columns. Only the row groups that they leave open are read."""
+        field, is_flat = without_gaps(declared), not declared.type.num_fields
+        if not minds_gaps(field.type) or (is_flat and not declared.nullable):
+            return field
+        unsettled = []
+        for number, group in enumerate(groups):
+            counts = [_null_count(group.column(leaf)) for leaf in self._leaves[field.name]]
+            # Within lists, an empty one also counts as a null.
+            if counts[0] and not field.type.num_fields:
+                return field.with_nullable(True)
+            if group.num_rows and any(count != 0 for count in counts):
+                unsettled.append(number)
+        for batch in self._read([field.name], unsettled):
+            field = merged(field, observed(declared, batch.column(field.name)))
+        return field
+
+    def batches(self, names: Sequence[str]) -> Generator[Any, None, None]:
+        return self._read(names, range(len(self._groups())))
+
+    def _read(self, names: Sequence[str], numbers: Sequence[int]) -> Generator[Any, None, None]:
+        groups = self._groups() if numbers else []
+        if not (numbers := [number for number in numbers if groups[number].num_rows]):
+            return
+        largest = max((groups[n] for n in numbers), key=lambda g: g.total_byte_size / g.num_rows)
+        chunks = [largest.column(leaf) for name in names for leaf in self._leaves[name]]
+        size = sum(max(chunk.total_uncompressed_size, 4 * chunk.num_values) for chunk in chunks)
+        rows = min(max(_BATCH_BYTES * largest.num_rows // max(size, 1), 1), _MOST_ROWS)
+        with self._opened() as file:
+            # One row group at a time: a reader holds on to all that it has fetched.
+            for number in numbers:
+                for batch in file.iter_batches(rows, [number], names):
+                    self._file.check()
+                    yield batch
+
+
+def _null_count(chunk: Any) -> int | None:
+    statistics = chunk.statistics
+    return statistics.null_count if statistics is not None and statistics.has_null_count else None
+
+
+def _leaf_count(kind: Any) -> int:
+    kind = getattr(kind, "storage_type", kind)
+    return sum(_leaf_count(kind.field(i).type) for i in range(kind.num_fields)) or 1

@@ -1,0 +1,93 @@
+"""Folders as Spark, Hive and DuckDB write them: `year=2024/part-0.parquet`."""
+
+import os
+import re
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from feedline.arrow._source import File
+from feedline.core.files import Input, Paths, find_files
+from feedline.schema import DataError
+
+_NULL = "__HIVE_DEFAULT_PARTITION__"
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+
+
+def data_files(
+    paths: Paths, suffixes: Sequence[str], storage_options: Mapping[str, Any] | None
+) -> list[Input]:
+    """The files, without those in a writer's own folders, such as `_temporary`."""
+    inputs = find_files(paths, suffixes, None, storage_options)
+    root = _root(paths)
+    if root and os.path.isdir(os.path.join(root, "_delta_log")):
+        raise DataError(
+            f"{root} is a Delta table, whose folder also holds deleted and replaced rows. Pass the "
+            "list of its current files."
+        )
+    hidden = re.compile(r"[_.][^=]*")
+    kept = [i for i in inputs if not any(map(hidden.fullmatch, _folders(i.name, root)))]
+    return kept or inputs
+
+
+def partitioned(files: Sequence[File], paths: Paths) -> Sequence[File]:
+    """The files, with a column for each `key=value` folder below the one that was named."""
+    root = _root(paths)
+    found = [
+        {
+            unquote(key): None if value == _NULL else unquote(value)
+            for key, equals, value in (f.partition("=") for f in _folders(file.input.name, root))
+            if key and equals and unquote(key) not in file.names
+        }
+        for file in files
+    ]
+    values = [(key, value) for own in found for key, value in own.items() if value is not None]
+    text_keys = {key for key, value in values if not _INTEGER.fullmatch(value)}
+    return [
+        _Partition(file, own, text_keys) if own else file
+        for file, own in zip(files, found, strict=True)
+    ]
+
+
+def _root(paths: Paths) -> str | None:
+    """The folder that was named, or in which a pattern begins."""
+    if not isinstance(paths, str | os.PathLike):
+        return None
+    text = os.path.expanduser(os.fspath(paths).removeprefix("file://"))
+    if not os.path.exists(text) and (magic := re.search(r"[*?[]", text)):
+        return os.path.dirname(text[: magic.start()]) or os.curdir
+    return text
+
+
+def _folders(name: str, root: str | None) -> list[str]:
+    """The folders between `root` and the file."""
+    if root is None:
+        return []
+    name, root = (re.sub(r"^\w+:/+", "/", text) for text in (name, root))
+    folders = os.path.relpath(name, root).split(os.sep)[:-1]
+    return [] if os.pardir in folders else folders
+
+
+class _Partition(File):
+    def __init__(self, file: File, values: dict[str, str | None], text_keys: set[str]):
+        self._file, self.kind, self.input = file, file.kind, file.input
+        self._values = {
+            key: pa.scalar(value, pa.string()).cast(pa.string() if key in text_keys else pa.int64())
+            for key, value in values.items()
+        }
+        self.names = [*file.names, *values]
+
+    def fields(self, names: Sequence[str]) -> list[Any]:
+        added = [pa.field(k, v.type, not v.is_valid) for k, v in self._values.items() if k in names]
+        return self._file.fields([name for name in names if name not in self._values]) + added
+
+    def batches(self, names: Sequence[str]) -> Generator[Any, None, None]:
+        own = [name for name in names if name not in self._values] or self._file.names[:1]
+        with closing(self._file.batches(own)) as batches:
+            for batch in batches:
+                for key, value in self._values.items():
+                    batch = batch.append_column(key, pa.repeat(value, batch.num_rows))
+                yield batch

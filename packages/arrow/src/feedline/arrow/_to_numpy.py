@@ -1,0 +1,284 @@
+"""Arrow arrays as feedline's columns.
+
+Buffers are read directly: `to_numpy` gives read-only views and makes an object of each string.
+"""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyarrow import types
+
+from feedline.arrow._features import dtype_of, feature_of_field
+from feedline.arrow._fields import is_binary, is_list, is_text, observed, plain, without_gaps
+from feedline.schema import (
+    Block,
+    Bytes,
+    ClassLabel,
+    Column,
+    DataError,
+    Feature,
+    Hashed,
+    Ragged,
+    Schema,
+    Sequence,
+    Sparse,
+    SparseRows,
+    Tensor,
+    Text,
+    Timestamp,
+)
+from feedline.schema.casting import cast
+from feedline.schema.columns import Indices, gather, gather_text
+from feedline.schema.hashing import hash_spans
+
+Mask = NDArray[np.bool_] | None
+
+
+def schema_of(data: Any) -> Schema:
+    """The features of an Arrow table, record batch or schema.
+
+    Integers and truth values become float64 where the data has nulls. A schema shows none.
+    """
+    if isinstance(data, pa.Schema):
+        fields = map(without_gaps, data)
+    else:
+        fields = map(observed, data.schema, data.columns)
+    schema = Schema()
+    for field in fields:
+        schema.add_column(field.name, feature_of_field(field))
+    return schema
+
+
+def to_block(data: Any, schema: Mapping[str, Any] | None = None) -> Block:
+    """A writable copy of an Arrow table or record batch: of `schema`'s columns, or of all."""
+    features = schema_of(data) if schema is None else Schema(schema)
+    block = {}
+    for name, feature in features.items():
+        try:
+            block[name] = Converter(feature, rounding=schema is not None)(data.column(name))
+        except DataError as error:
+            raise DataError(f"column {name!r}: {error}") from None
+    return block
+
+
+@dataclass(frozen=True)
+class Converter:
+    """Makes columns of one feature."""
+
+    feature: Feature
+    default: Any = None
+    """What a null becomes. Without it: NaN, NaT or empty where the type has those."""
+    rounding: bool = False
+    """Whether the user chose the type, and so accepts the nearest float."""
+    owns_buffers: bool = False
+    """Whether nothing else will see the arrays, so that their memory can be handed on."""
+
+    def __call__(self, array: Any) -> Column:
+        try:
+            return self._column(plain(array))
+        except DataError:
+            raise
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError, ValueError) as error:
+            raise DataError(f"it cannot be read as {self.feature!r}: {error}") from None
+
+    def _of(self, feature: Feature, array: Any) -> Column:
+        return replace(self, feature=feature)(array)
+
+    def _column(self, array: Any) -> Column:
+        feature, kind = self.feature, array.type
+        if types.is_struct(kind) and kind.num_fields:
+            parts = dict(zip((field.name for field in kind), array.flatten(), strict=True))
+            return self._from_struct(parts, array)
+        if types.is_null(kind) or types.is_struct(kind):
+            array = pa.nulls(len(array))
+            if isinstance(feature, Schema):
+                return self._from_struct({}, array)
+            if feature.shape:
+                array = pa.nulls(len(array), pa.list_(pa.null()))
+        if is_list(array.type) and _has_items(feature):
+            return self._from_lists(array)
+        if feature.shape or is_list(array.type) or isinstance(feature, Schema):
+            return self._row_by_row(array)
+        valid = _valid(array)
+        return self._filled(self._scalars(array, valid), valid)
+
+    def _from_struct(self, parts: dict[str, Any], array: Any) -> Column:
+        feature, absent = self.feature, pa.nulls(len(array))
+        if isinstance(feature, Schema):
+            return {name: self._of(part, parts.get(name, absent)) for name, part in feature.items()}
+        values, counts = Tensor((None,), feature.dtype), Tensor((None,), np.int64)
+        if isinstance(feature, Sparse) and parts.keys() == {"indices", "data"}:
+            data, indices = self._of(values, parts["data"]), self._of(counts, parts["indices"])
+            if not np.array_equal(data.offsets, indices.offsets):
+                raise DataError("a sparse row must have as many indices as values")
+            return SparseRows.from_ragged(data, indices, feature.size)
+        if None in feature.shape[1:] and parts.keys() == {"data", "shape"}:
+            data = self._of(values, parts["data"])
+            shapes = self._of(Tensor((len(feature.shape),), np.int64), parts["shape"])
+            if not np.array_equal(shapes.prod(axis=1), data.lengths):
+                raise DataError("a row's values do not fill its shape")
+            return Ragged(data.values, data.offsets, shapes)
+        return self._row_by_row(array)
+
+    def _from_lists(self, array: Any) -> Column:
+        feature, valid = self.feature, _valid(array)
+        item = getattr(feature, "feature", None) or Tensor(feature.shape[1:], feature.dtype)
+        items, length = self._of(item, array.flatten()), feature.shape[0]
+        lengths = _COUNTS(array.value_lengths())
+        present = lengths if valid is None else lengths[valid]
+        if length is not None and len(wrong := present[present != length]):
+            raise DataError(f"a list of {wrong[0]} items does not fit the shape {feature.shape}")
+
+        def in_rows(values: Column) -> Column:
+            if length is None or not isinstance(values, np.ndarray):
+                return Ragged.from_lengths(values, lengths)
+            rows = values.reshape(len(present), length, *values.shape[1:])
+            if valid is None:
+                return rows
+            whole = np.empty((len(array), *rows.shape[1:]), rows.dtype)
+            whole[valid] = rows
+            return replace(self, feature=Tensor((), rows.dtype))._filled(whole, valid)
+
+        return _each_part(items, in_rows)
+
+    def _scalars(self, array: Any, valid: Mask) -> NDArray[Any]:
+        """The values, with anything in the place of a null."""
+        feature, kind = self.feature, array.type
+        if types.is_null(kind):
+            return np.zeros(len(array), feature.dtype)
+        if isinstance(feature, Hashed):
+            return hash_spans(*_spans(array, is_text=False), feature.buckets)
+        if isinstance(feature, Text | Tensor) and feature.dtype.kind == "T":
+            return gather_text(*_spans(array, is_text=True), np.arange(len(array)))
+        if isinstance(feature, Bytes | Tensor) and feature.dtype.kind == "O":
+            data, offsets = _spans(array, is_text=False)
+            whole, ends = data.tobytes(), offsets.tolist()
+            return np.fromiter((whole[a:b] for a, b in pairwise(ends)), object, len(array))
+        if not isinstance(feature, Tensor | Timestamp | ClassLabel):
+            return self._value_by_value(array)
+        if is_text(kind) or is_binary(kind):
+            if isinstance(feature, Tensor):
+                wide = np.dtype(np.float64) if feature.dtype.kind == "f" else feature.dtype
+                array = array.cast(pa.from_numpy_dtype(wide))
+            elif (times := _iso_times(array, feature)) is not None:
+                array = times
+            else:
+                return self._value_by_value(array)
+        elif types.is_decimal(kind):
+            # Through text, as Arrow's own cast may miss the nearest float.
+            exact = dtype_of(kind).kind == "i" and not (self.rounding and feature.dtype.kind == "f")
+            array = array.cast(pa.int64()) if exact else array.cast(pa.string()).cast(pa.float64())
+        values = cast(self._numbers(array, valid), feature.dtype, rounding=self.rounding)
+        if isinstance(feature, ClassLabel) and len(values):
+            feature.encode_example(values.min())
+            feature.encode_example(values.max())
+        return values
+
+    def _numbers(self, array: Any, valid: Mask) -> NDArray[Any]:
+        dtype, buffer = dtype_of(array.type), array.buffers()[1]
+        if not len(array):
+            return np.empty(0, dtype)
+        if dtype.kind == "b":
+            return _bits(buffer, array)
+        width = array.type.byte_width
+        stored = dtype if width == dtype.itemsize else np.dtype(f"i{width}")
+        values: NDArray[Any] = np.frombuffer(buffer, stored, len(array), array.offset * width)
+        if not (self.owns_buffers and values.flags.writeable and stored == dtype):
+            values = values.astype(dtype)
+        if valid is not None:
+            values[~valid] = np.zeros((), dtype)
+        return values
+
+    def _value_by_value(self, array: Any) -> NDArray[Any]:
+        """The feature encodes each distinct value itself."""
+        coded = array.dictionary_encode()
+        values = [self.feature.encode_example(value) for value in coded.dictionary.to_pylist()]
+        table = np.zeros(len(values) + 1, self.feature.dtype)
+        table[:-1] = values
+        column: NDArray[Any] = gather(table, _COUNTS(coded.indices))
+        return column
+
+    def _row_by_row(self, array: Any) -> Column:
+        feature = self.feature
+        stored = map(feature.encode_example, array.to_pylist())
+        return feature.collate([feature.decode_example(value) for value in stored])
+
+    def _filled(self, values: NDArray[Any], valid: Mask) -> NDArray[Any]:
+        if valid is None:
+            return values
+        default = self.default
+        if default is None:
+            kind = "T" if isinstance(self.feature, Hashed) else values.dtype.kind
+            if kind not in _GAPS:
+                raise DataError(
+                    f"a value is null, and {self.feature!r} has no place for a gap. Fill it with "
+                    "defaults=, or declare a float in types=."
+                )
+            default = np.array("NaT", values.dtype) if kind in "mM" else _GAPS[kind]
+        is_ready = isinstance(default, np.ndarray)
+        values[~valid] = default if is_ready else self.feature.encode_example(default)
+        return values
+
+
+_GAPS = {"f": np.nan, "c": np.nan, "M": None, "m": None, "T": "", "O": b""}
+_COUNTS = Converter(Tensor((), np.int64), default=0)
+
+
+def parsed_times(texts: Any, unit: str) -> Any:
+    """The times in UTC, if all are ISO 8601 and all or none have an offset."""
+    for zone in (None, "UTC"):
+        with suppress(pa.ArrowException):
+            return texts.cast(pa.timestamp(unit, zone))
+    return None
+
+
+def _iso_times(texts: Any, feature: Feature) -> Any:
+    if not isinstance(feature, Timestamp) or feature.format:
+        return None
+    return parsed_times(texts, "ns" if feature.unit == "ns" else "us")
+
+
+def _has_items(feature: Feature) -> bool:
+    is_array = isinstance(feature, Tensor) and bool(feature.shape) and None not in feature.shape[1:]
+    return is_array or isinstance(feature, Sequence)
+
+
+def _each_part(column: Column, change: Callable[[Column], Column]) -> Column:
+    if isinstance(column, dict):
+        return {name: _each_part(part, change) for name, part in column.items()}
+    return change(column)
+
+
+def _valid(array: Any) -> Mask:
+    if not array.null_count:
+        return None
+    return (
+        np.zeros(len(array), bool)
+        if types.is_null(array.type)
+        else _bits(array.buffers()[0], array)
+    )
+
+
+def _bits(buffer: Any, array: Any) -> NDArray[np.bool_]:
+    first, skipped = divmod(array.offset, 8)
+    packed = np.frombuffer(buffer, np.uint8)[first:]
+    return np.unpackbits(packed, count=skipped + len(array), bitorder="little")[skipped:].view(bool)
+
+
+def _spans(array: Any, is_text: bool) -> tuple[NDArray[np.uint8], Indices]:
+    """The bytes of the values, or of their written form, and where each starts."""
+    if is_text or not is_binary(array.type):
+        array = array.cast(pa.large_string())
+    array = array if is_text else array.cast(pa.large_binary())
+    array.validate(full=True)  # Readers check neither offsets nor UTF-8.
+    _, offsets, data = array.buffers()
+    if not len(array):
+        return np.empty(0, np.uint8), np.zeros(1, np.int64)
+    ends = np.frombuffer(offsets, np.int64, len(array) + 1, array.offset * 8)
+    return np.frombuffer(data or b"", np.uint8)[ends[0] : ends[-1]], ends - ends[0]

@@ -12,6 +12,9 @@ from pyarrow import types
 
 from feedline.schema import DataError
 
+# A field of the null type must be nullable, even for the items of lists that are all empty.
+_NO_VALUES = {b"values": b"none"}
+
 
 def is_list(kind: Any) -> bool:
     return hasattr(kind, "value_field") or types.is_map(kind)
@@ -91,11 +94,25 @@ def _is_nested(kind: Any) -> bool:
     return types.is_struct(kind) or is_list(kind)
 
 
+def _field(like: Any, kind: Any, has_gaps: bool) -> Any:
+    if types.is_null(kind):
+        return pa.field(like.name, kind, metadata=None if has_gaps else _NO_VALUES)
+    return pa.field(like.name, kind, has_gaps, like.metadata)
+
+
+def _has_gaps(field: Any) -> bool:
+    return bool(field.nullable and field.metadata != _NO_VALUES)
+
+
 def without_gaps(field: Any) -> Any:
     kind = plain_type(field.type)
     if _is_nested(kind):
         kind = with_children(kind, [without_gaps(child) for child in children_of(kind)])
-    return pa.field(field.name, kind, False, field.metadata)
+    return _field(field, kind, False)
+
+
+def with_gaps(field: Any) -> Any:
+    return _field(field, field.type, True)
 
 
 def observed(field: Any, array: Any, scalar_type: Callable[[Any], Any] | None = None) -> Any:
@@ -108,7 +125,7 @@ def observed(field: Any, array: Any, scalar_type: Callable[[Any], Any] | None = 
         kind = with_children(kind, [observed(child, part, scalar_type) for child, part in pairs])
     elif scalar_type:
         kind = scalar_type(array)
-    return pa.field(field.name, kind, array.null_count > 0, field.metadata)
+    return _field(field, kind, array.null_count > 0)
 
 
 def minds_gaps(kind: Any) -> bool:
@@ -129,12 +146,12 @@ def merged(first: Any, second: Any, times_are_text: bool = False) -> Any:
     """The field that holds the values of both."""
     if first.equals(second, check_metadata=True):
         return first
-    metadata = first.metadata if first.metadata == second.metadata else None
     if types.is_null(first.type) or types.is_null(second.type):
         kind = second.type if types.is_null(first.type) else first.type
     else:
         kind = _merged_type(first.name, first.type, second.type, times_are_text)
-    return pa.field(first.name, kind, first.nullable or second.nullable, metadata)
+    like = first if first.metadata == second.metadata else first.remove_metadata()
+    return _field(like, kind, _has_gaps(first) or _has_gaps(second))
 
 
 def _merged_fields(first: list[Any], second: list[Any], times_are_text: bool) -> list[Any]:
@@ -143,10 +160,10 @@ def _merged_fields(first: list[Any], second: list[Any], times_are_text: bool) ->
     fields = [
         merged(field, others.pop(field.name), times_are_text)
         if field.name in others
-        else field.with_nullable(True)
+        else with_gaps(field)
         for field in first
     ]
-    return fields + [field.with_nullable(True) for field in others.values()]
+    return fields + list(map(with_gaps, others.values()))
 
 
 def _merged_type(name: str, first: Any, second: Any, times_are_text: bool) -> Any:

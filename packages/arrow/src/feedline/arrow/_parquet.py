@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
-from feedline.arrow._fields import merged, minds_gaps, observed, without_gaps
+from feedline.arrow._fields import merged, minds_gaps, observed, with_gaps, without_gaps
 from feedline.arrow._partitions import data_files, partitioned
 from feedline.arrow._source import File, FileStream, Request
 from feedline.core import Dataset, from_source
@@ -89,7 +89,7 @@ class _Parquet(File):
             counts = [_null_count(group.column(leaf)) for leaf in self._leaves[field.name]]
             # Within lists, an empty one also counts as a null.
             if counts[0] and not field.type.num_fields:
-                return field.with_nullable(True)
+                return with_gaps(field)
             if group.num_rows and any(count != 0 for count in counts):
                 unsettled.append(number)
         for batch in self._read([field.name], unsettled):

@@ -11,6 +11,8 @@ from feedline.schema._features import (
     Text,
     Timestamp,
 )
+from feedline.schema._image import Image, LabeledImage
+from feedline.schema._media import Audio, BBox, ByteText, EncodedText
 from feedline.schema._ragged import Ragged
 from feedline.schema._schema import FeatureLike, Schema, Sequence, as_feature, feature_of
 from feedline.schema._sparse import Sparse
@@ -18,15 +20,21 @@ from feedline.schema.columns import Block, Column
 from feedline.schema.errors import DataError, FeedlineError
 
 __all__ = [
+    "Audio",
+    "BBox",
     "Block",
+    "ByteText",
     "Bytes",
     "ClassLabel",
     "Column",
     "DataError",
+    "EncodedText",
     "Feature",
     "FeatureLike",
     "FeedlineError",
     "Hashed",
+    "Image",
+    "LabeledImage",
     "Ragged",
     "Schema",
     "Sequence",

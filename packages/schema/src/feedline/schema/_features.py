@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from feedline.schema._kernels import flatten_text
 from feedline.schema.casting import TEXT, as_array, cast
-from feedline.schema.columns import Column, collate
+from feedline.schema.columns import Column, collate, rows_of
 from feedline.schema.errors import DataError, excerpt, listing
 from feedline.schema.hashing import hash_spans
 
@@ -42,8 +42,21 @@ class Feature:
         return stored
 
     def collate(self, values: list[Any]) -> Column:
-        """One column from values that `encode_example` returned."""
+        """One column, as training code gets it, from values that `encode_example` returned."""
+        if (stored := self.stored()) is not self:
+            return self.decode_column(stored.collate(values))
         return collate(values, self.shape, self.dtype)
+
+    def stored(self) -> "Feature":
+        """The feature of what `encode_example` returns, where that is another type or shape."""
+        return self
+
+    def decode_column(self, stored: Column) -> Column:
+        """`decode_example` for a whole column of the stored feature."""
+        if type(self).decode_example is Feature.decode_example:
+            return stored
+        decoded = [self.decode_example(value) for value in rows_of(stored)]
+        return collate(decoded, self.shape, self.dtype)
 
     def spec(self, leading: Shape = ()) -> Any:
         """The `Spec` of a value, or of a batch of them with `leading` dimensions."""

@@ -9,7 +9,7 @@ from feedline.schema._csr import SparseRows
 from feedline.schema._features import Bytes, Feature, Shape, Tensor, Text, Timestamp
 from feedline.schema._ragged import Ragged
 from feedline.schema._sparse import Sparse
-from feedline.schema.columns import Block, Column, collate, concatenate, row_count, rows_of
+from feedline.schema.columns import Block, Column, Indices, collate, concatenate, row_count, rows_of
 from feedline.schema.errors import DataError, excerpt, listing, unknown_column
 
 FeatureLike: TypeAlias = Any
@@ -75,6 +75,13 @@ class Schema(Feature, Mapping[str, Feature]):
     def collate(self, values: list[Any]) -> Block:
         return {n: feature.collate([row[n] for row in values]) for n, feature in self.items()}
 
+    def stored(self) -> "Schema":
+        stored = {name: feature.stored() for name, feature in self.items()}
+        return self if all(stored[name] is self[name] for name in self) else Schema(stored)
+
+    def decode_column(self, stored: Block) -> Block:
+        return {name: self[name].decode_column(column) for name, column in stored.items()}
+
     def spec(self, leading: Shape = ()) -> dict[str, Any]:
         return {name: feature.spec(leading) for name, feature in self.items()}
 
@@ -124,9 +131,9 @@ class Sequence(Feature):
         (self.length,) = Tensor((length,)).shape
         self.shape, self.dtype = (self.length, *self.feature.shape), self.feature.dtype
 
-    def _fields(self) -> Schema | None:
+    def fields(self) -> Schema | None:
         """The equivalent dict of sequences, if the items are dicts."""
-        items = self.feature._fields() if isinstance(self.feature, Sequence) else self.feature
+        items = self.feature.fields() if isinstance(self.feature, Sequence) else self.feature
         if not isinstance(items, Schema):
             return None
         return Schema({name: Sequence(field, self.length) for name, field in items.items()})
@@ -139,15 +146,43 @@ class Sequence(Feature):
         items = rows_of(value)
         if self.length not in (None, len(items)):
             raise DataError(f"a sequence of {len(items)} items should have {self.length}")
-        return self.feature.collate([self.feature.encode_example(item) for item in items])
+        return self.feature.stored().collate([self.feature.encode_example(item) for item in items])
 
     def decode_example(self, stored: Any) -> Column:
-        decoded = [self.feature.decode_example(item) for item in rows_of(stored)]
-        return self.feature.collate(decoded)
+        return self.feature.decode_column(self.feature.stored().collate(rows_of(stored)))
+
+    def stored(self) -> "Sequence":
+        item = self.feature.stored()
+        return self if item is self.feature else Sequence(item, self.length)
+
+    def decode_column(self, stored: Column) -> Column:
+        if (fields := self.fields()) is not None:
+            return fields.decode_column(stored)
+        if isinstance(stored, Ragged):
+            items, lengths = stored.values, stored.lengths
+        else:
+            lengths = np.full(len(stored), stored.shape[1])
+            items = stored.reshape(lengths.sum(), *stored.shape[2:])
+        decoded = self.feature.decode_column(items)
+        return stored if decoded is items else self.group(decoded, lengths)
+
+    def group(self, items: Column, lengths: Indices) -> Column:
+        """The column whose rows take `lengths` consecutive rows each from a column of items."""
+        if self.length is None or not isinstance(items, np.ndarray):
+            return Ragged.from_lengths(items, lengths)
+        return items.reshape(len(lengths), self.length, *items.shape[1:])
+
+    def __getitem__(self, name: str) -> Feature:
+        """The feature of a field of the items."""
+        if not isinstance(self.feature, Schema | Sequence):
+            raise TypeError(f"the items of {self!r} have no fields")
+        return self.feature[name]
 
     def collate(self, values: list[Any]) -> Column:
-        if (fields := self._fields()) is not None:
+        if (fields := self.fields()) is not None:
             return fields.collate(values)
+        if self.stored() is not self:
+            return super().collate(values)
         if None not in self.shape:
             return collate(values, self.shape, self.dtype)
         items = concatenate(values or [self.feature.collate([])])

@@ -1,0 +1,141 @@
+"""Images: stored as files, and given to training code as pixels."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from feedline.schema._features import Bytes, ClassLabel, Feature, Tensor
+from feedline.schema._ragged import Ragged
+from feedline.schema.columns import Column, collate
+from feedline.schema.errors import DataError, excerpt
+
+
+class Image(Feature):
+    """Pixels of shape (height, width, channels), where `None` may differ from row to row.
+
+    A file is converted to the declared channels and depth, and never resized. `dtype` is uint8,
+    uint16, or float32 with one channel. With `upright`, a photo is turned as its EXIF tag says.
+    """
+
+    def __init__(
+        self,
+        shape: Iterable[int | None] = (None, None, 3),
+        dtype: DTypeLike = np.uint8,
+        upright: bool = False,
+    ):
+        self._pixels = Tensor(shape, dtype)
+        self.shape, self.dtype, self.upright = self._pixels.shape, self._pixels.dtype, upright
+        if len(self.shape) != 3 or self.shape[2] not in (None, 1, 2, 3, 4):
+            raise ValueError(f"an image's shape is (height, width, 1 to 4), got {self.shape}")
+        self._is_float = self.dtype == np.float32 and self.shape[2] == 1
+        if self.dtype not in (np.uint8, np.uint16) and not self._is_float:
+            raise ValueError(f"an image is uint8, uint16 or one channel of float32, not {dtype}")
+
+    def encode_example(self, value: Any) -> bytes:
+        """A file's bytes, `Path` or open file is kept as it is. Pixels become a lossless PNG."""
+        from feedline.schema._pixels import with_channels
+
+        if isinstance(value, os.PathLike):
+            with open(value, "rb") as file:
+                return self._checked(file.read(), f"{os.fspath(value)}: ")
+        if isinstance(value, bytes | bytearray | memoryview):
+            return self._checked(bytes(value))
+        if hasattr(value, "read"):
+            return self._checked(value.read())
+        if isinstance(value, str):  # Text may come from a request, and must not open files.
+            raise DataError(f"{excerpt(value)} is text, not an image; pass a file as a Path")
+        if hasattr(value, "getbands") and self.dtype == np.uint8 and value.mode[0] not in "IF":
+            mode = value.mode if value.mode in ("L", "LA", "RGB") else "RGBA"
+            value = with_channels(np.atleast_3d(value.convert(mode)), self.shape[2])
+        if getattr(value, "ndim", 0) == 2 or hasattr(value, "getbands"):
+            value = np.atleast_3d(value)
+        pixels = self._pixels.encode_example(value)
+        if not pixels.size or pixels.shape[2] > 4:
+            raise DataError(f"an array of shape {pixels.shape} is no image")
+        return self.as_png(pixels)
+
+    def as_png(self, pixels: NDArray[Any], compress: bool = True) -> bytes:
+        """The stored form of pixels that are known to fit."""
+        from feedline.schema._png import encode_png
+
+        if self._is_float:
+            pixels = np.ascontiguousarray(pixels, "<f4").view(np.uint8)
+        return encode_png(pixels, compress)
+
+    def _checked(self, data: bytes, place: str = "") -> bytes:
+        """Only the header is read, so that preparing is as fast as copying."""
+        from feedline.schema._pixels import opened
+
+        try:
+            with opened(data) as image:
+                if not self.upright:
+                    self._check_size(image.height, image.width)
+        except DataError as error:
+            raise DataError(f"{place}{error}") from error
+        return data
+
+    def _check_size(self, height: int, width: int) -> None:
+        if self.shape[0] not in (None, height) or self.shape[1] not in (None, width):
+            raise DataError(
+                f"the image is {height} high and {width} wide, which does not fit the shape "
+                f"{self.shape}. Declare those sizes as None, and resize in a map."
+            )
+
+    def decode_example(self, stored: Any) -> NDArray[Any]:
+        return self._decoded([stored])[0]
+
+    def _decoded(self, files: Iterable[bytes]) -> list[NDArray[Any]]:
+        from feedline.schema._pixels import read_pixels
+
+        images, channels = [], 4 if self._is_float else self.shape[2]
+        for file in files:
+            pixels = read_pixels(bytes(file), channels, self.upright)
+            if pixels.dtype != self.dtype:
+                pixels = self._in_depth(pixels)
+            if pixels.shape != self.shape:
+                self._check_size(*pixels.shape[:2])
+            images.append(pixels)
+        return images
+
+    def _in_depth(self, pixels: NDArray[Any]) -> NDArray[Any]:
+        if pixels.dtype == np.uint8:
+            return pixels.view("<f4") if self._is_float else pixels * np.uint16(257)
+        if self._is_float:
+            raise DataError("a float32 image is stored as an 8-bit RGBA PNG, but this has 16 bits")
+        return np.asarray(pixels >> 8, np.uint8)
+
+    def stored(self) -> Feature:
+        return Bytes()
+
+    def decode_column(self, stored: Column) -> Column:
+        images = self._decoded(stored)
+        if not images or None not in self.shape[1:]:
+            return collate(images, self.shape, self.dtype)
+        return Ragged.from_lengths(
+            np.concatenate(images, axis=None), [i.size for i in images], [i.shape for i in images]
+        )
+
+    def arguments(self) -> dict[str, Any]:
+        upright = {"upright": True} if self.upright else {}
+        return {"shape": list(self.shape), "dtype": self.dtype.name, **upright}
+
+
+class LabeledImage(Image):
+    """An image whose pixels are class ids, such as a segmentation mask."""
+
+    def __init__(
+        self,
+        shape: Iterable[int | None] = (None, None, 1),
+        dtype: DTypeLike = np.uint8,
+        names: Iterable[str] | None = None,
+        num_classes: int | None = None,
+    ):
+        super().__init__(shape, dtype)
+        self.label = ClassLabel(names, num_classes)
+        self.names, self.num_classes = self.label.names, self.label.num_classes
+
+    def arguments(self) -> dict[str, Any]:
+        return super().arguments() | self.label.arguments()

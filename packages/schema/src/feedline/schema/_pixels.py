@@ -1,0 +1,83 @@
+"""From the bytes of an image file to its pixels, whatever the file is called."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline.schema._png import decode_png
+from feedline.schema.errors import DataError, excerpt
+
+MOST_PIXELS = 178_956_970
+"""Pillow's own limit, which keeps a small file from filling the memory."""
+
+# Pillow knows more formats, but hands some of them to other programs.
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
+_MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+_LUMA = np.array([0.299, 0.587, 0.114])
+
+
+@contextmanager
+def opened(data: bytes) -> Iterator[Any]:
+    """The file as Pillow's image, of which only the header has been read."""
+    try:
+        from PIL import Image, UnidentifiedImageError
+    except ImportError as error:
+        raise ImportError("decoding this image needs Pillow: pip install pillow") from error
+    try:
+        with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
+            yield image
+    except UnidentifiedImageError:
+        found = f"it begins with {excerpt(data[:16])}" if data else "it is empty"
+        raise DataError(f"this is no image file ({', '.join(_FORMATS)}): {found}") from None
+    except (DataError, MemoryError):
+        raise
+    except Image.DecompressionBombError as error:
+        raise DataError(f"the image is too large: {error}") from error
+    except Exception as error:  # Each of Pillow's decoders has its own classes.
+        raise DataError(f"the image is cut off or damaged: {error}") from error
+
+
+def read_pixels(data: bytes, channels: int | None, upright: bool) -> NDArray[Any]:
+    """uint8 or uint16 of shape (height, width, channels); with `None`, the file's own channels."""
+    may_turn = upright and (b"eXIf" in data or b"profile type" in data)
+    pixels = None if may_turn else decode_png(data, MOST_PIXELS)
+    # A PNG may name one colour as transparent, which only Pillow reads.
+    if pixels is not None and (channels == pixels.shape[2] or b"tRNS" not in data):
+        return with_channels(pixels, channels)
+    with opened(data) as image:
+        if upright:
+            from PIL import ImageOps
+
+            ImageOps.exif_transpose(image, in_place=True)
+        if image.mode == "F" or image.mode.startswith("I"):
+            return with_channels(_deep_grey(np.asarray(image)), channels)
+        grey, alpha = image.mode in ("1", "L", "LA"), image.has_transparency_data
+        mode = _MODES[(1 if grey else 3) + alpha]
+        pixels = np.array(image if image.mode == mode else image.convert(mode))
+    return with_channels(pixels.reshape(*pixels.shape[:2], -1), channels)
+
+
+def _deep_grey(values: NDArray[Any]) -> NDArray[np.uint16]:
+    """Pillow's own conversion would turn everything above 255 white."""
+    if values.dtype.kind == "f" or values.min() < 0 or values.max() > 0xFFFF:
+        raise DataError(f"the image holds {values.dtype.name} values, not 8 or 16 bits a channel")
+    return values.astype(np.uint16)[..., None]
+
+
+def with_channels(pixels: NDArray[Any], channels: int | None) -> NDArray[Any]:
+    """Grey is repeated, colour becomes its luma, and alpha is dropped or made opaque."""
+    own = pixels.shape[2]
+    if channels in (None, own):
+        return pixels
+    assert channels is not None
+    colours, wanted = (1 if count < 3 else 3 for count in (own, channels))
+    result = np.empty((*pixels.shape[:2], channels), pixels.dtype)
+    source = pixels[..., :colours]
+    result[..., :wanted] = np.rint(source @ _LUMA)[..., None] if wanted < colours else source
+    if channels > wanted:
+        result[..., -1] = pixels[..., -1] if own > colours else np.iinfo(pixels.dtype).max
+    return result

@@ -1,0 +1,6 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+def decode_png(data: bytes, most_pixels: int) -> NDArray[Any] | None: ...
+def encode_png(pixels: NDArray[Any], compress: bool = True) -> bytes: ...

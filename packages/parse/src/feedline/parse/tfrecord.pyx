@@ -1,0 +1,365 @@
+"""TFRecord framing, and the tf.train.Example messages inside it."""
+
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport calloc, free, realloc
+from libc.string cimport memcmp, memcpy
+
+from feedline.parse._wire cimport (
+    DELIMITED, FIXED32, VARINT, Span, WireField, read_field, read_varint, span_size,
+)
+
+from collections import namedtuple
+
+import numpy as np
+
+from feedline.parse import simd
+from feedline.schema import DataError
+
+cdef extern from "crc32c.h" nogil:
+    ctypedef uint32_t (*Crc32c)(const uint8_t*, size_t) noexcept nogil
+    uint32_t portable_crc32c(const uint8_t*, size_t) noexcept
+    Crc32c fastest_crc32c()
+
+cdef extern from * nogil:
+    void __builtin_prefetch(const void* address) noexcept
+
+cdef enum:
+    HEADER = 12  # the length and its CRC
+    FRAME = 16  # and the CRC of the payload
+    AHEAD = 8  # records between asking for memory and using it
+
+cdef enum:  # the fields of a Feature
+    BYTES_LIST = 1
+    FLOAT_LIST = 2
+    INT64_LIST = 3
+
+cdef enum Outcome:
+    FINE, CUT_OFF, BAD_HEADER, BAD_PAYLOAD, MALFORMED, OTHER_KIND, NO_MEMORY
+
+KINDS = {"bytes": BYTES_LIST, "float": FLOAT_LIST, "int64": INT64_LIST}
+PROBLEMS = {
+    CUT_OFF: "the file ends inside this record",
+    BAD_HEADER: "the record's length fails its CRC check",
+    BAD_PAYLOAD: "the record's contents fail their CRC check",
+    MALFORMED: "the record is not a tf.train.Example",
+}
+
+Values = namedtuple("Values", "data offsets counts")
+Values.__doc__ = """One key's values end to end: float32, int64, or the uint8 of strings that
+`offsets` divides. `counts` has the number in each record, or -1 where the key is absent."""
+
+
+class RecordError(DataError):
+    """A record is damaged. `record` is its position among those that were being read."""
+
+    def __init__(self, message, record):
+        super().__init__(message)
+        self.record = record
+
+    def __reduce__(self):
+        return type(self), (str(self), self.record)
+
+
+cdef struct Buffer:
+    uint8_t* data
+    size_t size
+    size_t capacity
+
+cdef struct Output:
+    int kind
+    bint present
+    Span feature
+    Buffer values
+    Buffer ends
+
+cdef struct Slot:
+    const uint8_t* key
+    size_t size
+    Py_ssize_t output
+
+
+cdef inline bint reserve(Buffer* buffer, size_t more) noexcept nogil:
+    if buffer.data and buffer.size + more <= buffer.capacity:
+        return True
+    cdef size_t capacity = max(buffer.size + more, 2 * buffer.capacity, 4096)
+    cdef void* grown = realloc(buffer.data, capacity)
+    if grown:
+        buffer.data, buffer.capacity = <uint8_t*>grown, capacity
+    return grown != NULL
+
+
+cdef inline bint append(Buffer* buffer, const void* data, size_t size) noexcept nogil:
+    if not reserve(buffer, size):
+        return False
+    memcpy(buffer.data + buffer.size, data, size)
+    buffer.size += size
+    return True
+
+
+cdef object array_of(Buffer buffer, dtype, size_t lead=0):
+    """A copy of the buffer, after `lead` zero bytes."""
+    array = np.empty(lead + buffer.size, np.uint8)
+    array[:lead] = 0
+    cdef uint8_t[::1] target = array
+    if buffer.size:
+        with nogil:
+            memcpy(&target[lead], buffer.data, buffer.size)
+    return array.view(dtype)
+
+
+cdef Crc32c current_crc():
+    return <Crc32c>portable_crc32c if simd.current() == "portable" else fastest_crc32c()
+
+
+cdef Span span_of(const uint8_t[::1] data):
+    cdef const uint8_t* start = &data[0] if data.shape[0] else <const uint8_t*>b""
+    return Span(start, start + data.shape[0])
+
+
+def crc32c(data):
+    cdef Span span = span_of(data)
+    return current_crc()(span.at, span_size(span))
+
+
+cdef inline bint crc_follows(Crc32c crc, const uint8_t* data, size_t size) noexcept nogil:
+    cdef uint32_t found = crc(data, size), stored = 0
+    memcpy(&stored, data + size, 4)
+    return stored == <uint32_t>((found >> 15 | found << 17) + 0xA282EAD8U)
+
+
+cdef inline Outcome open_record(Crc32c crc, Span file, size_t start, Span* payload) noexcept nogil:
+    cdef uint64_t size = 0
+    if start > span_size(file) or span_size(file) - start < FRAME:
+        return CUT_OFF
+    if not crc_follows(crc, file.at + start, 8):
+        return BAD_HEADER
+    memcpy(&size, file.at + start, 8)
+    if size > span_size(file) - start - FRAME:
+        return CUT_OFF
+    payload.at = file.at + start + HEADER
+    payload.end = payload.at + size
+    return FINE
+
+
+def find_records(file):
+    """Where each record of a file starts. Only the headers are read and checked."""
+    cdef Span whole = span_of(file), payload = whole
+    cdef Crc32c crc = current_crc()
+    cdef Buffer starts = Buffer(NULL, 0, 0)
+    cdef int64_t start = 0
+    cdef Outcome outcome = FINE
+    try:
+        with nogil:
+            while outcome == FINE and <size_t>start < span_size(whole):
+                outcome = open_record(crc, whole, start, &payload)
+                if outcome == FINE and not append(&starts, &start, 8):
+                    outcome = NO_MEMORY
+                start += FRAME + span_size(payload)
+        if outcome == NO_MEMORY:
+            raise MemoryError
+        if outcome != FINE:
+            raise RecordError(PROBLEMS[outcome], starts.size // 8)
+        return array_of(starts, np.int64)
+    finally:
+        free(starts.data)
+
+
+def split_bytes(const uint8_t[::1] data, const int64_t[::1] offsets):
+    """The strings that `offsets` divides, as an object array of bytes."""
+    cdef Py_ssize_t count = offsets.shape[0] - 1, i
+    cdef const char* start = <const char*>span_of(data).at
+    strings = np.empty(count, object)
+    cdef object[::1] slots = strings
+    for i in range(count):
+        if not 0 <= offsets[i] <= offsets[i + 1] <= data.shape[0]:
+            raise ValueError(f"the offsets of string {i} are out of order")
+        slots[i] = PyBytes_FromStringAndSize(start + offsets[i], offsets[i + 1] - offsets[i])
+    return strings
+
+
+cdef inline Outcome read_list(Span items, Output* output, int64_t* count) noexcept nogil:
+    """Append the values of a BytesList, FloatList or Int64List, packed or not."""
+    cdef WireField field
+    cdef size_t size
+    cdef int64_t end
+    cdef uint64_t* number
+    while items.at < items.end:
+        if not read_field(&items, &field):
+            return MALFORMED
+        if field.number != 1:
+            continue
+        size = span_size(field.data)
+        if output.kind == INT64_LIST:
+            if field.type != DELIMITED and field.type != VARINT:
+                return MALFORMED
+            if not reserve(&output.values, 8 * size):
+                return NO_MEMORY
+            number = <uint64_t*>(output.values.data + output.values.size)
+            end = 0
+            while field.data.at < field.data.end:
+                if not read_varint(&field.data, number + end):
+                    return MALFORMED
+                end += 1
+            output.values.size += 8 * end
+            count[0] += end
+        elif output.kind == FLOAT_LIST:
+            if (field.type != DELIMITED and field.type != FIXED32) or size % 4:
+                return MALFORMED
+            if not append(&output.values, field.data.at, size):
+                return NO_MEMORY
+            count[0] += size // 4
+        else:
+            end = output.values.size + size
+            if field.type != DELIMITED:
+                return MALFORMED
+            if not (append(&output.values, field.data.at, size) and append(&output.ends, &end, 8)):
+                return NO_MEMORY
+            count[0] += 1
+    return FINE
+
+
+cdef inline Outcome read_feature(Output* output, int64_t* count) noexcept nogil:
+    cdef WireField field
+    cdef Span feature = output.feature
+    cdef Outcome outcome = FINE
+    count[0] = 0 if output.present else -1
+    while output.present and outcome == FINE and feature.at < feature.end:
+        if not read_field(&feature, &field):
+            return MALFORMED
+        if field.number <= INT64_LIST:
+            if field.type != DELIMITED:
+                return MALFORMED
+            if field.number != <uint32_t>output.kind:
+                return OTHER_KIND
+            outcome = read_list(field.data, output, count)
+    output.present = False
+    return outcome
+
+
+cdef class ExampleParser:
+    """Reads the keys of `kinds`, each "bytes", "float" or "int64". Threads may share it."""
+
+    cdef dict kinds
+    cdef list keys
+    cdef Slot* slots  # an open-addressed table of the keys
+    cdef size_t mask
+    cdef Crc32c crc
+
+    def __cinit__(self, kinds):
+        self.kinds, self.keys = dict(kinds), [name.encode() for name in kinds]
+        self.crc, self.mask = current_crc(), (4 << len(kinds).bit_length()) - 1
+        self.slots = <Slot*>calloc(self.mask + 1, sizeof(Slot))
+        if not self.slots:
+            raise MemoryError
+        cdef Span key
+        for output, name in enumerate(self.keys):
+            key = span_of(name)
+            self.slot_of(key)[0] = Slot(key.at, span_size(key), output)
+
+    def __dealloc__(self):
+        free(self.slots)
+
+    cdef inline Slot* slot_of(self, Span key) noexcept nogil:
+        """The key's slot, or the free one where it would go."""
+        cdef size_t size = span_size(key), place = self.crc(key.at, size) & self.mask
+        while self.slots[place].key and (
+            self.slots[place].size != size or memcmp(self.slots[place].key, key.at, size)
+        ):
+            place = (place + 1) & self.mask
+        return &self.slots[place]
+
+    cdef inline bint find_features(self, Span example, Output* outputs) noexcept nogil:
+        """Note where each wanted key's Feature lies. Of a repeated key the last one counts."""
+        cdef WireField features, entry, part
+        cdef Span key, feature
+        cdef Slot* slot
+        while example.at < example.end:
+            if not read_field(&example, &features):
+                return False
+            if features.number == 1 and features.type != DELIMITED:
+                return False
+            while features.number == 1 and features.data.at < features.data.end:
+                if not read_field(&features.data, &entry):
+                    return False
+                if entry.number != 1:
+                    continue
+                if entry.type != DELIMITED:
+                    return False
+                key = feature = Span(entry.data.at, entry.data.at)
+                while entry.data.at < entry.data.end:
+                    if not read_field(&entry.data, &part):
+                        return False
+                    if part.number == 1 and part.type == DELIMITED:
+                        key = part.data
+                    elif part.number == 2 and part.type == DELIMITED:
+                        feature = part.data
+                slot = self.slot_of(key)
+                if slot.key:
+                    outputs[slot.output].present, outputs[slot.output].feature = True, feature
+        return True
+
+    def parse(self, files, const int64_t[::1] file_numbers, const int64_t[::1] starts):
+        """The `Values` by key of the records at `starts` in `files[file_numbers]`."""
+        cdef Py_ssize_t count = starts.shape[0], width = len(self.keys), row = 0, i = 0
+        numbers = np.asarray(file_numbers)
+        if len(numbers) != count or ((numbers < 0) | (numbers >= len(files))).any():
+            raise ValueError("each start needs the number of its file")
+        views = [memoryview(file) for file in files]
+        counts = np.empty((width, count), np.int64)
+        cdef int64_t[:, ::1] found = counts
+        cdef Output* outputs = <Output*>calloc(width + 1, sizeof(Output))
+        cdef Span* spans = <Span*>calloc(len(views) + 1, sizeof(Span))
+        cdef Span payload
+        cdef const uint8_t* later
+        cdef Outcome outcome = FINE
+        try:
+            if not (outputs and spans):
+                raise MemoryError
+            for i, view in enumerate(views):
+                spans[i] = span_of(view)
+            for i, kind in enumerate(self.kinds.values()):
+                outputs[i].kind = KINDS[kind]
+            with nogil:
+                for row in range(count):
+                    if row + AHEAD < count:
+                        later = spans[file_numbers[row + AHEAD]].at + starts[row + AHEAD]
+                        for i in range(4):
+                            __builtin_prefetch(later + 64 * i)
+                    outcome = open_record(self.crc, spans[file_numbers[row]], starts[row], &payload)
+                    if outcome == FINE and not crc_follows(
+                        self.crc, payload.at, span_size(payload)
+                    ):
+                        outcome = BAD_PAYLOAD
+                    if outcome == FINE and not self.find_features(payload, outputs):
+                        outcome = MALFORMED
+                    i = 0
+                    while outcome == FINE and i < width:
+                        outcome = read_feature(&outputs[i], &found[i, row])
+                        i += 1
+                    if outcome != FINE:
+                        break
+            if outcome != FINE:
+                raise self.error(outcome, row, i - 1)
+            return {name: values_of(&outputs[i], counts[i]) for i, name in enumerate(self.kinds)}
+        finally:
+            for i in range(width if outputs else 0):
+                free(outputs[i].values.data)
+                free(outputs[i].ends.data)
+            free(outputs)
+            free(spans)
+
+    cdef object error(self, Outcome outcome, Py_ssize_t row, Py_ssize_t output):
+        if outcome == NO_MEMORY:
+            return MemoryError()
+        if outcome != OTHER_KIND:
+            return RecordError(PROBLEMS[outcome], row)
+        name, kind = list(self.kinds.items())[output]
+        return RecordError(f"the key {name!r} holds another kind of values than {kind}", row)
+
+
+cdef object values_of(Output* output, counts):
+    if output.kind == BYTES_LIST:
+        return Values(array_of(output.values, np.uint8), array_of(output.ends, np.int64, 8), counts)
+    dtype = np.float32 if output.kind == FLOAT_LIST else np.int64
+    return Values(array_of(output.values, dtype), None, counts)

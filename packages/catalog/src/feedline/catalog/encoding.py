@@ -1,0 +1,35 @@
+"""From the rows that users' generators give to their stored form."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from feedline.schema import ClassLabel, Feature, Schema, SparseRow
+from feedline.schema.trees import map_leaves
+
+
+def row_encoder(schema: Schema) -> Callable[[Any], Any]:
+    """As `schema.encode_example`, but a label may be -1, and the result is a copy."""
+    lenient = map_leaves(schema, lambda f: _LabelOrNone(f) if isinstance(f, ClassLabel) else f)
+    return lambda row: _detached(lenient.encode_example(row))
+
+
+def _detached(value: Any) -> Any:
+    """A generator may fill the same array again for its next row."""
+    if isinstance(value, dict):
+        return {name: _detached(inner) for name, inner in value.items()}
+    if isinstance(value, SparseRow):
+        return SparseRow(value.data.copy(), value.indices.copy(), value.size)
+    return value.copy() if isinstance(value, np.ndarray) else value
+
+
+class _LabelOrNone(Feature):
+    dtype = ClassLabel.dtype
+
+    def __init__(self, label: ClassLabel):
+        self._label = label
+
+    def encode_example(self, value: Any) -> np.int64:
+        unlabelled = isinstance(value, int | np.integer) and value == -1
+        return np.int64(-1) if unlabelled else self._label.encode_example(value)

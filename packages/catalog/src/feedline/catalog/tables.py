@@ -1,0 +1,180 @@
+"""Rows in their stored form, and the table that joins ranges of them and decodes them."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from feedline.catalog._info import DatasetInfo
+from feedline.catalog.errors import ShardError, SplitError
+from feedline.catalog.splits import Range, resolve
+from feedline.core import FileChangedError, Table
+from feedline.core.engine.chunk import Form
+from feedline.core.engine.threads import default_threads
+from feedline.schema import Block, Bytes, Column, DataError, Image, Schema
+from feedline.schema.columns import Indices, concatenate, gather
+from feedline.schema.trees import leaves, map_leaves
+
+_GATHER_BYTES = 1 << 20
+_IMAGE_EXPANSION = 8
+
+
+class StoredRows(Table):
+    """A table of undecoded values."""
+
+    row_bytes = 0
+    """Roughly the size of a stored row."""
+
+    def place(self, index: int) -> str:
+        """Where a row lies, for messages."""
+        return f"row {index}"
+
+
+class Part(NamedTuple):
+    rows: StoredRows
+    start: int
+    stop: int
+
+
+class Origin:
+    """Where the splits of one dataset come from."""
+
+    info: DatasetInfo
+
+    def parts(self, split: str, wanted: Schema) -> list[Part]:
+        """The rows of a split string. Text may come as bytes where `wanted` has `Bytes`."""
+        ranges = resolve(split, self.info.splits, self.shard_lengths)
+        return [self.part(each, wanted) for each in nonempty(ranges, split)]
+
+    def available(self) -> list[str]:
+        """The splits that have rows to read."""
+        return [name for name, split in self.info.splits.items() if split.num_examples != 0]
+
+    def shard_lengths(self, split: str) -> Sequence[int]:
+        return self.info.splits[split].lengths()
+
+    def part(self, rows: Range, wanted: Schema) -> Part:
+        raise NotImplementedError
+
+
+def nonempty(ranges: list[Range], split: str) -> list[Range]:
+    if not (kept := [each for each in ranges if each.stop > each.start]):
+        raise SplitError(f"the split {split!r} has no rows")
+    return kept
+
+
+class DecodedTable(Table):
+    """Parts end to end, decoded as `features` says.
+
+    `outputs` makes a tuple of them: each of its columns is a feature's name, or a dict of those.
+    """
+
+    def __init__(
+        self, parts: list[Part], features: Schema, label: str, outputs: dict[str, Any] | None = None
+    ):
+        self._parts, self._label = parts, label
+        self._decoding: Schema = map_leaves(features, lambda f: _Raw() if type(f) is Bytes else f)
+        self._outputs = outputs or {name: name for name in features}
+        self.schema = Schema(project(self._outputs, features))
+        self.form = Form("pair") if outputs else Form()
+        self.threads = default_threads()
+        self._starts = np.cumsum([0, *(part.stop - part.start for part in parts)])
+
+    def __len__(self) -> int:
+        return int(self._starts[-1])
+
+    def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
+        if len(indices) and not 0 <= indices.min() <= indices.max() < len(self):
+            raise IndexError(f"a row is outside the {len(self)} of {self._label}")
+        outputs = {name: self._outputs[name] for name in columns}
+        uses = _names_in(outputs)
+        names = list(dict.fromkeys(uses))
+        try:
+            block = self._decoded(indices, names)
+        except (FileChangedError, ShardError):
+            raise
+        except DataError as error:
+            self._blame(indices, names, error)
+        projected: Block = project(outputs, block)
+        # Columns must not share memory.
+        return projected if len(uses) == len(names) else gather(projected, np.arange(len(indices)))
+
+    def _decoded(self, indices: Indices, names: list[str]) -> Block:
+        block = self._stored(indices, names)
+        for name in names:
+            try:
+                block[name] = self._decoding[name].decode_column(block[name])
+            except DataError as error:
+                raise DataError(f"column {name!r}: {error}") from error
+        return block
+
+    def _stored(self, indices: Indices, names: list[str]) -> Block:
+        if len(self._parts) == 1 or not len(indices):
+            return self._parts[0].rows.gather(indices + self._parts[0].start, names)
+        numbers = self._starts.searchsorted(indices, "right") - 1
+        blocks = [
+            part.rows.gather(own - start + part.start, names)
+            for number, (part, start) in enumerate(zip(self._parts, self._starts, strict=False))
+            if len(own := indices[numbers == number])
+        ]
+        block: Block = concatenate(blocks)
+        if (np.diff(numbers) < 0).any():
+            block = gather(block, np.argsort(np.argsort(numbers, kind="stable")))
+        return block
+
+    def _blame(self, indices: Indices, names: list[str], error: DataError) -> NoReturn:
+        """Find the first bad row by halving, so that the usual path need not track rows."""
+        while len(indices) > 1:
+            first, indices = np.array_split(indices, 2)
+            try:
+                self._decoded(first, names)
+            except DataError:
+                indices = first
+        try:
+            self._decoded(indices, names)
+        except DataError as own:
+            number = int(self._starts.searchsorted(indices[0], "right")) - 1
+            rows, start, _ = self._parts[number]
+            place = rows.place(int(indices[0] - self._starts[number]) + start)
+            raise DataError(f"{place}: {own}") from own
+        raise error
+
+    def rows_per_gather(self, columns: Sequence[str]) -> int:
+        size = stored = max(self._parts[0].rows.row_bytes, 32)
+        for _, feature, sequences in (leaf for c in columns for leaf in leaves(self.schema[c])):
+            if isinstance(feature, Image):
+                shape = [*(sequence.length for sequence in sequences), *feature.shape]
+                size += math.prod(n or 0 for n in shape) or _IMAGE_EXPANSION * stored
+        return max(_GATHER_BYTES // size, 1)
+
+    def fingerprint(self) -> Any:
+        return [[part.rows.fingerprint(), part.start, part.stop] for part in self._parts]
+
+    def identity(self) -> object:
+        return [[p.rows.identity(), p.start, p.stop] for p in self._parts], self._outputs
+
+    def __repr__(self) -> str:
+        return self._label
+
+
+class _Raw(Bytes):
+    """Bytes that may have been stored as text."""
+
+    def decode_column(self, stored: Column) -> Column:
+        if stored.dtype.kind != "T":
+            return stored
+        return np.fromiter(map(str.encode, stored), object, len(stored))
+
+
+def project(outputs: Any, columns: Any) -> Any:
+    """`outputs`, with each name in it replaced by that entry of `columns`."""
+    if isinstance(outputs, str):
+        return columns[outputs]
+    return {name: project(inner, columns) for name, inner in outputs.items()}
+
+
+def _names_in(outputs: Any) -> list[str]:
+    if isinstance(outputs, str):
+        return [outputs]
+    return [name for inner in outputs.values() for name in _names_in(inner)]

@@ -1,0 +1,199 @@
+"""Random values of features, in the order in which TensorFlow Datasets drew them in 2020.
+
+Each example visits its leaves depth-first with sorted keys. A leaf draws its unknown dimensions
+and then its values. Strings come from Python's generator, and all else from NumPy's.
+"""
+
+import math
+import random
+import zlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline.schema import (
+    BBox,
+    Block,
+    Bytes,
+    ClassLabel,
+    Column,
+    DataError,
+    EncodedText,
+    Hashed,
+    Image,
+    LabeledImage,
+    Schema,
+    Sparse,
+    SparseRow,
+    Tensor,
+    Text,
+    Timestamp,
+)
+from feedline.schema.casting import TEXT
+from feedline.schema.trees import Leaf, leaves, map_leaves, nested
+
+MOST_VALUES = 1 << 28
+"""In one leaf of one example."""
+_LETTERS = " abcdefghij"
+_SHORTEST, _PAST_LONGEST = 5, 50
+_YEAR_2020, _SECONDS_OF_2020 = np.datetime64("2020-01-01", "s"), 366 * 86400
+
+Shape = tuple[int, ...]
+
+
+class Draws:
+    """Gives one block of stored values after another."""
+
+    def __init__(self, schema: Schema, seed: int, missing: float):
+        self.numbers, self.letters = np.random.RandomState(seed), random.Random(seed)
+        self.seed, self.missing = seed, missing
+        # A Sequence object that was declared twice must become two, each with its own length.
+        own = map_leaves(schema, lambda feature: feature)
+        self._leaves = [_LeafDraws(leaf, self) for leaf in leaves(own)]
+        self._in_order = sorted(self._leaves, key=lambda leaf: leaf.path)
+
+    def block(self, count: int) -> Block:
+        draws = [leaf.draw for leaf in self._in_order]
+        for _ in range(count):
+            lengths: dict[int, int] = {}
+            for draw in draws:
+                draw(lengths)
+        return nested({leaf.path: leaf.column() for leaf in self._leaves})
+
+    def size(self) -> int:
+        return int(self.numbers.randint(_SHORTEST, _PAST_LONGEST))
+
+    def text(self) -> str:
+        return "".join([self.letters.choice(_LETTERS) for _ in range(self.letters.randint(10, 20))])
+
+
+class _LeafDraws:
+    def __init__(self, leaf: Leaf, draws: Draws):
+        self.path, self._feature, self._sequences = leaf
+        self._draws = draws
+        self._values = self._choose()
+        self._declared = (*(sequence.length for sequence in leaf.sequences), *leaf.feature.shape)
+        self._gaps = (
+            np.random.RandomState([draws.seed, zlib.crc32(repr(self.path).encode())])
+            if draws.missing
+            else None
+        )
+        self._is_fixed = None not in self._declared
+        self._drawn: list[Any] = []
+        self._shapes: list[Any] = []
+        sizes = [_SHORTEST if size is None else size for size in self._declared]
+        if math.prod(sizes) > MOST_VALUES and not isinstance(leaf.feature, Sparse):
+            raise DataError(f"{'/'.join(self.path)!r} has over {MOST_VALUES:,} values in each row")
+
+    def draw(self, lengths: dict[int, int]) -> None:
+        """Draw for the next example, whose sequences so far have `lengths`."""
+        shape: Any = self._declared if self._is_fixed else self._shape(lengths)
+        self._shapes.append(shape)
+        self._drawn.append(self._values(shape))
+
+    def _shape(self, lengths: dict[int, int]) -> Shape:
+        for sequence in self._sequences:
+            if id(sequence) not in lengths:
+                lengths[id(sequence)] = (
+                    self._draws.size() if sequence.length is None else sequence.length
+                )
+        own = [self._draws.size() if size is None else size for size in self._feature.shape]
+        if isinstance(self._feature, Image) and self._feature.shape[2] is None:
+            own[2] = (1, 3, 4)[own[2] % 3]
+        return (*(lengths[id(sequence)] for sequence in self._sequences), *own)
+
+    def _choose(self) -> Callable[[Shape], Any]:
+        feature, numbers, kind = self._feature, self._draws.numbers, self._feature.dtype.kind
+        if isinstance(feature, Sparse):
+            return lambda shape: [self._sparse_row(feature) for _ in range(math.prod(shape[:-1]))]
+        if kind in "TO":
+            return lambda shape: [self._draws.text() for _ in range(math.prod(shape))]
+        if kind in "fcb":
+            return lambda shape: numbers.random_sample(shape or None)
+        bound = _SECONDS_OF_2020 if kind == "M" else 255
+        if isinstance(feature, ClassLabel | LabeledImage):
+            bound = feature.num_classes
+        elif isinstance(feature, EncodedText | Hashed):
+            bound = feature.buckets if isinstance(feature, Hashed) else feature.vocab_size
+        return lambda shape: numbers.randint(0, bound, shape or None)
+
+    def _sparse_row(self, feature: Sparse) -> SparseRow:
+        numbers = self._draws.numbers
+        count = min(self._draws.size(), -(-feature.size // 4))
+        indices = np.unique(numbers.randint(0, max(feature.size, 1), count))
+        is_real = feature.dtype.kind in "fc"
+        data = (
+            1 - numbers.random_sample(len(indices))
+            if is_real
+            else numbers.randint(1, 128, len(indices))
+        )
+        return SparseRow(data.astype(feature.dtype), indices, feature.size)
+
+    def column(self) -> Column:
+        """What has been drawn since the last call, in its stored form."""
+        drawn, shapes, depth = self._drawn, self._shapes, len(self._sequences)
+        self._drawn, self._shapes = [], []
+        feature, items = self._feature, []
+        if isinstance(feature, Sparse):
+            column = feature.collate([row for rows in drawn for row in rows])
+        elif None not in feature.shape:
+            count = sum(math.prod(shape[:depth]) for shape in shapes) if depth else len(shapes)
+            joined = np.concatenate(drawn, axis=None) if self._declared else drawn
+            column = self._stored(self._typed(joined, (count, *feature.shape)))  # type: ignore[arg-type]
+        else:
+            for values, shape in zip(drawn, shapes, strict=True):
+                items += list(self._typed(values, (math.prod(shape[:depth]), *shape[depth:])))
+            column = self._stored(items)
+        for level in reversed(range(depth)):
+            repeats = [math.prod(shape[:level]) for shape in shapes]
+            lengths = np.repeat([shape[level] for shape in shapes], repeats)
+            column = self._sequences[level].group(column, lengths)
+        return column
+
+    def _typed(self, values: Any, shape: Shape) -> NDArray[Any]:
+        feature, kind = self._feature, self._feature.dtype.kind
+        array = np.array(values, TEXT if kind in "TO" else None).reshape(shape)
+        if kind == "O":
+            array = np.fromiter(map(str.encode, array.flat), object, array.size).reshape(shape)
+        elif kind == "M":
+            array = _YEAR_2020 + array
+        elif kind == "b":
+            array = array < 0.5
+        elif isinstance(feature, BBox):
+            array = _boxes(array, feature.format)
+        return self._with_gaps(array.astype(feature.dtype, copy=False))
+
+    def _with_gaps(self, array: NDArray[Any]) -> NDArray[Any]:
+        feature, draws = self._feature, self._draws
+        gap = {"f": np.nan, "c": np.nan, "M": "NaT", "T": "", "O": b""}.get(array.dtype.kind)
+        gap = feature.encode_example("") if isinstance(feature, Hashed) and draws.missing else gap
+        if self._gaps and gap is not None and not isinstance(feature, BBox | Image):
+            array[self._gaps.random_sample(array.shape) < draws.missing] = gap
+        return array
+
+    def _stored(self, items: Any) -> Column:
+        feature, stored = self._feature, self._feature.stored()
+        if isinstance(feature, Image):
+            files = (feature.as_png(pixels, compress=False) for pixels in items)
+            return np.fromiter(files, object, len(items))
+        as_drawn = type(feature) in (Tensor, Text, Bytes, ClassLabel, Timestamp, BBox)
+        if as_drawn or isinstance(feature, Hashed):
+            return items if isinstance(items, np.ndarray) else feature.collate(items)
+        try:
+            return stored.collate([feature.encode_example(item) for item in items])
+        except DataError as error:
+            raise DataError(
+                f"{'/'.join(self.path)!r} is a {feature!r}, which refuses random values ({error}). "
+                "Give your own rows with as_dataset_fn."
+            ) from error
+
+
+def _boxes(corners: NDArray[Any], format: str) -> NDArray[Any]:
+    """Two random points become the least and the greatest corner."""
+    least, most = (
+        np.minimum(corners[:, :2], corners[:, 2:]),
+        np.maximum(corners[:, :2], corners[:, 2:]),
+    )
+    return np.hstack([least, most - least if format == "XYWH" else most])

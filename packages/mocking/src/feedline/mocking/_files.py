@@ -1,0 +1,97 @@
+"""Fake rows in the place of the files that match a pattern."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from typing import Any
+
+from feedline.core import Dataset
+from feedline.mocking._fake import fake
+from feedline.mocking._rows import seed_of
+from feedline.schema import Schema, as_feature
+from feedline.schema.errors import NameFinder, listing, unknown_column
+
+
+class FileMocks:
+    def __init__(self, schemas: Mapping[Any, Any]):
+        if not all(isinstance(schema, Mapping) for schema in schemas.values()):
+            raise TypeError("schemas is a dict of schemas by pattern: {'*.csv': {'age': np.int64}}")
+        self._schemas = {os.fspath(key): Schema(schema) for key, schema in schemas.items()}
+
+    def dataset(
+        self, paths: Any, options: Mapping[str, Any], counts: int | dict[str, int]
+    ) -> Dataset | None:
+        # Only a list can be looked at without using up what the real reader needs.
+        given = paths if isinstance(paths, list | tuple | set) else [paths]
+        names = [os.fsdecode(path) for path in given if isinstance(path, str | os.PathLike)]
+        patterns = {name: _first_match(name, self._schemas) for name in names}
+        if not any(patterns.values()):
+            return None
+        if uncovered := [name for name, pattern in patterns.items() if pattern is None]:
+            raise ValueError(f"schemas= covers some of these files, but not {listing(uncovered)}")
+        schema, *others = (self._schemas[pattern] for pattern in patterns.values() if pattern)
+        if any(other != schema for other in others):
+            raise ValueError(f"{listing(names)} are read together, but have different schemas")
+        count, seed = counts, 0
+        if isinstance(counts, dict):
+            keys = [options.get("split"), patterns[names[0]], _first_match(names[0], counts)]
+            if (key := next((key for key in keys if key in counts), None)) is None:
+                raise ValueError(f"num_examples has no pattern that matches {names[0]!r}")
+            count, seed = counts[key], seed_of(key)
+        assert isinstance(count, int)
+        return _as_read(schema, options, names[0], count, seed)
+
+
+def _first_match(path: str, patterns: Iterable[str]) -> str | None:
+    return next((pattern for pattern in patterns if _matches(path, pattern)), None)
+
+
+def _matches(path: str, pattern: str) -> bool:
+    """A relative pattern matches the end of a path, and `folder/*.csv` matches `folder` too."""
+    if path == pattern:
+        return True
+    if "://" not in pattern:
+        pattern = os.path.normpath(os.path.expanduser(pattern))
+        pattern = os.path.abspath(pattern) if pattern.startswith("..") else pattern
+    if "://" not in path:
+        path = os.path.abspath(os.path.expanduser(path))
+    forms = {pattern, pattern.replace("**/", "")}
+    if not os.path.splitext(path)[1]:
+        forms |= {re.sub(r"(?<=[^*])/\*[^/]*$", "", form) for form in forms}
+    return any(fnmatchcase(path, form) or fnmatchcase(path, f"*/{form}") for form in forms)
+
+
+def _as_read(
+    schema: Schema, options: Mapping[str, Any], path: str, count: int, seed: int
+) -> Dataset:
+    """The reader's `names`, `types` and `columns` apply as they would to a file."""
+    if (given := options.get("names")) is not None:
+        names = [given] if isinstance(given, str) else list(given)
+        if len(names) != len(schema):
+            raise ValueError(f"{path}: there are {len(names)} names for {len(schema)} columns")
+        if set(names) != set(schema):
+            schema = Schema(dict(zip(names, schema.values(), strict=True)))
+        else:
+            schema = Schema({name: schema[name] for name in names})
+    own, finder, spelling = list(schema), NameFinder(schema), {}
+
+    def find(wanted: str | int) -> str:
+        if not isinstance(wanted, str) and -len(own) <= wanted < len(own):
+            return own[wanted]
+        if not isinstance(wanted, str) or (found := finder.find(wanted)) is None:
+            raise unknown_column(wanted, own, path)
+        spelling[found] = wanted
+        return found
+
+    types, columns = options.get("types"), options.get("columns")
+    if not isinstance(types, Mapping):
+        types = {} if types is None else dict.fromkeys(own, types)
+    features = dict(schema) | {find(name): as_feature(kind) for name, kind in types.items()}
+    for name in options["defaults"] if isinstance(options.get("defaults"), Mapping) else ():
+        find(name)
+    dataset = fake(features, count, seed)
+    if columns is not None:
+        dataset = dataset.select(map(find, [columns] if isinstance(columns, str) else columns))
+    renamed = {old: new for old, new in spelling.items() if old != new and old in dataset.schema}
+    return dataset.rename(renamed) if renamed else dataset

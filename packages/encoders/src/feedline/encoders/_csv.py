@@ -1,0 +1,175 @@
+"""CSV without a schema: one array, of numbers if every cell is one."""
+
+import csv
+import io
+from contextlib import suppress
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from feedline.encoders._bodies import Body, as_text, as_text_or_bytes
+from feedline.encoders._values import EXACT_INTEGERS, exact_numbers, text_array
+from feedline.encoders.errors import ClientError
+from feedline.parse._arrays import read_csv_numbers
+from feedline.parse._format import can_format, format_csv
+from feedline.schema import DataError
+from feedline.schema.casting import cast
+from feedline.schema.errors import excerpt
+
+_TRUTH = {"true": True, "t": True, "yes": True, "y": True, "1": True}
+_TRUTH |= {"false": False, "f": False, "no": False, "n": False, "0": False}
+
+
+def array_to_csv(array_like: Any) -> str:
+    """A line for each row of a matrix, or for each value of a vector."""
+    array = np.asarray(array_like)
+    if array.ndim > 2 or (not array.ndim and array.dtype.kind == "O"):
+        found = f"{array.ndim} dimensions" if array.ndim else f"a {type(array_like).__name__}"
+        raise ClientError(f"CSV holds a dense vector or matrix, not {found}")
+    if can_format(array):
+        return format_csv(array)
+    # Before Python 3.13 the writer quotes a CR only if that is part of its line end.
+    lines: list[str] = []
+    writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n")
+    rows = array if array.ndim == 2 else array.reshape(-1, 1)
+    writer.writerows(rows.tolist() if array.dtype.kind in "UT" else rows)
+    return "".join([line[:-2] + "\n" for line in lines])
+
+
+def csv_to_numpy(string_like: Body, dtype: DTypeLike | None = None) -> NDArray[Any]:
+    """A matrix, or a vector if there is one column.
+
+    Without `dtype` it is float64 if every cell is a number, and otherwise strings.
+    """
+    target = None if dtype is None else np.dtype(dtype)
+    array = _plain_numbers(string_like, target)
+    if array is None:
+        cells, width, lines = _split(as_text(string_like))
+        try:
+            array = _infer(cells) if target is None else _convert(cells, target)
+        except (ValueError, ArithmeticError) as error:
+            raise _bad_cell(cells, width, lines, target) from error
+        array = array.reshape(-1, width)
+    return array[:, 0] if array.shape[1] == 1 else array
+
+
+def without_header(body: Body) -> str:
+    stream = io.StringIO(as_text(body), newline="")
+    try:
+        next(filter(None, csv.reader(stream, strict=True)), None)
+    except csv.Error as error:
+        raise ClientError(f"the CSV's header cannot be read ({error})") from None
+    return stream.read()
+
+
+def _plain_numbers(body: Body, dtype: np.dtype[Any] | None) -> NDArray[Any] | None:
+    if dtype is not None and dtype.char not in "bBhHiIlLqQefd":
+        return None
+    found = read_csv_numbers(as_text_or_bytes(body))
+    if found is None or dtype is None:
+        return found and found[0]
+    values, are_integers = found
+    if are_integers or dtype.kind == "f":
+        with suppress(DataError):
+            return cast(values, dtype)
+    return None
+
+
+def _split(text: str) -> tuple[list[str], int, list[int]]:
+    """All cells, how many make a row, and the line on which each row starts.
+
+    A blank line is an empty cell where there is one column, and no row where there are more.
+    """
+    reader = csv.reader(io.StringIO(text, newline=""), strict=True)
+    cells: list[str] = []
+    lines: list[int] = []
+    width, line = 0, 1  # The width is 0 until a line is not blank.
+    try:
+        for row in reader:
+            # A lone empty cell was written as "", so it is a row.
+            is_blank = not row or (len(row) == 1 and row[0].isspace())
+            if not width and not is_blank:
+                width = len(row)
+                if width > 1:
+                    cells, lines = [], []
+            if not is_blank and len(row) != width:
+                raise ClientError(f"line {line}: {uneven_row(len(row), width)}")
+            if not is_blank or width <= 1:
+                cells += row or [""]
+                lines.append(line)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise ClientError(
+            f"line {line}: the CSV cannot be read ({error}). Is each quote closed, and each "
+            "quote within quotes written twice?"
+        ) from None
+    return cells, width or 1, lines
+
+
+def uneven_row(found: int, expected: int) -> str:
+    fields = f"{found} field{'s' * (found != 1)}"
+    fix = " A cell that holds a comma must be in quotes." * (found > expected)
+    return f"the row has {fields}, but {expected} {'is' if expected == 1 else 'are'} expected.{fix}"
+
+
+def _infer(cells: list[str]) -> NDArray[Any]:
+    try:
+        # Python's float() would take the code 2024_01 for a number.
+        if "_" in "".join(cells):
+            return text_array(cells)
+        numbers = list(map(float, cells))
+    except ValueError:
+        return text_array(cells)
+    nearest = np.array(numbers, np.float64)
+    if not any(map(float(EXACT_INTEGERS).__le__, map(abs, numbers))):
+        return nearest
+    return exact_numbers(list(map(_number, cells)), nearest)
+
+
+def _number(cell: str) -> int | float:
+    return int(cell) if cell.strip().lstrip("+-").isdigit() else float(cell)
+
+
+def _integer(cell: str) -> int:
+    """3.0 and 3e2 are integers too."""
+    with suppress(ValueError):
+        return int(cell)
+    from decimal import Decimal
+
+    # The size is checked first, since 1e999999999 as an int would fill the memory.
+    if not abs(float(cell)) <= 2**64 or (exact := Decimal(cell)) != exact.to_integral_value():
+        raise ValueError(f"{cell} is not an integer")
+    return int(exact)
+
+
+def _convert(cells: list[str], dtype: np.dtype[Any]) -> NDArray[Any]:
+    if dtype.kind in "iu":
+        return np.array(list(map(_integer, cells)), dtype)
+    if dtype.char in "efd":
+        return cast(np.array(list(map(float, cells)), np.float64), dtype)
+    if dtype.kind == "b":
+        truths = [_TRUTH.get(cell.strip().lower()) for cell in cells]
+        if None in truths:
+            raise ValueError("a cell is neither true nor false")
+        return np.array(truths, bool)
+    return text_array(cells) if dtype == np.dtype(str) else np.array(cells, dtype)
+
+
+def _bad_cell(
+    cells: list[str], width: int, lines: list[int], dtype: np.dtype[Any] | None
+) -> ClientError:
+    low, high = 0, len(cells)
+    while high - low > 1:
+        middle = (low + high) // 2
+        try:
+            _infer(cells[low:middle]) if dtype is None else _convert(cells[low:middle], dtype)
+            low = middle
+        except (ValueError, ArithmeticError):
+            high = middle
+    row, column = divmod(low, width)
+    return ClientError(
+        f"line {lines[row]}, field {column + 1}: {excerpt(cells[low])} cannot be held as "
+        f"{'a number or text' if dtype is None else dtype}"
+    )

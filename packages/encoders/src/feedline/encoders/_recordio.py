@@ -1,0 +1,203 @@
+"""RecordIO-protobuf: one SageMaker Record for each row, in memory or piece by piece in a file."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import IO, Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline.encoders._bodies import Body, as_bytes
+from feedline.encoders.errors import ClientError
+from feedline.parse._record_reader import RecordError, find_records, read_records
+from feedline.parse._record_writer import write_records
+from feedline.schema import DataError, SparseRow, SparseRows
+from feedline.schema.casting import as_array
+from feedline.schema.columns import collate
+
+File: TypeAlias = str | os.PathLike[str] | IO[bytes]
+Features: TypeAlias = NDArray[Any] | SparseRows
+Piece: TypeAlias = tuple[Features, NDArray[Any] | None]
+
+_PIECE_BYTES = 1 << 22
+_STORED_AS = {"e": np.float32, "f": np.float32, "d": np.float64}
+_STORED_AS |= dict.fromkeys("?bBhHiIlLqQ", np.int32)
+
+
+def array_to_recordio_protobuf(array_like: Any, labels: Any = None) -> bytes:
+    """A record for each row of a dense or sparse matrix. A vector is one row."""
+    return _write(*_prepare(array_like, labels))
+
+
+def recordio_protobuf_to_array(body: Body) -> tuple[Any, NDArray[Any] | None]:
+    """The features, as a `scipy.sparse.csr_array` if they are sparse, and the labels or None."""
+    features, labels = read_piece(body)
+    return features.to_scipy() if isinstance(features, SparseRows) else features, labels
+
+
+def recordio_features(body: Body) -> Any:
+    return recordio_protobuf_to_array(body)[0]
+
+
+def read_piece(body: Body) -> Piece:
+    data = as_bytes(body)
+    try:
+        return read_records(data, find_records(data)[0])
+    except RecordError as error:
+        raise ClientError(f"RecordIO {error}") from None
+
+
+class RecordIOWriter:
+    """Writes to a path or a binary file, one matrix after another."""
+
+    def __init__(self, file: File):
+        self._closing = ExitStack()
+        self._file = _opened(file, "wb", self._closing)
+        self._layout: str | None = None
+
+    def write(self, array_like: Any, labels: Any = None) -> None:
+        """Append rows, which must be of the same kind as the earlier ones."""
+        features, labels = _prepare(array_like, labels)
+        if not len(features):
+            return
+        layout = describe((features, labels))
+        if self._layout not in (None, layout):
+            raise DataError(f"these rows have {layout}, but earlier ones have {self._layout}")
+        self._layout = layout
+        step = max(_PIECE_BYTES * len(features) // max(_stored_bytes(features), 1), 1)
+        for start in range(0, len(features), step):
+            rows = slice(start, start + step)
+            rest = memoryview(_write(features[rows], None if labels is None else labels[rows]))
+            while rest:  # An unbuffered file may take only a part.
+                taken = self._file.write(rest)
+                rest = rest[len(rest) if taken is None else taken :]
+
+    def close(self) -> None:
+        """Close the file if this writer opened it."""
+        self._closing.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def read_recordio(file: File, piece_bytes: int = _PIECE_BYTES) -> Iterator[Piece]:
+    """The features and labels of a path or a binary file, about `piece_bytes` of it at a time.
+
+    Sparse features are `SparseRows`, so SciPy is not needed.
+    """
+    if piece_bytes < 1:
+        raise ValueError(f"piece_bytes must be positive, got {piece_bytes}")
+    name = os.fspath(file) if isinstance(file, str | os.PathLike) else "RecordIO"
+    with ExitStack() as closing:
+        yield from read_pieces(_opened(file, "rb", closing), name, piece_bytes)
+
+
+def read_pieces(stream: IO[bytes], name: str, piece_bytes: int = _PIECE_BYTES) -> Iterator[Piece]:
+    pending, done, layout, final = bytearray(), 0, None, False
+    while not final:
+        # Doubling keeps the time for a long record linear, even if reads come back short.
+        wanted = len(pending) + max(piece_bytes, len(pending))
+        while not final and len(pending) < wanted:
+            more = stream.read(wanted - len(pending))
+            pending += more
+            final = not more
+        try:
+            starts, end = find_records(pending, final)
+            piece = read_records(pending, starts)
+        except RecordError as error:
+            raise misread(name, done + error.row, error.problem) from None
+        if len(starts):
+            if layout not in (None, found := describe(piece)):
+                raise misread(name, done, f"has {found}, but others have {layout}")
+            layout, done = found, done + len(starts)
+            del pending[:end]
+            yield piece
+
+
+def misread(name: str, row: int, problem: str) -> ClientError:
+    return ClientError(f"{name}: record {row + 1} {problem}")
+
+
+def describe(piece: Piece) -> str:
+    """All that two pieces of one file must have in common."""
+    features, labels = piece
+    kind = "sparse" if isinstance(features, SparseRows) else "dense"
+    label = "no label"
+    if labels is not None:
+        label = f"a label of {labels[:1].size} {labels.dtype}"
+    return f"{kind} {features.dtype} features of shape {features.shape[1:]} and {label}"
+
+
+def _opened(file: File, mode: str, closing: ExitStack) -> IO[bytes]:
+    if isinstance(file, str | os.PathLike):
+        return closing.enter_context(open(file, mode))
+    return file
+
+
+def _stored_bytes(features: Features) -> int:
+    values = features.data if isinstance(features, SparseRows) else features
+    return values.nbytes + 32 * len(features)
+
+
+def _prepare(array_like: Any, labels: Any) -> Piece:
+    features = _as_matrix(array_like)
+    if labels is None:
+        return features, None
+    labels = _storable(labels.toarray() if hasattr(labels, "toarray") else labels)
+    if labels.shape != (len(features),):
+        raise DataError(
+            f"labels must be a vector with a value for each of the {len(features)} rows, "
+            f"but have shape {labels.shape}"
+        )
+    return features, labels
+
+
+def _as_matrix(rows: Any) -> Features:
+    if isinstance(rows, SparseRow):
+        rows = [rows]
+    if isinstance(rows, list | tuple) and rows and isinstance(rows[0], SparseRow):
+        rows = collate(list(rows))
+    is_sparse = hasattr(rows, "tocsr") or isinstance(rows, SparseRows)
+    rows = rows if is_sparse else _storable(rows)
+    if len(rows.shape) not in (1, 2):
+        raise DataError(f"records are made of a vector or a matrix, not of shape {rows.shape}")
+    if not is_sparse:
+        return np.atleast_2d(rows)
+    rows = rows if isinstance(rows, SparseRows) else SparseRows.from_scipy(rows)
+    data = _storable(rows.data)
+    return rows if data is rows.data else SparseRows(data, rows.indices, rows.indptr, rows.size)
+
+
+def _storable(values: Any) -> NDArray[Any]:
+    """The values in one of the three types that a Record has."""
+    if hasattr(values, "filled") and np.ma.is_masked(values):
+        raise DataError("a masked array would lose its mask; call filled() on it first")
+    array = values if type(values) is np.ndarray else as_array(values)
+    if array.dtype.char not in _STORED_AS:
+        raise DataError(
+            f"a record cannot hold {array.dtype} values, only floats of up to 64 bits, booleans "
+            "and integers within int32"
+        )
+    stored = np.dtype(_STORED_AS[array.dtype.char])
+    if array.dtype.kind in "iu" and array.size and not np.can_cast(array.dtype, stored):
+        for extreme in (int(array.min()), int(array.max())):
+            if not -(2**31) <= extreme < 2**31:
+                raise DataError(f"{extreme} is outside int32, a record's only integer type")
+    return array.astype(stored, copy=False)
+
+
+def _write(features: Features, labels: NDArray[Any] | None) -> bytes:
+    labels = None if labels is None else _packed(labels)
+    rows, width = features.shape
+    if isinstance(features, SparseRows):
+        keys = _packed(features.indices)
+        return write_records(_packed(features.data), rows, width, keys, features.indptr, labels)
+    return write_records(_packed(features), rows, width, labels=labels)
+
+
+def _packed(array: NDArray[Any]) -> NDArray[Any]:
+    return array if array.flags.c_contiguous and array.flags.aligned else array.copy()

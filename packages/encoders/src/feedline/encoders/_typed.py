@@ -1,0 +1,200 @@
+"""Decoded values as a block. The schema alone decides each type, never a neighbouring row."""
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline.encoders._recordio import Features
+from feedline.encoders.errors import ClientError
+from feedline.schema import Block, Bytes, Feature, Hashed, Schema, Sparse, SparseRows, Tensor, Text
+from feedline.schema import Sequence as SequenceFeature
+from feedline.schema.casting import TEXT, cast
+from feedline.schema.columns import Column
+from feedline.schema.errors import excerpt, listing
+
+_REFUSALS = (ValueError, TypeError, OverflowError)
+
+
+def block_of(value: Any, schema: Schema) -> Block:
+    """The block of rows, one row, named columns, or a matrix."""
+    if hasattr(value, "tocsr"):
+        value = SparseRows.from_scipy(value)
+    if isinstance(value, SparseRows):
+        return _from_sparse(value, schema)
+    if isinstance(value, np.ndarray):
+        if value.dtype.names:
+            rows = np.atleast_1d(value)
+            return _from_columns({name: rows[name] for name in value.dtype.names}, schema)
+        if value.dtype.kind != "O":
+            return _from_matrix(value, schema)
+        value = value.tolist()
+    if isinstance(value, Mapping) and "instances" in value and "instances" not in schema:
+        value = value["instances"]
+    if isinstance(value, Mapping):
+        name, feature = next(iter(schema.items()))
+        if name in value and _depth(value[name]) > len(feature.shape):
+            return _from_columns(value, schema)
+        value = [value]
+    return _from_rows(value if isinstance(value, list | tuple) else [value], schema)
+
+
+def records_block(features: Features, labels: NDArray[Any] | None, schema: Schema) -> Block:
+    """The column named `label` takes the labels, if there are any, and the others the features."""
+    if labels is None or "label" not in schema or len(schema) == 1:
+        return block_of(features, schema)
+    block = block_of(features, Schema({n: f for n, f in schema.items() if n != "label"}))
+    block["label"] = _column("label", labels, schema["label"])
+    return {name: block[name] for name in schema}
+
+
+def _depth(value: Any) -> int:
+    depth = 0
+    while isinstance(value, list | tuple):
+        depth, value = depth + 1, value[0] if value else None
+    return depth + (value.ndim if isinstance(value, np.ndarray) else 0)
+
+
+def _from_columns(columns: Mapping[str, Any], schema: Schema) -> Block:
+    if missing := [name for name in schema if name not in columns]:
+        raise ClientError(f"the request lacks {listing(missing)}")
+    counts = {len(columns[name]) if _depth(columns[name]) else -1 for name in schema}
+    if len(counts) > 1 or -1 in counts:
+        raise ClientError("the request's columns must be lists of one length")
+    return {name: _column(name, columns[name], feature) for name, feature in schema.items()}
+
+
+def _from_rows(rows: Sequence[Any], schema: Schema) -> Block:
+    names = list(schema)
+    rows = rows if not rows or _are_rows(rows, schema) else [rows]
+    cells = [_cells(number, row, schema) for number, row in enumerate(rows, 1)]
+    columns = zip(*cells, strict=True) if cells else [()] * len(names)
+    return {
+        name: _column(name, values, schema[name])
+        for name, values in zip(names, columns, strict=True)
+    }
+
+
+def _are_rows(items: Sequence[Any], schema: Schema) -> bool:
+    """Whether a list is one of rows, rather than the values of one row."""
+    first, feature = items[0], next(iter(schema.values()))
+    if isinstance(first, Mapping):
+        return True
+    if len(schema) == 1:
+        return _depth(items) > len(feature.shape)
+    return _depth(first) > len(feature.shape)
+
+
+def _cells(number: int, row: Any, schema: Schema) -> Sequence[Any]:
+    """A value for each column."""
+    if isinstance(row, Mapping):
+        try:
+            return [row[name] for name in schema]
+        except KeyError:
+            missing = listing(name for name in schema if name not in row)
+            raise ClientError(f"row {number} lacks {missing}; write null for a gap") from None
+    if len(schema) == 1 and _depth(row) <= len(next(iter(schema.values())).shape):
+        return [row]
+    if not isinstance(row, list | tuple) or len(row) != len(schema):
+        raise ClientError(
+            f"row {number} is {excerpt(row)}, but must have a value for each of {listing(schema)}"
+        )
+    return row
+
+
+def _from_sparse(rows: SparseRows, schema: Schema) -> Block:
+    (name, feature), *others = schema.items()
+    if others or not isinstance(feature, Sparse) or feature.size != rows.size:
+        raise ClientError(
+            f"sparse rows of size {rows.size} fit only one column Sparse({rows.size})"
+        )
+    try:
+        return {
+            name: SparseRows(cast(rows.data, feature.dtype), rows.indices, rows.indptr, rows.size)
+        }
+    except _REFUSALS as error:
+        raise ClientError(f"column {name!r}: {error}") from error
+
+
+def _from_matrix(array: NDArray[Any], schema: Schema) -> Block:
+    """Each column takes as many of a row's values as its shape has."""
+    if array.shape in ((0,), (0, 0)):
+        return _from_rows([], schema)
+    if not array.size and len(array):
+        raise ClientError(f"an array of shape {array.shape} holds no values")
+    (name, feature), *others = schema.items()
+    if not others and array.ndim - len(feature.shape) in (0, 1) and len(feature.shape):
+        return {
+            name: _column(name, array if array.ndim > len(feature.shape) else array[None], feature)
+        }
+    sizes = [math.prod(size or 0 for size in feature.shape) for feature in schema.values()]
+    matrix = array
+    if array.ndim < 2:
+        matrix = array.reshape(-1, 1) if sizes == [1] else array.reshape(1, -1)
+    if 0 in sizes or matrix.shape[1:] != (sum(sizes),):
+        raise ClientError(
+            f"an array of shape {array.shape} does not fit the columns {listing(schema)}"
+        )
+    parts = np.split(matrix, np.cumsum(sizes[:-1], dtype=np.int64), axis=1)
+    return {
+        name: _column(name, part.reshape(len(part), *feature.shape), feature)
+        for (name, feature), part in zip(schema.items(), parts, strict=True)
+    }
+
+
+def _column(name: str, values: Any, feature: Feature) -> Column:
+    with suppress(*_REFUSALS):
+        if (column := _all_at_once(values, feature)) is not None:
+            return column
+    encoded = []
+    for number, value in enumerate(values, 1):
+        try:
+            encoded.append(feature.encode_example(_with_gaps(value, feature)))
+        except _REFUSALS as error:
+            raise ClientError(f"row {number}, column {name!r}: {error}") from error
+    try:
+        return feature.collate(encoded)
+    except _REFUSALS as error:
+        raise ClientError(f"column {name!r}: {error}") from error
+
+
+def _all_at_once(values: Any, feature: Feature) -> Column | None:
+    """The usual columns, with the result that each value would have had alone."""
+    is_numeric = type(feature) is Tensor and feature.dtype.kind in "biuf"
+    if isinstance(values, np.ndarray):
+        if is_numeric and values.shape[1:] == feature.shape and values.dtype.kind in "biuf":
+            return np.array(cast(values, feature.dtype), order="C")
+        return None
+    kinds = set(map(type, values))
+    if kinds <= {str} and isinstance(feature, Text | Hashed):
+        texts = np.array(values, TEXT)
+        return feature.encode_column(texts) if isinstance(feature, Hashed) else texts
+    if not is_numeric or feature.shape:
+        return None
+    if feature.dtype.kind == "f" and kinds <= {int, float, type(None)}:
+        return cast(np.array(values, np.float64), feature.dtype)
+    if kinds <= {bool if feature.dtype.kind == "b" else int}:
+        return np.array(values, feature.dtype)
+    return None
+
+
+def _with_gaps(value: Any, feature: Feature) -> Any:
+    """The value with each null as the gap of its type, and a sparse vector's keys as numbers."""
+    if isinstance(value, Mapping):
+        if isinstance(feature, Sparse):
+            return {int(key) if isinstance(key, str) else key: item for key, item in value.items()}
+        if isinstance(feature, Schema):
+            return {n: _with_gaps(value[n], part) for n, part in feature.items() if n in value}
+    if isinstance(value, list | tuple):
+        inner = feature.feature if isinstance(feature, SequenceFeature) else feature
+        return [_with_gaps(item, inner) for item in value]
+    if value is not None:
+        return value
+    if feature.dtype.kind == "f":
+        return math.nan
+    if feature.dtype.kind in "MT" or isinstance(feature, Hashed | Bytes):
+        return ""
+    raise ValueError(f"the value is missing, and {feature!r} has no place for a gap")

@@ -87,7 +87,8 @@ def _as_array(value: Any, dtype: np.dtype[Any] | None) -> NDArray[Any]:
 
 def _flatten(value: Any) -> tuple[list[int], list[Any], set[type]]:
     """The shape of nested lists, what is in them, and the types of that."""
-    shape, items, kinds = [], [value], {type(value)}
+    shape: list[int] = []
+    items, kinds = [value], {type(value)}
     while list in kinds:
         if kinds != {list} or len(set(map(len, items))) > 1:
             raise ValueError(f"its lists at depth {len(shape) + 1} differ in length")

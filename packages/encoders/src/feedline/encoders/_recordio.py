@@ -21,8 +21,7 @@ Features: TypeAlias = NDArray[Any] | SparseRows
 Piece: TypeAlias = tuple[Features, NDArray[Any] | None]
 
 _PIECE_BYTES = 1 << 22
-_STORED_AS = {"e": np.float32, "f": np.float32, "d": np.float64}
-_STORED_AS |= dict.fromkeys("?bBhHiIlLqQ", np.int32)
+_STORED_AS = {"e": "f4", "f": "f4", "d": "f8"} | dict.fromkeys("?bBhHiIlLqQ", "i4")
 
 
 def array_to_recordio_protobuf(array_like: Any, labels: Any = None) -> bytes:

@@ -155,7 +155,8 @@ def _cells_of(name: str, feature: Feature) -> list[tuple[str, Feature]]:
     if type(feature) is Tensor and all(feature.shape):
         cell = Tensor((), feature.dtype)
         if Reading(cell).can_store_as(feature.dtype):
-            return [(f"{name}_{i}", cell) for i in range(math.prod(map(int, feature.shape)))]
+            count = math.prod(size or 0 for size in feature.shape)
+            return [(f"{name}_{i}", cell) for i in range(count)]
     raise ClientError(f"column {name!r} is {feature!r}, which CSV cannot hold. Send JSON.")
 
 

@@ -60,6 +60,12 @@ cdef enum:
     BATCH_CELLS = 512
 
 
+cdef inline size_t columns_per_batch(size_t rows) noexcept nogil:
+    """As many as fit, in whole fours where possible: `by_column` is quickest with those."""
+    cdef size_t most = BATCH_CELLS // rows
+    return most if most < 4 else most - most % 4
+
+
 cdef inline void strip(const uint8_t** start, const uint8_t** end) noexcept nogil:
     while start[0] < end[0] and start[0][0] in b" \t":
         start[0] += 1

@@ -5,6 +5,11 @@ from libc.string cimport memcpy, memmove, memset
 from feedline.parse._scan cimport ROW_LIMIT, QuoteState, is_blank, resolve_quotes, syntax_of
 from feedline.parse.simd cimport PADDING, Masks, __builtin_prefetch, kernels
 
+cdef extern from "transpose.h" nogil:
+    void four_columns(
+        const uint32_t* bounds, const uint32_t* rows, size_t count, uint32_t* starts, uint32_t* ends
+    )
+
 cdef enum:
     TILE_BYTES = 16384
     # Wide rows get a larger tile, so that a column still has several cells in it.
@@ -112,12 +117,17 @@ cdef class Tile:
         if self.prefetched < self.first + count:
             self.prefetch(self.first + count - self.prefetched)
         cdef uint8_t* text = self.text
+        cdef size_t first = 0  # of the rows that lie end to end, and so are copied in one go
         for row in range(count):
             self.row_starts[row] = size
-            memcpy(text + size, addresses[row], sizes[row])
             size += sizes[row]
+            if row + 1 < count and addresses[row + 1] == addresses[row] + sizes[row]:
+                if sizes[row] and addresses[row][sizes[row] - 1] == c"\n":
+                    continue
+            memcpy(text + self.row_starts[first], addresses[first], size - self.row_starts[first])
             text[size] = c"\n"  # a file's last row may have no line end
             size += text[size - 1] != c"\n" or not sizes[row]
+            first = row + 1
         self.row_starts[count] = size
         memset(text + size, c"0", PADDING)
         return size
@@ -227,15 +237,19 @@ cdef class Tile:
         cdef uint32_t* ends = self.ends.data()
         cdef const uint32_t* rows = self.row_bounds.data()
         cdef const uint32_t* bounds
-        cdef size_t count = self.count, row, column
+        cdef size_t count = self.count, row, column = 0, done
         cdef uint64_t pair
-        for column in range(columns):
+        while column < columns:
             bounds = &self.bounds[fields[column]]
-            for row in range(count):
-                memcpy(&pair, bounds + rows[row], 8)
-                starts[row], ends[row] = <uint32_t>pair + 1, pair >> 32
-            starts += count
-            ends += count
+            if count >= 4 and column + 4 <= columns and are_neighbours(fields + column):
+                four_columns(bounds, rows, count, starts, ends)
+                done = 4
+            else:
+                for row in range(count):
+                    memcpy(&pair, bounds + rows[row], 8)
+                    starts[row], ends[row] = <uint32_t>pair + 1, pair >> 32
+                done = 1
+            starts, ends, column = starts + done * count, ends + done * count, column + done
         return self.finish(columns * count)
 
     cdef Cells finish(self, size_t count) noexcept nogil:
@@ -254,6 +268,10 @@ cdef class Tile:
         for i in range(count, count + 8):
             starts[i], ends[i] = starts[0], ends[0]
         return Cells(text, starts, ends, count, self.is_utf8)
+
+
+cdef inline bint are_neighbours(const int32_t* four) noexcept nogil:
+    return four[1] == four[0] + 1 and four[2] == four[0] + 2 and four[3] == four[0] + 3
 
 
 cdef inline void copy_bounds(

@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
-from feedline.parse._cells cimport BATCH_CELLS, Cells, Tile
+from feedline.parse._cells cimport BATCH_CELLS, Cells, Tile, columns_per_batch
 from feedline.parse._convert cimport Converter, Target
 
 import numpy as np
@@ -111,7 +111,7 @@ cdef class Filler:
     cdef void fill_columns(self, Job job) noexcept nogil:
         cdef uint64_t[BATCH_CELLS] scratch
         cdef size_t rows = self.tile.count, itemsize = job.converter.itemsize
-        cdef size_t step = 1 if job.is_text else BATCH_CELLS // rows, first = 0, columns, i
+        cdef size_t step = 1 if job.is_text else columns_per_batch(rows), first = 0, columns, i
         cdef char* values
         cdef Cells cells
         while first < job.fields.size():

@@ -3,7 +3,7 @@
 from libc.math cimport isinf
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 
-from feedline.parse._cells cimport BATCH_CELLS, Cells, Tile, strip
+from feedline.parse._cells cimport BATCH_CELLS, Cells, Tile, columns_per_batch, strip
 from feedline.parse._convert cimport Gaps
 from feedline.parse._decimal cimport (
     INFINITE, NOT_A_NUMBER, WHOLE, Decimal, float_keeps_digits, is_digit, is_past_doubles,
@@ -66,7 +66,7 @@ cdef class Surveyor:
                     problems[tile.first + i] = tile.problems[i]
                     broken |= tile.problems[i]
                 while first < width:
-                    columns = min(BATCH_CELLS // rows, width - first)
+                    columns = min(columns_per_batch(rows), width - first)
                     tile.prefetch(columns * rows // width + 1)
                     self.classify(tile.by_column(&fields[first], columns), kinds)
                     for i in range(columns * rows if broken else 0):

@@ -9,6 +9,9 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the parsers read littl
 /* Kernels read and write up to this many items on either side of what they are given. */
 enum { PADDING = 64 };
 
+/* The hardware's own prefetching stops at the end of each page. */
+enum { PREFETCH_AHEAD = 8192 };
+
 /* One bit per byte of text, 64 bytes to a word. */
 struct Masks {
     uint64_t *separators; /* delimiters and line ends */

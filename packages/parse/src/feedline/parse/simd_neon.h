@@ -27,6 +27,7 @@ KERNEL_INLINE uint64_t equal_bytes(const uint8x16x4_t &bytes, uint8_t byte) {
 static bool classify(const uint8_t *text, size_t blocks, uint8_t delimiter, Masks out) {
     uint64_t any_quote = 0;
     for (size_t block = 0; block < blocks; block++) {
+        __builtin_prefetch(text + 64 * block + PREFETCH_AHEAD);
         const uint8x16x4_t bytes = vld4q_u8(text + 64 * block);
         const uint64_t line_ends = equal_bytes(bytes, '\n') | equal_bytes(bytes, '\r');
         out.separators[block] = equal_bytes(bytes, delimiter) | line_ends;

@@ -37,6 +37,7 @@ KERNEL_INLINE uint64_t bits(SignedBytes low, SignedBytes high) {
 static bool classify(const uint8_t *text, size_t blocks, uint8_t delimiter, Masks out) {
     uint64_t any_quote = 0;
     for (size_t block = 0; block < blocks; block++, text += 64) {
+        __builtin_prefetch(text + PREFETCH_AHEAD);
         const Bytes a = (Bytes)_mm256_loadu_si256((const __m256i *)text);
         const Bytes b = (Bytes)_mm256_loadu_si256((const __m256i *)(text + 32));
         const uint64_t line_ends = bits((a == '\n') | (a == '\r'), (b == '\n') | (b == '\r'));
@@ -132,6 +133,7 @@ KERNEL_INLINE uint64_t equal_bytes(__m512i bytes, uint8_t byte) {
 static bool classify(const uint8_t *text, size_t blocks, uint8_t delimiter, Masks out) {
     uint64_t any_quote = 0;
     for (size_t block = 0; block < blocks; block++) {
+        __builtin_prefetch(text + 64 * block + PREFETCH_AHEAD);
         const __m512i bytes = _mm512_loadu_si512(text + 64 * block);
         const uint64_t line_ends = equal_bytes(bytes, '\n') | equal_bytes(bytes, '\r');
         out.separators[block] = equal_bytes(bytes, delimiter) | line_ends;

@@ -121,7 +121,8 @@ def as_column(values: Any) -> Column:
         return SparseRows.from_scipy(values)
     if isinstance(values, list | tuple):
         return collate(list(values))
-    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+    # Looking for the attribute first spares the slow import of numpy.ma.
+    if hasattr(values, "_mask") and np.ma.is_masked(values):
         raise DataError("a masked array would lose its mask; call filled() on it first")
     array = as_array(values)
     if not array.ndim:

@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from typing import Any, Self
 
 from feedline.core._collate import elements
+from feedline.core._recycling import recycling
 from feedline.core.engine.chunk import Chunk, Form
 from feedline.core.engine.frameworks import refuse_dataloader_worker
 from feedline.core.engine.node import Node
@@ -89,7 +90,9 @@ class DatasetIterator:
             if self._deliveries is None or self._pid != os.getpid():
                 self._start()
             assert self._deliveries is not None
-            delivery = self._meter.wait_for(partial(next, self._deliveries, None))
+            delivery = self._meter.wait_for(
+                partial(recycling, partial(next, self._deliveries, None))
+            )
         except BaseException:
             # Asking again starts over from this place, so an error never looks like the end.
             self._halt()

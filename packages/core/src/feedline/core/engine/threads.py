@@ -5,9 +5,11 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from contextlib import closing
-from queue import SimpleQueue
+from contextlib import closing, suppress
+from queue import Empty, SimpleQueue
 from typing import Any, Generic, TypeVar
+
+from feedline.core._recycling import recycling
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -28,15 +30,20 @@ class Future(Generic[R]):
         self._pending = threading.Lock()
         self._pending.acquire()
 
-    def run(self, cancelled: bool) -> None:
+    @property
+    def done(self) -> bool:
+        return not self._pending.locked()
+
+    def run(self, cancelled: bool) -> BaseException | None:
         work, self._work = self._work, None
         try:
             if cancelled or work is None:
                 raise RuntimeError("the iterator was closed")
-            self._value = work()
+            self._value = recycling(work)
         except BaseException as error:
             self._error = error
         self._pending.release()
+        return self._error
 
     def result(self) -> R:
         with self._pending:
@@ -76,6 +83,9 @@ class Threads:
             thread = threading.Thread(target=self._serve, name="feedline", daemon=True)
             thread.start()
             self._threads.append(thread)
+        return self._waiter(future)
+
+    def _waiter(self, future: Future[R]) -> Callable[[], R]:
         return future.result
 
     def _serve(self) -> None:
@@ -94,6 +104,28 @@ class Threads:
                 thread.join(max(deadline - time.monotonic(), 0))
 
 
+class Team(Threads):
+    """`count` threads, of which the one that waits for a result is one.
+
+    For short work that releases the GIL: a waiter that went to sleep would cost two switches.
+    """
+
+    def __init__(self, count: int):
+        super().__init__(count - 1)
+
+    def _waiter(self, future: Future[R]) -> Callable[[], R]:
+        def result() -> R:
+            with suppress(Empty):
+                while not future.done and not self._closed:
+                    if (other := self._queue.get_nowait()) is None:
+                        self._queue.put(None)
+                    elif not isinstance(other.run(cancelled=False), Exception | None):
+                        other.result()  # Ctrl-C does not wait its turn.
+            return future.result()
+
+        return result
+
+
 def map_in_order(
     work: Callable[[T], R], items: Iterable[T], threads: int
 ) -> Generator[R, None, None]:
@@ -103,7 +135,7 @@ def map_in_order(
         return
     pending: deque[Callable[[], R]] = deque()
     source = iter(items)
-    with closing(Threads(threads)) as pool:
+    with closing(Team(threads)) as pool:
         while True:
             try:
                 item = next(source)
@@ -114,7 +146,7 @@ def map_in_order(
                     return
                 raise
             pending.append(pool.submit(lambda item=item: work(item)))  # type: ignore[misc]
-            if len(pending) > threads:
+            if len(pending) > 2 * threads:
                 yield pending.popleft()()
 
 

@@ -3,8 +3,8 @@
 import io
 import os
 import re
-from collections.abc import Generator, Iterable
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cached_property
 from hashlib import blake2b
 from typing import IO, Any
@@ -53,7 +53,7 @@ class Input:
     @cached_property
     def head(self) -> bytes:
         """The first bytes as they are stored."""
-        with self._open_raw() as raw:
+        with self._naming_failures(), self._open_raw() as raw:
             data = b""
             while len(data) < 16 and (more := raw.read(16 - len(data))):
                 data += more
@@ -69,27 +69,30 @@ class Input:
 
     def pieces(self, size: int, encoding: str | None = None) -> Generator[bytes, None, None]:
         """The uncompressed contents in pieces of about `size` bytes; with `encoding`, as UTF-8."""
-        with ExitStack() as stack:
-            try:
-                raw = stack.enter_context(self._open_raw())
-                stream: Any = stack.enter_context(decompressed(raw, self.compression, self.name))
-                if encoding:
-                    stream = io.TextIOWrapper(stream, encoding, newline="")
-                while piece := stream.read(size):
-                    self._check(raw, finished=False)
-                    yield piece.encode() if encoding else piece
-                self._check(raw, finished=True)
-            except (FeedlineError, FileNotFoundError, PermissionError, ImportError, MemoryError):
-                raise
-            except UnicodeError as error:
-                raise DataError(
-                    f"{self.name} is not {encoding} text ({error}). Pass its encoding=."
-                ) from error
-            except Exception as error:  # Each codec and each protocol has its own classes.
-                raise ReadError(
-                    f"{self.name} is cut off or damaged: {type(error).__name__}: "
-                    f"{redacted(str(error))}"
-                ) from error
+        with self._naming_failures(encoding), ExitStack() as stack:
+            raw = stack.enter_context(self._open_raw())
+            stream: Any = stack.enter_context(decompressed(raw, self.compression, self.name))
+            if encoding:
+                stream = io.TextIOWrapper(stream, encoding, newline="")
+            while piece := stream.read(size):
+                self._check(raw, finished=False)
+                yield piece.encode() if encoding else piece
+            self._check(raw, finished=True)
+
+    @contextmanager
+    def _naming_failures(self, encoding: str | None = None) -> Iterator[None]:
+        try:
+            yield
+        except (FeedlineError, FileNotFoundError, PermissionError, ImportError, MemoryError):
+            raise
+        except UnicodeError as error:
+            raise DataError(
+                f"{self.name} is not {encoding} text ({error}). Pass its encoding=."
+            ) from error
+        except Exception as error:  # Each codec and each protocol has its own classes.
+            raise ReadError(
+                f"{self.name} is cut off or damaged: {type(error).__name__}: {redacted(str(error))}"
+            ) from error
 
 
 class LocalInput(Input):

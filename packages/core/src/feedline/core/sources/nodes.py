@@ -8,7 +8,7 @@ import numpy as np
 from feedline.core.engine.chunk import Chunk, Task
 from feedline.core.engine.node import Columns, Mark, Node, Reader, Traits
 from feedline.core.engine.run import Pass
-from feedline.core.engine.threads import Threads
+from feedline.core.engine.threads import Team
 from feedline.core.engine.window import Window
 from feedline.core.sources.protocols import Source, Stacking, Stream, Table
 from feedline.schema import Schema
@@ -70,9 +70,7 @@ class TableReader(Reader):
 
         if table.threads <= 1 or len(positions) <= self._grain // 16:
             return Task(gather, detached=table.threads > 1)
-        return Task(
-            self._resources.shared(id(table), lambda: Threads(table.threads)).submit(gather)
-        )
+        return Task(self._resources.shared(id(table), lambda: Team(table.threads)).submit(gather))
 
     def grain(self) -> int:
         return self._grain

@@ -1,0 +1,70 @@
+import random
+
+import numpy as np
+import pytest
+import scipy.sparse
+import xxhash
+
+from feedline.schema import (
+    Bytes,
+    ClassLabel,
+    DataError,
+    Hashed,
+    Schema,
+    Sequence,
+    Sparse,
+    Tensor,
+    Text,
+    Timestamp,
+)
+
+
+@pytest.mark.parametrize("buckets", [1, 1000, 2**63 - 1])
+def test_hashed_is_the_documented_function(buckets):
+    rng = random.Random(0)
+    texts = ["".join(rng.choices("abé😀\0", k=size)) for size in range(100)]
+    expected = [xxhash.xxh64_intdigest(text.encode()) * buckets >> 64 for text in texts]
+    assert Hashed(buckets).encode_column(texts).tolist() == expected
+    assert [Hashed(buckets).encode_example(text) for text in texts] == expected
+
+
+def test_plain_types_stand_for_scalar_features():
+    schema = Schema({"a": np.int8, "b": str, "c": bytes})
+    schema.add_column("d", "float32", shape=[2, None])
+    assert dict(schema) == {
+        "a": Tensor((), np.int8),
+        "b": Text(),
+        "c": Bytes(),
+        "d": Tensor((2, None), np.float32),
+    }
+    assert Schema.from_json(schema.to_json()) == schema
+
+
+@pytest.mark.parametrize(
+    ("feature", "good", "bad"),
+    [
+        (Tensor((), np.uint8), 255, [256, -1, 0.5, float("nan"), "1"]),
+        (Tensor((2,), np.float32), [1, 2], [[1], [1, 1e39], [[1], [1, 2]]]),
+        (Text(), "é", [1, b"\xff"]),
+        (ClassLabel(["a", "b"]), "b", ["c", 2, -1]),
+        (Timestamp(), "2024-01-01T00:00:00Z", ["1/2/2024", 5]),
+        (Sequence(Text()), ["a"], [[1]]),
+        (
+            Sparse(3, np.float32),
+            scipy.sparse.csr_array([[0, 1, 0]]),
+            [scipy.sparse.csr_array([[1]])],
+        ),
+        (Schema({"a": int}), {"a": 1}, [{}, {"a": 0.5}]),
+    ],
+)
+def test_a_feature_takes_only_what_fits(feature, good, bad):
+    assert feature.decode_example(feature.encode_example(good)) is not None
+    for value in bad:
+        with pytest.raises(DataError):
+            feature.encode_example(value)
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"version": 99}', "[" * 100_000])
+def test_other_json_is_refused(text):
+    with pytest.raises(DataError):
+        Schema.from_json(text)

@@ -178,7 +178,14 @@ def test_any_object_with_the_methods_of_a_table_is_a_source():
 
 
 @pytest.mark.parametrize(
-    "gather", [lambda i, _: {"v": i[1:]}, lambda i, _: {"w": i}, lambda i, _: {"v": i / 2}]
+    "gather",
+    [
+        lambda i, _: {"v": i[1:]},
+        lambda i, _: {"w": i},
+        lambda i, _: {"v": i / 2},
+        lambda i, _: {"v": [2**40] * len(i)},
+        lambda i, _: {"v": ["x"] * len(i)},
+    ],
 )
 def test_a_source_that_breaks_its_contract_raises(gather):
     with pytest.raises(ValueError, match="Squares"):

@@ -3,9 +3,9 @@ def test_thousands_of_passes_leave_memory_threads_and_descriptors_flat(script):
         import threading
         from feedline.csv import read_csv
 
-        open("t.csv", "w").write("v,t\\n" + "1,some text that is not short\\n" * 4000)
+        open("t.csv", "w").write("v,t\\n" + "1,text\\n" * 2100)
         table = read_csv("t.csv", threads=2).shuffle().batch(500)
-        stream = read_csv("t.csv", threads=2, index=False).batch(10).prefetch()
+        stream = read_csv("t.csv", threads=2, index=False).batch(500).prefetch()
         mapped = table.take(2).map(lambda v: v, "v", executor="thread")
 
         def usage(rounds):

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from feedline.core.sources.protocols import Source, Stream, Table
-from feedline.schema import Block, DataError, Feature, Schema, Tensor
-from feedline.schema.casting import cast
+from feedline.schema import Block, DataError, Feature, Schema, Tensor, Text
+from feedline.schema.casting import as_array, cast
 from feedline.schema.columns import Column, Indices, as_column, gather, row_count, rows_of
 from feedline.schema.errors import excerpt
 
@@ -77,14 +77,21 @@ def conform(values: Any, feature: Feature) -> Column:
     ):
         return {name: conform(values[name], part) for name, part in feature.items()}
     column = values if isinstance(values, list | tuple) else as_column(values)
+    if _are_plain_scalars(values, feature):
+        column = as_array(values)
     if isinstance(column, np.ndarray) and column.shape[1:] == feature.shape:
         if isinstance(feature, Tensor):
             return cast(column, feature.dtype)
         if column.dtype == feature.dtype and column.dtype.kind != "O":
             return column
-    elif (
-        getattr(column, "shape", ())[1:] == feature.shape
-        and getattr(column, "dtype", None) == feature.dtype
-    ):
+    elif hasattr(column, "dtype") and (column.shape[1:], column.dtype) == feature.spec():
         return column
     return feature.collate([feature.encode_example(row) for row in rows_of(column)])
+
+
+def _are_plain_scalars(values: Any, feature: Feature) -> bool:
+    """Whether a list can be converted whole. One that mixes types goes value by value."""
+    kinds = set(map(type, values)) if isinstance(values, list | tuple) else None
+    if isinstance(feature, Text):
+        return kinds == {str}
+    return type(feature) is Tensor and not feature.shape and kinds in ({int}, {float}, {bool})

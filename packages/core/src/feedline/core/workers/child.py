@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline.core import standins
 from feedline.core.errors import UserCodeError
 from feedline.core.workers.calls import Calls, Outcome, user_error
 from feedline.core.workers.messages import receive, send
@@ -39,7 +40,9 @@ def serve(socket_descriptor: int, progress_descriptor: int, parent: int) -> None
 
 
 def _load(code: bytes) -> Calls:
-    calls: Calls = pickle.loads(code)
+    calls: Calls
+    mocks, calls = pickle.loads(code)
+    standins.adopt(mocks)
     # Loading may have imported a module that seeds these, alike in every worker.
     random.seed()
     if "numpy.random" in sys.modules:

@@ -21,6 +21,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline.core import standins
 from feedline.core.errors import UserCodeError
 from feedline.core.workers.calls import Calls, Outcome, Request
 from feedline.core.workers.messages import receive, send
@@ -193,7 +194,11 @@ class ExecutorLink:
 
 
 def _run(calls: Calls | bytes, request: Request) -> Outcome:
-    return (_unpack(calls) if isinstance(calls, bytes) else calls)(request, np.zeros(1, np.int64))
+    if isinstance(calls, bytes):
+        mocks, calls = _unpack(calls)
+        standins.adopt(mocks)
+    assert not isinstance(calls, bytes)
+    return calls(request, np.zeros(1, np.int64))
 
 
 @lru_cache(maxsize=8)

@@ -9,6 +9,7 @@ from typing import Any
 
 import cloudpickle
 
+from feedline.core import standins
 from feedline.core.errors import UserCodeError
 from feedline.core.identity import is_user_module
 from feedline.core.workers.calls import Calls
@@ -17,24 +18,29 @@ _REGISTRY_LOCK = threading.Lock()
 
 
 def pack(calls: Calls) -> bytes:
-    """The function by value where it can be, so that a worker sees its globals as they are now."""
-    with _REGISTRY_LOCK, suppress(Exception):
-        registered = cloudpickle.list_registry_pickle_by_value()
-        modules = [module for module in _homes(calls.function) if module.__name__ not in registered]
-        try:
-            for module in modules:
-                cloudpickle.register_pickle_by_value(module)
-            return bytes(cloudpickle.dumps(calls))
-        finally:
-            for module in modules:
-                cloudpickle.unregister_pickle_by_value(module)
+    """What a worker needs to run `calls` as this process would, under the same mocks."""
     try:
-        return bytes(cloudpickle.dumps(calls))
+        return by_value((standins.shared(), calls), calls.function)
     except Exception as error:
         raise UserCodeError(
             f"{calls.name} cannot be sent to worker processes: {error}. Open files, locks and "
             "connections on first use in the worker, or pass executor='thread'."
         ) from error
+
+
+def by_value(value: object, function: Any) -> bytes:
+    """A pickle that holds `function` by value where it can, with its globals as they are now."""
+    with _REGISTRY_LOCK, suppress(Exception):
+        registered = cloudpickle.list_registry_pickle_by_value()
+        modules = [module for module in _homes(function) if module.__name__ not in registered]
+        try:
+            for module in modules:
+                cloudpickle.register_pickle_by_value(module)
+            return bytes(cloudpickle.dumps(value))
+        finally:
+            for module in modules:
+                cloudpickle.unregister_pickle_by_value(module)
+    return bytes(cloudpickle.dumps(value))
 
 
 def _homes(function: Any) -> set[ModuleType]:

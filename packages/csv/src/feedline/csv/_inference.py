@@ -16,9 +16,12 @@ from feedline.schema import Feature, Tensor, Text, Timestamp
 from feedline.schema.errors import excerpt
 
 _MOST_WARNINGS = 10
-_DAY_AND_MONTH = re.compile(
-    rb"\s*(\d{1,2}([./-])\d{1,2}\2(\d{4}|\d\d)|\d{4}([./])\d{1,2}\4\d{1,2})(\s.*)?"
+_MONTH = rb"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_OTHER_DATE = (
+    rb"(?i)\s*(\d{1,2}([./-])\d{1,2}\2(\d{4}|\d\d)|\d{4}([./])\d{1,2}\4\d{1,2}"
+    rb"|(\d{1,2}[ -]%b|%b \d{1,2},?)[ -](\d{4}|\d\d))(\s.*)?" % (_MONTH, _MONTH)
 )
+_AMOUNT = r"\s*-?([$€£¥]\s?-?\d[\d.,]*|\d[\d.,]*\s?[$€£¥%])\s*"
 
 
 class Example(NamedTuple):
@@ -172,6 +175,8 @@ def _why_text(name: str, findings: Findings) -> str | None:
         return note(
             Kind.LOCAL_TIME, "has no offset, as others do. Declare Timestamp() to read it as UTC."
         )
-    if odd == Kind.TEXT and (2 * times > total or _DAY_AND_MONTH.fullmatch(cell(odd))):
+    if odd == Kind.TEXT and (2 * times > total or re.fullmatch(_OTHER_DATE, cell(odd))):
         return note(odd, "is not an ISO date. Declare its order, as in Timestamp('%d/%m/%Y').")
+    if odd == Kind.TEXT and re.fullmatch(_AMOUNT, cell(odd).decode()):
+        return note(odd, f"has a unit. Convert it with map, or pass types={{{name!r}: str}}.")
     return None

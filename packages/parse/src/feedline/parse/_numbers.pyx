@@ -37,6 +37,11 @@ cdef class Marks:
     cdef void read(
         self, const uint8_t* text, const uint8_t* end, uint8_t* scratch, Decimal* number
     ) noexcept nogil:
+        # Scandinavian locales and typeset tables write the minus sign U+2212.
+        if end - text > 3 and not memcmp(text, b"\xe2\x88\x92", 3) and is_digit(text[3]):
+            self.read(text + 3, end, scratch, number)
+            number.negative = True
+            return
         read_decimal(text, end, self.decimal, number)
         cdef size_t gap = self.thousands.size(), size = 0, group = 0, groups = 0
         if number.form != NOT_A_NUMBER or not gap or end - text > SCRATCH_BYTES - 8:

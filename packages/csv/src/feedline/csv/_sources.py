@@ -63,7 +63,7 @@ class _CsvSource(Source):
 class CsvTable(_CsvSource, Table):
     def __init__(self, files: list[CsvFile], columns: Columns, threads: int, index: RowIndex):
         super().__init__(files, columns, threads)
-        self._index = index
+        self._index, self.bytes_on_disk = index, index.total_bytes
         kinds: dict[object, int] = {}
         self._kinds = np.array(
             [kinds.setdefault((f.header.names, f.header.layout), len(kinds)) for f in files]

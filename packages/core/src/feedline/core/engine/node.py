@@ -163,6 +163,10 @@ class Node:
         """The user code or data that a cache of this node goes stale with."""
         return None
 
+    def bytes_on_disk(self) -> int:
+        """The size of the files that reading in any order goes to."""
+        return sum(parent.bytes_on_disk() for parent in self.parents)
+
     def describe(self, pinned: bool = False) -> list[Any]:
         below = [parent.describe(pinned or self.pins_batches) for parent in self.parents]
         return [self.name, self.settings(), *below]

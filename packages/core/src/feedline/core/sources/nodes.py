@@ -39,6 +39,9 @@ class SourceNode(Node):
     def length(self) -> int | None:
         return len(self.source) if isinstance(self.source, Table) else None
 
+    def bytes_on_disk(self) -> int:
+        return self.source.bytes_on_disk if isinstance(self.source, Table) else 0
+
     def settings(self) -> list[Any]:
         return [self.source.fingerprint()]
 

@@ -78,6 +78,8 @@ class Table(Source):
 
     threads = 1
     """How many calls of `gather` may run at once. With 1, they run in the consumer's thread."""
+    bytes_on_disk = 0
+    """The size of the files that `gather` reads from. An exact shuffle warns if it is too much."""
 
     def __len__(self) -> int:
         raise NotImplementedError

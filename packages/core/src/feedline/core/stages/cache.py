@@ -100,6 +100,9 @@ class Cache(Stage):
         known = self.parent.length()
         return len(self.table()) if known is None else int(known)
 
+    def bytes_on_disk(self) -> int:
+        return self.table().bytes_on_disk
+
     def describe(self, pinned: bool = False) -> list[Any]:
         return self.parent.describe(True)
 

@@ -1,6 +1,7 @@
 """Stages that read a table in another order: the full shuffle, the block shuffle and samplers."""
 
 import operator
+import warnings
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
@@ -21,6 +22,7 @@ from feedline.core.engine.node import (
 )
 from feedline.core.engine.run import Pass, chunks, opened
 from feedline.core.errors import PipelineError
+from feedline.core.files import available_memory
 from feedline.core.stages.cache import Cache
 from feedline.core.stages.columns import Select
 from feedline.core.stages.shard import Shard, own_rows
@@ -37,6 +39,9 @@ from feedline.samplers import (
 from feedline.samplers.keys import derive_key
 from feedline.schema import Block
 from feedline.schema.columns import Indices
+
+_BLOCK_BYTES = 1 << 20
+_LARGE_ROW_BYTES = 1 << 16
 
 
 def as_table(node: Node, stage: str, otherwise: str = "") -> Node:
@@ -112,6 +117,8 @@ class Shuffle(Reorder):
 
     def order(self, context: Pass) -> Order:
         count, ranks = count_of(self.parent), self.traits.share.num_shards
+        if not self._block_rows and not any(context.repetitions):
+            _warn_if_it_would_crawl(self.parent.bytes_on_disk(), count)
         if ranks == 1:
             return self._permutation(context, count)
 
@@ -143,6 +150,17 @@ class Shuffle(Reorder):
     def __repr__(self) -> str:
         blocks = f", block_rows={self._block_rows}" if self._block_rows else ""
         return f"shuffle(seed={self._seed}{blocks})"
+
+
+def _warn_if_it_would_crawl(size: int, rows: int) -> None:
+    """Each row would cost a read from the disk, which pays only for large rows."""
+    if size > _BLOCK_BYTES and size < rows * _LARGE_ROW_BYTES and size > available_memory():
+        warnings.warn(
+            f"shuffle() reads rows from all over {size / 1e9:,.1f} GB, more than fits in memory, "
+            f"and will be slow. Pass block_rows={1 << (_BLOCK_BYTES * rows // size).bit_length()} "
+            "to read in blocks.",
+            stacklevel=2,
+        )
 
 
 def sample(node: Node, sampler: Any) -> Node:

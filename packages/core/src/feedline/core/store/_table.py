@@ -31,6 +31,7 @@ class StoredTable(Table):
         self._columns: Block = _assemble(description, arrays.__getitem__)
         self._length, self._files = row_count(self._columns), files
         self._bytes = sum(array.nbytes for array in arrays.values())
+        self.bytes_on_disk = sum(file.size for file in files)
         self.form, self.threads = form, default_threads()
         sample = gather(self._columns, np.arange(min(self._length, 1)))
         self.schema = schema or Schema({name: feature_of(part) for name, part in sample.items()})

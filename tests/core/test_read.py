@@ -183,9 +183,9 @@ def test_the_advice_agrees_with_what_the_packages_register():
         assert advised == {p.name for p in plugins.installed() if p.package == package}
 
 
-def test_a_mock_is_asked_first(monkeypatch):
-    monkeypatch.setattr(standins, "installed", [lambda path, _: from_arrays({"path": [path]})])
-    assert read("absent.xyz")[0] == {"path": "absent.xyz"}
+def test_a_mock_is_asked_first():
+    with standins.installed(lambda path, _: from_arrays({"path": [path]})):
+        assert read("absent.xyz")[0] == {"path": "absent.xyz"}
 
 
 def test_a_cache_is_read_without_its_source(tmp_path):

@@ -97,7 +97,7 @@ def _formats(text: str, plugins: list[Plugin]) -> set[str]:
             return {scheme}
         local = local[url.start() :].split("::")[0]
         local = re.split("[?#]", local)[0] if scheme.startswith("http") else local
-    elif "cache" in own and _is_cache(local):
+    elif "cache" in own and is_cache(local):
         return {"cache"}
     if name := format_of_name(local.rstrip("/"), known):
         return {name}
@@ -117,7 +117,7 @@ def _formats(text: str, plugins: list[Plugin]) -> set[str]:
     raise unknown_format(f"{redacted(text)}: {problem}", "", plugins)
 
 
-def _is_cache(folder: str) -> bool:
+def is_cache(folder: str) -> bool:
     manifest = os.path.join(folder, "manifest.json")
     if not os.path.isfile(manifest):
         return False

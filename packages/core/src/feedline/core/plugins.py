@@ -13,7 +13,19 @@ SOURCES, WRITERS = "feedline.sources", "feedline.writers"
 
 _FIRST_PARTY = {
     "arrow": ("arrow", "arrows", "feather", "ipc", "jsonl", "ndjson", "parquet", "pq"),
-    "catalog": ("bmp", "gif", "jpeg", "jpg", "png", "tfrecord", "webp"),
+    "catalog": (
+        "tfrecord",
+        "bmp",
+        "gif",
+        "jpeg",
+        "jpg",
+        "pgm",
+        "png",
+        "ppm",
+        "tif",
+        "tiff",
+        "webp",
+    ),
     "csv": ("csv", "tsv"),
     "encoders": ("pbr", "rec", "recordio"),
 }

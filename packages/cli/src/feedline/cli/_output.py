@@ -1,0 +1,122 @@
+"""An output that appears whole or not at all, and never in the place of the input."""
+
+import errno
+import glob
+import os
+import re
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from feedline.cli._opening import takes
+from feedline.core import Dataset, FormatError, plugins
+from feedline.core._read import format_of_name, is_cache
+from feedline.core.files._compression import SUFFIXES as COMPRESSION_SUFFIXES
+from feedline.core.files._inputs import redacted
+
+_XOPEN_FORMATS = {".gz": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst"}
+
+
+class Output:
+    """Everything that can be refused is refused on construction, before the input is read."""
+
+    def __init__(self, name: str, to: str | None, options: dict[str, Any], source: str):
+        if "://" in name:
+            raise ValueError(f"{redacted(name)}: the output must be a local path")
+        self.name, self._path = name, Path(os.path.realpath(os.path.expanduser(name)))
+        _refuse_to_replace_input(self._path, name, source)
+        self._plugin = _find_writer(name, to)
+        self._writer = self._plugin.load()
+        self._options = {key: value for key, value in options.items() if value is not None}
+        for key in self._options:
+            if not takes(self._writer, key, among_others=True):
+                raise ValueError(f"--{key} does not apply to {self._plugin.name} output")
+        suffix = Path(name).suffix.lower()
+        is_packed = suffix in COMPRESSION_SUFFIXES and not f".{self._plugin.name}".endswith(suffix)
+        self._compression = _XOPEN_FORMATS.get(suffix) if is_packed else None
+        if is_packed and (not self._compression or self._plugin.name == "cache"):
+            raise ValueError(f"{name}: only files are compressed, as {', '.join(_XOPEN_FORMATS)}")
+        self._check_place()
+
+    def _check_place(self) -> None:
+        path, wants_folder = self._path, self._plugin.name == "cache"
+        if not path.parent.is_dir():
+            raise FileNotFoundError(errno.ENOENT, "No such folder", os.path.dirname(self.name))
+        if not os.access(path if is_cache(str(path)) else path.parent, os.W_OK):
+            raise PermissionError(errno.EACCES, "Its folder cannot be written to", self.name)
+        if wants_folder and path.exists():
+            if not (is_cache(str(path)) or (path.is_dir() and not any(path.iterdir()))):
+                raise ValueError(f"{self.name} exists and is not a cache; name a new folder")
+        elif path.exists() and not path.is_file():
+            raise ValueError(f"{self.name} exists and is not a plain file")
+        elif path.exists() and not os.access(path, os.W_OK):
+            raise PermissionError(errno.EACCES, "It is read-only", self.name)
+
+    def write(self, dataset: Dataset) -> None:
+        if is_cache(str(self._path)):  # A cache replaces its own contents in one step.
+            self._writer(dataset, str(self._path), **self._options)
+            return
+        # Hidden, so that no reader of the folder takes it for data.
+        with tempfile.TemporaryDirectory(prefix=".feedline-", dir=self._path.parent) as folder:
+            draft = Path(folder, f"draft.{self._plugin.name}")
+            self._writer(dataset, str(draft), **self._options)
+            if self._compression:
+                draft = _compressed(draft, self._compression)
+            if draft.is_file():
+                with draft.open("rb") as file:
+                    os.fsync(file.fileno())
+            if self._path.exists():
+                shutil.copymode(self._path, draft)
+            draft.replace(self._path)
+
+
+def _compressed(path: Path, format: str) -> Path:
+    from xopen import xopen
+
+    packed = path.with_name("packed")
+    with path.open("rb") as plain, xopen(packed, "wb", threads=0, format=format) as target:
+        shutil.copyfileobj(plain, target, 1 << 20)
+    return packed
+
+
+def _find_writer(name: str, to: str | None) -> plugins.Plugin:
+    writers = plugins.installed(plugins.WRITERS)
+    known = {writer.name for writer in writers}
+    suffix = Path(name).suffix
+    is_folder = not suffix or name.endswith(os.sep) or is_cache(name)
+    wanted = to or ("cache" if is_folder else format_of_name(name, known | {*plugins.PROVIDERS}))
+    if wanted is None or wanted.lower().rpartition(":")[2].lstrip(".") not in known:
+        package = plugins.PROVIDERS.get(wanted or "")
+        is_absent = package and all(p.package != package for p in plugins.installed())
+        raise FormatError(
+            f"{name}: no installed plugin writes {to or suffix!r}. Choose from "
+            f"{', '.join(sorted(known))}, by the suffix or with --to."
+            + (f" {package} is not installed." if is_absent else "")
+        )
+    try:
+        return plugins.choose(writers, wanted, name)
+    except FormatError as error:
+        raise FormatError(str(error).replace("format=", "--to ")) from None
+
+
+def _refuse_to_replace_input(out: Path, name: str, source: str) -> None:
+    """Links, patterns, folders and URLs such as `zip://a.csv::b.zip` all name local files."""
+    if not out.exists():
+        return
+    texts = {os.path.expanduser(re.sub(r"^[\w+.-]+://", "", part)) for part in source.split("::")}
+    for text in texts | {source}:
+        for found in (text, *glob.glob(text, recursive=True)):
+            path = Path(os.path.realpath(found))
+            if path.exists() and (
+                os.path.samefile(found, out)
+                or any(out.samefile(parent) for parent in path.parents)
+                or (path.is_dir() and _holds(path, out))
+            ):
+                raise ValueError(f"{name} is the input, or part of it; write to another path")
+
+
+def _holds(folder: Path, out: Path) -> bool:
+    if any(folder.samefile(parent) for parent in out.parents):
+        return True
+    return any(entry.is_symlink() and entry.resolve() == out for entry in folder.rglob("*"))

@@ -1,0 +1,53 @@
+"""feedline plugins."""
+
+from dataclasses import asdict
+from itertools import groupby
+from typing import Any
+
+from feedline.cli._terminal import print_json, print_table
+from feedline.core import PluginError, plugins
+
+_GROUPS = ("sources", "writers", "datasets", "codecs")
+
+
+def list_plugins(check: bool, as_json: bool) -> None:
+    entries: list[dict[str, Any]] = []
+    for group in _GROUPS:
+        found = plugins.installed(f"feedline.{group}")
+        entries += (
+            {"group": group, **asdict(plugin), "problem": _problem(plugin, found, check)}
+            for plugin in found
+        )
+    if as_json:
+        print_json(entries)
+    else:
+        _print_entries(entries)
+    if check and (faulty := sum(bool(entry["problem"]) for entry in entries)):
+        raise PluginError(f"{faulty} of {len(entries)} plugins cannot be used")
+
+
+def _problem(plugin: plugins.Plugin, others: list[plugins.Plugin], load: bool) -> str | None:
+    if rivals := [p.package for p in others if p.name == plugin.name and p != plugin]:
+        return f"clashes with {' and '.join(rivals)}"
+    try:
+        if load:
+            plugin.load()
+    except PluginError as error:
+        return f"broken: {type(error.__cause__).__name__}: {error.__cause__}"
+    return None
+
+
+def _print_entries(entries: list[dict[str, Any]]) -> None:
+    def place(entry: dict[str, Any]) -> tuple[int, str, str]:
+        package = f"{entry['package']} {entry['version']}"
+        return _GROUPS.index(entry["group"]), package, entry["problem"] or ""
+
+    rows = [
+        [
+            _GROUPS[group],
+            package,
+            ", ".join(e["name"] for e in run) + f": {problem}" * bool(problem),
+        ]
+        for (group, package, problem), run in groupby(sorted(entries, key=place), place)
+    ]
+    print_table(["kind", "package", "names"], rows)

@@ -1,0 +1,55 @@
+"""The source plugin for CSV, which can also say how a file is written."""
+
+from typing import Any
+
+from feedline.core import Dataset
+from feedline.core.files import Paths
+from feedline.core.sources.nodes import SourceNode
+from feedline.csv._files import CsvFile
+from feedline.csv._read import read_csv
+from feedline.csv._sources import CsvStream
+from feedline.parse import count_lines
+
+
+class CsvPlugin:
+    __wrapped__ = staticmethod(read_csv)  # for its signature
+
+    def __call__(self, path: Paths, **options: Any) -> Dataset:
+        return read_csv(path, **options)
+
+    def inspect(self, path: Paths, **options: Any) -> tuple[Dataset, dict[str, Any]]:
+        """The rows in bounded memory, with their dialect and the call that reads them."""
+        dataset = self(path, **options | {"index": False})
+        node = dataset._node
+        if not (isinstance(node, SourceNode) and isinstance(node.source, CsvStream)):
+            return dataset, {}
+        first, *others = map(_dialect, node.source.files)
+        # What the files do not agree on is found out for each one again.
+        shared = {key: first[key] for key in first if all(d[key] == first[key] for d in others)}
+        found: dict[str, Any] = {
+            key: shared[key] for key in ("delimiter", "header") if key in shared
+        }
+        if shared.get("decimal") == ",":
+            found["decimal"] = ","
+        if shared.get("thousands") and "decimal" in shared:
+            found["thousands"] = shared["thousands"]
+        return dataset, {
+            "dialect": {key: shared.get(key, "varies") for key in first},
+            "function": "feedline.csv.read_csv",
+            "options": options | found | {"types": dict(dataset.schema)},
+        }
+
+
+def _dialect(file: CsvFile) -> dict[str, Any]:
+    header, dialect = file.header, file.header.layout.dialect
+    return {
+        "delimiter": dialect.delimiter,
+        "header": header.written_names is not None,
+        "first_row_on_line": count_lines(header.preamble) + 1,
+        "decimal": dialect.decimal,
+        "thousands": dialect.thousands or None,
+        "compression": None if file.input.compression == "none" else file.input.compression,
+    }
+
+
+plugin = CsvPlugin()

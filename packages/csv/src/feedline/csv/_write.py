@@ -1,0 +1,145 @@
+"""Writing a dataset as CSV that `read_csv` and other programs read back unchanged."""
+
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial, reduce
+from itertools import groupby
+from operator import getitem
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline.core import Dataset
+from feedline.parse._format import can_format, format_csv
+from feedline.schema import ClassLabel, DataError, Feature, Sparse, Timestamp
+from feedline.schema.columns import row_count
+from feedline.schema.errors import excerpt
+from feedline.schema.trees import Leaf, leaves
+
+Formulas = Literal["refuse", "keep", "escape"]
+
+# Every usual delimiter is quoted, so that no reader can mistake the dialect.
+_NEEDS_QUOTES = re.compile(r'[",;\t|\r\n\x1a\ufeff]|^ | $')
+_STARTS_A_FORMULA = re.compile(r"\s*[=+@-].", re.DOTALL)
+# "-2 apples" or "@name" shows as an error at worst. A function or a link to a program acts.
+_ACTS = re.compile(r"\s*+(=.|[+@-](.*\w\(|[^|]*+\|.*!))", re.DOTALL)
+_NUMBER = re.compile(r"[+-]?[\d.,]+([eE][+-]?\d+)?")
+
+
+def write_csv(
+    dataset: Dataset,
+    path: str | os.PathLike[str],
+    *,
+    formulas: Formulas = "refuse",
+    delimiter: str = ",",
+) -> None:
+    """UTF-8 with a header. Arrays become the columns `x_0`, `x_1`, and dicts `a/b`.
+
+    CSV cannot mark a cell as text, so one that a spreadsheet would run is an error unless
+    `formulas` says to keep it, or to escape it with an apostrophe.
+    """
+    if formulas not in ("refuse", "keep", "escape"):
+        raise ValueError(f"formulas must be refuse, keep or escape, got {formulas!r}")
+    columns = list(leaves(dataset.schema))
+    names = [name for leaf in columns for name in _names(leaf)]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise DataError(f"two CSV columns would be named {repeated[0]!r}; leave one out")
+    with open(path, "w", encoding="utf-8", newline="") as file:
+        file.write(_lines([[name] for name in _guarded(names, formulas, "the header")], delimiter))
+        first_row = 1
+        for block in dataset.blocks():
+            cells = list(_cells(block, columns, formulas, delimiter, first_row))
+            file.write(_lines(cells, delimiter))
+            first_row += row_count(block)
+
+
+write_tsv = partial(write_csv, delimiter="\t")
+
+
+def _names(leaf: Leaf) -> list[str]:
+    name, shape = "/".join(leaf.path), [*(s.length for s in leaf.sequences), *leaf.feature.shape]
+    if None in shape or 0 in shape or isinstance(leaf.feature, Sparse):
+        raise DataError(
+            f"column {name!r} has no fixed number of values, as CSV needs. Leave it out, or write "
+            "Parquet or a cache."
+        )
+    count = math.prod(size or 0 for size in shape)
+    return [f"{name}_{i}" for i in range(count)] if shape else [name]
+
+
+def _lines(cells: list[list[str]], delimiter: str) -> str:
+    # Readers pass over blank lines and rows of bare delimiters.
+    lines = map(delimiter.join, zip(*cells, strict=True))
+    return "".join([f"{line}\n" if line.strip(delimiter) else f'""{line}\n' for line in lines])
+
+
+def _cells(
+    block: Any, columns: list[Leaf], formulas: Formulas, delimiter: str, first_row: int
+) -> Iterator[list[str]]:
+    """Each row's text, for one column or for neighbours of one numeric type."""
+    rows = row_count(block)
+    arrays = [(leaf, reduce(getitem, leaf.path, block).reshape(rows, -1)) for leaf in columns]
+
+    def number_type(pair: tuple[Leaf, NDArray[Any]]) -> str | None:
+        leaf, array = pair
+        has_names = isinstance(leaf.feature, ClassLabel) and leaf.feature.names
+        return array.dtype.str if can_format(array) and not has_names else None
+
+    for is_numeric, run in groupby(arrays, number_type):
+        if is_numeric:
+            text = format_csv(np.hstack([array for _, array in run]))
+            yield text.replace("nan", "").replace(",", delimiter).split("\n")[:-1]
+            continue
+        for leaf, array in run:
+            where = f"column {'/'.join(leaf.path)!r}"
+            for column in array.T:
+                yield _guarded(_texts(column, leaf.feature, where), formulas, where, first_row)
+
+
+def _texts(column: NDArray[Any], feature: Feature, where: str) -> list[str]:
+    kind = column.dtype.kind
+    texts: list[str]
+    if isinstance(feature, ClassLabel) and feature.names:
+        texts = [feature.names[label] if label >= 0 else "" for label in column.tolist()]
+    elif isinstance(feature, Timestamp) and feature.format:
+        times = column.astype("M8[us]").tolist()
+        texts = [time.strftime(feature.format) if time else "" for time in times]
+    elif kind == "O":
+        try:
+            texts = [value.decode() for value in column.tolist()]
+        except (AttributeError, UnicodeDecodeError):
+            raise DataError(
+                f"{where} is not all text. Leave it out, or write Parquet or a cache."
+            ) from None
+    elif kind in "fmM":
+        texts = np.where(np.isnan(column), "", _spelled(column)).tolist()
+    else:
+        texts = (column if kind == "T" else column.astype(str)).tolist()
+    return texts
+
+
+def _spelled(column: NDArray[Any]) -> NDArray[Any]:
+    """NumPy's own spelling, but durations as counts of their unit, which it would cut short."""
+    return (column.view(np.int64) if column.dtype.kind == "m" else column).astype(str)
+
+
+def _guarded(texts: list[str], formulas: Formulas, where: str, first_row: int = 0) -> list[str]:
+    """The cells as they are written."""
+    if formulas == "escape":
+        texts = [
+            f"'{text}" if _STARTS_A_FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+            for text in texts
+        ]
+    elif formulas == "refuse" and (found := next(filter(_ACTS.match, texts), None)):
+        row = f", row {first_row + texts.index(found)}" if first_row else ""
+        raise DataError(
+            f"{where}{row}: a spreadsheet would run {excerpt(found)} as a formula. Pass "
+            "--formulas keep to write such cells unchanged, or --formulas escape to put an "
+            "apostrophe before them."
+        )
+    needs_quotes = _NEEDS_QUOTES.search
+    return ['"' + text.replace('"', '""') + '"' if needs_quotes(text) else text for text in texts]

@@ -1,7 +1,7 @@
 """Try each package in an environment with only its own dependencies: alone.py WHEELS [NAME ...]
 
-The uses are in tests/plugins/alone.py. With no names, all packages but the adapters are tried, whose
-tox environments hold only their own dependencies too.
+The uses are in tests/plugins/alone.py. With no names, all packages are tried but the adapters,
+which have tox environments of their own.
 """
 
 import os

@@ -44,7 +44,7 @@ def test_the_report(feedline, people):
         ("Sales 2024\n\nid,n\n1,2\n3,4\n", []),
         ("sep=|\na|a|\n1|2|x\n", []),
         ("5,1\n3,4\n", ["--no-header"]),
-        ("it's,\"\"\")\nimport os\",\\\n007,2024-01-01,\x1b\n", []),
+        ('it\'s,""")\nimport os",\\\n007,2024-01-01,\x1b\n', []),
         ("a,b,c\n-,02/01/2024,x\n", ["-o", "na_values=['-']", "-o", TYPES]),
         ("a,b\n1,2\n", ["-c", "B"]),
         (",".join(f"column {i}" for i in range(40)) + "\n" + "1," * 39 + "x\n", []),

@@ -184,7 +184,7 @@ def test_the_advice_agrees_with_what_the_packages_register():
 
 
 def test_a_mock_is_asked_first():
-    with standins.installed(lambda path, _: from_arrays({"path": [path]})):
+    with standins.installed(lambda path, _: from_arrays({"path": [path]}), b""):
         assert read("absent.xyz")[0] == {"path": "absent.xyz"}
 
 

@@ -33,9 +33,11 @@ def test_an_exact_shuffle_of_more_than_fits_in_memory_names_block_rows(tmp_path,
     (tmp_path / "t.csv").write_text("v\n" + "123456789\n" * 300_000)
     monkeypatch.setattr(reorder, "available_memory", lambda: 2_000_000)
     rows = read_csv(tmp_path / "t.csv")
-    for large in (rows, rows.split(0.9)[0], rows.cache(tmp_path / "cache")):
+    for large in (rows, rows.cache(tmp_path / "cache")):
         with pytest.warns(UserWarning, match=r"block_rows=\d+"):
             next(iter(large.shuffle()))
+    with pytest.warns(UserWarning, match="different files"):
+        next(iter(rows.split(0.9)[0].shuffle(block_rows=99)))
     for fine in (
         rows.shuffle(block_rows=99),
         rows.cache().shuffle(),

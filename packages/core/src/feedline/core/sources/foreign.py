@@ -76,7 +76,7 @@ def conform(values: Any, feature: Feature) -> Column:
         and values.keys() == feature.keys()
     ):
         return {name: conform(values[name], part) for name, part in feature.items()}
-    column = values if isinstance(values, list | tuple) else as_column(values)
+    column: Any = values if isinstance(values, list | tuple) else as_column(values)
     if _are_plain_scalars(values, feature):
         column = as_array(values)
     if isinstance(column, np.ndarray) and column.shape[1:] == feature.shape:

@@ -91,6 +91,17 @@ class Reorder(OrderStage):
         parent.reach(0, count_of(self.parent))
         return _Reordered(parent, count_of(self), self.order(context))
 
+    def warn_if_it_would_crawl(self, fix: str) -> None:
+        """For a random order: a read from the disk for each row pays only if rows are large."""
+        size, rows = self.parent.bytes_on_disk(), count_of(self.parent)
+        if _BLOCK_BYTES < size < rows * _LARGE_ROW_BYTES and size > available_memory():
+            block_rows = 1 << (_BLOCK_BYTES * rows // size).bit_length()
+            warnings.warn(
+                f"{self.name}() reads rows from all over {size / 1e9:,.1f} GB, more than fits in "
+                f"memory, and will be slow. {fix.format(block_rows=block_rows)}",
+                stacklevel=2,
+            )
+
 
 class _Reordered(Relay):
     def __init__(self, parent: Reader, length: int, order: Order):
@@ -117,8 +128,8 @@ class Shuffle(Reorder):
 
     def order(self, context: Pass) -> Order:
         count, ranks = count_of(self.parent), self.traits.share.num_shards
-        if not self._block_rows and not any(context.repetitions):
-            _warn_if_it_would_crawl(self.parent.bytes_on_disk(), count)
+        if not self._block_rows:
+            self.warn_if_it_would_crawl("Pass block_rows={block_rows} to read in blocks.")
         if ranks == 1:
             return self._permutation(context, count)
 
@@ -150,17 +161,6 @@ class Shuffle(Reorder):
     def __repr__(self) -> str:
         blocks = f", block_rows={self._block_rows}" if self._block_rows else ""
         return f"shuffle(seed={self._seed}{blocks})"
-
-
-def _warn_if_it_would_crawl(size: int, rows: int) -> None:
-    """Each row would cost a read from the disk, which pays only for large rows."""
-    if size > _BLOCK_BYTES and size < rows * _LARGE_ROW_BYTES and size > available_memory():
-        warnings.warn(
-            f"shuffle() reads rows from all over {size / 1e9:,.1f} GB, more than fits in memory, "
-            f"and will be slow. Pass block_rows={1 << (_BLOCK_BYTES * rows // size).bit_length()} "
-            "to read in blocks.",
-            stacklevel=2,
-        )
 
 
 def sample(node: Node, sampler: Any) -> Node:

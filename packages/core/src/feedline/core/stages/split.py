@@ -76,6 +76,7 @@ class Part(Reorder):
 
     def order(self, context: Pass) -> Order:
         order, edges = self._layout()
+        self.warn_if_it_would_crawl("Keep the parts in different files, or use take and skip.")
         return lambda positions: order(positions + edges[self._number])
 
     def settings(self) -> list[Any]:

@@ -40,8 +40,8 @@ def serve(socket_descriptor: int, progress_descriptor: int, parent: int) -> None
 
 
 def _load(code: bytes) -> Calls:
-    calls: Calls
-    mocks, calls = pickle.loads(code)
+    shipped: tuple[str, Calls] = pickle.loads(code)
+    mocks, calls = shipped
     standins.adopt(mocks)
     # Loading may have imported a module that seeds these, alike in every worker.
     random.seed()

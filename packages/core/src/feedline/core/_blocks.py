@@ -1,6 +1,6 @@
 """A pass over all rows for code that wants neither batches nor an element's form."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -8,9 +8,10 @@ from feedline.core.engine.chunk import collated, pick
 from feedline.core.engine.node import WHOLE, Node
 from feedline.core.engine.run import chunks, opened
 from feedline.core.errors import PipelineError
+from feedline.core.sources.python import IterableSource
 from feedline.core.stages.batch import unbatched
 from feedline.core.stages.padding import PadRemainder
-from feedline.schema import Block
+from feedline.schema import Block, ClassLabel, Feature, Hashed, Timestamp
 from feedline.schema.columns import gather
 
 
@@ -35,3 +36,12 @@ def blocks(node: Node, names: tuple[str, ...] | None) -> Iterator[Block]:
             if masks and masks[-1] in chunk.block:
                 block = gather(block, np.flatnonzero(chunk.block[masks[-1]]))
             yield block
+
+
+def declared_features(node: Node) -> Mapping[str, Feature]:
+    """The schema, unless that would start a generator only to learn what its rows show anyway."""
+    generators = [each for each in node.walk() if isinstance(each, IterableSource)]
+    declared = [f for each in generators for f in each.row_format.declared.values()]
+    if generators and not any(isinstance(f, ClassLabel | Hashed | Timestamp) for f in declared):
+        return {}
+    return node.schema()

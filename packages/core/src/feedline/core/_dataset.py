@@ -9,7 +9,7 @@ from typing import Any, overload
 from numpy.typing import DTypeLike
 
 from feedline.core import _looking
-from feedline.core._blocks import blocks
+from feedline.core._blocks import blocks, declared_features
 from feedline.core._user_code import UserCodeMethods
 from feedline.core.engine.chunk import Form
 from feedline.core.engine.iterator import Cursor, DatasetIterator
@@ -33,7 +33,7 @@ from feedline.core.stages.shard import Prefetch, Shard
 from feedline.core.stages.split import split
 from feedline.core.stages.stack import Stack
 from feedline.samplers import Sampler, Share
-from feedline.schema import Block, Schema
+from feedline.schema import Block, Feature, Schema
 
 
 class Dataset(UserCodeMethods):
@@ -322,6 +322,10 @@ class Dataset(UserCodeMethods):
         """
         names = None if columns is None else column_names(columns)
         return blocks(spelled_as(self._node, names or ()), names)
+
+    def _declared_features(self) -> Mapping[str, Feature]:
+        """For `Preprocessor.fit`, which makes one pass and no other."""
+        return declared_features(self._node)
 
     def to_arrays(self) -> Any:
         """All rows of one pass as whole columns, in the form of an element."""

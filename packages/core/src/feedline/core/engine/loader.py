@@ -11,6 +11,7 @@ from feedline.core.engine.frameworks import lightning_is_loaded
 from feedline.core.engine.iterator import Cursor, DatasetIterator
 from feedline.core.engine.node import ENDLESS, Node
 from feedline.core.engine.state import Place, fingerprint, load_place, save_place
+from feedline.core.engine.stats import Stats
 from feedline.core.errors import StateError
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ class Loader:
         self._dataset = dataset
         self._next = Place(0)
         self._run: _Run | None = None
+        self._latest: _Run | None = None
         self._epoch_is_set = self._consumer_reads_ahead = False
         self._fingerprints: dict[Node, str] = {}
 
@@ -48,7 +50,7 @@ class Loader:
         place = Place(self._next.epoch + 1) if self._has_run() else self._next
         epoch_is_set, self._epoch_is_set = self._epoch_is_set, False
         with closing(_Run(self.dataset._node, place, self._deliver)) as run:
-            self._next, self._run = place, run
+            self._next, self._run, self._latest = place, run, run
             yield from run
         if place.received and not run.count and not epoch_is_set:
             yield from self  # The state had nothing left of its epoch.
@@ -96,6 +98,10 @@ class Loader:
         if epoch != self._next.epoch:
             self._next = Place(epoch)
             run.switch_to(self._next)
+
+    def stats(self) -> Stats:
+        """Of the latest pass: rows per second, how long the consumer waited, and for what."""
+        return self._latest.stats() if self._latest else Stats(0, 0, 0.0, 0.0, [])
 
     def _fingerprint(self) -> str:
         node = self.dataset._node
@@ -149,6 +155,9 @@ class _Run:
         if before:
             self.before_latest, self.first = before, element if self.count == 1 else None
         return element
+
+    def stats(self) -> Stats:
+        return self._iterator.stats()
 
     def switch_to(self, place: Place) -> None:
         """Become the pass from `place`, including the one element that has been handed out."""

@@ -1,0 +1,143 @@
+"""The one pass in which every transform learns from its columns."""
+
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from datetime import date
+from itertools import chain
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from feedline.preprocess._steps import Step, Transform, is_gap
+from feedline.schema import (
+    Block,
+    Column,
+    DataError,
+    Feature,
+    Schema,
+    Tensor,
+    Timestamp,
+    as_feature,
+    feature_of,
+)
+from feedline.schema.columns import as_column, row_count
+from feedline.schema.errors import NameFinder, unknown_column
+
+Output = list[tuple[str, Step]]
+"""The steps that fill an output from left to right, each with the column that it reads."""
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except DataError as error:
+        raise DataError(f"column {name!r}: {error}") from None
+
+
+def spelling(name: str, known: Any) -> str:
+    """The column's name in `known`, where it may be in another letter case."""
+    own = name if name in known else NameFinder(map(str, known.keys())).find(name)
+    if own is None:
+        raise unknown_column(name, map(str, known.keys()), "Preprocessor")
+    return own
+
+
+def column_of(values: Any) -> Column:
+    if isinstance(values, list | tuple) and any(value is None for value in values):
+        return np.array(values, object)
+    return as_column(values)
+
+
+def fit(
+    source: Any, transforms: Mapping[str, Sequence[Transform]]
+) -> tuple[dict[str, Output], Schema]:
+    """The fitted outputs, and the features of the columns that they read."""
+    uses = [(out, n, t) for out, listed in transforms.items() for t in listed for n in t.columns]
+    names = list(dict.fromkeys(name for _, name, _ in uses))
+    outputs: dict[str, Output] = {name: [] for name in transforms}
+    with ExitStack() as cleanup:
+        blocks = _blocks(source, names)
+        cleanup.callback(blocks.close)
+        if (first := next(blocks, None)) is None:
+            raise DataError("a preprocessor cannot be fitted on no rows")
+        features = _features(source, first)
+        learners = []
+        for _, name, transform in uses:
+            with blaming(name):
+                learners.append(cleanup.enter_context(transform.learner(features[name])))
+        for block in chain([first], blocks):
+            for (_, name, _), learner in zip(uses, learners, strict=True):
+                with blaming(name):
+                    learner.add(block[name])
+        for (output, name, _), learner in zip(uses, learners, strict=True):
+            with blaming(name):
+                step = learner.finish()
+            outputs[output].append((name, step))
+            if step.keeps_shape and None not in features[name].shape:
+                features[name] = Tensor((None,), features[name].dtype)
+    return outputs, _with_room_for_gaps(features, outputs)
+
+
+def _is_stream(source: Any) -> bool:
+    return hasattr(type(source), "blocks")
+
+
+def _blocks(source: Any, names: list[str]) -> Generator[Block, None, None]:
+    if _is_stream(source):
+        blocks = source.blocks(names)
+    else:
+        blocks = [source] if hasattr(source, "keys") else source
+    for block in blocks:
+        if not hasattr(block, "keys"):
+            raise TypeError(
+                "fit takes a Dataset, a dict of columns, a DataFrame, or an iterable of those; "
+                f"got a {type(block).__name__} in a {type(source).__name__}"
+            )
+        columns = {name: column_of(block[spelling(name, block)]) for name in names}
+        if row_count(columns):
+            yield columns
+
+
+def _features(source: Any, block: Block) -> dict[str, Feature]:
+    """In the source's order. Its own features are preferred: they say how to parse a request."""
+    if hasattr(type(source), "_declared_features"):  # A Dataset's schema may rerun a generator.
+        declared = source._declared_features()
+    else:
+        declared = Schema(source.schema) if _is_stream(source) else {}
+    features = {}
+    for name, column in block.items():
+        seen = _seen_feature(column)
+        own = declared.get(NameFinder(declared).find(name), seen)
+        fits = own.dtype == seen.dtype and len(own.shape) == len(seen.shape)
+        features[name] = own if fits else seen
+    columns = declared or (source.keys() if hasattr(source, "keys") else ())
+    places = {str(name).casefold(): place for place, name in enumerate(columns)}
+    return dict(sorted(features.items(), key=lambda item: places.get(item[0].casefold(), 0)))
+
+
+def _seen_feature(column: Column) -> Feature:
+    if isinstance(column, np.ndarray) and column.dtype.kind == "O" and column.ndim == 1:
+        value = next((value for value in column if not is_gap(value)), None)
+        if isinstance(value, date):
+            return Timestamp()
+        if isinstance(value, str | Real):
+            return as_feature(str if isinstance(value, str) else np.float64)
+    return feature_of(column)
+
+
+def _with_room_for_gaps(features: dict[str, Feature], outputs: dict[str, Output]) -> Schema:
+    """A request may lack a value that training always had, and only floats can hold a gap."""
+    exact = {name for steps in outputs.values() for name, s in steps if not s.accepts_floats()}
+    return Schema(
+        {
+            name: Tensor((), np.float64)
+            if type(feature) is Tensor
+            and not feature.shape
+            and feature.dtype.kind in "iu"
+            and name not in exact
+            else feature
+            for name, feature in features.items()
+        }
+    )

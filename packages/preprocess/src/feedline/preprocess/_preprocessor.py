@@ -1,0 +1,199 @@
+"""Fitted transforms as one function on blocks, and that function as JSON."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline.preprocess import _fitting
+from feedline.preprocess._fitting import Output, blaming, column_of, spelling
+from feedline.preprocess._steps import Step, Transform, as_floats
+from feedline.schema import Block, Column, DataError, Ragged, Schema
+from feedline.schema.columns import row_count
+from feedline.schema.errors import excerpt
+
+JSON_VERSION = 1
+
+
+class Preprocessor:
+    """Replaces the columns that it was fitted on by one matrix for each output."""
+
+    def __init__(self, outputs: Mapping[str, Output], input_schema: Schema):
+        """Use `fit` or `from_json`."""
+        self._outputs, self._schema = dict(outputs), input_schema
+        for name, steps in outputs.items():
+            if len({step.sizes is None for _, step in steps}) != 1:
+                raise DataError(f"output {name!r} must hold either scaled numbers or ids")
+            for column, step in steps:
+                if column not in input_schema:
+                    raise DataError(f"output {name!r} reads {column!r}, which is no input")
+                if step.keeps_shape and len(steps) > 1:
+                    raise DataError(f"{column!r} holds lists, so it needs an output of its own")
+        self._widths = {n: sum(step.width for _, step in steps) for n, steps in outputs.items()}
+        self._narrow = {
+            name: feature.dtype
+            for name, feature in input_schema.items()
+            if feature.dtype.kind == "f" and feature.dtype.itemsize < 8
+        }
+
+    @classmethod
+    def fit(cls, dataset: Any, transforms: Mapping[str, Transform | Sequence[Transform]]) -> Self:
+        """Learn from one pass over a dataset, a dict of columns, a DataFrame, or blocks.
+
+        `transforms` names each output. The results of a list of transforms stand side by side.
+        """
+        if not isinstance(transforms, Mapping) or not transforms:
+            raise TypeError("transforms is a dict such as {'x': Standardize(['age', 'price'])}")
+        listed = {n: list(t) if isinstance(t, list | tuple) else [t] for n, t in transforms.items()}
+        for name, own in listed.items():
+            if not (isinstance(name, str) and own and all(isinstance(t, Transform) for t in own)):
+                raise TypeError(f"output {name!r} needs a transform or a list of them, got {own}")
+            if len({transform.dtype for transform in own}) > 1:  # type: ignore[union-attr]
+                raise DataError(f"output {name!r} must hold either scaled numbers or ids")
+        return cls(*_fitting.fit(dataset, listed))  # type: ignore[arg-type]
+
+    def __call__(self, block: Any, *label: Any) -> Any:
+        """The outputs, then the block's other columns. A single row gives a single row, and a
+        label is handed back beside the result, as `map_batches` expects after `with_label`."""
+        if not hasattr(block, "keys") or len(label) > 1:
+            raise TypeError(f"a preprocessor takes a dict of columns, not {excerpt(block)}")
+        own_names = {name: spelling(name, block) for name in self._schema}
+        given = {name: block[own] for name, own in own_names.items()}
+        if self._is_row(given):
+            outputs = self._apply({name: [value] for name, value in given.items()})
+            outputs = {name: column[0] for name, column in outputs.items()}
+        else:
+            outputs = self._apply(given)
+        used = set(own_names.values())
+        for name in block.keys():  # noqa: SIM118  Not every table iterates over its names.
+            if name not in used and name not in outputs:
+                outputs[name] = block[name]
+        return (outputs, *label) if label else outputs
+
+    def _is_row(self, given: Block) -> bool:
+        name, feature = min(self._schema.items(), key=lambda item: len(item[1].shape))
+        value = given[name]
+        if isinstance(value, list | tuple):
+            value = column_of(value)
+        return len(getattr(value, "shape", ())) == len(feature.shape)
+
+    def _apply(self, given: Block) -> Block:
+        columns = {}
+        for name, values in given.items():
+            with blaming(name):
+                columns[name] = self._as_in_training(name, values)
+        rows = row_count(columns)
+        return {name: self._output(name, columns, rows) for name in self._outputs}
+
+    def _as_in_training(self, name: str, values: Any) -> Column:
+        column = values if type(values) is np.ndarray and values.ndim else column_of(values)
+        dtype = self._narrow.get(name)
+        if dtype is None or not isinstance(column, np.ndarray) or column.dtype == dtype:
+            return column
+        # Training saw 0.1 rounded to this dtype, and so must a request.
+        with np.errstate(over="ignore"):
+            return as_floats(column.reshape(-1), 1).astype(dtype).reshape(column.shape)
+
+    def _output(self, name: str, columns: Block, rows: int) -> Column:
+        steps = self._outputs[name]
+        column, step = steps[0]
+        try:
+            if step.keeps_shape:
+                return _item_by_item(step, columns[column])
+            out = np.empty((rows, self._widths[name]), np.int64 if step.sizes else np.float32)
+            start = 0
+            for column, step in steps:
+                step.write(columns[column], out[:, start : start + step.width])
+                start += step.width
+        except DataError as error:
+            raise DataError(f"column {column!r}: {error}") from None
+        return out
+
+    @property
+    def input_schema(self) -> Schema:
+        """The columns that it reads, in the dataset's order, for decoding requests.
+
+        Integers are float64 wherever that changes no result, so that a request may leave them out.
+        """
+        return Schema(self._schema)
+
+    @property
+    def sizes(self) -> dict[str, list[int]]:
+        """For each output of ids, how many rows an embedding of each of its columns needs."""
+        return {
+            name: [size for _, step in steps for size in step.sizes or ()]
+            for name, steps in self._outputs.items()
+            if steps[0][1].sizes
+        }
+
+    @property
+    def widths(self) -> dict[str, int]:
+        """The number of columns of each output."""
+        return dict(self._widths)
+
+    def to_json(self) -> str:
+        """Versioned JSON that `from_json` reads, in this and every later release."""
+        import json
+
+        # Lists, since tools that rewrite JSON may reorder an object's keys.
+        outputs = [
+            [name, [{"column": c, "type": step.kind, **step.arguments()} for c, step in steps]]
+            for name, steps in self._outputs.items()
+        ]
+        saved = {"version": JSON_VERSION, "inputs": self._schema.arguments(), "outputs": outputs}
+        return json.dumps(saved, allow_nan=False)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        import json
+
+        try:
+            saved = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
+            if (version := saved["version"]) == JSON_VERSION:
+                outputs = {name: list(map(_loaded, steps)) for name, steps in saved["outputs"]}
+                if not outputs:
+                    raise ValueError("it has no outputs")
+                return cls(outputs, Schema.from_arguments(saved["inputs"]))
+        except (KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
+            cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
+            raise DataError(f"this is not a preprocessor's JSON: {cause}") from error
+        raise DataError(f"the preprocessor has format version {excerpt(version)}; upgrade feedline")
+
+    def fingerprint(self) -> str:
+        """A digest of all that was learnt. A pipeline that maps this keeps it in its states."""
+        return self._digest
+
+    @cached_property
+    def _digest(self) -> str:
+        from hashlib import blake2b
+
+        return blake2b(self.to_json().encode(), digest_size=16).hexdigest()
+
+    def __reduce__(self) -> tuple[Any, tuple[str]]:
+        return type(self).from_json, (self.to_json(),)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Preprocessor) and self._digest == other._digest
+
+    def __hash__(self) -> int:
+        return hash(self._digest)
+
+    def __repr__(self) -> str:
+        reads = {n: list(dict(steps)) for n, steps in self._outputs.items()}
+        return f"Preprocessor({excerpt(reads, 400)})"
+
+
+def _loaded(saved: dict[str, Any]) -> tuple[str, Step]:
+    arguments = dict(saved)
+    column, kind = arguments.pop("column"), Step.kinds[arguments.pop("type")]
+    return column, kind(**arguments)
+
+
+def _item_by_item(step: Step, column: Column) -> Ragged | NDArray[np.int64]:
+    if isinstance(column, Ragged):
+        return Ragged(_item_by_item(step, column.values), column.offsets.copy(), column.shapes)
+    out = np.empty((column.size, 1), np.int64)
+    step.write(column.reshape(-1), out)
+    return out.reshape(column.shape)

@@ -24,6 +24,9 @@ Deliveries = Iterator[tuple[Any, Cursor]]
 class Loader:
     """Iterable again and again, one epoch each time. It leaves the dataset's own epoch alone."""
 
+    batch_sampler = None
+    """Lightning reads it of anything that has a `sampler`."""
+
     def __init__(self, dataset: "Dataset"):
         self._dataset = dataset
         self._next = Place(0)

@@ -1,0 +1,101 @@
+"""Rows as Arrow tables in Ray's object store, and back."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+import ray
+from feedline.arrow import to_arrow, to_block
+from feedline.arrow._features import feature_of_field
+from feedline.arrow._fields import merged, observed
+from feedline.core import Dataset, Stream, from_source
+from feedline.ray._link import require_cluster
+from feedline.schema import Block, DataError, Schema
+from feedline.schema.columns import as_column
+from feedline.schema.errors import listing
+
+_BLOCK_BYTES = 8 << 20
+
+
+def to_ray(dataset: Dataset) -> Any:
+    """A `ray.data.Dataset` of all rows, in the order of epoch 0. They are read here, once."""
+    require_cluster("to_ray")
+    schema, size = dataset.schema, 0
+    stored: list[Any] = []
+    waiting: list[Any] = []
+    for block in dataset.blocks():
+        waiting.append(_with_ray_tensors(to_arrow(block, schema), block))
+        if (size := size + waiting[-1].nbytes) >= _BLOCK_BYTES:
+            stored.append(ray.put(pa.concat_tables(waiting).combine_chunks()))
+            waiting, size = [], 0
+    if waiting or not stored:
+        rest = pa.concat_tables(waiting or [to_arrow(schema.collate([]), schema)])
+        stored.append(ray.put(rest.combine_chunks()))
+    return ray.data.from_arrow_refs(stored)
+
+
+def _with_ray_tensors(table: Any, block: Block) -> Any:
+    """Ray gives matrices back as matrices only if they are marked as tensors."""
+    from ray.data.extensions import ArrowTensorArray
+
+    for place, field in enumerate(table.schema):
+        column = block[field.name]
+        if pa.types.is_fixed_size_list(field.type) and column.dtype.kind in "biuf":
+            if None not in column.shape:
+                table = table.set_column(place, field.name, ArrowTensorArray.from_numpy(column))
+    return table
+
+
+def from_ray(rows: Any) -> Dataset:
+    """A table of the rows of a `ray.data.Dataset`, which is run once, keeping its order."""
+    if not isinstance(rows, ray.data.Dataset):
+        raise TypeError(f"from_ray takes a ray.data.Dataset, not {type(rows).__name__}")
+    options = rows.context.execution_options
+    before, options.preserve_order = options.preserve_order, True
+    try:
+        blocks = rows.materialize().to_arrow_refs()
+    finally:
+        options.preserve_order = before
+    return from_source(_StoredBlocks(blocks)).cache()
+
+
+class _StoredBlocks(Stream):
+    """Fetches one block at a time. Any of them may hold the gap that makes integers floats."""
+
+    def __init__(self, blocks: list[Any]):
+        self._blocks = blocks
+        fields: dict[str, Any] = {}
+        for table in self._tables():
+            if fields and (odd := fields.keys() ^ set(table.column_names)):
+                raise DataError(f"only some of Ray's blocks have the column {listing(sorted(odd))}")
+            for field in map(observed, table.schema, table.columns):
+                fields[field.name] = merged(fields.get(field.name, field), field)
+        if not fields:
+            raise DataError("the Ray dataset has no rows and names no columns")
+        self.schema = Schema({name: feature_of_field(field) for name, field in fields.items()})
+
+    def _tables(self) -> Iterator[Any]:
+        tables = (table for table in map(ray.get, self._blocks) if table.num_columns)
+        return map(_without_ray_types, tables)
+
+    def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
+        for table in self._tables():
+            yield to_block(table, {name: self.schema[name] for name in columns})
+
+    def identity(self) -> object:
+        return [block.hex() for block in self._blocks]
+
+    def __repr__(self) -> str:
+        return f"from_ray({len(self._blocks):,} blocks)"
+
+
+def _without_ray_types(table: Any) -> Any:
+    for place, field in enumerate(table.schema):
+        if getattr(field.type, "extension_name", "").startswith("ray.") and table.num_rows:
+            arrays = [part.to_numpy(zero_copy_only=False) for part in table.column(place).chunks]
+            dense = len(arrays) == 1 and arrays[0].dtype.kind != "O"
+            column = as_column(arrays[0] if dense else [row for part in arrays for row in part])
+            plain = to_arrow({field.name: column})
+            table = table.set_column(place, plain.field(0), plain.column(0))
+    return table

@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+
+from feedline.core import GeneratorDataset, PipelineError, from_arrays
+
+keras = pytest.importorskip("keras")
+
+ROWS = 22
+IDS = np.arange(ROWS)
+
+
+class Sightings(keras.metrics.Metric):
+    """Notes the step at which each row was last seen, and how often, from inside the model."""
+
+    def __init__(self):
+        super().__init__()
+        self.counts = self.add_variable((ROWS,), "zeros")
+        self.steps = self.add_variable((ROWS,), "zeros")
+        self.step = self.add_variable((), "zeros")
+
+    def update_state(self, labels, predictions, sample_weight=None):
+        found = keras.ops.sum(keras.ops.one_hot(keras.ops.ravel(labels), ROWS), axis=0)
+        self.counts.assign_add(found)
+        self.steps.assign_add(found * self.step)
+        self.step.assign_add(1.0)
+
+    def result(self):
+        return {f"{name}{i}": getattr(self, name)[i] for name in ("counts", "steps") for i in IDS}
+
+
+def model(**options):
+    inputs = {"x": keras.Input((1,), name="x")}
+    made = keras.Model(inputs, keras.layers.Dense(1)(inputs["x"]))
+    made.compile(keras.optimizers.SGD(1e-4), "mse", metrics=[Sightings()], **options)
+    return made
+
+
+def by_epoch(history, name):
+    return np.array([history.history[f"{name}{i}"] for i in IDS]).T
+
+
+def table():
+    return from_arrays({"x": IDS[:, None].astype(np.float32), "y": IDS}).with_label("y")
+
+
+@pytest.mark.parametrize("steps_per_execution", [1, 4])
+def test_each_epoch_sees_every_row_in_the_order_of_the_dataset(steps_per_execution):
+    ds = table().shuffle(seed=1).batch(4)
+    history = model(steps_per_execution=steps_per_execution).fit(
+        ds.to_keras(), epochs=3, validation_data=table().batch(5).to_keras(), verbose=0
+    )
+    assert (by_epoch(history, "counts") == 1).all()
+    assert (by_epoch(history, "val_counts") == 1).all()
+    for epoch, steps in enumerate(by_epoch(history, "steps")):
+        order = np.concatenate([labels for _, labels in ds.iterator(epoch)])
+        assert steps.tolist() == (np.argsort(order) // 4).tolist()
+
+
+def test_a_one_pass_generator_too():
+    rows = ({"x": np.float32([i]), "y": i} for i in range(ROWS))
+    ds = GeneratorDataset(rows).with_label("y").batch(4)
+    assert (by_epoch(model().fit(ds.to_keras(), epochs=3, verbose=0), "counts") == 1).all()
+
+
+@pytest.mark.filterwarnings("ignore:.*infinite PyDataset")
+@pytest.mark.parametrize("repeats", [1, None])
+def test_short_epochs_go_on_where_the_last_one_paused(repeats):
+    ds = table().shuffle().batch(4).repeat(repeats)
+    history = model().fit(ds.to_keras(), epochs=4, steps_per_epoch=3, verbose=0)
+    assert (by_epoch(history, "counts").reshape(2, 2, ROWS).sum(axis=1) == 1).all()
+
+
+def test_predictions_are_in_order():
+    made, batches = model(), table().batch(4).to_keras()
+    assert batches[1][1].tolist() == [4, 5, 6, 7]
+    expected = made.predict(table().to_arrays()[0], verbose=0)
+    np.testing.assert_allclose(made.predict(batches, verbose=0), expected, rtol=1e-6)
+
+
+def test_epochs_of_changing_length_raise():
+    ds = table().random_map(lambda x, y, rng: (x, y * rng.integers(2))).filter(lambda x, y: y > 0)
+    with pytest.raises(PipelineError, match="equally many batches"):
+        model().fit(ds.batch(1).to_keras(), epochs=9, verbose=0)
+
+
+def test_rows_must_be_batched():
+    with pytest.raises(PipelineError, match=r"batch\(\) before"):
+        table().to_keras()

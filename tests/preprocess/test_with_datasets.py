@@ -50,6 +50,8 @@ def test_fits_that_would_differ_by_rank_or_never_end_are_refused():
         Preprocessor.fit(ds.shard(2, 0).batch(8), TRANSFORMS)
     with pytest.raises(core.PipelineError, match="before repeat"):
         Preprocessor.fit(ds.repeat(), TRANSFORMS)
+    with pytest.raises(core.PipelineError, match="without their mask"):
+        Preprocessor.fit(ds.batch(8, pad_remainder=True).drop("mask"), TRANSFORMS)
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,12 @@ def blocks(node: Node, names: tuple[str, ...] | None) -> Iterator[Block]:
             for _ in range(node.traits.batch_levels):
                 chunk = unbatched(chunk)
             block = collated(chunk.block if names is None else pick(chunk.block, names, "blocks"))
-            if masks and masks[-1] in chunk.block:
+            if masks:
+                if masks[-1] not in chunk.block:
+                    raise PipelineError(
+                        "without their mask, the rows that pad_remainder adds would count as "
+                        "data; use the dataset as it is before batch"
+                    )
                 block = gather(block, np.flatnonzero(chunk.block[masks[-1]]))
             yield block
 

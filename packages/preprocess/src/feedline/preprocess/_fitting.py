@@ -106,10 +106,10 @@ def _features(source: Any, block: Block) -> dict[str, Feature]:
         declared = source._declared_features()
     else:
         declared = Schema(source.schema) if _is_stream(source) else {}
-    features = {}
+    features, finder = {}, NameFinder(declared)
     for name, column in block.items():
         seen = _seen_feature(column)
-        own = declared.get(NameFinder(declared).find(name), seen)
+        own = declared.get(finder.find(name) or name, seen)
         fits = own.dtype == seen.dtype and len(own.shape) == len(seen.shape)
         features[name] = own if fits else seen
     columns = declared or (source.keys() if hasattr(source, "keys") else ())

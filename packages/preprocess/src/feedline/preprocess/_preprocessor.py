@@ -32,6 +32,7 @@ class Preprocessor:
                 if step.keeps_shape and len(steps) > 1:
                     raise DataError(f"{column!r} holds lists, so it needs an output of its own")
         self._widths = {n: sum(step.width for _, step in steps) for n, steps in outputs.items()}
+        self._flattest = min(input_schema.items(), key=lambda item: len(item[1].shape))
         self._narrow = {
             name: feature.dtype
             for name, feature in input_schema.items()
@@ -73,7 +74,7 @@ class Preprocessor:
         return (outputs, *label) if label else outputs
 
     def _is_row(self, given: Block) -> bool:
-        name, feature = min(self._schema.items(), key=lambda item: len(item[1].shape))
+        name, feature = self._flattest
         value = given[name]
         if isinstance(value, list | tuple):
             value = column_of(value)

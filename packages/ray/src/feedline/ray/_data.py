@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 import ray
@@ -41,9 +42,9 @@ def _with_ray_tensors(table: Any, block: Block) -> Any:
 
     for place, field in enumerate(table.schema):
         column = block[field.name]
-        if pa.types.is_fixed_size_list(field.type) and column.dtype.kind in "biuf":
-            if None not in column.shape:
-                table = table.set_column(place, field.name, ArrowTensorArray.from_numpy(column))
+        is_matrix = isinstance(column, np.ndarray) and pa.types.is_fixed_size_list(field.type)
+        if is_matrix and column.dtype.kind in "biuf":
+            table = table.set_column(place, field.name, ArrowTensorArray.from_numpy(column))
     return table
 
 

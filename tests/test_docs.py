@@ -1,6 +1,7 @@
 """Every Python block of the manual runs: a page's blocks in order, as one script."""
 
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -32,3 +33,8 @@ def test_examples_run(page, tmp_path):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", BLOCK.sub("", page.read_text("utf-8")))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_api_reference_is_current():
+    page = runpy.run_path(str(ROOT / "docs" / "make_api.py"))["page"]
+    assert (ROOT / "docs" / "api.md").read_text("utf-8") == page(), "run docs/make_api.py"

@@ -21,6 +21,7 @@ from feedline.schema.columns import Indices, concatenate, gather
 
 _GATHER_BYTES = 1 << 21
 _MOST_ROWS = 1 << 15
+_ROWS_PER_FILE = 12
 _KEPT_PLACES = 1000
 
 
@@ -76,7 +77,9 @@ class CsvTable(_CsvSource, Table):
         return self._index.count_up_to(stop)
 
     def rows_per_gather(self, columns: Sequence[str]) -> int:
-        return min(max(_GATHER_BYTES // self._index.mean_row_bytes(), 1), _MOST_ROWS)
+        usual = min(max(_GATHER_BYTES // self._index.mean_row_bytes(), 1), _MOST_ROWS)
+        # Each gather checks all the files that it touched, which a shuffle makes nearly all.
+        return min(max(usual, _ROWS_PER_FILE * len(self.files)), 8 * usual)
 
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
         self._index.count_up_to(int(indices.max(initial=-1)) + 1)

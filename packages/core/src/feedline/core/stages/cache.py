@@ -49,7 +49,7 @@ class Cache(Stage):
                 traits = self.parent.traits
                 schema = self.parent.schema() if traits.typed and not traits.batch_levels else None
                 if self._path is None:
-                    self._table = hold(self._rows(), schema)
+                    self._table = hold(self._rows(), schema, int(self.parent.length() or 0))
                 else:
                     self._table = self._stored(Store(self._path), schema)
             return self._table

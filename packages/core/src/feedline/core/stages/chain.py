@@ -118,7 +118,7 @@ class _Chain(Reader):
         number, start, own_mark = mark or (0, 0, None)
         self._parts = [_Part(number, start, open_part(number, start, own_mark))]
         self._end = None if count else 0
-        self._last_length: int | None = None
+        self._longest = _PASSES_PER_CHUNK
 
     def reach(self, start: int, stop: int) -> int:
         while self._end is None:
@@ -127,11 +127,11 @@ class _Chain(Reader):
             if stop <= first:
                 break
             length = reader.reach(max(start - first, 0), stop - first)
+            self._longest = max(self._longest, length)
             if first + length == stop:
                 break
             if not length and self._count == ENDLESS:
                 raise PipelineError(_NOTHING_TO_REPEAT)
-            self._last_length = length
             if number + 1 >= self._count:
                 self._end = first + length
             else:
@@ -150,9 +150,7 @@ class _Chain(Reader):
 
     def grain(self) -> int:
         grain = self._parts[-1].reader.grain()
-        if not self._repeats:
-            return grain
-        return min(grain, _PASSES_PER_CHUNK * (self._last_length or _PASSES_PER_CHUNK))
+        return min(grain, _PASSES_PER_CHUNK * self._longest) if self._repeats else grain
 
     def ahead(self) -> int:
         return self._parts[-1].reader.ahead()

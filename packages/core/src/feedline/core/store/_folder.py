@@ -26,13 +26,13 @@ _WRITE_BUFFER = 32 << 20
 _DATA_FOLDER = re.compile(r"data-[0-9a-f]{16}")
 
 
-def hold(chunks: Iterable[Chunk], schema: Schema | None) -> StoredTable:
+def hold(chunks: Iterable[Chunk], schema: Schema | None, expected_rows: int = 0) -> StoredTable:
     """A table of the chunks: in memory, or past `MEMORY_LIMIT` in unlinked temporary files."""
     import tempfile
 
     with tempfile.TemporaryDirectory(prefix="feedline-") as name:
         folder = Path(name)
-        writer, form, spilled = _collect(chunks, folder, MEMORY_LIMIT)
+        writer, form, spilled = _collect(chunks, folder, MEMORY_LIMIT, expected_rows)
         description = writer.describe()
         if spilled:
             return _map_files(
@@ -158,15 +158,19 @@ def _with_progress(rows: Iterable[Chunk], path: Path) -> Iterator[Chunk]:
             yield chunk
 
 
-def _collect(chunks: Iterable[Chunk], folder: Path, limit: int) -> tuple[Writer, Form, bool]:
-    writer, form, spilled = Writer(), Form(), False
+def _collect(chunks: Iterable[Chunk], folder: Path, limit: int, expected_rows: int = 0) -> tuple[Writer, Form, bool]:
+    writer, form, spilled, rows = Writer(), Form(), False, 0
     for chunk in chunks:
         try:
             writer.root.add(chunk.block)
         except DataError as error:
             raise DataError(f"cache, near row {chunk.rows[0]}: {error}") from None
-        form = chunk.form
-        if sum(spool.pending_bytes for spool in writer.spools) > limit:
+        form, rows = chunk.form, rows + len(chunk)
+        held = sum(spool.pending_bytes for spool in writer.spools)
+        for spool in writer.spools:
+            # Room for all the rows at once spares copying them.
+            spool.growth = max(min(expected_rows / max(rows, 1), limit / max(held, 1)), 2)
+        if held > limit:
             for spool in writer.spools:
                 spool.flush(folder)
             limit, spilled = min(limit, _WRITE_BUFFER), True

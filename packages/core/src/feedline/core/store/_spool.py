@@ -18,51 +18,55 @@ class Spool:
     def __init__(self, name: str):
         self.name = name
         self.dtype: np.dtype[Any] | None = None
-        self.size = self.pending_bytes = 0
-        self._pending: list[NDArray[Any]] = []
+        self.size = 0
+        self.growth = 2.0
+        """How many times its present size to make room for. Unused pages cost nothing."""
+        self._buffer, self._held = np.empty(0), 0
         self._path: Path | None = None
+
+    @property
+    def pending_bytes(self) -> int:
+        return self._held * self._buffer.itemsize
 
     def add(self, values: NDArray[Any]) -> None:
         if self.dtype is None or (not self.size and self._path is None):
-            self.dtype, self._pending = values.dtype, []
+            self.dtype, self._buffer = values.dtype, np.empty(0, values.dtype)
         elif values.size and (wider := common_dtype([self.dtype, values.dtype])) != self.dtype:
             self._widen(wider)
-        self._pending.append(cast(values, self.dtype, rounding=False).reshape(-1))
-        self.size += values.size
-        self.pending_bytes += values.nbytes
+        start, stop = self._held, self._held + values.size
+        if stop > len(self._buffer):
+            grown = np.empty(max(int(start * self.growth), stop), self.dtype)
+            grown[:start] = self._buffer[:start]
+            self._buffer = grown
+        self._buffer[start:stop] = cast(values, self.dtype, rounding=False).reshape(-1)
+        self._held, self.size = stop, self.size + values.size
 
     def _widen(self, dtype: np.dtype[Any]) -> None:
         """User code may give integers first and floats later."""
-        self._pending = [cast(piece, dtype, rounding=False) for piece in self._pending]
+        self._buffer = cast(self._buffer[: self._held], dtype, rounding=False)
         if self._path:
             with self._path.open("rb") as old:
                 self._path.unlink()
                 old.seek(HEADER_BYTES)
-                self._append([])
+                self._append(self._buffer[:0])
                 while len(piece := np.fromfile(old, self.dtype, 1 << 20)):
-                    self._append([cast(piece, dtype, rounding=False)])
+                    self._append(cast(piece, dtype, rounding=False))
         self.dtype = dtype
 
-    def _append(self, pieces: list[NDArray[Any]]) -> None:
+    def _append(self, piece: NDArray[Any]) -> None:
         assert self._path is not None
         with self._path.open("ab") as file:
             if not file.tell():
                 file.write(bytes(HEADER_BYTES))
-            for piece in pieces:
-                file.write(np.ascontiguousarray(piece).view(np.uint8).data)
+            file.write(piece.view(np.uint8).data)
 
     def flush(self, folder: Path) -> None:
         self._path = folder / self.name
-        self._append(self._pending)
-        self._pending, self.pending_bytes = [], 0
+        self._append(self._buffer[: self._held])
+        self._buffer, self._held = np.empty(0, self._buffer.dtype), 0
 
     def in_memory(self, shape: tuple[int, ...]) -> NDArray[Any]:
-        array, end = np.empty(self.size, self.dtype), self.size
-        while self._pending:  # Each piece is freed as soon as it is copied.
-            piece = self._pending.pop()
-            array[end - len(piece) : end] = piece
-            end -= len(piece)
-        return array.reshape(shape)
+        return self._buffer[: self._held].reshape(shape)
 
     def on_disk(self, folder: Path, shape: tuple[int, ...], durable: bool) -> None:
         self.flush(folder)

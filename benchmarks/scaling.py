@@ -1,0 +1,146 @@
+"""How the CSV path behaves as data, memory, threads and kernels change.
+
+    python scaling.py [STUDY ...] [--data DIR]
+
+rows         csv-train on dense.csv and on ten times its rows
+first-batch  the time to the first batch, in order and shuffled
+cold         an epoch with the file not in the page cache
+threads      one thread against two, and each set of kernels
+accuracy     one epoch of SGD on a file sorted by label, under each kind of shuffle
+memory       the first ten seconds on the large file, with less memory left than it takes.
+             This fills the machine's memory, needs swap to be off, and is only run if named.
+
+Each figure is the median of three new processes.
+"""
+
+import argparse
+import json
+import mmap
+import os
+import statistics
+import subprocess
+import sys
+import time
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from race import private_mib
+from races_csv import BATCH, FLOATS
+from workloads import write_missing
+
+from feedline.core.files import available_memory
+from feedline.csv import read_csv
+from feedline.parse import simd
+
+TYPES = {"label": np.int64} | dict.fromkeys(FLOATS, np.float32)
+SHUFFLES = {"in order": None, "shuffle()": {}, "block_rows=4096": {"block_rows": 4096}}
+
+
+def batches(path, shuffle, size=BATCH, **options):
+    ds = read_csv(path, **{"types": TYPES} | options).stack("x", FLOATS, np.float32)
+    return (ds if shuffle is None else ds.shuffle(**shuffle)).batch(size)
+
+
+def run_here(path, shuffle, options, most_batches=None, most_seconds=None, cold=False):
+    if cold:
+        with open(path) as file:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    before = peak = private_mib()
+    rows, start = 0, time.perf_counter()
+    for number, batch in enumerate(islice(batches(path, shuffle, **options), most_batches)):
+        rows += len(batch["label"])
+        peak = peak if number % 50 else max(peak, private_mib())
+        if most_seconds and time.perf_counter() - start > most_seconds:
+            break
+    print(json.dumps([time.perf_counter() - start, peak - before, rows]))
+
+
+def measure(label, path, shuffle, options=None, kernels="", rounds=3, **settings):
+    command = [sys.executable, __file__, "--child"]
+    command.append(json.dumps([[str(path), shuffle, options or {}], settings]))
+    environment = os.environ | {"FEEDLINE_SIMD": kernels}
+    runs = [json.loads(subprocess.check_output(command, env=environment)) for _ in range(rounds + 1)]
+    seconds, mib, rows = map(statistics.median, zip(*runs[1:], strict=True))
+    print(f"{label:44} {seconds:8.3f} s {mib:6.0f} MiB {rows / seconds:12,.0f} rows/s", flush=True)
+
+
+def tenfold(data):
+    if not (path := data / "dense-10.csv").exists():
+        header, _, body = (data / "dense.csv").read_bytes().partition(b"\n")
+        with (partial := path.with_suffix(".partial")).open("wb") as file:
+            file.writelines([header + b"\n", *[body] * 10])
+        partial.rename(path)
+    return path
+
+
+def rows(data):
+    measure("1M rows", data / "dense.csv", {})
+    measure("10M rows", tenfold(data), {})
+
+
+def first_batch(data):
+    for size, path in [("1M", data / "dense.csv"), ("10M", tenfold(data))]:
+        measure(f"first batch of {size}, in order", path, None, most_batches=1)
+        measure(f"first batch of {size}, shuffled", path, {}, most_batches=1)
+        saved = {"index": f"{path}.index"}
+        measure(f"first batch of {size}, shuffled, saved index", path, {}, saved, most_batches=1)
+
+
+def cold(data):
+    for name, shuffle in SHUFFLES.items():
+        measure(f"cold cache, {name}", data / "dense.csv", shuffle, cold=True)
+
+
+def threads(data):
+    for kernels in simd.available():
+        for count in (1, 2):
+            options = {"threads": count}
+            measure(f"{kernels}, threads={count}", data / "dense.csv", {}, options, kernels)
+
+
+def memory(data):
+    path = tenfold(data)
+    saved = {"index": f"{path}.index"}
+    read_csv(path, types=TYPES, **saved)
+    left = path.stat().st_size * 2 // 5
+    flags = mmap.MAP_PRIVATE | mmap.MAP_POPULATE
+    with mmap.mmap(-1, int(available_memory()) - left, flags):
+        print(f"{available_memory() / 1e9:.1f} GB left for {path.stat().st_size / 1e9:.1f} GB")
+        for name, shuffle in SHUFFLES.items():
+            measure(name, path, shuffle, saved, rounds=1, most_seconds=10, cold=True)
+
+
+def accuracy(data):
+    """Logistic regression on the first 900,000 rows of dense.csv, scored on the others."""
+    if not (path := data / "sorted.csv").exists():
+        header, *lines = (data / "dense.csv").read_bytes().splitlines(keepends=True)
+        path.write_bytes(header + b"".join(sorted(lines[:900_000], key=lambda line: line[0])))
+    test = read_csv(data / "dense.csv", types=TYPES).skip(900_000).stack("x", FLOATS).to_arrays()
+    for name, shuffle in (SHUFFLES | {"buffer_size=10000": {"buffer_size": 10_000}}).items():
+        scores = []
+        for seed in range(1 if shuffle is None else 5):
+            weights, bias = np.zeros(len(FLOATS), np.float32), 0.0
+            for batch in batches(path, None if shuffle is None else shuffle | {"seed": seed}, 256):
+                errors = 1 / (1 + np.exp(-(batch["x"] @ weights + bias))) - batch["label"]
+                weights -= 0.5 * errors @ batch["x"] / len(errors)
+                bias -= 0.5 * errors.mean()
+            scores.append(np.mean((test["x"] @ weights + bias > 0) == test["label"]))
+        print(f"{name:20} accuracy {np.mean(scores):.3f}, from {min(scores):.3f} to {max(scores):.3f}")
+
+
+if __name__ == "__main__":
+    studies = [rows, first_batch, cold, threads, accuracy, memory]
+    by_name = {study.__name__.replace("_", "-"): study for study in studies}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("studies", nargs="*", default=list(by_name)[:-1])
+    parser.add_argument("--data", type=Path, default=Path(__file__).parent / "data")
+    parser.add_argument("--child", type=json.loads, help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.child:
+        run_here(*args.child[0], **args.child[1])
+    else:
+        write_missing(args.data)
+        for name in args.studies:
+            by_name[name](args.data)

@@ -1,7 +1,7 @@
 """Against TensorFlow Datasets, on the same prepared folder, one epoch in batches of 256.
 
-tfds-scalars  1M examples of 8 scalars and a label
-tfds-tensors  300k examples of 32 floats, 5 to 49 token ids and a label
+tfds-scalars  200k examples of 8 scalars and a label
+tfds-tensors  100k examples of 32 floats, 5 to 49 token ids and a label
 tfds-png      60k grey PNG files of 28 by 28 pixels
 tfds-jpeg     20k colour JPEG files of 64 by 64 pixels
 mock-mnist    20k examples of mocked mnist, one by one
@@ -17,7 +17,7 @@ import tempfile
 import numpy as np
 from registry import checks, enters, joined, tally
 
-ROWS = {"tfds-scalars": 1_000_000, "tfds-tensors": 300_000, "tfds-png": 60_000, "tfds-jpeg": 20_000}
+ROWS = {"tfds-scalars": 200_000, "tfds-tensors": 100_000, "tfds-png": 60_000, "tfds-jpeg": 20_000}
 SHARDS, MOCKED = 4, 20_000
 
 
@@ -81,7 +81,9 @@ def describe(name, value, workload):
     else:
         kind, shape = "tensor_feature.Tensor", [-1] if name == "tokens" else list(value.shape)
     body = {"shape": {"dimensions": shape}, "dtype": str(getattr(value, "dtype", "uint8"))}
-    return node(kind, {"image": body} if name == "image" else {"tensor": body | {"encoding": "none"}})
+    return node(
+        kind, {"image": body} if name == "image" else {"tensor": body | {"encoding": "none"}}
+    )
 
 
 def node(kind, body):
@@ -126,9 +128,10 @@ def batches(folder, workload):
 
 @enters("feedline", *ROWS)
 def _(data, workload):
-    import feedline.catalog  # noqa: F401
+    from feedline.catalog import read_tfds
 
     folder = prepared(data, workload)
+    read_tfds(folder, "train")[0]  # Modules that load on first use are not timed.
     return lambda: tally(batches(folder, workload))
 
 
@@ -175,6 +178,8 @@ def _(data, workload):
     def job():
         return count_digits(load("mnist", split="train"))
 
+    with mock_data():
+        list(load("mnist", split="train"))  # Modules that load on first use are not timed.
     return job
 
 

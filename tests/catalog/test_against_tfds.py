@@ -131,7 +131,13 @@ def test_every_kind_of_feature_reads_alike(builder):
 
 @pytest.mark.parametrize(
     "split",
-    ["train[:50%]", "train[-7%:]", "train[12.5%:87.5%]", "train[-2shard:]", "train[3:-3] + train[1shard]"],
+    [
+        "train[:50%]",
+        "train[-7%:]",
+        "train[12.5%:87.5%]",
+        "train[-2shard:]",
+        "train[3:-3] + train[1shard]",
+    ],
 )
 def test_slices_choose_the_same_rows(builder, split):
     ours = read_tfds(builder.data_dir, split).select("half", "depth")

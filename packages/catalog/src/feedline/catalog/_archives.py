@@ -9,13 +9,26 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Self
 
 from feedline.core.files import find_files
 from feedline.schema import DataError
 from feedline.schema.errors import excerpt
 
 _PIECE_BYTES = 1 << 20
+
+
+class StrictMember(tarfile.TarInfo):
+    """`tarfile` takes a missing or damaged header for the archive's end, which would lose files."""
+
+    @classmethod
+    def fromtarfile(cls, tar: tarfile.TarFile) -> Self:  # type: ignore[override]
+        try:
+            return super().fromtarfile(tar)
+        except tarfile.HeaderError as error:
+            if type(error).__name__ == "EOFHeaderError":
+                raise
+            raise tarfile.ReadError(f"{error} at byte {tar.offset:,}") from None
 
 
 def unpack(archive: Path, folder: Path) -> Path:
@@ -61,7 +74,7 @@ def _unzip(archive: Path, folder: Path) -> None:
 
 
 def _untar(archive: Path, folder: Path) -> None:
-    with tarfile.open(archive) as tar:
+    with tarfile.open(archive, tarinfo=StrictMember) as tar:
         for member in tar:
             target = _target(member.name, member.isfile() or member.isdir(), folder, archive)
             if (file := tar.extractfile(member)) is None:

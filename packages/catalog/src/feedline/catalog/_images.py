@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from feedline.catalog._decoders import Decoders
-from feedline.catalog._folders import local_path
+from feedline.catalog._folders import local_path, subfolders
 from feedline.catalog._info import DatasetInfo, SplitInfo, Splits
 from feedline.catalog.assembly import assemble
 from feedline.catalog.errors import DatasetNotFoundError, SplitError
@@ -31,6 +31,7 @@ SUFFIXES = (
     *(".tif", ".tiff", ".webp", ".avif", ".heic", ".heif", ".jp2", ".jxl"),
 )
 SPLIT_NAMES = {"dev", "eval", "test", "testing", "train", "training", "val", "valid", "validation"}
+_CLUTTER = ("__MACOSX", "__pycache__", "@eaDir")
 OnePath = str | os.PathLike[str]
 
 
@@ -101,13 +102,22 @@ def _walk(folder: str, prefix: str, above: tuple[str, ...]) -> Iterator[str]:
     if (real := os.path.realpath(folder)) in above:
         return
     for entry in list(os.scandir(folder)):
-        if entry.name.startswith(".") or entry.name in ("__MACOSX", "__pycache__", "@eaDir"):
+        if entry.name.startswith(".") or entry.name in _CLUTTER:
             continue
         if entry.is_dir():
             yield f"{prefix}{entry.name}/"
             yield from _walk(entry.path, f"{prefix}{entry.name}/", (*above, real))
         elif _is_image(entry.name):
             yield prefix + entry.name
+
+
+def _training_classes(parent: Path, own: set[str]) -> set[str]:
+    """A split that lacks some classes must still number them as the training split does."""
+    for sibling in subfolders(parent):
+        if sibling.name.lower() in ("train", "training"):
+            theirs = {folder.name for folder in subfolders(sibling)}.difference(_CLUTTER)
+            return theirs if own <= theirs else own
+    return own
 
 
 class _ImageFolder(Origin):
@@ -129,6 +139,8 @@ class _ImageFolder(Origin):
         # An empty folder is a class too, or the ids of two splits could disagree.
         inside = [f for f in folders if not has_splits or f.split("/")[0] in self._files]
         own = {label for name in files + inside if (label := self._class_of(name))}
+        if not has_splits and root.name.lower() in SPLIT_NAMES:
+            own = _training_classes(root.parent, own)
         labelled = any(map(self._class_of, files))
         self._label = ClassLabel(classes or sorted(own)) if labelled else None
 

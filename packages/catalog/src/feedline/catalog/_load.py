@@ -145,14 +145,14 @@ def _describe(
 
 
 def _origin_of(folder: Path, request: Request | None = None) -> Origin:
+    declared = request.builder.info.features if request and request.builder else None
     if (folder / OWN_INFO).exists():
         from feedline.catalog._prepared import PreparedFolder
 
-        return PreparedFolder(folder)
+        return PreparedFolder(folder, declared)
     from feedline.catalog.tfds import TfdsFolder
 
-    builder = request and request.builder
-    return TfdsFolder(folder, builder.info.features if builder else None)
+    return TfdsFolder(folder, declared)
 
 
 def _version_folder(path: Path) -> Path:

@@ -23,7 +23,9 @@ FORMAT, VERSION = "feedline.dataset", 1
 
 
 class PreparedFolder(Origin):
-    def __init__(self, folder: Path):
+    """`declared` is the builder's schema, whose features may hold more than their JSON does."""
+
+    def __init__(self, folder: Path, declared: Schema | None = None):
         self.folder, file = folder, folder / OWN_INFO
         saved = read_json(file)
         if (saved.get("format"), saved.get("version")) != (FORMAT, VERSION):
@@ -33,7 +35,9 @@ class PreparedFolder(Origin):
             self.recipe: str = saved["recipe"]
             self.prepared: list[str] = list(saved["prepared"])
             splits = {n: SplitInfo(n, size and int(size)) for n, size in about["splits"]}
-            about["features"] = Schema.from_json(json.dumps(about["features"]))
+            text = json.dumps(about["features"])
+            is_declared = declared is not None and declared.to_json() == text
+            about["features"] = declared if is_declared else Schema.from_json(text)
             keys = _tuples(about["supervised_keys"])
             self.info = DatasetInfo(**about | {"splits": Splits(splits), "supervised_keys": keys})
         except (KeyError, TypeError, ValueError, OverflowError) as error:

@@ -29,9 +29,12 @@ def folder_of(builder: DatasetBuilder, root: Path) -> Path:
 
 def already_prepared(builder: DatasetBuilder, root: Path) -> PreparedFolder | None:
     folder = folder_of(builder, root)
-    if not (folder / OWN_INFO).is_file():
+    # Listed at once, since another process may rename the finished folder into place.
+    if not (names := [entry.name for entry in folder.glob("*")]):
         return None
-    prepared = PreparedFolder(folder)
+    if OWN_INFO not in names:
+        raise DataError(f"{folder} holds files that feedline did not prepare; move them away")
+    prepared = PreparedFolder(folder, builder.info.features)
     if prepared.recipe != _recipe(builder):
         raise DataError(
             f"{folder} was prepared with another schema, other splits or other sources than "
@@ -87,7 +90,11 @@ def prepare(
                     _publish(staging / "dataset", folder_of(builder, root), splits)
             finally:
                 shutil.rmtree(staging, ignore_errors=True)
-    return earlier if earlier and not splits else PreparedFolder(folder_of(builder, root))
+    return (
+        earlier
+        if earlier and not splits
+        else PreparedFolder(folder_of(builder, root), builder.info.features)
+    )
 
 
 def _files(
@@ -119,7 +126,7 @@ def _write(
     for split in splits:
         (folder / split).mkdir(parents=True)
         chunks = _chunks(builder, split, files, info.features)
-        count = len(Store(folder / split).write(chunks, info.features.stored(), dict))
+        count = len(Store(folder / split).write(chunks, None, dict))
         declared = builder.splits[split] if isinstance(builder.splits, Mapping) else None
         if verify and declared not in (None, count):
             raise DataError(
@@ -132,13 +139,12 @@ def _write(
 
 
 def _publish(staged: Path, folder: Path, splits: list[str]) -> None:
-    if not folder.exists():
+    if not (folder / OWN_INFO).exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         staged.rename(folder)
         return
     for split in splits:
-        if (folder / split / "manifest.json").exists():  # It is damaged, or was never listed.
-            shutil.rmtree(folder / split)
+        shutil.rmtree(folder / split, ignore_errors=True)  # It is damaged, or was never listed.
         (staged / split).replace(folder / split)
     (staged / OWN_INFO).replace(folder / OWN_INFO)
 

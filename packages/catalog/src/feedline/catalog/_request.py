@@ -45,8 +45,7 @@ class Request:
         if self.config:
             found = versions(top / self.config, self.version)
         else:
-            configs = getattr(self.builder_class, "configs", ())
-            default = configs[0] if configs else _folders.default_config(top)
+            default = self._default_config(top)
             found = versions(top / (default or ""), self.version) or versions(top, self.version)
         if builder:
             # What an earlier version of the builder made is out of date; what TFDS made is not.
@@ -54,10 +53,15 @@ class Request:
             found = current or [folder for folder in found if not (folder / OWN_INFO).exists()]
         return found[0] if found else None
 
+    def _default_config(self, top: Path) -> str | None:
+        kind = self.builder_class
+        return kind.configs[0] if kind and kind.configs else _folders.default_config(top)
+
     def not_found(self, root: Path, mocked: bool) -> DatasetNotFoundError:
         top, kind = root / self.name, self.builder_class
         configs = list(dict.fromkeys([*(kind.configs if kind else ()), *_folders.configs(top)]))
-        present = [folder.name for folder in versions(top / (self.config or ""))]
+        home = top / (self.config or self._default_config(top) or "")
+        present = [folder.name for folder in versions(home)]
         if not (kind or configs or versions(top)):
             local = [folder.name for folder in _folders.subfolders(root)]
             known = sorted({*list_datasets(), *local} - {"downloads", self.name})
@@ -75,7 +79,7 @@ class Request:
         else:
             present += [kind.version] if kind and kind.version not in present else []
             problem = (
-                f"{self.name} has no version {self.version} in {top}, only {listing(present)}."
+                f"{self.name} has no version {self.version} in {home}, only {listing(present)}."
             )
         if mocked:
             problem += (

@@ -16,6 +16,7 @@ from feedline.catalog.errors import SplitError
 from feedline.catalog.splits import parse, resolve, rows_of
 from feedline.catalog.tables import Origin, Part, project
 from feedline.core import Dataset, UserCodeError
+from feedline.core.workers.shipping import by_value
 from feedline.mocking._fake import checked_count
 from feedline.mocking._files import FileMocks
 from feedline.mocking._rows import FakeRows, OwnRows, seed_of
@@ -44,7 +45,9 @@ class Mock(CatalogMock):
         other = copy.copy(self)
         if self._as_dataset is not None:
             try:
-                other._as_dataset = partial(_call_packed, cloudpickle.dumps(self._as_dataset))
+                other._as_dataset = partial(
+                    _call_packed, by_value(self._as_dataset, self._as_dataset)
+                )
             except Exception as error:
                 other._as_dataset = partial(_unavailable, str(error))
         return bytes(cloudpickle.dumps(other))

@@ -85,7 +85,7 @@ class Image(Feature):
             )
 
     def decode_example(self, stored: Any) -> NDArray[Any]:
-        return self._decoded([stored])[0]
+        return np.require(self._decoded([stored])[0], requirements="W")
 
     def _decoded(self, files: Iterable[bytes]) -> list[NDArray[Any]]:
         from feedline.schema._pixels import read_pixels

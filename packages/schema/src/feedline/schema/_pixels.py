@@ -1,6 +1,7 @@
 """From the bytes of an image file to its pixels, whatever the file is called."""
 
 import io
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -17,6 +18,9 @@ MOST_PIXELS = 178_956_970
 # Pillow knows more formats, but hands some of them to other programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+_SEGMENT, _FRAME = struct.Struct(">HH"), struct.Struct(">BHHB")
+_FRAMES = (0xFFC0, 0xFFC1, 0xFFC2)
+_BEFORE_FRAME = {0xFFC4, 0xFFDB, 0xFFDD, 0xFFFE, *range(0xFFE0, 0xFFF0)}  # tables and metadata
 _LUMA = np.array([0.299, 0.587, 0.114])
 
 
@@ -43,10 +47,12 @@ def opened(data: bytes) -> Iterator[Any]:
 
 def read_pixels(data: bytes, channels: int | None, upright: bool) -> NDArray[Any]:
     """uint8 or uint16 of shape (height, width, channels); with `None`, the file's own channels."""
-    may_turn = upright and (b"eXIf" in data or b"profile type" in data)
-    pixels = None if may_turn else decode_png(data, MOST_PIXELS)
+    pixels = decode_png(data, MOST_PIXELS)
+    pixels = None if pixels is None or (upright and _may_turn(data)) else pixels
     # A PNG may name one colour as transparent, which only Pillow reads.
     if pixels is not None and (channels == pixels.shape[2] or b"tRNS" not in data):
+        return with_channels(pixels, channels)
+    if (pixels := _plain_jpeg(data, upright)) is not None:
         return with_channels(pixels, channels)
     with opened(data) as image:
         if upright:
@@ -59,6 +65,36 @@ def read_pixels(data: bytes, channels: int | None, upright: bool) -> NDArray[Any
         mode = _MODES[(1 if grey else 3) + alpha]
         pixels = np.array(image if image.mode == mode else image.convert(mode))
     return with_channels(pixels.reshape(*pixels.shape[:2], -1), channels)
+
+
+def _plain_jpeg(data: bytes, upright: bool) -> NDArray[np.uint8] | None:
+    """Pillow's decoder without its reader of metadata, which costs as much on a small file.
+
+    The decoder trusts the size that it is given, so anything unusual before it gives `None`.
+    """
+    if not data.startswith(b"\xff\xd8"):
+        return None
+    try:
+        from PIL.Image import frombytes
+
+        at = 2
+        marker, length = _SEGMENT.unpack_from(data, at)
+        while marker in _BEFORE_FRAME and length >= 2:
+            at += 2 + length
+            marker, length = _SEGMENT.unpack_from(data, at)
+        depth, height, width, channels = _FRAME.unpack_from(data, at + 4)
+        is_plain = marker in _FRAMES and depth == 8 and channels in (1, 3)
+        if not (is_plain and 0 < height * width <= MOST_PIXELS) or (upright and _may_turn(data)):
+            return None
+        mode = _MODES[channels]
+        image = frombytes(mode, (width, height), data, "jpeg", mode, "")
+    except (ImportError, ValueError, struct.error):
+        return None
+    return np.frombuffer(image.tobytes(), np.uint8).reshape(height, width, channels)
+
+
+def _may_turn(data: bytes) -> bool:
+    return any(mark in data for mark in (b"Exif", b"eXIf", b"profile type", b"Orientation"))
 
 
 def _deep_grey(values: NDArray[Any]) -> NDArray[np.uint16]:

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from feedline.catalog import DatasetBuilder, Manual
-from feedline.catalog._archives import naming
+from feedline.catalog._archives import StrictMember, naming
 from feedline.schema import ClassLabel, DataError, Image, Text
 
 _HOW = "Register at https://image-net.org/download-images and fetch them from ILSVRC 2012."
@@ -80,7 +80,7 @@ def _training_entries(tar: tarfile.TarFile) -> list[tuple[str, Any, int, int]]:
     entries = []
     for outer in _members(tar, ".tar"):
         label = _name(outer).removesuffix(".tar")
-        with tarfile.open(fileobj=tar.extractfile(outer), mode="r:") as inner:
+        with tarfile.open(fileobj=tar.extractfile(outer), mode="r:", tarinfo=StrictMember) as inner:
             members = _members(inner, ".jpeg")
         entries += [
             ((i + 0.5) / len(members), (_name(m), label, outer.offset_data + m.offset_data, m.size))
@@ -122,7 +122,7 @@ def _devkit_file(devkit: Path, name: str) -> bytes:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[tarfile.TarFile]:
-    with naming(path), tarfile.open(path, "r:") as tar:
+    with naming(path), tarfile.open(path, "r:", tarinfo=StrictMember) as tar:
         yield tar
 
 

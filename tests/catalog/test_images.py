@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+
+from feedline.catalog import SkipDecoding, read_images
+from feedline.core import StateError, read
+from feedline.schema import DataError
+
+
+@pytest.fixture
+def folder(tmp_path, picture):
+    def fill(*names, **files):
+        for name, data in ({name: picture(i) for i, name in enumerate(names)} | files).items():
+            (tmp_path / "pets" / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / "pets" / name).write_bytes(data)
+        return tmp_path / "pets"
+
+    return fill
+
+
+def listed(dataset):
+    names = dataset.schema["label"].names
+    return [(row["file_name"], names[row["label"]]) for row in dataset]
+
+
+def test_subfolders_are_classes_and_files_come_out_as_declared(folder, picture):
+    files = {
+        "dog/cmyk.jpg": picture(200, "JPEG", "CMYK"),
+        "dog/old/grey.JPG": picture(200, "JPEG", "L"),
+        "émeu/really_png.JPEG": picture(200, "PNG", "RGBA"),
+        **dict.fromkeys(
+            ["dog/._cmyk.jpg", "__MACOSX/dog/a.jpg", ".git/a.png", "dog/Thumbs.db"], b""
+        ),
+    }
+    ds = read(folder(**files))
+    assert listed(ds) == [(name, name.split("/")[0]) for name in list(files)[:3]]
+    (batch,) = read_images(folder(), shape=(4, 5, 3)).shuffle().batch(3)
+    assert (batch["image"].shape, batch["image"].dtype) == ((3, 4, 5, 3), np.uint8)
+    np.testing.assert_allclose(batch["image"], 200, atol=2)
+    assert (
+        read_images(folder(), decoders={"image": SkipDecoding()})[0]["image"]
+        == files["dog/cmyk.jpg"]
+    )
+
+
+def test_splits_share_their_class_ids(folder):
+    root = folder("train/cat/a.png", "train/dog/b.png", "val/dog/c.png", "test/d.png")
+    with pytest.raises(ValueError, match="'test', 'train', 'val'; choose with split="):
+        read(root)
+    assert listed(read(root, split="train[1:]+val")) == [
+        ("train/dog/b.png", "dog"),
+        ("val/dog/c.png", "dog"),
+    ]
+    assert [label for _, label in read_images(root, "val+test", as_supervised=True)] == [1, -1]
+    assert read_images(root / "val", classes=["cat", "dog"])[0]["label"] == 1
+    with pytest.raises(DataError, match="the folder 'dog' is not one of the classes"):
+        read_images(root / "val", classes=["cat"])
+
+
+def test_a_split_read_as_its_own_folder_keeps_the_ids_of_its_siblings(folder):
+    root = folder("train/cat/a.png", "train/dog/b.png", "val/dog/c.png")
+    assert read_images(root / "val").schema == read_images(root / "train").schema
+
+
+def test_flat_folders_patterns_and_lists(folder):
+    root = folder("cat/b.png", "cat/a.png", "dog/c.png")
+    (root / "dog/loop").symlink_to(root)
+    assert list(read_images(root / "cat").schema) == ["image", "file_name"]
+    assert listed(read(root / "*/[ac].png")) == [("cat/a.png", "cat"), ("dog/c.png", "dog")]
+    assert [row["image"][0, 0, 0] for row in read([root / "dog/c.png", root / "cat/b.png"])] == [
+        2,
+        0,
+    ]
+    assert len(read_images(root)) == 3
+    with pytest.raises(FileNotFoundError, match="no image file"):
+        read_images(root / "absent")
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("cat/bad.jpg", r"cat/bad\.jpg: column 'image': this is no image"),
+        ("cat/phone.HEIC", r"cat/phone\.HEIC: "),
+        ("loose.png", r"loose\.png is in no class's folder"),
+    ],
+)
+def test_no_file_is_left_out_silently(folder, name, message):
+    root = folder(*(f"cat/{i}.png" for i in range(9)), **{name: b"not found"})
+    with pytest.raises(DataError, match=message):
+        list(read_images(root).shuffle().batch(4))
+
+
+def test_states_and_caches_notice_other_files(folder, tmp_path, picture):
+    root = folder("cat/a.png", "dog/b.png")
+    state = iter(read_images(root)).state_dict()
+    assert read_images(root).cache(tmp_path / "cache")[0]["image"].max() == 0
+    folder(**{"cat/a.png": picture(77, size=(9, 9))})
+    assert read_images(root).cache(tmp_path / "cache")[0]["image"].max() == 77
+    with pytest.raises(StateError):
+        read_images(root).iterator(state=state)

@@ -68,3 +68,11 @@ def test_a_feature_takes_only_what_fits(feature, good, bad):
 def test_other_json_is_refused(text):
     with pytest.raises(DataError):
         Schema.from_json(text)
+
+
+def test_one_long_text_among_numbers_is_refused_without_a_huge_array():
+    values = [0] * 500_000 + ["b" * 1_000_000]
+    with pytest.raises(DataError):
+        Tensor((None,)).encode_example(values)
+    with pytest.raises(DataError):
+        Sparse(10**6).encode_example(dict(enumerate(values)))

@@ -26,10 +26,12 @@ class Sparse(Feature):
             if rows.shape != (1, self.size):
                 raise DataError(f"a matrix of shape {rows.shape} is not a row of {self.size}")
             value = rows[0]
+        keys: Any
+        items: Any
         if isinstance(value, SparseRow):
             keys, items = value.indices, value.data
         elif isinstance(value, Mapping):
-            keys, items = np.array(list(value)), np.array(list(value.values()))
+            keys, items = list(value), list(value.values())
         else:
             dense = Tensor(self.shape, self.dtype).encode_example(value)
             keys = np.flatnonzero(dense)

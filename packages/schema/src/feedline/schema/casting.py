@@ -10,6 +10,7 @@ from feedline.schema.errors import DataError, excerpt
 
 TEXT = np.dtypes.StringDType()
 NUMBER_KINDS = "biufc"
+_MOST_DIMENSIONS = 64
 
 
 def cast(values: NDArray[Any], dtype: DTypeLike, *, rounding: bool = True) -> NDArray[Any]:
@@ -71,11 +72,9 @@ def as_array(value: object) -> NDArray[Any]:
 
 
 def _from_python(value: Any) -> NDArray[Any]:
-    first = value
-    while isinstance(first, list | tuple) and first:
-        first = first[0]
-    # NumPy's fixed-width strings would drop trailing NULs and turn numbers into text.
-    if isinstance(first, str | bytes):
+    # NumPy's fixed-width strings would drop trailing NULs, turn numbers into text, and make every
+    # item as large as the longest.
+    if _holds_text(value):
         return as_array(np.array(value, object))
     array = np.array(value)
     if array.dtype.kind in "US":
@@ -85,6 +84,18 @@ def _from_python(value: Any) -> NDArray[Any]:
             if isinstance(item, int | np.integer) and int(item) != int(stored):
                 raise _misfit(item, array.dtype)
     return as_array(array)
+
+
+def _holds_text(value: Any) -> bool:
+    level = [value]
+    for _ in range(_MOST_DIMENSIONS + 1):
+        kinds = set(map(type, level))
+        if any(issubclass(kind, str | bytes) for kind in kinds):
+            return True
+        if not any(issubclass(kind, list | tuple) for kind in kinds):
+            break
+        level = [item for part in level if isinstance(part, list | tuple) for item in part]
+    return False
 
 
 def _cast_objects(values: NDArray[Any], target: np.dtype[Any]) -> NDArray[Any]:

@@ -61,7 +61,9 @@ def measure(label, path, shuffle, options=None, kernels="", rounds=3, **settings
     command = [sys.executable, __file__, "--child"]
     command.append(json.dumps([[str(path), shuffle, options or {}], settings]))
     environment = os.environ | {"FEEDLINE_SIMD": kernels}
-    runs = [json.loads(subprocess.check_output(command, env=environment)) for _ in range(rounds + 1)]
+    runs = [
+        json.loads(subprocess.check_output(command, env=environment)) for _ in range(rounds + 1)
+    ]
     seconds, mib, rows = map(statistics.median, zip(*runs[1:], strict=True))
     print(f"{label:44} {seconds:8.3f} s {mib:6.0f} MiB {rows / seconds:12,.0f} rows/s", flush=True)
 
@@ -127,7 +129,9 @@ def accuracy(data):
                 weights -= 0.5 * errors @ batch["x"] / len(errors)
                 bias -= 0.5 * errors.mean()
             scores.append(np.mean((test["x"] @ weights + bias > 0) == test["label"]))
-        print(f"{name:20} accuracy {np.mean(scores):.3f}, from {min(scores):.3f} to {max(scores):.3f}")
+        print(
+            f"{name:20} accuracy {np.mean(scores):.3f}, from {min(scores):.3f} to {max(scores):.3f}"
+        )
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ class StrictMember(tarfile.TarInfo):
     """`tarfile` takes a missing or damaged header for the archive's end, which would lose files."""
 
     @classmethod
-    def fromtarfile(cls, tar: tarfile.TarFile) -> Self:  # type: ignore[override]
+    def fromtarfile(cls, tar: tarfile.TarFile) -> Self:
         try:
             return super().fromtarfile(tar)
         except tarfile.HeaderError as error:

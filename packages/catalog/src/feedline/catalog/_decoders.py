@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from feedline.schema import Bytes, Feature, Schema, Sequence, Text
+from feedline.schema import Bytes, Feature, Schema, Sequence, Tensor, Text
 from feedline.schema.columns import collate, rows_of
 from feedline.schema.errors import excerpt, unknown_column
 from feedline.schema.trees import map_leaves
@@ -27,7 +27,7 @@ def undecoded(feature: Feature, decoder: Any) -> Any:
     if decoder is SkipDecoding:
         raise TypeError("write SkipDecoding(), with the parentheses")
     if isinstance(decoder, SkipDecoding) or callable(decoder):
-        return map_leaves(feature, lambda f: Bytes() if isinstance(f, Text) else f.stored())
+        return map_leaves(feature, _as_stored)
     if not isinstance(decoder, Mapping):
         raise TypeError(f"a decoder is SkipDecoding() or a function, got {excerpt(decoder)}")
     if isinstance(feature, Sequence):
@@ -37,6 +37,12 @@ def undecoded(feature: Feature, decoder: Any) -> Any:
         if name not in fields:
             raise unknown_column(name, fields, "decoders")
     return Schema({name: undecoded(field, decoder.get(name)) for name, field in fields.items()})
+
+
+def _as_stored(feature: Feature) -> Feature:
+    stored = Bytes() if isinstance(feature, Text) else feature.stored()
+    decodes = type(stored).decode_example is not Feature.decode_example
+    return Tensor(stored.shape, stored.dtype) if decodes else stored
 
 
 def has_function(decoder: Any) -> bool:

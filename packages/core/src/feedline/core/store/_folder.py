@@ -158,7 +158,9 @@ def _with_progress(rows: Iterable[Chunk], path: Path) -> Iterator[Chunk]:
             yield chunk
 
 
-def _collect(chunks: Iterable[Chunk], folder: Path, limit: int, expected_rows: int = 0) -> tuple[Writer, Form, bool]:
+def _collect(
+    chunks: Iterable[Chunk], folder: Path, limit: int, expected_rows: int = 0
+) -> tuple[Writer, Form, bool]:
     writer, form, spilled, rows = Writer(), Form(), False, 0
     for chunk in chunks:
         try:

@@ -43,41 +43,46 @@ def csv_to_numpy(string_like: Body, dtype: DTypeLike | None = None) -> NDArray[A
 
     Without `dtype` it is float64 if every cell is a number, and otherwise strings.
     """
-    target = None if dtype is None else np.dtype(dtype)
-    array = _plain_numbers(string_like, target)
-    if array is None:
-        cells, width, lines = _split(as_text(string_like))
-        try:
-            array = _infer(cells) if target is None else _convert(cells, target)
-        except (ValueError, ArithmeticError) as error:
-            raise _bad_cell(cells, width, lines, target) from error
-        array = array.reshape(-1, width)
-    return array[:, 0] if array.shape[1] == 1 else array
+    return _read(string_like, None if dtype is None else np.dtype(dtype), 0)
 
 
-def without_header(body: Body) -> str:
+def csv_below_header(body: Body) -> NDArray[Any]:
     stream = io.StringIO(as_text(body), newline="")
+    reader = csv.reader(stream, strict=True)
     try:
-        next(filter(None, csv.reader(stream, strict=True)), None)
+        next(filter(None, reader), None)
     except csv.Error as error:
         raise ClientError(f"the CSV's header cannot be read ({error})") from None
-    return stream.read()
+    return _read(stream.read(), None, reader.line_num)
+
+
+def _read(body: Body, dtype: np.dtype[Any] | None, lines_above: int) -> NDArray[Any]:
+    array = _plain_numbers(body, dtype)
+    if array is None:
+        cells, width, lines = _split(as_text(body), lines_above)
+        try:
+            array = _convert(cells, dtype).reshape(-1, width)
+        except (ValueError, ArithmeticError) as error:
+            raise _bad_cell(cells, width, lines, dtype) from error
+    return array[:, 0] if array.shape[1] == 1 else array
 
 
 def _plain_numbers(body: Body, dtype: np.dtype[Any] | None) -> NDArray[Any] | None:
     if dtype is not None and dtype.char not in "bBhHiIlLqQefd":
         return None
     found = read_csv_numbers(as_text_or_bytes(body))
-    if found is None or dtype is None:
-        return found and found[0]
+    if found is None:
+        return None
     values, are_integers = found
+    if dtype is None:
+        return values
     if are_integers or dtype.kind == "f":
         with suppress(DataError):
             return cast(values, dtype)
     return None
 
 
-def _split(text: str) -> tuple[list[str], int, list[int]]:
+def _split(text: str, lines_above: int) -> tuple[list[str], int, list[int]]:
     """All cells, how many make a row, and the line on which each row starts.
 
     A blank line is an empty cell where there is one column, and no row where there are more.
@@ -85,7 +90,7 @@ def _split(text: str) -> tuple[list[str], int, list[int]]:
     reader = csv.reader(io.StringIO(text, newline=""), strict=True)
     cells: list[str] = []
     lines: list[int] = []
-    width, line = 0, 1  # The width is 0 until a line is not blank.
+    width, line = 0, lines_above + 1  # The width is 0 until a line is not blank.
     try:
         for row in reader:
             # A lone empty cell was written as "", so it is a row.
@@ -99,7 +104,7 @@ def _split(text: str) -> tuple[list[str], int, list[int]]:
             if not is_blank or width <= 1:
                 cells += row or [""]
                 lines.append(line)
-            line = reader.line_num + 1
+            line = lines_above + reader.line_num + 1
     except csv.Error as error:
         raise ClientError(
             f"line {line}: the CSV cannot be read ({error}). Is each quote closed, and each "
@@ -144,7 +149,9 @@ def _integer(cell: str) -> int:
     return int(exact)
 
 
-def _convert(cells: list[str], dtype: np.dtype[Any]) -> NDArray[Any]:
+def _convert(cells: list[str], dtype: np.dtype[Any] | None) -> NDArray[Any]:
+    if dtype is None:
+        return _infer(cells)
     if dtype.kind in "iu":
         return np.array(list(map(_integer, cells)), dtype)
     if dtype.char in "efd":
@@ -164,7 +171,7 @@ def _bad_cell(
     while high - low > 1:
         middle = (low + high) // 2
         try:
-            _infer(cells[low:middle]) if dtype is None else _convert(cells[low:middle], dtype)
+            _convert(cells[low:middle], dtype)
             low = middle
         except (ValueError, ArithmeticError):
             high = middle

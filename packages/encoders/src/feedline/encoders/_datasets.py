@@ -21,6 +21,7 @@ from feedline.schema.errors import unknown_column
 
 _SUFFIXES = {"rec", "recordio", "pbr"}
 _COMPRESSED = (b"\x1f\x8b", b"BZ", b"\xfd7", b"\x28\xb5")
+_MOST_MAPS = 64  # Each holds a file descriptor.
 
 
 def open_records(path: Any) -> "RecordTable | RecordStream":
@@ -41,7 +42,7 @@ class _Records:
 
     def __init__(self, paths: list[str]):
         self._paths = paths
-        self._stamps = [None if "://" in path else _stamp(path) for path in paths]
+        self._stamps = list(map(_stamp, paths))  # They also tell a cache that it is stale.
         first = next(filter(None, map(_first_piece, paths)), None)
         self._layout = first and describe(first)
         block = _block(first or (np.empty((0, 0), np.float32), None))
@@ -103,12 +104,25 @@ class RecordTable(_Records):
         return self._checked(piece, path, rows[0], columns)
 
     def _mapped(self, number: int) -> mmap.mmap | bytes:
-        """Mapped for each use, so that a thousand files need no thousand descriptors."""
-        with open(self._paths[number], "rb") as file:
-            stamp = _stamp(file.fileno())
-            if stamp != self._stamps[number]:
-                raise DataError(f"{self._paths[number]} has changed since it was opened")
-            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if stamp[0] else b""
+        path = self._paths[number]
+        if _stamp(path) != self._stamps[number]:
+            raise DataError(f"{path} has changed since it was opened")
+        if (known := self._maps.get(number)) is not None:
+            return known
+        if not os.path.getsize(path):
+            return b""
+        with open(path, "rb") as file:
+            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        if len(self._maps) < _MOST_MAPS:
+            self._maps[number] = mapped
+        return mapped
+
+    @cached_property
+    def _maps(self) -> dict[int, mmap.mmap]:
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: part for name, part in vars(self).items() if not hasattr(RecordTable, name)}
 
 
 def write_dataset(
@@ -179,8 +193,13 @@ def _name(path: str) -> str:
     return path.partition("?")[0].rpartition("/")[2] if "://" in path else path
 
 
-def _stamp(file: str | int) -> tuple[int, int, int]:
-    status = os.stat(file)
+def _stamp(path: str) -> object:
+    if "://" in path:
+        import fsspec
+
+        system, place = fsspec.url_to_fs(path)
+        return system.ukey(place)
+    status = os.stat(path)
     return status.st_size, status.st_mtime_ns, status.st_ino
 
 
@@ -201,8 +220,10 @@ def _pieces(path: str, piece_bytes: int) -> Generator[Piece, None, None]:
     with _open(path) as stream:
         try:
             yield from read_pieces(stream, _name(path), piece_bytes)
-        except EOFError as error:
-            raise DataError(f"{_name(path)} is cut off: {error}") from error
+        except (DataError, MemoryError):
+            raise
+        except Exception as error:  # Each compression and each protocol has its own classes.
+            raise DataError(f"{_name(path)} is cut off or damaged ({type(error).__name__})") from error
 
 
 def _first_piece(path: str) -> Piece | None:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from feedline.encoders._bodies import as_text, codec_of
-from feedline.encoders._csv import array_to_csv, csv_to_numpy, without_header
+from feedline.encoders._csv import array_to_csv, csv_below_header, csv_to_numpy
 from feedline.encoders._json import array_to_json, json_to_numpy, load_json
 from feedline.encoders._npy import array_to_npy, npy_to_numpy
 from feedline.encoders._recordio import array_to_recordio_protobuf, read_piece, recordio_features
@@ -57,7 +57,7 @@ def decode(obj: Any, content_type: str, schema: Mapping[str, FeatureLike] | None
         schema = schema if isinstance(schema, Schema) else Schema(schema)
         return _decode_block(obj, decoder, schema, media.header)
     if media.header and decoder is csv_to_numpy:
-        return csv_to_numpy(without_header(obj))
+        return csv_below_header(obj)
     return decoder(obj)
 
 
@@ -107,7 +107,7 @@ def _find(
 
 def _plugin(name: str) -> object:
     entries = _plugin_entries(tuple(sys.path)).get(name, [])
-    packages = [entry.dist.name if entry.dist else entry.value for entry in entries]
+    packages = sorted(entry.dist.name if entry.dist else entry.value for entry in entries)
     if len({entry.value for entry in entries}) > 1:
         raise CodecError(f"{' and '.join(packages)} each have a codec for {name}; uninstall one")
     try:

@@ -72,9 +72,10 @@ def _as_array(value: Any, dtype: np.dtype[Any] | None) -> NDArray[Any]:
     shape, items, kinds = _flatten(value)
     if dtype == np.dtype(str) or (dtype is None and str in kinds and kinds <= {str, *_PLAIN}):
         return text_array(items if kinds == {str} else list(map(str, items))).reshape(shape)
-    if dtype is not None and dtype.kind in "biu" and kinds - {str}:
+    if dtype is not None and dtype.kind in "biu":
+        kind, exempt = (bool, bool) if dtype.kind == "b" else (int, str)  # NumPy parses "1".
         for item in items:
-            if not isinstance(item, str) and item != (bool if dtype.kind == "b" else int)(item):
+            if not isinstance(item, exempt) and item != kind(item):
                 raise ValueError(f"{excerpt(item)} would change")
     if dtype is not None and dtype.char in "ef":
         return cast(np.array(items, np.float64), dtype).reshape(shape)

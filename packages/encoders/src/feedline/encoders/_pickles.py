@@ -8,6 +8,7 @@ or a call is only noted, and the notes must then spell out an array of plain val
 import io
 import math
 import pickletools
+import sys
 from typing import Any
 
 from feedline.encoders._values import MAX_DEPTH
@@ -29,7 +30,8 @@ _SCALARS = {type(None), bool, int, float, str, bytes}
 _ADVICE = "An object array may hold only dicts, lists, tuples, strings, bytes, numbers and None."
 # A value may occur many times, but not so often that using the array takes far longer than
 # reading it did.
-_FREE_SIZE, _MOST_GROWTH = 1 << 24, 256
+_FREE_SIZE, _MOST_GROWTH = 1 << 22, 256
+_MOST_KEY_BYTES = 1 << 14
 
 
 class _Note:
@@ -108,11 +110,12 @@ def _collect(how: str, items: list[Any], stack: list[Any]) -> None:
     elif how == "APPENDS":
         list.extend(stack[-1], items)
     else:
-        # Hashing a tuple or a long integer can be made to take any time.
+        # Hashing or comparing a tuple, or a long key, can be made to take any time.
         for key in items[::2]:
-            if type(key) not in _SCALARS or (type(key) is int and abs(key) >> 64):
+            too_long = abs(key) >> 64 if type(key) is int else sys.getsizeof(key) > _MOST_KEY_BYTES
+            if type(key) not in _SCALARS or too_long:
                 raise ClientError(
-                    "a dict in an NPY array may have only strings and numbers as keys"
+                    "the keys of a dict in an NPY array must be short strings or 64-bit numbers"
                 )
         dict.update(stack[-1], zip(items[::2], items[1::2], strict=True))
 
@@ -131,7 +134,7 @@ def _measure(value: Any, known: dict[int, tuple[int, int]], levels: int) -> tupl
         size, depth = 1, 0
         for item in [*value, *value.values()] if type(value) is dict else value:
             if type(item) in _SCALARS:
-                size += 1
+                size += 1 + sys.getsizeof(item) // 64
             else:
                 inner_size, inner_depth = _measure(item, known, levels - 1)
                 size, depth = size + inner_size, max(depth, inner_depth + 1)

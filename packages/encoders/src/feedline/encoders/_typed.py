@@ -1,8 +1,9 @@
 """Decoded values as a block. The schema alone decides each type, never a neighbouring row."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -35,8 +36,7 @@ def block_of(value: Any, schema: Schema) -> Block:
     if isinstance(value, Mapping) and "instances" in value and "instances" not in schema:
         value = value["instances"]
     if isinstance(value, Mapping):
-        name, feature = next(iter(schema.items()))
-        if name in value and _depth(value[name]) > len(feature.shape):
+        if any(_depth(value.get(name)) > len(feature.shape) for name, feature in schema.items()):
             return _from_columns(value, schema)
         value = [value]
     return _from_rows(value if isinstance(value, list | tuple) else [value], schema)
@@ -67,42 +67,50 @@ def _from_columns(columns: Mapping[str, Any], schema: Schema) -> Block:
     return {name: _column(name, columns[name], feature) for name, feature in schema.items()}
 
 
-def _from_rows(rows: Sequence[Any], schema: Schema) -> Block:
-    names = list(schema)
-    rows = rows if not rows or _are_rows(rows, schema) else [rows]
-    cells = [_cells(number, row, schema) for number, row in enumerate(rows, 1)]
-    columns = zip(*cells, strict=True) if cells else [()] * len(names)
+def _from_rows(items: Sequence[Any], schema: Schema) -> Block:
+    features = dict(schema)
+    first_rank = len(next(iter(features.values())).shape)
+    width = sum(sizes) if 0 not in (sizes := _sizes(schema)) else None
+
+    def is_flat(row: Any) -> bool:
+        """Whether tensors are spread over the row, as in CSV."""
+        return len(features) not in (1, width) and _depth(row) == 1 and len(row) == width
+
+    def values_of(number: int, row: Any) -> Sequence[Any]:
+        if isinstance(row, Mapping):
+            if missing := [name for name in features if name not in row]:
+                raise ClientError(f"row {number} lacks {listing(missing)}; write null for a gap")
+            return [row[name] for name in features]
+        if len(features) == 1 and _depth(row) <= first_rank:
+            return [row]
+        if is_flat(row):
+            cells = iter(row)
+            return [_take(cells, feature.shape) for feature in features.values()]
+        if not isinstance(row, list | tuple) or len(row) != len(features):
+            raise ClientError(
+                f"row {number} is {excerpt(row)}, but must have a value for each of "
+                f"{listing(features)}"
+            )
+        return row
+
+    # A list is either the rows, or the values of a single row.
+    depth = _depth(items) - (len(features) > 1)
+    are_rows = not items or isinstance(items[0], Mapping) or depth > first_rank or is_flat(items[0])
+    rows = list(starmap(values_of, enumerate(items if are_rows else [items], 1)))
+    columns = zip(*rows, strict=True) if rows else [()] * len(features)
     return {
-        name: _column(name, values, schema[name])
-        for name, values in zip(names, columns, strict=True)
+        name: _column(name, values, feature)
+        for (name, feature), values in zip(features.items(), columns, strict=True)
     }
 
 
-def _are_rows(items: Sequence[Any], schema: Schema) -> bool:
-    """Whether a list is one of rows, rather than the values of one row."""
-    first, feature = items[0], next(iter(schema.values()))
-    if isinstance(first, Mapping):
-        return True
-    if len(schema) == 1:
-        return _depth(items) > len(feature.shape)
-    return _depth(first) > len(feature.shape)
+def _sizes(schema: Schema) -> list[int]:
+    """How many values each column has in a row, or 0 if that varies."""
+    return [math.prod(size or 0 for size in feature.shape) for feature in schema.values()]
 
 
-def _cells(number: int, row: Any, schema: Schema) -> Sequence[Any]:
-    """A value for each column."""
-    if isinstance(row, Mapping):
-        try:
-            return [row[name] for name in schema]
-        except KeyError:
-            missing = listing(name for name in schema if name not in row)
-            raise ClientError(f"row {number} lacks {missing}; write null for a gap") from None
-    if len(schema) == 1 and _depth(row) <= len(next(iter(schema.values())).shape):
-        return [row]
-    if not isinstance(row, list | tuple) or len(row) != len(schema):
-        raise ClientError(
-            f"row {number} is {excerpt(row)}, but must have a value for each of {listing(schema)}"
-        )
-    return row
+def _take(values: Iterator[Any], shape: tuple[int | None, ...]) -> Any:
+    return [_take(values, shape[1:]) for _ in range(shape[0] or 0)] if shape else next(values)
 
 
 def _from_sparse(rows: SparseRows, schema: Schema) -> Block:
@@ -130,8 +138,7 @@ def _from_matrix(array: NDArray[Any], schema: Schema) -> Block:
         return {
             name: _column(name, array if array.ndim > len(feature.shape) else array[None], feature)
         }
-    sizes = [math.prod(size or 0 for size in feature.shape) for feature in schema.values()]
-    matrix = array
+    sizes, matrix = _sizes(schema), array
     if array.ndim < 2:
         matrix = array.reshape(-1, 1) if sizes == [1] else array.reshape(1, -1)
     if 0 in sizes or matrix.shape[1:] != (sum(sizes),):

@@ -95,11 +95,13 @@ class _Reader:
         return [name for name in self._names if finder.find(name) is None]
 
     def _could_be_data(self, data: memoryview, starts: Indices, top: list[bytes]) -> bool:
-        """Whether one word that names the schema's only column may as well be a value of it."""
-        if len(top) > 1 or (len(starts) > 1 and _names_in(top) == self._names):
+        """Whether a row that reads as values is only weak evidence of a header: it has the names
+        in another letter case, or is one word alone."""
+        is_exact = set(_names_in(top)).issuperset(self._names)
+        if len(top) != len(self._cells) or (is_exact and len(top) * len(starts) > 1):
             return False
         row = Rows([data], starts[:1], np.append(starts, len(data))[1:2])
-        return not self._parser(self._in_order, 1).parse(row)[1]
+        return not self._parser(self._in_order, len(top)).parse(row)[1]
 
     def _make_parser(self, positions: tuple[int, ...], width: int) -> RowParser:
         places = iter(positions)

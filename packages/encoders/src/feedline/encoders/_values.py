@@ -17,8 +17,9 @@ _MOST_PADDING = 16
 
 def exact_numbers(numbers: list[int | float], nearest: NDArray[np.float64]) -> NDArray[Any]:
     """Numbers among which are large integers, in the first dtype that holds them all."""
-    if all(isinstance(number, int) for number in numbers):
-        low, high = min(numbers), max(numbers)
+    integers = [number for number in numbers if isinstance(number, int)]
+    low, high = min(integers, default=0), max(integers, default=0)
+    if len(integers) == len(numbers) and max(-low, high) > EXACT_INTEGERS:
         for dtype in (np.int64, np.uint64):
             if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
                 return np.array(numbers, dtype).reshape(nearest.shape)

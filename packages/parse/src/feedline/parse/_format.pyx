@@ -5,7 +5,7 @@ from cpython.ref cimport PyObject
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from feedline.parse._pages cimport advise_huge_pages
+from feedline.parse._pages cimport Pages, reach
 
 import numpy as np
 
@@ -101,9 +101,9 @@ cdef str format_array(cnp.ndarray array, const Style* style):
     cdef char* end
     cdef const char* data = array.data
     cdef const cnp.npy_intp* shape = array.shape
+    cdef Pages pages = Pages(start, start + most)
     with nogil:
-        advise_huge_pages(start, most)
-        end = write_rows(start, data, kind, itemsize, count // width, width, shape, axes, style)
+        end = write_rows(pages, data, kind, itemsize, count // width, width, shape, axes, style)
     try:
         PyUnicode_Resize(&text, end - start)
         return <str>text
@@ -112,14 +112,16 @@ cdef str format_array(cnp.ndarray array, const Style* style):
 
 
 cdef char* write_rows(
-    char* out, const char* data, int kind, int itemsize, size_t rows, size_t width,
+    Pages pages, const char* data, int kind, int itemsize, size_t rows, size_t width,
     const cnp.npy_intp* shape, int axes, const Style* style,
 ) noexcept nogil:
     cdef cnp.npy_intp[MAX_AXES] place
     cdef int brackets = axes, _
+    cdef char* out = pages.ready
     cdef size_t row
     memset(place, 0, axes * sizeof(cnp.npy_intp))
     for row in range(rows):
+        reach(&pages, out)
         for _ in range(brackets if style.is_json else 0):
             out = put(out, c"[")
         out = write_row(out, data + row * width * itemsize, kind, itemsize, width, style)

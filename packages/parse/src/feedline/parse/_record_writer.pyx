@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 from libcpp.vector cimport vector
 
-from feedline.parse._pages cimport advise_huge_pages
+from feedline.parse._pages cimport Pages, reach
 from feedline.parse._record_format cimport (
     ENTRY_KEY, ENTRY_VALUE, FEATURES, FLOAT32, FLOAT64, HEADER_BYTES, INT32, KEYS, LABEL,
     LENGTH_BITS, MAGIC, SHAPE, VALUES, padded,
@@ -91,9 +91,10 @@ def write_records(values, size_t rows, width, keys=None, offsets=None, labels=No
     cdef uint8_t* out = <uint8_t*>PyBytes_AS_STRING(result)
     cdef uint8_t* end
     cdef uint32_t[2] header
+    cdef Pages pages = Pages(<char*>out, <char*>out + total)
     with nogil:
-        advise_huge_pages(out, total)
         for row in range(rows):
+            reach(&pages, out)
             end = write_entry(out + HEADER_BYTES, FEATURES, matrix.row(row), sizes[row])
             if labelled:
                 end = write_entry(end, LABEL, label.row(row), measure(label.row(row)))

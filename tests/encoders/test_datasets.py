@@ -1,0 +1,97 @@
+"""RecordIO files through feedline.core."""
+
+import gzip
+
+import numpy as np
+import pytest
+
+from feedline.encoders import array_to_recordio_protobuf, recordio_protobuf_to_array
+from feedline.encoders._datasets import write_dataset
+from feedline.schema import DataError, Schema, Sparse, SparseRows, Tensor
+
+core = pytest.importorskip("feedline.core")
+FEATURES, LABELS = np.arange(600, dtype=np.float32).reshape(200, 3), np.arange(200)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name, rows in {"a.rec": slice(0), "b.rec": slice(70), "c.PBR": slice(70, 200)}.items():
+        (tmp_path / name).write_bytes(array_to_recordio_protobuf(FEATURES[rows], LABELS[rows]))
+    return tmp_path
+
+
+def test_files_are_one_table(folder):
+    rows = core.read(folder)
+    assert len(rows) == 200 and len(core.read(folder / "*.rec")) == 70
+    assert rows.schema == Schema({"features": Tensor((3,), np.float32), "label": np.int32})
+    shuffled = rows.shuffle(seed=1).to_arrays()
+    assert sorted(shuffled["label"]) == list(LABELS) != list(shuffled["label"])
+    np.testing.assert_array_equal(shuffled["features"], FEATURES[shuffled["label"]])
+
+
+def test_the_contract_of_a_source(folder):
+    mocking = pytest.importorskip("feedline.mocking")
+    from feedline.encoders._datasets import RecordStream, open_records
+
+    mocking.check_source(open_records(folder))
+    mocking.check_source(RecordStream(sorted(map(str, folder.iterdir()))))
+
+
+def test_compressed_and_remote_files(tmp_path):
+    fsspec = pytest.importorskip("fsspec")
+    packed = gzip.compress(array_to_recordio_protobuf(FEATURES))
+    (tmp_path / "x.recordio.gz").write_bytes(packed)
+    fsspec.filesystem("memory").pipe("/records/x.rec.gz", packed)
+    for path in (
+        tmp_path / "x.recordio.gz",
+        "memory://records/*.rec.gz",
+        "memory://records/x.rec.gz",
+    ):
+        np.testing.assert_array_equal(core.read(path).to_arrays()["features"], FEATURES)
+    (tmp_path / "x.recordio.gz").write_bytes(packed[:-20])
+    with pytest.raises(DataError, match="cut off"):
+        core.read(tmp_path / "x.recordio.gz").to_arrays()
+
+
+def test_cut_unlike_and_changed_files_are_named(folder):
+    rows = core.read(folder)
+    assert len(rows) == 200
+    (folder / "c.PBR").write_bytes(array_to_recordio_protobuf(FEATURES)[:-1])
+    with pytest.raises(DataError, match=r"c\.PBR has changed"):
+        rows.to_arrays()
+    with pytest.raises(DataError, match=r"c\.PBR: record 200 is cut off"):
+        core.read(folder).to_arrays()
+    (folder / "c.PBR").write_bytes(array_to_recordio_protobuf(FEATURES))
+    with pytest.raises(DataError, match=r"c\.PBR: record 1 has .* no label"):
+        core.read(folder).to_arrays()
+
+
+def test_a_cache_follows_the_file(folder):
+    for count in (5, 6):
+        (folder / "b.rec").write_bytes(array_to_recordio_protobuf(FEATURES[:count]))
+        assert (
+            len(core.read(folder / "b.rec").cache(folder / "cache").to_arrays()["features"])
+            == count
+        )
+
+
+def test_columns_are_stacked_into_features(tmp_path):
+    rows = core.from_arrays({"a": [1, 2], "y": [0.5, 1.5], "b": np.int8([[3, 4], [5, 6]])})
+    for dtype in (None, np.float32):
+        write_dataset(rows, tmp_path / "x.rec", label="y", dtype=dtype)
+        features, labels = recordio_protobuf_to_array((tmp_path / "x.rec").read_bytes())
+        assert features.tolist() == [[1, 3, 4], [2, 5, 6]] and labels.tolist() == [0.5, 1.5]
+        assert features.dtype == (dtype or np.int32)
+    with pytest.raises(DataError, match="column 'name' is Text"):
+        write_dataset(core.from_arrays({"name": ["a"]}), tmp_path / "x.rec")
+
+
+def test_sparse_files_are_read_and_written_again(tmp_path):
+    body = array_to_recordio_protobuf(
+        SparseRows([1.5, 2], [7, 10**9 - 1], [0, 1, 1, 2], 10**9), [1, 2, 3]
+    )
+    (tmp_path / "x.rec").write_bytes(body)
+    rows = core.read(tmp_path / "x.rec")
+    assert rows.schema["features"] == Sparse(10**9, np.float64)
+    write_dataset(rows, tmp_path / "y.rec")
+    assert (tmp_path / "y.rec").read_bytes() == body

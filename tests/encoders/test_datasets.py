@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from feedline.encoders import array_to_recordio_protobuf, recordio_protobuf_to_array
-from feedline.encoders._datasets import write_dataset
+from feedline.encoders._datasets import RecordStream, open_records, write_dataset
 from feedline.schema import DataError, Schema, Sparse, SparseRows, Tensor
 
 core = pytest.importorskip("feedline.core")
@@ -30,11 +30,10 @@ def test_files_are_one_table(folder):
 
 
 def test_the_contract_of_a_source(folder):
-    mocking = pytest.importorskip("feedline.mocking")
-    from feedline.encoders._datasets import RecordStream, open_records
-
-    mocking.check_source(open_records(folder))
-    mocking.check_source(RecordStream(sorted(map(str, folder.iterdir()))))
+    check_source = pytest.importorskip("feedline.mocking._check_source").check_source
+    expected = {"features": FEATURES, "label": LABELS.astype(np.int32)}
+    check_source(lambda: open_records(folder), expected=expected)
+    check_source(lambda: RecordStream(sorted(map(str, folder.iterdir()))), expected=expected)
 
 
 def test_compressed_and_remote_files(tmp_path):

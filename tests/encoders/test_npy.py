@@ -107,7 +107,8 @@ def test_values_that_cannot_be_walked_are_refused():
     steps = [deep := [deep] for _ in range(150)]
     for value, message in [
         (cycle, "itself"),
-        (doubling, "repeats"), (["x" * 10**6] * 10**5, "repeats"),
+        (doubling, "repeats"),
+        (["x" * 10**6] * 10**5, "repeats"),
         (deep, "deep"),
         (steps, "deep"),
     ]:

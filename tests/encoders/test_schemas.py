@@ -113,6 +113,7 @@ def test_a_word_that_is_also_the_only_name():
         ("1,x\n2", "line 2: the row has 1 field"),
         ("1;x", "must be a comma"),
         ("a,c\n1,x", "If this line is a header, it lacks 'b'"),
+        ("Report\n\na,b\n1,x", "The header must be the first line"),
         ("a,b,a\n1,x,2", "more than once"),
         ('1,x\n2,"y\n3,z', "line 2: a quote is not closed"),
         ('1,"x"y', "closing quote"),
@@ -144,6 +145,12 @@ def test_a_bad_csv_row_is_named(body, message):
 def test_a_bad_json_row_is_named(value, message):
     with pytest.raises(ClientError, match=message):
         decode(json.dumps(value), JSON, {"a": np.int8, "b": str})
+
+
+def test_a_float_never_becomes_infinite():
+    for body, content_type in [("1e39", CSV), ("[1e39]", JSON), (array_to_npy([1e39]), NPY)]:
+        with pytest.raises(ClientError, match="float32"):
+            decode(body, content_type, {"x": np.float32})
 
 
 def test_many_short_rows_get_no_wide_arrays(refused_cheaply):

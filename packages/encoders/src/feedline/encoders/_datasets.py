@@ -223,7 +223,9 @@ def _pieces(path: str, piece_bytes: int) -> Generator[Piece, None, None]:
         except (DataError, MemoryError):
             raise
         except Exception as error:  # Each compression and each protocol has its own classes.
-            raise DataError(f"{_name(path)} is cut off or damaged ({type(error).__name__})") from error
+            raise DataError(
+                f"{_name(path)} is cut off or damaged ({type(error).__name__})"
+            ) from error
 
 
 def _first_piece(path: str) -> Piece | None:

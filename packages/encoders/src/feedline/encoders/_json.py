@@ -1,6 +1,5 @@
 """JSON without a schema."""
 
-import json
 from itertools import chain
 from typing import Any
 
@@ -24,14 +23,13 @@ def _as_list(value: Any) -> Any:
     raise TypeError(f"Object of type {type(value).__name__} is not JSON serializable")
 
 
-_ENCODER = json.JSONEncoder(default=_as_list)
-
-
 def array_to_json(array_like: Any) -> str:
     """JSON of an array, or of any value that `json` takes with arrays in it."""
     if type(array_like) is np.ndarray and can_format(array_like):
         return format_json(array_like)
-    return _ENCODER.encode(array_like)
+    import json
+
+    return json.dumps(array_like, default=_as_list)
 
 
 def json_to_numpy(string_like: Body, dtype: DTypeLike | None = None) -> NDArray[Any]:
@@ -54,6 +52,8 @@ def json_to_numpy(string_like: Body, dtype: DTypeLike | None = None) -> NDArray[
 
 
 def load_json(body: Body) -> Any:
+    import json
+
     codec = "utf-8" if isinstance(body, str) else json.detect_encoding(bytes(as_bytes(body)[:4]))
     text = as_text(body, codec)
     if text.count("[") + text.count("{") > MAX_DEPTH and (

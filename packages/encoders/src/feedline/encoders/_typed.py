@@ -17,7 +17,7 @@ from feedline.schema.casting import TEXT, cast
 from feedline.schema.columns import Column
 from feedline.schema.errors import excerpt, listing
 
-_REFUSALS = (ValueError, TypeError, OverflowError)
+_REFUSALS = (ValueError, TypeError, ArithmeticError)
 
 
 def block_of(value: Any, schema: Schema) -> Block:
@@ -182,7 +182,8 @@ def _all_at_once(values: Any, feature: Feature) -> Column | None:
     if not is_numeric or feature.shape:
         return None
     if feature.dtype.kind == "f" and kinds <= {int, float, type(None)}:
-        return cast(np.array(values, np.float64), feature.dtype)
+        with np.errstate(over="raise"):
+            return np.array(values, feature.dtype)
     if kinds <= {bool if feature.dtype.kind == "b" else int}:
         return np.array(values, feature.dtype)
     return None

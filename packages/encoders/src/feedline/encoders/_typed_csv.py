@@ -24,7 +24,7 @@ from feedline.parse import (
     find_rows,
     split_row,
 )
-from feedline.schema import Block, Feature, Schema, Tensor
+from feedline.schema import Block, Feature, Schema, Tensor, Timestamp
 from feedline.schema.columns import Indices
 from feedline.schema.errors import NameFinder, excerpt, listing
 
@@ -65,7 +65,9 @@ class _Reader:
                 starts, end = _all_rows(data, _NARROW, 0)
             return self._parse(data, starts, end, self._in_order, len(self._cells))
         if has_header is None and self._could_be_data(data, starts, top):
-            raise ClientError(f"{_shown(top)} could be a header or a row. {_HEADER_FIX}")
+            raise ClientError(
+                f"{listing(_names_in(top))} could be a header or a row. {_HEADER_FIX}"
+            )
         if len(top) > 1:
             return self._parse(data, starts[1:], end, positions, len(top))
         below = find_rows(data, _NARROW, starts[0], starts[0] + 1)[1]
@@ -76,7 +78,7 @@ class _Reader:
         if len(row) < len(self._names):
             return None
         # Most requests start with data, which the first name rules out at little cost.
-        if self._first_name not in b",".join(row).decode(errors="replace").casefold():
+        if self._first_name not in _folded(b",".join(row)):
             return None
         written = _names_in(row)
         finder = NameFinder(written)
@@ -133,7 +135,7 @@ class _Reader:
         row, place = split_row(data[start:], _WIDE), f"line {count_lines(data[:start]) + 1}"
         if fault.problem == Problem.FIELD_COUNT:
             problem = uneven_row(len(row), width)
-            if len(row) == 1 and (b";" in row[0] or b"\t" in row[0]):
+            if b";" in row[0] or b"\t" in row[0]:
                 problem += " The delimiter must be a comma."
         elif fault.problem == Problem.AFTER_QUOTE:
             problem = "text follows a closing quote. Within quotes, write a quote twice."
@@ -144,7 +146,13 @@ class _Reader:
         missing = self._missing(row)
         if not fault.row and len(missing) < len(self._names):
             problem += f" If this line is a header, it lacks {listing(missing)}."
+        elif not fault.row and self._has_header_below(data, start):
+            problem += " The header must be the first line."
         return ClientError(f"{place}: {problem}")
+
+    def _has_header_below(self, data: memoryview, start: int) -> bool:
+        starts = find_rows(data, _WIDE, start, start + 4096)[0][1:10]
+        return any(self._find_names(split_row(data[at:], _WIDE)) for at in starts)
 
 
 _reader = lru_cache(maxsize=32)(_Reader)
@@ -176,8 +184,8 @@ def _names_in(row: list[bytes]) -> list[str]:
     return [cell.decode(errors="replace").strip() for cell in row]
 
 
-def _shown(row: list[bytes]) -> str:
-    return excerpt(",".join(_names_in(row)))
+def _folded(text: bytes | memoryview) -> str:
+    return str(text, "utf-8", "replace").casefold()
 
 
 def _bad_cell(problem: Problem, cell: bytes, feature: Feature) -> str:
@@ -187,6 +195,8 @@ def _bad_cell(problem: Problem, cell: bytes, feature: Feature) -> str:
         return f"{excerpt(cell)} is not UTF-8. Name its charset, as in 'text/csv; charset=cp1252'."
     if problem == Problem.GAP:
         return f"the value is missing ({value}), and {kind} has no place for a gap."
+    if isinstance(feature, Timestamp):
+        return f"{value} is not a time in {feature.format or 'ISO 8601'}, in whole {feature.unit}."
     if problem == Problem.WRONG_TYPE:
         return f"{value} is not a valid {kind}."
     return f"{value} does not fit {kind}."

@@ -288,3 +288,8 @@ def test_a_writer_refuses_rows_unlike_the_first(array, labels):
     writer.write([[1]])
     with pytest.raises(DataError, match="earlier ones"):
         writer.write(array, labels)
+
+
+def test_a_row_past_the_limit_of_a_record():
+    with pytest.raises(DataError, match="under 512 MiB"):
+        array_to_recordio_protobuf(np.zeros(2**26))

@@ -5,6 +5,8 @@ from feedline.core import GeneratorDataset, PipelineError, from_arrays
 
 keras = pytest.importorskip("keras")
 
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+
 ROWS = 22
 IDS = np.arange(ROWS)
 
@@ -25,7 +27,8 @@ class Sightings(keras.metrics.Metric):
         self.step.assign_add(1.0)
 
     def result(self):
-        return {f"{name}{i}": getattr(self, name)[i] for name in ("counts", "steps") for i in IDS}
+        copies = {"counts": self.counts + 0, "steps": self.steps + 0}
+        return {f"{name}{i}": values[i] for name, values in copies.items() for i in IDS}
 
 
 def model(**options):

@@ -70,6 +70,12 @@ def test_it_maps_like_any_function(stages):
         np.testing.assert_array_equal(batch[name], EXPECTED(COLUMNS)[name], strict=True)
 
 
+def test_tuples_become_dicts():
+    rows = core.GeneratorDataset(lambda: zip(*COLUMNS.values(), strict=True), list(COLUMNS))
+    for ds in (rows.map_batches(EXPECTED), rows.batch(8).map(EXPECTED)):
+        np.testing.assert_equal(ds.to_arrays(), EXPECTED(COLUMNS))
+
+
 def test_a_state_belongs_to_what_was_learnt():
     ds = core.from_arrays(COLUMNS)
     state = iter(ds.map_batches(EXPECTED).batch(8)).state_dict()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from feedline.core.engine.node import Node
 from feedline.core.stages.filter import filter_rows
 from feedline.core.stages.map import Map, Names
+from feedline.core.stages.named import named_for
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -41,7 +42,8 @@ class UserCodeMethods:
             (input_columns, output_columns, columns_order),
             (num_parallel_workers, executor),
         )
-        return self._ending_in(Map(self._node, operations, names, workers))
+        rows = named_for(operations, input_columns, self._node)
+        return self._ending_in(Map(rows, operations, names, workers))
 
     def map_batches(
         self,
@@ -58,7 +60,8 @@ class UserCodeMethods:
             (input_columns, output_columns, columns_order),
             (num_parallel_workers, executor),
         )
-        return self._ending_in(Map(self._node, operations, names, workers, on_blocks=True))
+        rows = named_for(operations, input_columns, self._node)
+        return self._ending_in(Map(rows, operations, names, workers, on_blocks=True))
 
     def random_map(
         self,

@@ -1,5 +1,6 @@
 """The three stages of a transform: as asked for, while it learns, and fitted."""
 
+import math
 from collections.abc import Iterable
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -73,7 +74,7 @@ class Transform:
         """The number of values in a row, if the feature is dense and of one of these kinds."""
         if feature.dtype.kind not in kinds or None in feature.shape:
             raise DataError(f"{type(self).__name__} needs {wanted}, but this is {feature!r}")
-        return int(np.prod(feature.shape, dtype=np.int64))
+        return math.prod(size or 0 for size in feature.shape)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in vars(self).items())})"

@@ -68,8 +68,9 @@ def _key(value: Any, text: bool) -> bytes:
         return b""
     if text or not isinstance(value, Real | np.bool_):
         raise DataError(f"it was fitted on {'text' if text else 'numbers'}, not {excerpt(value)}")
-    if (isinstance(value, Integral) or float(value).is_integer()) and -(2**63) <= value < 2**64:
-        whole = int(value)  # type: ignore[arg-type]
+    number: Any = value
+    whole = int(number) if isinstance(value, Integral) or float(number).is_integer() else None
+    if whole is not None and -(2**63) <= whole < 2**64:
         return struct.pack("=q", whole) if whole < 2**63 else struct.pack("=Q", whole) + b"u"
     return struct.pack("=d", value) + b"f"
 

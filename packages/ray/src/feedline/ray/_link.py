@@ -35,7 +35,8 @@ class RayLink:
         self._aborted = False
 
     def cores(self) -> int:
-        return max(int(ray.cluster_resources().get("CPU", 1)), 1)  # type: ignore[no-untyped-call]
+        resources = ray.cluster_resources()  # type: ignore[no-untyped-call, unused-ignore]
+        return max(int(resources.get("CPU", 1)), 1)
 
     def call(self, request: Request) -> Outcome:
         # As bytes, since Ray hands arrays over read-only.
@@ -66,13 +67,15 @@ class RayLink:
                 ray.cancel(task, force=True)
 
 
-@ray.remote(num_cpus=1, max_retries=RETRIES)
-def _run(code: list[Any], request: bytes) -> bytes:
+def run_user_code(code: list[Any], request: bytes) -> bytes:
     outcome = _fetch(code[0])(pickle.loads(request), np.zeros(1, np.int64))
     cause = None
     with suppress(Exception):  # Not every exception can be rebuilt from its pickle.
         cause = outcome.error and pickle.loads(pickle.dumps(outcome.error.__cause__))
     return bytes(cloudpickle.dumps((outcome, cause), protocol=5))
+
+
+_run: Any = ray.remote(num_cpus=1, max_retries=RETRIES)(run_user_code)
 
 
 @lru_cache(maxsize=8)

@@ -11,7 +11,7 @@ from feedline.torch._tensors import as_tensors
 
 
 def copied_ahead(iterator: DatasetIterator, device: torch.device) -> Deliveries:
-    side = torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
+    side = torch.cuda.Stream(device)  # type: ignore[no-untyped-call, unused-ignore]
     under_way = None
     try:
         for element in iterator:

@@ -1,6 +1,6 @@
 """Against TensorFlow Datasets, on the same prepared folder, one epoch in batches of 256.
 
-tfds-scalars  200k examples of 8 scalars and a label
+tfds-scalars  100k examples of 8 scalars and a label
 tfds-tensors  100k examples of 32 floats, 5 to 49 token ids and a label
 tfds-png      60k grey PNG files of 28 by 28 pixels
 tfds-jpeg     20k colour JPEG files of 64 by 64 pixels
@@ -17,7 +17,7 @@ import tempfile
 import numpy as np
 from registry import checks, enters, joined, tally
 
-ROWS = {"tfds-scalars": 200_000, "tfds-tensors": 100_000, "tfds-png": 60_000, "tfds-jpeg": 20_000}
+ROWS = {"tfds-scalars": 100_000, "tfds-tensors": 100_000, "tfds-png": 60_000, "tfds-jpeg": 20_000}
 SHARDS, MOCKED = 4, 20_000
 
 

@@ -191,6 +191,11 @@ def test_a_vocabulary_file_gives_the_size(write_tfds, suffix, tokens, expected):
     )
 
 
+def test_empty_dicts_are_left_out(write_tfds):
+    root = fields(id=tensor("int64"), metadata=fields(), steps=sequence(fields(info=fields())))
+    assert list(read_tfds(write_tfds(root, {"train": numbered(1)}))) == [{"id": 0}]
+
+
 def test_the_root_may_be_a_translation(write_tfds):
     root = node("Translation", "translation", languages=["pt", "en"])
     write_tfds(

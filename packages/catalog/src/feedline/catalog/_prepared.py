@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import fields
 from functools import cached_property
@@ -13,7 +14,7 @@ import numpy as np
 from feedline.catalog._folders import OWN_INFO, read_json
 from feedline.catalog._info import DatasetInfo, SplitInfo, Splits
 from feedline.catalog.errors import DatasetNotFoundError
-from feedline.catalog.splits import Range
+from feedline.catalog.splits import NAME, Range
 from feedline.catalog.tables import Origin, Part, StoredRows
 from feedline.core.store import Store, StoredTable
 from feedline.schema import Block, DataError, Schema, Text
@@ -37,6 +38,8 @@ class PreparedFolder(Origin):
             splits = {n: SplitInfo(n, size and int(size)) for n, size in about["splits"]}
             text = json.dumps(about["features"])
             is_declared = declared is not None and declared.to_json() == text
+            if not all(re.fullmatch(NAME, name) for name in splits):
+                raise ValueError("a split's name is not valid")
             about["features"] = declared if is_declared else Schema.from_json(text)
             keys = _tuples(about["supervised_keys"])
             self.info = DatasetInfo(**about | {"splits": Splits(splits), "supervised_keys": keys})
@@ -49,6 +52,8 @@ class PreparedFolder(Origin):
         if split not in self._tables:
             table = Store(self.folder / split).open() if split in self.prepared else None
             whole = table is not None and len(table) == self.info.splits[split].num_examples
+            if table and list(table.schema) != list(self.info.features):
+                whole = False
             self._tables[split] = table if whole else None
         return self._tables[split]
 

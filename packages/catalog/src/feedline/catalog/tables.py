@@ -73,6 +73,8 @@ class DecodedTable(Table):
     def __init__(
         self, parts: list[Part], features: Schema, label: str, outputs: dict[str, Any] | None = None
     ):
+        if empty := [name for name, feature in features.items() if not any(leaves(feature))]:
+            raise DataError(f"the column {empty[0]!r} is an empty dict, which holds no rows")
         self._parts, self._label = parts, label
         self._decoding: Schema = map_leaves(features, lambda f: _Raw() if type(f) is Bytes else f)
         self._outputs = outputs or {name: name for name in features}

@@ -28,7 +28,7 @@ class Image(Feature):
     ):
         self._pixels = Tensor(shape, dtype)
         self.shape, self.dtype, self.upright = self._pixels.shape, self._pixels.dtype, upright
-        if len(self.shape) != 3 or self.shape[2] not in (None, 1, 2, 3, 4):
+        if len(self.shape) != 3 or 0 in self.shape or self.shape[2] not in (None, 1, 2, 3, 4):
             raise ValueError(f"an image's shape is (height, width, 1 to 4), got {self.shape}")
         self._is_float = self.dtype == np.float32 and self.shape[2] == 1
         if self.dtype not in (np.uint8, np.uint16) and not self._is_float:

@@ -24,6 +24,7 @@ from feedline.schema import (
     Text,
 )
 from feedline.schema.errors import excerpt
+from feedline.schema.trees import leaves
 
 Keys = tuple[str, ...]
 Body = dict[str, Any]
@@ -84,7 +85,11 @@ class FeatureReader:
         body = json.loads(body) if isinstance(body, str) else body
         if kind == "features_dict":
             children = body if oldest else body.get("features", {})
-            return Schema({n: self._feature(children[n], (*path, n)) for n in sorted(children)})
+            fields = {
+                name: self._feature(children[name], (*path, name)) for name in sorted(children)
+            }
+            # An empty dict, as episodes without metadata have, holds no rows to make a column of.
+            return Schema({name: field for name, field in fields.items() if any(leaves(field))})
         body = _snake_keys(body)
         if name == "TranslationVariableLanguages":
             body["variable_languages_per_example"] = True

@@ -100,7 +100,7 @@ class ShardRows(StoredRows):
                 self._starts[indices],
             )
         block = nested({reader.path: reader.column(parsed) for reader in readers})
-        return {name: block.get(name, {}) for name in columns}
+        return {name: block[name] for name in columns}
 
     def place(self, index: int) -> str:
         number = self._firsts.searchsorted(index, "right") - 1

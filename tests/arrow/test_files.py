@@ -161,6 +161,16 @@ def test_a_cut_off_file_is_named(tmp_path, suffix, kept):
         read(path).to_arrays()
 
 
+def test_damaged_offsets_are_an_error(tmp_path):
+    path = write(
+        pa.table({"text": ["a", "b", "c", "dd", "eee", "f"]}), tmp_path / "a.arrow", rows=3
+    )
+    good, bad = (np.int32([0, middle, 5, 6]).tobytes() for middle in (2, 2**30))
+    path.write_bytes(path.read_bytes().replace(good, bad))
+    with pytest.raises(DataError, match=r"a\.arrow.*damaged"):
+        read(path).shuffle().to_arrays()
+
+
 def test_a_changed_file_raises(tmp_path, suffix):
     ds = read(path := write(numbers(0, 300), tmp_path / f"a.{suffix}"))
     write(numbers(5, 10), path)

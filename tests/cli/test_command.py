@@ -68,6 +68,18 @@ def test_head(feedline, people):
     assert rows[1]["joined"] == "2024-03-04T05:06:07"
 
 
+def test_image_folders(feedline):
+    image = pytest.importorskip("PIL.Image")
+    for number, name in enumerate(["cat/1.PNG", "cat/2.jpg", "dog/1.png"]):
+        Path("pets", name).parent.mkdir(parents=True, exist_ok=True)
+        image.new("RGB", (2 + number, 2)).save(Path("pets", name))
+    assert feedline("convert", "pets", "kept").code == 0
+    for path in ("pets", "kept"):
+        report = feedline("inspect", path, "--json").json
+        assert report["columns"][1]["top"][0] == {"value": "cat", "count": 2}
+        assert "<2 x 4 x 3>" in feedline("head", path).out
+
+
 def test_bench(feedline, people):
     report = feedline("bench", people, "--json", "--epochs", 2, "--batch-size", 2).json
     assert [(epoch["rows"], epoch["batches"]) for epoch in report["epochs"]] == [(3, 2)] * 2

@@ -1,7 +1,7 @@
 """A real use of each package, for .ci/alone.py: alone.py NAME
 
-It runs where nothing is installed but that package's dependencies, not even pytest. The uses reach the
-libraries that are imported late, since importing the modules would not miss those.
+It runs where only that package and its dependencies are installed, not even pytest. The uses reach
+the libraries that are imported late, since importing the modules would not miss those.
 """
 
 import gzip

@@ -64,7 +64,7 @@ class _Ipc(File):
                 buffers = (b for column in batch.columns for b in column.buffers() if b)
                 if not all(0 <= b.address - whole.address < whole.size for b in buffers):
                     return None
-                batch.validate(full=True)  # Arrow trusts offsets when it takes rows.
+                batch.validate(full=not batches)
                 batches += [batch] * bool(batch.num_rows)
             if batches:
                 batches[0].take(_as_arrow(np.zeros(1, np.int64)))
@@ -77,7 +77,8 @@ class _Ipc(File):
         with MappedFile.reading(self.mapped):
             for batch in (self.in_place or self.batches(unsettled)) if unsettled else ():
                 for name in unsettled:
-                    fields[name] = merged(fields[name], observed(fields[name], batch.column(name)))
+                    (column := batch.column(name)).validate(full=True)
+                    fields[name] = merged(fields[name], observed(fields[name], column))
         return list(fields.values())
 
     def batches(self, names: Sequence[str]) -> Generator[Any, None, None]:
@@ -122,9 +123,17 @@ class _IpcTable(FileSource, Table):
         for (file, _), start in zip(self._batches, self._starts.tolist(), strict=False):
             self._first_rows.setdefault(file, start)
         self.threads = default_threads()
+        self._validated: set[tuple[int, tuple[str, ...]]] = set()
 
     def __len__(self) -> int:
         return int(self._starts[-1])
+
+    def _take(self, number: int, rows: Indices, names: tuple[str, ...]) -> Any:
+        batch = self._batches[number][1].select(names)
+        if (number, names) not in self._validated:  # Arrow trusts offsets when it takes rows.
+            batch.validate(full=True)
+            self._validated.add((number, names))
+        return batch.take(_as_arrow(rows - self._starts[number]))
 
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
         if not len(indices):
@@ -139,15 +148,10 @@ class _IpcTable(FileSource, Table):
         taken: dict[_Ipc, list[int]] = {}
         for number in np.flatnonzero(np.diff(edges)).tolist():
             taken.setdefault(self._batches[number][0], []).append(number)
-        stored, blocks = [self._stored[name] for name in columns], []
+        stored, blocks = tuple(self._stored[name] for name in columns), []
         for file, numbers in taken.items():
-            with MappedFile.reading(file.mapped):
-                parts = [
-                    self._batches[n][1]
-                    .select(stored)
-                    .take(_as_arrow(rows[edges[n] : edges[n + 1]] - self._starts[n]))
-                    for n in numbers
-                ]
+            with MappedFile.reading(file.mapped), file.reading():
+                parts = [self._take(n, rows[edges[n] : edges[n + 1]], stored) for n in numbers]
                 own = rows[edges[numbers[0]] : edges[numbers[-1] + 1]] - self._first_rows[file]
                 table = pa.Table.from_batches(parts)
                 blocks.append(self._block(table, columns, file, own, owned=True))  # type: ignore[arg-type]

@@ -109,9 +109,11 @@ class Section(NamedTuple):
             if (array := _array(texts)) is not None:
                 return array
         row = bisect_left(range(len(rows)), True, key=lambda i: _array(values[: i + 1]) is None)
+        earlier = next((value for value in values[:row] if value is not None), None)
+        beside = "" if earlier is None else f" and earlier values such as {excerpt(earlier)}"
         raise DataError(
-            f"{self.file}, line {list(rows)[row]}, column {name!r}: no type holds "
-            f"{excerpt(values[row])} and the values before it unchanged. Declare one, as in "
+            f"{self.file}, line {list(rows)[row]}, column {name!r}: no inferred type holds "
+            f"{excerpt(values[row])}{beside} unchanged. Declare one, as in "
             f"types={{{name!r}: str}}, or leave it out with columns=."
         )
 

@@ -1,5 +1,6 @@
 """Folders as Spark, Hive and DuckDB write them: `year=2024/part-0.parquet`."""
 
+import glob
 import os
 import re
 from collections.abc import Generator, Mapping, Sequence
@@ -14,6 +15,11 @@ from feedline.core.files import Input, Paths, find_files
 from feedline.schema import DataError
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
+_VERSIONED = {
+    "a Delta": "_delta_log",
+    "a Hudi": ".hoodie",
+    "an Iceberg": "metadata/*.metadata.json",
+}
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
@@ -23,11 +29,12 @@ def data_files(
     """The files, without those in a writer's own folders, such as `_temporary`."""
     inputs = find_files(paths, suffixes, None, storage_options)
     root = _root(paths)
-    if root and os.path.isdir(os.path.join(root, "_delta_log")):
-        raise DataError(
-            f"{root} is a Delta table, whose folder also holds deleted and replaced rows. Pass the "
-            "list of its current files."
-        )
+    for kind, sign in _VERSIONED.items():
+        if root and glob.glob(sign, root_dir=root):
+            raise DataError(
+                f"{root} is {kind} table, whose folder also holds deleted and replaced rows. Pass "
+                "the list of its current files."
+            )
     hidden = re.compile(r"[_.][^=]*")
     kept = [i for i in inputs if not any(map(hidden.fullmatch, _folders(i.name, root)))]
     return kept or inputs

@@ -79,9 +79,13 @@ def test_strided_read_only_and_byte_swapped_columns(pre):
     assert_expected(pre(block))
 
 
-def test_a_data_frame_fits_and_applies_alike(pre):
-    pandas = pytest.importorskip("pandas")
-    frame = pandas.DataFrame(BLOCK | {"city": ["Oslo", "Lima", None, "Oslo"]})
+@pytest.mark.parametrize("maker", ["pandas.DataFrame", "polars.DataFrame", "pyarrow.table"])
+def test_a_data_frame_fits_and_applies_alike(maker):
+    library, name = maker.split(".")
+    block = BLOCK | {"at": BLOCK["at"].astype("M8[us]")}
+    pre = Preprocessor.fit(block, TRANSFORMS)
+    make = getattr(pytest.importorskip(library), name)
+    frame = make(block | {"city": ["Oslo", "Lima", None, "Oslo"]})
     assert Preprocessor.fit(frame, TRANSFORMS) == pre
     assert_expected(pre(frame))
 
@@ -141,6 +145,7 @@ def test_version_1_still_loads_with_its_fingerprint():
         ('"Lima"', '"Oslo"', "a value twice"),
         ('"deviations": [10.0]', '"deviations": [0]', "out of range"),
         ('"column": "age"', '"column": "size"', "'size', which is no input"),
+        ('"width": 1', '"width": 10000000000000', "a row must have from 1"),
         ("}", "", "not a preprocessor's JSON"),
     ],
 )

@@ -36,6 +36,16 @@ def blaming(name: str) -> Iterator[None]:
         raise DataError(f"column {name!r}: {error}") from None
 
 
+def as_block(table: Any) -> Any:
+    """The columns by name of a dict, a DataFrame or an Arrow table; `None` for anything else."""
+    if hasattr(table, "keys"):
+        return table
+    if _is_stream(table):
+        return None
+    names = getattr(table, "column_names", None) or getattr(table, "columns", None)
+    return None if names is None else {name: table[name] for name in names}
+
+
 def spelling(name: str, known: Any) -> str:
     """The column's name in `known`, where it may be in another letter case."""
     own = name if name in known else NameFinder(map(str, known.keys())).find(name)
@@ -88,12 +98,12 @@ def _blocks(source: Any, names: list[str]) -> Generator[Block, None, None]:
     if _is_stream(source):
         blocks = source.blocks(names)
     else:
-        blocks = [source] if hasattr(source, "keys") else source
-    for block in blocks:
-        if not hasattr(block, "keys"):
+        blocks = source if as_block(source) is None else [source]
+    for table in blocks:
+        if (block := as_block(table)) is None:
             raise TypeError(
                 "fit takes a Dataset, a dict of columns, a DataFrame, or an iterable of those; "
-                f"got a {type(block).__name__} in a {type(source).__name__}"
+                f"got a {type(table).__name__} in a {type(source).__name__}"
             )
         columns = {name: column_of(block[spelling(name, block)]) for name in names}
         if row_count(columns):
@@ -112,7 +122,8 @@ def _features(source: Any, block: Block) -> dict[str, Feature]:
         own = declared.get(finder.find(name) or name, seen)
         fits = own.dtype == seen.dtype and len(own.shape) == len(seen.shape)
         features[name] = own if fits else seen
-    columns = declared or (source.keys() if hasattr(source, "keys") else ())
+    table = as_block(source)
+    columns = declared if table is None else table.keys()
     places = {str(name).casefold(): place for place, name in enumerate(columns)}
     return dict(sorted(features.items(), key=lambda item: places.get(item[0].casefold(), 0)))
 

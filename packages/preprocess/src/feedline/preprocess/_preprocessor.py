@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.preprocess import _fitting
-from feedline.preprocess._fitting import Output, blaming, column_of, spelling
+from feedline.preprocess._fitting import Output, as_block, blaming, column_of, spelling
 from feedline.preprocess._steps import Step, Transform, as_floats
 from feedline.schema import Block, Column, DataError, Ragged, Schema
 from feedline.schema.columns import row_count
@@ -58,8 +58,11 @@ class Preprocessor:
     def __call__(self, block: Any, *label: Any) -> Any:
         """The outputs, then the block's other columns. A single row gives a single row, and a
         label is handed back beside the result, as `map_batches` expects after `with_label`."""
-        if not hasattr(block, "keys") or len(label) > 1:
-            raise TypeError(f"a preprocessor takes a dict of columns, not {excerpt(block)}")
+        if (block := as_block(block)) is None or len(label) > 1:
+            raise TypeError(
+                "a preprocessor takes a dict of columns or a DataFrame; for a dataset, use "
+                "ds.map_batches(preprocessor)"
+            )
         own_names = {name: spelling(name, block) for name in self._schema}
         given = {name: block[own] for name, own in own_names.items()}
         if self._is_row(given):
@@ -78,7 +81,7 @@ class Preprocessor:
         value = given[name]
         if isinstance(value, list | tuple):
             value = column_of(value)
-        return len(getattr(value, "shape", ())) == len(feature.shape)
+        return len(np.shape(value)) == len(feature.shape)
 
     def _apply(self, given: Block) -> Block:
         columns = {}

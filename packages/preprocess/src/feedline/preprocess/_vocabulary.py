@@ -22,6 +22,7 @@ _WIDEST = {"b": np.int64, "i": np.int64, "u": np.uint64, "f": np.float64}
 _NUMBER_LAYOUTS = {b"": "=q", b"u": "=Q", b"f": "=d"}
 """A number's key is 8 bytes and the tag that says how to read them."""
 _ROWS_AT_ONCE = 1 << 16
+_WIDEST_ROW = 1 << 24
 
 
 class Vocabulary(Transform):
@@ -93,6 +94,8 @@ class Lookup(Step):
         """Without a `width`, rows are lists of any length."""
         self._text, self.values, self.keeps_shape = bool(text), list(values), width is None
         self.width = 1 if width is None else operator.index(width)
+        if not 0 < self.width <= _WIDEST_ROW:
+            raise DataError(f"a row must have from 1 to {_WIDEST_ROW:,} values, not {width}")
         self._table = KeyTable()
         self._table.add(_joined([_key(value, self._text) for value in self.values]))
         if self._table.size != len(self.values):

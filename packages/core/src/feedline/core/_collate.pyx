@@ -3,7 +3,7 @@
 cimport numpy as cnp
 from cpython.ref cimport Py_INCREF, PyObject, PyTypeObject
 from libc.stdint cimport int64_t
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcpy
 
 from collections.abc import Mapping
 
@@ -175,7 +175,7 @@ cdef class Collector:
     cdef inline bint fits(self, cnp.ndarray array):
         return (
             array.ndim == self.matrix.ndim - 1
-            and not memcmp(array.shape, self.matrix.shape + 1, array.ndim * sizeof(cnp.npy_intp))
+            and cnp.PyArray_CompareLists(array.shape, self.matrix.shape + 1, array.ndim)
             and cnp.PyArray_EquivArrTypes(array, self.matrix)
         )
 

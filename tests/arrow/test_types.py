@@ -209,6 +209,7 @@ def test_the_first_version_of_stored_features_is_read():
     ("values", "feature", "expected"),
     [
         (["dog", "cat"], ClassLabel(["cat", "dog"]), [1, 0]),
+        ([1, -1], ClassLabel(["cat", "dog"]), [1, -1]),
         (["a", None], Hashed(1000), [int(Hashed(1000).encode_example(v)) for v in ("a", "")]),
         ([7, 8], Hashed(1000), [int(Hashed(1000).encode_example(v)) for v in (7, 8)]),
         ([1, 2], str, ["1", "2"]),

@@ -139,8 +139,8 @@ def sqlite():
 def load_everything(name):
     package = importlib.import_module(f"feedline.{name}")
     for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-        # A pytest plugin is only ever imported by pytest.
-        if not module.name.endswith(("__main__", "pytest_plugin")):
+        # Adapters are imported only for users who have the library that they adapt to.
+        if not module.name.endswith(("__main__", "._keras", ".pytest_plugin")):
             importlib.import_module(module.name)
     for entry in distribution(f"feedline-{name}").entry_points:
         if entry.group != "pytest11":

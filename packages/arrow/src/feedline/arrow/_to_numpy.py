@@ -175,9 +175,9 @@ class Converter:
             exact = dtype_of(kind).kind == "i" and not (self.rounding and feature.dtype.kind == "f")
             array = array.cast(pa.int64()) if exact else array.cast(pa.string()).cast(pa.float64())
         values = cast(self._numbers(array, valid), feature.dtype, rounding=self.rounding)
-        if isinstance(feature, ClassLabel) and len(values):
-            feature.encode_example(values.min())
-            feature.encode_example(values.max())
+        if isinstance(feature, ClassLabel):  # -1 marks a row without a label, as in TFDS.
+            for outside in values[(values < -1) | (values >= feature.num_classes)][:1]:
+                feature.encode_example(outside)
         return values
 
     def _numbers(self, array: Any, valid: Mask) -> NDArray[Any]:

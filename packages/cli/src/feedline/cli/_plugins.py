@@ -1,6 +1,5 @@
 """feedline plugins."""
 
-from dataclasses import asdict
 from itertools import groupby
 from typing import Any
 
@@ -15,7 +14,7 @@ def list_plugins(check: bool, as_json: bool) -> None:
     for group in _GROUPS:
         found = plugins.installed(f"feedline.{group}")
         entries += (
-            {"group": group, **asdict(plugin), "problem": _problem(plugin, found, check)}
+            {"group": group, **plugin._asdict(), "problem": _problem(plugin, found, check)}
             for plugin in found
         )
     if as_json:

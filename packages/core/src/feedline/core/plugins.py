@@ -3,8 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from feedline.schema import FeedlineError
 from feedline.schema.errors import excerpt
@@ -43,8 +42,7 @@ class FormatError(FeedlineError, ValueError):
     """No installed plugin fits a path, or several do."""
 
 
-@dataclass(frozen=True, order=True)
-class Plugin:
+class Plugin(NamedTuple):
     name: str
     package: str
     version: str

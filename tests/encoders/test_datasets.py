@@ -30,7 +30,7 @@ def test_files_are_one_table(folder):
 
 
 def test_the_contract_of_a_source(folder):
-    check_source = pytest.importorskip("feedline.mocking._check_source").check_source
+    check_source = pytest.importorskip("feedline.mocking").check_source
     expected = {"features": FEATURES, "label": LABELS.astype(np.int32)}
     check_source(lambda: open_records(folder), expected=expected)
     check_source(lambda: RecordStream(sorted(map(str, folder.iterdir()))), expected=expected)

@@ -161,6 +161,14 @@ def test_many_short_rows_get_no_wide_arrays(refused_cheaply):
         decode(array_to_npy(np.zeros((10**12, 0))), NPY, schema)
 
 
+@pytest.mark.parametrize("feature", [Tensor((None,)), ClassLabel(num_classes=2), Sparse(10**6)])
+def test_a_long_string_among_numbers_gets_no_wide_array(feature, refused_cheaply):
+    values = [0] * 2000 + ["b" * 100_000]
+    for value in (values, dict(enumerate(values))):
+        with refused_cheaply("column 'x'"):
+            decode(json.dumps([{"x": value}]), JSON, {"x": feature})
+
+
 def test_a_tensor_takes_several_cells():
     schema = {"x": Tensor((2, 1), np.int32), "y": np.float32}
     expected, matrix = {"x": [[[1], [2]], [[4], [5]]], "y": [3, 6]}, [[1, 2, 3], [4, 5, 6]]

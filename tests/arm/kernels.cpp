@@ -1,0 +1,193 @@
+/* Every set of kernels that this processor runs, against plain loops and the C library.
+ * It needs no Python, so it can be cross-compiled and run under an emulator. */
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "crc32c.h"
+#include "feistel.h"
+#include "simd.h"
+#include "transpose.h"
+
+#define CHECK(condition, input)                                                     \
+    if (!(condition)) {                                                             \
+        printf("line %d: %s fails on '%s'\n", __LINE__, #condition, (input).c_str()); \
+        exit(1);                                                                    \
+    }
+
+using std::string;
+using std::vector;
+
+static std::mt19937_64 draw;
+
+static string random_text(const string &alphabet, size_t size) {
+    string text;
+    while (size--) text += alphabet[draw() % alphabet.size()];
+    return text;
+}
+
+static const uint8_t *bytes(const string &text) { return (const uint8_t *)text.data(); }
+
+static void check_masks(const Kernels &kernels) {
+    const uint8_t delimiter = ",;\t|"[draw() % 4];
+    const size_t blocks = 1 + draw() % 4;
+    const string alphabet = string(",;\t|\r\n\xAC\x8A\xA2\xFF\"", 10 + draw() % 2);
+    const string text = random_text(alphabet + string(draw() % 200, 'a'), 64 * blocks);
+    uint64_t separators[4], line_ends[4], quotes[4];
+    const bool quoted =
+        kernels.classify(bytes(text), blocks, delimiter, {separators, line_ends, quotes});
+    CHECK(quoted == (text.find('"') != string::npos), text);
+    vector<uint32_t> expected;
+    for (size_t i = 0; i < text.size(); i++) {
+        const bool ends_line = text[i] == '\r' || text[i] == '\n';
+        if (ends_line || text[i] == delimiter) expected.push_back(i);
+        CHECK((line_ends[i / 64] >> i % 64 & 1) == ends_line, text);
+        CHECK((quotes[i / 64] >> i % 64 & 1) == (text[i] == '"'), text);
+    }
+    for (auto positions : {kernels.many_positions, kernels.few_positions}) {
+        vector<uint32_t> found(text.size() + PADDING);
+        found.resize(positions(separators, blocks, found.data()));
+        CHECK(found == expected, text);
+    }
+}
+
+static bool decodes(const string &text) {
+    for (size_t i = 0; i < text.size();) {
+        const int ones = __builtin_clz(~((uint32_t)bytes(text)[i] << 24));
+        uint32_t point = bytes(text)[i++] & 0x7F >> ones;
+        if (ones == 1 || ones > 4) return false;
+        for (int k = 1; k < ones; k++) {
+            if (bytes(text)[i] >> 6 != 2) return false;
+            point = point << 6 | (bytes(text)[i++] & 0x3F);
+        }
+        const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+        if (point < least[ones] || point > 0x10FFFF || point >> 11 == 0xD800 >> 11) return false;
+    }
+    return true;
+}
+
+static void check_utf8(const Kernels &kernels) {
+    const string edges = "a\x80\x8F\x90\x9F\xA0\xBF\xC0\xC1\xC2\xDF\xE0\xED\xEF\xF0\xF4\xF5\xFF";
+    const string text = string(3 + draw() % 40, 'a') + random_text(edges, draw() % 5) + "é€😀" +
+                        string(1 + draw() % 40, 'a');
+    CHECK(kernels.is_utf8(bytes(text) + 3, text.size() - 3) == decodes(text), text);
+}
+
+static string random_cell(char mark) {
+    string cell = random_text("00123456789", draw() % 19);
+    if (draw() % 2) cell.insert(draw() % (cell.size() + 1), 1, mark);
+    if (draw() % 3 == 0) cell.insert(0, "-");
+    if (draw() % 6 == 0) cell.insert(draw() % (cell.size() + 1), random_text(".,-+e /:\xB0\xAE", 1));
+    return cell;
+}
+
+/* The Shape that kernels.h promises, for a cell whose mark is a point. */
+static uint8_t shape_of(const string &cell) {
+    if (cell.empty()) return SHAPE_EMPTY;
+    string digits = cell.substr(cell[0] == '-');
+    const size_t point = digits.find('.'), whole = std::min(point, digits.size());
+    if (point != string::npos) digits.erase(point, 1);
+    if (digits.empty() || digits.size() > 15 || cell.size() > 16 ||
+        digits.find_first_not_of("0123456789") != string::npos) {
+        return SHAPE_OTHER;
+    }
+    return (point == string::npos ? 0 : SHAPE_MARK | (digits.size() - point)) |
+           (whole > 1 && digits[0] == '0' ? SHAPE_LEADING_ZERO : 0);
+}
+
+static void check_numbers(const Kernels &kernels) {
+    enum { MOST = 20 };
+    const size_t count = 1 + draw() % MOST;
+    const char mark = ".,"[draw() % 2];
+    string text = random_text("0123456789.-", PADDING);
+    vector<uint32_t> starts, ends;
+    for (size_t i = 0; i < count + 8; i++) {
+        starts.push_back(text.size());
+        ends.push_back((text += random_cell(mark)).size());
+        text += random_text(";\n-.7", 1);
+    }
+    uint64_t numbers[MOST + PADDING], tallies[MOST + PADDING];
+    double values[MOST + PADDING];
+    uint8_t shapes[MOST + PADDING];
+    kernels.digits(bytes(text), starts.data(), ends.data(), count, mark, numbers, tallies);
+    const uint8_t seen = kernels.decimals(numbers, tallies, count, -7, values, shapes);
+    for (size_t i = 0; i < count; i++) {
+        string cell = text.substr(starts[i], ends[i] - starts[i]), digits = "0";
+        for (char &c : cell) c = c == mark ? '.' : c == '.' ? ',' : c;
+        const bool is_portable = !strcmp(kernels.name, "portable");
+        const uint8_t shape = is_portable ? SHAPE_OTHER : shape_of(cell);
+        const double value = shape == SHAPE_OTHER ? 0 : cell.empty() ? -7 : strtod(cell.c_str(), 0);
+        CHECK(shapes[i] == shape && (seen & shape) == shape, cell);
+        CHECK(values[i] == value && std::signbit(values[i]) == std::signbit(value), cell);
+
+        /* The second look at long cells uses the digits of their last 16 bytes. */
+        if ((uint16_t)tallies[i] >= TALLY_REFUSED) continue;
+        for (char c : cell.substr(cell.size() - std::min<size_t>(cell.size(), 16))) {
+            if (c != '.' && c != '-') digits += c;
+        }
+        CHECK(numbers[i] == strtoull(digits.c_str(), nullptr, 10), cell);
+        CHECK((uint32_t)tallies[i] >> 16 == std::min<size_t>(cell.size(), 17), cell);
+    }
+}
+
+static void check_transposing() {
+    const size_t count = 4 + draw() % 9;
+    vector<uint32_t> bounds(64), rows(count), starts(4 * count), ends(4 * count);
+    for (auto &bound : bounds) bound = draw();
+    for (auto &row : rows) row = draw() % 60;
+    four_columns(bounds.data(), rows.data(), count, starts.data(), ends.data());
+    for (size_t i = 0; i < 4 * count; i++) {
+        const size_t bound = rows[i % count] + i / count;
+        CHECK(starts[i] == bounds[bound] + 1 && ends[i] == bounds[bound + 1], std::to_string(i));
+    }
+}
+
+static void check_crc() {
+    string text(draw() % 40, 0);
+    uint32_t crc = ~0u;
+    for (char &c : text) {
+        crc ^= (uint8_t)(c = draw());
+        for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (crc & 1 ? 0x82F63B78 : 0);
+    }
+    for (Crc32c crc32c : {portable_crc32c, fastest_crc32c()}) {
+        CHECK(crc32c(bytes(text), text.size()) == ~crc, text);
+        CHECK(crc32c(bytes("123456789"), 9) == 0xE3069283, text);
+    }
+}
+
+/* States move between machines, so the shuffle must be the one that x86-64 gives. */
+static void check_shuffle() {
+    for (FeistelTile shuffle : {feistel_portable, feistel_for_this_cpu()}) {
+        std::mt19937_64 fixed;
+        uint64_t digest = 0, values[FEISTEL_TILE];
+        for (uint32_t bits = 1; bits < 32; bits++) {
+            Feistel network = {{}, (1u << bits) - bits / 2, bits};
+            for (auto &key : network.keys) key = fixed();
+            for (auto &value : values) value = fixed() % ((uint64_t)network.high_size << bits);
+            shuffle(network, values, FEISTEL_TILE - bits);
+            for (auto value : values) digest = digest * 1000003 + value;
+        }
+        CHECK(digest == 10517906590975696432ULL, std::to_string(digest));
+    }
+}
+
+int main() {
+    Kernels sets[4];
+    for (int count = supported_kernels(sets), set = 0; set < count; set++) {
+        for (int round = 0; round < 20000; round++) {
+            check_masks(sets[set]);
+            check_utf8(sets[set]);
+            check_numbers(sets[set]);
+        }
+        printf("%s kernels: ok\n", sets[set].name);
+    }
+    for (int round = 0; round < 2000; round++) check_transposing(), check_crc();
+    check_shuffle();
+    printf("transposing, shuffling and %s CRC-32C: ok\n",
+           fastest_crc32c() == portable_crc32c ? "portable" : "native");
+}

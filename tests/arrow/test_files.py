@@ -4,6 +4,9 @@ import gzip
 import io
 import subprocess
 import sys
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -150,6 +153,19 @@ def test_compressed_open_and_remote_files(tmp_path, suffix):
     remote = read(f"memory://{tmp_path.name}", format=suffix)
     assert ids(remote.batch(64)) == list(range(300))
     assert set(remote.to_arrays()["k"]) == {5}
+
+
+def test_a_web_server_without_range_requests(tmp_path, suffix):
+    pytest.importorskip("fsspec.implementations.http")
+    write(numbers(0, 300), tmp_path / f"a.{suffix}")
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            ds = read(f"http://127.0.0.1:{server.server_port}/a.{suffix}?token=secret")
+            assert ids(ds.batch(64)) == list(range(300)) and "secret" not in repr(ds)
+        finally:
+            server.shutdown()
 
 
 @pytest.mark.parametrize("kept", [0, 3, 0.5, -1])

@@ -57,7 +57,7 @@ class _Ipc(File):
         """Views of the mapped file, unless it is compressed or Arrow cannot take rows from it."""
         if not self.mapped:
             return None
-        batches = []
+        batches: list[Any] = []
         with MappedFile.reading(self.mapped), suppress(pa.ArrowNotImplementedError):
             whole = pa.py_buffer(self.mapped[0].view())
             for batch in _each_batch(_open(pa.BufferReader(whole))):

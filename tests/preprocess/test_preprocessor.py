@@ -146,6 +146,8 @@ def test_version_1_still_loads_with_its_fingerprint():
         ('"deviations": [10.0]', '"deviations": [0]', "out of range"),
         ('"column": "age"', '"column": "size"', "'size', which is no input"),
         ('"width": 1', '"width": 10000000000000', "a row must have from 1"),
+        ('["x", ', "[7, ", "output names are strings"),
+        ("[20, 40]", "[20, Infinity]", "not a preprocessor's JSON"),
         ("}", "", "not a preprocessor's JSON"),
     ],
 )

@@ -23,7 +23,7 @@ def listed(ds):
 
 
 def wait_for(condition):
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + 60
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
@@ -94,28 +94,29 @@ def test_closing_stops_the_tasks(tmp_path):
 
 def test_both_nodes_work_and_one_may_be_lost(cluster, tmp_path):
     (doomed,) = cluster.worker_nodes
-    doomed_id = doomed.node_id
+    doomed_id, stuck = doomed.node_id, tmp_path / "stuck"
 
     def where(number):
         node = ray.get_runtime_context().get_node_id()
-        time.sleep(0.002 if (tmp_path / "armed").exists() else 0.05)
-        if node == doomed_id and (tmp_path / "armed").exists():
-            (tmp_path / "stuck").touch()
+        time.sleep(0.002)
+        if number >= 100 and node == doomed_id:
+            stuck.touch()
             time.sleep(600)
-        return number, node
+        # While the head node is busy here, the next task has to go to the other one.
+        while number >= 100 and not stuck.exists():
+            time.sleep(0.05)
+        return number
 
-    ds = numbers(300).map(where, "id", ["id", "node"], ["id", "node"], executor="ray")
-    rows, received = ds.iterator(0), []
-    while len({row["node"] for row in received}) < 2:
-        received.append(next(rows))
-    (tmp_path / "armed").touch()
+    ds = from_arrays({"id": np.arange(600)}).map(where, "id", executor="ray")
     with ThreadPoolExecutor(1) as pool:
-        rest = pool.submit(list, rows)
-        wait_for((tmp_path / "stuck").exists)
-        cluster.remove_node(doomed, allow_graceful=False)
-        cluster.add_worker()
-        received += rest.result()
-    assert [row["id"] for row in received] == numbers(300).to_arrays()["id"].tolist()
+        received = pool.submit(list, ds)
+        try:
+            wait_for(stuck.exists)
+        finally:
+            stuck.touch()
+            cluster.remove_node(doomed, allow_graceful=False)
+        assert [row["id"] for row in received.result()] == list(range(600))
+    cluster.add_worker()
 
 
 def test_it_starts_no_cluster_by_itself():

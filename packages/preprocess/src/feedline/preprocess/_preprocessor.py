@@ -24,6 +24,8 @@ class Preprocessor:
         """Use `fit` or `from_json`."""
         self._outputs, self._schema = dict(outputs), input_schema
         for name, steps in outputs.items():
+            if not isinstance(name, str):
+                raise DataError(f"output names are strings, not {excerpt(name)}")
             if len({step.sizes is None for _, step in steps}) != 1:
                 raise DataError(f"output {name!r} must hold either scaled numbers or ids")
             for column, step in steps:
@@ -159,7 +161,9 @@ class Preprocessor:
                 outputs = {name: list(map(_loaded, steps)) for name, steps in saved["outputs"]}
                 if not outputs:
                     raise ValueError("it has no outputs")
-                return cls(outputs, Schema.from_arguments(saved["inputs"]))
+                loaded = cls(outputs, Schema.from_arguments(saved["inputs"]))
+                loaded.fingerprint()  # Raises for values that could not be saved again.
+                return loaded
         except (KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
             cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
             raise DataError(f"this is not a preprocessor's JSON: {cause}") from error

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from feedline.encoders import array_to_recordio_protobuf, recordio_protobuf_to_array
-from feedline.encoders._datasets import RecordStream, open_records, write_dataset
 from feedline.schema import DataError, Schema, Sparse, SparseRows, Tensor
 
 core = pytest.importorskip("feedline.core")
+plugin = pytest.importorskip("feedline.encoders._datasets")
 FEATURES, LABELS = np.arange(600, dtype=np.float32).reshape(200, 3), np.arange(200)
 
 
@@ -32,8 +32,8 @@ def test_files_are_one_table(folder):
 def test_the_contract_of_a_source(folder):
     check_source = pytest.importorskip("feedline.mocking").check_source
     expected = {"features": FEATURES, "label": LABELS.astype(np.int32)}
-    check_source(lambda: open_records(folder), expected=expected)
-    check_source(lambda: RecordStream(sorted(map(str, folder.iterdir()))), expected=expected)
+    check_source(lambda: plugin.open_records(folder), expected=expected)
+    check_source(lambda: plugin.RecordStream(core.files.find_files(folder / "*", ())), expected=expected)
 
 
 def test_compressed_and_remote_files(tmp_path):
@@ -56,7 +56,7 @@ def test_cut_unlike_and_changed_files_are_named(folder):
     rows = core.read(folder)
     assert len(rows) == 200
     (folder / "c.PBR").write_bytes(array_to_recordio_protobuf(FEATURES)[:-1])
-    with pytest.raises(DataError, match=r"c\.PBR has changed"):
+    with pytest.raises(core.FileChangedError, match=r"c\.PBR has changed"):
         rows.to_arrays()
     with pytest.raises(DataError, match=r"c\.PBR: record 200 is cut off"):
         core.read(folder).to_arrays()
@@ -77,12 +77,12 @@ def test_a_cache_follows_the_file(folder):
 def test_columns_are_stacked_into_features(tmp_path):
     rows = core.from_arrays({"a": [1, 2], "y": [0.5, 1.5], "b": np.int8([[3, 4], [5, 6]])})
     for dtype in (None, np.float32):
-        write_dataset(rows, tmp_path / "x.rec", label="y", dtype=dtype)
+        plugin.write_dataset(rows, tmp_path / "x.rec", label="y", dtype=dtype)
         features, labels = recordio_protobuf_to_array((tmp_path / "x.rec").read_bytes())
         assert features.tolist() == [[1, 3, 4], [2, 5, 6]] and labels.tolist() == [0.5, 1.5]
         assert features.dtype == (dtype or np.int32)
     with pytest.raises(DataError, match="column 'name' is Text"):
-        write_dataset(core.from_arrays({"name": ["a"]}), tmp_path / "x.rec")
+        plugin.write_dataset(core.from_arrays({"name": ["a"]}), tmp_path / "x.rec")
 
 
 def test_sparse_files_are_read_and_written_again(tmp_path):
@@ -92,5 +92,5 @@ def test_sparse_files_are_read_and_written_again(tmp_path):
     (tmp_path / "x.rec").write_bytes(body)
     rows = core.read(tmp_path / "x.rec")
     assert rows.schema["features"] == Sparse(10**9, np.float64)
-    write_dataset(rows, tmp_path / "y.rec")
+    plugin.write_dataset(rows, tmp_path / "y.rec")
     assert (tmp_path / "y.rec").read_bytes() == body

@@ -1,7 +1,6 @@
 """What a dataset can say about itself, and reading it without an iterator."""
 
 from collections.abc import Iterable
-from html import escape
 from itertools import islice
 from typing import Any
 
@@ -107,6 +106,8 @@ def summary(node: Node) -> str:
 
 
 def summary_html(node: Node) -> str:
+    from html import escape
+
     columns, more = _shown_columns(node)
     rows = "".join(
         f"<tr><td><code>{escape(name)}</code></td><td><code>{escape(feature)}</code></td></tr>"

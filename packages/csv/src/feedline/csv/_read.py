@@ -24,7 +24,6 @@ from feedline.csv._inference import (
     explain_text_columns,
     survey_columns,
 )
-from feedline.csv._saved_index import SavedIndex
 from feedline.csv._sources import CsvStream, CsvTable, all_sections
 from feedline.parse import Kind, Reading
 from feedline.schema import DataError, FeatureLike, Tensor, Text, as_feature
@@ -140,6 +139,8 @@ class Reader:
         if isinstance(index, bool):
             self.index = ScannedIndex(files, self.threads) if index and self.in_place else None
         elif self.in_place and not skips:
+            from feedline.csv._saved_index import SavedIndex
+
             self.index = SavedIndex(files, self.threads, index)
         else:
             raise ValueError(

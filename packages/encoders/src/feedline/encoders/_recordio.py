@@ -1,7 +1,7 @@
 """RecordIO-protobuf: one SageMaker Record for each row, in memory or piece by piece in a file."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import IO, Any, Self, TypeAlias
 
@@ -92,16 +92,16 @@ def read_recordio(file: File, piece_bytes: int = _PIECE_BYTES) -> Iterator[Piece
         raise ValueError(f"piece_bytes must be positive, got {piece_bytes}")
     name = os.fspath(file) if isinstance(file, str | os.PathLike) else "RecordIO"
     with ExitStack() as closing:
-        yield from read_pieces(_opened(file, "rb", closing), name, piece_bytes)
+        yield from read_pieces(_opened(file, "rb", closing).read, name, piece_bytes)
 
 
-def read_pieces(stream: IO[bytes], name: str, piece_bytes: int = _PIECE_BYTES) -> Iterator[Piece]:
+def read_pieces(read: Callable[[int], bytes], name: str, piece_bytes: int) -> Iterator[Piece]:
     pending, done, layout, final = bytearray(), 0, None, False
     while not final:
         # Doubling keeps the time for a long record linear, even if reads come back short.
         wanted = len(pending) + max(piece_bytes, len(pending))
         while not final and len(pending) < wanted:
-            more = stream.read(wanted - len(pending))
+            more = read(wanted - len(pending))
             pending += more
             final = not more
         try:

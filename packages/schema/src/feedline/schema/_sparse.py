@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from feedline.schema._csr import SparseRow, SparseRows
-from feedline.schema._features import Feature, Tensor
+from feedline.schema._features import Feature, Tensor, dtype_name
 from feedline.schema.columns import Column, collate
 from feedline.schema.errors import DataError
 
@@ -49,4 +49,4 @@ class Sparse(Feature):
         )
 
     def arguments(self) -> dict[str, Any]:
-        return {"size": self.size, "dtype": self.dtype.name}
+        return {"size": self.size, "dtype": dtype_name(self.dtype)}

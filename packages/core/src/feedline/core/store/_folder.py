@@ -8,6 +8,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +54,7 @@ class Store:
         """The table, unless it is absent or damaged or `accept` turns down its notes."""
         try:
             manifest = json.loads(self._manifest.read_bytes())
-        except (FileNotFoundError, ValueError):
+        except (FileNotFoundError, ValueError, RecursionError):
             return None
         if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
             raise DataError(
@@ -63,6 +64,8 @@ class Store:
             raise DataError(
                 f"{self.path} has format version {manifest.get('version')!r}; upgrade feedline"
             )
+        if manifest.pop("check", None) != _check(manifest):
+            return None
         try:
             if not accept(manifest["notes"]) or not _DATA_FOLDER.fullmatch(manifest["folder"]):
                 return None
@@ -125,7 +128,7 @@ class Store:
                 "notes": notes(),
             }
             with (folder / "manifest.json").open("w") as file:
-                json.dump(manifest, file)
+                json.dump(manifest | {"check": _check(manifest)}, file)
                 file.flush()
                 os.fsync(file.fileno())
             (folder / "manifest.json").replace(self._manifest)
@@ -136,7 +139,7 @@ class Store:
     def _current_folder(self) -> object:
         try:
             return json.loads(self._manifest.read_bytes())["folder"]
-        except (FileNotFoundError, KeyError, ValueError):
+        except (FileNotFoundError, KeyError, ValueError, RecursionError):
             return None
 
     def _remove_data(self, keep: object) -> None:
@@ -144,6 +147,11 @@ class Store:
         for entry in self.path.iterdir():
             if _DATA_FOLDER.fullmatch(entry.name) and entry.name != keep:
                 shutil.rmtree(entry, ignore_errors=True)
+
+
+def _check(manifest: dict[str, Any]) -> str:
+    """One damaged letter, as in "<i8" for "<f8", would otherwise change a column's values."""
+    return blake2b(json.dumps(manifest).encode(), digest_size=8).hexdigest()
 
 
 def _with_progress(rows: Iterable[Chunk], path: Path) -> Iterator[Chunk]:

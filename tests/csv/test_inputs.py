@@ -10,6 +10,7 @@ import zipfile
 import zlib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import fsspec
 import numpy as np
 import pytest
 from xopen import xopen
@@ -72,6 +73,14 @@ def test_open_files_can_be_read_in_every_epoch():
     for file in (io.BytesIO(TEXT), io.StringIO(TEXT.decode()), io.BytesIO(gzip.compress(TEXT))):
         ds = read_csv(file)
         assert ds.to_arrays()["a"].tolist() == ds.to_arrays()["a"].tolist() == VALUES
+
+
+def test_two_passes_at_once_over_a_file_in_memory(chunks_of):
+    fsspec.filesystem("memory").pipe("/table.csv", TEXT)
+    chunks_of(5000)
+    ds = read_csv("memory://table.csv")
+    both = ds.select("a").zip(ds.select("b")).to_arrays()
+    assert both["b"].tolist() == [f"x{v}" for v in both["a"]] == [f"x{v}" for v in VALUES]
 
 
 def test_folders_and_patterns(read, write, tmp_path):

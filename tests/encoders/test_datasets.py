@@ -33,7 +33,9 @@ def test_the_contract_of_a_source(folder):
     check_source = pytest.importorskip("feedline.mocking").check_source
     expected = {"features": FEATURES, "label": LABELS.astype(np.int32)}
     check_source(lambda: plugin.open_records(folder), expected=expected)
-    check_source(lambda: plugin.RecordStream(core.files.find_files(folder / "*", ())), expected=expected)
+    check_source(
+        lambda: plugin.RecordStream(core.files.find_files(folder / "*", ())), expected=expected
+    )
 
 
 def test_compressed_and_remote_files(tmp_path):

@@ -180,7 +180,8 @@ class RemoteInput(Input):
         # Not every web server answers range requests, but each can send a whole file.
         options = {"block_size": 0} if self._path.startswith(("http://", "https://")) else {}
         raw: IO[bytes] = self._filesystem.open(self._path, "rb", **options)
-        return raw
+        # fsspec's memory:// gives all readers one object, and so one position.
+        return io.BytesIO(raw.getvalue()) if isinstance(raw, io.BytesIO) else raw
 
     def _check(self, raw: IO[bytes], finished: bool) -> None:
         if finished and self.compression == "none" and self._size not in (None, raw.tell()):

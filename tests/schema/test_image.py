@@ -69,7 +69,7 @@ def test_files_come_out_as_declared(format, mode, options, wanted):
 @pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA"])
 def test_pillow_reads_the_files_that_are_written(mode, compress):
     pixels = RNG.integers(0, 256, (300, 520, len(mode)), np.uint8)[:, ::2]
-    data = Image((None, None, None)).as_png(pixels, compress)
+    (data,) = Image((None, None, None)).as_pngs([pixels], compress)
     PIL.open(io.BytesIO(data)).verify()
     np.testing.assert_array_equal(by_pillow(data, mode), pixels)
 

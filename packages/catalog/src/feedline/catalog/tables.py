@@ -26,6 +26,9 @@ class StoredRows(Table):
     row_bytes = 0
     """Roughly the size of a stored row."""
 
+    is_in_python = False
+    """Whether the work holds the GIL, so that more threads would only wait for each other."""
+
     def place(self, index: int) -> str:
         """Where a row lies, for messages."""
         return f"row {index}"
@@ -80,7 +83,7 @@ class DecodedTable(Table):
         self._outputs = outputs or {name: name for name in features}
         self.schema = Schema(project(self._outputs, features))
         self.form = Form("pair") if outputs else Form()
-        self.threads = default_threads()
+        self.threads = 1 if all(part.rows.is_in_python for part in parts) else default_threads()
         self._starts = np.cumsum([0, *(part.stop - part.start for part in parts)])
 
     def __len__(self) -> int:

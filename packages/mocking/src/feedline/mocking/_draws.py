@@ -154,7 +154,7 @@ class _LeafDraws:
 
     def _typed(self, values: Any, shape: Shape) -> NDArray[Any]:
         feature, kind = self._feature, self._feature.dtype.kind
-        array = np.array(values, TEXT if kind in "TO" else None).reshape(shape)
+        array = np.asarray(values, TEXT if kind in "TO" else None).reshape(shape)
         if kind == "O":
             array = np.fromiter(map(str.encode, array.flat), object, array.size).reshape(shape)
         elif kind == "M":
@@ -176,8 +176,7 @@ class _LeafDraws:
     def _stored(self, items: Any) -> Column:
         feature, stored = self._feature, self._feature.stored()
         if isinstance(feature, Image):
-            files = (feature.as_png(pixels, compress=False) for pixels in items)
-            return np.fromiter(files, object, len(items))
+            return np.fromiter(feature.as_pngs(items, compress=False), object, len(items))
         as_drawn = type(feature) in (Tensor, Text, Bytes, ClassLabel, Timestamp, BBox)
         if as_drawn or isinstance(feature, Hashed):
             return items if isinstance(items, np.ndarray) else feature.collate(items)

@@ -31,6 +31,8 @@ def seed_of(name: str) -> int:
 class FakeRows(StoredRows):
     """Each row's draws follow those of the row before, so rows are made in order and kept."""
 
+    is_in_python = True
+
     def __init__(self, features: Schema, count: int, seed: int, missing: float = 0.0):
         self.schema, self._count = features.stored(), count
         self._settings = [features.to_json(), count, seed, missing]

@@ -55,15 +55,15 @@ class Image(Feature):
         pixels = self._pixels.encode_example(value)
         if not pixels.size or pixels.shape[2] > 4:
             raise DataError(f"an array of shape {pixels.shape} is no image")
-        return self.as_png(pixels)
+        return self.as_pngs([pixels])[0]
 
-    def as_png(self, pixels: NDArray[Any], compress: bool = True) -> bytes:
-        """The stored form of pixels that are known to fit."""
+    def as_pngs(self, images: Iterable[NDArray[Any]], compress: bool = True) -> list[bytes]:
+        """The stored form of images that are known to fit."""
         from feedline.schema._png import encode_png
 
         if self._is_float:
-            pixels = np.ascontiguousarray(pixels, "<f4").view(np.uint8)
-        return encode_png(pixels, compress)
+            images = (np.ascontiguousarray(pixels, "<f4").view(np.uint8) for pixels in images)
+        return [encode_png(pixels, compress) for pixels in images]
 
     def _checked(self, data: bytes, place: str = "") -> bytes:
         """Only the header is read, so that preparing is as fast as copying."""

@@ -30,6 +30,8 @@ class LeafReader:
         self._name, self._is_packed = "/".join(leaf.path), storage.encoding != "none"
         self._has_shapes = self._is_packed and self._shape.count(None) > 1
         outer = [sequence.length for sequence in leaf.sequences]
+        if math.prod(filter(None, [*outer, *self._shape])) > MOST_TENSOR_BYTES:
+            raise DataError(f"{self._name!r} has a shape that no Example can hold")
         is_ambiguous = len(outer) > 1 or [*outer, *self._shape].count(None) > 1
         if None in self._shape and is_ambiguous and not self._is_packed:
             raise DataError(

@@ -41,7 +41,7 @@ class TfdsFolder(Origin):
         with _naming(folder / TFDS_INFO):
             splits = about.get("splits", [])
             self._templates = {
-                s["name"]: str(s.get("filepathTemplate") or _TEMPLATE) for s in splits
+                str(s["name"]): str(s.get("filepathTemplate") or _TEMPLATE) for s in splits
             }
             self.info = DatasetInfo(
                 str(about["name"]),

@@ -1,5 +1,6 @@
 """TFRecord files as one table. A file's records are found when the first of them is read."""
 
+import os
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -24,7 +25,7 @@ _FRAME_BYTES, _SAMPLE_BYTES = 16, 1024
 
 class Shard:
     def __init__(self, path: Path, length: int | None):
-        if not path.is_file():
+        if not os.path.isfile(path):  # Path.is_file raises on a name that is too long.
             raise DatasetNotFoundError(
                 f"the shard {path} is missing. For tests that have only metadata, use mock_data()."
             )

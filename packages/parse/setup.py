@@ -20,4 +20,7 @@ extensions = [
 ]
 checked = bool(os.environ.get("FEEDLINE_BOUNDS_CHECKS"))
 directives = {"boundscheck": checked, "wraparound": False, "cdivision": True}
-setup(ext_modules=cythonize(extensions, include_path=["src"], compiler_directives=directives))
+setup(
+    ext_modules=cythonize(extensions, include_path=["src"], compiler_directives=directives),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)

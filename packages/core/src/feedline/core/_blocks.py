@@ -8,9 +8,7 @@ from feedline.core.engine.chunk import collated, pick
 from feedline.core.engine.node import WHOLE, Node
 from feedline.core.engine.run import chunks, opened
 from feedline.core.errors import PipelineError
-from feedline.core.sources.python import IterableSource
 from feedline.core.stages.batch import unbatched
-from feedline.core.stages.padding import PadRemainder
 from feedline.schema import Block, ClassLabel, Feature, Hashed, Timestamp
 from feedline.schema.columns import gather
 
@@ -27,7 +25,7 @@ def blocks(node: Node, names: tuple[str, ...] | None) -> Iterator[Block]:
             "the dataset as it is before shard"
         )
     node.traits.require(names or (), "blocks")
-    masks = [stage.mask for stage in node.walk() if isinstance(stage, PadRemainder)]
+    masks = [stage.mask for stage in node.walk() if isinstance(stage, stages.padding.PadRemainder)]
     with opened(node, None if names is None else frozenset(names)) as reader:
         for chunk in chunks(reader, WHOLE):
             for _ in range(node.traits.batch_levels):
@@ -45,6 +43,8 @@ def blocks(node: Node, names: tuple[str, ...] | None) -> Iterator[Block]:
 
 def declared_features(node: Node) -> Mapping[str, Feature]:
     """The schema, unless that would start a generator only to learn what its rows show anyway."""
+    from feedline.core.sources.python import IterableSource
+
     generators = [each for each in node.walk() if isinstance(each, IterableSource)]
     declared = [f for each in generators for f in each.row_format.declared.values()]
     if generators and not any(isinstance(f, ClassLabel | Hashed | Timestamp) for f in declared):

@@ -10,8 +10,6 @@ from feedline.core.errors import PipelineError
 from feedline.core.sources.arrays import ArrayTable
 from feedline.core.sources.foreign import as_source
 from feedline.core.sources.nodes import SourceNode
-from feedline.core.sources.python import IndexableSource, IterableSource
-from feedline.core.sources.rows import RowFormat
 from feedline.samplers import Sampler
 from feedline.schema import FeatureLike
 
@@ -55,6 +53,9 @@ class GeneratorDataset(Dataset):
         seed: int = 0,
         executor: "str | Executor | None" = None,
     ):
+        from feedline.core.sources.python import IndexableSource, IterableSource
+        from feedline.core.sources.rows import RowFormat
+
         if (num_shards is None) != (shard_id is None):
             raise ValueError("num_shards and shard_id go together")
         if shuffle and sampler is not None:

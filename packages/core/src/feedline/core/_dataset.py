@@ -8,7 +8,7 @@ from typing import Any, overload
 
 from numpy.typing import DTypeLike
 
-from feedline.core import _looking
+from feedline.core import _looking, stages
 from feedline.core._blocks import blocks, declared_features
 from feedline.core._user_code import UserCodeMethods
 from feedline.core.engine.chunk import Form
@@ -18,19 +18,18 @@ from feedline.core.engine.node import Node, ahead_of_user_code
 from feedline.core.engine.state import Place
 from feedline.core.sources.protocols import Skipped
 from feedline.core.stages.batch import Batch, Unbatch
-from feedline.core.stages.buffer import BufferShuffle
 from feedline.core.stages.cache import Cache
-from feedline.core.stages.chain import Concat, Repeat
-from feedline.core.stages.columns import Drop, Rename, Select, WithLabel, column_names, spelled_as
-from feedline.core.stages.filter import drop_missing
-from feedline.core.stages.limit import Skip, Take
-from feedline.core.stages.map import Names
-from feedline.core.stages.mix import Mix
-from feedline.core.stages.padding import Bucket, Pad, PadRemainder
+from feedline.core.stages.columns import (
+    Drop,
+    Names,
+    Rename,
+    Select,
+    WithLabel,
+    column_names,
+    spelled_as,
+)
 from feedline.core.stages.reorder import Shuffle, sample
-from feedline.core.stages.several import Zip
 from feedline.core.stages.shard import Prefetch, Shard
-from feedline.core.stages.split import split
 from feedline.core.stages.stack import Stack
 from feedline.samplers import Sampler, Share
 from feedline.schema import Block, Feature, Schema
@@ -60,7 +59,9 @@ class Dataset(UserCodeMethods):
             raise ValueError("shuffle takes buffer_size or block_rows, not both")
         if buffer_size is not None:
             size = _count(buffer_size, "buffer_size", 1)
-            return Dataset(ahead_of_user_code(self._node, lambda n: BufferShuffle(n, size, seed)))
+            return Dataset(
+                ahead_of_user_code(self._node, lambda n: stages.buffer.BufferShuffle(n, size, seed))
+            )
         rows = None if block_rows is None else _count(block_rows, "block_rows", 1)
         return Dataset(ahead_of_user_code(self._node, lambda node: Shuffle(node, seed, rows)))
 
@@ -75,15 +76,15 @@ class Dataset(UserCodeMethods):
     def repeat(self, count: int | None = None) -> "Dataset":
         """`count` passes as one, or endlessly many. Random stages draw anew in each."""
         endless = count is None or count == -1
-        return Dataset(Repeat(self._node, None if endless else _count(count, "count")))
+        return Dataset(stages.chain.Repeat(self._node, None if endless else _count(count, "count")))
 
     def take(self, n: int) -> "Dataset":
         """The first `n` elements of each epoch."""
-        return Dataset(Take(self._node, _count(n, "n")))
+        return Dataset(stages.limit.Take(self._node, _count(n, "n")))
 
     def skip(self, n: int) -> "Dataset":
         """All but the first `n` elements. After a shuffle, use `split`."""
-        return Dataset(Skip(self._node, _count(n, "n")))
+        return Dataset(stages.limit.Skip(self._node, _count(n, "n")))
 
     @overload
     def split(self, fractions: Mapping[str, float], **options: Any) -> dict[str, "Dataset"]: ...
@@ -113,7 +114,9 @@ class Dataset(UserCodeMethods):
                 list(fractions) if isinstance(fractions, Iterable) else [fractions, 1 - fractions]
             )
         node = spelled_as(self._node, (stratify, group, by))
-        parts = map(Dataset, split(node, shares, seed, stratify=stratify, group=group, by=by))
+        parts = map(
+            Dataset, stages.split.split(node, shares, seed, stratify=stratify, group=group, by=by)
+        )
         return (
             dict(zip(fractions, parts, strict=True))
             if isinstance(fractions, Mapping)
@@ -158,7 +161,7 @@ class Dataset(UserCodeMethods):
     def drop_missing(self, columns: Names = None) -> "Dataset":
         """Without the rows that have NaN, NaT or empty text in `columns`, or in any column."""
         names = None if columns is None else column_names(columns)
-        return Dataset(drop_missing(spelled_as(self._node, names or ()), names))
+        return Dataset(stages.filter.drop_missing(spelled_as(self._node, names or ()), names))
 
     # Batches
 
@@ -172,7 +175,9 @@ class Dataset(UserCodeMethods):
         """
         size = _count(batch_size, "batch_size", 1)
         batches = Batch(self._node, size, drop_remainder)
-        return Dataset(PadRemainder(batches, size, pad_remainder) if pad_remainder else batches)
+        return Dataset(
+            stages.padding.PadRemainder(batches, size, pad_remainder) if pad_remainder else batches
+        )
 
     def padded_batch(
         self,
@@ -188,7 +193,7 @@ class Dataset(UserCodeMethods):
         `padding_values` is one value or a dict by column; the default is zero, or empty text.
         """
         batches = self.batch(batch_size, drop_remainder, pad_remainder=pad_remainder)._node
-        return Dataset(Pad(batches, padded_shapes, padding_values))
+        return Dataset(stages.padding.Pad(batches, padded_shapes, padding_values))
 
     def bucket_by_length(
         self,
@@ -207,8 +212,8 @@ class Dataset(UserCodeMethods):
             batch_size if isinstance(batch_size, Iterable) else [batch_size] * (len(boundaries) + 1)
         )
         sizes = [_count(size, "batch_size", 1) for size in given]
-        batches = Bucket(self._node, column, boundaries, sizes, drop_remainder)
-        return Dataset(Pad(batches, padded_shapes, padding_values))
+        batches = stages.padding.Bucket(self._node, column, boundaries, sizes, drop_remainder)
+        return Dataset(stages.padding.Pad(batches, padded_shapes, padding_values))
 
     def unbatch(self) -> "Dataset":
         """Each element taken apart along its first dimension, as a stream."""
@@ -218,11 +223,11 @@ class Dataset(UserCodeMethods):
 
     def concat(self, *others: "Dataset | Iterable[Dataset]") -> "Dataset":
         """This dataset's elements, then those of the others, which have the same columns."""
-        return Dataset(Concat(_nodes(self, *others)))
+        return Dataset(stages.chain.Concat(_nodes(self, *others)))
 
     def zip(self, *others: "Dataset | Iterable[Dataset]") -> "Dataset":
         """The columns of all the datasets side by side, as far as the shortest goes."""
-        return Dataset(Zip(_nodes(self, *others)))
+        return Dataset(stages.several.Zip(_nodes(self, *others)))
 
     def mix(
         self,
@@ -236,8 +241,10 @@ class Dataset(UserCodeMethods):
         Both `Dataset.mix([a, b], weights)` and `a.mix([b], weights)` mix `a` and `b`.
         """
         if isinstance(self, Dataset):
-            return Dataset(Mix(_nodes(self, datasets or ()), weights, seed))
-        return Dataset(Mix(_nodes(self), weights if datasets is None else datasets, seed))
+            return Dataset(stages.mix.Mix(_nodes(self, datasets or ()), weights, seed))
+        return Dataset(
+            stages.mix.Mix(_nodes(self), weights if datasets is None else datasets, seed)
+        )
 
     # Running
 

@@ -4,10 +4,9 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from feedline.core import stages
 from feedline.core.engine.node import Node
-from feedline.core.stages.filter import filter_rows
-from feedline.core.stages.map import Map, Names
-from feedline.core.stages.named import named_for
+from feedline.core.stages.columns import Names
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -42,8 +41,8 @@ class UserCodeMethods:
             (input_columns, output_columns, columns_order),
             (num_parallel_workers, executor),
         )
-        rows = named_for(operations, input_columns, self._node)
-        return self._ending_in(Map(rows, operations, names, workers))
+        rows = stages.named.named_for(operations, input_columns, self._node)
+        return self._ending_in(stages.map.Map(rows, operations, names, workers))
 
     def map_batches(
         self,
@@ -60,8 +59,8 @@ class UserCodeMethods:
             (input_columns, output_columns, columns_order),
             (num_parallel_workers, executor),
         )
-        rows = named_for(operations, input_columns, self._node)
-        return self._ending_in(Map(rows, operations, names, workers, on_blocks=True))
+        rows = stages.named.named_for(operations, input_columns, self._node)
+        return self._ending_in(stages.map.Map(rows, operations, names, workers, on_blocks=True))
 
     def random_map(
         self,
@@ -80,7 +79,7 @@ class UserCodeMethods:
             (num_parallel_workers, executor),
         )
         return self._ending_in(
-            Map(self._node, operations, names, workers, seed=operator.index(seed))
+            stages.map.Map(self._node, operations, names, workers, seed=operator.index(seed))
         )
 
     def random_map_batches(
@@ -100,7 +99,7 @@ class UserCodeMethods:
             (num_parallel_workers, executor),
         )
         return self._ending_in(
-            Map(self._node, operations, names, workers, True, operator.index(seed))
+            stages.map.Map(self._node, operations, names, workers, True, operator.index(seed))
         )
 
     def filter(
@@ -113,7 +112,9 @@ class UserCodeMethods:
         """The elements for which `predicate` is true, as a stream."""
         workers = num_parallel_workers, executor
         return self._ending_in(
-            filter_rows(self._node, predicate, input_columns, workers, on_blocks=False)
+            stages.filter.filter_rows(
+                self._node, predicate, input_columns, workers, on_blocks=False
+            )
         )
 
     def filter_batches(
@@ -126,5 +127,5 @@ class UserCodeMethods:
         """As `filter`, where `predicate` gets many rows at once and returns a mask of them."""
         workers = num_parallel_workers, executor
         return self._ending_in(
-            filter_rows(self._node, predicate, input_columns, workers, on_blocks=True)
+            stages.filter.filter_rows(self._node, predicate, input_columns, workers, on_blocks=True)
         )

@@ -1,6 +1,6 @@
 """Stages that choose and name columns: select, drop, rename and with_label."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from feedline.core.engine.chunk import Chunk, Form, pick
@@ -9,6 +9,8 @@ from feedline.core.errors import PipelineError
 from feedline.core.sources.protocols import Stacking
 from feedline.schema import Schema
 from feedline.schema.errors import NameFinder, listing
+
+Names = str | Sequence[str] | None
 
 
 def column_names(*given: str | Iterable[str]) -> tuple[str, ...]:

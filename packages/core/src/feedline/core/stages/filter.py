@@ -12,7 +12,8 @@ from feedline.core.engine.node import WHOLE, Columns, Mark, Node, Reader, Stage,
 from feedline.core.engine.run import Pass, chunks
 from feedline.core.engine.window import Window
 from feedline.core.errors import PipelineError, UserCodeError
-from feedline.core.stages.map import Names, UserStage
+from feedline.core.stages.columns import Names
+from feedline.core.stages.map import UserStage
 from feedline.core.stages.shard import own_rows
 from feedline.schema import Ragged, SparseRows
 from feedline.schema.columns import Column, gather, row_count

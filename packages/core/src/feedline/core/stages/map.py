@@ -1,7 +1,7 @@
 """User functions on rows or blocks: map and random_map."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -22,15 +22,13 @@ from feedline.core.engine.node import (
 from feedline.core.engine.run import Pass, first_elements
 from feedline.core.engine.threads import Once
 from feedline.core.errors import PipelineError, UserCodeError
-from feedline.core.stages.columns import column_names
+from feedline.core.stages.columns import Names, column_names
 from feedline.core.workers.calls import BlockCalls, Outcome, Request, RowCalls
 from feedline.core.workers.pool import Session, Workers
 from feedline.samplers.keys import derive_key
 from feedline.schema import Block, Feature, Schema, Tensor, feature_of
 from feedline.schema.columns import Indices
 from feedline.schema.errors import listing
-
-Names = str | Sequence[str] | None
 
 RANDOM_BLOCK_ROWS = 256
 _PROBED_ROWS = 16

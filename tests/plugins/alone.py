@@ -136,14 +136,17 @@ def sqlite():
     assert sorted(n for shard in shards for batch in shard for n in batch["n"]) == list(range(100))
 
 
+FOR_CORE = "encoders._datasets"  # Plugins, which only core loads.
+
+
 def load_everything(name):
     package = importlib.import_module(f"feedline.{name}")
     for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
         # Adapters are imported only for users who have the library that they adapt to.
-        if not module.name.endswith(("__main__", "._keras", ".pytest_plugin")):
+        if not module.name.endswith(("__main__", "._keras", ".pytest_plugin", FOR_CORE)):
             importlib.import_module(module.name)
     for entry in distribution(f"feedline-{name}").entry_points:
-        if entry.group != "pytest11":
+        if entry.group != "pytest11" and not entry.module.endswith(FOR_CORE):
             entry.load()
 
 

@@ -1,0 +1,28 @@
+"""Build each package's sdist and, from that, its wheel; then install them: distributions.py DIR"""
+
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from install import ADAPTERS, BUILD_OUTPUT, PACKAGES, pip
+
+
+def build(source: Path, folder: Path) -> None:
+    command = [sys.executable, "-m", "build", "--outdir", folder / "dist", source]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1])
+    packages = shutil.copytree(PACKAGES, folder / "root" / "packages", ignore=BUILD_OUTPUT)
+    for name in ("pyproject.toml", "setup.py", "MANIFEST.in", "README.md"):
+        shutil.copy(PACKAGES.parent / name, folder / "root")
+    # The longest builds go first.
+    sources = sorted(packages.iterdir(), key=lambda path: -len(list(path.rglob("*.pyx"))))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(lambda source: build(source, folder), [*sources, folder / "root"]))
+    adapters = tuple(f"feedline_{name}-" for name in ADAPTERS)
+    pip("install", *(w for w in folder.glob("dist/*.whl") if not w.name.startswith(adapters)))

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from feedline.core import stages
 from feedline.core.engine.chunk import collated, pick
 from feedline.core.engine.node import WHOLE, Node
 from feedline.core.engine.run import chunks, opened

@@ -31,15 +31,21 @@ from feedline.core.stages.columns import (
 from feedline.core.stages.reorder import Shuffle, sample
 from feedline.core.stages.shard import Prefetch, Shard
 from feedline.core.stages.stack import Stack
+from feedline.core.transient import HasTransients
 from feedline.samplers import Sampler, Share
 from feedline.schema import Block, Feature, Schema
 
 
-class Dataset(UserCodeMethods):
+class Dataset(UserCodeMethods, HasTransients):
     """A source and the stages after it. Methods return new datasets; iterating runs one epoch."""
+
+    _transients = ("_last_tuple_pass",)
 
     def __init__(self, node: Node):
         self._node = node
+        self._begin()
+
+    def _begin(self) -> None:
         self._last_tuple_pass: Cursor | None = None
 
     def _ending_in(self, node: Node) -> "Dataset":

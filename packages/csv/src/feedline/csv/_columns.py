@@ -4,6 +4,7 @@ import copy
 from collections.abc import Mapping, Sequence
 
 from feedline.core import Stacking
+from feedline.core.transient import HasTransients
 from feedline.csv._faults import CsvError, bad_cell, csv_error, readable
 from feedline.csv._files import CsvFile, Section
 from feedline.csv._header import Header
@@ -41,13 +42,18 @@ def find_positions(
     return found
 
 
-class Columns:
+class Columns(HasTransients):
+    _transients = ("_parsers",)
+
     def __init__(
         self, readings: Mapping[str, Reading], positions: dict[tuple[str, ...], Positions]
     ):
         self.readings, self._positions = readings, positions
         self._outputs: dict[str, str | Stacking] = {name: name for name in readings}
         self.schema = Schema({name: reading.feature for name, reading in readings.items()})
+        self._begin()
+
+    def _begin(self) -> None:
         self._parsers: dict[object, RowParser] = {}
 
     def stacked(self, stacking: Stacking) -> "Columns | None":
@@ -57,7 +63,7 @@ class Columns:
             ):
                 return None
         columns = copy.copy(self)
-        columns._outputs, columns._parsers = stacking.placed(self._outputs, stacking), {}
+        columns._outputs = stacking.placed(self._outputs, stacking)
         matrix = Tensor((len(stacking.columns),), stacking.dtype)
         columns.schema = Schema(stacking.placed(self.schema, matrix))
         return columns

@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from feedline.core.engine.threads import map_in_order
 from feedline.core.files import MappedFile
+from feedline.core.transient import HasTransients
 from feedline.csv._files import SECTION_BYTES, CsvFile, Section
 from feedline.parse import find_rows
 from feedline.schema.columns import Indices, gather
@@ -72,14 +73,19 @@ class RowIndex:
             step = min(step, 1 << 16)
 
 
-class ScannedIndex(RowIndex):
+class ScannedIndex(RowIndex, HasTransients):
     """In memory, and only as far as rows have been asked for."""
+
+    _transients = ("_starts", "_count", "_next", "_lock")
 
     def __init__(self, files: list[CsvFile], threads: int):
         super().__init__(files)
         self._threads = threads
+        self._begin()
+
+    def _begin(self) -> None:
         self._starts, self._count = np.zeros(1, np.int64), 0
-        self._next = 0, len(files[0].header.preamble)  # the file and offset to scan from
+        self._next = 0, len(self._files[0].header.preamble)  # the file and offset to scan from
         self._lock = threading.Lock()
 
     def count_up_to(self, stop: int) -> int:

@@ -21,6 +21,7 @@ class SavedIndex(RowIndex):
 
     def __init__(self, files: list[CsvFile], threads: int, folder: str | os.PathLike[str]):
         super().__init__(files)
+        self._arguments = files, threads, os.path.abspath(folder)
         notes = {"kind": KIND, "version": VERSION, "files": list(map(_description, files))}
 
         def is_current(found: Any) -> bool:
@@ -30,6 +31,9 @@ class SavedIndex(RowIndex):
 
         offsets = self._offsets(ScannedIndex(files, threads))
         self._table = Store(folder).open_or_write(is_current, offsets, None, lambda: notes)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SavedIndex, self._arguments
 
     def _offsets(self, index: ScannedIndex) -> Iterator[Chunk]:
         for starts in index.scan_without_keeping():

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from feedline.core import _mapped
 from feedline.core.errors import FileChangedError
+from feedline.core.transient import HasTransients
 
 # Linux allows a process about 65,000 mappings. Files past this many are mapped for each use.
 _KEPT_MAPPINGS = 20_000
@@ -24,8 +25,10 @@ def changed(name: str) -> FileChangedError:
     )
 
 
-class MappedFile:
+class MappedFile(HasTransients):
     """Read `view()` only within `reading`. An `immutable` file may be deleted while in use."""
+
+    _transients = ("_mapping",)
 
     def __init__(
         self, path: str | os.PathLike[str], name: str | None = None, *, immutable: bool = False
@@ -33,6 +36,9 @@ class MappedFile:
         self._path, self.name = os.path.abspath(path), name or os.fspath(path)
         self._stamp, self._immutable = stamp_of(os.stat(path)), immutable
         self.size, _, self.modified, _ = self._stamp
+        self._begin()
+
+    def _begin(self) -> None:
         self._mapping: _mapped.Mapped | None = None
 
     def view(self) -> memoryview:

@@ -13,16 +13,19 @@ from feedline.core.engine.run import Pass, chunks, opened
 from feedline.core.errors import PipelineError
 from feedline.core.identity import Identity, file_stamps
 from feedline.core.sources.nodes import TableReader
+from feedline.core.transient import HasTransients
 from feedline.schema import Schema
 
 if TYPE_CHECKING:
     from feedline.core.store import Store, StoredTable
 
 
-class Cache(Stage):
+class Cache(Stage, HasTransients):
     """Built on first use. After `shard` it still holds all ranks' rows, so they can share it."""
 
     pins_batches = True
+
+    _transients = ("_lock", "_table")
 
     def __init__(self, parent: Node, path: str | os.PathLike[str] | None):
         if parent.traits.endless:
@@ -38,6 +41,9 @@ class Cache(Stage):
         self.traits = replace(
             parent.traits, is_table=True, history=parent.traits.history - {"one-shot", "generator"}
         )
+        self._begin()
+
+    def _begin(self) -> None:
         self._lock = threading.Lock()
         self._table: StoredTable | None = None
 

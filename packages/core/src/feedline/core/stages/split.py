@@ -1,8 +1,8 @@
 """Parts of a dataset whose members never change."""
 
 import math
-from collections.abc import Callable, Sequence
-from functools import cache, partial
+from collections.abc import Sequence
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,6 @@ from feedline.samplers import Order, Permutation
 from feedline.samplers.keys import derive_key
 from feedline.schema import DataError
 from feedline.schema.columns import Indices
-
-Layout = tuple[Order, list[int]]
-"""An order of all rows, and the edges that cut it into parts."""
 
 
 def split(node: Node, fractions: Sequence[float], seed: int, **columns: str | None) -> list[Node]:
@@ -43,17 +40,7 @@ def split(node: Node, fractions: Sequence[float], seed: int, **columns: str | No
     # All parts share one cache of a stream, and one layout.
     table_of = cache(partial(as_table, stage="split"))
     table = ahead_of_user_code(node, table_of)
-    totals = np.cumsum([0, *fractions]) / sum(fractions)
-    key = derive_key("split", seed)
-
-    @cache
-    def layout() -> Layout:
-        if not chosen:
-            return Permutation(count_of(table), key).__getitem__, _edges(totals, count_of(table))
-        how, name = chosen[0]
-        rows, edges = _BY_COLUMN[how](_values(table, name), totals, key)
-        return rows.__getitem__, edges
-
+    layout = _Layout(table, fractions, derive_key("split", seed), *chosen)
     settings = [[float(f) for f in fractions], int(seed), *chosen]
     return [
         ahead_of_user_code(node, lambda parent, i=i: Part(table_of(parent), layout, i, settings))  # type: ignore[misc]
@@ -61,23 +48,39 @@ def split(node: Node, fractions: Sequence[float], seed: int, **columns: str | No
     ]
 
 
+class _Layout:
+    """An order of all rows, and the edges that cut it into parts. It is made on first use."""
+
+    def __init__(
+        self, table: Node, fractions: Sequence[float], key: int, by: tuple[str, str] | None = None
+    ):
+        self._table, self._key, self._by = table, key, by
+        self._totals = np.cumsum([0, *fractions]) / sum(fractions)
+
+    @cached_property
+    def rows_and_edges(self) -> tuple[Permutation | Indices, list[int]]:
+        if self._by is None:
+            count = count_of(self._table)
+            return Permutation(count, self._key), _edges(self._totals, count)
+        how, name = self._by
+        return _BY_COLUMN[how](_values(self._table, name), self._totals, self._key)
+
+
 class Part(Reorder):
     name = "split"
 
-    def __init__(
-        self, parent: Node, layout: Callable[[], Layout], number: int, settings: list[Any]
-    ):
+    def __init__(self, parent: Node, layout: _Layout, number: int, settings: list[Any]):
         super().__init__(parent)
         self._layout, self._number, self._settings = layout, number, settings
 
     def length(self) -> int:
-        edges = self._layout()[1]
+        edges = self._layout.rows_and_edges[1]
         return edges[self._number + 1] - edges[self._number]
 
     def order(self, context: Pass) -> Order:
-        order, edges = self._layout()
+        rows, edges = self._layout.rows_and_edges
         self.warn_if_it_would_crawl("Keep the parts in different files, or use take and skip.")
-        return lambda positions: order(positions + edges[self._number])
+        return lambda positions: rows[positions + edges[self._number]]
 
     def settings(self) -> list[Any]:
         return [self._number, *self._settings]

@@ -10,6 +10,7 @@ import numpy as np
 from feedline.core.engine.chunk import Chunk, Task, join
 from feedline.core.engine.run import Resources
 from feedline.core.engine.threads import Once, Threads, default_threads
+from feedline.core.transient import HasTransients
 from feedline.core.workers.calls import Calls, Outcome, Pace, Request
 
 MakeRequest = Callable[[Chunk, int], Request]
@@ -19,8 +20,10 @@ Merge = Callable[[Chunk, Outcome], Chunk]
 _PARALLEL_CHUNK_SECONDS = 0.03
 
 
-class Workers:
+class Workers(HasTransients):
     """A stage's choice of workers. Its processes stay up from one pass to the next."""
+
+    _transients = ("_processes",)
 
     def __init__(self, calls: Calls, count: int, executor: Any):
         if operator.index(count) < 0:
@@ -35,6 +38,9 @@ class Workers:
         if hasattr(executor, "submit") and count <= 1:
             self.count = getattr(executor, "_max_workers", default_threads())
         self._fills_cluster = executor == "ray" and count <= 1
+        self._begin()
+
+    def _begin(self) -> None:
         self._processes: Any = None
 
     def session(self, resources: Resources) -> "Session":

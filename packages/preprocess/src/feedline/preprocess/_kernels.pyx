@@ -19,7 +19,9 @@ cdef extern from *:
 cdef extern from "numpy/arrayobject.h" nogil:
     cnp.npy_string_allocator* NpyString_acquire_allocator(void* descriptor)
     void NpyString_release_allocator(cnp.npy_string_allocator* allocator)
-    int NpyString_load(cnp.npy_string_allocator*, const void* item, cnp.npy_static_string* text)
+    int NpyString_load(
+        cnp.npy_string_allocator*, const cnp.npy_packed_static_string*, cnp.npy_static_string*
+    )
 
 cdef uint64_t SPREAD = 0x9E3779B97F4A7C15
 # No result depends on it. It keeps crafted values from all landing in one slot.
@@ -100,7 +102,7 @@ cdef inline Key key_at(Cursor* cursor, Py_ssize_t row) noexcept nogil:
     if cursor.kind == b"i":
         return Key(item, 8)
     if cursor.kind == b"T":
-        if NpyString_load(cursor.allocator, item, &text):
+        if NpyString_load(cursor.allocator, <const cnp.npy_packed_static_string*>item, &text):
             return Key(item, 0)
         return Key(text.buf, text.size)
     if cursor.kind == b"j":

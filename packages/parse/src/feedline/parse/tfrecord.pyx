@@ -293,6 +293,8 @@ cdef class ExampleParser:
                     if part.number == 1 and part.type == DELIMITED:
                         key = part.data
                     elif part.number == 2 and part.type == DELIMITED:
+                        if span_size(feature):  # Protobuf would merge the two; no writer does this.
+                            return False
                         feature = part.data
                 slot = self.slot_of(key)
                 if slot.key:

@@ -58,12 +58,15 @@ def as_array(value: object) -> NDArray[Any]:
     if isinstance(value, list | tuple | str | bytes):
         return _from_python(value)
     array = np.asarray(value)
-    if array.dtype.kind == "U":
-        return array.astype(TEXT)
     if array.dtype.kind == "S":
         return array.astype(object)
-    if array.dtype.kind == "O" and array.size and all(isinstance(v, str) for v in array.flat):
-        return array.astype(TEXT)
+    if array.dtype.kind == "U" or (
+        array.dtype.kind == "O" and array.size and all(isinstance(v, str) for v in array.flat)
+    ):
+        try:
+            return array.astype(TEXT)
+        except (TypeError, UnicodeError) as error:
+            raise DataError(f"the text is not valid Unicode: {error}") from None
     return (
         array.astype(array.dtype.newbyteorder("="), copy=False)
         if array.dtype.kind != "T"

@@ -1,5 +1,6 @@
 """NPY and NPZ files as tables. Arrays are mapped, not loaded, and nothing is ever unpickled."""
 
+import errno
 import math
 import struct
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from feedline.core._constructors import from_source
 from feedline.core._dataset import Dataset
 from feedline.core.engine.threads import default_threads
+from feedline.core.errors import FileChangedError
 from feedline.core.files import Input, MappedFile, Paths, find_files
 from feedline.core.files._inputs import CopiedInput
 from feedline.core.files.seekable import Seekable, on_disk
@@ -21,7 +23,7 @@ from feedline.core.sources.protocols import Table
 from feedline.schema import Block, DataError, FeedlineError, Schema, feature_of
 from feedline.schema.casting import as_array
 from feedline.schema.columns import Column, Indices, gather, row_count
-from feedline.schema.errors import unknown_column
+from feedline.schema.errors import UnknownColumnError, unknown_column
 
 _LONGEST_HEADER = 1 << 20
 
@@ -132,11 +134,14 @@ def _chosen(columns: Iterable[str] | None, known: Iterable[str], source: Input) 
 def _naming(source: Input, kind: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, KeyError, MemoryError):
+    except (FileChangedError, MemoryError, UnknownColumnError):
         raise
     except FeedlineError as error:
         raise DataError(f"{source.name}: {error}") from None
     except Exception as error:  # NumPy, zipfile and zlib each have their own classes.
+        # A damaged zip can also make bz2 raise OSError, or ask for a place before the start.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise
         raise DataError(f"{source.name} is no {kind} file, or is damaged: {error}") from error
 
 
@@ -182,12 +187,19 @@ def _header(data: memoryview) -> tuple[tuple[int, ...], bool, np.dtype[Any], int
     stop = start + int.from_bytes(data[8:start], "little")
     if stop > _LONGEST_HEADER:
         raise DataError(f"its header is longer than the limit of {_LONGEST_HEADER >> 20} MiB")
-    header = literal_eval(str(data[start:stop], "utf-8" if data[6] == 3 else "latin-1"))
+    try:
+        header = literal_eval(str(data[start:stop], "utf-8" if data[6] == 3 else "latin-1"))
+    except MemoryError:  # Python's parser says this of text that nests too deeply.
+        raise ValueError("its header is too complex") from None
     if not isinstance(header, dict) or header.keys() != {"descr", "fortran_order", "shape"}:
         raise ValueError("its header lacks a part")
+    if min(header["shape"], default=0) < 0:  # NumPy would divide by the item size, even by 0.
+        raise ValueError("its shape has a negative size")
     return header["shape"], header["fortran_order"], npy.descr_to_dtype(header["descr"]), stop
 
 
 def _fields(array: NDArray[Any]) -> Column:
     names = array.dtype.names
+    if names is None and not array.itemsize and array.size:
+        raise DataError("its values take no bytes")  # and each would take some once it is read
     return array if names is None else {name: _fields(array[name]) for name in names}

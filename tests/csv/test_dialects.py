@@ -35,7 +35,6 @@ SEMICOLONS = CLEAN.replace(",", ";")
         CLEAN.replace("\n", ",\n").replace("share,", "share"),
         CLEAN.replace(",", " , ", 2).replace("12", " 12 ").replace("0.5", "\t0.5"),
         "\n".join(",".join(f'"{cell}"' for cell in line.split(",")) for line in CLEAN.split()),
-        'city,size,share\nKöln,12,"0,5"\nOslo,-3,"1,25"\nLima,7,2\n',
         "sep=;\r\n" + SEMICOLONS,
         "\ufeffsep=;\n" + SEMICOLONS,
         "Sales by city\n" + CLEAN,
@@ -120,3 +119,55 @@ def test_a_first_row_of_numbers_is_never_silently_a_header(read):
         with pytest.raises(CsvError, match="header=True or header=False"):
             read(text)
     assert list(read("country,2019,2020\nPeru,1,2\n")) == ["country", "2019", "2020"]
+
+
+def test_a_header_that_starts_with_a_hash(read):
+    assert read("#CHROM,ID,QUAL\nchr1,rs1,NA\n" + "chr1,rs2,30\n" * 9)["ID"][0] == "rs1"
+    assert (
+        read("#CHROM,ID,QUAL\nchr1,rs1,.\n" + "chr1,rs2,30\n" * 9, na_values=".")["ID"][0] == "rs1"
+    )
+    with pytest.raises(CsvError, match="skip_rows=1"):
+        read("#CHROM,ID,QUAL\nchr1,rs1,low\n" + "chr1,rs2,30\n" * 9)
+
+
+@pytest.mark.parametrize("first", ["63,1.5,?", "1,2.5,inf", "63,1.5,unknown", "-,1.5,13"])
+def test_one_odd_cell_does_not_make_a_row_of_numbers_a_header(read, first):
+    with pytest.raises(CsvError, match="header=True or header=False"):
+        read(first + "\n" + "50,2.5,13\n" * 9)
+
+
+@pytest.mark.parametrize("first", ["id,2015,2020", "id,2024-01-01,2024-02-01", "x,1,y", "%,#,$"])
+def test_names_that_are_numbers_beside_a_word(read, first):
+    assert list(read(first + "\n" + "50,2.5,13\n" * 9)) == first.split(",")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Population,,\nname,2019,2020\nbob,3,4\nal,4,5\n",
+        "Population,\nname,2019\nbob,3\nal,4\n",
+        "My report\nname\tcity\n" + "bob\trome\nal\toslo\n" * 5,
+    ],
+)
+def test_a_title_is_never_the_header(read, text):
+    with pytest.raises(CsvError, match="skip_rows=1"):
+        read(text)
+    assert read(text, skip_rows=1, header=True)["name"][0] == "bob"
+
+
+def test_one_column_whose_cells_all_hold_a_delimiter(read):
+    assert read("tags\n" + "a|b\n" * 9, skip_rows=0) == {"tags": ["a|b"] * 9}
+
+
+def test_quoted_commas_between_commas_are_not_guessed(read):
+    text = 'genres,votes\n"28,12","1,234"\n"35,18","12,500"\n'
+    with pytest.warns(CsvWarning, match="decimal=','"):
+        assert read(text) == {"genres": ["28,12", "35,18"], "votes": ["1,234", "12,500"]}
+    assert read(text, decimal=",")["genres"] == [28.12, 35.18]
+    assert read('a,b\n"1.028,5","0,5"\n') == {"a": [1028.5], "b": [0.5]}
+
+
+@pytest.mark.parametrize("names", [["h", "w"], ["height", "width"]])
+def test_names_never_swap_columns_that_headers_name(read, write, names):
+    with pytest.raises(CsvError, match="another order"):
+        read([write("h,w\n1,2\n"), write("w,h\n4,3\n")], names=names, header=True)

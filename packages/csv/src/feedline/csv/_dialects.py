@@ -9,12 +9,18 @@ from feedline.parse import Dialect
 DELIMITERS = ",;\t|"
 
 
-def find_delimiter(text: bytes, start: int, final: bool, name: str, decimal: str | None) -> Sample:
+def find_delimiter(
+    text: bytes, start: int, final: bool, name: str, decimal: str | None, may_have_title: bool
+) -> Sample:
     """The sample under the delimiter that splits the header and the rows alike."""
     present = [d for d in DELIMITERS if text.find(d.encode(), start) >= 0]
     samples = [Sample(text, start, final, Dialect(delimiter)) for delimiter in present]
     # Further down, a delimiter that the first row lacks counts only if the first row is a title.
-    tables = [s for s in samples if s.rows and (len(s.rows[0]) > 1 or _is_table_below_title(s))]
+    tables = [
+        s
+        for s in samples
+        if s.rows and (len(s.rows[0]) > 1 or (may_have_title and _is_table_below_title(s)))
+    ]
     if not tables:
         unused = [d for d in DELIMITERS[1:] + "\x1f" if d not in present]
         return Sample(text, start, final, Dialect(unused[0] if decimal == "," else ","))
@@ -42,7 +48,7 @@ def _is_table_below_title(sample: Sample) -> bool:
     numeric = sample.value_columns(first + 1)
     if numeric:
         return not set(numeric) <= set(sample.value_columns(first))
-    return sample.width > 2 and len(sample.rows) > first + 2
+    return len(sample.rows) > first + 2
 
 
 def _share_of_usual_width(sample: Sample, first: int = 0) -> float:
@@ -98,6 +104,10 @@ def find_marks(
         decimal = _OTHER_MARK[thousands]
     if decimal is None:
         decimal = "." if "." in shown else "," if "," in shown else None
+        # Between commas, "28,12" is as likely a list as a number. Only "1.028,12" shows more.
+        cells = (cell for column in columns for cell in column)
+        if decimal == sample.dialect.delimiter and not any(map(_WAYS[","][1].fullmatch, cells)):
+            decimal = None
     if decimal is None and sample.dialect.delimiter == ";":
         _warn_of_bare_points(columns, name)
     if thousands is None and decimal in _WAYS:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
+from typing import Any
 
 from feedline.csv._dialects import find_delimiter, find_marks
 from feedline.csv._faults import ENCODING_FIX, csv_error, unfinished_row, warn
@@ -68,7 +69,7 @@ def read_header(text: bytes, final: bool, name: str, given: Format) -> Header | 
         start = skipped[-1].end() if len(skipped) == given.skip_rows else len(text)
 
     if delimiter is None:
-        sample = find_delimiter(text, start, final, name, given.decimal)
+        sample = find_delimiter(text, start, final, name, given.decimal, given.skip_rows is None)
     else:
         keeps = given.keep_empty_rows and given.header is False
         sample = Sample(
@@ -154,13 +155,20 @@ class _Top:
                 or row[0].startswith(b"#")
             ):
                 continue
-            if any(map(is_value, named)) or len(set(named)) < len(named):
+            if len(set(named)) < len(named):
                 break
-            titles = all(filled_width(r) == 1 or r[0].startswith(b"#") for r in self._rows[:top])
-            if self._has_names(top, given.known_names) or (
-                titles and sample.value_columns(top + 1)
-            ):
+            if any(map(is_value, named)):
+                if is_sparse and _names_then_labels(row) and (len(row) > 2 or _is_year(row[1])):
+                    raise self._unsure_of_header(top)
+                break
+            if self._has_names(top, given.known_names):
                 return top
+            if self._names_numbers(top):
+                # A "#" line as wide as the table may be the header itself.
+                if filled_width(above) == sample.width:
+                    raise self._unsure_of_header(top)
+                if all(filled_width(r) == 1 or r[0].startswith(b"#") for r in self._rows[:top]):
+                    return top
             if top + 1 < len(self._rows) and filled_width(row) > filled_width(self._rows[0]):
                 raise self._unsure_of_header(top)
             break
@@ -171,6 +179,11 @@ class _Top:
         if len(self._rows) > 4 and len(words) == len(numeric) >= 2 - apart:
             raise self._unsure_of_header(1)
         return 0
+
+    def _names_numbers(self, top: int) -> bool:
+        """Whether this row has a word above a column of numbers."""
+        row = self._rows[top]
+        return any(_is_word(row[i]) for i in self._sample.value_columns(top + 1) if i < len(row))
 
     def _unsure_of_header(self, top: int) -> Exception:
         return csv_error(
@@ -189,12 +202,14 @@ class _Top:
         if self._has_names(top, given.names or given.known_names):
             return True
         values = [cell for cell in row if is_value(cell)]
-        words = {i: cell for i, cell in enumerate(row) if not is_value(cell) and not is_gap(cell)}
-        names_numbers = any(i in words for i in self._sample.value_columns(top + 1))
+        words = [cell for cell in row if not is_value(cell) and not is_gap(cell)]
+        names_numbers = self._names_numbers(top)
         if given.names:
             if not names_numbers:
                 return False
-        elif names_numbers or not values:
+        elif not values or (
+            names_numbers and (len(words) > len(values) or _names_then_labels(row))
+        ):
             return True
         elif not words and not _could_be_labels(values):
             warn(
@@ -246,6 +261,24 @@ class _Top:
                 else name
             )
         return tuple(names)
+
+
+def _is_word(cell: bytes) -> bool:
+    """Whether the cell could be a name, unlike a number and the marks for a missing one."""
+    marks = rb"(?i)[?.*_-]+|[+-]?inf(inity)?|none"
+    return not (is_value(cell) or is_gap(cell) or re.fullmatch(marks, cell))
+
+
+def _names_then_labels(row: list[bytes]) -> bool:
+    """Whether names are followed by rising numbers or dates, as in `id,2019,2020`."""
+    values = [cell for cell in row if is_value(cell)]
+    keys: Sequence[Any] = _as_floats(values) or values
+    leads = not is_value(row[0]) and row[: filled_width(row)][-len(values) :] == values
+    return leads and all(a < b for a, b in pairwise(keys))
+
+
+def _is_year(cell: bytes) -> bool:
+    return bool(re.fullmatch(rb"(19|20)\d\d", cell))
 
 
 def _as_floats(values: list[bytes]) -> list[float]:

@@ -14,6 +14,7 @@ from feedline.core.files import MappedFile, Paths, find_files
 from feedline.core.standins import stand_in
 from feedline.csv._columns import Columns, Positions, find_positions
 from feedline.csv._dialects import shown_decimal
+from feedline.csv._faults import csv_error
 from feedline.csv._files import CsvFile, Section, open_files, with_decimal_comma
 from feedline.csv._header import Format
 from feedline.csv._index import RowIndex, ScannedIndex
@@ -95,6 +96,8 @@ def read_csv(
     known = frozenset(name for name in mentioned if isinstance(name, str))
     given = Format(given_names, header, delimiter, decimal, thousands, skip_rows, known)
     files = open_files(find_files(paths, SUFFIXES, compression, storage_options), given, encoding)
+    if given_names:
+        _require_one_order(files, given_names)
 
     # A column is called what the user calls it, whatever its letter case in the file.
     own = Names(files[0])
@@ -176,6 +179,19 @@ class Reader:
         return CsvTable(self.files, columns, self.threads, self.index)
 
 
+def _require_one_order(files: list[CsvFile], names: tuple[str, ...]) -> None:
+    """`names` go by position, which would swap columns whose headers say otherwise."""
+    orders = {frozenset(map(str.casefold, names)): [name.casefold() for name in names]}
+    for file in files:
+        order = [name.casefold() for name in file.header.written_names or ()]
+        if orders.setdefault(frozenset(order), order) != order:
+            raise csv_error(
+                "its header has the same names as names= or another file, in another order. Leave "
+                "names= out, so that columns are matched by name, and use columns= or rename().",
+                file.input.name,
+            )
+
+
 def _infer(reader: Reader, readings: dict[str, Reading]) -> dict[str, Reading]:
     if not readings:
         return {}
@@ -203,7 +219,7 @@ def _infer(reader: Reader, readings: dict[str, Reading]) -> dict[str, Reading]:
 
 def _has_late_decimal_commas(files: list[CsvFile], found: Mapping[str, Findings]) -> bool:
     """Whether the first rows showed no decimal mark, and later ones show only commas."""
-    if any(file.header.decimal_is_known for file in files):
+    if any(f.header.decimal_is_known or f.header.layout.dialect.delimiter == "," for f in files):
         return False
     numeric = [f for f in found.values() if f.counts[Kind.TEXT] == f.counts[Kind.PUNCTUATED]]
     marked = [f.examples[Kind.PUNCTUATED].cell().strip() for f in numeric if f.counts[Kind.TEXT]]

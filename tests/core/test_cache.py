@@ -141,3 +141,19 @@ def test_another_programs_folder_is_left_alone(tmp_path):
     with pytest.raises(ValueError, match="folder of its own"):
         list(from_arrays({"v": [1]}).cache(tmp_path))
     assert json.loads((tmp_path / "manifest.json").read_text()) == {"name": "an app"}
+
+
+@pytest.mark.parametrize("statement", ["from pkg import inner as m", "import pkg.outer as m"])
+def test_a_cache_follows_what_a_function_imports(script, tmp_path, statement):
+    (package := tmp_path / "pkg").mkdir()
+    (package / "__init__.py").touch()
+    (package / "outer.py").write_text("from .inner import VALUE")
+    for value in (1, 22):
+        (package / "inner.py").write_text(f"VALUE = {value}")
+        program = script(f"""
+            def f(v):
+                {statement}
+                return m.VALUE
+            print(from_arrays({{"v": [0]}}).map(f, "v").cache("c")[0]["v"])
+        """)
+        assert program.communicate() == (f"{value}\n", "")

@@ -190,3 +190,13 @@ def test_any_object_with_the_methods_of_a_table_is_a_source():
 def test_a_source_that_breaks_its_contract_raises(gather):
     with pytest.raises(ValueError, match="Squares"):
         list(from_source(Squares(gather)))
+
+
+@pytest.mark.parametrize("frame", [pl.DataFrame, pa.table])
+def test_nested_columns_of_frames_are_never_rounded(frame):
+    inner = from_arrays(frame({"s": [{"a": 2**53 + 1, "b": 0.5}]})).to_arrays()["s"]
+    assert (inner["a"].tolist(), inner["b"].tolist()) == ([2**53 + 1], [0.5])
+    gappy = from_arrays(frame({"s": [{"a": 1}, None]})).to_arrays()["s"]
+    np.testing.assert_array_equal(gappy["a"], [1, np.nan])
+    with pytest.raises(ValueError, match="too large"):
+        from_arrays(frame({"v": [[2**53 + 1, None], [1]]}))

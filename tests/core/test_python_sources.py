@@ -1,9 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from feedline.core import GeneratorDataset, PipelineError, UserCodeError, from_arrays
 from feedline.core.sources import python
 from feedline.samplers import DistributedSampler, PKSampler, SequentialSampler
+from feedline.schema import ClassLabel, Hashed, Tensor
 
 
 def firsts(ds):
@@ -146,3 +148,51 @@ def test_a_row_draws_the_same_on_any_number_of_ranks():
         return ds.random_map(lambda v, rng: rng.random(), "v").to_arrays()["v"].tolist()
 
     assert draws(3, 1) == draws(1, 0)[1::3]
+
+
+class Restarts:
+    def __iter__(self):
+        self.count = 0
+        return self
+
+    def __next__(self):
+        if self.count == 5000:
+            raise StopIteration
+        self.count += 1
+        return (self.count,)
+
+
+@pytest.mark.parametrize("source", [Restarts(), Restarts], ids=["object", "factory"])
+def test_an_iterator_that_iter_restarts(source):
+    ds = GeneratorDataset(source if isinstance(source, Restarts) else lambda: source(), ["v"])
+    assert firsts(ds.take(9000)) == firsts(ds.take(9000)) == list(range(1, 5001))
+
+
+def test_a_function_over_a_used_up_iterator_is_not_an_empty_epoch():
+    shared = iter([(1,), (2,)])
+    ds = GeneratorDataset(lambda: (row for row in shared), ["v"])
+    assert firsts(ds) == [1, 2]
+    with pytest.raises(PipelineError, match="none now"):
+        firsts(ds)
+
+
+@pytest.mark.parametrize("value", [np.ma.masked_equal([1, -999], -999), np.ma.masked])
+def test_a_mask_is_never_dropped(value):
+    with pytest.raises(UserCodeError, match="mask"):
+        firsts(GeneratorDataset([(value,)], ["v"]))
+
+
+def test_nanoseconds_are_kept():
+    moment = pd.Timestamp("2024-01-01 00:00:00.000000001")
+    assert GeneratorDataset([(moment,)], ["t"])[0][0] == moment.to_datetime64()
+
+
+def test_columns_that_a_function_passes_through_keep_their_features():
+    schema = {"site": Hashed(99), "kind": ClassLabel(["a", "b"])}
+    ds = GeneratorDataset([{"site": "x", "kind": "a"}], schema=schema)
+    mapped = ds.map_batches(lambda block: block | {"kind": block["kind"] + 5})
+    assert dict(mapped.schema) == {"site": Hashed(99), "kind": Tensor((), np.int64)}
+
+
+def test_no_rows_still_give_the_columns():
+    assert from_arrays({"v": [1]}).take(0).map(abs, "v").to_arrays()["v"].tolist() == []

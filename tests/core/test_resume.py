@@ -141,3 +141,9 @@ def test_a_filter_between_shard_and_batch_needs_even_false():
         numbers(9).shard(2, 0).filter(lambda row: row["v"] > 2).batch(2)
     ds = numbers(9).shard(2, 0, even=False).filter(lambda row: row["v"] > 2).batch(2)
     assert lists(ds) == [[4, 6], [8]]
+
+
+def test_batching_again_after_shard_needs_equal_rows():
+    with pytest.raises(PipelineError, match="even=False"):
+        numbers(9).shard(2, 0).batch(3).unbatch().batch(4)
+    assert lists(numbers(9).shard(2, 0).batch(2, True).unbatch().batch(4)) == [[0, 2, 4, 6]]

@@ -73,3 +73,9 @@ def test_a_generator_is_told_to_cache():
 def test_fractions_must_add_up(fractions):
     with pytest.raises(PipelineError, match="add up to 1"):
         table().split(fractions)
+
+
+def test_split_refuses_to_follow_oversampling():
+    with pytest.raises(PipelineError, match="repeats rows"):
+        table().sample([0, 1, 2, 2]).split(0.5)
+    assert list(map(len, table().sample([0, 1, 2, 3]).split(0.5))) == [2, 2]

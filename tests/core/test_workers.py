@@ -198,3 +198,19 @@ def test_close_stops_a_generator():
     with iter(GeneratorDataset(endless, ["v"]).prefetch()) as iterator:
         next(iterator)
     assert closed and next(iterator, None) is None
+
+
+def test_workers_see_the_programs_modules_folder_and_environment_as_they_are(script, tmp_path):
+    (tmp_path / "helper.py").write_text("SCALE = 1\ndef scale(v):\n    return v * SCALE\n")
+    program = script("""
+        import helper
+
+        def describe(v):
+            return f"{helper.scale(v)},{os.getenv('STAGE')},{os.path.basename(os.getcwd())}"
+
+        ds = from_arrays({"v": [1] * 9}).map(describe, "v", num_parallel_workers=2)
+        for helper.SCALE, name in [(10, "a"), (20, "b")]:
+            os.mkdir(name), os.chdir(name), os.environ.update(STAGE=name)
+            print(*set(ds.to_arrays()["v"]))
+    """)
+    assert program.communicate() == ("10,a,a\n20,b,b\n", "")

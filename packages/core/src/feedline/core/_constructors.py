@@ -87,7 +87,7 @@ class GeneratorDataset(Dataset):
 
 def _is_indexable(source: Any) -> bool:
     kind = type(source)
-    if isinstance(source, str | bytes | dict) or hasattr(kind, "columns"):
+    if isinstance(source, str | bytes | dict) or _is_frame(kind):
         raise TypeError(f"a {kind.__name__} is not a source of rows; for columns, use from_arrays")
     # PyTorch's IterableDataset inherits a __getitem__ that only raises.
     streams = any(base.__name__ == "IterableDataset" for base in kind.__mro__)
@@ -99,3 +99,8 @@ def _is_indexable(source: Any) -> bool:
             "__len__ and __getitem__"
         )
     return False
+
+
+def _is_frame(kind: type) -> bool:
+    libraries = {base.__module__.partition(".")[0] for base in kind.__mro__}
+    return hasattr(kind, "columns") and bool(libraries & {"pandas", "polars", "pyarrow"})

@@ -8,6 +8,7 @@ import numpy as np
 
 from feedline.core._collate import elements
 from feedline.core.engine.chunk import Form, collated, join
+from feedline.core.engine.frameworks import refuse_dataloader_worker
 from feedline.core.engine.node import ENDLESS, Node
 from feedline.core.engine.run import chunks, first_elements, opened
 from feedline.core.errors import PipelineError
@@ -57,6 +58,7 @@ def length(node: Node) -> int:
 
 
 def element(node: Node, index: int) -> Any:
+    refuse_dataloader_worker()
     if node.length() is None:
         raise TypeError("a stream cannot be indexed; cache() makes it a table")
     if index < 0 or not node.traits.endless:
@@ -82,7 +84,9 @@ def to_arrays(node: Node) -> Any:
         parts = [unbatched(part) for part in parts]
     traits.begin_after(epoch)
     if not parts:
-        return _in_form(node.schema().collate([]), traits.form or Form())
+        # With no rows to learn from, the types of what user code returns stay unknown.
+        untyped = {name: np.empty(0) for name in traits.names or ()}
+        return _in_form(untyped | node.schema().collate([]), traits.form or Form())
     whole = join(parts)
     return _in_form(collated(whole.block), whole.form)
 

@@ -30,7 +30,14 @@ _LONGEST_PATH = 4096
 
 def is_user_module(module: types.ModuleType | None) -> bool:
     """Whether the module is neither installed nor part of Python or feedline."""
-    name, file = getattr(module, "__name__", ""), getattr(module, "__file__", None) or ""
+    if not issubclass(type(module), types.ModuleType):
+        return False
+    # Not getattr, which would wake lazy modules.
+    attributes = object.__getattribute__(module, "__dict__")
+    return _is_users(attributes.get("__name__") or "", attributes.get("__file__") or "")
+
+
+def _is_users(name: str, file: str) -> bool:
     top = name.partition(".")[0]
     installed = "site-packages" in file or "dist-packages" in file
     standard = file.startswith(os.path.dirname(os.__file__) + os.sep)
@@ -154,7 +161,6 @@ def _function_parts(function: types.FunctionType) -> Iterator[object]:
 
 def _code_parts(code: types.CodeType, namespace: dict[str, Any]) -> Iterator[object]:
     import dis
-    from importlib.util import find_spec
 
     yield code
     names = sorted({name for inner in _nested(code) for name in inner.co_names})
@@ -163,9 +169,40 @@ def _code_parts(code: types.CodeType, namespace: dict[str, Any]) -> Iterator[obj
             yield (found := namespace[step.argval])
             if isinstance(found, types.ModuleType) and is_user_module(found):
                 yield from (vars(found)[name] for name in names if name in vars(found))
-        elif step.opname == "IMPORT_NAME":
-            with suppress(ImportError, ValueError):
-                yield _file_digest(getattr(find_spec(step.argval), "origin", None))
+    yield from _imported_files(code, namespace.get("__package__"), set())
+
+
+def _imported_files(code: types.CodeType, package: str | None, seen: set[str]) -> Iterator[bytes]:
+    """Digests of the modules that `code` imports, and of those that the user's among them do."""
+    from importlib.util import find_spec
+
+    for name in _imports(code):
+        with suppress(ImportError, ValueError, AttributeError, SyntaxError):
+            # Finding a submodule imports its package, which a library is spared.
+            top = find_spec(name.partition(".")[0] or ".", package)
+            is_library = top and top.origin and not _is_users(top.name, top.origin)
+            spec = top if is_library else find_spec(name, package)
+            if spec and spec.origin and spec.origin not in seen:
+                seen.add(spec.origin)
+                yield _file_digest(spec.origin)
+                if _is_users(spec.name, spec.origin):
+                    with open(spec.origin, "rb") as file:
+                        inner = compile(file.read(), spec.origin, "exec")
+                    yield from _imported_files(inner, spec.parent, seen)
+
+
+def _imports(code: types.CodeType) -> Iterator[str]:
+    """The names in import statements that may be modules, with a dot for each relative level."""
+    import dis
+
+    for inner in _nested(code):
+        steps = [step for step in dis.get_instructions(inner) if step.opname != "EXTENDED_ARG"]
+        for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
+            if step.opname == "IMPORT_NAME":
+                parts = step.argval.split(".") if step.argval else []
+                paths = [parts[: end + 1] for end in range(len(parts))] or [[]]
+                paths += [[*parts, member] for member in members.argval or ()]
+                yield from ("." * level.argval + ".".join(path) for path in paths)
 
 
 def _nested(code: types.CodeType) -> Iterator[types.CodeType]:

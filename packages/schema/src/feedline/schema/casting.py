@@ -57,6 +57,9 @@ def as_array(value: object) -> NDArray[Any]:
     """An array of `value` in feedline's dtypes: StringDType for text, objects for bytes."""
     if isinstance(value, list | tuple | str | bytes):
         return _from_python(value)
+    # Looking for the attribute first spares the slow import of numpy.ma.
+    if hasattr(value, "_mask") and isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        raise DataError("a masked array would lose its mask; call filled() on it first")
     array = np.asarray(value)
     if array.dtype.kind == "S":
         return array.astype(object)

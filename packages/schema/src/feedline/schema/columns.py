@@ -121,9 +121,6 @@ def as_column(values: Any) -> Column:
         return SparseRows.from_scipy(values)
     if isinstance(values, list | tuple):
         return collate(list(values))
-    # Looking for the attribute first spares the slow import of numpy.ma.
-    if hasattr(values, "_mask") and np.ma.is_masked(values):
-        raise DataError("a masked array would lose its mask; call filled() on it first")
     array = as_array(values)
     if not array.ndim:
         raise DataError(f"{excerpt(values)} is one value, not a column of rows")

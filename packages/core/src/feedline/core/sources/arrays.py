@@ -62,8 +62,25 @@ def _column(values: Any) -> Column:
     if hasattr(values, "isna"):  # pandas
         return _from_series(values, np.asarray(values.isna()))
     if hasattr(values, "is_null"):  # Arrow and Polars
-        return _from_series(values, np.asarray(values.is_null()))
+        return _from_arrow(values)
     return as_column(values)
+
+
+def _from_arrow(series: Any) -> Column:
+    kind = series.type if hasattr(series, "type") else series.dtype
+    described = str(kind).lower()
+    if described.startswith("struct"):
+        if hasattr(series, "struct"):
+            return {part.name: _from_arrow(part) for part in series.struct.unnest()}
+        fields = zip(kind, series.flatten(), strict=True)
+        return {field.name: _from_arrow(part) for field, part in fields}
+    column = _from_series(series, np.asarray(series.is_null()))
+    # Both libraries turn lists of integers into floats if an item is null.
+    items: Any = getattr(column, "values", column)
+    is_rounded = "int64" in described and getattr(items, "dtype", None) == np.float64
+    if is_rounded and len(column.shape) > 1 and (np.abs(items) >= 2**53).any():
+        raise DataError("its lists have gaps, and integers too large for float64; fill the gaps")
+    return column
 
 
 def _from_series(series: Any, gaps: Any) -> Column:

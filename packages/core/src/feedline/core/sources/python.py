@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Generator, Iterator
 from functools import cached_property
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -108,8 +109,11 @@ class IterableSource(_PythonSource):
     def __init__(self, source: Any, row_format: RowFormat):
         events = ["generator", "one-shot"] if isinstance(source, Iterator) else ["generator"]
         super().__init__(source, row_format, Traits(is_table=False).after(*events))
-        self._recording = _Recording(self._chunks(source)) if isinstance(source, Iterator) else None
+        self._recording = (
+            _Recording(self._chunks(chain(source))) if isinstance(source, Iterator) else None
+        )
         self._last_iterator: object = None
+        self._has_given_rows = False
 
     def open(self, context: Pass, columns: Columns, mark: Mark) -> Reader:
         return Window(context, self._recording.replay() if self._recording else self._fresh_pass())
@@ -123,7 +127,16 @@ class IterableSource(_PythonSource):
             )
         self._last_iterator = rows
         try:
-            yield from self._chunks(rows)
+            is_empty = True
+            # A loop would call `iter` again for each chunk, which restarts some iterators.
+            for chunk in self._chunks(map(next, repeat(rows))):
+                is_empty, self._has_given_rows = False, True
+                yield chunk
+            if is_empty and self._has_given_rows:
+                raise PipelineError(
+                    f"{self!r} gave rows in an earlier pass, and none now. Open its file or "
+                    "iterator inside the function, or pass the iterator itself to be recorded."
+                )
         finally:
             if isinstance(rows, Generator):
                 rows.close()

@@ -29,8 +29,10 @@ class RowTypeError(UserCodeError, DataError):
 
 def as_row_value(value: Any) -> Any:
     """A private copy of a value from a source, which must be something that arrays can hold."""
-    if hasattr(value, "__array_interface__"):
+    if hasattr(value, "__array_interface__") and not isinstance(value, np.ndarray):
         value = np.asarray(value)
+    if getattr(value, "nanosecond", 0) and hasattr(value, "to_datetime64"):  # pandas
+        return value.to_datetime64()
     if hasattr(value, "isoformat") and hasattr(value, "year"):
         from feedline.schema import Timestamp
 

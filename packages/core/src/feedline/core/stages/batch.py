@@ -204,6 +204,9 @@ class Unbatch(Stage):
             leading=traits.leading[1:],
             typed=traits.typed and bool(traits.leading),
         )
+        # Ranks have equally many batches, but not equally many rows in them.
+        if "shard" in traits.history and traits.even and not any(traits.leading[:1]):
+            self.traits = self.traits.after(uneven_after=self.name)
 
     def open(self, context: Pass, columns: Columns, mark: Mark) -> Reader:
         return Window(context, _rows(chunks(context.open(self.parent, columns), WHOLE)))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from feedline.core.digest import digest_of_rows
 from feedline.core.engine.chunk import Chunk, Form, Task, collated, join, pick
 from feedline.core.engine.node import (
     Columns,
@@ -302,7 +303,24 @@ class Map(UserStage):
             features |= {
                 n: before[n] for n in features or before if n in before and n not in changed
             }
+        elif chunk.form.kind in ("dict", "labelled") and self.parent.traits.names is not None:
+            features |= self._passed_through(collated(chunk.block))
         return Schema(features)
+
+    def _passed_through(self, block: Block) -> dict[str, Feature]:
+        """The features that arrays do not show, of the columns that came back unchanged."""
+        declared = {
+            name: feature
+            for name, feature in self.parent.schema().items()
+            if isinstance(block.get(name), np.ndarray) and feature != feature_of(block[name])
+        }
+        given = collated(first_elements(self.parent, _PROBED_ROWS).block) if declared else {}
+        return {
+            name: feature
+            for name, feature in declared.items()
+            if feature.dtype == block[name].dtype
+            and digest_of_rows(given[name]) == digest_of_rows(block[name])
+        }
 
     def settings(self) -> list[Any]:
         return [self.inputs, self._outputs, self._order, self.seed, *self._fingerprints]

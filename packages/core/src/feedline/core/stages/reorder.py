@@ -205,6 +205,10 @@ class Sample(Reorder):
 
         return checked
 
+    def repeats_rows(self) -> bool:
+        rows = np.sort(self._sampler.indices(count_of(self.parent)))
+        return bool((rows[1:] == rows[:-1]).any())
+
     def settings(self) -> list[Any]:
         return self._sampler.describe()
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from feedline.core.engine.node import Node, ahead_of_user_code
 from feedline.core.engine.run import Pass
 from feedline.core.errors import PipelineError
-from feedline.core.stages.reorder import Reorder, as_table, count_of, read_columns
+from feedline.core.stages.reorder import Reorder, Sample, as_table, count_of, read_columns
 from feedline.samplers import Order, Permutation
 from feedline.samplers.keys import derive_key
 from feedline.schema import DataError
@@ -25,6 +25,11 @@ def split(node: Node, fractions: Sequence[float], seed: int, **columns: str | No
         raise PipelineError(
             f"split after {earlier[0]} would put the same rows in several parts. "
             f"Split first, then {earlier[0]} each part{hint}."
+        )
+    if any(isinstance(stage, Sample) and stage.repeats_rows() for stage in node.walk()):
+        raise PipelineError(
+            "split after a sampler that repeats rows would put the same rows in several parts. "
+            "Split first, then sample each part."
         )
     if not all(0 <= f <= 1 for f in fractions) or not math.isclose(sum(fractions), 1, abs_tol=1e-6):
         raise PipelineError(f"the fractions must lie between 0 and 1 and add up to 1: {fractions}")

@@ -31,12 +31,20 @@ def serve(socket_descriptor: int, progress_descriptor: int, parent: int) -> None
             code, request = receive(connection)
             try:
                 if code is not None:
-                    calls = _load(code)
+                    calls = _load(_enter(*pickle.loads(code)))
                 outcome = calls(request, progress)
             except Exception as error:
                 outcome = Outcome((), 0, user_error("a worker", "its start", error), 0)
             sys.stdout.flush()
             _reply(connection, outcome)
+
+
+def _enter(environment: dict[str, str], folder: str, code: bytes) -> bytes:
+    """Take on the trainer's surroundings, which may have changed since this worker started."""
+    os.environ.clear()
+    os.environ.update(environment)
+    os.chdir(folder)
+    return code
 
 
 def _load(code: bytes) -> Calls:

@@ -134,7 +134,8 @@ class ProcessLink:
 
     def __init__(self, idle: IdleProcesses, calls: Calls):
         # Packed for each iterator, so that workers see changes made between epochs.
-        self._idle, self._name, self._code = idle, calls.name, pack(calls)
+        self._code = pickle.dumps((_ONE_THREAD | dict(os.environ), os.getcwd(), pack(calls)))
+        self._idle, self._name = idle, calls.name
         self._busy: set[Process] = set()
         self._lock = threading.RLock()
         self._aborted = False

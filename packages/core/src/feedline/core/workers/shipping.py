@@ -2,7 +2,7 @@
 
 import sys
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -29,17 +29,18 @@ def pack(calls: Calls) -> bytes:
 
 
 def by_value(value: object, function: Any) -> bytes:
-    """A pickle that holds `function` by value where it can, with its globals as they are now."""
-    with _REGISTRY_LOCK, suppress(Exception):
-        registered = cloudpickle.list_registry_pickle_by_value()
-        modules = [module for module in _homes(function) if module.__name__ not in registered]
-        try:
-            for module in modules:
-                cloudpickle.register_pickle_by_value(module)
+    """A pickle with the user's modules by value, and so with their globals as they are now.
+
+    Modules that hold something unpicklable are imported afresh by whoever loads it.
+    """
+    for modules in (filter(is_user_module, list(sys.modules.values())), _homes(function)):
+        with _REGISTRY_LOCK, suppress(Exception), ExitStack() as undo:
+            registered = cloudpickle.list_registry_pickle_by_value()
+            for module in set(modules):
+                if module.__name__ not in registered and module.__name__ in sys.modules:
+                    cloudpickle.register_pickle_by_value(module)
+                    undo.callback(cloudpickle.unregister_pickle_by_value, module)
             return bytes(cloudpickle.dumps(value))
-        finally:
-            for module in modules:
-                cloudpickle.unregister_pickle_by_value(module)
     return bytes(cloudpickle.dumps(value))
 
 

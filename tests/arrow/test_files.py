@@ -219,3 +219,60 @@ def test_flights_as_pandas_and_polars_write_them(tmp_path, package_file):
         for name, column in got.items():
             expected = frame[name].fillna("") if column.dtype.kind == "T" else frame[name]
             np.testing.assert_equal(column[::7].tolist(), expected[::7].tolist())
+
+
+def test_an_unnamed_pandas_index_is_left_out_unless_asked_for(tmp_path):
+    pd = pytest.importorskip("pandas")
+    pd.DataFrame({"a": [1, 2, 3]}, index=[7, 1, 5]).to_parquet(tmp_path / "0.parquet")
+    pd.DataFrame({"a": [4]}).to_parquet(tmp_path / "1.parquet")
+    assert [dict(row) for row in read(tmp_path)] == [{"a": n} for n in (1, 2, 3, 4)]
+    index = read(tmp_path / "0.parquet", columns=["__index_level_0__"]).to_arrays()
+    assert index["__index_level_0__"].tolist() == [7, 1, 5]
+
+
+def test_numbers_are_class_names_unless_feedline_wrote_them(tmp_path):
+    from feedline.arrow._write import write_parquet
+    from feedline.schema import ClassLabel
+
+    types = {"u": ClassLabel(["1", "2", "3"])}
+    pq.write_table(pa.table({"u": [1, None, 3]}), tmp_path / "a.parquet")
+    (tmp_path / "a.jsonl").write_text('{"u": 1}\n{"u": null}\n{"u": 3}\n')
+    for name in ("a.parquet", "a.jsonl"):
+        ds = read(tmp_path / name, types=types, defaults={"u": "2"})
+        assert ds.to_arrays()["u"].tolist() == [0, 1, 2]
+    write_parquet(ds, tmp_path / "own.parquet")
+    for options in ({}, {"types": types}):
+        assert read(tmp_path / "own.parquet", **options).to_arrays()["u"].tolist() == [0, 1, 2]
+    pq.write_table(pa.table({"u": [1, 0]}), tmp_path / "ids.parquet")
+    with pytest.raises(DataError, match="row 2, column 'u': '0' is not one of the classes"):
+        read(tmp_path / "ids.parquet", types=types).to_arrays()
+
+
+def test_partitions_survive_a_list_and_are_part_of_a_state(tmp_path):
+    for year in (1, 2):
+        (tmp_path / f"y={year}").mkdir()
+        pq.write_table(numbers(0, 2), tmp_path / f"y={year}" / "p.parquet")
+    assert read([tmp_path, tmp_path]).to_arrays()["y"].tolist() == [1, 1, 2, 2] * 2
+    state = iter(read(tmp_path)).state_dict()
+    assert len(list(read([tmp_path]).iterator(state=state))) == 4
+    (tmp_path / "y=2").rename(tmp_path / "y=3")
+    with pytest.raises(StateError):
+        read(tmp_path).iterator(state=state)
+
+
+@pytest.mark.parametrize(
+    ("name", "changed"),
+    [
+        ("a.parquet", {"defaults": {"a": 9}}),
+        ("a.csv", {"defaults": {"a": 9}}),
+        ("a.csv", {"defaults": {"a": 0}, "na_values": ["2"]}),
+    ],
+)
+def test_a_state_is_refused_once_gaps_are_read_otherwise(tmp_path, name, changed):
+    pytest.importorskip("feedline.csv")
+    pq.write_table(pa.table({"a": [1, None]}), tmp_path / "a.parquet")
+    (tmp_path / "a.csv").write_text("a,b\n1,2\n,1\n")
+    state = iter(read(tmp_path / name, defaults={"a": 0})).state_dict()
+    assert len(list(read(tmp_path / name, defaults={"a": 0}).iterator(state=state))) == 2
+    with pytest.raises(StateError):
+        read(tmp_path / name, **changed).iterator(state=state)

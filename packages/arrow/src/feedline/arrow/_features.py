@@ -42,6 +42,11 @@ def feature_of_field(field: Any, fills_gaps: bool = False) -> Feature:
     return stored if _natural(stored) == natural else natural
 
 
+def is_annotated(field: Any) -> bool:
+    """Whether feedline wrote the column, so that its labels are ids whatever their names."""
+    return FEATURE_KEY in (field.metadata or {})
+
+
 def _feature(field: Any, parent_has_gaps: bool, filled: bool) -> Feature:
     kind, has_gaps = field.type, field.nullable or parent_has_gaps
     if types.is_struct(kind) and kind.num_fields:

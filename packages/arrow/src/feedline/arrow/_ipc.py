@@ -34,8 +34,9 @@ def read_arrow(
     request = Request(columns, types, defaults)
     if (mocked := stand_in(paths, request._asdict())) is not None:
         return mocked
-    found = [_Ipc(source) for source in data_files(paths, SUFFIXES, storage_options)]
-    files = partitioned(found, paths)
+    inputs, folders = data_files(paths, SUFFIXES, storage_options)
+    found = [_Ipc(source) for source in inputs]
+    files = partitioned(found, folders)
     if list(files) == found and all(file.in_place is not None for file in found):
         return from_source(_IpcTable(found, request))
     return from_source(FileStream("read_arrow", files, request))

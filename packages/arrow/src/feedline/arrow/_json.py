@@ -44,7 +44,7 @@ def read_jsonl(
     request = Request(columns, types, defaults)
     if (mocked := stand_in(paths, request._asdict())) is not None:
         return mocked
-    inputs = data_files(paths, (".jsonl", ".ndjson"), storage_options)
+    inputs, folders = data_files(paths, (".jsonl", ".ndjson"), storage_options)
     wanted = None if columns is None else {name.casefold() for name in columns}
     if types is None or isinstance(types, Mapping):
         keys = Keys(wanted, {n.casefold(): as_feature(kind) for n, kind in (types or {}).items()})
@@ -54,7 +54,7 @@ def read_jsonl(
     if not survey.complete and isinstance(types, Mapping):
         survey.expect(types)
     files = [_Lines(source, survey) for source in inputs]
-    return from_source(FileStream("read_jsonl", partitioned(files, paths), request))
+    return from_source(FileStream("read_jsonl", partitioned(files, folders), request))
 
 
 class _Survey:

@@ -41,8 +41,9 @@ def read_parquet(
     request = Request(columns, types, defaults)
     if (mocked := stand_in(paths, request._asdict())) is not None:
         return mocked
-    files = [_Parquet(each) for each in data_files(paths, (".parquet", ".pq"), storage_options)]
-    return from_source(FileStream("read_parquet", partitioned(files, paths), request))
+    inputs, folders = data_files(paths, (".parquet", ".pq"), storage_options)
+    files = [_Parquet(source) for source in inputs]
+    return from_source(FileStream("read_parquet", partitioned(files, folders), request))
 
 
 class _Parquet(File):

@@ -25,10 +25,22 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 def data_files(
     paths: Paths, suffixes: Sequence[str], storage_options: Mapping[str, Any] | None
-) -> list[Input]:
-    """The files, without those in a writer's own folders, such as `_temporary`."""
-    inputs = find_files(paths, suffixes, None, storage_options)
-    root = _root(paths)
+) -> tuple[list[Input], list[list[str]]]:
+    """The files, and for each the folders between it and the path that it was found by."""
+    single = isinstance(paths, str | bytes | os.PathLike) or hasattr(paths, "read")
+    given: list[Any] = [paths] if single else list(paths)  # type: ignore[arg-type]
+    if not given:
+        raise ValueError("the list of files is empty")
+    found = [pair for path in given for pair in _files_at(path, suffixes, storage_options)]
+    return [source for source, _ in found], [folders for _, folders in found]
+
+
+def _files_at(
+    path: Paths, suffixes: Sequence[str], storage_options: Mapping[str, Any] | None
+) -> list[tuple[Input, list[str]]]:
+    """Without the files in a writer's own folders, such as `_temporary`."""
+    inputs = find_files(path, suffixes, None, storage_options)
+    root = _root(path)
     for kind, sign in _VERSIONED.items():
         if root and glob.glob(sign, root_dir=root):
             raise DataError(
@@ -36,20 +48,19 @@ def data_files(
                 "the list of its current files."
             )
     hidden = re.compile(r"[_.][^=]*")
-    kept = [i for i in inputs if not any(map(hidden.fullmatch, _folders(i.name, root)))]
-    return kept or inputs
+    found = [(source, _folders(source.name, root)) for source in inputs]
+    return [pair for pair in found if not any(map(hidden.fullmatch, pair[1]))] or found
 
 
-def partitioned(files: Sequence[File], paths: Paths) -> Sequence[File]:
+def partitioned(files: Sequence[File], folders: Sequence[list[str]]) -> Sequence[File]:
     """The files, with a column for each `key=value` folder below the one that was named."""
-    root = _root(paths)
     found = [
         {
             unquote(key): None if value == _NULL else unquote(value)
-            for key, equals, value in (f.partition("=") for f in _folders(file.input.name, root))
+            for key, equals, value in (f.partition("=") for f in own)
             if key and equals and unquote(key) not in file.names
         }
-        for file in files
+        for file, own in zip(files, folders, strict=True)
     ]
     values = [(key, value) for own in found for key, value in own.items() if value is not None]
     text_keys = {key for key, value in values if not _INTEGER.fullmatch(value)}
@@ -86,6 +97,7 @@ class _Partition(File):
             for key, value in values.items()
         }
         self.names = [*file.names, *values]
+        self.partition = [[key, value] for key, value in values.items()]
 
     def fields(self, names: Sequence[str]) -> list[Any]:
         added = [pa.field(k, v.type, not v.is_valid) for k, v in self._values.items() if k in names]

@@ -1,5 +1,6 @@
 """What the three formats share: choosing columns and types, and turning batches into blocks."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from feedline.arrow._features import feature_of_field
+from feedline.arrow._features import feature_of_field, is_annotated
 from feedline.arrow._fields import merged
 from feedline.arrow._to_numpy import Converter
 from feedline.core import Stream
@@ -17,6 +18,9 @@ from feedline.core.files import Input
 from feedline.core.sources.protocols import Source
 from feedline.schema import Block, DataError, FeatureLike, FeedlineError, Schema, as_feature
 from feedline.schema.errors import NameFinder, listing, unknown_column
+from feedline.schema.gaps import GapRule
+
+_is_pandas_index = re.compile(r"__index_level_\d+__").fullmatch
 
 
 class Request(NamedTuple):
@@ -33,6 +37,8 @@ class File:
     kind = ""
     input: Input
     names: list[str]
+    partition: Sequence[Sequence[str | None]] = ()
+    """The names and values of the columns that its folders give."""
 
     def fields(self, names: Sequence[str]) -> list[Any]:
         """The columns as `observed` would find them, wherever gaps matter."""
@@ -60,12 +66,18 @@ class FileSource(Source):
         finder, first = NameFinder(files[0].names), files[0]
 
         def find(name: str) -> str:
-            if (found := finder.find(name)) is None:
+            if not isinstance(name, str) or (found := finder.find(name)) is None:
                 raise unknown_column(name, first.names, first.input.name)
             return found
 
         columns = [request.columns] if isinstance(request.columns, str) else request.columns
-        wanted = list(first.names if columns is None else columns)
+        if not isinstance(request.defaults, Mapping | None):
+            raise TypeError("defaults is a dict by column, such as {'age': 0}")
+        if columns is None:
+            typed = request.types if isinstance(request.types, Mapping) else ()
+            wanted = [name for name in first.names if name in typed or not _is_pandas_index(name)]
+        else:
+            wanted = list(columns)
         self._stored = {name: find(name) for name in wanted}
         """The name in the files of each column."""
         _require_names(files, [self._stored[name] for name in wanted], columns is None)
@@ -77,7 +89,7 @@ class FileSource(Source):
             declared = {} if request.types is None else dict.fromkeys(first.names, request.types)
 
         fields = _common_fields(files, [n for n in self._stored.values() if n not in declared])
-        self._converters = {}
+        self._converters, self._rules = {}, {}
         for name, stored in self._stored.items():
             default = defaults.get(stored)
             try:
@@ -88,6 +100,10 @@ class FileSource(Source):
             except DataError as error:
                 raise DataError(f"{first.input.name}, column {name!r}: {error}") from None
             self._converters[name] = Converter(feature, default, rounding=stored in declared)
+            is_bool = stored in fields and pa.types.is_boolean(fields[stored].type)
+            truths = ("false", "true") if is_bool and feature.dtype.kind == "f" else ()
+            if rule := GapRule(default=default, nulls_only=True, truths=truths):
+                self._rules[name] = rule
         self.schema = Schema({name: each.feature for name, each in self._converters.items()})
 
     def _block(
@@ -97,6 +113,8 @@ class FileSource(Source):
         block = {}
         for name in names:
             convert, array = self._converters[name], batch.column(self._stored[name])
+            field = batch.schema.field(self._stored[name])
+            convert = replace(convert, holds_ids=is_annotated(field))
             try:
                 block[name] = replace(convert, owns_buffers=owned)(array)
             except DataError as error:
@@ -106,7 +124,12 @@ class FileSource(Source):
         return block
 
     def fingerprint(self) -> Any:
-        return [file.input.fingerprint() for file in self._files]
+        files = [[*file.input.fingerprint(), *file.partition] for file in self._files]
+        filled = ((name, rule) for name, rule in self._rules.items() if rule.default is not None)
+        return files + [[name, rule.to_dict()["default"]] for name, rule in filled]
+
+    def gap_rules(self) -> dict[str, GapRule]:
+        return self._rules
 
     def identity(self) -> object:
         defaults = [converter.default for converter in self._converters.values()]
@@ -148,7 +171,11 @@ def _require_names(files: Sequence[File], names: list[str], all_columns: bool) -
     if not names:
         raise DataError(f"{first}: there are no columns to read")
     for file in files:
-        own = [name for name in file.names if all_columns or name in wanted]
+        own = [
+            name
+            for name in file.names
+            if name in wanted or (all_columns and not _is_pandas_index(name))
+        ]
         if len(set(own)) < len(own) or len(wanted) < len(names):
             twice = next(n for each in (own, names) for n in each if each.count(n) > 1)
             raise DataError(

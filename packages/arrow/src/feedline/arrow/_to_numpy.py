@@ -14,7 +14,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import types
 
-from feedline.arrow._features import dtype_of, feature_of_field
+from feedline.arrow._features import dtype_of, feature_of_field, is_annotated
 from feedline.arrow._fields import is_binary, is_list, is_text, observed, plain, without_gaps
 from feedline.schema import (
     Block,
@@ -60,8 +60,10 @@ def to_block(data: Any, schema: Mapping[str, Any] | None = None) -> Block:
     features = schema_of(data) if schema is None else Schema(schema)
     block = {}
     for name, feature in features.items():
+        holds_ids = is_annotated(data.schema.field(name))
+        convert = Converter(feature, rounding=schema is not None, holds_ids=holds_ids)
         try:
-            block[name] = Converter(feature, rounding=schema is not None)(data.column(name))
+            block[name] = convert(data.column(name))
         except DataError as error:
             raise DataError(f"column {name!r}: {error}") from None
     return block
@@ -78,6 +80,8 @@ class Converter:
     """Whether the user chose the type, and so accepts the nearest float."""
     owns_buffers: bool = False
     """Whether nothing else will see the arrays, so that their memory can be handed on."""
+    holds_ids: bool = False
+    """Whether the numbers of a `ClassLabel` are ids, even where they spell a class's name."""
 
     def __call__(self, array: Any) -> Column:
         try:
@@ -174,7 +178,10 @@ class Converter:
             # Through text, as Arrow's own cast may miss the nearest float.
             exact = dtype_of(kind).kind == "i" and not (self.rounding and feature.dtype.kind == "f")
             array = array.cast(pa.int64()) if exact else array.cast(pa.string()).cast(pa.float64())
-        values = cast(self._numbers(array, valid), feature.dtype, rounding=self.rounding)
+        values = self._numbers(array, valid)
+        if isinstance(feature, ClassLabel) and feature._ids_by_value and not self.holds_ids:
+            values = _named_classes(feature, values, valid)
+        values = cast(values, feature.dtype, rounding=self.rounding)
         if isinstance(feature, ClassLabel):  # -1 marks a row without a label, as in TFDS.
             for outside in values[(values < -1) | (values >= feature.num_classes)][:1]:
                 feature.encode_example(outside)
@@ -228,6 +235,14 @@ class Converter:
 
 _GAPS = {"f": np.nan, "c": np.nan, "M": None, "m": None, "T": "", "O": b""}
 _COUNTS = Converter(Tensor((), np.int64), default=0)
+
+
+def _named_classes(feature: ClassLabel, values: NDArray[Any], valid: Mask) -> NDArray[Any]:
+    present = slice(None) if valid is None else valid
+    distinct, places = np.unique(values[present], return_inverse=True)
+    ids = np.zeros(len(values), np.int64)
+    ids[present] = cast(np.array(list(map(feature._id_in_data, distinct))), np.int64)[places]
+    return ids
 
 
 def parsed_times(texts: Any, unit: str) -> Any:

@@ -1,17 +1,23 @@
 """A pass over all rows for code that wants neither batches nor an element's form."""
 
+import math
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
 from feedline.core import stages
-from feedline.core.engine.chunk import collated, pick
+from feedline.core.engine.chunk import Form, collated, pick
 from feedline.core.engine.node import WHOLE, Node
 from feedline.core.engine.run import chunks, opened
 from feedline.core.errors import PipelineError
+from feedline.core.sources.nodes import SourceNode
 from feedline.core.stages.batch import unbatched
-from feedline.schema import Block, ClassLabel, Feature, Hashed, Timestamp
+from feedline.core.stages.columns import ColumnStage
+from feedline.core.stages.stack import Stack
+from feedline.schema import Block, ClassLabel, Feature, Hashed, Tensor, Timestamp
 from feedline.schema.columns import gather
+from feedline.schema.gaps import GapRule
 
 
 def blocks(node: Node, names: tuple[str, ...] | None) -> Iterator[Block]:
@@ -50,4 +56,35 @@ def declared_features(node: Node) -> Mapping[str, Feature]:
     declared = [f for each in generators for f in each.row_format.declared.values()]
     if generators and not any(isinstance(f, ClassLabel | Hashed | Timestamp) for f in declared):
         return {}
-    return node.schema()
+    return {**node.schema(), **_with_gap_rules(node)}
+
+
+def _with_gap_rules(node: Node) -> dict[str, Feature]:
+    """The features of the columns that come from a source with rules for their gaps."""
+    if isinstance(node, SourceNode):
+        rules, schema = node.source.gap_rules(), node.schema()
+        return {name: schema[name]._with_gaps([rule]) for name, rule in rules.items()}
+    below: dict[str, Any] = {}
+    for parent in node.parents:
+        below = _with_gap_rules(parent) | below
+    if not below:
+        return {}
+    if isinstance(node, ColumnStage):
+        columns = dict.fromkeys(node.parent.schema()) | below
+        below = node.rearrange(columns, node.parent.traits.form or Form())[0]
+    schema = node.schema()
+    if isinstance(node, Stack):
+        parts, stacking = node.parent.schema(), node._stacking
+        in_row = [r for n in stacking.columns for r in _rules_in_row(below.get(n, parts[n]))]
+        below[stacking.name] = schema[stacking.name]._with_gaps(in_row)
+    return {
+        name: below[name]
+        for name, feature in schema.items()
+        if below.get(name) is not None and below[name]._with_gaps(()) == feature
+    }
+
+
+def _rules_in_row(feature: Feature) -> tuple[GapRule, ...]:
+    """In a matrix, labels and hashes are ids, to which the rules for their text do not apply."""
+    rules = (isinstance(feature, Tensor) and feature.gaps) or (GapRule(),)
+    return rules if len(rules) > 1 else rules * math.prod(size or 0 for size in feature.shape)

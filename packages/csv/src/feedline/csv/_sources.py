@@ -18,6 +18,7 @@ from feedline.csv._index import RowIndex
 from feedline.parse import Fault, Rows, count_lines
 from feedline.schema import Block
 from feedline.schema.columns import Indices, concatenate, gather
+from feedline.schema.gaps import GapRule
 
 _GATHER_BYTES = 1 << 21
 _MOST_ROWS = 1 << 15
@@ -38,7 +39,23 @@ class _CsvSource(Source):
         return source
 
     def fingerprint(self) -> Any:
-        return [[*file.input.fingerprint(), len(file.header.preamble)] for file in self.files]
+        files = [[*file.input.fingerprint(), len(file.header.preamble)] for file in self.files]
+        readings = self._columns.readings
+        # make_csv_dataset fills gaps with zero or empty text without being asked to.
+        return files + [
+            [name, rule.to_dict()]
+            for name, rule in self.gap_rules().items()
+            if readings[name].usual_gaps or rule.na_values or rule.default
+        ]
+
+    def gap_rules(self) -> dict[str, GapRule]:
+        decimal, rules = self.files[0].header.layout.dialect.decimal, {}
+        for name, reading in self._columns.readings.items():
+            words = reading.na_values
+            if reading.feature.dtype.kind == "f":  # Requests have a decimal point.
+                words = tuple(sorted({*words, *(word.replace(decimal, ".") for word in words)}))
+            rules[name] = GapRule(words, reading.default)
+        return {name: rule for name, rule in rules.items() if rule}
 
     def identity(self) -> object:
         files = [

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from feedline.encoders._bodies import Body, as_text, as_text_or_bytes
-from feedline.encoders._values import EXACT_INTEGERS, exact_numbers, text_array
+from feedline.encoders._values import EXACT_INTEGERS, exact_numbers, refuse_masked, text_array
 from feedline.encoders.errors import ClientError
 from feedline.parse._arrays import read_csv_numbers
 from feedline.parse._format import can_format, format_csv
@@ -24,6 +24,7 @@ _TRUTH |= {"false": False, "f": False, "no": False, "n": False, "0": False}
 
 def array_to_csv(array_like: Any) -> str:
     """A line for each row of a matrix, or for each value of a vector."""
+    refuse_masked(array_like)
     array = np.asarray(array_like)
     if array.ndim > 2 or (not array.ndim and array.dtype.kind == "O"):
         found = f"{array.ndim} dimensions" if array.ndim else f"a {type(array_like).__name__}"

@@ -4,7 +4,7 @@ These are plugins, which only core loads. The rest of the package works without 
 """
 
 import math
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
 from typing import Any
@@ -26,7 +26,10 @@ _SUFFIXES = (".rec", ".recordio", ".pbr")
 
 
 def open_records(
-    path: Paths, storage_options: Mapping[str, Any] | None = None
+    path: Paths,
+    storage_options: Mapping[str, Any] | None = None,
+    *,
+    columns: Iterable[str] | None = None,
 ) -> "RecordTable | RecordStream":
     """The columns `features` and, if the records have one, `label`.
 
@@ -34,7 +37,13 @@ def open_records(
     compressed give a table.
     """
     files = find_files(path, _SUFFIXES, None, storage_options)
-    return RecordTable(files) if all(file.mapped() for file in files) else RecordStream(files)
+    source = RecordTable(files) if all(file.mapped() for file in files) else RecordStream(files)
+    if columns is not None:
+        names = [columns] if isinstance(columns, str) else list(columns)
+        if not names:
+            raise ValueError("columns= needs one or more names")
+        source.schema = Schema({name: source.schema[name] for name in names})
+    return source
 
 
 class _Records(Source):
@@ -125,6 +134,11 @@ def write_dataset(
         label = "label"
     if label is not None and label not in schema:
         raise unknown_column(label, schema, "label")
+    if label is not None and (schema[label].shape or schema[label].dtype.kind not in "biuf"):
+        raise DataError(
+            f"column {label!r} is {schema[label]!r}, but a record's label is one number. Declare "
+            "it a ClassLabel with types=, or choose another."
+        )
     names = [name for name in schema if name != label]
     if not names:
         raise DataError("there is no column left for the features")

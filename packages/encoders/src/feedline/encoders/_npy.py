@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.encoders._bodies import Body, as_bytes
-from feedline.encoders._values import text_array
+from feedline.encoders._values import refuse_masked, text_array
 from feedline.encoders.errors import ClientError
 
 MAX_HEADER_BYTES = 65_535
@@ -19,6 +19,7 @@ _LENGTH_BYTES = {b"\1\0": 2, b"\2\0": 4, b"\3\0": 4}
 
 def array_to_npy(array_like: Any) -> bytes:
     """What `numpy.save` writes."""
+    refuse_masked(array_like)
     array = np.asanyarray(array_like)
     if array.dtype.kind == "T":  # NumPy would pickle it, together with a call of a function.
         fixed = text_array(list(map(str, array.flat))).reshape(array.shape)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.encoders._bodies import Body, as_bytes
+from feedline.encoders._values import refuse_masked
 from feedline.encoders.errors import ClientError
 from feedline.parse._record_reader import RecordError, find_records, read_records
 from feedline.parse._record_writer import write_records
@@ -173,8 +174,7 @@ def _as_matrix(rows: Any) -> Features:
 
 def _storable(values: Any) -> NDArray[Any]:
     """The values in one of the three types that a Record has."""
-    if hasattr(values, "filled") and np.ma.is_masked(values):
-        raise DataError("a masked array would lose its mask; call filled() on it first")
+    refuse_masked(values)
     array = values if type(values) is np.ndarray else as_array(values)
     if array.dtype.char not in _STORED_AS:
         raise DataError(

@@ -11,11 +11,23 @@ from numpy.typing import NDArray
 
 from feedline.encoders._recordio import Features
 from feedline.encoders.errors import ClientError
-from feedline.schema import Block, Bytes, Feature, Hashed, Schema, Sparse, SparseRows, Tensor, Text
+from feedline.schema import (
+    Block,
+    Bytes,
+    ClassLabel,
+    Feature,
+    Hashed,
+    Schema,
+    Sparse,
+    SparseRows,
+    Tensor,
+    Text,
+)
 from feedline.schema import Sequence as SequenceFeature
 from feedline.schema.casting import TEXT, cast
 from feedline.schema.columns import Column
 from feedline.schema.errors import excerpt, listing
+from feedline.schema.gaps import read_gaps
 
 _REFUSALS = (ValueError, TypeError, ArithmeticError)
 
@@ -54,7 +66,7 @@ def records_block(features: Features, labels: NDArray[Any] | None, schema: Schem
 def _depth(value: Any) -> int:
     depth = 0
     while isinstance(value, list | tuple):
-        depth, value = depth + 1, value[0] if value else None
+        depth, value = depth + 1, next((item for item in value if item is not None), None)
     return depth + (value.ndim if isinstance(value, np.ndarray) else 0)
 
 
@@ -154,6 +166,8 @@ def _from_matrix(array: NDArray[Any], schema: Schema) -> Block:
 
 def _column(name: str, values: Any, feature: Feature) -> Column:
     with suppress(*_REFUSALS):
+        if feature.gaps:
+            values = _by_gap_rules(values, feature)
         if (column := _all_at_once(values, feature)) is not None:
             return column
     encoded = []
@@ -166,6 +180,22 @@ def _column(name: str, values: Any, feature: Feature) -> Column:
         return feature.collate(encoded)
     except _REFUSALS as error:
         raise ClientError(f"column {name!r}: {error}") from error
+
+
+def _by_gap_rules(values: Any, feature: Feature) -> Any:
+    """The values with the `na_values` and `defaults` of training applied."""
+    rules, is_text = feature.gaps, feature.dtype.kind in "TO" or isinstance(feature, Hashed)
+    if feature.shape and not isinstance(values, np.ndarray):
+        values = [[] if value is None else value for value in values]
+    if len(rules) > 1 or (isinstance(values, np.ndarray) and type(feature) is Tensor):
+        array = values if isinstance(values, np.ndarray) else np.array(values, object)
+        read = read_gaps(rules, array, is_text)
+        return read.tolist() if read.dtype.kind == "O" else read
+    names = set(getattr(feature, "names", None) or ())  # A class may be called "NA".
+    return [
+        value if names and str(value) in names else rules[0].read(value, is_text)
+        for value in values
+    ]
 
 
 def _all_at_once(values: Any, feature: Feature) -> Column | None:
@@ -196,11 +226,15 @@ def _with_gaps(value: Any, feature: Feature) -> Any:
             return {int(key) if isinstance(key, str) else key: item for key, item in value.items()}
         if isinstance(feature, Schema):
             return {n: _with_gaps(value[n], part) for n, part in feature.items() if n in value}
+    if isinstance(value, np.ndarray) and value.ndim and isinstance(feature, SequenceFeature):
+        value = list(value)
     if isinstance(value, list | tuple):
         inner = feature.feature if isinstance(feature, SequenceFeature) else feature
         return [_with_gaps(item, inner) for item in value]
     if value is not None:
-        return value
+        return feature._id_in_data(value) if isinstance(feature, ClassLabel) else value
+    if isinstance(feature, SequenceFeature | Tensor) and feature.shape[:1] == (None,):
+        return []
     if feature.dtype.kind == "f":
         return math.nan
     if feature.dtype.kind in "MT" or isinstance(feature, Hashed | Bytes):

@@ -27,6 +27,7 @@ from feedline.parse import (
 from feedline.schema import Block, Feature, Schema, Tensor, Timestamp
 from feedline.schema.columns import Indices
 from feedline.schema.errors import NameFinder, excerpt, listing
+from feedline.schema.gaps import GapRule
 
 # A line of bare commas is a row of gaps, and so is a blank line where there is one column.
 _WIDE = Dialect(keep_empty_rows=True)
@@ -51,6 +52,12 @@ class _Reader:
         self._names = [name for name, _ in self._cells]
         self._first_name = self._names[0].casefold()
         self._tensors = [(n, f.shape) for n, f in self._columns.items() if len(f.shape) > 1]
+        self._joined = {
+            name: len(feature.gaps)
+            for name, feature in self._columns.items()
+            if feature.shape and any(rule.truths for rule in feature.gaps)
+        }
+        """The widths of the matrices whose cells the parser cannot write side by side."""
         self._in_order = tuple(range(len(self._cells)))
         self._parser = lru_cache(maxsize=8)(self._make_parser)
 
@@ -110,8 +117,13 @@ class _Reader:
         outputs: dict[str, Field | Matrix] = {}
         for name, feature in self._columns.items():
             cells = _cells_of(name, feature)
-            fields = tuple(Field(next(places), Reading(cell)) for _, cell in cells)
-            outputs[name] = Matrix(fields, feature.dtype) if feature.shape else fields[0]
+            fields = tuple(Field(next(places), _reading(cell)) for _, cell in cells)
+            if not feature.shape:
+                outputs[name] = fields[0]
+            elif name in self._joined:
+                outputs |= {f"{name}\0{i}": field for i, field in enumerate(fields)}
+            else:
+                outputs[name] = Matrix(fields, feature.dtype)
         return RowParser(Layout(_WIDE if width > 1 else _NARROW, width, width), outputs)
 
     def _parse(
@@ -125,6 +137,10 @@ class _Reader:
         block, faults = self._parser(positions, width).parse(rows)
         if faults:
             raise self._explain(faults[0], data, starts[faults[0].row], positions, width)
+        for name, count in self._joined.items():
+            block[name] = np.stack([block.pop(f"{name}\0{i}") for i in range(count)], axis=1)
+        if self._joined:
+            block = {name: block[name] for name in self._columns}
         for name, shape in self._tensors:
             block[name] = block[name].reshape(-1, *shape)
         return block
@@ -166,8 +182,34 @@ def _cells_of(name: str, feature: Feature) -> list[tuple[str, Feature]]:
         cell = Tensor((), feature.dtype)
         if Reading(cell).can_store_as(feature.dtype):
             count = math.prod(size or 0 for size in feature.shape)
-            return [(f"{name}_{i}", cell) for i in range(count)]
+            if not (rules := feature.gaps):
+                return [(f"{name}_{i}", cell) for i in range(count)]
+            return [(f"{name}_{i}", cell._with_gaps([rules[i % len(rules)]])) for i in range(count)]
     raise ClientError(f"column {name!r} is {feature!r}, which CSV cannot hold. Send JSON.")
+
+
+class _TruthOrNumber(Feature):
+    """A cell of a column that held truth values, and is floats for the sake of its gaps."""
+
+    def __init__(self, dtype: str):
+        self.dtype = np.dtype(dtype)
+
+    def arguments(self) -> dict[str, str]:
+        return {"dtype": self.dtype.name}
+
+    def encode_example(self, value: object) -> float:
+        word = str(value).strip().lower() or "nan"
+        try:
+            return float({"true": "1", "false": "0"}.get(word, word))
+        except ValueError:
+            raise ClientError(f"{excerpt(value)} is neither true nor false") from None
+
+
+def _reading(cell: Feature) -> Reading:
+    (rule,) = cell.gaps or (GapRule(),)
+    if rule.truths and cell.dtype.kind == "f":
+        cell = _TruthOrNumber(cell.dtype.name)
+    return Reading(cell, rule.default, rule.na_values)
 
 
 def _all_rows(data: memoryview, dialect: Dialect, start: int) -> tuple[Indices, int]:

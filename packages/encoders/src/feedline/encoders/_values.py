@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.schema.casting import TEXT
+from feedline.schema.errors import DataError
 
 EXACT_INTEGERS = 2**53
 """Up to here, float64 holds every integer."""
@@ -13,6 +14,13 @@ MAX_DEPTH = 100
 """How deeply the lists and dicts of a payload may nest."""
 _SMALL_TEXT = 1 << 22
 _MOST_PADDING = 16
+
+
+def refuse_masked(values: Any) -> None:
+    """An array, or a list of rows, in which some value is masked."""
+    for part in values if isinstance(values, list | tuple) else [values]:
+        if hasattr(part, "filled") and np.ma.is_masked(part):
+            raise DataError("a masked array would lose its mask; call filled() on it first")
 
 
 def exact_numbers(numbers: list[int | float], nearest: NDArray[np.float64]) -> NDArray[Any]:

@@ -2,27 +2,33 @@
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from datetime import date
 from itertools import chain
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from feedline.preprocess._steps import Step, Transform, is_gap
+from feedline.preprocess._vocabulary import Lookup
 from feedline.schema import (
     Block,
+    ClassLabel,
     Column,
     DataError,
     Feature,
+    Hashed,
     Schema,
     Tensor,
+    Text,
     Timestamp,
     as_feature,
     feature_of,
 )
 from feedline.schema.columns import as_column, row_count
 from feedline.schema.errors import NameFinder, unknown_column
+from feedline.schema.gaps import GapRule, read_gaps
 
 Output = list[tuple[str, Step]]
 """The steps that fill an output from left to right, each with the column that it reads."""
@@ -57,7 +63,29 @@ def spelling(name: str, known: Any) -> str:
 def column_of(values: Any) -> Column:
     if isinstance(values, list | tuple) and any(value is None for value in values):
         return np.array(values, object)
+    if (items := _items_among_nulls(values)) is not None:
+        return np.fromiter(items, object, len(items))
     return as_column(values)
+
+
+def _items_among_nulls(series: Any) -> list[Any] | None:
+    """The values of an Arrow, Polars or pandas column whose nulls NumPy would not keep apart."""
+    nulls = getattr(series, "null_count", None) or getattr(series, "hasnans", False)
+    if not (nulls() if callable(nulls) else nulls):
+        return None
+    is_arrow = hasattr(series, "to_pylist")
+    kind = str(series.type if is_arrow else series.dtype).lower()
+    if kind.startswith(("float", "double", "halffloat", "timestamp", "date")):
+        return None
+    items = series.to_pylist() if is_arrow else series.to_list()
+    return [None if type(item).__name__ == "NAType" else item for item in items]
+
+
+def by_gap_rules(column: Column, feature: Feature) -> Column:
+    """The column with its source's `na_values` and `defaults` applied. Ids are left alone."""
+    if isinstance(column, np.ndarray) and not isinstance(feature, ClassLabel | Hashed):
+        return read_gaps(feature.gaps, column, feature.dtype.kind in "TO")
+    return column
 
 
 def fit(
@@ -78,6 +106,10 @@ def fit(
             with blaming(name):
                 learners.append(cleanup.enter_context(transform.learner(features[name])))
         for block in chain([first], blocks):
+            for name, feature in features.items():
+                # Rules that would change what training sees belong to a column that was replaced.
+                if feature.gaps and by_gap_rules(block[name], feature) is not block[name]:
+                    features[name] = feature._with_gaps(())
             for (_, name, _), learner in zip(uses, learners, strict=True):
                 with blaming(name):
                     learner.add(block[name])
@@ -86,7 +118,10 @@ def fit(
                 step = learner.finish()
             outputs[output].append((name, step))
             if step.keeps_shape and None not in features[name].shape:
-                features[name] = Tensor((None,), features[name].dtype)
+                lists, rules = Tensor((None,), features[name].dtype), features[name].gaps
+                features[name] = lists._with_gaps(rules if len(rules) == 1 else ())
+            if isinstance(step, Lookup) and isinstance(features[name], Text):
+                features[name] = _with_truths(features[name], step.values)
     return outputs, _with_room_for_gaps(features, outputs)
 
 
@@ -124,8 +159,21 @@ def _features(source: Any, block: Block) -> dict[str, Feature]:
         features[name] = own if fits else seen
     table = as_block(source)
     columns = declared if table is None else table.keys()
-    places = {str(name).casefold(): place for place, name in enumerate(columns)}
-    return dict(sorted(features.items(), key=lambda item: places.get(item[0].casefold(), 0)))
+    places = {str(name): place for place, name in enumerate(columns)}
+    finder = NameFinder(places)
+    return dict(
+        sorted(features.items(), key=lambda item: places.get(finder.find(item[0]) or "", 0))
+    )
+
+
+def _with_truths(feature: Feature, vocabulary: list[str]) -> Feature:
+    """Gaps make a CSV column of truth values into text, which a request may still send as such."""
+    (rule,) = feature.gaps or (GapRule(),)
+    false, true = ([w for w in vocabulary if w.lower() == word] for word in ("false", "true"))
+    if max(len(false), len(true)) != 1:
+        return feature
+    truths = (*(false or ["false"]), *(true or ["true"]))
+    return feature._with_gaps([replace(rule, truths=truths)])
 
 
 def _seen_feature(column: Column) -> Feature:
@@ -133,6 +181,11 @@ def _seen_feature(column: Column) -> Feature:
         value = next((value for value in column if not is_gap(value)), None)
         if isinstance(value, date):
             return Timestamp()
+        if isinstance(value, Integral) and all(
+            isinstance(v, Integral) or is_gap(v) for v in column
+        ):
+            largest = max(v for v in column if not is_gap(v))
+            return as_feature(np.int64 if largest < 2**63 else np.uint64)
         if isinstance(value, str | Real):
             return as_feature(str if isinstance(value, str) else np.float64)
     return feature_of(column)
@@ -143,7 +196,7 @@ def _with_room_for_gaps(features: dict[str, Feature], outputs: dict[str, Output]
     exact = {name for steps in outputs.values() for name, s in steps if not s.accepts_floats()}
     return Schema(
         {
-            name: Tensor((), np.float64)
+            name: Tensor((), np.float64)._with_gaps(feature.gaps)
             if type(feature) is Tensor
             and not feature.shape
             and feature.dtype.kind in "iu"

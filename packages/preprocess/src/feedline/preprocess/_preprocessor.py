@@ -8,7 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.preprocess import _fitting
-from feedline.preprocess._fitting import Output, as_block, blaming, column_of, spelling
+from feedline.preprocess._fitting import (
+    Output,
+    as_block,
+    blaming,
+    by_gap_rules,
+    column_of,
+    spelling,
+)
 from feedline.preprocess._steps import Step, Transform, as_floats
 from feedline.schema import Block, Column, DataError, Ragged, Schema
 from feedline.schema.columns import row_count
@@ -35,6 +42,7 @@ class Preprocessor:
                     raise DataError(f"{column!r} holds lists, so it needs an output of its own")
         self._widths = {n: sum(step.width for _, step in steps) for n, steps in outputs.items()}
         self._flattest = min(input_schema.items(), key=lambda item: len(item[1].shape))
+        self._with_gaps = {name: feature for name, feature in input_schema.items() if feature.gaps}
         self._narrow = {
             name: feature.dtype
             for name, feature in input_schema.items()
@@ -95,6 +103,8 @@ class Preprocessor:
 
     def _as_in_training(self, name: str, values: Any) -> Column:
         column = values if type(values) is np.ndarray and values.ndim else column_of(values)
+        if name in self._with_gaps:
+            column = by_gap_rules(column, self._with_gaps[name])
         dtype = self._narrow.get(name)
         if dtype is None or not isinstance(column, np.ndarray) or column.dtype == dtype:
             return column
@@ -122,6 +132,7 @@ class Preprocessor:
         """The columns that it reads, in the dataset's order, for decoding requests.
 
         Integers are float64 wherever that changes no result, so that a request may leave them out.
+        The features carry the source's `na_values` and `defaults`, which `decode` applies.
         """
         return Schema(self._schema)
 

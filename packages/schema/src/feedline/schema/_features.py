@@ -1,7 +1,11 @@
 """Features: what one value of a column is."""
 
+import copy
 import operator
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -11,6 +15,7 @@ from feedline.schema._kernels import flatten_text
 from feedline.schema.casting import TEXT, as_array, cast
 from feedline.schema.columns import Column, collate, rows_of
 from feedline.schema.errors import DataError, excerpt, listing
+from feedline.schema.gaps import GapRule
 from feedline.schema.hashing import hash_spans
 
 Shape: TypeAlias = tuple[int | None, ...]
@@ -28,6 +33,8 @@ class Feature:
 
     shape: Shape = ()
     dtype: np.dtype[Any] = np.dtype(object)
+    gaps: tuple[GapRule, ...] = ()
+    """How `decode` reads gaps: by one rule, or by one for each value of a row."""
     _kinds: ClassVar[dict[str, type["Feature"]]] = {}
 
     def __init_subclass__(cls) -> None:
@@ -71,17 +78,36 @@ class Feature:
         return cls(**arguments)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"type": type(self).__name__, **self.arguments()}
+        gaps = {"gap_rules": [rule.to_dict() for rule in self.gaps]} if self.gaps else {}
+        return {"type": type(self).__name__, **self.arguments(), **gaps}
+
+    def _with_gaps(self, rules: Iterable[GapRule]) -> Self:
+        feature, given = copy.copy(self), tuple(rules)
+        if len(given) > 1 and len(given) != np.prod([size or 0 for size in self.shape]):
+            raise DataError(f"{len(given)} rules for gaps do not fit the shape {self.shape}")
+        feature.gaps = tuple(map(self._with_plain_default, given)) if any(given) else ()
+        return feature
+
+    def _with_plain_default(self, rule: GapRule) -> GapRule:
+        """The default in a form that JSON keeps, and that reads the same in a request."""
+        if (default := rule.default) is None:
+            return rule
+        if isinstance(self, ClassLabel) and self.names:
+            default = self.int2str(int(self.encode_example(default)))
+        elif self.dtype.kind in "MT" and not self.shape:
+            default = self.encode_example(default)
+        return GapRule.from_dict(replace(rule, default=default).to_dict())
 
     @staticmethod
     def from_dict(description: dict[str, Any]) -> "Feature":
         arguments = dict(description)
-        kind = arguments.pop("type")
+        kind, rules = arguments.pop("type"), arguments.pop("gap_rules", ())
         if kind not in Feature._kinds:
             raise DataError(
                 f"unknown feature type {excerpt(kind)}: import the package that defines it"
             )
-        return Feature._kinds[kind].from_arguments(arguments)
+        feature = Feature._kinds[kind].from_arguments(arguments)
+        return feature._with_gaps(map(GapRule.from_dict, rules)) if rules else feature
 
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, Feature) and self.to_dict() == other.to_dict())
@@ -196,6 +222,38 @@ class ClassLabel(Feature):
         if not 0 <= number < self.num_classes:
             raise DataError(f"class {number} is outside 0 to {self.num_classes - 1}")
         return number
+
+    @cached_property
+    def _ids_by_value(self) -> dict[Any, int]:
+        """The classes whose names spell a number or a truth value."""
+        ids: dict[Any, int] = {}
+        for name, number in self._ids.items():
+            if name.lower() in ("true", "false"):
+                ids[name.lower()] = number
+            with suppress(ValueError):
+                value = int(name) if name.lstrip("-").isdecimal() else float(name)
+                if "_" not in name and value == value and (value not in ids or name == str(value)):
+                    ids[value] = number
+        return ids
+
+    @cached_property
+    def _names_hide_ids(self) -> bool:
+        ids = range(self.num_classes)
+        numbers = ((v, n) for v, n in self._ids_by_value.items() if not isinstance(v, str))
+        return any(v != n and v % 1 == 0 and int(v) in ids for v, n in numbers)
+
+    def _id_in_data(self, value: Any) -> Any:
+        """A number in a file or a request is the class of that name, as it is in CSV.
+
+        Other numbers are ids, unless that would give one number two meanings.
+        """
+        if isinstance(value, bool | np.bool_) and str(value).lower() in self._ids_by_value:
+            return self._ids_by_value[str(value).lower()]
+        if not isinstance(value, int | float | np.number | np.bool_):
+            return value
+        if value in self._ids_by_value:
+            return self._ids_by_value[value]
+        return self.str2int(str(value)) if self._names_hide_ids and value != -1 else value
 
     def arguments(self) -> dict[str, Any]:
         return {"names": self.names} if self.names else {"num_classes": self.num_classes}

@@ -10,6 +10,7 @@ from feedline.core.digest import digest_of_rows
 from feedline.core.engine.chunk import Form
 from feedline.schema import Block, Schema
 from feedline.schema.columns import Indices, row_count, slice_rows
+from feedline.schema.gaps import GapRule
 
 _CHUNK_BYTES = 1 << 20
 
@@ -64,6 +65,10 @@ class Source:
     def identity(self) -> object:
         """A value that changes whenever the rows might. `cache(path)` is rebuilt when it does."""
         return self
+
+    def gap_rules(self) -> Mapping[str, GapRule]:
+        """The columns whose gaps are read in a way that their features do not tell."""
+        return {}
 
     def stacked(self, stacking: Stacking) -> "Source | None":
         """A source that writes the matrix itself, in the place of its first column."""

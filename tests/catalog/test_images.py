@@ -97,3 +97,16 @@ def test_states_and_caches_notice_other_files(folder, tmp_path, picture):
     assert read_images(root).cache(tmp_path / "cache")[0]["image"].max() == 77
     with pytest.raises(StateError):
         read_images(root).iterator(state=state)
+
+
+def test_splits_of_any_name_are_not_taken_for_classes(folder):
+    root = folder("train/cat/a.png", "train/dog/b.png", "holdout/dog/c.png", "late/ant/d.png")
+    folder("late/dog/e.png")
+    with pytest.raises(ValueError, match="'holdout', 'late', 'train'; choose with split="):
+        read(root)
+    assert read(root / "holdout").schema == read(root / "train").schema
+    assert read(root / "late").schema["label"].names == ["cat", "dog", "ant"]
+
+
+def test_a_class_may_be_called_train(folder):
+    assert read(folder("bus/a.png", "train/b.png")).schema["label"].names == ["bus", "train"]

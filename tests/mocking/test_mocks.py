@@ -224,3 +224,25 @@ def loaded_by_a_fixture():
 @pytest.mark.mock_data(num_examples=3)
 def test_the_marker(loaded_by_a_fixture):
     assert loaded_by_a_fixture == [1, 9, 2]
+
+
+def test_the_options_of_images_and_npy_apply():
+    pytest.importorskip("PIL")
+    from feedline.catalog import read_images
+    from feedline.schema import Image
+
+    pets = {"image": Image((4, 4, 3)), "label": ClassLabel(["cat", "dog"])}
+    with mock_data(3, schemas={"pets": pets, "*.npy": {"data": np.float32}}):
+        for reader in (read, read_images):
+            assert reader("pets")[0]["image"].shape == (4, 4, 3)
+            image, label = reader("pets", as_supervised=True, shape=(2, 5, 1))[0]
+            assert (image.shape, label) == ((2, 5, 1), label % 2)
+            assert isinstance(reader("pets", decoders={"image": SkipDecoding()})[0]["image"], bytes)
+            assert reader("pets", classes=["x", "y"]).schema["label"].names == ["x", "y"]
+        assert list(read("q.npy", name="x").schema) == ["x"]
+
+
+@pytest.mark.parametrize("path", ["q.npy", "folder"])
+def test_an_option_that_the_reader_lacks_raises(path):
+    with mock_data(3, schemas={path: CLICKS}), pytest.raises(TypeError, match="option 'colums'"):
+        read(path, colums=["age"])

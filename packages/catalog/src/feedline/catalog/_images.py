@@ -57,15 +57,35 @@ def read_images(
         decoders: By column, `SkipDecoding()` or a function of the file's bytes.
         as_supervised: Whether elements are `(image, label)` and not dicts.
     """
-    if (mocked := stand_in(folder, {})) is not None:
+    shape = tuple(shape)
+    options = {
+        "split": split,
+        # A mock's own image keeps its shape and dtype unless others were asked for.
+        "shape": None if shape == (None, None, 3) else shape,
+        "dtype": None if np.dtype(dtype) == np.uint8 else dtype,
+        "classes": classes,
+        "decoders": decoders,
+        "as_supervised": as_supervised,
+    }
+    if (mocked := stand_in(folder, options)) is not None:
         return mocked
     root, files, folders = _find(folder)
     tops = sorted({name.split("/")[0] for name in files if "/" in name})
-    if split is None and tops and SPLIT_NAMES.issuperset(map(str.lower, tops)) and not classes:
-        raise SplitError(f"{root} has the splits {listing(tops)}; choose with split=")
+    if split is None and not classes and _are_splits(tops, files):
+        raise SplitError(
+            f"{root} has the splits {listing(tops)}; choose with split=. If they are classes, "
+            "list them in classes=."
+        )
     origin = _ImageFolder(root, files, folders, split is not None, classes)
     origin.describe(Image(shape, dtype, upright=True))
     return assemble(origin, "all" if split is None else split, decoders, as_supervised)
+
+
+def _are_splits(tops: list[str], files: list[str]) -> bool:
+    """Whether all are named as splits, or one is and has folders where a class would have files."""
+    named = {top for top in tops if top.lower() in SPLIT_NAMES}
+    with_files = {name.split("/")[0] for name in files if name.count("/") == 1}
+    return bool(named) and (len(named) == len(tops) or bool(named - with_files))
 
 
 def _find(paths: OnePath | Iterable[OnePath]) -> tuple[Path, list[str], list[str]]:
@@ -111,13 +131,14 @@ def _walk(folder: str, prefix: str, above: tuple[str, ...]) -> Iterator[str]:
             yield prefix + entry.name
 
 
-def _training_classes(parent: Path, own: set[str]) -> set[str]:
-    """A split that lacks some classes must still number them as the training split does."""
+def _training_classes(parent: Path, own: set[str]) -> list[str]:
+    """A split must number the classes that it shares with the training split as that does."""
     for sibling in subfolders(parent):
         if sibling.name.lower() in ("train", "training"):
             theirs = {folder.name for folder in subfolders(sibling)}.difference(_CLUTTER)
-            return theirs if own <= theirs else own
-    return own
+            if own & theirs:
+                return sorted(theirs) + sorted(own - theirs)
+    return sorted(own)
 
 
 class _ImageFolder(Origin):
@@ -139,10 +160,9 @@ class _ImageFolder(Origin):
         # An empty folder is a class too, or the ids of two splits could disagree.
         inside = [f for f in folders if not has_splits or f.split("/")[0] in self._files]
         own = {label for name in files + inside if (label := self._class_of(name))}
-        if not has_splits and root.name.lower() in SPLIT_NAMES:
-            own = _training_classes(root.parent, own)
+        names = sorted(own) if has_splits else _training_classes(root.parent, own)
         labelled = any(map(self._class_of, files))
-        self._label = ClassLabel(classes or sorted(own)) if labelled else None
+        self._label = ClassLabel(classes or names) if labelled else None
 
     def _class_of(self, name: str) -> str | None:
         parts = name.split("/")

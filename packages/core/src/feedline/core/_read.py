@@ -2,9 +2,11 @@
 
 import errno
 import glob
+import inspect
 import os
 import re
 from collections.abc import Container, Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -25,6 +27,7 @@ from feedline.core.plugins import (
     unknown_format,
 )
 from feedline.core.standins import stand_in
+from feedline.schema.errors import listing
 
 _URL = re.compile(r"([a-zA-Z][\w+.-]+)://")
 _SHARD_NUMBER = re.compile(r"-\d+-of-\d+(?=\.|$)")
@@ -41,14 +44,42 @@ def read(path: Paths, *, format: str | None = None, **options: Any) -> Dataset:
     if isinstance(path, Iterator) and not hasattr(path, "read"):
         path = list(path)
     if (mocked := stand_in(path, options)) is not None:
+        _check_options(options, _possible_sources(path, format))
         return mocked
     plugin = find_source(path, format)
+    _check_options(options, [plugin])
     source = plugin.load()(path, **options)
     if not (isinstance(source, Dataset) or hasattr(source, "schema")):
         raise PluginError(
             f"{plugin} returned a {type(source).__name__}, not a table, a stream or a Dataset"
         )
     return from_source(source)
+
+
+def _possible_sources(path: Paths, format: str | None) -> list[Plugin]:
+    """A mocked folder does not exist, and so does not show which plugin would read it."""
+    with suppress(FormatError, MissingFileError):
+        return [find_source(path, format)]
+    return installed()
+
+
+def _check_options(options: Iterable[str], plugins: list[Plugin]) -> None:
+    unknown, known = set(options), set()
+    for plugin in plugins:
+        if not unknown:
+            return
+        try:
+            parameters = list(inspect.signature(plugin.load()).parameters.values())
+        except (PluginError, ValueError):  # It is broken, or compiled with no signature.
+            return
+        if any(each.kind == each.VAR_KEYWORD for each in parameters):
+            return
+        known |= {each.name for each in parameters[1:]}
+        unknown -= known
+    if unknown and plugins:
+        reader = f"{plugins[0]} has no" if len(plugins) == 1 else "no reader has the"
+        theirs = listing(sorted(known), 40)
+        raise TypeError(f"{reader} option {listing(sorted(unknown))}. The options are {theirs}.")
 
 
 def find_source(path: Paths, format: str | None = None) -> Plugin:

@@ -6,11 +6,17 @@ from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
+from feedline.catalog import DatasetInfo
+from feedline.catalog._info import Splits
+from feedline.catalog.assembly import assemble
+from feedline.catalog.tables import Origin, Part
 from feedline.core import Dataset
 from feedline.mocking._fake import fake
-from feedline.mocking._rows import seed_of
-from feedline.schema import Schema, as_feature
+from feedline.mocking._rows import FakeRows, seed_of
+from feedline.schema import ClassLabel, Image, Schema, as_feature
 from feedline.schema.errors import NameFinder, listing, unknown_column
+
+_IMAGE_OPTIONS = ("shape", "classes", "decoders", "as_supervised")
 
 
 class FileMocks:
@@ -40,6 +46,11 @@ class FileMocks:
                 raise ValueError(f"num_examples has no pattern that matches {names[0]!r}")
             count, seed = counts[key], seed_of(key)
         assert isinstance(count, int)
+        if any(options.get(name) for name in _IMAGE_OPTIONS) or options.get("dtype") is not None:
+            images = _Images(_as_images(schema, options, names[0]), names[0], count, seed)
+            return assemble(
+                images, "all", options.get("decoders"), bool(options.get("as_supervised"))
+            )
         return _as_read(schema, options, names[0], count, seed)
 
 
@@ -62,10 +73,35 @@ def _matches(path: str, pattern: str) -> bool:
     return any(fnmatchcase(path, form) or fnmatchcase(path, f"*/{form}") for form in forms)
 
 
+class _Images(Origin):
+    def __init__(self, schema: Schema, path: str, count: int, seed: int):
+        supervised = ("image", "label") if "image" in schema and "label" in schema else None
+        self.info = DatasetInfo(f"read_images({path!r})", None, "", schema, Splits(), supervised)
+        self._rows = FakeRows(schema, count, seed)
+
+    def parts(self, split: str, wanted: Schema) -> list[Part]:
+        return [Part(self._rows, 0, len(self._rows))]
+
+
+def _as_images(schema: Schema, options: Mapping[str, Any], path: str) -> Schema:
+    """`shape`, `dtype` and `classes` apply as they would to a folder."""
+    features, shape, dtype = dict(schema), options.get("shape"), options.get("dtype")
+    if shape is not None or dtype is not None:
+        if "image" not in schema:
+            raise unknown_column("image", schema, path)
+        own = schema["image"]
+        features["image"] = Image(shape or own.shape, own.dtype if dtype is None else dtype)
+    if options.get("classes") and "label" in schema:
+        features["label"] = ClassLabel(options["classes"])
+    return Schema(features)
+
+
 def _as_read(
     schema: Schema, options: Mapping[str, Any], path: str, count: int, seed: int
 ) -> Dataset:
-    """The reader's `names`, `types` and `columns` apply as they would to a file."""
+    """The reader's `name`, `names`, `types` and `columns` apply as they would to a file."""
+    if options.get("name") is not None and len(schema) == 1:
+        schema = Schema(dict.fromkeys([options["name"]], *schema.values()))
     if (given := options.get("names")) is not None:
         names = [given] if isinstance(given, str) else list(given)
         if len(names) != len(schema):

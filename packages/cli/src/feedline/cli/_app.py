@@ -128,7 +128,9 @@ def convert(
 
 
 @app.command()
+@reads
 def fake(
+    reading: Reading,
     schema: Annotated[
         str, Argument(metavar="SCHEMA", help="A JSON file of types, or data whose types to copy.")
     ],
@@ -145,7 +147,7 @@ def fake(
     from feedline.cli._convert import write_fake
 
     options = {"label": label, "dtype": dtype, "formulas": formulas}
-    write_fake(schema, rows, seed, missing, out, to, options)
+    write_fake(schema, reading, rows, seed, missing, out, to, options)
 
 
 @app.command()

@@ -32,6 +32,7 @@ def _in_iso_format(feature: Feature) -> Feature:
 
 def write_fake(
     schema: str,
+    reading: dict[str, Any],
     rows: int,
     seed: int,
     missing: float,
@@ -44,8 +45,10 @@ def write_fake(
         from feedline.mocking import fake
     except ImportError as error:
         raise ImportError(f"feedline fake needs the package feedline-mocking ({error})") from error
-    is_json = schema.lower().endswith(".json")
-    features = _saved_schema(schema) if is_json else open_data(schema, {}).dataset.schema
+    is_json = schema.lower().endswith(".json") and "format" not in reading
+    if is_json and reading:
+        raise ValueError(f"{schema} is a schema, so options for reading data do not apply")
+    features = _saved_schema(schema) if is_json else open_data(schema, reading).dataset.schema
     _write(fake(features, rows, seed, missing), features, output)
 
 

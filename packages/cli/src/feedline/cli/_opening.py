@@ -24,6 +24,9 @@ class Opened(NamedTuple):
 
 def open_data(path: str, reading: dict[str, Any], with_details: bool = False) -> Opened:
     options = dict(reading)
+    for name in ("columns", "names"):
+        if not isinstance(value := options.get(name), str | list | tuple | None):
+            raise ValueError(f'{name} is a list, as in -o "{name}=[{value!r}]"')
     plugin = find_source(path, options.pop("format", None))
     reader = plugin.load()
     selected = None if takes(reader, "columns") else options.pop("columns", None)

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import tempfile
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -102,21 +103,27 @@ def _find_writer(name: str, to: str | None) -> plugins.Plugin:
 
 def _refuse_to_replace_input(out: Path, name: str, source: str) -> None:
     """Links, patterns, folders and URLs such as `zip://a.csv::b.zip` all name local files."""
-    if not out.exists():
-        return
     texts = {os.path.expanduser(re.sub(r"^[\w+.-]+://", "", part)) for part in source.split("::")}
     for text in texts | {source}:
+        if glob.has_magic(text) and not os.path.exists(text) and _matches(out, text):
+            raise ValueError(f"{name} is the input, or matches its pattern; write to another path")
         for found in (text, *glob.glob(text, recursive=True)):
             path = Path(os.path.realpath(found))
-            if path.exists() and (
-                os.path.samefile(found, out)
-                or any(out.samefile(parent) for parent in path.parents)
-                or (path.is_dir() and _holds(path, out))
-            ):
+            if not (found and path.exists()):
+                continue
+            replaces = out.exists() and any(map(out.samefile, (path, *path.parents)))
+            if replaces or (path.is_dir() and _holds(path, out)):
                 raise ValueError(f"{name} is the input, or part of it; write to another path")
 
 
+def _matches(out: Path, pattern: str) -> bool:
+    pattern = os.path.realpath(pattern)
+    if "**" not in pattern:
+        return out.match(pattern)
+    return any(fnmatchcase(str(out), form) for form in (pattern, pattern.replace("**/", "")))
+
+
 def _holds(folder: Path, out: Path) -> bool:
-    if any(folder.samefile(parent) for parent in out.parents):
+    if any(folder.samefile(parent) for parent in out.parents if parent.exists()):
         return True
     return any(entry.is_symlink() and entry.resolve() == out for entry in folder.rglob("*"))

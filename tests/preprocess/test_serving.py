@@ -73,6 +73,21 @@ def test_rules_follow_a_column_through_rename_and_stack(file):
     assert_served_as_trained(ds, {"x": Standardize("m")}, requests)
 
 
+@pytest.mark.parametrize(
+    "stages",
+    [
+        lambda ds: ds.batch(2).map(lambda batch: batch),
+        lambda ds: ds.map_batches(lambda v: v.astype(np.float32), "v"),
+        lambda ds: ds.map(lambda row: row | {"more": 1}),
+    ],
+)
+def test_rules_outlast_functions_that_keep_the_values(file, stages):
+    ds = read_csv(file(TEXT), na_values=["?", "-999"], defaults={"v": 0, "c": "unk"})
+    _, trained = assert_served_as_trained(ds, TRANSFORMS, [])
+    pre = Preprocessor.fit(stages(ds), TRANSFORMS)
+    assert listed(pre(encoders.decode(TEXT, CSV, pre.input_schema))) == trained
+
+
 def test_rules_of_a_column_that_was_replaced_are_dropped(file):
     ds = read_csv(file("v\n1\n2\n4\n"), na_values=["0"]).map_batches(lambda v: v - 1, "v")
     pre, _ = assert_served_as_trained(ds, {"x": Standardize("v")}, [("0\n1\n3\n", CSV)])

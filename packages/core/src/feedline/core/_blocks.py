@@ -73,15 +73,33 @@ def _with_gap_rules(node: Node) -> dict[str, Feature]:
         columns = dict.fromkeys(node.parent.schema()) | below
         below = node.rearrange(columns, node.parent.traits.form or Form())[0]
     schema = node.schema()
+    # After user code on batches, the schema includes the batch dimensions.
+    skipped = node.traits.batch_levels - len(node.traits.leading)
     if isinstance(node, Stack):
         parts, stacking = node.parent.schema(), node._stacking
-        in_row = [r for n in stacking.columns for r in _rules_in_row(below.get(n, parts[n]))]
-        below[stacking.name] = schema[stacking.name]._with_gaps(in_row)
-    return {
-        name: below[name]
+        plain = {n: Tensor(parts[n].shape[skipped:]) for n in stacking.columns}
+        in_row = [r for n in stacking.columns for r in _rules_in_row(below.get(n, plain[n]))]
+        matrix = schema[stacking.name]
+        below[stacking.name] = Tensor(matrix.shape[skipped:], matrix.dtype)._with_gaps(in_row)
+    carried = {
+        name: _carried(below[name], feature, skipped)
         for name, feature in schema.items()
-        if below.get(name) is not None and below[name]._with_gaps(()) == feature
+        if below.get(name) is not None
     }
+    return {name: feature for name, feature in carried.items() if feature is not None}
+
+
+def _carried(before: Feature, now: Feature, skipped: int) -> Feature | None:
+    """The feature of a column after a stage, with the rules it had before if they still fit."""
+    if before._with_gaps(()) == now:
+        return before
+    if before.shape != now.shape[skipped:] or isinstance(before, ClassLabel | Hashed):
+        return None
+    if type(now) is Tensor and now.dtype == before.dtype:
+        return before
+    if type(now) is Tensor and now.dtype.kind == "f" and before.dtype.kind in "iuf":
+        return Tensor(before.shape, now.dtype)._with_gaps(before.gaps)
+    return None
 
 
 def _rules_in_row(feature: Feature) -> tuple[GapRule, ...]:

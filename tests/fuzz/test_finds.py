@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from feedline.core import GeneratorDataset, from_arrays, read
+from feedline.csv import read_csv
 from feedline.preprocess import Preprocessor
 from feedline.schema import DataError, Schema, Sparse
 
@@ -22,6 +23,15 @@ def examples():
 def test_scalars_are_collected_though_they_have_no_shape():
     """Only UBSan sees the fault, a null pointer given to memcmp."""
     assert GeneratorDataset(lambda: iter([(1,), (2,)]), ["v"]).to_arrays()["v"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+@pytest.mark.parametrize("index", [True, False])
+@pytest.mark.parametrize("last", ["2\x1a", "2\x1a\x1a\n", '"2"\x1a'])
+def test_an_end_of_file_mark_is_no_part_of_the_last_cell(tmp_path, last, index, copies):
+    for number in range(copies):
+        (tmp_path / f"{number}.csv").write_text("a,v\nx,1\ny," + last)
+    assert read_csv(tmp_path, index=index).to_arrays()["v"].tolist() == [1, 2] * copies
 
 
 def npy(descr, shape, body=b""):

@@ -206,3 +206,10 @@ def test_on_a_real_gpu():
     batches = list(loader(ds, "cuda"))
     assert all(batch["id"].is_cuda for batch in batches)
     assert ids(batches) == ids(ds.loader())
+
+
+def test_a_dataloader_cannot_freeze_the_epoch():
+    rows = from_arrays({"v": np.arange(6)})
+    assert [b["v"].tolist() for b in torch.utils.data.DataLoader(rows, 4)] == [[0, 1, 2, 3], [4, 5]]
+    with pytest.raises(Exception, match=r"Use feedline\.torch\.loader"):
+        list(torch.utils.data.DataLoader(rows.shuffle(), 4))

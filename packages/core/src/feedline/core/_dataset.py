@@ -16,6 +16,7 @@ from feedline.core.engine.iterator import Cursor, DatasetIterator
 from feedline.core.engine.loader import Loader
 from feedline.core.engine.node import Node, ahead_of_user_code
 from feedline.core.engine.state import Place
+from feedline.core.errors import PipelineError
 from feedline.core.sources.protocols import Skipped
 from feedline.core.stages.batch import Batch, Unbatch
 from feedline.core.stages.cache import Cache
@@ -355,6 +356,15 @@ class Dataset(UserCodeMethods, HasTransients):
     def __getitem__(self, index: int) -> Any:
         """The element at `index` in the order of the next pass."""
         return _looking.element(self._node, operator.index(index))
+
+    def __getitems__(self, indices: Iterable[int]) -> list[Any]:
+        """How PyTorch's DataLoader asks for rows."""
+        if self._node.traits.counters:
+            raise PipelineError(
+                "a DataLoader would repeat one epoch of this dataset's random stages for ever. "
+                "Use feedline.torch.loader(ds) in its place."
+            )
+        return [self[index] for index in indices]
 
     @property
     def schema(self) -> Schema:

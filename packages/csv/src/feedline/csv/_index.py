@@ -35,6 +35,8 @@ class RowIndex:
         self._mapped = [file.mapped for file in files if file.mapped]
         self._bases = np.array([0, *accumulate(mapped.size for mapped in self._mapped)])
         self.total_bytes = int(self._bases[-1])
+        with MappedFile.reading(self._mapped):  # A last row stops before any end-of-file mark.
+            self._ends = np.array([len(file.view()) for file in files])
 
     def __len__(self) -> int:
         raise NotImplementedError
@@ -53,10 +55,10 @@ class RowIndex:
         """For each row its file's number, and its start and stop in that file."""
         starts, stops = self._spans(indices)
         if len(self._files) == 1:
-            return np.zeros(len(indices), np.int64), starts, stops
+            return np.zeros(len(indices), np.int64), starts, np.minimum(stops, self._ends[0])
         which = np.searchsorted(self._bases, starts, side="right") - 1
         bases = self._bases[which]
-        return which, starts - bases, np.minimum(stops, self._bases[which + 1]) - bases
+        return which, starts - bases, np.minimum(stops - bases, self._ends[which])
 
     def sections(self) -> Iterator[tuple[int, Indices, Indices]]:
         """All rows in order, as runs within one file: its number, and their starts and stops."""

@@ -158,7 +158,7 @@ class _LeafDraws:
         if kind == "O":
             array = np.fromiter(map(str.encode, array.flat), object, array.size).reshape(shape)
         elif kind == "M":
-            array = _YEAR_2020 + array
+            array = _YEAR_2020 + array.astype("timedelta64[s]")
         elif kind == "b":
             array = array < 0.5
         elif isinstance(feature, BBox):

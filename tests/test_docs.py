@@ -35,6 +35,10 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_api_reference_is_current():
-    page = runpy.run_path(str(ROOT / "docs" / "make_api.py"))["page"]
-    assert (ROOT / "docs" / "api.md").read_text("utf-8") == page(), "run docs/make_api.py"
+@pytest.mark.parametrize(
+    ("script", "function", "output"),
+    [("make_api.py", "page", "api.md"), ("make_chart.py", "chart", "performance.svg")],
+)
+def test_generated_files_are_current(script, function, output):
+    make = runpy.run_path(str(ROOT / "docs" / script))[function]
+    assert (ROOT / "docs" / output).read_text("utf-8") == make(), f"run docs/{script}"

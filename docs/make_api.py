@@ -19,6 +19,9 @@ def definition(module, name):
     tree = parsed(module)
     for node in reversed(tree.body):
         if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == name:
+            # A base that only holds some of a class's methods has no entry of its own.
+            for base in map(ast.unparse, getattr(node, "bases", ())):
+                node.body += definition(module, base).body if base.endswith("Methods") else []
             return node
     for node in ast.walk(tree):
         imports = isinstance(node, ast.ImportFrom) and node.module.startswith("feedline.")

@@ -4,7 +4,9 @@ import re
 from pathlib import Path
 
 DOCS = Path(__file__).resolve().parent
-ROW = re.compile(r"^\| `([\w-]+)` \|[^|]*\| ([\d.]+) s[^|]*\| (\w+)[^|]*?([\d.]+) s[^|]*\| ([\d.]+)")
+ROW = re.compile(
+    r"^\| `([\w-]+)` \|[^|]*\| ([\d.]+) s[^|]*\| (\w+)[^|]*?([\d.]+) s[^|]*\| ([\d.]+)"
+)
 LEFT, BARS, STEP = 110, 420, 44
 
 
@@ -12,7 +14,9 @@ def chart():
     table = (DOCS / "performance.md").read_text("utf-8").partition("|---")[2].partition("\n\n")[0]
     races = [found.groups() for found in map(ROW.match, table.splitlines()) if found]
     scale = BARS / max(float(race[3]) for race in races)
-    parts = ['<text x="10" y="22" font-weight="bold">Seconds for each race; shorter is better</text>']
+    parts = [
+        '<text x="10" y="22" font-weight="bold">Seconds for each race; shorter is better</text>'
+    ]
     for number, (name, ours, peer, theirs, ratio) in enumerate(races):
         top = 38 + number * STEP
         parts.append(f'<text x="{LEFT - 10}" y="{top + 21}" text-anchor="end">{name}</text>')

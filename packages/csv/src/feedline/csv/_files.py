@@ -27,7 +27,7 @@ _BYTE_ORDER_MARKS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class CsvFile:
     input: Input
     header: Header

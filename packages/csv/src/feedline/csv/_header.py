@@ -19,7 +19,7 @@ _MOST_TITLE_ROWS = 30
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Format:
     """What the user said about how files are written. None means "find out"."""
 
@@ -36,7 +36,7 @@ class Format:
     names_encoding: str = "utf-8"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Header:
     """Files that begin with the same `preamble` share one."""
 

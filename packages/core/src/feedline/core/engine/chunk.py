@@ -33,7 +33,7 @@ class Form(NamedTuple):
         return values[0] if self.kind == "value" and len(values) == 1 else values
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Chunk:
     """Consecutive elements of a pass. After `batch`, each item of a column is a batch."""
 

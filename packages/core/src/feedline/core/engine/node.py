@@ -33,7 +33,7 @@ class EpochCounter:
         self.epoch = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Traits:
     """What is known about a node's output without reading data."""
 

@@ -58,7 +58,7 @@ class Resources:
             self._streams.pop().close()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Pass:
     """Where in the whole run a reader stands."""
 

@@ -13,7 +13,7 @@ from feedline.schema.errors import excerpt
 STATE_VERSION = 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Place:
     epoch: int
     position: int = 0

@@ -39,7 +39,7 @@ def require_equal_rows(parent: Node, stage: str) -> None:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Steps:
     """A step is `size` rows for each rank, taken from consecutive positions."""
 

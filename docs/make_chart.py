@@ -1,4 +1,4 @@
-"""Draw docs/performance.svg from the first table of docs/performance.md: python docs/make_chart.py"""
+"""Draw performance.svg from the first table of performance.md: python docs/make_chart.py"""
 
 import re
 from pathlib import Path
@@ -7,6 +7,7 @@ DOCS = Path(__file__).resolve().parent
 ROW = re.compile(
     r"^\| `([\w-]+)` \|[^|]*\| ([\d.]+) s[^|]*\| (\w+)[^|]*?([\d.]+) s[^|]*\| ([\d.]+)"
 )
+FONT = 'font-family="sans-serif" font-size="13"'
 LEFT, BARS, STEP = 110, 420, 44
 
 
@@ -28,7 +29,7 @@ def chart():
     size = f'width="{LEFT + BARS + 190}" height="{44 + len(races) * STEP}"'
     return "\n".join(
         [
-            f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">',
+            f'<svg xmlns="http://www.w3.org/2000/svg" {size} {FONT}>',
             f'<rect {size} fill="white"/>',
             *parts,
             "</svg>\n",

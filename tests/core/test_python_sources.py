@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pytest
 
 from feedline.core import GeneratorDataset, PipelineError, UserCodeError, from_arrays
@@ -183,7 +182,7 @@ def test_a_mask_is_never_dropped(value):
 
 
 def test_nanoseconds_are_kept():
-    moment = pd.Timestamp("2024-01-01 00:00:00.000000001")
+    moment = pytest.importorskip("pandas").Timestamp("2024-01-01 00:00:00.000000001")
     assert GeneratorDataset([(moment,)], ["t"])[0][0] == moment.to_datetime64()
 
 

@@ -37,12 +37,8 @@ class UserCodeMethods:
         a dict element whole, features and label as two arguments, or a tuple's first column.
         Several workers are processes, unless `executor` is "thread", "ray" or an `Executor`.
         """
-        names, workers = (
-            (input_columns, output_columns, columns_order),
-            (num_parallel_workers, executor),
-        )
-        rows = stages.named.named_for(operations, input_columns, self._node)
-        return self._ending_in(stages.map.Map(rows, operations, names, workers))
+        names = input_columns, output_columns, columns_order
+        return self._map(operations, names, (num_parallel_workers, executor))
 
     def map_batches(
         self,
@@ -55,12 +51,8 @@ class UserCodeMethods:
     ) -> "Dataset":
         """As `map`, on many rows at once: on each batch after `batch`, and before it on blocks
         of any size, whose rows the function must treat independently."""
-        names, workers = (
-            (input_columns, output_columns, columns_order),
-            (num_parallel_workers, executor),
-        )
-        rows = stages.named.named_for(operations, input_columns, self._node)
-        return self._ending_in(stages.map.Map(rows, operations, names, workers, on_blocks=True))
+        names = input_columns, output_columns, columns_order
+        return self._map(operations, names, (num_parallel_workers, executor), on_blocks=True)
 
     def random_map(
         self,
@@ -74,12 +66,9 @@ class UserCodeMethods:
         seed: int = 0,
     ) -> "Dataset":
         """As `map`, with a NumPy `Generator` as the last argument, keyed by epoch and position."""
-        names, workers = (
-            (input_columns, output_columns, columns_order),
-            (num_parallel_workers, executor),
-        )
-        return self._ending_in(
-            stages.map.Map(self._node, operations, names, workers, seed=operator.index(seed))
+        names = input_columns, output_columns, columns_order
+        return self._map(
+            operations, names, (num_parallel_workers, executor), seed=operator.index(seed)
         )
 
     def random_map_batches(
@@ -94,13 +83,27 @@ class UserCodeMethods:
         seed: int = 0,
     ) -> "Dataset":
         """As `map_batches`, with a `Generator` per batch, or before `batch` per 256 rows."""
-        names, workers = (
-            (input_columns, output_columns, columns_order),
+        names = input_columns, output_columns, columns_order
+        return self._map(
+            operations,
+            names,
             (num_parallel_workers, executor),
+            on_blocks=True,
+            seed=operator.index(seed),
         )
-        return self._ending_in(
-            stages.map.Map(self._node, operations, names, workers, True, operator.index(seed))
-        )
+
+    def _map(
+        self,
+        operations: Operations,
+        names: tuple[Names, Names, Names],
+        workers: tuple[int, Any],
+        on_blocks: bool = False,
+        seed: int | None = None,
+    ) -> "Dataset":
+        rows = self._node
+        if seed is None:
+            rows = stages.named.named_for(operations, names[0], rows)
+        return self._ending_in(stages.map.Map(rows, operations, names, workers, on_blocks, seed))
 
     def filter(
         self,

@@ -7,19 +7,19 @@ first-batch  the time to the first batch, in order and shuffled
 cold         an epoch with the file not in the page cache
 threads      one thread against two, and each set of kernels
 accuracy     one epoch of SGD on a file sorted by label, under each kind of shuffle
-memory       the first ten seconds on the large file, with less memory left than it takes.
-             This fills the machine's memory, needs swap to be off, and is only run if named.
+memory       ten seconds of an epoch on a file a third larger than the machine's memory. It needs
+             that much free disk for some minutes, so it is only run if named.
 
-Each figure is the median of three new processes.
+Each figure is the median of three new processes; those of `memory` are of one.
 """
 
 import argparse
 import json
-import mmap
 import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from itertools import islice
 from pathlib import Path
@@ -29,7 +29,6 @@ from race import private_mib
 from races_csv import BATCH, FLOATS
 from workloads import write_missing
 
-from feedline.core.files import available_memory
 from feedline.csv import read_csv
 from feedline.parse import simd
 
@@ -61,20 +60,24 @@ def measure(label, path, shuffle, options=None, kernels="", rounds=3, **settings
     command = [sys.executable, __file__, "--child"]
     command.append(json.dumps([[str(path), shuffle, options or {}], settings]))
     environment = os.environ | {"FEEDLINE_SIMD": kernels}
-    runs = [
-        json.loads(subprocess.check_output(command, env=environment)) for _ in range(rounds + 1)
-    ]
-    seconds, mib, rows = map(statistics.median, zip(*runs[1:], strict=True))
+    if not settings.get("cold"):
+        subprocess.check_output(command, env=environment)
+    runs = [json.loads(subprocess.check_output(command, env=environment)) for _ in range(rounds)]
+    seconds, mib, rows = map(statistics.median, zip(*runs, strict=True))
     print(f"{label:44} {seconds:8.3f} s {mib:6.0f} MiB {rows / seconds:12,.0f} rows/s", flush=True)
 
 
-def tenfold(data):
-    if not (path := data / "dense-10.csv").exists():
-        header, _, body = (data / "dense.csv").read_bytes().partition(b"\n")
+def repeated(source, times, path):
+    if not path.exists():
+        header, _, body = source.read_bytes().partition(b"\n")
         with (partial := path.with_suffix(".partial")).open("wb") as file:
-            file.writelines([header + b"\n", *[body] * 10])
+            file.writelines([header + b"\n", *[body] * times])
         partial.rename(path)
     return path
+
+
+def tenfold(data):
+    return repeated(data / "dense.csv", 10, data / "dense-10.csv")
 
 
 def rows(data):
@@ -103,15 +106,16 @@ def threads(data):
 
 
 def memory(data):
-    path = tenfold(data)
-    saved = {"index": f"{path}.index"}
-    read_csv(path, types=TYPES, **saved)
-    left = path.stat().st_size * 2 // 5
-    flags = mmap.MAP_PRIVATE | mmap.MAP_POPULATE
-    with mmap.mmap(-1, int(available_memory()) - left, flags):
-        print(f"{available_memory() / 1e9:.1f} GB left for {path.stat().st_size / 1e9:.1f} GB")
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    times = installed * 4 // 3 // (data / "dense.csv").stat().st_size + 1
+    with tempfile.TemporaryDirectory(dir=data) as folder:
+        path = repeated(data / "dense.csv", times, Path(folder, "large.csv"))
+        print(f"{path.stat().st_size / 1e9:.1f} GB of data, {installed / 1e9:.1f} GB of memory")
+        saved = {"index": f"{path}.index"}
+        once = {"rounds": 1, "cold": True}
+        measure("the scan that saves the index", path, {}, saved, most_batches=1, **once)
         for name, shuffle in SHUFFLES.items():
-            measure(name, path, shuffle, saved, rounds=1, most_seconds=10, cold=True)
+            measure(name, path, shuffle, saved, most_seconds=10, **once)
 
 
 def accuracy(data):

@@ -1,3 +1,7 @@
+import functools
+import queue
+import sqlite3
+
 import numpy as np
 import pytest
 
@@ -195,3 +199,48 @@ def test_columns_that_a_function_passes_through_keep_their_features():
 
 def test_no_rows_still_give_the_columns():
     assert from_arrays({"v": [1]}).take(0).map(abs, "v").to_arrays()["v"].tolist() == []
+
+
+def over_an_iterator(values):
+    shared = iter(values)
+    return lambda: ((value,) for value in shared)
+
+
+def over_a_queue(values):
+    waiting = queue.SimpleQueue()
+    for value in [*values, None]:
+        waiting.put(value)
+
+    def rows(source):
+        while (value := source.get(timeout=5)) is not None:
+            yield (value,)
+
+    return functools.partial(rows, waiting)
+
+
+def over_a_cursor(values):
+    class Query:
+        def __init__(self):
+            self.state = {"cursor": sqlite3.connect(":memory:").cursor()}
+            self.state["cursor"].execute("select value from json_each(?)", [str(list(values))])
+
+        def __iter__(self):
+            return (row for row in self.state["cursor"])
+
+    return Query()
+
+
+@pytest.mark.parametrize("source", [over_an_iterator, over_a_queue, over_a_cursor])
+def test_looking_at_the_schema_takes_no_rows_from_what_a_function_uses_up(source):
+    plain = GeneratorDataset(source(range(500)), ["v"])
+    ds = plain.map(lambda v: v * 2)
+    assert plain.schema == ds.schema and ds.element_spec
+    assert firsts(ds) == list(range(0, 1000, 2))
+
+
+def test_a_function_that_can_start_over_does_so_after_a_look_at_the_schema():
+    values = [1, 2]
+    ds = GeneratorDataset(lambda: ((value,) for value in values), ["v"])
+    assert list(ds.schema) == ["v"]
+    values[:] = [3, 4, 5]
+    assert firsts(ds) == [3, 4, 5]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from feedline.core.engine.chunk import Chunk, Form, Task
 from feedline.samplers import Share
-from feedline.schema import Schema
+from feedline.schema import Feature, Schema
 from feedline.schema.columns import Indices
 from feedline.schema.errors import unknown_column
 
@@ -57,6 +57,13 @@ class Traits:
     leading: tuple[int | None, ...] = ()
     """The dimensions that elements have in front of those in the schema."""
     prefetch: int = 0
+    mask: str | None = None
+    """The column that tells real rows from those that fill up a batch."""
+
+    @property
+    def batch_dimensions_in_schema(self) -> int:
+        """After user code on batches, the schema describes whole batches."""
+        return self.batch_levels - len(self.leading)
 
     @property
     def epoch(self) -> int:
@@ -150,6 +157,11 @@ class Node:
 
     def schema(self) -> Schema:
         raise NotImplementedError
+
+    def features_as_read(self) -> dict[str, Feature]:
+        """How the sources read the columns that still hold their values, where arrays do not
+        show it. A server needs this to read a request as a row was read in training."""
+        return {n: f for p in reversed(self.parents) for n, f in p.features_as_read().items()}
 
     def length(self) -> int | float | None:
         """The number of elements on all ranks together: a count, `ENDLESS`, or `None`."""

@@ -68,6 +68,8 @@ class Pass:
     shift: int = 0
     """What later stages add to this reader's positions before ranks take their shares."""
     clock: Clock | None = None
+    is_peek: bool = False
+    """Whether it reads only to learn a schema, so that the user sees none of its rows."""
 
     def open(self, node: Node, columns: Columns, mark: Mark = None) -> Reader:
         if self.clock is None:
@@ -134,9 +136,11 @@ def chunks(reader: Reader, share: Share) -> Generator[Chunk, None, None]:
 
 
 @contextmanager
-def opened(node: Node, columns: Columns = None, epoch: int = 0) -> Iterator[Reader]:
+def opened(
+    node: Node, columns: Columns = None, epoch: int = 0, is_peek: bool = False
+) -> Iterator[Reader]:
     """A reader for a pass of its own, whose resources are freed afterwards."""
-    context = Pass(epoch)
+    context = Pass(epoch, is_peek=is_peek)
     with closing(context.resources):
         yield context.open(node, columns)
 
@@ -144,7 +148,7 @@ def opened(node: Node, columns: Columns = None, epoch: int = 0) -> Iterator[Read
 def first_elements(node: Node, count: int) -> Chunk:
     """Up to `count` elements of epoch 0, to learn what user code returns."""
     ranks, rank = node.traits.share
-    with opened(node) as reader:
+    with opened(node, is_peek=True) as reader:
         positions = np.arange(rank, reader.reach(0, count * ranks), ranks)
         chunk = reader.plan(positions).result() if len(positions) else Chunk({}, positions)
         return chunk if len(chunk) else chunk.whole()

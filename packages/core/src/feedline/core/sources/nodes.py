@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from feedline.core.engine.chunk import Chunk, Task
+from feedline.core.engine.features import hidden_by_arrays
 from feedline.core.engine.node import Columns, Mark, Node, Reader, Traits
 from feedline.core.engine.run import Pass
 from feedline.core.engine.threads import Team
 from feedline.core.engine.window import Window
 from feedline.core.sources.protocols import Source, Stacking, Stream, Table
-from feedline.schema import Schema
+from feedline.schema import Feature, Schema
 from feedline.schema.columns import Indices, row_count
 
 
@@ -35,6 +36,10 @@ class SourceNode(Node):
 
     def schema(self) -> Schema:
         return self.source.schema
+
+    def features_as_read(self) -> dict[str, Feature]:
+        schema, rules = self.source.schema, self.source.gap_rules()
+        return hidden_by_arrays(schema) | {n: schema[n]._with_gaps([r]) for n, r in rules.items()}
 
     def length(self) -> int | None:
         return len(self.source) if isinstance(self.source, Table) else None

@@ -10,15 +10,17 @@ import numpy as np
 
 from feedline.core.digest import digest_of_rows
 from feedline.core.engine.chunk import Chunk, Task, size_in_bytes
+from feedline.core.engine.features import hidden_by_arrays
 from feedline.core.engine.node import Columns, Mark, Node, Reader, Traits
 from feedline.core.engine.run import Pass, first_elements
 from feedline.core.engine.window import Window
 from feedline.core.errors import PipelineError
+from feedline.core.sources.consumables import holds_a_consumable
 from feedline.core.sources.protocols import sampled_rows
 from feedline.core.sources.rows import RowFormat, as_row_value
 from feedline.core.workers.calls import Outcome, Pace, Request, RowCalls, collect
 from feedline.core.workers.pool import Workers
-from feedline.schema import Schema
+from feedline.schema import Feature, Schema
 from feedline.schema.columns import Indices
 
 RECORDING_LIMIT = 64 << 20
@@ -38,6 +40,9 @@ class _PythonSource(Node):
     @cached_property
     def _schema(self) -> Schema:
         return self.row_format.schema(lambda: first_elements(self, PROBED_ROWS))
+
+    def features_as_read(self) -> dict[str, Feature]:
+        return hidden_by_arrays(self.row_format.declared)
 
     def contents(self) -> object:
         return self.source, self.row_format.declared.to_json()
@@ -112,11 +117,18 @@ class IterableSource(_PythonSource):
         self._recording = (
             _Recording(self._chunks(chain(source))) if isinstance(source, Iterator) else None
         )
+        self._peeked: _Recording | None = None
         self._last_iterator: object = None
         self._has_given_rows = False
 
     def open(self, context: Pass, columns: Columns, mark: Mark) -> Reader:
-        return Window(context, self._recording.replay() if self._recording else self._fresh_pass())
+        recording = self._recording or self._peeked
+        if not context.is_peek:
+            self._peeked = None
+        elif recording is None and holds_a_consumable(self.source):
+            # Starting over would lose the rows that the peek takes, so the next pass goes on.
+            recording = self._peeked = _Recording(self._fresh_pass())
+        return Window(context, recording.replay() if recording else self._fresh_pass())
 
     def _fresh_pass(self) -> Generator[Chunk, None, None]:
         rows = iter(self.source if hasattr(type(self.source), "__iter__") else self.source())

@@ -27,7 +27,7 @@ from feedline.core.engine.window import Window
 from feedline.core.errors import PipelineError, StateError
 from feedline.core.stages.shard import own_rows
 from feedline.samplers import Share
-from feedline.schema import DataError, Schema, feature_of
+from feedline.schema import DataError, Feature, Schema, feature_of
 from feedline.schema.columns import Column, Indices, concatenate, row_count
 
 
@@ -216,6 +216,9 @@ class Unbatch(Stage):
 
     def schema(self) -> Schema:
         return self.parent.schema() if self.parent.traits.leading else self._probed
+
+    def features_as_read(self) -> dict[str, Feature]:
+        return self.parent.features_as_read() if self.parent.traits.batch_levels else {}
 
     @cached_property
     def _probed(self) -> Schema:

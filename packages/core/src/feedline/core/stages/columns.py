@@ -7,7 +7,7 @@ from feedline.core.engine.chunk import Chunk, Form, pick
 from feedline.core.engine.node import Columns, Node, Traits, Transform
 from feedline.core.errors import PipelineError
 from feedline.core.sources.protocols import Stacking
-from feedline.schema import Schema
+from feedline.schema import Feature, Schema
 from feedline.schema.errors import NameFinder, listing
 
 Names = str | Sequence[str] | None
@@ -37,6 +37,13 @@ class ColumnStage(Transform):
         return Schema(
             self.rearrange(dict(self.parent.schema()), self.parent.traits.form or Form())[0]
         )
+
+    def features_as_read(self) -> dict[str, Feature]:
+        if not (read := self.parent.features_as_read()):
+            return {}  # without asking for the schema, which may run user code
+        columns = dict.fromkeys(self.parent.schema()) | read
+        moved = self.rearrange(columns, self.parent.traits.form or Form())[0]
+        return {name: feature for name, feature in moved.items() if feature is not None}
 
     def apply(self, chunk: Chunk) -> Chunk:
         block, form = self.rearrange(chunk.block, chunk.form)

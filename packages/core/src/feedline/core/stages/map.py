@@ -1,7 +1,7 @@
 """User functions on rows or blocks: map and random_map."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from feedline.core.digest import digest_of_rows
 from feedline.core.engine.chunk import Chunk, Form, Task, collated, join, pick
+from feedline.core.engine.features import carried
 from feedline.core.engine.node import (
     Columns,
     EpochCounter,
@@ -291,36 +292,44 @@ class Map(UserStage):
     @cached_property
     def _schema(self) -> Schema:
         """Untouched columns keep their features; the rest are what the first rows show."""
-        batched = bool(self.traits.batch_levels)
-        chunk = first_elements(self, 1 if batched else _PROBED_ROWS)
+        chunk = self._probe(self)
         features = {name: feature_of(column) for name, column in collated(chunk.block).items()}
-        if batched:
+        if self.traits.batch_levels:
             size = (self.parent.traits.leading or (None,))[0]
             return Schema({name: _any_batch_size(f, size) for name, f in features.items()})
         if self.inputs is not None:
-            changed = self._outputs or self.inputs
             before = self.parent.schema()
-            features |= {
-                n: before[n] for n in features or before if n in before and n not in changed
-            }
-        elif chunk.form.kind in ("dict", "labelled") and self.parent.traits.names is not None:
-            features |= self._passed_through(collated(chunk.block))
+            features |= {n: before[n] for n in self._unchanged(features or before) if n in before}
+        elif self.parent.traits.names is not None:
+            hidden = {n: f for n, f in self.parent.schema().items() if features.get(n, f) != f}
+            features |= {name: hidden[name] for name in self._unchanged(hidden, chunk)}
         return Schema(features)
 
-    def _passed_through(self, block: Block) -> dict[str, Feature]:
-        """The features that arrays do not show, of the columns that came back unchanged."""
-        declared = {
-            name: feature
-            for name, feature in self.parent.schema().items()
-            if isinstance(block.get(name), np.ndarray) and feature != feature_of(block[name])
-        }
-        given = collated(first_elements(self.parent, _PROBED_ROWS).block) if declared else {}
-        return {
-            name: feature
-            for name, feature in declared.items()
-            if feature.dtype == block[name].dtype
-            and digest_of_rows(given[name]) == digest_of_rows(block[name])
-        }
+    def features_as_read(self) -> dict[str, Feature]:
+        if not (read := self.parent.features_as_read()):
+            return {}
+        fitting = carried(read, self.schema(), self.traits.batch_dimensions_in_schema)
+        rest = [name for name in read if name not in fitting and name in self.schema()]
+        return fitting | {name: read[name] for name in self._unchanged(rest)}
+
+    def _unchanged(self, names: Collection[str], results: Chunk | None = None) -> list[str]:
+        """Those of these columns that come out as they went in, by the first `results`."""
+        if self.inputs is not None or not names:
+            return [name for name in names if name not in (self._outputs or self.inputs or ())]
+        results = self._probe(self) if results is None else results
+        if results.form.kind not in ("dict", "labelled"):
+            return []
+        given, made = collated(self._probe(self.parent).block), collated(results.block)
+        return [
+            name
+            for name in names
+            if isinstance(made[name], np.ndarray)
+            and made[name].dtype == getattr(given[name], "dtype", None)
+            and digest_of_rows(made[name]) == digest_of_rows(given[name])
+        ]
+
+    def _probe(self, node: Node) -> Chunk:
+        return first_elements(node, 1 if self.traits.batch_levels else _PROBED_ROWS)
 
     def settings(self) -> list[Any]:
         return [self.inputs, self._outputs, self._order, self.seed, *self._fingerprints]

@@ -43,6 +43,9 @@ class Pad(Transform):
         assert isinstance(schema, Schema)
         return schema
 
+    def features_as_read(self) -> dict[str, Feature]:
+        return {n: f for n, f in self.parent.features_as_read().items() if n not in self._shapes}
+
     def contents(self) -> object:
         return self._shapes, self._values
 
@@ -94,7 +97,7 @@ class PadRemainder(Transform):
     def traits_after(self, traits: Traits) -> Traits:
         self._require_free_name(traits.names or ())
         names = traits.names and (*traits.names, self.mask)
-        return traits.after(names=names, leading=(self._size, *traits.leading[1:]))
+        return traits.after(names=names, leading=(self._size, *traits.leading[1:]), mask=self.mask)
 
     def _require_free_name(self, names: Container[str]) -> None:
         if self.mask in names:

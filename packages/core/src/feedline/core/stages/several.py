@@ -41,6 +41,7 @@ class Several(Node):
             uneven_after=first.uneven_after or second.uneven_after,
             leading=tuple(a if a == b else None for a, b in leading),
             prefetch=max(first.prefetch, second.prefetch),
+            mask=second.mask or first.mask,
         )
 
     def require_same_columns(self) -> None:

@@ -14,8 +14,9 @@ from feedline.core.engine.run import Pass
 from feedline.core.errors import PipelineError
 from feedline.core.sources.protocols import Stacking
 from feedline.core.stages.columns import keep_labels
-from feedline.schema import Block, DataError, Schema, Tensor
+from feedline.schema import Block, DataError, Feature, Schema, Tensor
 from feedline.schema.casting import cast, common_dtype
+from feedline.schema.gaps import GapRule
 
 
 class Stack(Transform):
@@ -55,9 +56,7 @@ class Stack(Transform):
         schema = self.parent.schema()
         features = {name: schema[name] for name in self._stacking.columns}
         dtype = self._promoted({name: feature.dtype for name, feature in features.items()})
-        # After user code on batches, the schema includes the batch dimensions.
-        skipped = self.traits.batch_levels - len(self.traits.leading)
-        width = 0
+        skipped, width = self.traits.batch_dimensions_in_schema, 0
         for name, feature in features.items():
             if None in feature.shape[skipped:]:
                 raise DataError(f"stack: the rows of {name!r} differ in shape; use padded_batch")
@@ -82,6 +81,17 @@ class Stack(Transform):
 
     def schema(self) -> Schema:
         return Schema(self._stacking.placed(self.parent.schema(), self._feature()))
+
+    def features_as_read(self) -> dict[str, Feature]:
+        if not (read := self.parent.features_as_read()):
+            return {}
+        parts, skipped = self.parent.schema(), self.traits.batch_dimensions_in_schema
+        rules: list[GapRule] = []
+        for name in self._stacking.columns:
+            rules += _rules_in_row(read.pop(name, Tensor(parts[name].shape[skipped:])))
+        matrix = self._feature()
+        row = Tensor(matrix.shape[skipped:], matrix.dtype)._with_gaps(rules)
+        return read | {self._stacking.name: row}
 
     def needs(self, columns: Columns) -> Columns:
         return (
@@ -136,6 +146,12 @@ class Stack(Transform):
     def settings(self) -> list[Any]:
         name, columns, *_ = self._stacking
         return [name, columns, None if self._dtype is None else self._dtype.name, self._shape]
+
+
+def _rules_in_row(feature: Feature) -> tuple[GapRule, ...]:
+    """In a matrix, labels and hashes are ids, to which the rules for their text do not apply."""
+    rules = (isinstance(feature, Tensor) and feature.gaps) or (GapRule(),)
+    return rules if len(rules) > 1 else rules * math.prod(size or 0 for size in feature.shape)
 
 
 class _Reshape(Transform):

@@ -200,3 +200,29 @@ def test_nested_columns_of_frames_are_never_rounded(frame):
     np.testing.assert_array_equal(gappy["a"], [1, np.nan])
     with pytest.raises(ValueError, match="too large"):
         from_arrays(frame({"v": [[2**53 + 1, None], [1]]}))
+
+
+def test_several_columns_into_one():
+    ds = from_arrays({"a": np.arange(3), "keep": np.arange(3), "b": np.arange(3)})
+    summed = ds.map_batches(np.add, ["a", "b"], "sum")
+    assert list(summed.schema) == list(summed[2]) == ["sum", "keep"]
+    assert summed.select("sum").to_arrays()["sum"].tolist() == [0, 2, 4]
+    with pytest.raises(ValueError, match=r"columns_order=\['sum', 'keep'\]"):
+        ds.map(np.add, ["a", "b"], "sum")
+
+
+@pytest.mark.parametrize(
+    ("mistake", "fix"),
+    [
+        (lambda ds: ds["a"], "select"),
+        (lambda ds: ds[:2], "take"),
+        (lambda ds: ds.shuffle(seed=None), "seed must be an integer"),
+        (lambda ds: ds.split(0.5, seed=None), "seed must be an integer"),
+        (lambda ds: ds.random_map(print, seed=None), "seed must be an integer"),
+        (lambda ds: type(ds)([1, 2]), "from_arrays"),
+        (lambda ds: ds.iterator(state='{"version": 1}'), "json.loads"),
+    ],
+)
+def test_a_newcomer_s_mistake_names_its_fix(mistake, fix):
+    with pytest.raises((TypeError, ValueError), match=fix):
+        mistake(from_arrays({"a": np.arange(3)}))

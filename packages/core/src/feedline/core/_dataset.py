@@ -43,6 +43,8 @@ class Dataset(UserCodeMethods, HasTransients):
     _transients = ("_last_tuple_pass",)
 
     def __init__(self, node: Node):
+        if not isinstance(node, Node):
+            raise TypeError("a Dataset comes from read, read_csv, from_arrays or GeneratorDataset")
         self._node = node
         self._begin()
 
@@ -355,6 +357,11 @@ class Dataset(UserCodeMethods, HasTransients):
 
     def __getitem__(self, index: int) -> Any:
         """The element at `index` in the order of the next pass."""
+        if not hasattr(index, "__index__"):
+            raise TypeError(
+                f"a dataset is indexed by one position, not by {index!r}. Use select for columns, "
+                "take, skip or sample for rows, and to_arrays for their values."
+            )
         return _looking.element(self._node, operator.index(index))
 
     def __getitems__(self, indices: Iterable[int]) -> list[Any]:

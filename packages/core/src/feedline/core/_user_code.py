@@ -1,12 +1,12 @@
 """The methods of `Dataset` that take a user's function."""
 
-import operator
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from feedline.core import stages
 from feedline.core.engine.node import Node
 from feedline.core.stages.columns import Names
+from feedline.samplers.keys import checked_seed
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -68,7 +68,7 @@ class UserCodeMethods:
         """As `map`, with a NumPy `Generator` as the last argument, keyed by epoch and position."""
         names = input_columns, output_columns, columns_order
         return self._map(
-            operations, names, (num_parallel_workers, executor), seed=operator.index(seed)
+            operations, names, (num_parallel_workers, executor), seed=checked_seed(seed)
         )
 
     def random_map_batches(
@@ -89,7 +89,7 @@ class UserCodeMethods:
             names,
             (num_parallel_workers, executor),
             on_blocks=True,
-            seed=operator.index(seed),
+            seed=checked_seed(seed),
         )
 
     def _map(

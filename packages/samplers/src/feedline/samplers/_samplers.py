@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from feedline.samplers._permutation import Permutation
-from feedline.samplers.keys import derive_key, integers, uniforms
+from feedline.samplers.keys import checked_seed, derive_key, integers, uniforms
 from feedline.schema.columns import Indices
 
 Order = Callable[[Indices], Indices]
@@ -23,7 +23,7 @@ class Sampler:
 
     def __init__(self, num_samples: int | None = None, seed: int = 0):
         self.num_samples = None if num_samples is None else _at_least(0, num_samples, "num_samples")
-        self.seed = operator.index(seed)
+        self.seed = checked_seed(seed)
 
     def count(self, n: int) -> int:
         """How many rows one pass visits."""
@@ -115,7 +115,7 @@ class SubsetRandomSampler(SubsetSampler):
 
     def __init__(self, indices: Iterable[int], num_samples: int | None = None, seed: int = 0):
         super().__init__(indices, num_samples)
-        self.seed = operator.index(seed)
+        self.seed = checked_seed(seed)
 
     def order(self, n: int, key: int) -> Order:
         places = Permutation(len(self.rows), key)

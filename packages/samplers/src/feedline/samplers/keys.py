@@ -2,6 +2,7 @@
 
 import operator
 from hashlib import blake2b
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,16 @@ from numpy.typing import NDArray
 from feedline.samplers._kernels import integers
 from feedline.schema.columns import Indices
 
-__all__ = ["derive_key", "integers", "uniforms"]
+__all__ = ["checked_seed", "derive_key", "integers", "uniforms"]
+
+
+def checked_seed(seed: Any) -> int:
+    if not hasattr(seed, "__index__"):
+        raise TypeError(
+            f"seed must be an integer, got {seed!r}. Each epoch has its own order with any seed; "
+            "for runs that differ, draw one and give it to all ranks."
+        )
+    return operator.index(seed)
 
 
 def derive_key(*parts: int | str) -> int:

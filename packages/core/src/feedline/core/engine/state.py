@@ -54,7 +54,8 @@ def _check(place: Place) -> str:
 
 def load_place(state: Mapping[str, Any], pipeline: str) -> Place:
     if not isinstance(state, Mapping) or "version" not in state:
-        raise StateError(f"{excerpt(state)} is not what state_dict() returns")
+        fix = "; pass it through json.loads" * isinstance(state, str | bytes)
+        raise StateError(f"{excerpt(state)} is not what state_dict() returns{fix}")
     if state["version"] != STATE_VERSION:
         raise StateError(f"the state has format version {state['version']!r}; upgrade feedline")
     if state.get("fingerprint") != pipeline:

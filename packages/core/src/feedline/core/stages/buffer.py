@@ -1,6 +1,5 @@
 """The shuffle through a buffer, which needs neither random access nor an end."""
 
-import operator
 from collections.abc import Generator, Iterator
 from typing import Any
 
@@ -11,7 +10,7 @@ from feedline.core.engine.node import Columns, Mark, Marker, Node, OrderStage, R
 from feedline.core.engine.run import Pass, chunks
 from feedline.core.engine.window import Window
 from feedline.samplers import Share, ShuffleBuffer
-from feedline.samplers.keys import derive_key
+from feedline.samplers.keys import checked_seed, derive_key
 from feedline.schema.columns import Indices
 
 _INDICES_AT_ONCE = 1 << 14
@@ -25,7 +24,7 @@ class BufferShuffle(OrderStage):
 
     def __init__(self, parent: Node, size: int, seed: int):
         super().__init__(parent)
-        self._size, self._seed = size, operator.index(seed)
+        self._size, self._seed = size, checked_seed(seed)
         self.traits = parent.traits.randomised("shuffle", is_table=False)
 
     def open(self, context: Pass, columns: Columns, mark: Mark) -> Reader:

@@ -1,6 +1,5 @@
 """User functions on rows or blocks: map and random_map."""
 
-import operator
 from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -30,7 +29,7 @@ from feedline.core.workers.pool import Session, Workers
 from feedline.samplers.keys import derive_key
 from feedline.schema import Block, Feature, Schema, Tensor, feature_of
 from feedline.schema.columns import Indices
-from feedline.schema.errors import listing
+from feedline.schema.errors import excerpt, listing
 
 RANDOM_BLOCK_ROWS = 256
 _PROBED_ROWS = 16
@@ -79,7 +78,7 @@ class UserStage(Transform):
         self.on_blocks = on_blocks and not parent.traits.batch_levels
         calls = (BlockCalls if self.on_blocks else RowCalls)(function, repr(self))
         self.workers = Workers(calls, *workers)
-        self.seed = None if seed is None else operator.index(seed)
+        self.seed = seed
         super().__init__(parent)
 
     def arguments(self, chunk: Chunk) -> tuple[Any, ...]:
@@ -208,9 +207,13 @@ class Map(UserStage):
     ):
         self.name = "random_" * (seed is not None) + "map" + "_batches" * on_blocks
         inputs, self._outputs, self._order = (None if n is None else column_names(n) for n in names)
-        if inputs and self._outputs and len(inputs) != len(self._outputs) and self._order is None:
+        uneven = inputs and self._outputs and len(inputs) != len(self._outputs)
+        if uneven and self._order is None and self.name == "map":  # MindSpore's rule, and words
+            known = dict.fromkeys(parent.traits.names or ())
+            order = list(self._placed(known, inputs or (), dict.fromkeys(self._outputs or ())))
             raise PipelineError(
-                "When (len(input_columns) != len(output_columns)), columns_order must be specified."
+                "When (len(input_columns) != len(output_columns)), columns_order must be "
+                f"specified. It lists the columns to keep: columns_order={excerpt(order, 200)}."
             )
         self._counters = () if seed is None else (EpochCounter(),)
         super().__init__(parent, operations, inputs, workers, on_blocks, seed)
@@ -257,10 +260,11 @@ class Map(UserStage):
         if isinstance(result, dict) and result.keys() == set(names):
             parts = tuple(result[name] for name in names)
         if len(parts) != len(names):
+            mindspore = "Unexpected error. Result of a tensorOp doesn't match output column names: "
             raise UserCodeError(
-                "Unexpected error. Result of a tensorOp doesn't match output column names: "
-                f"{self!r} returned {len(parts)} values at row {chunk.rows[0]} for the columns "
-                f"{listing(names)}. Name each result in output_columns."
+                f"{mindspore * (self.name == 'map')}{self!r} returned {len(parts)} values at row "
+                f"{chunk.rows[0]} for the columns {listing(names)}. Name each result in "
+                "output_columns."
             )
         outputs = dict(zip(names, parts, strict=True))
         if inputs is None:

@@ -1,6 +1,5 @@
 """Drawing from several datasets at random, until each has given all its rows."""
 
-import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ from feedline.core.engine.node import Columns, Mark, Marker, Node, Reader, Trans
 from feedline.core.engine.run import Pass
 from feedline.core.errors import PipelineError
 from feedline.core.stages.several import Several, plan_parts
-from feedline.samplers.keys import uniforms
+from feedline.samplers.keys import checked_seed, uniforms
 from feedline.schema.columns import Indices
 
 _DRAWS_PER_ROUND = 256
@@ -35,7 +34,7 @@ class Mix(Several):
             )
         super().__init__([parent for parent, weight in zip(parents, given, strict=True) if weight])
         self.require_same_columns()
-        self._weights, self._seed = given[given > 0], operator.index(seed)
+        self._weights, self._seed = given[given > 0], checked_seed(seed)
         self.traits = self.traits.randomised("mix", "shuffle", is_table=False)
 
     def open(self, context: Pass, columns: Columns, mark: Mark) -> Reader:

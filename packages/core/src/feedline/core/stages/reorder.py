@@ -1,6 +1,5 @@
 """Stages that read a table in another order: the full shuffle, the block shuffle and samplers."""
 
-import operator
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -36,7 +35,7 @@ from feedline.samplers import (
     Share,
     SubsetSampler,
 )
-from feedline.samplers.keys import derive_key
+from feedline.samplers.keys import checked_seed, derive_key
 from feedline.schema import Block
 from feedline.schema.columns import Indices
 
@@ -123,7 +122,7 @@ class Shuffle(Reorder):
 
     def __init__(self, parent: Node, seed: int, block_rows: int | None):
         super().__init__(as_table(parent, "shuffle", ", or pass buffer_size="))
-        self._seed, self._block_rows = operator.index(seed), block_rows
+        self._seed, self._block_rows = checked_seed(seed), block_rows
         self.traits = self.parent.traits.randomised("shuffle")
 
     def order(self, context: Pass) -> Order:

@@ -13,7 +13,7 @@ from feedline.core.engine.run import Pass
 from feedline.core.errors import PipelineError
 from feedline.core.stages.reorder import Reorder, Sample, as_table, count_of, read_columns
 from feedline.samplers import Order, Permutation
-from feedline.samplers.keys import derive_key
+from feedline.samplers.keys import checked_seed, derive_key
 from feedline.schema import DataError
 from feedline.schema.columns import Indices
 
@@ -45,7 +45,7 @@ def split(node: Node, fractions: Sequence[float], seed: int, **columns: str | No
     # All parts share one cache of a stream, and one layout.
     table_of = cache(partial(as_table, stage="split"))
     table = ahead_of_user_code(node, table_of)
-    layout = _Layout(table, fractions, derive_key("split", seed), *chosen)
+    layout = _Layout(table, fractions, derive_key("split", checked_seed(seed)), *chosen)
     settings = [[float(f) for f in fractions], int(seed), *chosen]
     return [
         ahead_of_user_code(node, lambda parent, i=i: Part(table_of(parent), layout, i, settings))  # type: ignore[misc]

@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from functools import cached_property
+from itertools import filterfalse
 
-from feedline.parse import Dialect, find_rows, split_row
+from feedline.parse import Dialect, count_lines, find_rows, split_row
 
 _MOST_ROWS = 200
 _MOST_CELLS = 4000
@@ -39,9 +40,9 @@ class Sample:
         self.stray_quotes = cells = 0
         for offset in starts[:_MOST_ROWS].tolist():
             row = split_row(memoryview(text)[offset:], dialect)
-            self.stray_quotes += sum(cell.count(b'"') for cell in row)
+            self.stray_quotes += b"".join(row).count(b'"')
             self.starts.append(offset)
-            self.rows.append([cell.strip() for cell in row])
+            self.rows.append(list(map(bytes.strip, row)))
             if (cells := cells + len(row)) > _MOST_CELLS and len(self.rows) > 8:
                 break
 
@@ -51,13 +52,15 @@ class Sample:
         counts = Counter(len(row) for row in reversed(self.rows))
         return max(counts, key=counts.__getitem__, default=1)
 
+    def line(self, row: int) -> int:
+        return count_lines(self.text[: self.starts[row]]) + 1
+
     def columns(self, first: int) -> list[list[bytes]]:
         """Each column's cells that are not gaps, in the rows of usual width from `first` on."""
         rows = [row for row in self.rows[first:] if len(row) == self.width]
-        return [[cell for cell in column if not is_gap(cell)] for column in zip(*rows, strict=True)]
+        return [list(filterfalse(_GAP.fullmatch, column)) for column in zip(*rows, strict=True)]
 
     def value_columns(self, first: int) -> list[int]:
         """The positions of the columns that hold only numbers or dates from row `first` on."""
-        return [
-            i for i, cells in enumerate(self.columns(first)) if cells and all(map(is_value, cells))
-        ]
+        columns = enumerate(self.columns(first))
+        return [i for i, cells in columns if cells and all(map(_VALUE.fullmatch, cells))]

@@ -7,8 +7,8 @@
 
 #if defined(__x86_64__)
 #include <nmmintrin.h>
-#elif defined(__ARM_FEATURE_CRC32)
-#include <arm_acle.h>
+#elif defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
 #endif
 
 typedef uint32_t (*Crc32c)(const uint8_t *data, size_t size);
@@ -54,9 +54,23 @@ __attribute__((target("sse4.2"))) NATIVE_CRC32C(_mm_crc32_u64, _mm_crc32_u8)
 static Crc32c fastest_crc32c() {
     return __builtin_cpu_supports("sse4.2") ? native_crc32c : portable_crc32c;
 }
-#elif defined(__ARM_FEATURE_CRC32)
-NATIVE_CRC32C(__crc32cd, __crc32cb)
-static Crc32c fastest_crc32c() { return native_crc32c; }
+#elif defined(__aarch64__) && (defined(__linux__) || defined(__ARM_FEATURE_CRC32))
+/* Assembly, since older compilers have the intrinsics only if the whole file may use them. */
+static inline uint64_t crc_of_word(uint64_t crc, uint64_t word) {
+    __asm__(".arch_extension crc\n crc32cx %w0, %w0, %x1" : "+r"(crc) : "r"(word));
+    return crc;
+}
+static inline uint64_t crc_of_byte(uint64_t crc, uint32_t byte) {
+    __asm__(".arch_extension crc\n crc32cb %w0, %w0, %w1" : "+r"(crc) : "r"(byte));
+    return crc;
+}
+NATIVE_CRC32C(crc_of_word, crc_of_byte)
+static Crc32c fastest_crc32c() {
+#if defined(__linux__)
+    if (!(getauxval(AT_HWCAP) & HWCAP_CRC32)) return portable_crc32c;
+#endif
+    return native_crc32c;
+}
 #else
 static Crc32c fastest_crc32c() { return portable_crc32c; }
 #endif

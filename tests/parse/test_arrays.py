@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from feedline.parse import simd
-from feedline.parse._arrays import json_depth, read_csv_numbers, read_json_numbers
+from feedline.parse.arrays import json_depth, read_csv_numbers, read_json_numbers
 
 
 @pytest.fixture(params=simd.available())

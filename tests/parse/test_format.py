@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from feedline.parse._format import can_format, format_csv, format_json
+from feedline.parse.formatting import can_format, format_csv, format_json
 
 INTEGERS = [f"{kind}{size}" for kind in "iu" for size in (1, 2, 4, 8)]
 

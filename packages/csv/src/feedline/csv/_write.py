@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.core import Dataset
-from feedline.parse._format import can_format, format_csv
+from feedline.parse.formatting import can_format, format_csv
 from feedline.schema import ClassLabel, DataError, Feature, Sparse, Timestamp
 from feedline.schema.columns import row_count
 from feedline.schema.errors import excerpt

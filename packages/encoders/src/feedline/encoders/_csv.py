@@ -12,8 +12,8 @@ from numpy.typing import DTypeLike, NDArray
 from feedline.encoders._bodies import Body, as_text, as_text_or_bytes
 from feedline.encoders._values import EXACT_INTEGERS, exact_numbers, refuse_masked, text_array
 from feedline.encoders.errors import ClientError
-from feedline.parse._arrays import read_csv_numbers
-from feedline.parse._format import can_format, format_csv
+from feedline.parse.arrays import read_csv_numbers
+from feedline.parse.formatting import can_format, format_csv
 from feedline.schema import DataError
 from feedline.schema.casting import cast
 from feedline.schema.errors import excerpt

@@ -16,7 +16,7 @@ from feedline.core import Stream, Table
 from feedline.core.files import Input, MappedFile, Paths, find_files
 from feedline.core.sources.protocols import Source
 from feedline.encoders._recordio import Piece, RecordIOWriter, describe, misread, read_pieces
-from feedline.parse._record_reader import RecordError, find_records, read_records
+from feedline.parse.record_reader import RecordError, find_records, read_records
 from feedline.schema import Block, DataError, Schema, SparseRows, feature_of
 from feedline.schema.casting import cast, common_dtype
 from feedline.schema.columns import Indices, concatenate, gather

@@ -9,8 +9,8 @@ from numpy.typing import DTypeLike, NDArray
 from feedline.encoders._bodies import Body, as_bytes, as_text, as_text_or_bytes
 from feedline.encoders._values import EXACT_INTEGERS, MAX_DEPTH, exact_numbers, text_array
 from feedline.encoders.errors import ClientError
-from feedline.parse._arrays import json_depth, read_json_numbers
-from feedline.parse._format import can_format, format_json
+from feedline.parse.arrays import json_depth, read_json_numbers
+from feedline.parse.formatting import can_format, format_json
 from feedline.schema.casting import cast
 from feedline.schema.errors import excerpt
 

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from feedline.encoders._bodies import Body, as_bytes
 from feedline.encoders._values import refuse_masked
 from feedline.encoders.errors import ClientError
-from feedline.parse._record_reader import RecordError, find_records, read_records
-from feedline.parse._record_writer import write_records
+from feedline.parse.record_reader import RecordError, find_records, read_records
+from feedline.parse.record_writer import write_records
 from feedline.schema import DataError, SparseRow, SparseRows
 from feedline.schema.casting import as_array
 from feedline.schema.columns import collate

@@ -15,6 +15,6 @@ def test_harness(name):
     harness, rng = importlib.import_module(name), random.Random(0)
     for seed in harness.SEEDS:
         harness.check(seed)
-        for _ in range(10):
+        for _ in range(100 // len(harness.SEEDS)):
             at = rng.randrange(len(seed))
             harness.check(seed[:at] + rng.randbytes(1) + seed[at + rng.randrange(2) :])

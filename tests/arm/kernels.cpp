@@ -9,6 +9,11 @@
 #include <string>
 #include <vector>
 
+/* No emulated processor lacks the instructions for CRC-32C, so the test hides them. */
+#include <sys/auxv.h>
+static unsigned long hidden_capabilities;
+#define getauxval(type) (getauxval(type) & ~hidden_capabilities)
+
 #include "crc32c.h"
 #include "feistel.h"
 #include "simd.h"
@@ -160,6 +165,13 @@ static void check_crc() {
     }
 }
 
+static void check_choice_of_crc() {
+    CHECK(fastest_crc32c() == native_crc32c, string("a processor with CRC-32C"));
+    hidden_capabilities = HWCAP_CRC32;
+    CHECK(fastest_crc32c() == portable_crc32c, string("a processor without CRC-32C"));
+    hidden_capabilities = 0;
+}
+
 /* States move between machines, so the shuffle must be the one that x86-64 gives. */
 static void check_shuffle() {
     for (FeistelTile shuffle : {feistel_portable, feistel_for_this_cpu()}) {
@@ -188,6 +200,6 @@ int main() {
     }
     for (int round = 0; round < 2000; round++) check_transposing(), check_crc();
     check_shuffle();
-    printf("transposing, shuffling and %s CRC-32C: ok\n",
-           fastest_crc32c() == portable_crc32c ? "portable" : "native");
+    check_choice_of_crc();
+    printf("transposing, shuffling and CRC-32C: ok\n");
 }

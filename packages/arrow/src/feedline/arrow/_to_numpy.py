@@ -241,7 +241,7 @@ def _named_classes(feature: ClassLabel, values: NDArray[Any], valid: Mask) -> ND
     present = slice(None) if valid is None else valid
     distinct, places = np.unique(values[present], return_inverse=True)
     ids = np.zeros(len(values), np.int64)
-    ids[present] = cast(np.array(list(map(feature._id_in_data, distinct))), np.int64)[places]
+    ids[present] = cast(np.array(list(map(feature.id_in_data, distinct))), np.int64)[places]
     return ids
 
 

@@ -173,7 +173,7 @@ def _column(name: str, values: Any, feature: Feature) -> Column:
     encoded = []
     for number, value in enumerate(values, 1):
         try:
-            encoded.append(feature.encode_example(_with_gaps(value, feature)))
+            encoded.append(feature.encode_example(_without_nulls(value, feature)))
         except _REFUSALS as error:
             raise ClientError(f"row {number}, column {name!r}: {error}") from error
     try:
@@ -219,20 +219,20 @@ def _all_at_once(values: Any, feature: Feature) -> Column | None:
     return None
 
 
-def _with_gaps(value: Any, feature: Feature) -> Any:
+def _without_nulls(value: Any, feature: Feature) -> Any:
     """The value with each null as the gap of its type, and a sparse vector's keys as numbers."""
     if isinstance(value, Mapping):
         if isinstance(feature, Sparse):
             return {int(key) if isinstance(key, str) else key: item for key, item in value.items()}
         if isinstance(feature, Schema):
-            return {n: _with_gaps(value[n], part) for n, part in feature.items() if n in value}
+            return {n: _without_nulls(value[n], part) for n, part in feature.items() if n in value}
     if isinstance(value, np.ndarray) and value.ndim and isinstance(feature, SequenceFeature):
         value = list(value)
     if isinstance(value, list | tuple):
         inner = feature.feature if isinstance(feature, SequenceFeature) else feature
-        return [_with_gaps(item, inner) for item in value]
+        return [_without_nulls(item, inner) for item in value]
     if value is not None:
-        return feature._id_in_data(value) if isinstance(feature, ClassLabel) else value
+        return feature.id_in_data(value) if isinstance(feature, ClassLabel) else value
     if isinstance(feature, SequenceFeature | Tensor) and feature.shape[:1] == (None,):
         return []
     if feature.dtype.kind == "f":

@@ -184,7 +184,7 @@ def _cells_of(name: str, feature: Feature) -> list[tuple[str, Feature]]:
             count = math.prod(size or 0 for size in feature.shape)
             if not (rules := feature.gaps):
                 return [(f"{name}_{i}", cell) for i in range(count)]
-            return [(f"{name}_{i}", cell._with_gaps([rules[i % len(rules)]])) for i in range(count)]
+            return [(f"{name}_{i}", cell.with_gaps([rules[i % len(rules)]])) for i in range(count)]
     raise ClientError(f"column {name!r} is {feature!r}, which CSV cannot hold. Send JSON.")
 
 

@@ -109,7 +109,7 @@ def fit(
             for name, feature in features.items():
                 # Rules that would change what training sees belong to a column that was replaced.
                 if feature.gaps and by_gap_rules(block[name], feature) is not block[name]:
-                    features[name] = feature._with_gaps(())
+                    features[name] = feature.with_gaps(())
             for (_, name, _), learner in zip(uses, learners, strict=True):
                 with blaming(name):
                     learner.add(block[name])
@@ -119,7 +119,7 @@ def fit(
             outputs[output].append((name, step))
             if step.keeps_shape and None not in features[name].shape:
                 lists, rules = Tensor((None,), features[name].dtype), features[name].gaps
-                features[name] = lists._with_gaps(rules if len(rules) == 1 else ())
+                features[name] = lists.with_gaps(rules if len(rules) == 1 else ())
             if isinstance(step, Lookup) and isinstance(features[name], Text):
                 features[name] = _with_truths(features[name], step.values)
     return outputs, _with_room_for_gaps(features, outputs)
@@ -173,7 +173,7 @@ def _with_truths(feature: Feature, vocabulary: list[str]) -> Feature:
     if max(len(false), len(true)) != 1:
         return feature
     truths = (*(false or ["false"]), *(true or ["true"]))
-    return feature._with_gaps([replace(rule, truths=truths)])
+    return feature.with_gaps([replace(rule, truths=truths)])
 
 
 def _seen_feature(column: Column) -> Feature:
@@ -196,7 +196,7 @@ def _with_room_for_gaps(features: dict[str, Feature], outputs: dict[str, Output]
     exact = {name for steps in outputs.values() for name, s in steps if not s.accepts_floats()}
     return Schema(
         {
-            name: Tensor((), np.float64)._with_gaps(feature.gaps)
+            name: Tensor((), np.float64).with_gaps(feature.gaps)
             if type(feature) is Tensor
             and not feature.shape
             and feature.dtype.kind in "iu"

@@ -42,7 +42,7 @@ class Preprocessor:
                     raise DataError(f"{column!r} holds lists, so it needs an output of its own")
         self._widths = {n: sum(step.width for _, step in steps) for n, steps in outputs.items()}
         self._flattest = min(input_schema.items(), key=lambda item: len(item[1].shape))
-        self._with_gaps = {name: feature for name, feature in input_schema.items() if feature.gaps}
+        self._ruled = {name: feature for name, feature in input_schema.items() if feature.gaps}
         self._narrow = {
             name: feature.dtype
             for name, feature in input_schema.items()
@@ -103,8 +103,8 @@ class Preprocessor:
 
     def _as_in_training(self, name: str, values: Any) -> Column:
         column = values if type(values) is np.ndarray and values.ndim else column_of(values)
-        if name in self._with_gaps:
-            column = by_gap_rules(column, self._with_gaps[name])
+        if name in self._ruled:
+            column = by_gap_rules(column, self._ruled[name])
         dtype = self._narrow.get(name)
         if dtype is None or not isinstance(column, np.ndarray) or column.dtype == dtype:
             return column

@@ -81,7 +81,8 @@ class Feature:
         gaps = {"gap_rules": [rule.to_dict() for rule in self.gaps]} if self.gaps else {}
         return {"type": type(self).__name__, **self.arguments(), **gaps}
 
-    def _with_gaps(self, rules: Iterable[GapRule]) -> Self:
+    def with_gaps(self, rules: Iterable[GapRule]) -> Self:
+        """A copy whose `gaps` are these rules: none, one, or one for each value of a row."""
         feature, given = copy.copy(self), tuple(rules)
         if len(given) > 1 and len(given) != np.prod([size or 0 for size in self.shape]):
             raise DataError(f"{len(given)} rules for gaps do not fit the shape {self.shape}")
@@ -107,7 +108,7 @@ class Feature:
                 f"unknown feature type {excerpt(kind)}: import the package that defines it"
             )
         feature = Feature._kinds[kind].from_arguments(arguments)
-        return feature._with_gaps(map(GapRule.from_dict, rules)) if rules else feature
+        return feature.with_gaps(map(GapRule.from_dict, rules)) if rules else feature
 
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, Feature) and self.to_dict() == other.to_dict())
@@ -242,7 +243,7 @@ class ClassLabel(Feature):
         numbers = ((v, n) for v, n in self._ids_by_value.items() if not isinstance(v, str))
         return any(v != n and v % 1 == 0 and int(v) in ids for v, n in numbers)
 
-    def _id_in_data(self, value: Any) -> Any:
+    def id_in_data(self, value: Any) -> Any:
         """A number in a file or a request is the class of that name, as it is in CSV.
 
         Other numbers are ids, unless that would give one number two meanings.

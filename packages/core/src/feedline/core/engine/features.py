@@ -21,12 +21,12 @@ def carried(before: Mapping[str, Feature], schema: Schema, skipped: int) -> dict
 
 
 def _carried(before: Feature, now: Feature, skipped: int) -> Feature | None:
-    if before._with_gaps(()) == now:
+    if before.with_gaps(()) == now:
         return before
     if before.shape != now.shape[skipped:] or isinstance(before, ClassLabel | Hashed):
         return None
     if type(now) is Tensor and now.dtype == before.dtype:
         return before
     if type(now) is Tensor and now.dtype.kind == "f" and before.dtype.kind in "iuf":
-        return Tensor(before.shape, now.dtype)._with_gaps(before.gaps)
+        return Tensor(before.shape, now.dtype).with_gaps(before.gaps)
     return None

@@ -39,7 +39,7 @@ class SourceNode(Node):
 
     def features_as_read(self) -> dict[str, Feature]:
         schema, rules = self.source.schema, self.source.gap_rules()
-        return hidden_by_arrays(schema) | {n: schema[n]._with_gaps([r]) for n, r in rules.items()}
+        return hidden_by_arrays(schema) | {n: schema[n].with_gaps([r]) for n, r in rules.items()}
 
     def length(self) -> int | None:
         return len(self.source) if isinstance(self.source, Table) else None

@@ -90,7 +90,7 @@ class Stack(Transform):
         for name in self._stacking.columns:
             rules += _rules_in_row(read.pop(name, Tensor(parts[name].shape[skipped:])))
         matrix = self._feature()
-        row = Tensor(matrix.shape[skipped:], matrix.dtype)._with_gaps(rules)
+        row = Tensor(matrix.shape[skipped:], matrix.dtype).with_gaps(rules)
         return read | {self._stacking.name: row}
 
     def needs(self, columns: Columns) -> Columns:

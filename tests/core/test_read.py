@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from feedline.core import FormatError, PluginError, from_arrays, plugins, read, standins
-from feedline.core._read import find_source
+from feedline.core.formats import find_source
 
 READER = """
 from feedline.core import from_arrays
@@ -113,7 +113,7 @@ def test_folders_and_patterns_go_by_their_files(install, tmp_path):
 
 def test_a_tfds_folder_is_known_by_its_description(install, tmp_path, monkeypatch):
     listed = [plugins.Plugin(name, "p", "1", name) for name in ("arrow", "tfrecord")]
-    monkeypatch.setattr("feedline.core._read.installed", lambda: listed)
+    monkeypatch.setattr("feedline.core.formats.installed", lambda: listed)
     touch(tmp_path, "m/1.0.0/dataset_info.json", "m/1.0.0/m-train.array_record-00000-of-00001")
     touch(tmp_path, "hf/dataset_info.json", "hf/data-00000-of-00001.arrow")
     assert [find_source(path).name for path in ("m", "m/1.0.0", "hf")] == [
@@ -167,7 +167,7 @@ def test_a_clash_names_both_packages(install):
 
 def test_an_unknown_suffix_lists_what_is_known_and_what_would_add_it(install, monkeypatch):
     only_core = [plugin for plugin in plugins.installed() if plugin.package == "feedline-core"]
-    monkeypatch.setattr("feedline.core._read.installed", lambda: only_core)
+    monkeypatch.setattr("feedline.core.formats.installed", lambda: only_core)
     with pytest.raises(FormatError, match=r"cache, npy, npz\. Install feedline-arrow"):
         read("a.Parquet.gz")
     with pytest.raises(FormatError, match=r"'\.xyz'.*cache, npy, npz.*feedline-csv would add csv"):

@@ -72,9 +72,9 @@ def test_a_killed_worker_loses_no_row(tmp_path):
 
 
 def test_a_row_that_always_kills_its_worker_raises(monkeypatch):
-    from feedline.ray import _link
+    from feedline.ray import link
 
-    monkeypatch.setattr(_link, "_run", _link._run.options(max_retries=1))
+    monkeypatch.setattr(link, "_run", link._run.options(max_retries=1))
     with pytest.raises(UserCodeError, match="the 1 rows that begin with row 0"):
         list(numbers(1).map(lambda row: os._exit(1), executor="ray"))
 

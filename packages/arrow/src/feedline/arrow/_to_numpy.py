@@ -3,7 +3,7 @@
 Buffers are read directly: `to_numpy` gives read-only views and makes an object of each string.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -15,7 +15,15 @@ from numpy.typing import NDArray
 from pyarrow import types
 
 from feedline.arrow._features import dtype_of, feature_of_field, is_annotated
-from feedline.arrow._fields import is_binary, is_list, is_text, observed, plain, without_gaps
+from feedline.arrow._fields import (
+    is_binary,
+    is_list,
+    is_text,
+    merged,
+    observed,
+    plain,
+    without_gaps,
+)
 from feedline.schema import (
     Block,
     Bytes,
@@ -35,24 +43,36 @@ from feedline.schema import (
 )
 from feedline.schema.casting import cast
 from feedline.schema.columns import Indices, gather, gather_text
+from feedline.schema.errors import listing
 from feedline.schema.hashing import hash_spans
 
 Mask = NDArray[np.bool_] | None
 
 
 def schema_of(data: Any) -> Schema:
-    """The features of an Arrow table, record batch or schema.
+    """The features of an Arrow table, record batch or schema, or those that fit several tables.
 
     Integers and truth values become float64 where the data has nulls. A schema shows none.
     """
     if isinstance(data, pa.Schema):
-        fields = map(without_gaps, data)
+        fields = list(map(without_gaps, data))
     else:
-        fields = map(observed, data.schema, data.columns)
+        fields = _common_fields([data] if hasattr(data, "schema") else data)
     schema = Schema()
     for field in fields:
         schema.add_column(field.name, feature_of_field(field))
     return schema
+
+
+def _common_fields(tables: Iterable[Any]) -> list[Any]:
+    fields: list[Any] = []
+    for table in tables:
+        own = list(map(observed, table.schema, table.columns))
+        by_name = {field.name: field for field in own}
+        if fields and (odd := by_name.keys() ^ {field.name for field in fields}):
+            raise DataError(f"only some of the blocks have the column {listing(sorted(odd))}")
+        fields = [merged(field, by_name[field.name]) for field in fields] or own
+    return fields
 
 
 def to_block(data: Any, schema: Mapping[str, Any] | None = None) -> Block:
@@ -179,7 +199,7 @@ class Converter:
             exact = dtype_of(kind).kind == "i" and not (self.rounding and feature.dtype.kind == "f")
             array = array.cast(pa.int64()) if exact else array.cast(pa.string()).cast(pa.float64())
         values = self._numbers(array, valid)
-        if isinstance(feature, ClassLabel) and feature._ids_by_value and not self.holds_ids:
+        if isinstance(feature, ClassLabel) and feature.ids_by_value and not self.holds_ids:
             values = _named_classes(feature, values, valid)
         values = cast(values, feature.dtype, rounding=self.rounding)
         if isinstance(feature, ClassLabel):  # -1 marks a row without a label, as in TFDS.

@@ -3,7 +3,7 @@
 from feedline.catalog._builder import DatasetBuilder
 from feedline.catalog._decoders import SkipDecoding
 from feedline.catalog._images import read_images
-from feedline.catalog._info import DatasetInfo, SplitInfo
+from feedline.catalog._info import DatasetInfo, SplitInfo, Splits
 from feedline.catalog._load import load, read_tfds
 from feedline.catalog._registry import list_datasets, register
 from feedline.catalog._sources import Download, Manual
@@ -18,6 +18,7 @@ __all__ = [
     "Manual",
     "SkipDecoding",
     "SplitInfo",
+    "Splits",
     "list_datasets",
     "load",
     "read_images",

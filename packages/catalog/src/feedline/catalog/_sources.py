@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from feedline.catalog.errors import DatasetNotFoundError, DownloadError
-from feedline.core.files._inputs import redacted
+from feedline.core.files import redacted
 
 _TIMEOUT_SECONDS = 30
 _ATTEMPTS = 3

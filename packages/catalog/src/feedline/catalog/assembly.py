@@ -1,12 +1,13 @@
 """From stored rows to the dataset that `load` returns, and the place where a mock steps in."""
 
+import os
 from collections import defaultdict
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from feedline.catalog._builder import DatasetBuilder
 from feedline.catalog._decoders import Decoders, Decoding, has_function, undecoded
+from feedline.catalog._folders import local_path
 from feedline.catalog._info import DatasetInfo
 from feedline.catalog.tables import DecodedTable, Origin, project
 from feedline.core import Dataset, from_source, standins
@@ -15,7 +16,8 @@ from feedline.core import Dataset, from_source, standins
 class CatalogMock:
     """Installed among core's stand-ins, this answers for `load` and `read_tfds`."""
 
-    data_dir: Path | None = None
+    def __init__(self, data_dir: str | os.PathLike[str] | None):
+        self.data_dir = local_path(data_dir) if data_dir else None
 
     def dataset(
         self, builder: DatasetBuilder, split: str, decoders: Decoders | None, as_supervised: bool

@@ -8,7 +8,7 @@ from feedline.cli._opening import Counted, Opened, known_length, open_data
 from feedline.cli._summary import summarise
 from feedline.cli._terminal import print_json, print_table, progress, shortened
 from feedline.cli._values import features_named_in, source_of
-from feedline.core.files._inputs import redacted
+from feedline.core.files import redacted
 
 _BARS = " ▁▂▃▄▅▆▇█"
 

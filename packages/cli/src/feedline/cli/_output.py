@@ -12,9 +12,8 @@ from typing import Any
 
 from feedline.cli._opening import takes
 from feedline.core import Dataset, FormatError, plugins
-from feedline.core._read import format_of_name, is_cache
-from feedline.core.files._compression import SUFFIXES as COMPRESSION_SUFFIXES
-from feedline.core.files._inputs import redacted
+from feedline.core.files import COMPRESSION_SUFFIXES, redacted
+from feedline.core.formats import format_of_name, is_cache
 
 _XOPEN_FORMATS = {".gz": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst"}
 

@@ -339,8 +339,8 @@ class Dataset(UserCodeMethods, HasTransients):
         names = None if columns is None else column_names(columns)
         return blocks(spelled_as(self._node, names or ()), names)
 
-    def _declared_features(self) -> Mapping[str, Feature]:
-        """For `Preprocessor.fit`, which makes one pass and no other."""
+    def declared_features(self) -> Mapping[str, Feature]:
+        """The features as the sources read them, as far as they are known without a pass."""
         return declared_features(self._node)
 
     def to_arrays(self) -> Any:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from feedline.core import Dataset
+from feedline.core.adapters import source_of
 from feedline.core.files import Paths
-from feedline.core.sources.nodes import SourceNode
 from feedline.csv._files import CsvFile
 from feedline.csv._read import read_csv
 from feedline.csv._sources import CsvStream
@@ -20,10 +20,9 @@ class CsvPlugin:
     def inspect(self, path: Paths, **options: Any) -> tuple[Dataset, dict[str, Any]]:
         """The rows in bounded memory, with their dialect and the call that reads them."""
         dataset = self(path, **options | {"index": False})
-        node = dataset._node
-        if not (isinstance(node, SourceNode) and isinstance(node.source, CsvStream)):
+        if not isinstance(source := source_of(dataset), CsvStream):
             return dataset, {}
-        first, *others = map(_dialect, node.source.files)
+        first, *others = map(_dialect, source.files)
         # What the files do not agree on is found out for each one again.
         shared = {key: first[key] for key in first if all(d[key] == first[key] for d in others)}
         found: dict[str, Any] = {

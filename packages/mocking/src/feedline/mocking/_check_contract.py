@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from feedline.core import Dataset, from_arrays, from_source
+from feedline.core.adapters import node_of, source_of
 from feedline.core.engine.node import WHOLE
-from feedline.core.sources.foreign import _Foreign, as_source, conform
-from feedline.core.sources.nodes import SourceNode
+from feedline.core.sources.foreign import as_source, conform
 from feedline.core.sources.protocols import Source, sampled_rows
 from feedline.mocking._check_blocks import Breach, checked_copy, joined, overwrite, require_same
 from feedline.schema import Block, Schema
@@ -53,12 +53,11 @@ def problems_of(
 def _unwrapped(source: Any) -> Any:
     if not isinstance(source, Dataset):
         return source
-    node = source._node
-    if node.traits.counters or node.traits.batch_levels or node.traits.share != WHOLE:
+    traits = node_of(source).traits
+    if traits.counters or traits.batch_levels or traits.share != WHOLE:
         raise TypeError("check a source as it is before shuffle, shard and batch")
-    if not isinstance(node, SourceNode):
-        return source  # With `schema` and `blocks`, a dataset is itself a stream.
-    return node.source._source if isinstance(node.source, _Foreign) else node.source
+    # With `schema` and `blocks`, a dataset that has stages is itself a stream.
+    return source if (bare := source_of(source)) is None else bare
 
 
 class _Subject:

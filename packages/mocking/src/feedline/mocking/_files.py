@@ -6,8 +6,7 @@ from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
-from feedline.catalog import DatasetInfo
-from feedline.catalog._info import Splits
+from feedline.catalog import DatasetInfo, Splits
 from feedline.catalog.assembly import assemble
 from feedline.catalog.tables import Origin, Part
 from feedline.core import Dataset

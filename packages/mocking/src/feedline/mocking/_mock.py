@@ -10,7 +10,6 @@ from typing import Any, NoReturn
 import cloudpickle
 
 from feedline.catalog import DatasetBuilder, DatasetInfo
-from feedline.catalog._folders import local_path
 from feedline.catalog.assembly import CatalogMock, assemble, supervised_outputs
 from feedline.catalog.errors import SplitError
 from feedline.catalog.splits import parse, resolve, rows_of
@@ -32,13 +31,13 @@ class Mock(CatalogMock):
         data_dir: str | os.PathLike[str] | None,
         schemas: Mapping[Any, Any],
     ):
+        super().__init__(data_dir)
         self._counts: int | dict[str, int]
         if isinstance(num_examples, Mapping):
             self._counts = {os.fspath(k): checked_count(n) for k, n in num_examples.items()}
         else:
             self._counts = checked_count(num_examples)
         self._as_dataset, self._files = as_dataset_fn, FileMocks(schemas)
-        self.data_dir = local_path(data_dir) if data_dir else None
 
     def pickled(self) -> bytes:
         """For other processes, where only a `load` should depend on `as_dataset_fn` arriving."""

@@ -147,8 +147,8 @@ def _blocks(source: Any, names: list[str]) -> Generator[Block, None, None]:
 
 def _features(source: Any, block: Block) -> dict[str, Feature]:
     """In the source's order. Its own features are preferred: they say how to parse a request."""
-    if hasattr(type(source), "_declared_features"):  # A Dataset's schema may rerun a generator.
-        declared = source._declared_features()
+    if hasattr(type(source), "declared_features"):  # A Dataset's schema may rerun a generator.
+        declared = source.declared_features()
     else:
         declared = Schema(source.schema) if _is_stream(source) else {}
     features, finder = {}, NameFinder(declared)

@@ -7,14 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 import ray
-from feedline.arrow import to_arrow, to_block
-from feedline.arrow._features import feature_of_field
-from feedline.arrow._fields import merged, observed
+from feedline.arrow import schema_of, to_arrow, to_block
 from feedline.core import Dataset, Stream, from_source
-from feedline.ray._link import require_cluster
-from feedline.schema import Block, DataError, Schema
+from feedline.ray.link import require_cluster
+from feedline.schema import Block, DataError
 from feedline.schema.columns import as_column
-from feedline.schema.errors import listing
 
 _BLOCK_BYTES = 8 << 20
 
@@ -66,15 +63,9 @@ class _StoredBlocks(Stream):
 
     def __init__(self, blocks: list[Any]):
         self._blocks = blocks
-        fields: dict[str, Any] = {}
-        for table in self._tables():
-            if fields and (odd := fields.keys() ^ set(table.column_names)):
-                raise DataError(f"only some of Ray's blocks have the column {listing(sorted(odd))}")
-            for field in map(observed, table.schema, table.columns):
-                fields[field.name] = merged(fields.get(field.name, field), field)
-        if not fields:
+        self.schema = schema_of(self._tables())
+        if not self.schema:
             raise DataError("the Ray dataset has no rows and names no columns")
-        self.schema = Schema({name: feature_of_field(field) for name, field in fields.items()})
 
     def _tables(self) -> Iterator[Any]:
         tables = (table for table in map(ray.get, self._blocks) if table.num_columns)

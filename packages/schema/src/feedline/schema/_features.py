@@ -225,7 +225,7 @@ class ClassLabel(Feature):
         return number
 
     @cached_property
-    def _ids_by_value(self) -> dict[Any, int]:
+    def ids_by_value(self) -> dict[Any, int]:
         """The classes whose names spell a number or a truth value."""
         ids: dict[Any, int] = {}
         for name, number in self._ids.items():
@@ -240,7 +240,7 @@ class ClassLabel(Feature):
     @cached_property
     def _names_hide_ids(self) -> bool:
         ids = range(self.num_classes)
-        numbers = ((v, n) for v, n in self._ids_by_value.items() if not isinstance(v, str))
+        numbers = ((v, n) for v, n in self.ids_by_value.items() if not isinstance(v, str))
         return any(v != n and v % 1 == 0 and int(v) in ids for v, n in numbers)
 
     def id_in_data(self, value: Any) -> Any:
@@ -248,12 +248,12 @@ class ClassLabel(Feature):
 
         Other numbers are ids, unless that would give one number two meanings.
         """
-        if isinstance(value, bool | np.bool_) and str(value).lower() in self._ids_by_value:
-            return self._ids_by_value[str(value).lower()]
+        if isinstance(value, bool | np.bool_) and str(value).lower() in self.ids_by_value:
+            return self.ids_by_value[str(value).lower()]
         if not isinstance(value, int | float | np.number | np.bool_):
             return value
-        if value in self._ids_by_value:
-            return self._ids_by_value[value]
+        if value in self.ids_by_value:
+            return self.ids_by_value[value]
         return self.str2int(str(value)) if self._names_hide_ids and value != -1 else value
 
     def arguments(self) -> dict[str, Any]:

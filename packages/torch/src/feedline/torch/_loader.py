@@ -2,6 +2,7 @@
 
 import torch
 from feedline.core import Dataset, DatasetIterator, Loader
+from feedline.core.adapters import node_of
 from feedline.core.engine.loader import Deliveries
 from feedline.core.stages.ranks import for_rank
 from feedline.samplers import Share
@@ -32,7 +33,7 @@ class TorchLoader(Loader):
         if group.is_available() and group.is_initialized():
             share = Share(group.get_world_size(), group.get_rank())
             if share != self._share:
-                self._own = Dataset(for_rank(self._dataset._node, share))
+                self._own = Dataset(for_rank(node_of(super().dataset), share))
                 self._share = share
         return self._own
 

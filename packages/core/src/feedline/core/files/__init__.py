@@ -1,8 +1,17 @@
 """Finding files and reading their bytes: local or remote, compressed or not."""
 
+from feedline.core.files._compression import COMPRESSION_SUFFIXES
 from feedline.core.files._find import Paths, find_files
-from feedline.core.files._inputs import Input
+from feedline.core.files._inputs import Input, redacted
 from feedline.core.files._local import MappedFile
 from feedline.core.files._memory import available_memory
 
-__all__ = ["Input", "MappedFile", "Paths", "available_memory", "find_files"]
+__all__ = [
+    "COMPRESSION_SUFFIXES",
+    "Input",
+    "MappedFile",
+    "Paths",
+    "available_memory",
+    "find_files",
+    "redacted",
+]

@@ -9,7 +9,7 @@ from typing import IO, Any
 from feedline.schema import DataError
 from feedline.schema.errors import listing
 
-SUFFIXES = (".gz", ".gzip", ".bz2", ".xz", ".zst", ".zstd", ".zip", ".zz", ".zlib")
+COMPRESSION_SUFFIXES = (".gz", ".gzip", ".bz2", ".xz", ".zst", ".zstd", ".zip", ".zz", ".zlib")
 _SIGNATURES = {
     "gzip": rb"\x1f\x8b",
     "bz2": rb"BZh\d(1AY&SY|\x17rE8P)",

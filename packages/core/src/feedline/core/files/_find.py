@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import IO, Any, TypeAlias
 
 from feedline.core.errors import MissingFileError
-from feedline.core.files._compression import SUFFIXES
+from feedline.core.files._compression import COMPRESSION_SUFFIXES
 from feedline.core.files._inputs import CopiedInput, Input, LocalInput, RemoteInput, redacted
 
 OnePath: TypeAlias = str | os.PathLike[str] | IO[Any]
@@ -69,7 +69,9 @@ def _expand(text: str, suffixes: Sequence[str]) -> list[str]:
 def _in_folder(
     folder: str, suffixes: Sequence[str], search: Callable[[str], Iterable[str]]
 ) -> list[str]:
-    endings = tuple(suffix + packed for suffix in suffixes for packed in ("", *SUFFIXES))
+    endings = tuple(
+        suffix + packed for suffix in suffixes for packed in ("", *COMPRESSION_SUFFIXES)
+    )
     for pattern in ("*", "**/*"):
         found = [name for name in search(pattern) if name.lower().endswith(endings)]
         # Hidden files, and the locks that spreadsheets leave beside an open file, are no data.

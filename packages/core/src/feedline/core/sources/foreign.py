@@ -25,6 +25,10 @@ def as_source(source: Any) -> Source:
     )
 
 
+def unwrapped(source: Source) -> object:
+    return source._source if isinstance(source, _Foreign) else source
+
+
 class _Foreign(Source):
     def __init__(self, source: Any):
         self._source, self.schema = source, Schema(source.schema)

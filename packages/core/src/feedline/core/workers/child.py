@@ -31,7 +31,7 @@ def serve(socket_descriptor: int, progress_descriptor: int, parent: int) -> None
             code, request = receive(connection)
             try:
                 if code is not None:
-                    calls = _load(_enter(*pickle.loads(code)))
+                    calls = load_calls(_enter(*pickle.loads(code)))
                 outcome = calls(request, progress)
             except Exception as error:
                 outcome = Outcome((), 0, user_error("a worker", "its start", error), 0)
@@ -47,7 +47,7 @@ def _enter(environment: dict[str, str], folder: str, code: bytes) -> bytes:
     return code
 
 
-def _load(code: bytes) -> Calls:
+def load_calls(code: bytes) -> Calls:
     shipped: tuple[str, Calls] = pickle.loads(code)
     mocks, calls = shipped
     standins.adopt(mocks)
@@ -60,12 +60,16 @@ def _load(code: bytes) -> Calls:
     return calls
 
 
+def cause_of(outcome: Outcome) -> object:
+    """The exception behind a failure, if it can be rebuilt from its pickle."""
+    with suppress(Exception):
+        return outcome.error and pickle.loads(pickle.dumps(outcome.error.__cause__))
+    return None
+
+
 def _reply(connection: socket.socket, outcome: Outcome) -> None:
-    cause = None
-    with suppress(Exception):  # Not every exception can be rebuilt from its pickle.
-        cause = outcome.error and pickle.loads(pickle.dumps(outcome.error.__cause__))
     try:
-        send(connection, (outcome, cause))
+        send(connection, (outcome, cause_of(outcome)))
     except ConnectionError:
         raise
     except Exception as error:

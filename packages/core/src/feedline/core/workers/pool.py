@@ -69,7 +69,7 @@ def _ray_link(calls: Calls) -> Any:
 
     if not find_spec("feedline.ray"):
         raise ModuleNotFoundError("executor='ray' needs feedline's extra [ray]; install that")
-    return import_module("feedline.ray._link").RayLink(calls)
+    return import_module("feedline.ray.link").RayLink(calls)
 
 
 class Session:

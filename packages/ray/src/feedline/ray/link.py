@@ -2,7 +2,6 @@
 
 import pickle
 import threading
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -12,7 +11,7 @@ import numpy as np
 import ray
 from feedline.core.errors import PipelineError, UserCodeError
 from feedline.core.workers.calls import Calls, Outcome, Request
-from feedline.core.workers.child import _load
+from feedline.core.workers.child import cause_of, load_calls
 from feedline.core.workers.shipping import pack
 
 RETRIES = 3
@@ -69,10 +68,7 @@ class RayLink:
 
 def run_user_code(code: list[Any], request: bytes) -> bytes:
     outcome = _fetch(code[0])(pickle.loads(request), np.zeros(1, np.int64))
-    cause = None
-    with suppress(Exception):  # Not every exception can be rebuilt from its pickle.
-        cause = outcome.error and pickle.loads(pickle.dumps(outcome.error.__cause__))
-    return bytes(cloudpickle.dumps((outcome, cause), protocol=5))
+    return bytes(cloudpickle.dumps((outcome, cause_of(outcome)), protocol=5))
 
 
 _run: Any = ray.remote(num_cpus=1, max_retries=RETRIES)(run_user_code)
@@ -80,4 +76,4 @@ _run: Any = ray.remote(num_cpus=1, max_retries=RETRIES)(run_user_code)
 
 @lru_cache(maxsize=8)
 def _fetch(code: Any) -> Calls:
-    return _load(ray.get(code))
+    return load_calls(ray.get(code))

@@ -1,0 +1,124 @@
+"""Which source plugin a path calls for."""
+
+import errno
+import glob
+import os
+import re
+from collections.abc import Container, Iterable
+from itertools import islice
+from typing import Any
+
+from feedline.core.errors import MissingFileError
+from feedline.core.files import COMPRESSION_SUFFIXES, Paths, redacted
+from feedline.core.plugins import (
+    PROVIDERS,
+    FormatError,
+    Plugin,
+    choose,
+    format_options,
+    installed,
+    unknown_format,
+)
+
+_URL = re.compile(r"([a-zA-Z][\w+.-]+)://")
+_SHARD_NUMBER = re.compile(r"-\d+-of-\d+(?=\.|$)")
+# A folder's kind shows in its first files; the plugin lists them all.
+_FOLDERS_PER_LEVEL, _FILES_PER_FOLDER, _DEEPEST = 64, 2000, 16
+
+
+def find_source(path: Paths, format: str | None = None) -> Plugin:
+    """The plugin that `read` would use. Nothing is imported."""
+    single = isinstance(path, str | bytes | os.PathLike) or hasattr(path, "read")
+    texts = [_text(each) for each in ([path] if single else path)]  # type: ignore[union-attr]
+    if not texts:
+        raise ValueError("the list of files is empty")
+    plugins, what = installed(), redacted(texts[0])
+    if format is not None:
+        return choose(plugins, format, what)
+    names = sorted({name for text in texts for name in _formats(text, plugins)})
+    found = {(plugin := choose(plugins, name, what)).target: plugin for name in names}
+    if len(found) > 1:
+        options = format_options(plugin.name for plugin in found.values())
+        raise FormatError(
+            f"{what}{' and the rest' * (len(texts) > 1)}: the files are of several kinds. Name "
+            f"those of one kind with a pattern, or pass {options}."
+        )
+    return next(iter(found.values()))
+
+
+def format_of_name(name: str, known: Container[str]) -> str | None:
+    """The entry that a file name stands for: `A.CSV.gz` and `a.csv-00000-of-00002` give "csv"."""
+    parts = _SHARD_NUMBER.sub("", os.path.basename(name).lower()).split(".")[1:]
+    # The longest suffix wins, so that a plugin can claim "nii.gz" or "tar.gz" whole.
+    suffixes = [".".join(parts[start:]) for start in range(len(parts))]
+    if len(parts) > 1 and f".{parts[-1]}" in COMPRESSION_SUFFIXES:
+        suffixes[-1:-1] = (".".join(parts[start:-1]) for start in range(len(parts) - 1))
+    return next((suffix for suffix in suffixes if suffix in known), None)
+
+
+def _text(path: Any) -> str:
+    name = getattr(path, "name", None) if hasattr(path, "read") else path
+    if hasattr(path, "read") and not isinstance(name, str):
+        return f"<{type(path).__name__}>"
+    return os.fsdecode(name)  # type: ignore[arg-type]
+
+
+def _formats(text: str, plugins: list[Plugin]) -> set[str]:
+    """The entries that one path calls for. They need not be installed."""
+    own = {plugin.name for plugin in plugins}
+    known, local = own | PROVIDERS.keys(), os.path.expanduser(text.removeprefix("file://"))
+    if url := _URL.search(local):
+        if (scheme := url[1].lower()) in own and not url.start():
+            return {scheme}
+        local = local[url.start() :].split("::")[0]
+        local = re.split("[?#]", local)[0] if scheme.startswith("http") else local
+    elif "cache" in own and is_cache(local):
+        return {"cache"}
+    if name := format_of_name(local.rstrip("/"), known):
+        return {name}
+
+    suffix = os.path.splitext(local)[1]
+    problem = f"no installed plugin handles {suffix!r}" if suffix else "the name has no suffix"
+    if not url and os.path.isdir(local):
+        if found := _formats_in_folder(local, known):
+            return found
+        problem = "no file in this folder is of a known format"
+    elif not url and not os.path.exists(local) and not local.startswith("<"):
+        matches = list(islice(glob.iglob(local, recursive=True), _FILES_PER_FOLDER))
+        if found := _formats_of_names(matches, known):
+            return found
+        if not matches and (not suffix or glob.has_magic(suffix)):
+            raise MissingFileError(errno.ENOENT, "No such file or folder", text[:500])
+    raise unknown_format(f"{redacted(text)}: {problem}", "", plugins)
+
+
+def is_cache(folder: str) -> bool:
+    manifest = os.path.join(folder, "manifest.json")
+    if not os.path.isfile(manifest):
+        return False
+    with open(manifest, "rb") as file:
+        return b'"feedline.cache"' in file.read(1 << 20)
+
+
+def _formats_in_folder(top: str, known: Container[str]) -> set[str]:
+    """The formats at the shallowest level that has any."""
+    folders = [top]
+    for _ in range(_DEEPEST):
+        entries: list[os.DirEntry[str]] = []
+        for folder in folders:
+            with os.scandir(folder) as listing:
+                entries += islice(listing, None if folder == top else _FILES_PER_FOLDER)
+        entries = [e for e in entries if not e.name.startswith((".", "~$", "__MACOSX"))]
+        names = {entry.name for entry in entries if entry.is_file()}
+        found = _formats_of_names(names, known)
+        # Hugging Face also writes a dataset_info.json, beside Arrow files.
+        if "dataset_info.json" in names and ("features.json" in names or not found):
+            return {"tfrecord"}
+        if found:
+            return found
+        folders = sorted(entry.path for entry in entries if entry.is_dir())[:_FOLDERS_PER_LEVEL]
+    return set()
+
+
+def _formats_of_names(names: Iterable[str], known: Container[str]) -> set[str]:
+    return {found for name in names if (found := format_of_name(name, known))}

@@ -47,3 +47,35 @@ def test_a_column_never_changes_a_value(values):
         assert as_column(values).tolist() == list(values)
     except DataError as error:
         assert "chang" in str(error) or "mask" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "expected"),
+    [
+        ([[1], [], [2, 3]], {}, [[1, 0], [0, 0], [2, 3]]),
+        ([[1], [2, 3]], {"value": -1, "shape": [3]}, [[1, -1, -1], [2, 3, -1]]),
+        ([["a"], []], {}, [["a"], [""]]),
+        ([[b"a"], []], {}, [[b"a"], [b""]]),
+        ([[[1, 2]], []], {"shape": (None, 3)}, [[[1, 2, 0]], [[0, 0, 0]]]),
+        ([[[1, 2]], [[3], [4]]], {}, [[[1, 2], [0, 0]], [[3, 0], [4, 0]]]),
+        ([[[1], [2, 3]], [[4]]], {"value": 9}, [[[1, 9], [2, 3]], [[4, 9], [9, 9]]]),
+    ],
+)
+def test_padding(rows, options, expected):
+    column = Ragged.from_rows(rows)
+    padded = column.to_padded(**options)
+    assert (padded.dtype, padded.tolist()) == (column.dtype, expected)
+    assert len(column[:0].to_padded(**options)) == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"shape": [1]}, "do not fit"),
+        ({"shape": [2, 2]}, "rows have 1 dimensions"),
+        ({"value": 0.5}, "0.5 cannot be held"),
+    ],
+)
+def test_padding_cuts_and_changes_nothing(options, message):
+    with pytest.raises(DataError, match=message):
+        Ragged.from_rows([[1], [2, 3]]).to_padded(**options)

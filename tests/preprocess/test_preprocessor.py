@@ -186,3 +186,16 @@ def test_memory_does_not_grow_with_the_rows(monkeypatch):
     finally:
         tracemalloc.stop()
     assert peak < 8 << 20  # A table of all the values takes 30 MB.
+
+
+def test_an_array_needs_names():
+    named = np.array([(1.0, 5), (3.0, 6)], [("a", "f8"), ("b", "i8")])
+    transforms = {"x": Standardize("a")}
+    pre = Preprocessor.fit(named, transforms)
+    assert {name: column.tolist() for name, column in pre(named).items()} == {
+        "x": [[-1], [1]],
+        "b": [5, 6],
+    }
+    for use in (pre, lambda array: Preprocessor.fit(array, transforms)):
+        with pytest.raises(TypeError, match="a plain array has no names"):
+            use(np.ones((2, 2)))

@@ -43,9 +43,17 @@ def blaming(name: str) -> Iterator[None]:
 
 
 def as_block(table: Any) -> Any:
-    """The columns by name of a dict, a DataFrame or an Arrow table; `None` for anything else."""
+    """The columns by name of a dict, a DataFrame, an Arrow table or a structured array."""
     if hasattr(table, "keys"):
         return table
+    if isinstance(table, np.ndarray):
+        if not table.dtype.names:
+            raise TypeError(
+                "a preprocessor finds its columns by name, and a plain array has no names. Pass a "
+                "dict such as dict(zip(names, array.T)), or decode the request with "
+                "schema=preprocessor.input_schema."
+            )
+        return {name: table[name] for name in table.dtype.names}
     if _is_stream(table):
         return None
     names = getattr(table, "column_names", None) or getattr(table, "columns", None)

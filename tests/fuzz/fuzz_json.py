@@ -14,6 +14,7 @@ SCHEMAS = [
     {"a": Tensor((2,), np.int8), "b": bool},
     {"a": ClassLabel(["x", "y"]), "b": Timestamp()},
     {"a": Tensor((None,), np.float64), "b": Hashed(10)},
+    {"a": Tensor((2, 2), np.float32), "b": {"c": Sequence(Tensor((None,), str), 2)}},
     {"a": Sparse(5), "b": Sequence({"c": bytes})},
 ]
 DTYPES = [np.float32, np.int8, np.uint64, bool, str]
@@ -26,7 +27,8 @@ SEEDS = [
     b'\1[{"a": [1, 2], "b": true}]',
     b'\2{"a": ["x", 1], "b": ["2024-01-01", null]}',
     b'\3[[[1, 2], "k"], [[], ""]]',
-    b'\4[{"a": {"1": 2.5}, "b": [{"c": "eA=="}]}]',
+    b'\4[[null, {"c": [["x", null], null]}], [[[1, 2], null], null]]',
+    b'\5[{"a": {"1": 2.5}, "b": [{"c": "eA=="}]}]',
     b'\x80a,b\n1.5,"x"\n',
     b"\x811,2,true\n",
 ]
@@ -38,8 +40,9 @@ def read(body):
 
 def check(data):
     options, body = sum(data[:1]), data[1:]
+    schema = SCHEMAS[options % 64 % len(SCHEMAS)]
     content_type = "text/csv" if options & 128 else "application/json"
-    attempt(ClientError, encoders.decode, exactly(body), content_type, SCHEMAS[options % 128 % 5])
+    attempt(ClientError, encoders.decode, exactly(body), content_type, schema)
     decoder = encoders.decoders_map[content_type]
     attempt(ClientError, decoder, exactly(body), DTYPES[options // 5 % 5])
     if options & 64 and 16 < len(body) < 200:  # enough copies to reach a second tile

@@ -1,20 +1,20 @@
 """Decoded values as a block. The schema alone decides each type, never a neighbouring row."""
 
 import math
+import operator
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import starmap
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from feedline.encoders._nulls import as_example, spelled_out
 from feedline.encoders._recordio import Features
 from feedline.encoders.errors import ClientError
 from feedline.schema import (
     Block,
-    Bytes,
-    ClassLabel,
     Feature,
     Hashed,
     Schema,
@@ -23,7 +23,6 @@ from feedline.schema import (
     Tensor,
     Text,
 )
-from feedline.schema import Sequence as SequenceFeature
 from feedline.schema.casting import TEXT, cast
 from feedline.schema.columns import Column
 from feedline.schema.errors import excerpt, listing
@@ -81,7 +80,7 @@ def _from_columns(columns: Mapping[str, Any], schema: Schema) -> Block:
 
 def _from_rows(items: Sequence[Any], schema: Schema) -> Block:
     features = dict(schema)
-    first_rank = len(next(iter(features.values())).shape)
+    ranks = [len(feature.shape) for feature in features.values()]
     width = sum(sizes) if 0 not in (sizes := _sizes(schema)) else None
 
     def is_flat(row: Any) -> bool:
@@ -93,7 +92,7 @@ def _from_rows(items: Sequence[Any], schema: Schema) -> Block:
             if missing := [name for name in features if name not in row]:
                 raise ClientError(f"row {number} lacks {listing(missing)}; write null for a gap")
             return [row[name] for name in features]
-        if len(features) == 1 and _depth(row) <= first_rank:
+        if len(features) == 1 and _depth(row) <= ranks[0]:
             return [row]
         if is_flat(row):
             cells = iter(row)
@@ -105,15 +104,23 @@ def _from_rows(items: Sequence[Any], schema: Schema) -> Block:
             )
         return row
 
-    # A list is either the rows, or the values of a single row.
-    depth = _depth(items) - (len(features) > 1)
-    are_rows = not items or isinstance(items[0], Mapping) or depth > first_rank or is_flat(items[0])
+    are_rows = not items or is_flat(items[0]) or _are_rows(items, ranks)
     rows = list(starmap(values_of, enumerate(items if are_rows else [items], 1)))
     columns = zip(*rows, strict=True) if rows else [()] * len(features)
     return {
         name: _column(name, values, feature)
         for (name, feature), values in zip(features.items(), columns, strict=True)
     }
+
+
+def _are_rows(items: Sequence[Any], ranks: list[int]) -> bool:
+    """Whether a list is the rows, and not the values of a single row."""
+    if isinstance(items[0], Mapping) or _depth(items) - (len(ranks) > 1) > ranks[0]:
+        return True
+    if len(ranks) == 1 or not _depth(items[0]):
+        return False
+    # A null or an empty list at the start of the first row hides how deep that row is.
+    return len(items) != len(ranks) or any(map(operator.gt, map(_depth, items), ranks))
 
 
 def _sizes(schema: Schema) -> list[int]:
@@ -131,12 +138,9 @@ def _from_sparse(rows: SparseRows, schema: Schema) -> Block:
         raise ClientError(
             f"sparse rows of size {rows.size} fit only one column Sparse({rows.size})"
         )
-    try:
-        return {
-            name: SparseRows(cast(rows.data, feature.dtype), rows.indices, rows.indptr, rows.size)
-        }
-    except _REFUSALS as error:
-        raise ClientError(f"column {name!r}: {error}") from error
+    with _refusing(f"column {name!r}"):
+        data = cast(rows.data, feature.dtype)
+    return {name: SparseRows(data, rows.indices, rows.indptr, rows.size)}
 
 
 def _from_matrix(array: NDArray[Any], schema: Schema) -> Block:
@@ -165,6 +169,9 @@ def _from_matrix(array: NDArray[Any], schema: Schema) -> Block:
 
 
 def _column(name: str, values: Any, feature: Feature) -> Column:
+    if (feature.shape or isinstance(feature, Schema)) and not isinstance(values, np.ndarray):
+        with _refusing(f"column {name!r}"):
+            values = spelled_out(values, feature)
     with suppress(*_REFUSALS):
         if feature.gaps:
             values = _by_gap_rules(values, feature)
@@ -173,20 +180,24 @@ def _column(name: str, values: Any, feature: Feature) -> Column:
     encoded = []
     for number, value in enumerate(values, 1):
         try:
-            encoded.append(feature.encode_example(_without_nulls(value, feature)))
+            encoded.append(feature.encode_example(as_example(value, feature)))
         except _REFUSALS as error:
             raise ClientError(f"row {number}, column {name!r}: {error}") from error
-    try:
+    with _refusing(f"column {name!r}"):
         return feature.collate(encoded)
+
+
+@contextmanager
+def _refusing(place: str) -> Iterator[None]:
+    try:
+        yield
     except _REFUSALS as error:
-        raise ClientError(f"column {name!r}: {error}") from error
+        raise ClientError(f"{place}: {error}") from error
 
 
 def _by_gap_rules(values: Any, feature: Feature) -> Any:
     """The values with the `na_values` and `defaults` of training applied."""
     rules, is_text = feature.gaps, feature.dtype.kind in "TO" or isinstance(feature, Hashed)
-    if feature.shape and not isinstance(values, np.ndarray):
-        values = [[] if value is None else value for value in values]
     if len(rules) > 1 or (isinstance(values, np.ndarray) and type(feature) is Tensor):
         array = values if isinstance(values, np.ndarray) else np.array(values, object)
         read = read_gaps(rules, array, is_text)
@@ -217,26 +228,3 @@ def _all_at_once(values: Any, feature: Feature) -> Column | None:
     if kinds <= {bool if feature.dtype.kind == "b" else int}:
         return np.array(values, feature.dtype)
     return None
-
-
-def _without_nulls(value: Any, feature: Feature) -> Any:
-    """The value with each null as the gap of its type, and a sparse vector's keys as numbers."""
-    if isinstance(value, Mapping):
-        if isinstance(feature, Sparse):
-            return {int(key) if isinstance(key, str) else key: item for key, item in value.items()}
-        if isinstance(feature, Schema):
-            return {n: _without_nulls(value[n], part) for n, part in feature.items() if n in value}
-    if isinstance(value, np.ndarray) and value.ndim and isinstance(feature, SequenceFeature):
-        value = list(value)
-    if isinstance(value, list | tuple):
-        inner = feature.feature if isinstance(feature, SequenceFeature) else feature
-        return [_without_nulls(item, inner) for item in value]
-    if value is not None:
-        return feature.id_in_data(value) if isinstance(feature, ClassLabel) else value
-    if isinstance(feature, SequenceFeature | Tensor) and feature.shape[:1] == (None,):
-        return []
-    if feature.dtype.kind == "f":
-        return math.nan
-    if feature.dtype.kind in "MT" or isinstance(feature, Hashed | Bytes):
-        return ""
-    raise ValueError(f"the value is missing, and {feature!r} has no place for a gap")

@@ -1,4 +1,4 @@
-"""Importing feedline stays light. benchmarks/races_imports.py has the times."""
+"""Importing feedline stays light. benchmarks/races_startup.py has the times."""
 
 import subprocess
 import sys

@@ -1,12 +1,10 @@
 """Features: what one value of a column is."""
 
-import copy
 import operator
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -15,8 +13,10 @@ from feedline.schema._kernels import flatten_text
 from feedline.schema.casting import TEXT, as_array, cast
 from feedline.schema.columns import Column, collate, rows_of
 from feedline.schema.errors import DataError, excerpt, listing
-from feedline.schema.gaps import GapRule
 from feedline.schema.hashing import hash_spans
+
+if TYPE_CHECKING:  # Few features have rules, and dataclasses are slow to define.
+    from feedline.schema.gaps import GapRule
 
 Shape: TypeAlias = tuple[int | None, ...]
 
@@ -33,7 +33,7 @@ class Feature:
 
     shape: Shape = ()
     dtype: np.dtype[Any] = np.dtype(object)
-    gaps: tuple[GapRule, ...] = ()
+    gaps: tuple["GapRule", ...] = ()
     """How `decode` reads gaps: by one rule, or by one for each value of a row."""
     _kinds: ClassVar[dict[str, type["Feature"]]] = {}
 
@@ -81,15 +81,17 @@ class Feature:
         gaps = {"gap_rules": [rule.to_dict() for rule in self.gaps]} if self.gaps else {}
         return {"type": type(self).__name__, **self.arguments(), **gaps}
 
-    def with_gaps(self, rules: Iterable[GapRule]) -> Self:
+    def with_gaps(self, rules: Iterable["GapRule"]) -> Self:
         """A copy whose `gaps` are these rules: none, one, or one for each value of a row."""
-        feature, given = copy.copy(self), tuple(rules)
+        from copy import copy
+
+        feature, given = copy(self), tuple(rules)
         if len(given) > 1 and len(given) != np.prod([size or 0 for size in self.shape]):
             raise DataError(f"{len(given)} rules for gaps do not fit the shape {self.shape}")
         feature.gaps = tuple(map(self._with_plain_default, given)) if any(given) else ()
         return feature
 
-    def _with_plain_default(self, rule: GapRule) -> GapRule:
+    def _with_plain_default(self, rule: "GapRule") -> "GapRule":
         """The default in a form that JSON keeps, and that reads the same in a request."""
         if (default := rule.default) is None:
             return rule
@@ -97,10 +99,12 @@ class Feature:
             default = self.int2str(int(self.encode_example(default)))
         elif self.dtype.kind in "MT" and not self.shape:
             default = self.encode_example(default)
-        return GapRule.from_dict(replace(rule, default=default).to_dict())
+        return rule.with_default(default)
 
     @staticmethod
     def from_dict(description: dict[str, Any]) -> "Feature":
+        from feedline.schema.gaps import GapRule
+
         arguments = dict(description)
         kind, rules = arguments.pop("type"), arguments.pop("gap_rules", ())
         if kind not in Feature._kinds:

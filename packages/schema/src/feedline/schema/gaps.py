@@ -2,7 +2,7 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from typing import Any, Self
@@ -87,6 +87,10 @@ class GapRule:
         objects = values.astype(object)
         objects[gaps] = self.default
         return objects
+
+    def with_default(self, default: Any) -> Self:
+        """This rule with another default, as it would come back from JSON."""
+        return self.from_dict(replace(self, default=default).to_dict())
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -157,3 +157,24 @@ def test_a_cache_follows_what_a_function_imports(script, tmp_path, statement):
             print(from_arrays({{"v": [0]}}).map(f, "v").cache("c")[0]["v"])
         """)
         assert program.communicate() == (f"{value}\n", "")
+
+
+@pytest.mark.parametrize("path", ["notes.txt", "notes.txt/rows"])
+def test_a_file_cannot_be_the_folder(tmp_path, path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(NotADirectoryError, match=r"notes\.txt is a file.*folder"):
+        len(list(from_arrays({"v": [1]}).cache(tmp_path / path)))
+
+
+def test_rows_that_cannot_be_made_again_are_not_replaced(tmp_path):
+    from feedline.core import read
+    from feedline.core.sources.cached import write_cache
+
+    rows = from_arrays({"v": [1, 2]})
+    write_cache(rows, tmp_path / "converted")
+    with pytest.raises(FileExistsError, match="a folder of its own"):
+        list(from_arrays({"v": [3]}).cache(tmp_path / "converted"))
+    list(rows.cache(tmp_path / "cached"))
+    with pytest.raises(FileExistsError, match="reads from"):
+        list(read(tmp_path / "cached").map(np.negative, "v").cache(tmp_path / "cached"))
+    assert list(read(tmp_path / "converted")) == list(read(tmp_path / "cached")) == list(rows)

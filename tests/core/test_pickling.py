@@ -1,13 +1,15 @@
 """Datasets go to other processes whole, as `torch.multiprocessing.spawn` sends them."""
 
 import copy
+import gc
 import gzip
+import io
 import pickle
 
 import numpy as np
 import pytest
 
-from feedline.core import GeneratorDataset, from_arrays
+from feedline.core import GeneratorDataset, from_arrays, plugins, read
 from feedline.csv import make_csv_dataset, read_csv
 
 TEXT = b"v,w\n" + b"".join(b"%d,1\n" % v for v in range(50))
@@ -32,3 +34,28 @@ def test_a_copy_goes_on_from_the_same_epoch(name, clone, tmp_path):
     ds = PIPELINES[name](tmp_path / "t.csv").batch(8)
     list(ds.create_tuple_iterator())
     assert clone(ds).to_arrays()["v"].tolist() == ds.to_arrays()["v"].tolist()
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252", None])
+def test_a_copy_of_converted_text_outlives_the_original(encoding, tmp_path):
+    (path := tmp_path / "t.csv").write_text("é\n1\n2\n", encoding)
+    ds = read_csv(path if encoding else io.StringIO("é\n1\n2\n"), encoding=encoding)
+    state, pickled = iter(ds).state_dict(), pickle.dumps(ds)
+    del ds
+    gc.collect()
+    assert list(pickle.loads(pickled).iterator(state=state)) == [{"é": 1}, {"é": 2}]
+
+
+@pytest.mark.parametrize("packed", [False, True])
+@pytest.mark.parametrize("writer", plugins.installed(plugins.WRITERS), ids=lambda p: p.name)
+def test_a_pickle_names_its_files_and_holds_none_of_their_rows(writer, packed, tmp_path):
+    path = tmp_path / f"t.{writer.name}"
+    writer.load()(from_arrays({"v": np.arange(50_000, dtype=np.float32)}), str(path))
+    if packed and path.is_file():
+        path.write_bytes(gzip.compress(path.read_bytes(), 1))
+    rows = (ds := read(path)).to_arrays()
+    pickled = pickle.dumps(ds)
+    del ds
+    gc.collect()
+    np.testing.assert_equal(pickle.loads(pickled).to_arrays(), rows)
+    assert packed or len(pickled) < 20_000

@@ -214,3 +214,17 @@ def test_workers_see_the_programs_modules_folder_and_environment_as_they_are(scr
             print(*set(ds.to_arrays()["v"]))
     """)
     assert program.communicate() == ("10,a,a\n20,b,b\n", "")
+
+
+@pytest.mark.parametrize("method", ["random_map", "random_map_batches"])
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_function_with_no_place_for_the_generator_is_told_so(method, workers):
+    rows = getattr(from_arrays({"v": [1]}), method)(lambda v: v, "v", num_parallel_workers=workers)
+    with pytest.raises(UserCodeError, match=r"2 arguments.*the last .* Generator") as caught:
+        list(rows)
+    assert "Traceback" not in str(caught.value)
+
+
+def test_a_function_without_python_code_shows_no_traceback():
+    with pytest.raises(UserCodeError, match=r"invalid literal.*'x'$"):
+        list(from_arrays({"v": ["x"]}).map(int, "v"))

@@ -1,8 +1,10 @@
+import gzip
 import json
 import multiprocessing
 import os
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -246,3 +248,68 @@ def test_the_options_of_images_and_npy_apply():
 def test_an_option_that_the_reader_lacks_raises(path):
     with mock_data(3, schemas={path: CLICKS}), pytest.raises(TypeError, match="option 'colums'"):
         read(path, colums=["age"])
+
+
+def test_every_reader_is_mocked_when_it_is_called_directly():
+    from feedline.core import plugins
+
+    readers = [p for p in plugins.installed() if p.target.startswith("feedline.")]
+    with mock_data(3, schemas={"absent": CLICKS}):
+        # read_tfds takes its features from the folder's metadata.
+        for plugin in (p for p in readers if p.name != "tfrecord"):
+            assert list(plugin.load()("absent")) == list(fake(CLICKS, 3)), plugin
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"label_name": "n", "select_columns": ["n", "age"]},
+        {"column_names": ["a", "b", "c", "d", "e"], "header": False, "field_delim": ";"},
+        {"select_columns": [0, 1], "column_defaults": [0.0, ""], "compression_type": "GZIP"},
+    ],
+)
+def test_make_csv_dataset_gives_the_types_of_a_real_file(options, tmp_path):
+    make = pytest.importorskip("feedline.csv").make_csv_dataset
+    lines = ["age,Site,label,price,n"] * options.get("header", True) + ["1,x,no,0.5,1"]
+    text = "\n".join(lines).replace(",", options.get("field_delim", ",")).encode()
+    (tmp_path / "real").write_bytes(gzip.compress(text) if "compression_type" in options else text)
+    columns = CLICKS | {"price": np.float32, "n": ClassLabel(num_classes=2)}
+    with mock_data(5, schemas={"*.csv": columns}):
+        fakes, real = (make(path, 2, num_epochs=2, **options) for path in ("*.csv", "real"))
+    assert fakes.element_spec == real.element_spec and len(list(fakes.unbatch())) == 10
+
+
+def stored_files():
+    return {path: path.read_bytes() for path in Path("kept").rglob("*") if path.is_file()}
+
+
+def test_fake_rows_never_replace_a_cache_or_an_index(read_csv):
+    def cached():
+        return read_csv("a.csv", index="kept/index").cache("kept/rows")
+
+    Path("a.csv").write_text("age\n7\n")
+    assert list(cached()) == [{"age": 7}]
+    before = stored_files()
+    with mock_data(3, schemas={"a.csv": CLICKS}):
+        assert list(read("kept/rows")) == [{"age": 7}]
+        assert list(cached()) == list(read("kept/rows")) == list(fake(CLICKS, 3))
+        unbuilt, uncached = cached(), read_csv("a.csv").stack("x", ["age"])
+    own = from_arrays({"label": [1, 2, 3]})
+    with mock_data(as_dataset_fn=lambda *_, **__: own):
+        given = load("mnist", "test")
+    for dataset in (unbuilt, uncached.cache("kept/rows"), given.cache("kept/rows")):
+        assert len(list(dataset)) == 3
+    assert stored_files() == before and list(read("kept/rows")) == [{"age": 7}]
+
+
+def test_a_cache_of_code_that_met_a_mock_is_not_taken_for_real():
+    def cached():
+        return from_arrays({"n": [0]}).map(count_or_zero, "n").cache("kept")
+
+    made_outside = cached()
+    with mock_data(3):
+        assert list(cached()) == list(made_outside) == [{"n": 3}]
+    assert list(cached()) == [{"n": 0}]
+    with mock_data(4):
+        assert list(cached()) == [{"n": 4}]

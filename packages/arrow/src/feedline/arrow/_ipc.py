@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from feedline.core.engine.threads import default_threads
 from feedline.core.files import Input, MappedFile, Paths
 from feedline.core.files.seekable import Seekable
 from feedline.core.standins import stand_in
+from feedline.core.transient import HasTransients
 from feedline.schema import Block, FeatureLike
 from feedline.schema.columns import Indices, concatenate, gather
 
@@ -42,24 +44,24 @@ def read_arrow(
     return from_source(FileStream("read_arrow", files, request))
 
 
-class _Ipc(File):
+class _Ipc(File, HasTransients):
     kind = "Arrow IPC"
+    _transients = ("in_place",)
 
     def __init__(self, source: Input):
         self.input, self._file = source, Seekable(source)
         self.mapped = [self._file.mapped] if self._file.mapped else []
-        with self.reading():
-            with self._file.open() as raw:
-                self._schema = _open(raw).schema
-            self.in_place = self._batches_in_place()
+        with self.reading(), self._file.open() as raw:
+            self._schema = _open(raw).schema
         self.names = self._schema.names
 
-    def _batches_in_place(self) -> list[Any] | None:
+    @cached_property
+    def in_place(self) -> list[Any] | None:
         """Views of the mapped file, unless it is compressed or Arrow cannot take rows from it."""
         if not self.mapped:
             return None
         batches: list[Any] = []
-        with MappedFile.reading(self.mapped), suppress(pa.ArrowNotImplementedError):
+        with self.reading(), MappedFile.reading(self.mapped), suppress(pa.ArrowNotImplementedError):
             whole = pa.py_buffer(self.mapped[0].view())
             for batch in _each_batch(_open(pa.BufferReader(whole))):
                 buffers = (b for column in batch.columns for b in column.buffers() if b)
@@ -115,16 +117,22 @@ def _as_arrow(indices: Indices) -> Any:
     return pa.Array.from_buffers(pa.int64(), len(indices), [None, pa.py_buffer(indices)])
 
 
-class _IpcTable(FileSource, Table):
+class _IpcTable(FileSource, Table, HasTransients):
+    _transients = ("_batches",)
+
     def __init__(self, files: list[_Ipc], request: Request):
         super().__init__("read_arrow", files, request)
-        self._batches = [(file, batch) for file in files for batch in file.in_place or ()]
+        self._ipc_files = files
         self._starts = np.cumsum([0, *(batch.num_rows for _, batch in self._batches)])
         self._first_rows: dict[File, int] = {}
         for (file, _), start in zip(self._batches, self._starts.tolist(), strict=False):
             self._first_rows.setdefault(file, start)
         self.threads = default_threads()
         self._validated: set[tuple[int, tuple[str, ...]]] = set()
+
+    @cached_property
+    def _batches(self) -> list[tuple[_Ipc, Any]]:
+        return [(file, batch) for file in self._ipc_files for batch in file.in_place or ()]
 
     def __len__(self) -> int:
         return int(self._starts[-1])

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from feedline.arrow._source import File
-from feedline.core.files import Input, Paths, find_files
+from feedline.core.files import Input, Paths, find_files, listed
 from feedline.schema import DataError
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -27,11 +27,7 @@ def data_files(
     paths: Paths, suffixes: Sequence[str], storage_options: Mapping[str, Any] | None
 ) -> tuple[list[Input], list[list[str]]]:
     """The files, and for each the folders between it and the path that it was found by."""
-    single = isinstance(paths, str | bytes | os.PathLike) or hasattr(paths, "read")
-    given: list[Any] = [paths] if single else list(paths)  # type: ignore[arg-type]
-    if not given:
-        raise ValueError("the list of files is empty")
-    found = [pair for path in given for pair in _files_at(path, suffixes, storage_options)]
+    found = [pair for path in listed(paths) for pair in _files_at(path, suffixes, storage_options)]
     return [source for source, _ in found], [folders for _, folders in found]
 
 

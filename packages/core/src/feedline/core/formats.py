@@ -6,10 +6,10 @@ import os
 import re
 from collections.abc import Container, Iterable
 from itertools import islice
-from typing import Any
 
 from feedline.core.errors import MissingFileError
-from feedline.core.files import COMPRESSION_SUFFIXES, Paths, redacted
+from feedline.core.files import COMPRESSION_SUFFIXES, Paths, listed, redacted
+from feedline.core.files._inputs import name_of
 from feedline.core.plugins import (
     PROVIDERS,
     FormatError,
@@ -19,6 +19,7 @@ from feedline.core.plugins import (
     installed,
     unknown_format,
 )
+from feedline.core.standins import shadows
 
 _URL = re.compile(r"([a-zA-Z][\w+.-]+)://")
 _SHARD_NUMBER = re.compile(r"-\d+-of-\d+(?=\.|$)")
@@ -28,10 +29,7 @@ _FOLDERS_PER_LEVEL, _FILES_PER_FOLDER, _DEEPEST = 64, 2000, 16
 
 def find_source(path: Paths, format: str | None = None) -> Plugin:
     """The plugin that `read` would use. Nothing is imported."""
-    single = isinstance(path, str | bytes | os.PathLike) or hasattr(path, "read")
-    texts = [_text(each) for each in ([path] if single else path)]  # type: ignore[union-attr]
-    if not texts:
-        raise ValueError("the list of files is empty")
+    texts = [name_of(each) if hasattr(each, "read") else os.fsdecode(each) for each in listed(path)]
     plugins, what = installed(), redacted(texts[0])
     if format is not None:
         return choose(plugins, format, what)
@@ -56,13 +54,6 @@ def format_of_name(name: str, known: Container[str]) -> str | None:
     return next((suffix for suffix in suffixes if suffix in known), None)
 
 
-def _text(path: Any) -> str:
-    name = getattr(path, "name", None) if hasattr(path, "read") else path
-    if hasattr(path, "read") and not isinstance(name, str):
-        return f"<{type(path).__name__}>"
-    return os.fsdecode(name)  # type: ignore[arg-type]
-
-
 def _formats(text: str, plugins: list[Plugin]) -> set[str]:
     """The entries that one path calls for. They need not be installed."""
     own = {plugin.name for plugin in plugins}
@@ -72,7 +63,7 @@ def _formats(text: str, plugins: list[Plugin]) -> set[str]:
             return {scheme}
         local = local[url.start() :].split("::")[0]
         local = re.split("[?#]", local)[0] if scheme.startswith("http") else local
-    elif "cache" in own and is_cache(local):
+    elif "cache" in own and is_cache(cache_folder(local)):
         return {"cache"}
     if name := format_of_name(local.rstrip("/"), known):
         return {name}
@@ -90,6 +81,11 @@ def _formats(text: str, plugins: list[Plugin]) -> set[str]:
         if not matches and (not suffix or glob.has_magic(suffix)):
             raise MissingFileError(errno.ENOENT, "No such file or folder", text[:500])
     raise unknown_format(f"{redacted(text)}: {problem}", "", plugins)
+
+
+def cache_folder(path: str) -> str:
+    """Where the cache at `path` is. Under a mock, one that was written there comes first."""
+    return next(filter(is_cache, shadows(path)), path)
 
 
 def is_cache(folder: str) -> bool:

@@ -1,13 +1,13 @@
 """Where a mock takes the place of a reader. Readers ask here before they open anything.
 
-Other processes find the mocks in files, which an environment variable names. A file is removed
+Other processes find the mocks in folders, which an environment variable names. A folder is removed
 when its mock ends, so the mock ends in every process at once.
 """
 
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 
 StandIn = Callable[[Any, Mapping[str, Any]], "Dataset | None"]
 
-_VARIABLE = "FEEDLINE_MOCKS"
+_VARIABLE, _PICKLE = "FEEDLINE_MOCKS", "mock.pickle"
 _lock = threading.Lock()
 _known: dict[str, StandIn] = {}
-"""Mocks by their entry in the variable, which is a digest, a space and a path."""
+"""Mocks by their entry in the variable, which is a digest, a space and a folder."""
 _own: dict[str, int] = {}
 """The entries that were installed here, with the id of the process that did it."""
 
@@ -36,14 +36,25 @@ def active() -> list[StandIn]:
     return [mock for entry in reversed(_entries()) if (mock := _mock_of(entry)) is not None]
 
 
+def shadows(path: str | os.PathLike[str]) -> list[str]:
+    """The folder that each mock, innermost first, keeps in the place of the cache at `path`."""
+    folders = [entry.partition(" ")[2] for entry in reversed(_entries()) if _mock_of(entry)]
+    return [
+        os.path.join(folder, _digest(os.fsencode(os.path.realpath(os.path.expanduser(path)))))
+        for folder in folders
+    ]
+
+
 @contextmanager
 def installed(mock: StandIn, pickled: bytes) -> Iterator[None]:
     """Put `mock` in force in all threads, and `pickled` in the processes that this one starts."""
+    import shutil
     import tempfile
 
-    with tempfile.NamedTemporaryFile(prefix="feedline-mock-", delete=False) as file:
+    folder = tempfile.mkdtemp(prefix="feedline-mock-")
+    with open(os.path.join(folder, _PICKLE), "wb") as file:
         file.write(pickled)
-    entry, owner = f"{_digest(pickled)} {file.name}", os.getpid()
+    entry, owner = f"{_digest(pickled)} {folder}", os.getpid()
     with _lock:
         _known[entry], _own[entry] = mock, owner
         adopt(shared())
@@ -55,8 +66,7 @@ def installed(mock: StandIn, pickled: bytes) -> Iterator[None]:
             del _known[entry], _own[entry]
             adopt("\n".join(others))
         if os.getpid() == owner:
-            with suppress(FileNotFoundError):
-                os.unlink(file.name)
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def shared() -> str:
@@ -80,9 +90,9 @@ def _entries() -> list[str]:
 def _mock_of(entry: str) -> StandIn | None:
     if _own.get(entry) == os.getpid():
         return _known.get(entry)
-    digest, _, path = entry.partition(" ")
+    digest, _, folder = entry.partition(" ")
     try:
-        with open(path, "rb") as file:
+        with open(os.path.join(folder, _PICKLE), "rb") as file:
             pickled = file.read()
     except OSError:
         return None

@@ -9,8 +9,7 @@ class HasTransients:
     _transients: ClassVar[tuple[str, ...]]
 
     def _begin(self) -> None:
-        """Set the attributes that `_transients` names."""
-        raise NotImplementedError
+        """Set the attributes that `_transients` names, but for cached properties."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in self._transients}

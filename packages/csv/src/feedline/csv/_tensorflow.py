@@ -1,6 +1,7 @@
 """TensorFlow's make_csv_dataset, on the same reader as read_csv."""
 
 import codecs
+import io
 import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -10,6 +11,7 @@ import numpy as np
 
 from feedline.core import Dataset, from_source
 from feedline.core.files import Paths, find_files
+from feedline.core.standins import stand_in
 from feedline.csv._faults import csv_error
 from feedline.csv._files import CsvFile, open_files
 from feedline.csv._header import Format
@@ -54,6 +56,9 @@ def make_csv_dataset(
         raise ValueError("pass column_names, since there is no header to take them from")
     names = None if column_names is None else tuple(column_names)
     _require_distinct(names or ())
+    if (mocked := stand_in(file_pattern, {"names": names})) is not None:
+        file_pattern, header, field_delim, use_quote_delim = _as_file(mocked), True, ",", True
+        compression_type, encoding = None, "utf-8"
     # Cells stay bytes, so only an encoding that does not extend ASCII has to be converted.
     extends_ascii = "a,\n".encode(encoding).removeprefix(codecs.BOM_UTF8) == b"a,\n"
     given = Format(
@@ -98,6 +103,17 @@ def make_csv_dataset(
         dataset = dataset.shuffle(shuffle_buffer_size, seed=seed)
     dataset = dataset.repeat(num_epochs).batch(batch_size)
     return dataset.prefetch(max(prefetch_buffer_size, 0)) if prefetch_buffer_size else dataset
+
+
+def _as_file(rows: Dataset) -> io.BytesIO:
+    """Fake rows are parsed like real ones, so that they get TensorFlow's types."""
+    import tempfile
+
+    from feedline.csv._write import write_csv
+
+    with tempfile.NamedTemporaryFile() as file:
+        write_csv(rows, file.name)
+        return io.BytesIO(file.read())
 
 
 def _require_distinct(names: Sequence[str]) -> None:

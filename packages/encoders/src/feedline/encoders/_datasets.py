@@ -12,9 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from feedline.core import Stream, Table
+from feedline.core import Dataset, Stream, Table
 from feedline.core.files import Input, MappedFile, Paths, find_files
 from feedline.core.sources.protocols import Source
+from feedline.core.standins import stand_in
+from feedline.core.transient import HasTransients
 from feedline.encoders._recordio import Piece, RecordIOWriter, describe, misread, read_pieces
 from feedline.parse.record_reader import RecordError, find_records, read_records
 from feedline.schema import Block, DataError, Schema, SparseRows, feature_of
@@ -30,12 +32,14 @@ def open_records(
     storage_options: Mapping[str, Any] | None = None,
     *,
     columns: Iterable[str] | None = None,
-) -> "RecordTable | RecordStream":
+) -> "RecordTable | RecordStream | Dataset":
     """The columns `features` and, if the records have one, `label`.
 
     `path` is a file, a pattern, a folder, a URL, or a list of those. Local files that are not
     compressed give a table.
     """
+    if (mocked := stand_in(path, {"columns": columns})) is not None:
+        return mocked
     files = find_files(path, _SUFFIXES, None, storage_options)
     source = RecordTable(files) if all(file.mapped() for file in files) else RecordStream(files)
     if columns is not None:
@@ -76,7 +80,9 @@ class RecordStream(_Records, Stream):
                 yield self._checked(piece, file.name, 0, columns)
 
 
-class RecordTable(_Records, Table):
+class RecordTable(_Records, Table, HasTransients):
+    _transients = ("_starts",)
+
     def __init__(self, files: list[Input]):
         super().__init__(files)
         self._mapped = [mapped for file in files if (mapped := file.mapped())]

@@ -15,6 +15,7 @@ from feedline.catalog.errors import SplitError
 from feedline.catalog.splits import parse, resolve, rows_of
 from feedline.catalog.tables import Origin, Part, project
 from feedline.core import Dataset, UserCodeError
+from feedline.core.adapters import node_of
 from feedline.core.workers.shipping import by_value
 from feedline.mocking._fake import checked_count
 from feedline.mocking._files import FileMocks
@@ -68,7 +69,7 @@ class Mock(CatalogMock):
         if isinstance(rows, Dataset):
             if as_supervised and isinstance(rows.element_spec, dict):
                 return rows.map(partial(_as_tuple, supervised_outputs(info)))
-            return rows
+            return Dataset(node_of(rows))  # Made here, it is known to be mocked.
         if isinstance(rows, Mapping | str) or not hasattr(rows, "__iter__"):
             raise TypeError(f"as_dataset_fn must return rows or a Dataset, got {excerpt(rows)}")
         own = OwnRows(rows, info.features)

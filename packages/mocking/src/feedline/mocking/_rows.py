@@ -13,6 +13,7 @@ import numpy as np
 
 from feedline.catalog.encoding import row_encoder
 from feedline.catalog.tables import StoredRows
+from feedline.core.transient import HasTransients
 from feedline.mocking._draws import Draws
 from feedline.schema import Block, DataError, Schema, Sparse
 from feedline.schema.columns import Indices, concatenate, gather
@@ -28,22 +29,27 @@ def seed_of(name: str) -> int:
     return 0 if name == "train" else zlib.crc32(os.fsencode(name))
 
 
-class FakeRows(StoredRows):
+class FakeRows(StoredRows, HasTransients):
     """Each row's draws follow those of the row before, so rows are made in order and kept."""
 
     is_in_python = True
+    _transients = ("_lock", "_draws", "_blocks")
 
     def __init__(self, features: Schema, count: int, seed: int, missing: float = 0.0):
         self.schema, self._count = features.stored(), count
         self._settings = [features.to_json(), count, seed, missing]
-        self._new_draws, self._lock = partial(Draws, features, seed, missing), threading.Lock()
-        self._draws: Draws | None = self._new_draws()
-        self._blocks: list[Block] = []
+        self._new_draws = partial(Draws, features, seed, missing)
+        self._begin()
         for _, feature, sequences in leaves(features):
             shape = [None] if isinstance(feature, Sparse) else feature.shape
             sizes = [*(sequence.length for sequence in sequences), *shape]
             self.row_bytes += feature.dtype.itemsize * math.prod(n or _USUAL_SIZE for n in sizes)
         self._step = min(_BLOCK_BYTES // max(self.row_bytes, 1) + 1, _MOST_BLOCK_ROWS)
+
+    def _begin(self) -> None:
+        self._lock = threading.Lock()
+        self._draws: Draws | None = self._new_draws()
+        self._blocks: list[Block] = []
 
     def __len__(self) -> int:
         return self._count

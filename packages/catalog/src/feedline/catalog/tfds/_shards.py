@@ -15,6 +15,7 @@ from feedline.catalog.tfds._features import Keys, Storage
 from feedline.core.digest import digest_of_rows
 from feedline.core.files import MappedFile
 from feedline.core.sources.protocols import sampled_rows
+from feedline.core.transient import HasTransients
 from feedline.parse.tfrecord import ExampleParser, RecordError, find_records
 from feedline.schema import Block, Schema
 from feedline.schema.columns import Indices
@@ -23,7 +24,9 @@ from feedline.schema.trees import leaves, nested
 _FRAME_BYTES, _SAMPLE_BYTES = 16, 1024
 
 
-class Shard:
+class Shard(HasTransients):
+    _transients = ("_starts", "_lock")
+
     def __init__(self, path: Path, length: int | None):
         if not os.path.isfile(path):  # Path.is_file raises on a name that is too long.
             raise DatasetNotFoundError(
@@ -34,6 +37,9 @@ class Shard:
             raise ShardError(
                 f"{path} is cut off: {self.file.size} bytes cannot be {length} records"
             )
+        self._begin()
+
+    def _begin(self) -> None:
         self._starts: Indices | None = None
         self._lock = threading.Lock()
 
@@ -67,7 +73,9 @@ class Shard:
             return bytes(view[:_SAMPLE_BYTES]) + bytes(view[-_SAMPLE_BYTES:])
 
 
-class ShardRows(StoredRows):
+class ShardRows(StoredRows, HasTransients):
+    _transients = ("_parsers", "_starts", "_found")
+
     def __init__(self, shards: list[Shard], schema: Schema, storage: Mapping[Keys, Storage]):
         self._shards, self.schema = shards, schema
         self._firsts = np.cumsum([0, *map(len, shards)])
@@ -75,9 +83,12 @@ class ShardRows(StoredRows):
         self._leaves = [
             LeafReader(leaf, storage.get(leaf.path, Storage())) for leaf in leaves(schema)
         ]
+        self._begin()
+
+    def _begin(self) -> None:
         self._parsers: dict[tuple[str, ...], ExampleParser] = {}
         self._starts = np.empty(len(self), np.int64)
-        self._found = np.zeros(len(shards), bool)
+        self._found = np.zeros(len(self._shards), bool)
 
     def __len__(self) -> int:
         return int(self._firsts[-1])

@@ -151,6 +151,8 @@ class Node:
     parents: tuple["Node", ...] = ()
     pins_batches = False
     """Whether resuming goes by the parents' element numbers, which depend on batch sizes."""
+    is_mocked = False
+    """Whether a dataset was made of it under a mock, so that its rows may be fake."""
 
     def open(self, context: "Pass", columns: Columns, mark: Mark) -> Reader:
         raise NotImplementedError

@@ -1,7 +1,7 @@
 """Finding files and reading their bytes: local or remote, compressed or not."""
 
 from feedline.core.files._compression import COMPRESSION_SUFFIXES
-from feedline.core.files._find import Paths, find_files
+from feedline.core.files._find import Paths, find_files, listed
 from feedline.core.files._inputs import Input, redacted
 from feedline.core.files._local import MappedFile
 from feedline.core.files._memory import available_memory
@@ -13,5 +13,6 @@ __all__ = [
     "Paths",
     "available_memory",
     "find_files",
+    "listed",
     "redacted",
 ]

@@ -11,6 +11,7 @@ from typing import IO, Any, TypeAlias
 from feedline.core.errors import MissingFileError
 from feedline.core.files._compression import COMPRESSION_SUFFIXES
 from feedline.core.files._inputs import CopiedInput, Input, LocalInput, RemoteInput, redacted
+from feedline.core.files._local import MappedFile
 
 OnePath: TypeAlias = str | os.PathLike[str] | IO[Any]
 Paths: TypeAlias = OnePath | Iterable[OnePath]
@@ -27,12 +28,8 @@ def find_files(
     A pattern or a folder gives its files sorted by name. A folder gives those with one of
     `suffixes`, compressed or not; only if it has none are its subfolders searched.
     """
-    single = isinstance(paths, str | bytes | os.PathLike) or hasattr(paths, "read")
-    given: list[Any] = [paths] if single else list(paths)  # type: ignore[arg-type]
-    if not given:
-        raise ValueError("the list of files is empty")
     inputs: list[Input] = []
-    for path in given:
+    for path in listed(paths):
         if hasattr(path, "read"):
             inputs.append(CopiedInput.of_file(path, compression))
         elif re.match(
@@ -42,6 +39,15 @@ def find_files(
         else:
             inputs += (_local(name, compression) for name in _expand(text, suffixes))
     return inputs
+
+
+def listed(paths: Paths) -> list[Any]:
+    """One path or open file, or several, as a list."""
+    single = isinstance(paths, str | bytes | os.PathLike) or hasattr(paths, "read")
+    given: list[Any] = [paths] if single else list(paths)  # type: ignore[arg-type]
+    if not given:
+        raise ValueError("the list of files is empty")
+    return given
 
 
 def _expand(text: str, suffixes: Sequence[str]) -> list[str]:
@@ -83,7 +89,7 @@ def _in_folder(
 
 def _local(path: str, compression: str | None) -> Input:
     if stat.S_ISREG(os.stat(path).st_mode):
-        return LocalInput(path, compression)
+        return LocalInput(MappedFile(path), compression)
     with open(path, "rb") as pipe:
         return CopiedInput.of_file(pipe, compression)
 

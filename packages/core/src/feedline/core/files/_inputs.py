@@ -11,7 +11,7 @@ from typing import IO, Any
 
 from feedline.core.errors import MissingFileError
 from feedline.core.files._compression import decompressed, detect_compression
-from feedline.core.files._local import MappedFile, changed, stamp_of
+from feedline.core.files._local import MappedFile, TemporaryCopy, changed, stamp_of
 from feedline.schema import DataError, FeedlineError
 
 _SAMPLES, _SAMPLE_BYTES = 16, 1024
@@ -96,17 +96,16 @@ class Input:
 
 
 class LocalInput(Input):
-    def __init__(self, path: str, compression: str | None, name: str | None = None):
-        super().__init__(name or path, compression)
-        self._path = os.path.abspath(path)
-        self._file, self._stamp = MappedFile(path, self.name), stamp_of(os.stat(path))
+    def __init__(self, file: MappedFile, compression: str | None):
+        super().__init__(file.name, compression)
+        self._file = file
 
     def _open_raw(self) -> IO[bytes]:
         self._file.check()
-        return open(self._path, "rb", buffering=0)
+        return open(self._file.path, "rb", buffering=0)
 
     def _check(self, raw: IO[bytes], finished: bool) -> None:
-        if stamp_of(os.fstat(raw.fileno())) != self._stamp:
+        if stamp_of(os.fstat(raw.fileno())) != self._file.stamp:
             raise changed(self.name)
 
     def mapped(self) -> MappedFile | None:
@@ -128,34 +127,16 @@ class CopiedInput(LocalInput):
     """Bytes in a temporary file, so that a pipe or an open file can be read again."""
 
     def __init__(self, pieces: Iterable[bytes | str], name: str, compression: str | None):
-        import tempfile
-        import weakref
+        super().__init__(TemporaryCopy(map(self._encoded, pieces), name), compression)
 
-        self._digest = blake2b()
-        with tempfile.NamedTemporaryFile(prefix="feedline-", delete=False) as copy:
-            weakref.finalize(self, _remove, copy.name, os.getpid())
-            for piece in pieces:
-                self.was_text = isinstance(piece, str)
-                data = piece.encode() if isinstance(piece, str) else piece
-                copy.write(data)
-                self._digest.update(data)
-        super().__init__(copy.name, compression, name)
+    def _encoded(self, piece: bytes | str) -> bytes:
+        self.was_text = isinstance(piece, str)
+        return piece.encode() if isinstance(piece, str) else piece
 
     @classmethod
     def of_file(cls, file: IO[Any], compression: str | None) -> "CopiedInput":
-        name = getattr(file, "name", None)
         pieces = iter(lambda: file.read(1 << 20) or b"", b"")
-        return cls(
-            pieces, name if isinstance(name, str) else f"<{type(file).__name__}>", compression
-        )
-
-    def identity(self) -> object:
-        return self._digest.hexdigest()
-
-
-def _remove(path: str, owner: int) -> None:
-    if os.getpid() == owner and os.path.exists(path):
-        os.unlink(path)
+        return cls(pieces, name_of(file), compression)
 
 
 class RemoteInput(Input):
@@ -196,6 +177,11 @@ class RemoteInput(Input):
             if len(start := start + piece) >= _SAMPLES * _SAMPLE_BYTES:
                 break
         return [self._size, blake2b(start[: _SAMPLES * _SAMPLE_BYTES], digest_size=16).hexdigest()]
+
+
+def name_of(file: IO[Any]) -> str:
+    name = getattr(file, "name", None)
+    return name if isinstance(name, str) else f"<{type(file).__name__}>"
 
 
 def redacted(text: str) -> str:

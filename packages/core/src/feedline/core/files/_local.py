@@ -33,9 +33,9 @@ class MappedFile(HasTransients):
     def __init__(
         self, path: str | os.PathLike[str], name: str | None = None, *, immutable: bool = False
     ):
-        self._path, self.name = os.path.abspath(path), name or os.fspath(path)
-        self._stamp, self._immutable = stamp_of(os.stat(path)), immutable
-        self.size, _, self.modified, _ = self._stamp
+        self.path, self.name = os.path.abspath(path), name or os.fspath(path)
+        self.stamp, self._immutable = stamp_of(os.stat(path)), immutable
+        self.size, _, self.modified, _ = self.stamp
         self._begin()
 
     def _begin(self) -> None:
@@ -45,7 +45,7 @@ class MappedFile(HasTransients):
         mapping = self._mapping
         if mapping is None:
             self.check()
-            with open(self._path, "rb", buffering=0) as file:
+            with open(self.path, "rb", buffering=0) as file:
                 mapping = _mapped.Mapped(file.fileno(), self.size)
             if self._immutable or _mapped.mapping_count() <= _KEPT_MAPPINGS:
                 self._mapping = mapping
@@ -53,7 +53,7 @@ class MappedFile(HasTransients):
 
     def check(self) -> None:
         try:
-            same = self._immutable or stamp_of(os.stat(self._path)) == self._stamp
+            same = self._immutable or stamp_of(os.stat(self.path)) == self.stamp
         except FileNotFoundError:
             same = False
         if not same or (self._mapping is not None and self._mapping.damaged):
@@ -71,4 +71,34 @@ class MappedFile(HasTransients):
                 file.check()
 
     def identity(self) -> object:
-        return self._path, self._stamp
+        return self.path, self.stamp
+
+
+class TemporaryCopy(MappedFile):
+    """Bytes in a file that lasts as long as this object. So its pickle holds them all."""
+
+    def __init__(self, pieces: Iterable[bytes], name: str):
+        import tempfile
+        import weakref
+        from hashlib import blake2b
+
+        digest = blake2b()
+        with tempfile.NamedTemporaryFile(prefix="feedline-", delete=False) as copy:
+            weakref.finalize(self, _remove, copy.name, os.getpid())
+            for piece in pieces:
+                copy.write(piece)
+                digest.update(piece)
+        super().__init__(copy.name, name)
+        self._digest = digest.hexdigest()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        with self.reading([self]):
+            return TemporaryCopy, ([bytes(self.view())], self.name)
+
+    def identity(self) -> object:
+        return self._digest
+
+
+def _remove(path: str, owner: int) -> None:
+    if os.getpid() == owner and os.path.exists(path):
+        os.unlink(path)

@@ -22,8 +22,11 @@ class Seekable:
         self.input = source
         self._stored = source if in_ranges and source.compression == "none" else on_disk(source)
         self.mapped = self._stored.mapped()
-        self.path = self._stored._path if isinstance(self._stored, LocalInput) else None
+
+    @property
+    def path(self) -> str | None:
         """Where native code can open it, unless it is remote."""
+        return self.mapped.path if self.mapped else None
 
     def open(self) -> AbstractContextManager[IO[bytes]]:
         return self._stored._open_raw()

@@ -9,13 +9,17 @@ from feedline.core._dataset import Dataset
 from feedline.core.engine.node import WHOLE
 from feedline.core.engine.run import chunks, opened
 from feedline.core.errors import MissingFileError
+from feedline.core.formats import cache_folder
+from feedline.core.standins import stand_in
 from feedline.core.store import Store
 from feedline.schema import DataError
 
 
 def read_cache(path: str | os.PathLike[str], *, columns: Iterable[str] | None = None) -> Dataset:
     """The rows that `cache(path)` or `feedline convert` stored, even if their source is gone."""
-    store = Store(os.fspath(path).removeprefix("file://"))
+    if (mocked := stand_in(path, {"columns": columns})) is not None:
+        return mocked
+    store = Store(cache_folder(os.fspath(path).removeprefix("file://")))
     if not (store.path / "manifest.json").is_file():
         raise MissingFileError(errno.ENOENT, "No cache has been written here", os.fspath(path))
     if (table := store.open()) is None:
@@ -26,5 +30,5 @@ def read_cache(path: str | os.PathLike[str], *, columns: Iterable[str] | None = 
 def write_cache(dataset: Dataset, path: str | os.PathLike[str]) -> None:
     store = Store(path)
     with store.locked(), opened(dataset._node) as reader:
-        # No pipeline has this key, so `cache(path)` never takes these rows for its own.
+        # Without a key, `cache(path)` neither takes these rows for its own nor replaces them.
         store.write(chunks(reader, WHOLE), dataset.schema, lambda: {"key": None, "inputs": {}})

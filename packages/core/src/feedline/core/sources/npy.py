@@ -3,9 +3,10 @@
 import errno
 import math
 import struct
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 from zipfile import ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
@@ -17,9 +18,11 @@ from feedline.core._dataset import Dataset
 from feedline.core.engine.threads import default_threads
 from feedline.core.errors import FileChangedError
 from feedline.core.files import Input, MappedFile, Paths, find_files
-from feedline.core.files._inputs import CopiedInput
-from feedline.core.files.seekable import Seekable, on_disk
+from feedline.core.files._local import TemporaryCopy
+from feedline.core.files.seekable import on_disk
 from feedline.core.sources.protocols import Table
+from feedline.core.standins import stand_in
+from feedline.core.transient import HasTransients
 from feedline.schema import Block, DataError, FeedlineError, Schema, feature_of
 from feedline.schema.casting import as_array
 from feedline.schema.columns import Column, Indices, gather, row_count
@@ -36,14 +39,16 @@ def read_npy(
     storage_options: dict[str, Any] | None = None,
 ) -> Dataset:
     """Rows along the first axis: of the one column `name`, or of a structured array's fields."""
+    wanted = _names(columns)
+    if (
+        mocked := stand_in(paths, {"name": None if name == "data" else name, "columns": wanted})
+    ) is not None:
+        return mocked
     tables = []
     for source in find_files(paths, (".npy",), None, storage_options):
-        file = on_disk(source)
+        place = _Place(_mapped(on_disk(source)))
         with _naming(source, "NPY"):
-            array = _mapped_array(file)
-            arrays = array if isinstance(array, dict) else {name: array}
-            chosen = {key: arrays[key] for key in _chosen(columns, arrays, source)}
-            tables.append(_ArrayFile(source, chosen, [file]))
+            tables.append(_ArrayFile(source, partial(_npy_columns, place, name, wanted), [place]))
     return _joined(tables)
 
 
@@ -54,27 +59,53 @@ def read_npz(
     storage_options: dict[str, Any] | None = None,
 ) -> Dataset:
     """A column for each array. Compressed arrays are unpacked to temporary files."""
+    wanted = _names(columns)
+    if (mocked := stand_in(paths, {"columns": wanted})) is not None:
+        return mocked
     tables = []
     for source in find_files(paths, (".npz",), None, storage_options):
         if source.compression == "zip" and not source.name.lower().endswith(".zip"):
             source.compression = "none"  # The zip is the format here, not a wrapping.
-        file = Seekable(on_disk(source))
-        with _naming(source, "NPZ"), file.open() as raw, ZipFile(raw) as archive:
+        file = _mapped(on_disk(source))
+        with _naming(source, "NPZ"), MappedFile.reading([file]), ZipFile(file.path) as archive:
             members = {member.filename.removesuffix(".npy"): member for member in archive.filelist}
-            found = {
-                key: _member(archive, members[key], file.input)
-                for key in _chosen(columns, members, source)
-            }
-            arrays = {key: array for key, (array, _) in found.items()}
-            tables.append(_ArrayFile(source, arrays, [own for _, own in found.values()]))
+            chosen = _chosen(wanted, members, source.name)
+            places = {key: _member(archive, members[key], file) for key in chosen}
+            tables.append(_ArrayFile(source, partial(_npz_columns, places), places.values()))
     return _joined(tables)
 
 
-class _ArrayFile(Table):
-    def __init__(self, source: Input, arrays: Block, files: list[Input]):
-        self._source, self._arrays, self.threads = source, arrays, default_threads()
-        self._files = files  # Temporary ones last as long as they are held.
-        self._mapped = [mapped for file in dict.fromkeys(files) if (mapped := file.mapped())]
+class _Place(NamedTuple):
+    """Where the bytes of an NPY file lie."""
+
+    file: MappedFile
+    start: int = 0
+    stop: int | None = None
+
+
+def _mapped(source: Input) -> MappedFile:
+    file = source.mapped()
+    assert file is not None
+    return file
+
+
+def _npy_columns(place: _Place, name: str, wanted: list[str] | None) -> Block:
+    array = _mapped_array(place)
+    arrays = array if isinstance(array, dict) else {name: array}
+    return {key: arrays[key] for key in _chosen(wanted, arrays, place.file.name)}
+
+
+def _npz_columns(places: dict[str, _Place]) -> Block:
+    return {key: _mapped_array(place) for key, place in places.items()}
+
+
+class _ArrayFile(Table, HasTransients):
+    _transients = ("_arrays",)
+
+    def __init__(self, source: Input, map_arrays: Callable[[], Block], places: Iterable[_Place]):
+        self._source, self._map_arrays, self.threads = source, map_arrays, default_threads()
+        self._mapped = list(dict.fromkeys(place.file for place in places))
+        arrays = self._arrays
         if not arrays:
             raise DataError("it holds no array")
         for name, array in arrays.items():
@@ -86,6 +117,10 @@ class _ArrayFile(Table):
             raise DataError(f"{error}. Name those that belong together with columns=.") from None
         empty = self.gather(np.arange(0), list(arrays))
         self.schema = Schema({name: feature_of(column) for name, column in empty.items()})
+
+    @cached_property
+    def _arrays(self) -> Block:
+        return self._map_arrays()
 
     def __len__(self) -> int:
         return self._length
@@ -123,11 +158,14 @@ def _joined(tables: list[_ArrayFile]) -> Dataset:
     return head.concat(rest) if rest else head
 
 
-def _chosen(columns: Iterable[str] | None, known: Iterable[str], source: Input) -> list[str]:
-    names = [columns] if isinstance(columns, str) else list(known if columns is None else columns)
-    for name in set(names).difference(known):
-        raise unknown_column(name, known, source.name)
-    return names
+def _names(columns: Iterable[str] | None) -> list[str] | None:
+    return None if columns is None else [columns] if isinstance(columns, str) else list(columns)
+
+
+def _chosen(wanted: list[str] | None, known: Iterable[str], file: str) -> list[str]:
+    for name in set(wanted or ()).difference(known):
+        raise unknown_column(name, known, file)
+    return list(known if wanted is None else wanted)
 
 
 @contextmanager
@@ -145,25 +183,19 @@ def _naming(source: Input, kind: str) -> Iterator[None]:
         raise DataError(f"{source.name} is no {kind} file, or is damaged: {error}") from error
 
 
-def _member(archive: ZipFile, member: ZipInfo, file: Input) -> tuple[Column, Input]:
-    """An archive's array, and the file that holds its bytes."""
+def _member(archive: ZipFile, member: ZipInfo, file: MappedFile) -> _Place:
     with archive.open(member) as stream:
         if member.compress_type != ZIP_STORED:
-            file = CopiedInput(iter(lambda: stream.read(1 << 20), b""), file.name, "none")
-            return _mapped_array(file), file
-    mapped = file.mapped()
-    assert mapped is not None
+            return _Place(TemporaryCopy(iter(lambda: stream.read(1 << 20), b""), file.name))
     # The lengths of the name and the extra field end a member's 30-byte local header.
     start = member.header_offset + 30
-    start += sum(struct.unpack_from("<HH", mapped.view(), start - 4))
-    return _mapped_array(file, start, start + member.file_size), file
+    start += sum(struct.unpack_from("<HH", file.view(), start - 4))
+    return _Place(file, start, start + member.file_size)
 
 
-def _mapped_array(file: Input, start: int = 0, stop: int | None = None) -> Column:
-    mapped = file.mapped()
-    assert mapped is not None
-    with MappedFile.reading([mapped]):
-        data = mapped.view()[start:stop]
+def _mapped_array(place: _Place) -> Column:
+    with MappedFile.reading([place.file]):
+        data = place.file.view()[place.start : place.stop]
         shape, fortran_order, dtype, offset = _header(data)
     if dtype.hasobject:
         raise DataError(

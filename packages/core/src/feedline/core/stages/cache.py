@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from feedline.core import standins
 from feedline.core.engine.chunk import Chunk
 from feedline.core.engine.node import WHOLE, Columns, Mark, Node, Reader, Stage
 from feedline.core.engine.run import Pass, chunks, opened
@@ -54,11 +55,19 @@ class Cache(Stage, HasTransients):
             if self._table is None:
                 traits = self.parent.traits
                 schema = self.parent.schema() if traits.typed and not traits.batch_levels else None
-                if self._path is None:
+                if (folder := self._folder()) is None:
                     self._table = hold(self._rows(), schema, int(self.parent.length() or 0))
                 else:
-                    self._table = self._stored(Store(self._path), schema)
+                    self._table = self._stored(Store(folder), schema)
             return self._table
+
+    def _folder(self) -> str | None:
+        """Rows that a mock may have touched are kept apart from real ones, and end with it."""
+        if self._path is None:
+            return None
+        if shadows := standins.shadows(self._path):
+            return shadows[0]
+        return None if any(node.is_mocked for node in self.walk()) else self._path
 
     def _rows(self) -> Iterator[Chunk]:
         with opened(self.parent) as reader:
@@ -69,6 +78,11 @@ class Cache(Stage, HasTransients):
         before = file_stamps(named_by_code, False, str(store.path))
 
         def is_current(notes: Any) -> bool:
+            if notes.get("key") is None:
+                raise FileExistsError(
+                    f"{store.path} holds rows that cache() did not write, and would lose them. "
+                    "Give the cache a folder of its own, or delete this one."
+                )
             same_inputs = all(before.get(path) == stamp for path, stamp in notes["inputs"].items())
             return bool(notes["key"] == key and same_inputs)
 
@@ -86,6 +100,8 @@ class Cache(Stage, HasTransients):
             identity = stages if node.parents else sources
             own = node.settings() if node.parents else None
             identity.add([node.name, own, len(node.parents), node.contents()])
+        if any(text.startswith(os.path.join(folder, "data-")) for text in sources.texts):
+            raise FileExistsError(f"this dataset reads from {folder}; cache it in another folder")
         sources.add([stages.hexdigest(), file_stamps(sources.texts, True, folder)])
         if obstacles := sources.obstacles + stages.obstacles:
             warnings.warn(

@@ -36,7 +36,7 @@ def hold(chunks: Iterable[Chunk], schema: Schema | None, expected_rows: int = 0)
         writer, form, spilled = _collect(chunks, folder, MEMORY_LIMIT, expected_rows)
         description = writer.describe()
         if spilled:
-            return _map_files(
+            return _MappedTable(
                 folder, _finish_files(writer, folder, False), description, schema, form
             )
     arrays = {s.name: s.in_memory(writer.shapes[s.name]) for s in writer.spools}
@@ -49,6 +49,10 @@ class Store:
     def __init__(self, path: str | os.PathLike[str]):
         self.path = Path(path).expanduser().absolute()
         self._manifest = self.path / "manifest.json"
+        if file := next(filter(Path.is_file, [self.path, *self.path.parents]), None):
+            raise NotADirectoryError(
+                f"{file} is a file, but a cache or an index is a folder. Name a new one."
+            )
 
     def open(self, accept: Callable[[Any], bool] = lambda _: True) -> StoredTable | None:
         """The table, unless it is absent or damaged or `accept` turns down its notes."""
@@ -70,14 +74,14 @@ class Store:
             if not accept(manifest["notes"]) or not _DATA_FOLDER.fullmatch(manifest["folder"]):
                 return None
             kind, label = manifest["form"]
-            table = _map_files(
+            table = _MappedTable(
                 self.path / manifest["folder"],
                 manifest["files"],
                 manifest["columns"],
                 Schema.from_json(json.dumps(manifest["schema"])),
                 Form(kind, label if isinstance(label, str) else tuple(label)),
             )
-        except (FileNotFoundError, KeyError, TypeError, ValueError):
+        except (FileNotFoundError, AttributeError, KeyError, TypeError, ValueError):
             return None
         return table if len(table) == manifest["rows"] else None
 
@@ -115,7 +119,7 @@ class Store:
             writer, form, _ = _collect(chunks, folder, _WRITE_BUFFER)
             columns = writer.describe()
             files = _finish_files(writer, folder, True)
-            table = _map_files(folder, files, columns, schema, form)
+            table = _MappedTable(folder, files, columns, schema, form)
             manifest = {
                 "format": FORMAT,
                 "version": VERSION,
@@ -193,15 +197,27 @@ def _finish_files(writer: Writer, folder: Path, durable: bool) -> dict[str, Any]
     return {s.name: [np.dtype(s.dtype).str, writer.shapes[s.name]] for s in writer.spools}
 
 
-def _map_files(
-    folder: Path, files: dict[str, Any], columns: Description, schema: Schema | None, form: Form
-) -> StoredTable:
-    mapped, arrays = [], {}
-    for name, (dtype, shape) in files.items():
-        file = MappedFile(folder / Path(name).name, immutable=True)
-        if file.size != HEADER_BYTES + math.prod(shape) * np.dtype(dtype).itemsize:
-            raise DataError(f"{file.name} has the wrong size")
-        arrays[name] = np.frombuffer(file.view()[HEADER_BYTES:], dtype).reshape(shape)
-        mapped.append(file)
-    with MappedFile.reading(mapped):
-        return StoredTable(columns, arrays, schema, form, mapped)
+class _MappedTable(StoredTable):
+    """A copy maps the same files."""
+
+    def __init__(
+        self,
+        folder: Path,
+        files: dict[str, Any],
+        columns: Description,
+        schema: Schema | None,
+        form: Form,
+    ):
+        self._arguments = folder, files, columns, schema, form
+        mapped, arrays = [], {}
+        for name, (dtype, shape) in files.items():
+            file = MappedFile(folder / Path(name).name, immutable=True)
+            if file.size != HEADER_BYTES + math.prod(shape) * np.dtype(dtype).itemsize:
+                raise DataError(f"{file.name} has the wrong size")
+            arrays[name] = np.frombuffer(file.view()[HEADER_BYTES:], dtype).reshape(shape)
+            mapped.append(file)
+        with MappedFile.reading(mapped):
+            super().__init__(columns, arrays, schema, form, mapped)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _MappedTable, self._arguments

@@ -85,6 +85,7 @@ class RowCalls(NamedTuple):
             request.rows,
             self.name,
             self.convert,
+            request,
         )
 
 
@@ -103,7 +104,7 @@ class BlockCalls(NamedTuple):
             columns = _as_columns(self.function(*arguments), count)
         except Exception as error:
             where = f"the {count} rows that begin with row {request.rows[0]}"
-            return Outcome((), 0, user_error(self.name, where, error), 0)
+            return Outcome((), 0, user_error(self.name, where, error, request), 0)
         return Outcome(columns, count, None, time.perf_counter() - start)
 
 
@@ -132,18 +133,24 @@ def generator(key: int, position: int) -> "np.random.Generator":
 
 
 def collect(
-    fill: Callable[[Collector], object], rows: Indices, name: str, convert: Callable[[Any], Any]
+    fill: Callable[[Collector], object],
+    rows: Indices,
+    name: str,
+    convert: Callable[[Any], Any],
+    request: Request | None = None,
 ) -> Outcome:
     """Let `fill` add a value for each of `rows`, and keep those that came before any error."""
     collector, failure, start = Collector(len(rows), convert), None, time.perf_counter()
     try:
         fill(collector)
     except Exception as error:
-        failure = user_error(name, f"row {rows[collector.count]}", error)
+        failure = user_error(name, f"row {rows[collector.count]}", error, request)
     return Outcome(collector.columns(), collector.count, failure, time.perf_counter() - start)
 
 
-def user_error(name: str, where: str, error: Exception) -> UserCodeError:
+def user_error(
+    name: str, where: str, error: Exception, request: Request | None = None
+) -> UserCodeError:
     import traceback
 
     if isinstance(error, Refused | StructureError):
@@ -151,10 +158,14 @@ def user_error(name: str, where: str, error: Exception) -> UserCodeError:
     # As text, the traceback also gets out of a worker.
     frames = traceback.extract_tb(error.__traceback__)
     own = [f for f in frames if "feedline/core/" not in f.filename.replace("\\", "/")]
-    failure = UserCodeError(
-        f"{name} failed at {where}: {type(error).__name__}: {error}\n"
-        f"Traceback of your code:\n{''.join(traceback.format_list(own)).rstrip()}"
-    )
+    message = f"{name} failed at {where}: {type(error).__name__}: {error}"
+    if own:
+        message += f"\nTraceback of your code:\n{''.join(traceback.format_list(own)).rstrip()}"
+    elif request and isinstance(error, TypeError):  # The function was never entered.
+        count = len(request.arguments) + bool(request.seeds)
+        message += f"\nIt is called with {count} argument{'s' * (count != 1)}"
+        message += ", the last of them a NumPy Generator." if request.seeds else "."
+    failure = UserCodeError(message)
     failure.__cause__ = error
     return failure
 

@@ -110,3 +110,30 @@ def test_splits_of_any_name_are_not_taken_for_classes(folder):
 
 def test_a_class_may_be_called_train(folder):
     assert read(folder("bus/a.png", "train/b.png")).schema["label"].names == ["bus", "train"]
+
+
+@pytest.mark.parametrize(
+    "splits", [("fold 1.a", "fold 2 (old)"), ("a+b", "c[1]"), ("seg_train", "seg_test"), ("only",)]
+)
+def test_splits_are_known_by_their_layout_and_chosen_by_any_name(folder, splits):
+    root = folder(*(f"{split}/{label}/a.png" for split in splits for label in ("cat", "dog")))
+    with pytest.raises(ValueError, match="choose with split="):
+        read(root)
+    for split in splits:
+        assert listed(read(root, split=split)) == [
+            (f"{split}/{n}/a.png", n) for n in ("cat", "dog")
+        ]
+    assert len(read(root, classes=splits)) == 2 * len(splits)
+
+
+def test_a_split_word_counts_within_a_name(folder):
+    root = folder("Train2017/a.png", "Val2017/b.png")
+    with pytest.raises(ValueError, match="choose with split="):
+        read(root)
+    folder("seg_train/cat/a.png", "seg_train/dog/b.png", "seg_test/dog/c.png", "other/dog/d.png")
+    assert [read(root / name)[0]["label"] for name in ("seg_test", "other")] == [1, 0]
+
+
+def test_classes_may_keep_their_files_in_a_subfolder(folder):
+    root = folder("n01/images/a.png", "n02/images/b.png")
+    assert read(root).schema["label"].names == ["n01", "n02"]

@@ -2,6 +2,8 @@
 
 import glob
 import os
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -30,7 +32,9 @@ SUFFIXES = (
     *(".bmp", ".gif", ".jfif", ".jpe", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm"),
     *(".tif", ".tiff", ".webp", ".avif", ".heic", ".heif", ".jp2", ".jxl"),
 )
-SPLIT_NAMES = {"dev", "eval", "test", "testing", "train", "training", "val", "valid", "validation"}
+_SPLIT_WORD = re.compile(
+    r"(?<![a-z])(dev|eval|test(ing)?|train(ing)?|val(id(ation)?)?)(?![a-z])", re.IGNORECASE
+)
 _CLUTTER = ("__MACOSX", "__pycache__", "@eaDir")
 OnePath = str | os.PathLike[str]
 
@@ -82,10 +86,18 @@ def read_images(
 
 
 def _are_splits(tops: list[str], files: list[str]) -> bool:
-    """Whether all are named as splits, or one is and has folders where a class would have files."""
-    named = {top for top in tops if top.lower() in SPLIT_NAMES}
-    with_files = {name.split("/")[0] for name in files if name.count("/") == 1}
-    return bool(named) and (len(named) == len(tops) or bool(named - with_files))
+    """Whether all are named as splits, or have folders where classes would have files.
+
+    One such folder is enough if it is named as a split. Else they must repeat several subfolders.
+    """
+    named = {top for top in tops if _SPLIT_WORD.search(top)}
+    nested = set(tops) - {name.split("/")[0] for name in files if name.count("/") == 1}
+    inner = {
+        tuple(name.split("/")[:2]) for name in files if name.split("/")[0] in nested and "/" in name
+    }
+    counts = Counter(subfolder for _, subfolder in inner).values()
+    repeated = sum(count >= min(len(tops), 2) for count in counts)
+    return bool(named & nested) or 0 < len(named) == len(tops) or repeated > 1
 
 
 def _find(paths: OnePath | Iterable[OnePath]) -> tuple[Path, list[str], list[str]]:
@@ -131,10 +143,12 @@ def _walk(folder: str, prefix: str, above: tuple[str, ...]) -> Iterator[str]:
             yield prefix + entry.name
 
 
-def _training_classes(parent: Path, own: set[str]) -> list[str]:
+def _training_classes(root: Path, own: set[str]) -> list[str]:
     """A split must number the classes that it shares with the training split as that does."""
-    for sibling in subfolders(parent):
-        if sibling.name.lower() in ("train", "training"):
+    words = ("train", "training")
+    names = {*words, *(_SPLIT_WORD.sub(word, root.name).lower() for word in words)}
+    for sibling in subfolders(root.parent):
+        if sibling.name.lower() in names and sibling != root:
             theirs = {folder.name for folder in subfolders(sibling)}.difference(_CLUTTER)
             if own & theirs:
                 return sorted(theirs) + sorted(own - theirs)
@@ -160,7 +174,7 @@ class _ImageFolder(Origin):
         # An empty folder is a class too, or the ids of two splits could disagree.
         inside = [f for f in folders if not has_splits or f.split("/")[0] in self._files]
         own = {label for name in files + inside if (label := self._class_of(name))}
-        names = sorted(own) if has_splits else _training_classes(root.parent, own)
+        names = sorted(own) if has_splits else _training_classes(root, own)
         labelled = any(map(self._class_of, files))
         self._label = ClassLabel(classes or names) if labelled else None
 

@@ -30,13 +30,15 @@ def parse(text: str, names: Collection[str]) -> list[Slice]:
     if not isinstance(text, str):
         raise TypeError(f"a split is a string such as 'train[:80%]', got {excerpt(text)}")
     slices: list[Slice] = []
-    for term in map(str.strip, text.split("+")):
+    for term in [text] if text in names else map(str.strip, text.split("+")):
         slices += map(Slice, names) if term == "all" else [_term(term, names)]
     return slices
 
 
 def _term(term: str, names: Collection[str]) -> Slice:
-    match = re.fullmatch(rf"({NAME})(\[{_BOUND}(?:(:){_BOUND})?\])?", term)
+    # A folder of images can have any name.
+    name_pattern = "|".join([*map(re.escape, names), NAME])
+    match = re.fullmatch(rf"({name_pattern})(\[{_BOUND}(?:(:){_BOUND})?\])?", term)
     if not match:
         raise _malformed(term)
     name, sliced, start, start_unit, colon, stop, stop_unit = match.groups()

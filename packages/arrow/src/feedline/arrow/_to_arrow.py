@@ -54,6 +54,8 @@ def _array(column: Column, kind: Any, nan_is_null: bool = False) -> Any:
         if (np.diff(offsets) != kind.list_size).any():
             raise DataError(f"its rows do not all have {kind.list_size} items")
         return pa.FixedSizeListArray.from_arrays(values, type=kind)
+    if types.is_binary(kind) and column.dtype.kind not in "OT":  # Arrow would take raw memory.
+        raise DataError(f"it holds {column.dtype}, but its feature's dtype is that of bytes")
     if column.dtype.kind == "T":
         data, offsets = flatten_text(column)
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]

@@ -108,7 +108,8 @@ class Converter:
             return self._column(plain(array))
         except DataError:
             raise
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError, ValueError) as error:
+        # A user's feature may raise the last two for a value of another type than it expects.
+        except (pa.ArrowNotImplementedError, ValueError, AttributeError, TypeError) as error:
             raise DataError(f"it cannot be read as {self.feature!r}: {error}") from None
 
     def _of(self, feature: Feature, array: Any) -> Column:
@@ -227,14 +228,12 @@ class Converter:
         coded = array.dictionary_encode()
         values = [self.feature.encode_example(value) for value in coded.dictionary.to_pylist()]
         table = np.zeros(len(values) + 1, self.feature.dtype)
-        table[:-1] = values
+        table[:-1] = self.feature.collate(values)
         column: NDArray[Any] = gather(table, _COUNTS(coded.indices))
         return column
 
     def _row_by_row(self, array: Any) -> Column:
-        feature = self.feature
-        stored = map(feature.encode_example, array.to_pylist())
-        return feature.collate([feature.decode_example(value) for value in stored])
+        return self.feature.collate(list(map(self.feature.encode_example, array.to_pylist())))
 
     def _filled(self, values: NDArray[Any], valid: Mask) -> NDArray[Any]:
         if valid is None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from feedline.schema import Bytes, Feature, Schema, Sequence, Tensor, Text
+from feedline.schema import Bytes, Feature, Schema, Sequence, Text
 from feedline.schema.columns import collate, rows_of
 from feedline.schema.errors import excerpt, unknown_column
 from feedline.schema.trees import map_leaves
@@ -40,9 +40,7 @@ def undecoded(feature: Feature, decoder: Any) -> Any:
 
 
 def _as_stored(feature: Feature) -> Feature:
-    stored = Bytes() if isinstance(feature, Text) else feature.stored()
-    decodes = type(stored).decode_example is not Feature.decode_example
-    return Tensor(stored.shape, stored.dtype) if decodes else stored
+    return Bytes() if isinstance(feature, Text) else feature.stored()
 
 
 def has_function(decoder: Any) -> bool:

@@ -15,7 +15,9 @@ from typing import Any
 
 import numpy as np
 
+from feedline.schema import Schema
 from feedline.schema.columns import flatten_text
+from feedline.schema.trees import leaves
 
 _IGNORED_ATTRIBUTES = {
     "__dict__",
@@ -44,6 +46,13 @@ def _is_users(name: str, file: str) -> bool:
     return name == "__main__" or (
         file.endswith(".py") and not (installed or standard or top == "feedline")
     )
+
+
+def schema_parts(schema: Schema) -> list[object]:
+    """Its JSON, and the features whose code and state may change while that stays the same."""
+    features = (leaf.feature for leaf in leaves(schema))
+    own = [feature for feature in features if not feature.__module__.startswith("feedline.")]
+    return [schema.to_json(), *own]
 
 
 class Identity:

@@ -182,10 +182,13 @@ class _LeafDraws:
             return items if isinstance(items, np.ndarray) else feature.collate(items)
         try:
             return stored.collate([feature.encode_example(item) for item in items])
-        except DataError as error:
+        except (AttributeError, TypeError, ValueError) as error:
+            # A feature that parses text cannot take the values that it gives.
+            if stored is feature and not isinstance(error, ValueError):
+                return feature.collate(list(items))
             raise DataError(
                 f"{'/'.join(self.path)!r} is a {feature!r}, which refuses random values ({error}). "
-                "Give your own rows with as_dataset_fn."
+                "Declare the type that it gives, or give your own rows with as_dataset_fn."
             ) from error
 
 

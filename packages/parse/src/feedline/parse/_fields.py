@@ -161,9 +161,8 @@ def _encode_each(reading: Reading, texts: NDArray[Any]) -> tuple[Column, NDArray
     for row, cell in enumerate(cells):
         try:
             if cell not in known:
-                known[cell] = (
-                    reading.feature.encode_example(cell) if cell else reading.gap_value("")
-                )
+                stored = reading.feature.encode_example(cell) if cell else reading.gap_value("")
+                known[cell] = reading.feature.decode_example(stored)
             values[row] = known[cell]
         except DataError:
             problems[row] = Problem.WRONG_TYPE if cell else Problem.GAP

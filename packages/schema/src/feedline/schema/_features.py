@@ -4,6 +4,7 @@ import operator
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
+from inspect import signature
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -28,6 +29,13 @@ class Spec(NamedTuple):
     dtype: np.dtype[Any]
 
 
+_CODING = "encode_example", "decode_example"
+
+
+def _is_built_in(kind: type) -> bool:
+    return kind.__module__.startswith("feedline.")
+
+
 class Feature:
     """The type of a column. A subclass is saved to JSON under its class name."""
 
@@ -38,7 +46,18 @@ class Feature:
     _kinds: ClassVar[dict[str, type["Feature"]]] = {}
 
     def __init_subclass__(cls) -> None:
-        Feature._kinds.setdefault(cls.__name__, cls)
+        if isinstance(vars(cls).get("dtype"), type | str):
+            cls.dtype = Tensor((), cls.dtype).dtype
+        base = next(kind for kind in cls.__mro__ if _is_built_in(kind))
+        codes_otherwise = any(getattr(cls, name) is not getattr(base, name) for name in _CODING)
+        if codes_otherwise and base is not Feature and issubclass(base, _READ_IN_BULK):
+            raise TypeError(
+                f"readers convert a {base.__name__} column in bulk, and would skip the "
+                f"encoding or decoding of {cls.__name__}. Subclass Feature, and give it a dtype."
+            )
+        # A class that is defined again, as in a notebook, takes the place of the old one.
+        if not _is_built_in(Feature._kinds.setdefault(cls.__name__, cls)):
+            Feature._kinds[cls.__name__] = cls
 
     def encode_example(self, value: Any) -> Any:
         """Check one value and return it in its stored form, or raise `DataError`."""
@@ -52,18 +71,24 @@ class Feature:
         """One column, as training code gets it, from values that `encode_example` returned."""
         if (stored := self.stored()) is not self:
             return self.decode_column(stored.collate(values))
-        return collate(values, self.shape, self.dtype)
+        return self._column_of(values)
+
+    def _column_of(self, values: list[Any]) -> Column:
+        column = collate(values, self.shape, self.dtype)
+        if isinstance(column, np.ndarray) and self.dtype not in (column.dtype, object):
+            return cast(column, self.dtype)
+        return column
 
     def stored(self) -> "Feature":
         """The feature of what `encode_example` returns, where that is another type or shape."""
-        return self
+        decodes = type(self).decode_example is not Feature.decode_example
+        return Tensor(self.shape, self.dtype) if decodes else self
 
     def decode_column(self, stored: Column) -> Column:
         """`decode_example` for a whole column of the stored feature."""
         if type(self).decode_example is Feature.decode_example:
             return stored
-        decoded = [self.decode_example(value) for value in rows_of(stored)]
-        return collate(decoded, self.shape, self.dtype)
+        return self._column_of([self.decode_example(value) for value in rows_of(stored)])
 
     def spec(self, leading: Shape = ()) -> Any:
         """The `Spec` of a value, or of a batch of them with `leading` dimensions."""
@@ -75,6 +100,8 @@ class Feature:
 
     @classmethod
     def from_arguments(cls, arguments: dict[str, Any]) -> Self:
+        if cls.arguments is Feature.arguments and signature(cls).parameters:
+            raise DataError(f"{cls.__name__} was saved without its arguments; define arguments()")
         return cls(**arguments)
 
     def to_dict(self) -> dict[str, Any]:
@@ -154,6 +181,9 @@ class Tensor(Feature):
         ):
             raise DataError(f"a value of shape {array.shape} does not fit the shape {self.shape}")
         return cast(array, self.dtype)[()]
+
+    def _column_of(self, values: list[Any]) -> Column:
+        return collate(values, self.shape, self.dtype)
 
     def arguments(self) -> dict[str, Any]:
         return {"shape": list(self.shape), "dtype": dtype_name(self.dtype)}
@@ -348,3 +378,4 @@ def _count(value: Any, what: str, least: int) -> int:
 
 
 _INTEGER = Tensor((), np.int64)
+_READ_IN_BULK = Bytes, ClassLabel, Hashed, Tensor, Text, Timestamp

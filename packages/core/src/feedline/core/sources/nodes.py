@@ -51,7 +51,9 @@ class SourceNode(Node):
         return [self.source.fingerprint()]
 
     def contents(self) -> object:
-        return self.source.identity(), self.source.schema.to_json()
+        from feedline.core.identity import schema_parts
+
+        return self.source.identity(), *schema_parts(self.source.schema)
 
     def stacked(self, stacking: Stacking) -> Node | None:
         source = self.source.stacked(stacking)

@@ -45,7 +45,9 @@ class _PythonSource(Node):
         return hidden_by_arrays(self.row_format.declared)
 
     def contents(self) -> object:
-        return self.source, self.row_format.declared.to_json()
+        from feedline.core.identity import schema_parts
+
+        return self.source, *schema_parts(self.row_format.declared)
 
     def __repr__(self) -> str:
         return f"GeneratorDataset({getattr(self.source, '__name__', type(self.source).__name__)})"

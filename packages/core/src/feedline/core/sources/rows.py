@@ -128,7 +128,7 @@ def _encode(column: Column, feature: Feature) -> tuple[Column, DataError | None]
     fits = isinstance(column, np.ndarray) and (
         not feature.shape or column.shape[1:] == feature.shape
     )
-    if fits and isinstance(feature, Tensor):
+    if fits and type(feature).encode_example is Tensor.encode_example:
         try:
             return cast(column, feature.dtype), None
         except DataError:

@@ -7,7 +7,7 @@ import re
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from feedline.core.files import MappedFile
 from feedline.core.store._spool import HEADER_BYTES
 from feedline.core.store._table import StoredTable
 from feedline.core.store._writer import Description, Writer
-from feedline.schema import DataError, Schema
+from feedline.schema import DataError, Feature, Schema
 
 FORMAT, VERSION = "feedline.cache", 1
 MEMORY_LIMIT = 1 << 30
@@ -78,7 +78,7 @@ class Store:
                 self.path / manifest["folder"],
                 manifest["files"],
                 manifest["columns"],
-                Schema.from_json(json.dumps(manifest["schema"])),
+                _known_features(manifest["schema"]),
                 Form(kind, label if isinstance(label, str) else tuple(label)),
             )
         except (FileNotFoundError, AttributeError, KeyError, TypeError, ValueError):
@@ -151,6 +151,15 @@ class Store:
         for entry in self.path.iterdir():
             if _DATA_FOLDER.fullmatch(entry.name) and entry.name != keep:
                 shutil.rmtree(entry, ignore_errors=True)
+
+
+def _known_features(saved: dict[str, Any]) -> Schema:
+    """Values are stored decoded, so they can be read without the class of a user's feature."""
+    schema = Schema()
+    for name, description in saved["columns"]:
+        with suppress(DataError):
+            schema.add_column(name, Feature.from_dict(description))
+    return schema
 
 
 def _check(manifest: dict[str, Any]) -> str:

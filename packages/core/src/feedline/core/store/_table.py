@@ -34,7 +34,10 @@ class StoredTable(Table):
         self.bytes_on_disk = sum(file.size for file in files)
         self.form, self.threads = form, default_threads()
         sample = gather(self._columns, np.arange(min(self._length, 1)))
-        self.schema = schema or Schema({name: feature_of(part) for name, part in sample.items()})
+        known = dict(schema or {})
+        if not known.keys() >= sample.keys():
+            known = {n: known[n] if n in known else feature_of(part) for n, part in sample.items()}
+        self.schema = Schema(known)
 
     def __len__(self) -> int:
         return self._length

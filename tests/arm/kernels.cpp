@@ -11,13 +11,12 @@
 
 /* No emulated processor lacks the instructions for CRC-32C, so the test hides them. */
 #include <sys/auxv.h>
-static unsigned long hidden_capabilities;
+[[maybe_unused]] static unsigned long hidden_capabilities;
 #define getauxval(type) (getauxval(type) & ~hidden_capabilities)
 
 #include "crc32c.h"
 #include "feistel.h"
 #include "simd.h"
-#include "transpose.h"
 
 #define CHECK(condition, input)                                                     \
     if (!(condition)) {                                                             \
@@ -40,10 +39,10 @@ static const uint8_t *bytes(const string &text) { return (const uint8_t *)text.d
 
 static void check_masks(const Kernels &kernels) {
     const uint8_t delimiter = ",;\t|"[draw() % 4];
-    const size_t blocks = 1 + draw() % 4;
+    const size_t blocks = 1 + draw() % 20;
     const string alphabet = string(",;\t|\r\n\xAC\x8A\xA2\xFF\"", 10 + draw() % 2);
-    const string text = random_text(alphabet + string(draw() % 200, 'a'), 64 * blocks);
-    uint64_t separators[4], line_ends[4], quotes[4];
+    const string text = random_text(alphabet + string(draw() % (draw() % 2 ? 200 : 2000), 'a'), 64 * blocks);
+    uint64_t separators[20], line_ends[20], quotes[20];
     const bool quoted =
         kernels.classify(bytes(text), blocks, delimiter, {separators, line_ends, quotes});
     CHECK(quoted == (text.find('"') != string::npos), text);
@@ -84,7 +83,7 @@ static void check_utf8(const Kernels &kernels) {
 }
 
 static string random_cell(char mark) {
-    string cell = random_text("00123456789", draw() % 19);
+    string cell = random_text(draw() % 8 ? "00123456789" : "09999", draw() % 19);
     if (draw() % 2) cell.insert(draw() % (cell.size() + 1), 1, mark);
     if (draw() % 3 == 0) cell.insert(0, "-");
     if (draw() % 6 == 0) cell.insert(draw() % (cell.size() + 1), random_text(".,-+e /:\xB0\xAE", 1));
@@ -106,7 +105,7 @@ static uint8_t shape_of(const string &cell) {
 }
 
 static void check_numbers(const Kernels &kernels) {
-    enum { MOST = 20 };
+    enum { MOST = 70 };
     const size_t count = 1 + draw() % MOST;
     const char mark = ".,"[draw() % 2];
     string text = random_text("0123456789.-", PADDING);
@@ -116,39 +115,62 @@ static void check_numbers(const Kernels &kernels) {
         ends.push_back((text += random_cell(mark)).size());
         text += random_text(";\n-.7", 1);
     }
-    uint64_t numbers[MOST + PADDING], tallies[MOST + PADDING];
+    starts.resize(count + PADDING), ends.resize(count + PADDING);
+    Tails tails;
     double values[MOST + PADDING];
     uint8_t shapes[MOST + PADDING];
-    kernels.digits(bytes(text), starts.data(), ends.data(), count, mark, numbers, tallies);
-    const uint8_t seen = kernels.decimals(numbers, tallies, count, -7, values, shapes);
+    kernels.read_tails(bytes(text), starts.data(), ends.data(), count, mark, &tails);
+    const uint8_t seen = kernels.decimals(&tails, count, -7, values, shapes);
+    uint8_t all_shapes = 0;
     for (size_t i = 0; i < count; i++) {
-        string cell = text.substr(starts[i], ends[i] - starts[i]), digits = "0";
+        string cell = text.substr(starts[i], ends[i] - starts[i]);
         for (char &c : cell) c = c == mark ? '.' : c == '.' ? ',' : c;
         const bool is_portable = !strcmp(kernels.name, "portable");
         const uint8_t shape = is_portable ? SHAPE_OTHER : shape_of(cell);
-        const double value = shape == SHAPE_OTHER ? 0 : cell.empty() ? -7 : strtod(cell.c_str(), 0);
-        CHECK(shapes[i] == shape && (seen & shape) == shape, cell);
-        CHECK(values[i] == value && std::signbit(values[i]) == std::signbit(value), cell);
+        const double value = cell.empty() ? -7 : strtod(cell.c_str(), 0);
+        CHECK(shapes[i] == shape, cell);
+        CHECK(shape == SHAPE_OTHER || !memcmp(values + i, &value, 8), cell);
+        all_shapes |= shape;
+        if (is_portable) continue;
 
-        /* The second look at long cells uses the digits of their last 16 bytes. */
-        if ((uint16_t)tallies[i] >= TALLY_REFUSED) continue;
-        for (char c : cell.substr(cell.size() - std::min<size_t>(cell.size(), 16))) {
-            if (c != '.' && c != '-') digits += c;
+        /* The second look at long cells uses what was found in their last 16 bytes. */
+        const string tail = (string(16, 0) + cell).substr(cell.size());
+        uint64_t number = 0;
+        for (int at = 0; at < 16; at++) {
+            const auto has = [&](const uint16_t *masks) { return (masks[i] & tails.inside[i]) >> at & 1; };
+            const bool is_digit = '0' <= tail[at] && tail[at] <= '9';
+            number = 10 * number + (is_digit ? tail[at] - '0' : 0);
+            CHECK(has(tails.inside) == (tail[at] != 0) && has(tails.digits) == is_digit, cell);
+            CHECK(has(tails.marks) == (tail[at] == '.') && has(tails.minuses) == (tail[at] == '-'), cell);
         }
-        CHECK(numbers[i] == strtoull(digits.c_str(), nullptr, 10), cell);
-        CHECK((uint32_t)tallies[i] >> 16 == std::min<size_t>(cell.size(), 17), cell);
+        CHECK(tails.highs[i] == number / 100000000 && tails.lows[i] == number % 100000000, cell);
+        CHECK(tails.lengths[i] == cell.size(), cell);
     }
+    CHECK(seen == all_shapes, text);
 }
 
-static void check_transposing() {
-    const size_t count = 4 + draw() % 9;
-    vector<uint32_t> bounds(64), rows(count), starts(4 * count), ends(4 * count);
+static void check_floats(const Kernels &kernels) {
+    vector<double> values(1 + draw() % 40);
+    vector<float> floats(values.size());
+    for (double &value : values) value = (float)(draw() % 1000000 * 0.001);
+    const bool has_tie = draw() % 2;
+    if (has_tie) values[draw() % values.size()] = 16777217;
+    CHECK(kernels.to_floats(values.data(), values.size(), floats.data()) == has_tie, string());
+    CHECK(floats == vector<float>(values.begin(), values.end()), string());
+}
+
+static void check_bounds(const Kernels &kernels) {
+    const size_t count = 1 + draw() % 40, columns = 1 + draw() % 20, cells = count * columns;
+    vector<uint32_t> bounds(100 + PADDING), rows(count), starts(cells + PADDING), ends(starts);
     for (auto &bound : bounds) bound = draw();
-    for (auto &row : rows) row = draw() % 60;
-    four_columns(bounds.data(), rows.data(), count, starts.data(), ends.data());
-    for (size_t i = 0; i < 4 * count; i++) {
-        const size_t bound = rows[i % count] + i / count;
-        CHECK(starts[i] == bounds[bound] + 1 && ends[i] == bounds[bound + 1], std::to_string(i));
+    for (auto &row : rows) row = draw() % (100 - columns);
+    for (bool by_row : {false, true}) {
+        (by_row ? kernels.by_row : kernels.by_column)(bounds.data(), rows.data(), count, columns,
+                                                      starts.data(), ends.data());
+        for (size_t i = 0; i < cells; i++) {
+            const size_t bound = by_row ? rows[i / columns] + i % columns : rows[i % count] + i / count;
+            CHECK(starts[i] == bounds[bound] + 1 && ends[i] == bounds[bound + 1], std::to_string(i));
+        }
     }
 }
 
@@ -166,10 +188,12 @@ static void check_crc() {
 }
 
 static void check_choice_of_crc() {
+#ifdef __aarch64__
     CHECK(fastest_crc32c() == native_crc32c, string("a processor with CRC-32C"));
     hidden_capabilities = HWCAP_CRC32;
     CHECK(fastest_crc32c() == portable_crc32c, string("a processor without CRC-32C"));
     hidden_capabilities = 0;
+#endif
 }
 
 /* States move between machines, so the shuffle must be the one that x86-64 gives. */
@@ -191,15 +215,17 @@ static void check_shuffle() {
 int main() {
     Kernels sets[4];
     for (int count = supported_kernels(sets), set = 0; set < count; set++) {
-        for (int round = 0; round < 20000; round++) {
+        for (int round = 0; round < 6000; round++) {
             check_masks(sets[set]);
             check_utf8(sets[set]);
             check_numbers(sets[set]);
+            check_floats(sets[set]);
+            check_bounds(sets[set]);
         }
         printf("%s kernels: ok\n", sets[set].name);
     }
-    for (int round = 0; round < 2000; round++) check_transposing(), check_crc();
+    for (int round = 0; round < 2000; round++) check_crc();
     check_shuffle();
     check_choice_of_crc();
-    printf("transposing, shuffling and CRC-32C: ok\n");
+    printf("shuffling and CRC-32C: ok\n");
 }

@@ -2,6 +2,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
 from feedline.parse._scan cimport Syntax
+from feedline.parse.simd cimport BATCH_CELLS
 
 
 cpdef enum Problem:
@@ -55,15 +56,10 @@ cdef class Tile:
     cdef Cells finish(self, size_t count) noexcept nogil
 
 
-cdef enum:
-    # Cells that are converted in one go; their arrays then stay in the L1 cache.
-    BATCH_CELLS = 512
-
-
 cdef inline size_t columns_per_batch(size_t rows) noexcept nogil:
-    """As many as fit, in whole fours where possible: `by_column` is quickest with those."""
+    """As many as fit. `by_column` takes bounds in fours, and needs one more than it has columns."""
     cdef size_t most = BATCH_CELLS // rows
-    return most if most < 4 else most - most % 4
+    return most if most < 3 else most - (most + 1) % 4
 
 
 cdef inline void strip(const uint8_t** start, const uint8_t** end) noexcept nogil:

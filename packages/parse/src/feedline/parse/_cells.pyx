@@ -3,12 +3,7 @@
 from libc.string cimport memcpy, memmove, memset
 
 from feedline.parse._scan cimport ROW_LIMIT, QuoteState, is_blank, resolve_quotes, syntax_of
-from feedline.parse.simd cimport PADDING, Masks, __builtin_prefetch, kernels
-
-cdef extern from "transpose.h" nogil:
-    void four_columns(
-        const uint32_t* bounds, const uint32_t* rows, size_t count, uint32_t* starts, uint32_t* ends
-    )
+from feedline.parse.simd cimport BATCH_CELLS, PADDING, Masks, __builtin_prefetch, kernels
 
 cdef enum:
     TILE_BYTES = 16384
@@ -217,39 +212,22 @@ cdef class Tile:
         self, const int32_t* fields, size_t columns, size_t first, size_t stop
     ) noexcept nogil:
         """The cells of consecutive `fields`, row after row."""
-        cdef uint32_t* starts = self.starts.data()
-        cdef uint32_t* ends = self.ends.data()
-        cdef const uint32_t* bounds
-        cdef size_t row, column
-        for row in range(first, stop):
-            bounds = &self.bounds[self.row_bounds[row] + fields[0]]
-            column = 0
-            while column < columns:
-                copy_bounds(bounds + column, starts + column, ends + column)
-                column += 8
-            starts += columns
-            ends += columns
+        kernels.by_row(
+            &self.bounds[fields[0]], &self.row_bounds[first], stop - first, columns,
+            self.starts.data(), self.ends.data(),
+        )
         return self.finish(columns * (stop - first))
 
     cdef Cells by_column(self, const int32_t* fields, size_t columns) noexcept nogil:
         """The cells of any `fields`, column after column."""
-        cdef uint32_t* starts = self.starts.data()
-        cdef uint32_t* ends = self.ends.data()
-        cdef const uint32_t* rows = self.row_bounds.data()
-        cdef const uint32_t* bounds
-        cdef size_t count = self.count, row, column = 0, done
-        cdef uint64_t pair
-        while column < columns:
-            bounds = &self.bounds[fields[column]]
-            if count >= 4 and column + 4 <= columns and are_neighbours(fields + column):
-                four_columns(bounds, rows, count, starts, ends)
-                done = 4
-            else:
-                for row in range(count):
-                    memcpy(&pair, bounds + rows[row], 8)
-                    starts[row], ends[row] = <uint32_t>pair + 1, pair >> 32
-                done = 1
-            starts, ends, column = starts + done * count, ends + done * count, column + done
+        cdef size_t count = self.count, first = 0, stop
+        for stop in range(1, columns + 1):
+            if stop == columns or fields[stop] != fields[stop - 1] + 1:
+                kernels.by_column(
+                    &self.bounds[fields[first]], self.row_bounds.data(), count, stop - first,
+                    &self.starts[first * count], &self.ends[first * count],
+                )
+                first = stop
         return self.finish(columns * count)
 
     cdef Cells finish(self, size_t count) noexcept nogil:
@@ -268,22 +246,6 @@ cdef class Tile:
         for i in range(count, count + 8):
             starts[i], ends[i] = starts[0], ends[0]
         return Cells(text, starts, ends, count, self.is_utf8)
-
-
-cdef inline bint are_neighbours(const int32_t* four) noexcept nogil:
-    return four[1] == four[0] + 1 and four[2] == four[0] + 2 and four[3] == four[0] + 3
-
-
-cdef inline void copy_bounds(
-    const uint32_t* bounds, uint32_t* starts, uint32_t* ends
-) noexcept nogil:
-    cdef uint32_t[8] firsts
-    cdef int i
-    memcpy(firsts, bounds, 32)
-    for i in range(8):
-        firsts[i] += 1
-    memcpy(starts, firsts, 32)
-    memcpy(ends, bounds + 1, 32)
 
 
 cdef Py_ssize_t field_end(

@@ -6,9 +6,8 @@ from libc.stdint cimport uint16_t, uint32_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
-from feedline.parse._cells cimport BATCH_CELLS
 from feedline.parse.simd cimport (
-    PADDING, SHAPE_FRACTION, SHAPE_MARK, SHAPE_OTHER, TALLY_MINUS, TALLY_REFUSED, __builtin_clzll,
+    BATCH_CELLS, PADDING, SHAPE_FRACTION, SHAPE_MARK, SHAPE_OTHER, Tails, __builtin_clzll,
     __builtin_ctzll, kernels, uint128,
 )
 
@@ -164,44 +163,51 @@ cdef uint8_t read_plain_decimals(
     Cells cells, uint8_t mark, double gap, bint long_too, double* values, uint8_t* shapes
 ) noexcept nogil:
     """The value and Shape of each cell that the vector kernels can read, and all shapes ORed."""
-    cdef uint64_t[BATCH_CELLS + PADDING] numbers, tallies
-    cdef uint32_t long_cells = 0
+    cdef Tails tails
+    cdef uint16_t long_cells = 0
     cdef size_t i
-    kernels.digits(cells.text, cells.starts, cells.ends, cells.count, mark, numbers, tallies)
-    cdef uint8_t seen = kernels.decimals(numbers, tallies, cells.count, gap, values, shapes)
+    kernels.read_tails(cells.text, cells.starts, cells.ends, cells.count, mark, &tails)
+    cdef uint8_t seen = kernels.decimals(&tails, cells.count, gap, values, shapes)
     for i in range(cells.count if long_too and seen & SHAPE_OTHER else 0):
-        long_cells += (<uint32_t>tallies[i] >> 16 > 16) & (<uint16_t>tallies[i] < TALLY_REFUSED)
+        long_cells += (tails.lengths[i] > 16) & (tails.digits[i] >= 0xFF00)
     if long_cells > cells.count // 16:
-        seen |= read_long_decimals(cells, mark, numbers, tallies, values, shapes)
+        seen |= read_long_decimals(cells, mark, &tails, values, shapes)
     return seen
 
 
 cdef uint8_t read_long_decimals(
-    Cells cells, uint8_t mark, const uint64_t* tails, const uint64_t* tail_tallies, double* values,
-    uint8_t* shapes,
+    Cells cells, uint8_t mark, const Tails* tails, double* values, uint8_t* shapes
 ) noexcept nogil:
     """Doubles written in full have 17 digits: a second look takes the bytes before the last 16."""
-    cdef uint64_t[BATCH_CELLS + PADDING] heads, head_tallies
+    cdef Tails heads
     cdef uint32_t[BATCH_CELLS + PADDING] head_ends
-    cdef uint64_t head, tail, minus, fraction, bits
+    cdef uint32_t inside, digits, marks, minus, fraction
+    cdef uint64_t number, bits
     cdef const uint8_t* first
     cdef size_t i
     for i in range(cells.count + 8):
         head_ends[i] = cells.ends[i] - min(cells.ends[i] - cells.starts[i], <uint32_t>16)
-    kernels.digits(cells.text, cells.starts, head_ends, cells.count, mark, heads, head_tallies)
+    kernels.read_tails(cells.text, cells.starts, head_ends, cells.count, mark, &heads)
     for i in range(cells.count):
-        head, tail = <uint16_t>head_tallies[i], <uint16_t>tail_tallies[i]
+        if not 16 < tails.lengths[i] <= 32:
+            continue
+        inside = heads.inside[i] | 0xFFFF0000U
+        digits = (heads.digits[i] | <uint32_t>tails.digits[i] << 16) & inside
+        marks = (heads.marks[i] | <uint32_t>tails.marks[i] << 16) & inside
+        minus = heads.minuses[i] & inside & (0 - inside)
         if (
-            (tail_tallies[i] >> 16 <= 16) | (head_tallies[i] >> 16 > 16) | (heads[i] >= 1844)
-            | (head + tail >= TALLY_REFUSED) | (head + tail < SHAPE_MARK)
+            ((digits | marks | minus) != inside) | (marks == 0) | (marks & (marks - 1))
+            | heads.highs[i] | (heads.lows[i] >= 1844)
         ):
             continue
-        minus = head & TALLY_MINUS
-        fraction = ((head + tail) & SHAPE_FRACTION) + 16 * (head >> 7)
-        bits = round_quickly(heads[i] * TENS[16 - (tail >> 7)] + tails[i], -<int>fraction)
-        first = cells.text + cells.starts[i] + (minus >> 5)
+        fraction = 31 - __builtin_ctzll(marks)
+        number = (heads.lows[i] * TENS[8] + tails.highs[i]) * TENS[8] + tails.lows[i]
+        if fraction < 19:  # The mark was read as a zero.
+            number -= number // TENS[fraction + 1] * 9 * TENS[fraction]
+        bits = round_quickly(number, -<int>fraction)
+        first = cells.text + cells.starts[i] + (minus != 0)
         if (bits != 0) & ((first[0] != c"0") | (first[1] == mark)):
-            bits |= minus << 58
+            bits |= <uint64_t>(minus != 0) << 63
             memcpy(&values[i], &bits, 8)
             shapes[i] = SHAPE_MARK | SHAPE_FRACTION
     return SHAPE_MARK

@@ -6,8 +6,9 @@ from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
-from feedline.parse._cells cimport BATCH_CELLS, Cells, Tile, columns_per_batch
+from feedline.parse._cells cimport Cells, Tile, columns_per_batch
 from feedline.parse._convert cimport Converter, Target
+from feedline.parse.simd cimport BATCH_CELLS
 
 import numpy as np
 

@@ -1,11 +1,11 @@
 """Cells as numbers: the vector kernel takes the plain ones, the general parser the rest."""
 
 from libc.math cimport NAN, fabs, isinf
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
 from feedline.parse._cells cimport (
-    BATCH_CELLS, INEXACT, LEADING_ZERO, NONE, OUT_OF_RANGE, WRONG_TYPE, Cells, Problem, strip,
+    INEXACT, LEADING_ZERO, NONE, OUT_OF_RANGE, WRONG_TYPE, Cells, Problem, strip,
 )
 from feedline.parse._convert cimport Converter, Target
 from feedline.parse._decimal cimport (
@@ -13,7 +13,8 @@ from feedline.parse._decimal cimport (
     is_past_doubles, read_decimal, read_plain_decimals, spells, to_double, to_float, to_magnitude,
 )
 from feedline.parse.simd cimport (
-    PADDING, SHAPE_EMPTY, SHAPE_FRACTION, SHAPE_LEADING_ZERO, SHAPE_MARK, SHAPE_OTHER,
+    BATCH_CELLS, PADDING, SHAPE_EMPTY, SHAPE_FRACTION, SHAPE_LEADING_ZERO, SHAPE_MARK, SHAPE_OTHER,
+    kernels,
 )
 
 import numpy as np
@@ -69,7 +70,7 @@ cdef class NumberConverter(Converter):
     """
 
     cdef Marks marks
-    cdef bint whole, narrow, to_floats, guessed, checks_digits
+    cdef bint whole, narrow, to_floats, guessed, checks_digits, checks_values
     cdef uint64_t most_below_zero, most
     cdef double low, high, gap
     cdef uint8_t unusual
@@ -93,6 +94,10 @@ cdef class NumberConverter(Converter):
             high = min([r.max for r in ranges] + list(limits or ())[1:])
             self.most_below_zero, self.most, self.low, self.high = -low, high, low, high
             self.unusual |= SHAPE_MARK
+        self.checks_values = (
+            self.checks_digits or not self.gaps.numbers.empty()
+            or (self.whole and (self.low > -1e15 or self.high < 1e15))
+        )
         if default is None or (self.whole and abs(int(default)) > 1LL << 53):
             self.unusual |= SHAPE_EMPTY
         else:
@@ -106,11 +111,10 @@ cdef class NumberConverter(Converter):
         cdef uint8_t seen = read_plain_decimals(
             cells, self.marks.decimal, self.gap, not self.whole, values, shapes
         )
-        if self.is_suspect(values, count):
+        if self.store(values, count, target.values) or self.checks_values:
             for i in range(count):
                 if self.needs_care(values[i], shapes[i]):
-                    values[i], shapes[i], seen = 0, SHAPE_OTHER, SHAPE_OTHER
-        self.store(values, count, target.values)
+                    shapes[i], seen = SHAPE_OTHER, SHAPE_OTHER
         if not seen & unusual:
             return False
         memset(target.problems, NONE, count)
@@ -123,20 +127,6 @@ cdef class NumberConverter(Converter):
                 bad |= target.problems[i]
         return bad
 
-    cdef inline bint is_suspect(self, const double* values, size_t count) noexcept nogil:
-        """A quick test of all values, true if `needs_care` may be for one of them."""
-        cdef uint32_t ties = 0
-        cdef uint64_t bits
-        cdef size_t i
-        if not self.gaps.numbers.empty() or self.checks_digits:
-            return True
-        if self.whole:
-            return self.low > -1e15 or self.high < 1e15
-        for i in range(count if self.narrow else 0):
-            memcpy(&bits, values + i, 8)
-            ties |= is_float_tie(bits)
-        return ties
-
     cdef inline bint needs_care(self, double value, uint8_t shape) noexcept nogil:
         cdef uint64_t bits
         memcpy(&bits, &value, 8)
@@ -147,14 +137,17 @@ cdef class NumberConverter(Converter):
         cdef bint many_digits = fabs(value) >= SEVEN_DIGITS[shape & SHAPE_FRACTION]
         return (self.narrow & is_float_tie(bits)) | (self.checks_digits & many_digits)
 
-    cdef inline void store(self, const double* values, size_t count, char* out) noexcept nogil:
+    cdef inline bint store(self, const double* values, size_t count, char* out) noexcept nogil:
+        """Returns whether a value lay halfway between two floats."""
+        cdef float[BATCH_CELLS] floats
+        cdef bint tie = False
         cdef size_t i
         if self.to_floats and self.itemsize == 4:
-            for i in range(count):
-                (<float*>out)[i] = <float>values[i]
+            tie = kernels.to_floats(values, count, <float*>out)
         elif self.narrow:
+            tie = kernels.to_floats(values, count, floats)
             for i in range(count):
-                (<double*>out)[i] = <float>values[i]
+                (<double*>out)[i] = floats[i]
         elif self.to_floats:
             memcpy(out, values, 8 * count)
         elif self.itemsize == 8:
@@ -165,6 +158,7 @@ cdef class NumberConverter(Converter):
             store_integers(values, count, <int16_t*>out)
         else:
             store_integers(values, count, <int8_t*>out)
+        return tie
 
     cdef Problem convert_cell(
         self, const uint8_t* text, const uint8_t* end, char* out

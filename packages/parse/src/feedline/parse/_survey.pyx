@@ -3,7 +3,7 @@
 from libc.math cimport isinf
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 
-from feedline.parse._cells cimport BATCH_CELLS, Cells, Tile, columns_per_batch, strip
+from feedline.parse._cells cimport Cells, Tile, columns_per_batch, strip
 from feedline.parse._convert cimport Gaps
 from feedline.parse._decimal cimport (
     INFINITE, NOT_A_NUMBER, WHOLE, Decimal, float_keeps_digits, is_digit, is_past_doubles,
@@ -13,7 +13,7 @@ from feedline.parse._decimal cimport INTEGER as INTEGER_FORM
 from feedline.parse._numbers cimport SCRATCH_BYTES, Marks
 from feedline.parse._timestamps cimport Moment, read_iso
 from feedline.parse.simd cimport (
-    PADDING, SHAPE_EMPTY, SHAPE_LEADING_ZERO, SHAPE_MARK, SHAPE_OTHER,
+    BATCH_CELLS, PADDING, SHAPE_EMPTY, SHAPE_LEADING_ZERO, SHAPE_MARK, SHAPE_OTHER,
 )
 
 import numpy as np

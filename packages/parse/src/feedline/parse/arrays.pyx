@@ -9,12 +9,14 @@ from libc.math cimport NAN
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memchr, memcmp, memcpy, memset
 
-from feedline.parse._cells cimport BATCH_CELLS, Cells, strip
+from feedline.parse._cells cimport Cells, strip
 from feedline.parse._decimal cimport (
     INTEGER, NOT_A_NUMBER, Decimal, is_digit, is_past_doubles, read_decimal,
     read_plain_decimals, spells, to_double,
 )
-from feedline.parse.simd cimport PADDING, SHAPE_EMPTY, SHAPE_MARK, SHAPE_OTHER, Masks, kernels
+from feedline.parse.simd cimport (
+    BATCH_CELLS, PADDING, SHAPE_EMPTY, SHAPE_MARK, SHAPE_OTHER, Masks, kernels,
+)
 
 cdef extern from "Python.h":
     bint PyUnicode_IS_ASCII(object text)

@@ -1,79 +1,93 @@
 /* Parses several plain decimals at once, with no branch on their signs, marks or lengths.
  *
- * Included once per instruction set, after it has defined VECTOR_BYTES, the vector types and the
- * few operations that have no operator. Each 16-byte lane holds the last 16 bytes of one cell.
- * Fifteen digits and a power of ten are exact doubles, so one division rounds correctly. */
+ * Included once per instruction set, after it has defined the vector types and the few operations
+ * that have no operator. Each step is a loop of its own, in the narrowest lanes that hold its data.
+ * Joined, they are half as fast: the chain of steps is too long for the processor to overlap. */
 
-enum { CELLS = VECTOR_BYTES / 8 };
+enum { TAILS = VECTOR_BYTES / 16, CODE_MINUS = 0x8000 };
 
-KERNEL_INLINE Bytes each_lane(int first, int step) {
-    Bytes pattern;
-    for (int i = 0; i < VECTOR_BYTES; i++) pattern[i] = first + step * (i % 16);
-    return pattern;
-}
-
-/* Gives the digits with the mark closed up, and the Tally of the other bytes in both lane halves. */
-KERNEL_INLINE Bytes digits_of(Bytes raw, Bytes length, uint8_t mark, Words *tally) {
-    const Bytes after = each_lane(15, -1), zero = {};
-    const Bytes inside = (SignedBytes)after < (SignedBytes)length ? raw - '0' : zero;
-    const Bytes digits = inside < 10 ? inside : zero;
-    /* Other bytes start as TALLY_REFUSED; a mark or a leading minus flips that to its own code. */
-    const Bytes marks = raw == mark ? ~(after + (uint8_t)SHAPE_MARK) : zero;
-    const Bytes first = after + 1 == length ? raw : zero;
-    const Bytes minus = first == '-' ? zero + (uint8_t)~TALLY_MINUS : zero;
-    *tally = sum_lanes(inside < 10 ? zero : ~(marks | minus));
-    const Bytes place = shuffle((Bytes)*tally, zero) & (SHAPE_MARK | SHAPE_FRACTION);
-    const Bytes stays = (Bytes)((SignedBytes)(after + (uint8_t)SHAPE_MARK) < (SignedBytes)place);
-    return shuffle(digits, each_lane(-1, 1) - stays);
-}
-
-static void digits(const uint8_t *text, const uint32_t *starts, const uint32_t *ends, size_t count,
-                   uint8_t mark, uint64_t *numbers, uint64_t *tallies) {
-    Words even_tally, odd_tally, second;
-    for (int i = 0; i < CELLS; i++) second[i] = -(i % 2);
-    for (size_t i = 0; i < count; i += CELLS) {
-        const Words length = load_lengths(starts + i, ends + i);
-        const Bytes even = digits_of(load_tails(text, ends + i),
-                                     shuffle((Bytes)length, each_lane(0, 0)), mark, &even_tally);
-        const Bytes odd = digits_of(load_tails(text, ends + i + 1),
-                                    shuffle((Bytes)length, each_lane(8, 0)), mark, &odd_tally);
-        const Words number = join_digits(even, odd);
-        const Words tally = (odd_tally & second) | (even_tally & ~second) | length << 16;
-        memcpy(numbers + i, &number, sizeof number);
-        memcpy(tallies + i, &tally, sizeof tally);
+static void measure(const uint32_t *starts, const uint32_t *ends, size_t count, Tails *tails) {
+    typedef uint16_t Narrowed __attribute__((vector_size(VECTOR_BYTES / 2)));
+    for (size_t i = 0; i < count; i += VECTOR_BYTES / 4) {
+        const Offsets length = load<Offsets>(ends + i) - load<Offsets>(starts + i);
+        const Offsets inside = 0xFFFF0000 >> (length < 16 ? length : 16);
+        store(tails->inside + i, __builtin_convertvector(inside, Narrowed));
+        store(tails->lengths + i, __builtin_convertvector(length < 255 ? length : 255, Narrowed));
     }
 }
 
-/* A loop of its own: joined to the one above, the chain of steps is too long to overlap. */
-static uint8_t decimals(const uint64_t *numbers, const uint64_t *tallies, size_t count, double gap,
-                        double *values, uint8_t *shapes) {
-    const Words zero = {};
-    const Doubles two_to_52 = Doubles{} + 0x1p52;
-    Words seen = zero, number, tally;
-    for (size_t i = 0; i < count; i += CELLS) {
-        memcpy(&number, numbers + i, sizeof number);
-        memcpy(&tally, tallies + i, sizeof tally);
-        const Words length = shift_right(tally, 16);
-        tally &= 0xFFFF;
-        const Words fraction = tally & (int)SHAPE_FRACTION, minus = tally & (int)TALLY_MINUS;
-        const Words digits = length - shift_right(minus, 5) - shift_right(tally, 7);
-        const Doubles whole = (Doubles)(number | (Words)two_to_52) - two_to_52;
-        const Doubles size = whole / power_of_ten(fraction);
+/* Each 16-byte lane takes one cell. Gives its digits, with a zero for every other byte. */
+KERNEL_INLINE Bytes sort_bytes(const uint8_t *text, const uint32_t *ends, size_t i, uint8_t mark,
+                               Tails *tails) {
+    const Bytes raw = load_lanes(text - 16, ends + i, 1);
+    store_matches(tails->zeros + i, raw, '0');
+    store_matches(tails->marks + i, raw, mark);
+    store_matches(tails->minuses + i, raw, '-');
+    return keep_digits(raw - '0', tails->inside + i, tails->digits + i);
+}
 
-        const Words padded = digits - fraction > 1 ? zero + (int)SHAPE_LEADING_ZERO : zero;
-        const Words refused = ((TALLY_REFUSED - 1) - tally) | (digits - 1) | (15 - digits);
-        Words shape = whole < power_of_ten(digits - 1) ? padded : zero;
-        shape |= tally & (SHAPE_MARK | SHAPE_FRACTION);
-        shape = refused < 0 ? zero + (int)SHAPE_OTHER : shape;
-        shape ^= length == 0 ? zero + (SHAPE_OTHER | SHAPE_EMPTY) : zero;
-        Words value = refused < 0 ? zero : (Words)size | (Words)((UnsignedWords)minus << 58);
-        value |= length == 0 ? (Words)(gap - Doubles{}) : zero;
-
-        memcpy(values + i, &value, sizeof value);
-        store_low_bytes(shapes + i, shape);
-        seen |= shape;
+static void read_tails(const uint8_t *text, const uint32_t *starts, const uint32_t *ends,
+                       size_t count, uint8_t mark, Tails *tails) {
+    measure(starts, ends, count, tails);
+    for (size_t i = 0; i < count; i += 2 * TAILS) {
+        const Bytes first = sort_bytes(text, ends, i, mark, tails);
+        const Bytes second = sort_bytes(text, ends, i + TAILS, mark, tails);
+        join_digits(first, second, tails->highs + i, tails->lows + i);
     }
-    uint8_t all = 0;
-    for (int i = 0; i < CELLS; i++) all |= seen[i];
+}
+
+/* Each cell's Shape; and in `codes` the same with CODE_MINUS. Returns all shapes ORed. */
+static uint8_t find_shapes(const Tails *tails, size_t count, uint8_t *shapes, uint16_t *codes) {
+    typedef uint8_t Narrowed __attribute__((vector_size(VECTOR_BYTES / 2)));
+    enum { LANES = VECTOR_BYTES / 2 };
+    const Shorts none = {};
+    Shorts seen = none, cell;
+    for (int i = 0; i < LANES; i++) cell[i] = i;
+    for (size_t i = 0; i < count; i += LANES, cell += (uint16_t)LANES) {
+        const Shorts inside = load<Shorts>(tails->inside + i), first = inside & -inside;
+        const Shorts digits = load<Shorts>(tails->digits + i) & inside;
+        const Shorts mark = load<Shorts>(tails->marks + i) & inside;
+        const Shorts minus = load<Shorts>(tails->minuses + i) & first;
+        const Shorts leading_zero = load<Shorts>(tails->zeros + i) & (first + minus) & digits >> 1;
+        const Shorts strays = (inside ^ (digits | mark | minus)) | (mark & (mark - 1));
+
+        Shorts shape = mark ? none + (uint16_t)SHAPE_MARK : none;
+        shape |= ((mark & 0x00FF) ? none + 8 : none) | ((mark & 0x0F0F) ? none + 4 : none);
+        shape |= ((mark & 0x3333) ? none + 2 : none) | ((mark & 0x5555) ? none + 1 : none);
+        shape |= leading_zero ? none + (uint16_t)SHAPE_LEADING_ZERO : none;
+        shape |= minus ? none + (uint16_t)CODE_MINUS : none;
+        const Shorts other = none + (uint16_t)SHAPE_OTHER;
+        shape = strays ? other : shape;
+        shape = digits + 1 < 2 ? other : shape; /* no digit, or sixteen */
+        shape = load<Shorts>(tails->lengths + i) > 16 ? other : shape;
+        shape = inside ? shape : none + (uint16_t)SHAPE_EMPTY;
+
+        store(codes + i, shape);
+        store(shapes + i, __builtin_convertvector(shape, Narrowed));
+        seen |= cell < (uint16_t)count ? shape : none;
+    }
+    uint16_t all = 0;
+    for (int i = 0; i < LANES; i++) all |= seen[i];
     return all;
+}
+
+static uint8_t decimals(const Tails *tails, size_t count, double gap, double *values,
+                        uint8_t *shapes) {
+    uint16_t codes[BATCH_CELLS + PADDING];
+    const uint8_t seen = find_shapes(tails, count, shapes, codes);
+    const Doubles zero = {}, shift = zero + 0x1p52;
+    for (size_t i = 0; i < count; i += 2 * TAILS) {
+        const Words code = widen(codes + i);
+        const Doubles high = to_doubles(tails->highs + i) * 1e8, low = to_doubles(tails->lows + i);
+        const Doubles scale = by_fraction(POWERS_OF_TEN, code, codes + i);
+        /* The mark was read as a zero, which made the whole part ten times too large. That part is
+         * a quotient rounded to the nearest integer: the fraction and all errors add under 0.5. */
+        const Doubles quotient = (high + low) * by_fraction(TENTHS, code, codes + i);
+        const Doubles whole = (code & (int)SHAPE_MARK) ? quotient + shift - shift : zero;
+        /* Every term is an exact double, so the one division rounds correctly. */
+        const Doubles size = (high - whole * (9 * scale) + low) / scale;
+        const Doubles value = (Doubles)((Words)size | (code << 48 & 1ULL << 63));
+        store(values + i, (code & (int)SHAPE_EMPTY) ? gap - zero : value);
+    }
+    return seen;
 }

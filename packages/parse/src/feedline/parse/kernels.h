@@ -9,6 +9,9 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the parsers read littl
 /* Kernels read and write up to this many items on either side of what they are given. */
 enum { PADDING = 64 };
 
+/* Cells that are converted in one go; their arrays then stay in the L1 cache. */
+enum { BATCH_CELLS = 512 };
+
 /* The hardware's own prefetching stops at the end of each page. */
 enum { PREFETCH_AHEAD = 8192 };
 
@@ -24,14 +27,24 @@ enum Shape : uint8_t {
     SHAPE_FRACTION = 0x0F, /* the number of digits after the decimal mark */
     SHAPE_LEADING_ZERO = 0x10,
     SHAPE_EMPTY = 0x20,
-    SHAPE_OTHER = 0x40, /* not a plain decimal of up to 15 digits; its value is 0 */
+    SHAPE_OTHER = 0x40, /* not a plain decimal of up to 15 digits; its value means nothing */
     SHAPE_MARK = 0x80,
 };
 
-/* The low 16 bits of a tally add up the bytes of a cell that are not digits: SHAPE_MARK plus the
- * bytes after it for the decimal mark, TALLY_MINUS for a leading minus, TALLY_REFUSED for others.
- * The bits above hold the cell's length, or 17 if it is longer. */
-enum Tally { TALLY_MINUS = 0x20, TALLY_REFUSED = 0xFF };
+/* The last 16 bytes of each cell. A mask has a bit for each; the highest is for the last byte. */
+struct alignas(64) Tails {
+    /* The first and the last eight as numbers. A byte that is no digit of the cell counts as 0. */
+    uint32_t highs[BATCH_CELLS + PADDING], lows[BATCH_CELLS + PADDING];
+    uint16_t lengths[BATCH_CELLS + PADDING]; /* of the whole cell, up to 255 */
+    uint16_t inside[BATCH_CELLS + PADDING];
+    /* These masks mean nothing outside the cell. */
+    uint16_t digits[BATCH_CELLS + PADDING], zeros[BATCH_CELLS + PADDING];
+    uint16_t marks[BATCH_CELLS + PADDING], minuses[BATCH_CELLS + PADDING];
+};
+
+/* The starts and ends of `columns` neighbouring cells in each of `count` rows. */
+typedef void ChooseCells(const uint32_t *bounds, const uint32_t *rows, size_t count, size_t columns,
+                         uint32_t *starts, uint32_t *ends);
 
 struct Kernels {
     const char *name;
@@ -42,10 +55,13 @@ struct Kernels {
     size_t (*few_positions)(const uint64_t *masks, size_t blocks, uint32_t *out);
     /* The three bytes before the text and its last byte must be ASCII. */
     bool (*is_utf8)(const uint8_t *text, size_t size);
-    /* The digits in the last 16 bytes of each cell as one number, and the Tally of the rest. */
-    void (*digits)(const uint8_t *text, const uint32_t *starts, const uint32_t *ends, size_t count,
-                   uint8_t mark, uint64_t *numbers, uint64_t *tallies);
-    /* From those, each cell's Shape and nearest double; `gap` if empty. Returns all shapes ORed. */
-    uint8_t (*decimals)(const uint64_t *numbers, const uint64_t *tallies, size_t count, double gap,
-                        double *values, uint8_t *shapes);
+    ChooseCells *by_row, *by_column;
+    /* Takes up to BATCH_CELLS cells. The eight after them must lie in the text too. */
+    void (*read_tails)(const uint8_t *text, const uint32_t *starts, const uint32_t *ends,
+                       size_t count, uint8_t mark, Tails *tails);
+    /* Each cell's Shape and nearest double; `gap` if empty. Returns all shapes ORed. */
+    uint8_t (*decimals)(const Tails *tails, size_t count, double gap, double *values,
+                        uint8_t *shapes);
+    /* Returns whether a value lay halfway between two floats, so that rounding twice may err. */
+    bool (*to_floats)(const double *values, size_t count, float *out);
 };

@@ -9,6 +9,11 @@
 
 #define KERNEL_INLINE static inline __attribute__((always_inline))
 
+static const double POWERS_OF_TEN[16] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                         1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
+static const double TENTHS[16] = {1e-1, 1e-2,  1e-3,  1e-4,  1e-5,  1e-6,  1e-7,  1e-8,
+                                  1e-9, 1e-10, 1e-11, 1e-12, 1e-13, 1e-14, 1e-15, 1e-16};
+
 /* The loops below are plain C++. Each instruction set compiles its own copy. */
 
 KERNEL_INLINE bool is_utf8_body(const uint8_t *text, size_t size) {
@@ -27,11 +32,23 @@ KERNEL_INLINE bool is_utf8_body(const uint8_t *text, size_t size) {
     return !bad;
 }
 
+KERNEL_INLINE bool to_floats_body(const double *values, size_t count, float *out) {
+    uint32_t ties = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t bits;
+        memcpy(&bits, values + i, 8);
+        ties |= ((uint32_t)bits & 0x1FFFFFFF) == 0x10000000;
+        out[i] = values[i];
+    }
+    return ties;
+}
+
 /* Writes GROUP positions at a time, used or not: a loop over single bits mispredicts its exit. */
 template <int GROUP>
-KERNEL_INLINE size_t positions_body(const uint64_t *masks, size_t blocks, uint32_t *out) {
+KERNEL_INLINE size_t positions_body(const uint64_t *masks, size_t first, size_t stop,
+                                    uint32_t *out) {
     uint32_t *next = out;
-    for (size_t block = 0; block < blocks; block++) {
+    for (size_t block = first; block < stop; block++) {
         uint64_t mask = masks[block];
         uint32_t *slot = next;
         next += __builtin_popcountll(mask);
@@ -51,17 +68,37 @@ KERNEL_INLINE size_t positions_body(const uint64_t *masks, size_t blocks, uint32
     static bool is_utf8(const uint8_t *text, size_t size) {                              \
         return is_utf8_body(text, size);                                                 \
     }                                                                                    \
+    static bool to_floats(const double *values, size_t count, float *out) {              \
+        return to_floats_body(values, count, out);                                       \
+    }
+
+#define PLAIN_POSITIONS(GROUP)                                                           \
+    static size_t many_positions(const uint64_t *masks, size_t blocks, uint32_t *out) {  \
+        return positions_body<GROUP>(masks, 0, blocks, out);                             \
+    }                                                                                    \
     static size_t few_positions(const uint64_t *masks, size_t blocks, uint32_t *out) {   \
-        return positions_body<2>(masks, blocks, out);                                    \
+        return positions_body<2>(masks, 0, blocks, out);                                 \
     }
 
 namespace portable {
 
-PLAIN_KERNELS
+/* Every 64-bit processor has vectors this wide. */
+enum { VECTOR_BYTES = 16 };
+#include "vector_types.h"
 
-static size_t many_positions(const uint64_t *masks, size_t blocks, uint32_t *out) {
-    return positions_body<4>(masks, blocks, out);
+PLAIN_KERNELS
+PLAIN_POSITIONS(4)
+
+/* Lane i is the 16 bytes at from + places[i * step]. */
+template <class Item> KERNEL_INLINE Bytes load_lanes(const Item *from, const uint32_t *places, int) {
+    return load<Bytes>(from + places[0]);
 }
+
+/* In each lane, the items of two halves in turn. */
+KERNEL_INLINE Offsets low_halves(Offsets a, Offsets b) { return Offsets{a[0], b[0], a[1], b[1]}; }
+KERNEL_INLINE Offsets high_halves(Offsets a, Offsets b) { return Offsets{a[2], b[2], a[3], b[3]}; }
+
+#include "bounds.h"
 
 /* One bit for each byte of `word` that equals `byte`. */
 KERNEL_INLINE uint64_t equal_bytes(uint64_t word, uint8_t byte) {
@@ -87,13 +124,13 @@ static bool classify(const uint8_t *text, size_t blocks, uint8_t delimiter, Mask
 }
 
 /* Leaves every number to the general parser, which makes this set an oracle for the others. */
-static void digits(const uint8_t *, const uint32_t *, const uint32_t *, size_t count, uint8_t,
-                   uint64_t *numbers, uint64_t *tallies) {
-    for (size_t i = 0; i < count; i++) numbers[i] = 0, tallies[i] = TALLY_REFUSED;
+static void read_tails(const uint8_t *, const uint32_t *, const uint32_t *, size_t count, uint8_t,
+                       Tails *tails) {
+    memset(tails->lengths, 0, count * sizeof *tails->lengths);
+    memset(tails->digits, 0, count * sizeof *tails->digits);
 }
 
-static uint8_t decimals(const uint64_t *, const uint64_t *, size_t count, double, double *values,
-                        uint8_t *shapes) {
+static uint8_t decimals(const Tails *, size_t count, double, double *values, uint8_t *shapes) {
     memset(values, 0, count * sizeof(double));
     memset(shapes, SHAPE_OTHER, count);
     return SHAPE_OTHER;
@@ -107,9 +144,9 @@ static uint8_t decimals(const uint64_t *, const uint64_t *, size_t count, double
 #include "simd_neon.h"
 #endif
 
-#define KERNELS_OF(set)                                                                 \
-    Kernels{#set,         set::classify, set::many_positions, set::few_positions,       \
-            set::is_utf8, set::digits,   set::decimals}
+#define KERNELS_OF(set)                                                                    \
+    Kernels{#set,        set::classify,  set::many_positions, set::few_positions, set::is_utf8, \
+            set::by_row, set::by_column, set::read_tails,     set::decimals,      set::to_floats}
 
 /* Fills `out` with the sets that this processor runs, fastest first, and returns their number. */
 static int supported_kernels(Kernels *out) {

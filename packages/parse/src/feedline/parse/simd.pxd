@@ -1,21 +1,33 @@
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 
 
 cdef extern from "kernels.h":
     enum:
         PADDING
+        BATCH_CELLS
         SHAPE_FRACTION
         SHAPE_LEADING_ZERO
         SHAPE_EMPTY
         SHAPE_OTHER
         SHAPE_MARK
-        TALLY_MINUS
-        TALLY_REFUSED
 
     ctypedef struct Masks:
         uint64_t* separators
         uint64_t* line_ends
         uint64_t* quotes
+
+    ctypedef struct Tails:
+        uint32_t* highs
+        uint32_t* lows
+        uint16_t* lengths
+        uint16_t* inside
+        uint16_t* digits
+        uint16_t* marks
+        uint16_t* minuses
+
+    ctypedef void ChooseCells(
+        const uint32_t*, const uint32_t*, size_t, size_t, uint32_t*, uint32_t*
+    ) noexcept nogil
 
     ctypedef struct Kernels:
         const char* name
@@ -23,12 +35,13 @@ cdef extern from "kernels.h":
         size_t (*many_positions)(const uint64_t*, size_t, uint32_t*) noexcept nogil
         size_t (*few_positions)(const uint64_t*, size_t, uint32_t*) noexcept nogil
         bint (*is_utf8)(const uint8_t*, size_t) noexcept nogil
-        void (*digits)(
-            const uint8_t*, const uint32_t*, const uint32_t*, size_t, uint8_t, uint64_t*, uint64_t*
+        ChooseCells* by_row
+        ChooseCells* by_column
+        void (*read_tails)(
+            const uint8_t*, const uint32_t*, const uint32_t*, size_t, uint8_t, Tails*
         ) noexcept nogil
-        uint8_t (*decimals)(
-            const uint64_t*, const uint64_t*, size_t, double, double*, uint8_t*
-        ) noexcept nogil
+        uint8_t (*decimals)(const Tails*, size_t, double, double*, uint8_t*) noexcept nogil
+        bint (*to_floats)(const double*, size_t, float*) noexcept nogil
 
 cdef extern from *:
     int __builtin_ctzll(uint64_t value) noexcept nogil

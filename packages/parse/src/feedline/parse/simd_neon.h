@@ -9,10 +9,9 @@ enum { VECTOR_BYTES = 16 };
 #include "vector_types.h"
 
 PLAIN_KERNELS
+PLAIN_POSITIONS(8)
 
-static size_t many_positions(const uint64_t *masks, size_t blocks, uint32_t *out) {
-    return positions_body<8>(masks, blocks, out);
-}
+using portable::by_column, portable::by_row, portable::load_lanes;
 
 /* `bytes` is 64 bytes dealt in turn to four vectors; the inserts put their bits back in order. */
 KERNEL_INLINE uint64_t equal_bytes(const uint8x16x4_t &bytes, uint8_t byte) {
@@ -37,37 +36,41 @@ static bool classify(const uint8_t *text, size_t blocks, uint8_t delimiter, Mask
     return any_quote;
 }
 
-KERNEL_INLINE Words load_lengths(const uint32_t *starts, const uint32_t *ends) {
-    return (Words)vmovl_u32(vmin_u32(vsub_u32(vld1_u32(ends), vld1_u32(starts)), vdup_n_u32(17)));
+KERNEL_INLINE uint16_t bits(Bytes flags) {
+    const uint8x16_t each = (uint8x16_t)(flags & (Bytes)(Words{} + 0x8040201008040201));
+    const uint8x16_t twos = vpaddq_u8(each, each), fours = vpaddq_u8(twos, twos);
+    return ((Shorts)vpaddq_u8(fours, fours))[0];
 }
 
-KERNEL_INLINE Bytes load_tails(const uint8_t *text, const uint32_t *ends) {
-    return (Bytes)vld1q_u8(text + ends[0] - 16);
+KERNEL_INLINE void store_matches(uint16_t *masks, Bytes bytes, uint8_t byte) {
+    *masks = bits((Bytes)(bytes == byte));
 }
 
-KERNEL_INLINE Bytes shuffle(Bytes bytes, Bytes places) {
-    return (Bytes)vqtbl1q_u8((uint8x16_t)bytes, (uint8x16_t)places);
+KERNEL_INLINE Bytes keep_digits(Bytes values, const uint16_t *inside, uint16_t *digits) {
+    const uint8x16_t spread = vcombine_u8(vdup_n_u8(*inside), vdup_n_u8(*inside >> 8));
+    const Bytes is_digit = (Bytes)(values <= 9);
+    *digits = bits(is_digit);
+    return values & is_digit & (Bytes)vtstq_u8(spread, (uint8x16_t)(Words{} + 0x8040201008040201));
 }
 
-KERNEL_INLINE Words sum_lanes(Bytes bytes) {
-    return (Words)vdupq_n_u64(vaddlvq_u8((uint8x16_t)bytes));
-}
-
-KERNEL_INLINE Words join_digits(Bytes even, Bytes odd) {
-    const uint8x16x2_t ones = vuzpq_u8((uint8x16_t)even, (uint8x16_t)odd);
+KERNEL_INLINE void join_digits(Bytes first, Bytes second, uint32_t *highs, uint32_t *lows) {
+    const uint8x16x2_t ones = vuzpq_u8((uint8x16_t)first, (uint8x16_t)second);
     const uint16x8_t twos = (uint16x8_t)vmlaq_u8(ones.val[1], ones.val[0], vdupq_n_u8(10));
     const uint32x4_t fours = (uint32x4_t)((twos & 0xFF) * 100 + (twos >> 8));
-    const uint64x2_t eights = (uint64x2_t)((fours & 0xFFFF) * 10000 + (fours >> 16));
-    return (Words)vmlal_n_u32(eights >> 32, vmovn_u64(eights), 100000000);
+    const uint32x4_t eights = (fours & 0xFFFF) * 10000 + (fours >> 16);
+    const uint32x2x2_t sorted = vuzp_u32(vget_low_u32(eights), vget_high_u32(eights));
+    vst1_u32(highs, sorted.val[0]);
+    vst1_u32(lows, sorted.val[1]);
 }
 
-KERNEL_INLINE Doubles power_of_ten(Words exponents) {
-    return Doubles{POWERS_OF_TEN[exponents[0] & 15], POWERS_OF_TEN[exponents[1] & 15]};
+KERNEL_INLINE Doubles to_doubles(const uint32_t *from) {
+    return (Doubles)vcvtq_f64_u64(vmovl_u32(vld1_u32(from)));
 }
 
-KERNEL_INLINE void store_low_bytes(uint8_t *out, Words words) {
-    out[0] = words[0];
-    out[1] = words[1];
+KERNEL_INLINE Words widen(const uint16_t *codes) { return Words{codes[0], codes[1]}; }
+
+KERNEL_INLINE Doubles by_fraction(const double *table, Words, const uint16_t *codes) {
+    return Doubles{table[codes[0] & 15], table[codes[1] & 15]};
 }
 
 #include "decimals.h"

@@ -20,7 +20,7 @@ from feedline.schema import Block
 from feedline.schema.columns import Indices, concatenate, gather
 from feedline.schema.gaps import GapRule
 
-_GATHER_BYTES = 1 << 21
+_GATHER_BYTES = 1 << 22
 _MOST_ROWS = 1 << 15
 _ROWS_PER_FILE = 12
 _KEPT_PLACES = 1000

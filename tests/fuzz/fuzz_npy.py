@@ -12,7 +12,7 @@ import numpy as np
 from fuzzing import attempt, exactly, file_of
 
 from feedline import encoders
-from feedline.core import read
+from feedline.core.sources.npy import read_npy, read_npz
 from feedline.schema import DataError
 
 
@@ -68,7 +68,7 @@ def described(data):
 
 def rows(path):
     """The first rows only: a valid file can have any number of empty ones."""
-    return read(path).take(50).to_arrays()
+    return (read_npz if path.suffix == ".npz" else read_npy)(path).take(50).to_arrays()
 
 
 def check(data):

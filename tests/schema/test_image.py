@@ -23,14 +23,14 @@ def by_pillow(data, mode):
     return np.atleast_3d(PIL.open(io.BytesIO(data)).convert(mode))
 
 
-def png(width, height, depth, colour_type, lines, pieces=1):
+def png(width, height, depth, colour_type, lines, pieces=1, extra=b"tEXtk\0v", interlace=0):
     def chunk(body):
         return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
 
-    header = chunk(b"IHDR" + struct.pack(">IIBBBBB", width, height, depth, colour_type, 0, 0, 0))
+    header = chunk(b"IHDR" + struct.pack(">IIBBxxB", width, height, depth, colour_type, interlace))
     parts = np.array_split(np.frombuffer(zlib.compress(lines), np.uint8), pieces)
     data = b"".join(chunk(b"IDAT" + part.tobytes()) for part in parts)
-    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"tEXtk\0v") + data + chunk(b"IEND")
+    return b"\x89PNG\r\n\x1a\n" + header + chunk(extra) + data + chunk(b"IEND")
 
 
 @pytest.mark.parametrize(("mode", "colour_type"), [("L", 0), ("LA", 4), ("RGB", 2), ("RGBA", 6)])
@@ -103,6 +103,59 @@ def test_photos_are_turned_only_when_asked(format):
     as_stored = Image().decode_example(data)
     assert as_stored.shape == (18, 31, 3)
     np.testing.assert_array_equal(Image(upright=True).decode_example(data), np.rot90(as_stored, -1))
+
+
+@pytest.mark.parametrize("orientation", range(10))
+def test_a_png_is_turned_as_in_pillow(orientation):
+    from PIL.ImageOps import exif_transpose
+
+    exif = PIL.Exif()
+    exif[0x0112] = orientation
+    data = saved(SMOOTH, "PNG", "RGB", exif=exif)
+    expected = exif_transpose(PIL.open(io.BytesIO(data)))
+    np.testing.assert_array_equal(Image(upright=True).decode_example(data), expected)
+
+
+def test_deep_colour_keeps_its_low_bytes_whatever_else_the_file_holds():
+    feature = Image((None, None, None), np.uint16, upright=True)
+    pixels = np.frombuffer(b"tRNSExif\1\2\3\4", ">u2").astype(np.uint16).reshape(1, 2, 3)
+    (data,) = feature.as_pngs([pixels], compress=False)
+    np.testing.assert_array_equal(feature.decode_example(data), pixels)
+    clear = png(2, 1, 16, 2, b"\0aabbccaabbcd", extra=b"tRNSaabbcc")
+    assert feature.decode_example(clear)[0, :, 2:].tolist() == [[0x6363, 0], [0x6364, 0xFFFF]]
+
+
+@pytest.mark.parametrize(
+    "data", [png(1, 1, 16, 2, b"\0aAbBcC", interlace=1), b"P6 1 1 65535 aAbBcC"], ids=["PNG", "PPM"]
+)
+def test_deep_colour_that_pillow_would_cut_is_refused(data):
+    assert Image().decode_example(data).tobytes() == b"abc"
+    with pytest.raises(DataError, match="16 bits of colour"):
+        Image(dtype=np.uint16).decode_example(data)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_a_mask_gives_the_ids_that_it_stores(dtype):
+    ids = np.array([[0, 1, 1, 0]], np.uint8)
+    painted = PIL.fromarray(ids)
+    painted.putpalette([0, 0, 0, 128, 0, 0])
+    painted.save(file := io.BytesIO(), "PNG")
+    masks = [painted, file.getvalue(), PIL.fromarray(ids > 0), png(4, 1, 2, 0, b"\0\x14")]
+    masks += [saved(ids.astype(own), "PNG") for own in (bool, np.uint8, np.uint16)]
+    masks += [saved(ids, format, "RGB") for format in ("PNG", "BMP")]
+    masks += [b"P5 4 1 20 \0\1\1\0", b"P2 4 1 1000 0 1 1 0", b"P5 4 1 255 \0\1\1\0"]
+    feature = LabeledImage(dtype=dtype, num_classes=2)
+    for mask in masks:
+        found = feature.decode_example(feature.encode_example(mask))
+        np.testing.assert_array_equal(found, ids[..., None].astype(dtype), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("pixels", "message"), [(SMOOTH, "has colours"), (np.uint16([[300]]), "300 cannot be held")]
+)
+def test_a_mask_without_such_ids_is_refused(pixels, message):
+    with pytest.raises(DataError, match=message):
+        LabeledImage(num_classes=2).decode_example(saved(pixels, "PNG"))
 
 
 def test_paths_open_files_and_pillow_images_are_taken(tmp_path):

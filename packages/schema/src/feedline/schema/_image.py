@@ -1,7 +1,7 @@
 """Images: stored as files, and given to training code as pixels."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from feedline.schema._features import Bytes, ClassLabel, Feature, Tensor
 from feedline.schema._ragged import Ragged
+from feedline.schema.casting import cast
 from feedline.schema.columns import Column, collate
 from feedline.schema.errors import DataError, excerpt
 
@@ -88,17 +89,20 @@ class Image(Feature):
         return np.require(self._decoded([stored])[0], requirements="W")
 
     def _decoded(self, files: Iterable[bytes]) -> list[NDArray[Any]]:
-        from feedline.schema._pixels import read_pixels
-
-        images, channels = [], 4 if self._is_float else self.shape[2]
-        for file in files:
-            pixels = read_pixels(bytes(file), channels, self.upright)
-            if pixels.dtype != self.dtype:
-                pixels = self._in_depth(pixels)
+        images = []
+        for pixels in self._read(map(bytes, files)):
             if pixels.shape != self.shape:
                 self._check_size(*pixels.shape[:2])
             images.append(pixels)
         return images
+
+    def _read(self, files: Iterable[bytes]) -> Iterator[NDArray[Any]]:
+        from feedline.schema._pixels import read_pixels
+
+        channels, deep = 4 if self._is_float else self.shape[2], self.dtype != np.uint8
+        for file in files:
+            pixels = read_pixels(file, channels, self.upright, deep)
+            yield pixels if pixels.dtype == self.dtype else self._in_depth(pixels)
 
     def _in_depth(self, pixels: NDArray[Any]) -> NDArray[Any]:
         if pixels.dtype == np.uint8:
@@ -124,7 +128,10 @@ class Image(Feature):
 
 
 class LabeledImage(Image):
-    """An image whose pixels are class ids, such as a segmentation mask."""
+    """An image whose pixels are class ids, such as a segmentation mask.
+
+    With one channel, the ids are the numbers that the file stores, or the indices of its palette.
+    """
 
     def __init__(
         self,
@@ -136,6 +143,20 @@ class LabeledImage(Image):
         super().__init__(shape, dtype)
         self.label = ClassLabel(names, num_classes)
         self.names, self.num_classes = self.label.names, self.label.num_classes
+
+    def encode_example(self, value: Any) -> bytes:
+        from feedline.schema._pixels import ids_of
+
+        if hasattr(value, "getbands") and self.shape[2] == 1:
+            value = ids_of(np.atleast_3d(value))
+        return super().encode_example(value)
+
+    def _read(self, files: Iterable[bytes]) -> Iterator[NDArray[Any]]:
+        from feedline.schema._pixels import read_ids
+
+        if self.shape[2] != 1 or self._is_float:
+            return super()._read(files)
+        return (cast(read_ids(file), self.dtype) for file in files)
 
     def arguments(self) -> dict[str, Any]:
         return super().arguments() | self.label.arguments()

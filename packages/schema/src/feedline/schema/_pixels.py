@@ -21,6 +21,7 @@ _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _SEGMENT, _FRAME = struct.Struct(">HH"), struct.Struct(">BHHB")
 _FRAMES = (0xFFC0, 0xFFC1, 0xFFC2)
 _BEFORE_FRAME = {0xFFC4, 0xFFDB, 0xFFDD, 0xFFFE, *range(0xFFE0, 0xFFF0)}  # tables and metadata
+_ORIENTATION = 0x0112
 _LUMA = np.array([0.299, 0.587, 0.114])
 
 
@@ -45,16 +46,23 @@ def opened(data: bytes) -> Iterator[Any]:
         raise DataError(f"the image is cut off or damaged: {error}") from error
 
 
-def read_pixels(data: bytes, channels: int | None, upright: bool) -> NDArray[Any]:
-    """uint8 or uint16 of shape (height, width, channels); with `None`, the file's own channels."""
-    pixels = decode_png(data, MOST_PIXELS)
-    pixels = None if pixels is None or (upright and _may_turn(data)) else pixels
-    # A PNG may name one colour as transparent, which only Pillow reads.
-    if pixels is not None and (channels == pixels.shape[2] or b"tRNS" not in data):
+def read_pixels(data: bytes, channels: int | None, upright: bool, deep: bool) -> NDArray[Any]:
+    """uint8 or uint16 of shape (height, width, channels); with `None`, the file's own channels.
+
+    With `deep`, a file of 16 bits gives all of them, or raises.
+    """
+    if (pixels := decode_png(data, MOST_PIXELS)) is not None:
+        if (channels != pixels.shape[2] and b"tRNS" in data) or (upright and _may_turn(data)):
+            pixels = _as_its_metadata_says(pixels, data, upright)
         return with_channels(pixels, channels)
     if (pixels := _plain_jpeg(data, upright)) is not None:
         return with_channels(pixels, channels)
     with opened(data) as image:
+        if deep and not image.mode.startswith("I") and _largest_value(image) > 255:
+            raise DataError(
+                "16 bits of colour are read only from a PNG that is not interlaced. Save it as "
+                "one, or declare uint8."
+            )
         if upright:
             from PIL import ImageOps
 
@@ -65,6 +73,55 @@ def read_pixels(data: bytes, channels: int | None, upright: bool) -> NDArray[Any
         mode = _MODES[(1 if grey else 3) + alpha]
         pixels = np.array(image if image.mode == mode else image.convert(mode))
     return with_channels(pixels.reshape(*pixels.shape[:2], -1), channels)
+
+
+def read_ids(data: bytes) -> NDArray[Any]:
+    """The numbers that a mask stores, in one channel: never a palette's colours, nor scaled."""
+    if (pixels := decode_png(data, MOST_PIXELS)) is None:
+        with opened(data) as image:
+            if image.mode in ("P", "1"):
+                return np.atleast_3d(image).astype(np.uint8)
+            largest = _largest_value(image)
+        pixels = read_pixels(data, None, upright=False, deep=True)
+        if largest != (white := np.iinfo(pixels.dtype).max):
+            pixels = np.rint(pixels * (largest / white)).astype(pixels.dtype)
+    return ids_of(pixels)
+
+
+def ids_of(pixels: NDArray[Any]) -> NDArray[Any]:
+    """The one channel of a mask, which may have been saved as three equal ones."""
+    if pixels.shape[2] > 2 and (pixels[..., :3] != pixels[..., :1]).any():
+        raise DataError(
+            "the mask has colours, and so no class ids. Declare three channels, and look the "
+            "colours up in a map."
+        )
+    return np.ascontiguousarray(pixels[..., :1])
+
+
+def _as_its_metadata_says(pixels: NDArray[Any], png: bytes, upright: bool) -> NDArray[Any]:
+    """With the transparent colour and the orientation, which only Pillow reads."""
+    with opened(png) as image:
+        clear = image.info.get("transparency")
+        orientation = image.getexif().get(_ORIENTATION) if upright else None
+    if clear is not None and pixels.shape[2] in (1, 3):
+        opaque = (pixels != clear).any(axis=2)
+        pixels = with_channels(pixels, pixels.shape[2] + 1)
+        pixels[..., -1] *= opaque
+    if orientation in range(2, 9):
+        transposed, flips = divmod(int(orientation) - 1, 4)
+        pixels = np.flip(pixels.swapaxes(0, transposed), ((), 1, (0, 1), 0)[flips]).copy()
+    return pixels
+
+
+def _largest_value(image: Any) -> int:
+    """What the file stores for white, which Pillow scales. Ask before the image is loaded."""
+    arguments = image.tile[0][3] if image.tile else None
+    raw_mode, *others = arguments if isinstance(arguments, tuple) else [arguments]
+    if image.format == "PPM" and others and image.tile[0][0] != "raw":
+        return int(others[0])
+    if image.mode.startswith("I") or str(raw_mode).endswith((";16B", ";16L", ";16N")):
+        return 0xFFFF
+    return {"L;2": 3, "L;4": 15}.get(str(raw_mode)[:3], 255)
 
 
 def _plain_jpeg(data: bytes, upright: bool) -> NDArray[np.uint8] | None:

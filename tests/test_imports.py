@@ -9,6 +9,7 @@ FRAMEWORKS = {"jax", "keras", "ray", "sklearn", "tensorflow", "torch"}
 LIBRARIES = {"PIL", "fsspec", "pandas", "polars", "pyarrow", "scipy"}
 # These take tens of milliseconds each, and are not needed until something is read.
 SLOW = {"asyncio", "importlib.metadata", "multiprocessing", "pooch", "ssl", "tqdm", "xopen"}
+SLOW |= {"hashlib", "json", "tempfile", "feedline.core.identity", "feedline.core.plugins"}
 
 
 def modules_after(code):
@@ -34,3 +35,7 @@ def test_reading_a_csv_file_loads_no_other_plugin(tmp_path):
 def test_help_loads_neither_numpy_nor_rich(arguments):
     loaded = modules_after(f"sys.argv[1:] = {arguments}; from feedline.cli import main; main()")
     assert "typer" in loaded and not loaded & {"numpy", "rich", "feedline.core"}
+
+
+def test_the_mocks_load_no_pipeline_until_they_are_used():
+    assert "feedline.core" not in modules_after("import feedline.mocking")

@@ -81,3 +81,11 @@ def test_a_missing_database_is_not_created(tmp_path):
     with pytest.raises(FileNotFoundError):
         read(tmp_path / "none.sqlite")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("scheme", ["", "sqlite://"])
+def test_a_cache_follows_the_file_that_read_was_given(tmp_path, scheme):
+    run(path := tmp_path / "a.sqlite", "CREATE TABLE t (v INT); INSERT INTO t VALUES (0)")
+    for value in (1, 2):
+        run(path, f"UPDATE t SET v = {value}")
+        assert list(read(f"{scheme}{path}").cache(tmp_path / "kept")) == [{"v": value}]

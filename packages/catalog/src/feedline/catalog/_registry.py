@@ -4,7 +4,8 @@ from typing import TypeVar
 
 from feedline.catalog._builder import DatasetBuilder
 from feedline.catalog.errors import DatasetNotFoundError
-from feedline.core.plugins import PluginError, installed
+from feedline.core import PluginError
+from feedline.core.plugins import installed
 
 GROUP = "feedline.datasets"
 Builder = TypeVar("Builder", bound=type[DatasetBuilder])

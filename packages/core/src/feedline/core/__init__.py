@@ -6,8 +6,14 @@ from feedline.core._read import read
 from feedline.core.engine.iterator import DatasetIterator
 from feedline.core.engine.loader import Loader
 from feedline.core.engine.stats import Stats
-from feedline.core.errors import FileChangedError, PipelineError, StateError, UserCodeError
-from feedline.core.plugins import FormatError, PluginError
+from feedline.core.errors import (
+    FileChangedError,
+    FormatError,
+    PipelineError,
+    PluginError,
+    StateError,
+    UserCodeError,
+)
 from feedline.core.sources.protocols import Skipped, Stacking, Stream, Table
 
 __all__ = [

@@ -1,10 +1,10 @@
 """The hash of sampled rows that saved states hold. It is the same in every release."""
 
 from collections.abc import Iterator, Mapping
-from hashlib import blake2b
 
 import numpy as np
 
+from feedline.samplers.keys import blake2b
 from feedline.schema import Ragged, SparseRow, SparseRows
 
 

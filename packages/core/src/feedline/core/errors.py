@@ -21,3 +21,11 @@ class MissingFileError(FileNotFoundError, DataError):
 
 class FileChangedError(DataError, OSError):
     """A file is no longer what it was when it was opened."""
+
+
+class PluginError(FeedlineError, ImportError):
+    """An installed plugin cannot be loaded, or returned what it should not."""
+
+
+class FormatError(FeedlineError, ValueError):
+    """No installed plugin fits a path, or several do."""

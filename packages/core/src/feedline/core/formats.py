@@ -1,18 +1,19 @@
-"""Which source plugin a path calls for."""
+"""Which source plugin a path calls for, and whether it has the options asked of it."""
 
 import errno
 import glob
+import inspect
 import os
 import re
 from collections.abc import Container, Iterable
+from contextlib import suppress
 from itertools import islice
 
-from feedline.core.errors import MissingFileError
+from feedline.core.errors import FormatError, MissingFileError, PluginError
 from feedline.core.files import COMPRESSION_SUFFIXES, Paths, listed, redacted
 from feedline.core.files._inputs import name_of
 from feedline.core.plugins import (
     PROVIDERS,
-    FormatError,
     Plugin,
     choose,
     format_options,
@@ -20,6 +21,7 @@ from feedline.core.plugins import (
     unknown_format,
 )
 from feedline.core.standins import shadows
+from feedline.schema.errors import listing
 
 _URL = re.compile(r"([a-zA-Z][\w+.-]+)://")
 _SHARD_NUMBER = re.compile(r"-\d+-of-\d+(?=\.|$)")
@@ -118,3 +120,29 @@ def _formats_in_folder(top: str, known: Container[str]) -> set[str]:
 
 def _formats_of_names(names: Iterable[str], known: Container[str]) -> set[str]:
     return {found for name in names if (found := format_of_name(name, known))}
+
+
+def possible_sources(path: Paths, format: str | None) -> list[Plugin]:
+    """A mocked folder does not exist, and so does not show which plugin would read it."""
+    with suppress(FormatError, MissingFileError):
+        return [find_source(path, format)]
+    return installed()
+
+
+def check_options(options: Iterable[str], plugins: list[Plugin]) -> None:
+    unknown, known = set(options), set()
+    for plugin in plugins:
+        if not unknown:
+            return
+        try:
+            parameters = list(inspect.signature(plugin.load()).parameters.values())
+        except (PluginError, ValueError):  # It is broken, or compiled with no signature.
+            return
+        if any(each.kind == each.VAR_KEYWORD for each in parameters):
+            return
+        known |= {each.name for each in parameters[1:]}
+        unknown -= known
+    if unknown and plugins:
+        reader = f"{plugins[0]} has no" if len(plugins) == 1 else "no reader has the"
+        theirs = listing(sorted(known), 40)
+        raise TypeError(f"{reader} option {listing(sorted(unknown))}. The options are {theirs}.")

@@ -10,11 +10,11 @@ import types
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, cached_property
-from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 
+from feedline.samplers.keys import blake2b
 from feedline.schema import Schema
 from feedline.schema.columns import flatten_text
 from feedline.schema.trees import leaves

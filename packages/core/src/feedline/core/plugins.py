@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from feedline.schema import FeedlineError
+from feedline.core.errors import FormatError, PluginError
 from feedline.schema.errors import excerpt
 
 SOURCES, WRITERS = "feedline.sources", "feedline.writers"
@@ -32,14 +32,6 @@ PROVIDERS = {
     name: f"feedline-{package}" for package in _FIRST_PARTY for name in _FIRST_PARTY[package]
 }
 """For advice only: which of feedline's own packages reads a suffix."""
-
-
-class PluginError(FeedlineError, ImportError):
-    """An installed plugin cannot be loaded, or returned what it should not."""
-
-
-class FormatError(FeedlineError, ValueError):
-    """No installed plugin fits a path, or several do."""
 
 
 class Plugin(NamedTuple):

@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from feedline.samplers.keys import blake2b
+
 if TYPE_CHECKING:
     from feedline.core._dataset import Dataset
 
@@ -106,6 +108,5 @@ def _mock_of(entry: str) -> StandIn | None:
 
 
 def _digest(data: bytes) -> str:
-    from hashlib import blake2b
 
     return blake2b(data, digest_size=16).hexdigest()

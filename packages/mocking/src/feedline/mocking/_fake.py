@@ -2,20 +2,24 @@
 
 import operator
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-from feedline.core import Dataset, from_source
 from feedline.schema import FeatureLike, Schema
+
+if TYPE_CHECKING:
+    from feedline.core import Dataset
 
 
 def fake(
     schema: Mapping[str, FeatureLike], num_examples: int, seed: int = 0, missing: float = 0.0
-) -> Dataset:
+) -> "Dataset":
     """A table of random rows. The same arguments give the same rows, in every release.
 
     `missing` is the share of gaps among the values that can be one: NaN, NaT, and empty text or
     bytes. The other values stay as they are without it.
     """
     from feedline.catalog.tables import DecodedTable, Part
+    from feedline.core import from_source
     from feedline.mocking._rows import FakeRows
 
     features, count = Schema(schema), checked_count(num_examples)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from feedline.core import standins
 from feedline.schema import FeatureLike
 
 
@@ -26,8 +25,9 @@ def mock_data(
         as_dataset_fn: Called as `(builder, split=, decoders=)`, it returns the rows to use in the
             place of random ones: dicts that fit `builder.info.features`, or a `Dataset`.
         data_dir: The metadata of datasets that have no builder. It overrides that of `load`.
-        schemas: Schemas by file pattern. `read` and `read_csv` give fake rows for matching paths.
+        schemas: Schemas by file pattern. Readers give fake rows for the paths that match.
     """
+    from feedline.core import standins
     from feedline.mocking._mock import Mock
 
     mock = Mock(num_examples, as_dataset_fn, data_dir, schemas or {})

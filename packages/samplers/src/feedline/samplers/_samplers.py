@@ -2,14 +2,13 @@
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from feedline.samplers._permutation import Permutation
-from feedline.samplers.keys import checked_seed, derive_key, integers, uniforms
+from feedline.samplers.keys import blake2b, checked_seed, derive_key, integers, uniforms
 from feedline.schema.columns import Indices
 
 Order = Callable[[Indices], Indices]

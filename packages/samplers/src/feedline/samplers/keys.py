@@ -1,7 +1,6 @@
 """Keys, and the random numbers that are a function of a key and a position."""
 
 import operator
-from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,12 @@ from numpy.typing import NDArray
 from feedline.samplers._kernels import integers
 from feedline.schema.columns import Indices
 
-__all__ = ["checked_seed", "derive_key", "integers", "uniforms"]
+try:  # The same function as hashlib's, which also takes milliseconds to load OpenSSL.
+    from _blake2 import blake2b
+except ImportError:
+    from hashlib import blake2b
+
+__all__ = ["blake2b", "checked_seed", "derive_key", "integers", "uniforms"]
 
 
 def checked_seed(seed: Any) -> int:

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, astuple, dataclass, fields
-from hashlib import blake2b
 from typing import Any
 
 from feedline.core.engine.node import Mark, Node
 from feedline.core.errors import StateError
+from feedline.samplers.keys import blake2b
 from feedline.schema.errors import excerpt
 
 STATE_VERSION = 1

@@ -6,12 +6,12 @@ import re
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cached_property
-from hashlib import blake2b
 from typing import IO, Any
 
 from feedline.core.errors import MissingFileError
 from feedline.core.files._compression import decompressed, detect_compression
 from feedline.core.files._local import MappedFile, TemporaryCopy, changed, stamp_of
+from feedline.samplers.keys import blake2b
 from feedline.schema import DataError, FeedlineError
 
 _SAMPLES, _SAMPLE_BYTES = 16, 1024

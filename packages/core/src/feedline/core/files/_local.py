@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from feedline.core import _mapped
 from feedline.core.errors import FileChangedError
 from feedline.core.transient import HasTransients
+from feedline.samplers.keys import blake2b
 
 # Linux allows a process about 65,000 mappings. Files past this many are mapped for each use.
 _KEPT_MAPPINGS = 20_000
@@ -80,7 +81,6 @@ class TemporaryCopy(MappedFile):
     def __init__(self, pieces: Iterable[bytes], name: str):
         import tempfile
         import weakref
-        from hashlib import blake2b
 
         digest = blake2b()
         with tempfile.NamedTemporaryFile(prefix="feedline-", delete=False) as copy:

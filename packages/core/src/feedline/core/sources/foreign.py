@@ -12,13 +12,14 @@ from feedline.schema.columns import Column, Indices, as_column, gather, row_coun
 from feedline.schema.errors import excerpt
 
 
-def as_source(source: Any) -> Source:
+def as_source(source: Any, paths: Sequence[str] = ()) -> Source:
+    """A cache of the source goes stale with the files at `paths`, however it refers to them."""
     if isinstance(source, Source):
         return source
     if hasattr(source, "schema") and hasattr(source, "gather") and hasattr(source, "__len__"):
-        return _ForeignTable(source)
+        return _ForeignTable(source, paths)
     if hasattr(source, "schema") and hasattr(source, "blocks"):
-        return _ForeignStream(source)
+        return _ForeignStream(source, paths)
     raise TypeError(
         f"{type(source).__name__} is neither a table (schema, __len__, gather) nor a stream "
         "(schema, blocks). For a generator or a list of rows, use GeneratorDataset."
@@ -30,11 +31,11 @@ def unwrapped(source: Source) -> object:
 
 
 class _Foreign(Source):
-    def __init__(self, source: Any):
-        self._source, self.schema = source, Schema(source.schema)
+    def __init__(self, source: Any, paths: Sequence[str]):
+        self._source, self._paths, self.schema = source, paths, Schema(source.schema)
 
     def identity(self) -> object:
-        return self._source
+        return (self._source, self._paths) if self._paths else self._source
 
     def _checked(self, block: Any, names: Sequence[str], count: int | None = None) -> Block:
         if not isinstance(block, Mapping):

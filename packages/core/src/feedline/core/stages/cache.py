@@ -12,7 +12,6 @@ from feedline.core.engine.chunk import Chunk
 from feedline.core.engine.node import WHOLE, Columns, Mark, Node, Reader, Stage
 from feedline.core.engine.run import Pass, chunks, opened
 from feedline.core.errors import PipelineError
-from feedline.core.identity import Identity, file_stamps
 from feedline.core.sources.nodes import TableReader
 from feedline.core.transient import HasTransients
 from feedline.schema import Schema
@@ -74,6 +73,8 @@ class Cache(Stage, HasTransients):
             yield from chunks(reader, WHOLE)
 
     def _stored(self, store: "Store", schema: Schema | None) -> "StoredTable":
+        from feedline.core.identity import file_stamps
+
         key, named_by_code = self._identify(str(store.path))
         before = file_stamps(named_by_code, False, str(store.path))
 
@@ -95,6 +96,8 @@ class Cache(Stage, HasTransients):
 
     def _identify(self, folder: str) -> tuple[str, set[str]]:
         """A key for the stages, their code and their data; and the strings in the stages' code."""
+        from feedline.core.identity import Identity, file_stamps
+
         sources, stages = Identity(), Identity()
         for node in self.parent.walk():
             identity = stages if node.parents else sources

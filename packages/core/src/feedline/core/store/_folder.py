@@ -8,7 +8,6 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from feedline.core.files import MappedFile
 from feedline.core.store._spool import HEADER_BYTES
 from feedline.core.store._table import StoredTable
 from feedline.core.store._writer import Description, Writer
+from feedline.samplers.keys import blake2b
 from feedline.schema import DataError, Feature, Schema
 
 FORMAT, VERSION = "feedline.cache", 1

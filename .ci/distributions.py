@@ -1,4 +1,7 @@
-"""Build each package's sdist and, from that, its wheel; then install them: distributions.py DIR"""
+"""Build each package's sdist and, from that, its wheel; then install them: distributions.py DIR
+
+The builds use the oldest tools that the packages declare. All other environments use the newest.
+"""
 
 import os
 import shutil
@@ -8,10 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from install import ADAPTERS, BUILD_OUTPUT, PACKAGES, pip
+from oldest import to_build
 
 
 def build(source: Path, folder: Path) -> None:
-    command = [sys.executable, "-m", "build", "--outdir", folder / "dist", source]
+    command = [sys.executable, "-m", "build", "--quiet", "--outdir", folder / "dist", source]
+    command += ["--dependency-constraints-txt", folder / "oldest.txt"]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
 
@@ -20,6 +25,7 @@ if __name__ == "__main__":
     packages = shutil.copytree(PACKAGES, folder / "root" / "packages", ignore=BUILD_OUTPUT)
     for name in ("pyproject.toml", "setup.py", "MANIFEST.in", "README.md"):
         shutil.copy(PACKAGES.parent / name, folder / "root")
+    (folder / "oldest.txt").write_text("\n".join(to_build()))
     # The longest builds go first.
     sources = sorted(packages.iterdir(), key=lambda path: -len(list(path.rglob("*.pyx"))))
     with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -112,6 +112,15 @@ def arrow():
     assert read("a.parquet").to_arrays()["x"].tolist() == [[1], []]
 
 
+def torch():
+    from feedline.core import GeneratorDataset
+    from feedline.torch import loader
+
+    rows = GeneratorDataset([([1], 0.5), ([2, 3], 1.5)], ["ids", "x"], shuffle=False)
+    ((ids, x),) = loader(rows.batch(2), device="cpu")
+    assert ids.is_nested and x.square().tolist() == [0.25, 2.25]
+
+
 def cli():
     def run(*arguments):
         command = [Path(sys.executable).with_name("feedline"), *arguments]

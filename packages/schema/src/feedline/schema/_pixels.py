@@ -102,7 +102,7 @@ def _as_its_metadata_says(pixels: NDArray[Any], png: bytes, upright: bool) -> ND
     """With the transparent colour and the orientation, which only Pillow reads."""
     with opened(png) as image:
         clear = image.info.get("transparency")
-        orientation = image.getexif().get(_ORIENTATION) if upright else None
+        orientation = image.getexif().get(_ORIENTATION, 1) if upright else 1
     if clear is not None and pixels.shape[2] in (1, 3):
         opaque = (pixels != clear).any(axis=2)
         pixels = with_channels(pixels, pixels.shape[2] + 1)
@@ -115,7 +115,7 @@ def _as_its_metadata_says(pixels: NDArray[Any], png: bytes, upright: bool) -> ND
 
 def _largest_value(image: Any) -> int:
     """What the file stores for white, which Pillow scales. Ask before the image is loaded."""
-    arguments = image.tile[0][3] if image.tile else None
+    arguments = image.tile[0][3] if image.tile else ""
     raw_mode, *others = arguments if isinstance(arguments, tuple) else [arguments]
     if image.format == "PPM" and others and image.tile[0][0] != "raw":
         return int(others[0])

@@ -35,8 +35,8 @@ __all__ = [
 def _load(name: str) -> Any:
     """The CSV parser is loaded on first use, since the other formats do without it."""
     if name in __all__:
-        for part in ("_cells", "_dialect", "_scan", "_survey", "_fields", "_parser"):
-            if hasattr(module := import_module(f"{__name__}.{part}"), name):
+        for part in ("._cells", "._dialect", "._scan", "._survey", "._fields", "._parser"):
+            if hasattr(module := import_module(part, __name__), name):
                 return globals().setdefault(name, getattr(module, name))
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

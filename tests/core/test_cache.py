@@ -1,12 +1,14 @@
 import json
 import resource
+import tracemalloc
 
 import numpy as np
 import pytest
 import scipy.sparse
 
-from feedline.core import GeneratorDataset, PipelineError, from_arrays
+from feedline.core import GeneratorDataset, PipelineError, Table, from_arrays, from_source
 from feedline.core.store import _folder
+from feedline.schema import Ragged, Schema, Tensor
 
 COLUMNS = {
     "number": np.arange(5, dtype=np.int16),
@@ -44,6 +46,29 @@ def test_columns_are_plain_npy_files(tmp_path):
     list(from_arrays({"v": np.arange(4)}).cache(tmp_path))
     (file,) = tmp_path.glob("*/*.npy")
     assert np.load(file).tolist() == [0, 1, 2, 3]
+
+
+def test_a_cache_of_known_length_is_not_copied_for_its_last_rows():
+    lengths = np.repeat([200, 201], 5000)
+
+    class Growing(Table):
+        schema = Schema({"x": Tensor([None])})
+
+        def __len__(self):
+            return len(lengths)
+
+        def rows_per_gather(self, columns):
+            return 100
+
+        def gather(self, indices, columns):
+            offsets = np.cumsum([0, *lengths[indices]])
+            return {"x": Ragged(np.zeros(offsets[-1], np.float32), offsets)}
+
+    tracemalloc.start()
+    list(from_source(Growing()).cache().take(1))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * 4 * lengths.sum()
 
 
 def test_a_cache_refuses_to_freeze_or_never_end():

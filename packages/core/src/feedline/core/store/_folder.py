@@ -191,8 +191,8 @@ def _collect(
         form, rows = chunk.form, rows + len(chunk)
         held = sum(spool.pending_bytes for spool in writer.spools)
         for spool in writer.spools:
-            # Room for all the rows at once spares copying them.
-            spool.growth = max(min(expected_rows / max(rows, 1), limit / max(held, 1)), 2)
+            # Room for all the rows at once spares copying them. Later ones may be a little longer.
+            spool.growth = max(min(1.125 * expected_rows / max(rows, 1), limit / max(held, 1)), 2)
         if held > limit:
             for spool in writer.spools:
                 spool.flush(folder)

@@ -45,6 +45,7 @@ def npy(descr, shape, body=b""):
         ("S0", (-1,), b"", "negative size"),
         ([("a", [])], (-1,), b"", "negative size"),
         ("<U0", (1, 2**40), b"", "take no bytes"),
+        ("<U0", (2**62, 2, 2**31), b"", "take no bytes"),
         ("<U1", (1,), b"\0\0\x34\0", "not valid Unicode"),
         ("<U1", (1,), b"\0\xd8\0\0", "not valid Unicode"),
         pytest.param("<f8", "-" * 20_000 + "1", b"", "is damaged", id="deep"),

@@ -232,6 +232,6 @@ def _header(data: memoryview) -> tuple[tuple[int, ...], bool, np.dtype[Any], int
 
 def _fields(array: NDArray[Any]) -> Column:
     names = array.dtype.names
-    if names is None and not array.itemsize and array.size:
+    if names is None and not array.itemsize and all(array.shape):  # Its size may overflow to 0.
         raise DataError("its values take no bytes")  # and each would take some once it is read
     return array if names is None else {name: _fields(array[name]) for name in names}

@@ -172,6 +172,25 @@ def test_unknown_fields_and_any_order():
     assert features.tolist() == [[1, 2]] and labels.tolist() == [[7, 8]]
 
 
+@pytest.mark.parametrize("piece_bytes", [1, 1000])
+def test_whether_records_are_alike_does_not_depend_on_the_pieces(piece_bytes):
+    def read(*records):
+        return list(read_recordio(io.BytesIO(b"".join(records)), piece_bytes))
+
+    def sparse(*shape):
+        return frame(entry(2, floats(7), field(2, varints(5)), field(3, varints(*shape))))
+
+    def labelled(*shape):
+        label = entry(2, floats(*np.ones(shape).flat), field(3, varints(*shape)), label=True)
+        return frame(entry(2, floats(7)), label)
+
+    rows = [row for features, _ in read(sparse(2, 3), sparse(6)) for row in features]
+    assert [(row.size, row.indices.tolist()) for row in rows] == [(6, [5])] * 2
+    assert np.hstack([labels for _, labels in read(labelled(1), labelled(1, 1))]).shape == (2,)
+    with pytest.raises(ClientError, match=r"record 2 .* label of 3x2 .* label of 2x3"):
+        read(labelled(2, 3), labelled(3, 2))
+
+
 def test_a_dense_tensor_keeps_its_shape():
     assert dense(frame(entry(FLOAT32, floats(1, 2), field(3, b"\2\1")))) == [[[1], [2]]]
 

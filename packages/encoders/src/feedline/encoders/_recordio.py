@@ -128,7 +128,7 @@ def describe(piece: Piece) -> str:
     kind = "sparse" if isinstance(features, SparseRows) else "dense"
     label = "no label"
     if labels is not None:
-        label = f"a label of {labels[:1].size} {labels.dtype}"
+        label = f"a label of {'x'.join(map(str, labels.shape[1:])) or 1} {labels.dtype}"
     return f"{kind} {features.dtype} features of shape {features.shape[1:]} and {label}"
 
 

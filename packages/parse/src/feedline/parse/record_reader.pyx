@@ -123,8 +123,7 @@ def read_records(const uint8_t[::1] data, const int64_t[::1] starts):
     cdef int64_t[::1] offsets = np.zeros(rows + 1, np.int64)
     outputs[0] = Output(values.data, <int64_t*>keys.data)
     if first[1].kind:
-        label_shape = () if first[1].size == 1 else shape_of(&first[1])
-        labels = np.empty((rows, *label_shape), DTYPES[first[1].kind])
+        labels = np.empty((rows, *shape_of(&first[1])), DTYPES[first[1].kind])
         outputs[1].values = labels.data
     with nogil:
         for row in range(rows):
@@ -152,7 +151,8 @@ cdef str describe(const Tensor* pair):
     features = f"{'sparse' if pair[0].sparse else 'dense'} {DTYPES[pair[0].kind]} features"
     label = "no label"
     if pair[1].kind:
-        label = f"a label of {pair[1].size} {DTYPES[pair[1].kind]}"
+        sizes = "x".join(map(str, shape_of(&pair[1]))) or 1
+        label = f"a label of {sizes} {DTYPES[pair[1].kind]}"
     return f"{features} of shape {shape_of(pair)} and {label}"
 
 
@@ -266,6 +266,11 @@ cdef Fault read_message(
             fault = read_entry(entries[i], found + i, outputs + i, room)
             if fault:
                 return fault
+    # From here on the shapes are those of the arrays, which is all that later checks can compare.
+    if found[0].sparse:
+        found[0].rank, found[0].shape[0] = 1, found[0].size
+    if found[1].kind and found[1].size == 1:
+        found[1].rank = 0
     return BAD_KEYS if found[1].sparse else FINE
 
 

@@ -118,6 +118,12 @@ def test_a_bad_line_is_named(lines, bad):
         lines({"a": 1}, "", {"a": 2}, bad, {"a": 3})
 
 
+def test_a_null_is_no_row_even_on_the_first_line(lines):
+    with pytest.raises(DataError, match=r"line 1: 'null': it is not an object"):
+        lines("null", {"a": 1})
+    assert values(lines({"a": "} null"})) == repr({"a": ["} null"]})
+
+
 def test_nothing_after_the_sample_is_lost(lines, monkeypatch):
     monkeypatch.setattr(_json, "INFERENCE_BYTES", 1)
     monkeypatch.setattr(_lines, "SECTION_BYTES", 16)

@@ -25,6 +25,7 @@ from feedline.schema.errors import excerpt
 SECTION_BYTES = 1 << 21
 MAX_LINE_BYTES = 1 << 27
 _LONG_INTEGER = re.compile(rb"[\s:,\[-]\d{16,}[\s,\]}]")
+_NULL_FIRST, _NULL_AFTER_OBJECT = re.compile(rb"\s*null"), re.compile(rb"}\s*null")
 
 
 class Keys(NamedTuple):
@@ -56,6 +57,9 @@ class Section(NamedTuple):
 
     def parse(self, keys: Keys, expected: Any = None, others: str = "infer") -> Any:
         """The lines as a table. Keys that are not wanted may be given as nulls."""
+        # Before version 27, Arrow makes a row of a null that stands alone, or crashes on it.
+        if _NULL_FIRST.match(self.text) or _NULL_AFTER_OBJECT.search(self.text):
+            return self._parse_in_python(keys)
         with suppress(pa.ArrowException):
             table = read_json(
                 pa.BufferReader(self.text),

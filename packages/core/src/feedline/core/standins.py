@@ -108,5 +108,4 @@ def _mock_of(entry: str) -> StandIn | None:
 
 
 def _digest(data: bytes) -> str:
-
     return blake2b(data, digest_size=16).hexdigest()

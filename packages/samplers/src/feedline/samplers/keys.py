@@ -1,6 +1,7 @@
 """Keys, and the random numbers that are a function of a key and a position."""
 
 import operator
+from _blake2 import blake2b  # hashlib's own, without the milliseconds that it takes to load OpenSSL
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,6 @@ from numpy.typing import NDArray
 
 from feedline.samplers._kernels import integers
 from feedline.schema.columns import Indices
-
-try:  # The same function as hashlib's, which also takes milliseconds to load OpenSSL.
-    from _blake2 import blake2b
-except ImportError:
-    from hashlib import blake2b
 
 __all__ = ["blake2b", "checked_seed", "derive_key", "integers", "uniforms"]
 

@@ -5,12 +5,14 @@ from feedline.core.files._find import Paths, find_files, listed
 from feedline.core.files._inputs import Input, redacted
 from feedline.core.files._local import MappedFile
 from feedline.core.files._memory import available_memory
+from feedline.core.files.seekable import Seekable
 
 __all__ = [
     "COMPRESSION_SUFFIXES",
     "Input",
     "MappedFile",
     "Paths",
+    "Seekable",
     "available_memory",
     "find_files",
     "listed",

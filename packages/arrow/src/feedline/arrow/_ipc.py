@@ -12,11 +12,8 @@ from feedline.arrow._fields import merged, minds_gaps, observed, without_gaps
 from feedline.arrow._partitions import data_files, partitioned
 from feedline.arrow._source import File, FileSource, FileStream, Request
 from feedline.core import Dataset, Table, from_source
-from feedline.core.engine.threads import default_threads
-from feedline.core.files import Input, MappedFile, Paths
-from feedline.core.files.seekable import Seekable
-from feedline.core.standins import stand_in
-from feedline.core.transient import HasTransients
+from feedline.core.extend import HasTransients, available_cpus, reader
+from feedline.core.files import Input, MappedFile, Paths, Seekable
 from feedline.schema import Block, FeatureLike
 from feedline.schema.columns import Indices, concatenate, gather
 
@@ -24,6 +21,7 @@ SUFFIXES = (".arrow", ".arrows", ".feather", ".ipc")
 _MOST_ROWS = 1 << 16
 
 
+@reader
 def read_arrow(
     paths: Paths,
     *,
@@ -34,8 +32,6 @@ def read_arrow(
 ) -> Dataset:
     """The rows of Arrow IPC files or streams. The options are those of `read_parquet`."""
     request = Request(columns, types, defaults)
-    if (mocked := stand_in(paths, request._asdict())) is not None:
-        return mocked
     inputs, folders = data_files(paths, SUFFIXES, storage_options)
     found = [_Ipc(source) for source in inputs]
     files = partitioned(found, folders)
@@ -106,11 +102,11 @@ def _open(raw: Any, fields: list[int] | None = None) -> Any:
     return (pa.ipc.open_file if is_file else pa.ipc.open_stream)(raw, options=options)
 
 
-def _each_batch(reader: Any) -> Iterable[Any]:
-    if isinstance(reader, pa.ipc.RecordBatchFileReader):
-        yield from map(reader.get_batch, range(reader.num_record_batches))
+def _each_batch(file: Any) -> Iterable[Any]:
+    if isinstance(file, pa.ipc.RecordBatchFileReader):
+        yield from map(file.get_batch, range(file.num_record_batches))
     else:
-        yield from reader
+        yield from file
 
 
 def _as_arrow(indices: Indices) -> Any:
@@ -127,7 +123,7 @@ class _IpcTable(FileSource, Table, HasTransients):
         self._first_rows: dict[File, int] = {}
         for (file, _), start in zip(self._batches, self._starts.tolist(), strict=False):
             self._first_rows.setdefault(file, start)
-        self.threads = default_threads()
+        self.threads = available_cpus()
         self._validated: set[tuple[int, tuple[str, ...]]] = set()
 
     @cached_property

@@ -19,14 +19,14 @@ from feedline.arrow._partitions import data_files, partitioned
 from feedline.arrow._source import File, FileStream, Request
 from feedline.arrow._to_numpy import parsed_times
 from feedline.core import Dataset, from_source
-from feedline.core.engine.threads import default_threads, map_in_order
+from feedline.core.extend import available_cpus, map_in_order, reader
 from feedline.core.files import Input, Paths
-from feedline.core.standins import stand_in
 from feedline.schema import DataError, FeatureLike, as_feature
 
 INFERENCE_BYTES = 256 << 20
 
 
+@reader
 def read_jsonl(
     paths: Paths,
     *,
@@ -42,8 +42,6 @@ def read_jsonl(
     if columns is not None:
         columns = [columns] if isinstance(columns, str) else list(columns)
     request = Request(columns, types, defaults)
-    if (mocked := stand_in(paths, request._asdict())) is not None:
-        return mocked
     inputs, folders = data_files(paths, (".jsonl", ".ndjson"), storage_options)
     wanted = None if columns is None else {name.casefold() for name in columns}
     if types is None or isinstance(types, Mapping):
@@ -65,7 +63,7 @@ class _Survey:
         self.fields: dict[str, Any] = {}
         with closing(self._sample(inputs)) as sample:
             for number, (section, seen) in enumerate(
-                map_in_order(self._look, sample, default_threads())
+                map_in_order(self._look, sample, available_cpus())
             ):
                 for name in self.fields | seen:
                     before = self.fields.get(name, _absent(name) if number else seen.get(name))
@@ -171,4 +169,4 @@ class _Lines(File):
             return table
 
         with closing(sections(self.input)) as each:
-            yield from map_in_order(parse, each, default_threads())
+            yield from map_in_order(parse, each, available_cpus())

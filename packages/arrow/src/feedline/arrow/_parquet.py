@@ -12,15 +12,15 @@ from feedline.arrow._fields import merged, minds_gaps, observed, with_gaps, with
 from feedline.arrow._partitions import data_files, partitioned
 from feedline.arrow._source import File, FileStream, Request
 from feedline.core import Dataset, from_source
-from feedline.core.files import Input, Paths
-from feedline.core.files.seekable import Seekable
-from feedline.core.standins import stand_in
+from feedline.core.extend import reader
+from feedline.core.files import Input, Paths, Seekable
 from feedline.schema import FeatureLike
 
 _BATCH_BYTES, _MOST_ROWS = 8 << 20, 1 << 16
 _BUFFER_BYTES = 1 << 18
 
 
+@reader
 def read_parquet(
     paths: Paths,
     *,
@@ -39,8 +39,6 @@ def read_parquet(
         storage_options: Passed to fsspec for URLs.
     """
     request = Request(columns, types, defaults)
-    if (mocked := stand_in(paths, request._asdict())) is not None:
-        return mocked
     inputs, folders = data_files(paths, (".parquet", ".pq"), storage_options)
     files = [_Parquet(source) for source in inputs]
     return from_source(FileStream("read_parquet", partitioned(files, folders), request))
@@ -60,15 +58,15 @@ class _Parquet(File):
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
-        path = self._file.path
+        path, is_remote = self._file.path, self._file.mapped is None
         with ExitStack() as stack:
             stack.callback(self._file.check)  # A change is the cause of any error on the way.
             self._file.check()
             yield ParquetFile(
                 stack.enter_context(self._file.open() if path is None else pa.OSFile(path)),
                 metadata=self._metadata,
-                buffer_size=0 if path is None else _BUFFER_BYTES,
-                pre_buffer=path is None,
+                buffer_size=0 if is_remote else _BUFFER_BYTES,
+                pre_buffer=is_remote,
                 page_checksum_verification=True,
             )
 

@@ -13,9 +13,8 @@ from feedline.arrow._features import feature_of_field, is_annotated
 from feedline.arrow._fields import merged
 from feedline.arrow._to_numpy import Converter
 from feedline.core import Stream
-from feedline.core.engine.threads import read_ahead
+from feedline.core.extend import Source, read_ahead
 from feedline.core.files import Input
-from feedline.core.sources.protocols import Source
 from feedline.schema import Block, DataError, FeatureLike, FeedlineError, Schema, as_feature
 from feedline.schema.errors import NameFinder, listing, unknown_column
 from feedline.schema.gaps import GapRule

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from feedline.cli._terminal import Advance, progress
 from feedline.core import Dataset, Stream, from_source, read
+from feedline.core.extend import find_source
 from feedline.core.files import redacted
-from feedline.core.formats import find_source
 from feedline.schema import Block, Schema
 from feedline.schema.columns import row_count
 

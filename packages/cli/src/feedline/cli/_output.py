@@ -11,9 +11,17 @@ from pathlib import Path
 from typing import Any
 
 from feedline.cli._opening import takes
-from feedline.core import Dataset, FormatError, plugins
+from feedline.core import Dataset, FormatError
+from feedline.core.extend import (
+    PROVIDERS,
+    WRITERS,
+    Plugin,
+    choose_plugin,
+    format_of_name,
+    installed_plugins,
+    is_cache,
+)
 from feedline.core.files import COMPRESSION_SUFFIXES, redacted
-from feedline.core.formats import format_of_name, is_cache
 
 _XOPEN_FORMATS = {".gz": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst"}
 
@@ -80,22 +88,22 @@ def _compressed(path: Path, format: str) -> Path:
     return packed
 
 
-def _find_writer(name: str, to: str | None) -> plugins.Plugin:
-    writers = plugins.installed(plugins.WRITERS)
+def _find_writer(name: str, to: str | None) -> Plugin:
+    writers = installed_plugins(WRITERS)
     known = {writer.name for writer in writers}
     suffix = Path(name).suffix
     is_folder = not suffix or name.endswith(os.sep) or is_cache(name)
-    wanted = to or ("cache" if is_folder else format_of_name(name, known | {*plugins.PROVIDERS}))
+    wanted = to or ("cache" if is_folder else format_of_name(name, known | {*PROVIDERS}))
     if wanted is None or wanted.lower().rpartition(":")[2].lstrip(".") not in known:
-        package = plugins.PROVIDERS.get(wanted or "")
-        is_absent = package and all(p.package != package for p in plugins.installed())
+        package = PROVIDERS.get(wanted or "")
+        is_absent = package and all(p.package != package for p in installed_plugins())
         raise FormatError(
             f"{name}: no installed plugin writes {to or suffix!r}. Choose from "
             f"{', '.join(sorted(known))}, by the suffix or with --to."
             + (f" {package} is not installed." if is_absent else "")
         )
     try:
-        return plugins.choose(writers, wanted, name)
+        return choose_plugin(writers, wanted, name)
     except FormatError as error:
         raise FormatError(str(error).replace("format=", "--to ")) from None
 

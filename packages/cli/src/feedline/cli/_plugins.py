@@ -4,7 +4,8 @@ from itertools import groupby
 from typing import Any
 
 from feedline.cli._terminal import print_json, print_table
-from feedline.core import PluginError, plugins
+from feedline.core import PluginError
+from feedline.core.extend import Plugin, installed_plugins
 
 _GROUPS = ("sources", "writers", "datasets", "codecs")
 
@@ -12,7 +13,7 @@ _GROUPS = ("sources", "writers", "datasets", "codecs")
 def list_plugins(check: bool, as_json: bool) -> None:
     entries: list[dict[str, Any]] = []
     for group in _GROUPS:
-        found = plugins.installed(f"feedline.{group}")
+        found = installed_plugins(f"feedline.{group}")
         entries += (
             {"group": group, **plugin._asdict(), "problem": _problem(plugin, found, check)}
             for plugin in found
@@ -25,7 +26,7 @@ def list_plugins(check: bool, as_json: bool) -> None:
         raise PluginError(f"{faulty} of {len(entries)} plugins cannot be used")
 
 
-def _problem(plugin: plugins.Plugin, others: list[plugins.Plugin], load: bool) -> str | None:
+def _problem(plugin: Plugin, others: list[Plugin], load: bool) -> str | None:
     if rivals := [p.package for p in others if p.name == plugin.name and p != plugin]:
         return f"clashes with {' and '.join(rivals)}"
     try:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from feedline.cli._histogram import Frequent, Histogram
 from feedline.cli._values import plain, type_name
-from feedline.core.engine.chunk import collated
+from feedline.core.extend import collated
 from feedline.schema import Block, ClassLabel, Column, Hashed, Ragged, Schema, Sequence, SparseRows
 from feedline.schema.columns import concatenate, row_count
 from feedline.schema.trees import Leaf, leaves

@@ -12,11 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from feedline.core import Dataset, Stream, Table
+from feedline.core import Stream, Table
+from feedline.core.extend import HasTransients, Source, reader
 from feedline.core.files import Input, MappedFile, Paths, find_files
-from feedline.core.sources.protocols import Source
-from feedline.core.standins import stand_in
-from feedline.core.transient import HasTransients
 from feedline.encoders._recordio import Piece, RecordIOWriter, describe, misread, read_pieces
 from feedline.parse.record_reader import RecordError, find_records, read_records
 from feedline.schema import Block, DataError, Schema, SparseRows, feature_of
@@ -27,19 +25,18 @@ from feedline.schema.errors import unknown_column
 _SUFFIXES = (".rec", ".recordio", ".pbr")
 
 
+@reader
 def open_records(
     path: Paths,
     storage_options: Mapping[str, Any] | None = None,
     *,
     columns: Iterable[str] | None = None,
-) -> "RecordTable | RecordStream | Dataset":
+) -> "RecordTable | RecordStream":
     """The columns `features` and, if the records have one, `label`.
 
     `path` is a file, a pattern, a folder, a URL, or a list of those. Local files that are not
     compressed give a table.
     """
-    if (mocked := stand_in(path, {"columns": columns})) is not None:
-        return mocked
     files = find_files(path, _SUFFIXES, None, storage_options)
     source = RecordTable(files) if all(file.mapped() for file in files) else RecordStream(files)
     if columns is not None:

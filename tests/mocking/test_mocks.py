@@ -2,6 +2,9 @@ import gzip
 import json
 import multiprocessing
 import os
+import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
@@ -12,6 +15,7 @@ import pytest
 
 from feedline.catalog import SkipDecoding, load
 from feedline.core import UserCodeError, from_arrays, read
+from feedline.core.extend import reader
 from feedline.mocking import fake, mock_data
 from feedline.schema import ClassLabel, Hashed
 
@@ -212,6 +216,65 @@ def test_a_dict_of_counts_goes_by_pattern():
     assert train[:2] != test
 
 
+def test_own_rows_cannot_answer_for_files():
+    def own(builder, **_):
+        return [{"label": 4}]
+
+    with (
+        mock_data(3, own, schemas={"*.csv": CLICKS}),
+        pytest.raises(ValueError, match=r"users\.csv matches schemas=, but as_dataset_fn"),
+    ):
+        read("users.csv")
+    with mock_data(3, schemas={"*.csv": CLICKS}), mock_data(as_dataset_fn=own):
+        assert (labels(), len(read("users.csv"))) == ([4], 3)
+
+
+def test_a_marked_function_of_any_package_is_mocked():
+    @reader
+    def load(where, columns=None, **more):
+        return list(where), more
+
+    with mock_data(2, schemas={"*.xyz": CLICKS}):
+        assert list(load(where="a.xyz", columns=["age"], level=1).schema) == ["age"]
+        assert len(load(iter(["a.xyz"]))) == 2
+        assert load(iter(["a.abc"]), level=1) == (["a.abc"], {"level": 1})
+
+
+def test_workers_keep_the_mock_when_the_environment_is_replaced():
+    ds = from_arrays({"n": [0]}).map(count_or_zero, "n", num_parallel_workers=2)
+    others = dict(os.environ)
+    with mock_data(3), mock.patch.dict(os.environ, others, clear=True):
+        assert ds[0]["n"] == 3
+
+
+def test_a_killed_process_leaves_no_folder(tmp_path):
+    code = """
+import os, signal
+from feedline.mocking import fake, mock_data
+with mock_data():
+    len(list(fake({"x": int}, 3).cache("kept")))
+    print(len(os.listdir(os.environ["TMPDIR"])), flush=True)
+    os.killpg(0, signal.SIGKILL)
+"""
+    (temporary := tmp_path / "temporary").mkdir()
+    # The output ends only when whatever cleans up has ended too.
+    run = subprocess.run(
+        [sys.executable, "-c", code],
+        env=os.environ | {"TMPDIR": str(temporary)},
+        capture_output=True,
+        start_new_session=True,
+        check=False,
+    )
+    assert (run.returncode, run.stdout) == (-signal.SIGKILL, b"1\n")
+    assert list(temporary.iterdir()) == []
+
+
+def test_the_pytest_plugin_loads_neither_numpy_nor_core():
+    code = "import sys, feedline.mocking.pytest_plugin; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"numpy", "feedline.core"} & set(loaded)
+
+
 def test_the_fixture(mocked_data):
     assert labels() == [1]
     mocked_data(num_examples=2)
@@ -235,12 +298,14 @@ def test_the_options_of_images_and_npy_apply():
 
     pets = {"image": Image((4, 4, 3)), "label": ClassLabel(["cat", "dog"])}
     with mock_data(3, schemas={"pets": pets, "*.npy": {"data": np.float32}}):
-        for reader in (read, read_images):
-            assert reader("pets")[0]["image"].shape == (4, 4, 3)
-            image, label = reader("pets", as_supervised=True, shape=(2, 5, 1))[0]
+        for read_pets in (read, read_images):
+            assert read_pets("pets")[0]["image"].shape == (4, 4, 3)
+            image, label = read_pets("pets", as_supervised=True, shape=(2, 5, 1))[0]
             assert (image.shape, label) == ((2, 5, 1), label % 2)
-            assert isinstance(reader("pets", decoders={"image": SkipDecoding()})[0]["image"], bytes)
-            assert reader("pets", classes=["x", "y"]).schema["label"].names == ["x", "y"]
+            assert isinstance(
+                read_pets("pets", decoders={"image": SkipDecoding()})[0]["image"], bytes
+            )
+            assert read_pets("pets", classes=["x", "y"]).schema["label"].names == ["x", "y"]
         assert list(read("q.npy", name="x").schema) == ["x"]
 
 
@@ -248,6 +313,11 @@ def test_the_options_of_images_and_npy_apply():
 def test_an_option_that_the_reader_lacks_raises(path):
     with mock_data(3, schemas={path: CLICKS}), pytest.raises(TypeError, match="option 'colums'"):
         read(path, colums=["age"])
+
+
+def test_an_option_that_a_reader_lacks_raises_when_it_is_called_directly(read_csv):
+    with mock_data(3, schemas={"a.csv": CLICKS}), pytest.raises(TypeError, match=r"csv.*'colums'"):
+        read_csv("a.csv", colums=["age"])
 
 
 def test_every_reader_is_mocked_when_it_is_called_directly():
@@ -301,6 +371,19 @@ def test_fake_rows_never_replace_a_cache_or_an_index(read_csv):
     for dataset in (unbuilt, uncached.cache("kept/rows"), given.cache("kept/rows")):
         assert len(list(dataset)) == 3
     assert stored_files() == before and list(read("kept/rows")) == [{"age": 7}]
+
+
+def test_an_inner_mock_reads_the_caches_of_an_outer_one_and_writes_its_own():
+    def write(count):
+        return len(list(from_arrays({"n": np.arange(count)}).cache("kept")))
+
+    with mock_data():
+        write(2)
+        with mock_data():
+            assert len(read("kept")) == 2
+            assert write(3) == len(read("kept")) == 3
+        assert len(read("kept")) == 2
+    assert not Path("kept").exists()
 
 
 def test_a_cache_of_code_that_met_a_mock_is_not_taken_for_real():

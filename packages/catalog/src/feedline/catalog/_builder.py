@@ -6,10 +6,12 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from feedline.catalog._folders import CONFIG, NAME, VERSION, data_root
 from feedline.catalog._info import DatasetInfo, SplitInfo, Splits
+from feedline.catalog._preparing import prepare
 from feedline.catalog._sources import Download, Fetcher, Manual
 from feedline.catalog.errors import DatasetNotFoundError, suggestion
+from feedline.catalog.folders import CONFIG, NAME, VERSION, data_root
+from feedline.core.extend import reader
 from feedline.schema import FeatureLike, Schema
 from feedline.schema.errors import listing
 
@@ -80,6 +82,7 @@ class DatasetBuilder:
         """The schema with what only the sources can tell, such as the names of the classes."""
         return self.schema
 
+    @reader
     def prepare(
         self,
         data_dir: str | os.PathLike[str] | None = None,
@@ -88,12 +91,8 @@ class DatasetBuilder:
         verify: bool = True,
     ) -> DatasetInfo:
         """Fetch and write whatever is not there yet, as `load` does on first use."""
-        from feedline.catalog._preparing import prepare
-        from feedline.catalog.assembly import active_mock
-
-        if active_mock() is None:
-            root = data_root(data_dir)
-            self.info = prepare(self, root, None, Fetcher(root, manual_dir, verify), verify).info
+        root = data_root(data_dir)
+        self.info = prepare(self, root, None, Fetcher(root, manual_dir, verify), verify).info
         return self.info
 
     @classmethod

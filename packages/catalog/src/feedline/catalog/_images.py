@@ -12,16 +12,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from feedline.catalog._decoders import Decoders
-from feedline.catalog._folders import local_path, subfolders
 from feedline.catalog._info import DatasetInfo, SplitInfo, Splits
 from feedline.catalog.assembly import assemble
 from feedline.catalog.errors import DatasetNotFoundError, SplitError
+from feedline.catalog.folders import local_path, subfolders
 from feedline.catalog.splits import Range
 from feedline.catalog.tables import Origin, Part, StoredRows
 from feedline.core import Dataset
-from feedline.core.digest import digest_of_rows
-from feedline.core.sources.protocols import sampled_rows
-from feedline.core.standins import stand_in
+from feedline.core.extend import digest_of_rows, reader, sampled_rows
 from feedline.schema import Block, ClassLabel, DataError, Image, Schema, Text
 from feedline.schema.casting import TEXT
 from feedline.schema.columns import Indices
@@ -39,6 +37,7 @@ _CLUTTER = ("__MACOSX", "__pycache__", "@eaDir")
 OnePath = str | os.PathLike[str]
 
 
+@reader
 def read_images(
     folder: OnePath | Iterable[OnePath],
     split: str | None = None,
@@ -61,18 +60,6 @@ def read_images(
         decoders: By column, `SkipDecoding()` or a function of the file's bytes.
         as_supervised: Whether elements are `(image, label)` and not dicts.
     """
-    shape = tuple(shape)
-    options = {
-        "split": split,
-        # A mock's own image keeps its shape and dtype unless others were asked for.
-        "shape": None if shape == (None, None, 3) else shape,
-        "dtype": None if np.dtype(dtype) == np.uint8 else dtype,
-        "classes": classes,
-        "decoders": decoders,
-        "as_supervised": as_supervised,
-    }
-    if (mocked := stand_in(folder, options)) is not None:
-        return mocked
     root, files, folders = _find(folder)
     tops = sorted({name.split("/")[0] for name in files if "/" in name})
     if split is None and not classes and _are_splits(tops, files):
@@ -81,7 +68,7 @@ def read_images(
             "list them in classes=."
         )
     origin = _ImageFolder(root, files, folders, split is not None, classes)
-    origin.describe(Image(shape, dtype, upright=True))
+    origin.describe(Image(tuple(shape), dtype, upright=True))
     return assemble(origin, "all" if split is None else split, decoders, as_supervised)
 
 

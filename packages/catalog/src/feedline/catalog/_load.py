@@ -1,26 +1,26 @@
 """load and read_tfds."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
-from feedline.catalog import _folders
 from feedline.catalog._builder import DatasetBuilder
 from feedline.catalog._decoders import Decoders
-from feedline.catalog._folders import OWN_INFO, data_root
-from feedline.catalog._request import Request
+from feedline.catalog._preparing import already_prepared, prepare
 from feedline.catalog._sources import Fetcher
-from feedline.catalog.assembly import CatalogMock, active_mock, assemble
-from feedline.catalog.errors import DatasetNotFoundError, SplitError
+from feedline.catalog.assembly import SplitArgument, assemble, for_each_split
+from feedline.catalog.errors import DatasetNotFoundError
+from feedline.catalog.finding import DatasetQuery, open_dataset_folder
+from feedline.catalog.folders import OWN_INFO, data_root
 from feedline.catalog.splits import parse
 from feedline.catalog.tables import Origin
 from feedline.core import Dataset
-from feedline.schema.errors import listing
-
-SplitArgument: TypeAlias = str | Iterable[str] | Mapping[str, str] | None
+from feedline.core.extend import reader
 
 
+@reader
 def load(
     name: str | DatasetBuilder | type[DatasetBuilder],
     split: SplitArgument = None,
@@ -33,7 +33,7 @@ def load(
     manual_dir: str | os.PathLike[str] | None = None,
     verify: bool = True,
 ) -> Any:
-    """A dataset as a table, in its stored order. It is prepared on first use.
+    """Load a dataset as a table, in its stored order. It is prepared on first use.
 
     Args:
         name: `NAME[/CONFIG][:VERSION]`, where the version may have `*` parts; or a builder.
@@ -47,30 +47,36 @@ def load(
         download: Whether a dataset that is not in `data_dir` may be fetched and prepared.
         manual_dir: Where files fetched by hand are. By default `downloads/manual` in `data_dir`.
         verify: Whether preparing insists on the builder's checksums and split sizes.
+
+    Returns:
+        A `Dataset`, or a list or dict of them as `split` asks. With `with_info`, a pair of that
+        and the `DatasetInfo`.
+
+    Raises:
+        DatasetNotFoundError: There is no such dataset, config or version.
+        DownloadError: A source cannot be fetched, or has another checksum.
+
+    Example:
+        >>> from feedline.catalog import DatasetBuilder, load
+        >>> class Squares(DatasetBuilder):
+        ...     schema = {"square": int}
+        ...     def generate(self, split, files):
+        ...         return ({"square": n * n} for n in range(10))
+        >>> load(Squares, "train[:30%]", data_dir="data").to_arrays()["square"].tolist()
+        [0, 1, 4]
     """
-    request = Request(name)
+    query = DatasetQuery(name)
     if not isinstance(split, str | Mapping | None):
         split = list(split)
-    if mock := active_mock():
-        builder = _describe(request, mock, data_dir)
-        info, names = builder.info, list(builder.info.splits)
-
-        def make(text: str) -> Dataset:
-            return mock.dataset(builder, text, decoders, as_supervised)
-
-    else:
-        root = data_root(data_dir)
-        fetcher = Fetcher(root, manual_dir, verify) if download else None
-        origin = _open(request, root, split, fetcher, verify)
-        info, names = origin.info, origin.available()
-
-        def make(text: str) -> Dataset:
-            return assemble(origin, text, decoders, as_supervised)
-
-    datasets = _each(split, names, make)
-    return (datasets, info) if with_info else datasets
+    root = data_root(data_dir)
+    fetcher = Fetcher(root, manual_dir, verify) if download else None
+    origin = _open(query, root, split, fetcher, verify)
+    make = partial(assemble, origin, decoders=decoders, as_supervised=as_supervised)
+    datasets = for_each_split(split, origin.available(), make)
+    return (datasets, origin.info) if with_info else datasets
 
 
+@reader
 def read_tfds(
     version_folder: str | os.PathLike[str],
     split: str | None = None,
@@ -78,44 +84,34 @@ def read_tfds(
     decoders: Decoders | None = None,
     as_supervised: bool = False,
 ) -> Dataset:
-    """A split of a folder that TensorFlow Datasets prepared, as a table in file order.
+    """Read a split of a folder that TensorFlow Datasets prepared, as a table in file order.
 
-    A dataset's or config's folder stands for its default config and highest version. `split` can
-    be left out where there is only one.
+    Args:
+        version_folder: The folder with `dataset_info.json`. A dataset's or config's folder stands
+            for its default config and highest version.
+        split: A split string. It can be left out where there is only one split.
+        decoders: By column, `SkipDecoding()` or a function of the stored value.
+        as_supervised: Whether elements are `(input, label)` and not dicts.
+
+    Raises:
+        DatasetNotFoundError: The folder holds no prepared dataset, or a shard is missing.
     """
-    origin = _origin_of(_version_folder(_folders.local_path(version_folder)))
-    names = list(origin.info.splits)
-    if split is None and len(names) != 1:
-        raise SplitError(f"{version_folder} has the splits {listing(names)}; choose with split=")
-    split = names[0] if split is None else split
-    if mock := active_mock():
-        return mock.dataset(
-            DatasetBuilder.described_by(origin.info), split, decoders, as_supervised
-        )
+    origin, split = open_dataset_folder(version_folder, split)
     return assemble(origin, split, decoders, as_supervised)
 
 
-def _each(split: SplitArgument, names: Collection[str], make: Callable[[str], Dataset]) -> Any:
-    if split is None:
-        return {name: make(name) for name in names}
-    if isinstance(split, Mapping):
-        return {key: make(text) for key, text in split.items()}
-    return make(split) if isinstance(split, str) else list(map(make, split))
-
-
 def _open(
-    request: Request, root: Path, split: SplitArgument, fetcher: Fetcher | None, verify: bool
+    query: DatasetQuery, root: Path, split: SplitArgument, fetcher: Fetcher | None, verify: bool
 ) -> Origin:
-    folder, builder = request.folder_in(root), request.builder
+    folder, builder = query.folder_in(root), query.builder
+    # What a builder prepared is checked against that builder, below.
     if folder and not (builder and (folder / OWN_INFO).exists()):
-        return _origin_of(folder, request)
+        return query.open(folder)
     if builder is None:
-        raise request.not_found(root, mocked=False)
-    from feedline.catalog._preparing import already_prepared, prepare
-
-    texts = [split] if isinstance(split, str) else split
-    texts = texts.values() if isinstance(texts, Mapping) else texts or ()
-    asked = {part.split for text in texts for part in parse(text, builder.info.splits)}
+        raise DatasetNotFoundError(query.why_not_found(root))
+    asked = {
+        term.split for text in _split_strings(split) for term in parse(text, builder.info.splits)
+    }
     if fetcher:
         return prepare(builder, root, asked or None, fetcher, verify)
     if (prepared := already_prepared(builder, root)) is None:
@@ -125,49 +121,9 @@ def _open(
     return prepared
 
 
-def _describe(
-    request: Request, mock: CatalogMock, data_dir: str | os.PathLike[str] | None
-) -> DatasetBuilder:
-    """A builder with the dataset's `info`, for which nothing is fetched or written."""
-    given, builder = mock.data_dir or data_dir, request.builder
-    if builder and not given:  # So that a test does not depend on what this machine has prepared.
-        return builder
-    root = data_root(given)
-    if folder := request.folder_in(root):
-        from copy import copy
-
-        info = _origin_of(folder, request).info
-        builder = copy(builder) if builder else DatasetBuilder.described_by(info)
-        builder.info = info
-    if builder is None:
-        raise request.not_found(root, mocked=True)
-    return builder
-
-
-def _origin_of(folder: Path, request: Request | None = None) -> Origin:
-    declared = request.builder.info.features if request and request.builder else None
-    if (folder / OWN_INFO).exists():
-        from feedline.catalog._prepared import PreparedFolder
-
-        return PreparedFolder(folder, declared)
-    from feedline.catalog.tfds import TfdsFolder
-
-    return TfdsFolder(folder, declared)
-
-
-def _version_folder(path: Path) -> Path:
-    if _folders.is_dataset(path):
-        return path
-    if path.is_file():
-        raise DatasetNotFoundError(
-            f"{path} is one file. Pass the folder that has its {_folders.TFDS_INFO}, and split=."
-        )
-    if found := _folders.versions(path) or _folders.versions(
-        path / (_folders.default_config(path) or "")
-    ):
-        return found[0]
-    if inner := _folders.configs(path):
-        raise DatasetNotFoundError(f"{path} holds {listing(inner)}; pass the folder of one of them")
-    raise DatasetNotFoundError(
-        f"there is no {_folders.TFDS_INFO} in {path}, nor in a version folder below it"
-    )
+def _split_strings(split: SplitArgument) -> list[str]:
+    if split is None:
+        return []
+    if isinstance(split, Mapping):
+        return list(split.values())
+    return [split] if isinstance(split, str) else list(split)

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from feedline.catalog._folders import OWN_INFO, read_json
 from feedline.catalog._info import DatasetInfo, SplitInfo, Splits
 from feedline.catalog.errors import DatasetNotFoundError
+from feedline.catalog.folders import OWN_INFO, read_json
 from feedline.catalog.splits import NAME, Range
 from feedline.catalog.tables import Origin, Part, StoredRows
-from feedline.core.store import Store, StoredTable
+from feedline.core.extend import Store, StoredTable
 from feedline.schema import Block, DataError, Schema, Text
 from feedline.schema.columns import Indices
 

@@ -1,33 +1,46 @@
 """Running a builder. All is written aside and then renamed, so no reader sees a part of it."""
 
 import shutil
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import Any, Protocol
 
 from feedline.catalog._archives import unpack
-from feedline.catalog._builder import DatasetBuilder
-from feedline.catalog._folders import OWN_INFO
-from feedline.catalog._info import SplitInfo, Splits
+from feedline.catalog._info import DatasetInfo, SplitInfo, Splits
 from feedline.catalog._prepared import PreparedFolder, write_info
-from feedline.catalog._sources import Fetcher, progress
+from feedline.catalog._sources import Download, Fetcher, Manual, progress
 from feedline.catalog.encoding import row_encoder
-from feedline.core.engine.chunk import Chunk, size_in_bytes
-from feedline.core.store import Store
-from feedline.schema import DataError, Schema
+from feedline.catalog.folders import OWN_INFO
+from feedline.core.extend import Store, size_in_bytes
+from feedline.schema import Block, DataError, FeatureLike, Schema
 
-_CHUNK_BYTES, _MOST_CHUNK_ROWS = 4 << 20, 4096
+_BLOCK_BYTES, _MOST_BLOCK_ROWS = 4 << 20, 4096
 
 
-def folder_of(builder: DatasetBuilder, root: Path) -> Path:
+class Recipe(Protocol):
+    """What preparing needs of a `DatasetBuilder`, which documents each of these."""
+
+    name: str
+    config: str | None
+    version: str
+    info: DatasetInfo
+    schema: Mapping[str, FeatureLike]
+    sources: Mapping[str, Download | Manual]
+    splits: Collection[str]
+    splits_on_demand: bool
+
+    def needs(self, split: str) -> Iterable[str]: ...
+    def complete_schema(self, files: Mapping[str, Path]) -> Mapping[str, FeatureLike]: ...
+    def generate(self, split: str, files: Mapping[str, Path]) -> Iterable[Mapping[str, Any]]: ...
+
+
+def folder_of(builder: Recipe, root: Path) -> Path:
     return root / builder.name / (builder.config or "") / builder.version
 
 
-def already_prepared(builder: DatasetBuilder, root: Path) -> PreparedFolder | None:
+def already_prepared(builder: Recipe, root: Path) -> PreparedFolder | None:
     folder = folder_of(builder, root)
     # Listed at once, since another process may rename the finished folder into place.
     if not (names := [entry.name for entry in folder.glob("*")]):
@@ -35,7 +48,7 @@ def already_prepared(builder: DatasetBuilder, root: Path) -> PreparedFolder | No
     if OWN_INFO not in names:
         raise DataError(f"{folder} holds files that feedline did not prepare; move them away")
     prepared = PreparedFolder(folder, builder.info.features)
-    if prepared.recipe != _recipe(builder):
+    if prepared.recipe != _recipe_digest(builder):
         raise DataError(
             f"{folder} was prepared with another schema, other splits or other sources than "
             f"{type(builder).__name__} has now. Raise its version, or delete the folder."
@@ -43,7 +56,7 @@ def already_prepared(builder: DatasetBuilder, root: Path) -> PreparedFolder | No
     return prepared
 
 
-def _recipe(builder: DatasetBuilder) -> str:
+def _recipe_digest(builder: Recipe) -> str:
     """Addresses are left out, since a mirror has the same files."""
     checksums = sorted((key, (s.sha256 or "").lower()) for key, s in builder.sources.items())
     parts = [Schema(builder.schema).to_json(), sorted(builder.splits), checksums]
@@ -51,7 +64,7 @@ def _recipe(builder: DatasetBuilder) -> str:
 
 
 def prepare(
-    builder: DatasetBuilder,
+    builder: Recipe,
     root: Path,
     asked: Collection[str] | None,
     fetcher: Fetcher,
@@ -90,16 +103,12 @@ def prepare(
                     _publish(staging / "dataset", folder_of(builder, root), splits)
             finally:
                 shutil.rmtree(staging, ignore_errors=True)
-    return (
-        earlier
-        if earlier and not splits
-        else PreparedFolder(folder_of(builder, root), builder.info.features)
-    )
+    if earlier and not splits:
+        return earlier
+    return PreparedFolder(folder_of(builder, root), builder.info.features)
 
 
-def _files(
-    builder: DatasetBuilder, splits: list[str], fetcher: Fetcher, scratch: Path
-) -> dict[str, Path]:
+def _files(builder: Recipe, splits: list[str], fetcher: Fetcher, scratch: Path) -> dict[str, Path]:
     sources = {key: builder.sources[key] for split in splits for key in builder.needs(split)}
     files = {key: fetcher.get(source) for key, source in sources.items()}
     return {
@@ -109,7 +118,7 @@ def _files(
 
 
 def _write(
-    builder: DatasetBuilder,
+    builder: Recipe,
     splits: list[str],
     files: Mapping[str, Path],
     folder: Path,
@@ -125,8 +134,8 @@ def _write(
     sizes = Splits((earlier.info if earlier else info).splits)
     for split in splits:
         (folder / split).mkdir(parents=True)
-        chunks = _chunks(builder, split, files, info.features)
-        count = len(Store(folder / split).write(chunks, None, dict))
+        blocks = _blocks(builder, split, files, info.features)
+        count = len(Store(folder / split).write(blocks, None, dict))
         declared = builder.splits[split] if isinstance(builder.splits, Mapping) else None
         if verify and declared not in (None, count):
             raise DataError(
@@ -135,7 +144,7 @@ def _write(
             )
         sizes[split] = SplitInfo(split, count)
     prepared = sorted({*splits, *(earlier.prepared if earlier else ())})
-    write_info(folder, replace(info, splits=sizes), _recipe(builder), prepared)
+    write_info(folder, replace(info, splits=sizes), _recipe_digest(builder), prepared)
 
 
 def _publish(staged: Path, folder: Path, splits: list[str]) -> None:
@@ -149,31 +158,28 @@ def _publish(staged: Path, folder: Path, splits: list[str]) -> None:
     (staged / OWN_INFO).replace(folder / OWN_INFO)
 
 
-def _chunks(
-    builder: DatasetBuilder, split: str, files: Mapping[str, Path], schema: Schema
-) -> Iterator[Chunk]:
+def _blocks(
+    builder: Recipe, split: str, files: Mapping[str, Path], schema: Schema
+) -> Iterator[Block]:
+    """Yield the split's rows in their stored form, in blocks that grow to a few megabytes."""
     encode, stored = row_encoder(schema), schema.stored()
     rows: list[Any] = []
-    first, wanted = 0, 1
-
-    def chunk() -> Chunk:
-        return Chunk(stored.collate(rows), np.arange(first, first + len(rows)))
-
+    block_rows = 1
     label = f"preparing {builder.name} {split}"
     with progress(label, " rows", builder.info.splits[split].num_examples) as bar:
-        for row in builder.generate(split, files):
+        for number, row in enumerate(builder.generate(split, files)):
             try:
                 rows.append(encode(row))
             except DataError as error:
-                name = (
-                    f" ({row['file_name']})" if isinstance(row, dict) and "file_name" in row else ""
-                )
-                place = f"{builder.name}, split {split!r}, row {first + len(rows)}{name}"
+                place = f"{builder.name}, split {split!r}, row {number}"
+                if isinstance(row, dict) and "file_name" in row:
+                    place += f" ({row['file_name']})"
                 raise DataError(f"{place}: {error}") from error
-            if len(rows) == wanted:
-                yield (full := chunk())
+            if len(rows) == block_rows:
+                block = stored.collate(rows)
+                fitting = _BLOCK_BYTES * len(rows) // (size_in_bytes(block) + 1) + 1
+                yield block
                 bar.update(len(rows))
-                fitting = _CHUNK_BYTES * wanted // (size_in_bytes(full.block) + 1) + 1
-                first, rows, wanted = first + wanted, [], min(fitting, 2 * wanted, _MOST_CHUNK_ROWS)
+                rows, block_rows = [], min(fitting, 2 * block_rows, _MOST_BLOCK_ROWS)
         if rows:
-            yield chunk()
+            yield stored.collate(rows)

@@ -5,7 +5,7 @@ from typing import TypeVar
 from feedline.catalog._builder import DatasetBuilder
 from feedline.catalog.errors import DatasetNotFoundError
 from feedline.core import PluginError
-from feedline.core.plugins import installed
+from feedline.core.extend import installed_plugins
 
 GROUP = "feedline.datasets"
 Builder = TypeVar("Builder", bound=type[DatasetBuilder])
@@ -23,13 +23,13 @@ def register(builder: Builder) -> Builder:
 
 def list_datasets() -> list[str]:
     """The names that `load` has a builder for. Nothing is imported."""
-    return sorted({*_registered, *(plugin.name for plugin in installed(GROUP))})
+    return sorted({*_registered, *(plugin.name for plugin in installed_plugins(GROUP))})
 
 
 def builder_named(name: str) -> type[DatasetBuilder] | None:
     if name in _registered:
         return _registered[name]
-    plugins = [plugin for plugin in installed(GROUP) if plugin.name == name.lower()]
+    plugins = [plugin for plugin in installed_plugins(GROUP) if plugin.name == name.lower()]
     if not plugins:
         return None
     if len(plugins) > 1:

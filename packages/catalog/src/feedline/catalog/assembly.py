@@ -1,33 +1,26 @@
-"""From stored rows to the dataset that `load` returns, and the place where a mock steps in."""
+"""From stored rows to the datasets that `load` returns."""
 
-import os
 from collections import defaultdict
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, TypeAlias
 
-from feedline.catalog._builder import DatasetBuilder
 from feedline.catalog._decoders import Decoders, Decoding, has_function, undecoded
-from feedline.catalog._folders import local_path
 from feedline.catalog._info import DatasetInfo
 from feedline.catalog.tables import DecodedTable, Origin, project
-from feedline.core import Dataset, from_source, standins
+from feedline.core import Dataset, from_source
+
+SplitArgument: TypeAlias = str | Iterable[str] | Mapping[str, str] | None
 
 
-class CatalogMock:
-    """Installed among core's stand-ins, this answers for `load` and `read_tfds`."""
-
-    def __init__(self, data_dir: str | os.PathLike[str] | None):
-        self.data_dir = local_path(data_dir) if data_dir else None
-
-    def dataset(
-        self, builder: DatasetBuilder, split: str, decoders: Decoders | None, as_supervised: bool
-    ) -> Dataset:
-        raise NotImplementedError
-
-
-def active_mock() -> CatalogMock | None:
-    mocks: list[Any] = standins.active()
-    return next((mock for mock in mocks if isinstance(mock, CatalogMock)), None)
+def for_each_split(
+    split: SplitArgument, all_splits: Collection[str], make: Callable[[str], Dataset]
+) -> Dataset | list[Dataset] | dict[str, Dataset]:
+    """Return `split` with a dataset in the place of each split string. `None` means all splits."""
+    if split is None:
+        return {name: make(name) for name in all_splits}
+    if isinstance(split, Mapping):
+        return {key: make(text) for key, text in split.items()}
+    return make(split) if isinstance(split, str) else list(map(make, split))
 
 
 def assemble(

@@ -10,8 +10,7 @@ from feedline.catalog._info import DatasetInfo
 from feedline.catalog.errors import ShardError, SplitError
 from feedline.catalog.splits import Range, resolve
 from feedline.core import FileChangedError, Table
-from feedline.core.engine.chunk import Form
-from feedline.core.engine.threads import default_threads
+from feedline.core.extend import Form, available_cpus
 from feedline.schema import Block, Bytes, Column, DataError, Image, Schema
 from feedline.schema.columns import Indices, concatenate, gather
 from feedline.schema.trees import leaves, map_leaves
@@ -83,7 +82,7 @@ class DecodedTable(Table):
         self._outputs = outputs or {name: name for name in features}
         self.schema = Schema(project(self._outputs, features))
         self.form = Form("pair") if outputs else Form()
-        self.threads = 1 if all(part.rows.is_in_python for part in parts) else default_threads()
+        self.threads = 1 if all(part.rows.is_in_python for part in parts) else available_cpus()
         self._starts = np.cumsum([0, *(part.stop - part.start for part in parts)])
 
     def __len__(self) -> int:

@@ -8,8 +8,9 @@ from typing import Any, overload
 
 from numpy.typing import DTypeLike
 
-from feedline.core import _looking, stages, standins
+from feedline.core import _looking, stages
 from feedline.core._blocks import blocks, declared_features
+from feedline.core._internal.overrides import current_override
 from feedline.core._user_code import UserCodeMethods
 from feedline.core.engine.chunk import Form
 from feedline.core.engine.iterator import Cursor, DatasetIterator
@@ -46,7 +47,7 @@ class Dataset(UserCodeMethods, HasTransients):
         if not isinstance(node, Node):
             raise TypeError("a Dataset comes from read, read_csv, from_arrays or GeneratorDataset")
         self._node = node
-        node.is_mocked |= bool(standins.active())
+        node.is_mocked |= current_override() is not None
         self._begin()
 
     def _begin(self) -> None:

@@ -5,26 +5,24 @@ from collections.abc import Iterator
 from typing import Any
 
 from feedline.core._dataset import Dataset
+from feedline.core._internal.overrides import reader
 from feedline.core.errors import PluginError
 from feedline.core.files import Paths, listed
 from feedline.core.sources.foreign import as_source
 from feedline.core.sources.nodes import SourceNode
-from feedline.core.standins import stand_in
 
 
+@reader
 def read(path: Paths, *, format: str | None = None, **options: Any) -> Dataset:
     """The data at `path`, through the plugin that is named after its suffix or URL scheme.
 
     A folder or a pattern goes by the files that it holds. `format` names the plugin outright, and
     `options` are passed to it.
     """
-    from feedline.core.formats import check_options, find_source, possible_sources
+    from feedline.core.formats import check_options, find_source
 
     if isinstance(path, Iterator) and not hasattr(path, "read"):
         path = list(path)
-    if (mocked := stand_in(path, options)) is not None:
-        check_options(options, possible_sources(path, format))
-        return mocked
     plugin = find_source(path, format)
     check_options(options, [plugin])
     source = plugin.load()(path, **options)

@@ -20,7 +20,6 @@ from feedline.core.formats import (
     find_source,
     format_of_name,
     is_cache,
-    possible_sources,
 )
 from feedline.core.plugins import PROVIDERS, SOURCES, WRITERS, Plugin
 from feedline.core.plugins import choose as choose_plugin

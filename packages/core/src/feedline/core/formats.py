@@ -6,9 +6,9 @@ import inspect
 import os
 import re
 from collections.abc import Container, Iterable
-from contextlib import suppress
 from itertools import islice
 
+from feedline.core._internal.overrides import current_override
 from feedline.core.errors import FormatError, MissingFileError, PluginError
 from feedline.core.files import COMPRESSION_SUFFIXES, Paths, listed, redacted
 from feedline.core.files._inputs import name_of
@@ -20,7 +20,6 @@ from feedline.core.plugins import (
     installed,
     unknown_format,
 )
-from feedline.core.standins import shadows
 from feedline.schema.errors import listing
 
 _URL = re.compile(r"([a-zA-Z][\w+.-]+)://")
@@ -87,7 +86,10 @@ def _formats(text: str, plugins: list[Plugin]) -> set[str]:
 
 def cache_folder(path: str) -> str:
     """Where the cache at `path` is. Under a mock, one that was written there comes first."""
-    return next(filter(is_cache, shadows(path)), path)
+    if (override := current_override()) is None:
+        return path
+    folder = override.cache_folder(os.path.abspath(os.path.expanduser(path)))
+    return folder if is_cache(folder) else path
 
 
 def is_cache(folder: str) -> bool:
@@ -120,13 +122,6 @@ def _formats_in_folder(top: str, known: Container[str]) -> set[str]:
 
 def _formats_of_names(names: Iterable[str], known: Container[str]) -> set[str]:
     return {found for name in names if (found := format_of_name(name, known))}
-
-
-def possible_sources(path: Paths, format: str | None) -> list[Plugin]:
-    """A mocked folder does not exist, and so does not show which plugin would read it."""
-    with suppress(FormatError, MissingFileError):
-        return [find_source(path, format)]
-    return installed()
 
 
 def check_options(options: Iterable[str], plugins: list[Plugin]) -> None:

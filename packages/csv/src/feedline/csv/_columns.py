@@ -4,7 +4,7 @@ import copy
 from collections.abc import Mapping, Sequence
 
 from feedline.core import Stacking
-from feedline.core.transient import HasTransients
+from feedline.core.extend import HasTransients
 from feedline.csv._faults import CsvError, bad_cell, csv_error, readable
 from feedline.csv._files import CsvFile, Section
 from feedline.csv._header import Header

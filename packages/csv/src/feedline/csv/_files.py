@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feedline.core.engine.threads import read_ahead
+from feedline.core.extend import read_ahead
 from feedline.core.files import Input, MappedFile
 from feedline.csv._faults import CsvError, broken_row, csv_error, readable, unfinished_row
 from feedline.csv._header import Format, Header, NeedsMore, read_header

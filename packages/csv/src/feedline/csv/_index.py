@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from feedline.core.engine.threads import map_in_order
+from feedline.core.extend import HasTransients, map_in_order
 from feedline.core.files import MappedFile
-from feedline.core.transient import HasTransients
 from feedline.csv._files import SECTION_BYTES, CsvFile, Section
 from feedline.parse import find_rows
 from feedline.schema.columns import Indices, gather

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feedline.core.engine.threads import map_in_order
+from feedline.core.extend import map_in_order
 from feedline.core.files import MappedFile
 from feedline.csv._columns import Positions
 from feedline.csv._faults import ENCODING_FIX, csv_error, marks_fix, place, readable, warn

@@ -3,7 +3,7 @@
 from typing import Any
 
 from feedline.core import Dataset
-from feedline.core.adapters import source_of
+from feedline.core.extend import source_of
 from feedline.core.files import Paths
 from feedline.csv._files import CsvFile
 from feedline.csv._read import read_csv

@@ -9,9 +9,8 @@ from typing import Any, Literal
 import numpy as np
 
 from feedline.core import Dataset, from_source
-from feedline.core.engine.threads import default_threads
+from feedline.core.extend import available_cpus, reader
 from feedline.core.files import MappedFile, Paths, find_files
-from feedline.core.standins import stand_in
 from feedline.csv._columns import Columns, Positions, find_positions
 from feedline.csv._dialects import shown_decimal
 from feedline.csv._faults import csv_error
@@ -36,6 +35,7 @@ SAMPLED_TABLE_BYTES = 256 << 20
 SAMPLED_STREAM_BYTES = 64 << 20
 
 
+@reader
 def read_csv(
     paths: Paths,
     *,
@@ -84,9 +84,6 @@ def read_csv(
         raise TypeError("header is True or False; for a header further down, pass skip_rows=")
     if operator.index(skip_rows or 0) < 0 or (threads is not None and operator.index(threads) < 1):
         raise ValueError("skip_rows must not be negative, and threads must be at least 1")
-    options = {"types": types, "columns": columns, "names": names, "defaults": defaults}
-    if (mocked := stand_in(paths, options)) is not None:
-        return mocked
     given_names = None if names is None else _distinct(names, "names")
     wanted = None if columns is None else _distinct(columns, "columns")
     by_column = [
@@ -116,14 +113,14 @@ def read_csv(
         if declared is None:
             undeclared.append(spelling.get(name, name))
 
-    reader = Reader(files, list(readings), wanted is None, threads, on_error == "skip", index)
-    readings |= _infer(reader, {name: readings[name] for name in undeclared})
+    opened = OpenedFiles(files, list(readings), wanted is None, threads, on_error == "skip", index)
+    readings |= _infer(opened, {name: readings[name] for name in undeclared})
     if not isinstance(defaults, Mapping):
         readings = {name: _with_default_if_it_fits(reading) for name, reading in readings.items()}
-    return from_source(reader.source(readings))
+    return from_source(opened.source(readings))
 
 
-class Reader:
+class OpenedFiles:
     """Opened files, on their way to becoming a source."""
 
     def __init__(
@@ -135,7 +132,7 @@ class Reader:
         skips: bool,
         index: bool | str | os.PathLike[str] = True,
     ):
-        self.files, self.threads, self.skips = files, threads or default_threads(), skips
+        self.files, self.threads, self.skips = files, threads or available_cpus(), skips
         self.positions: dict[tuple[str, ...], Positions] = find_positions(files, names, all_columns)
         self.in_place = all(file.mapped for file in files)
         self.index: RowIndex | None = None
@@ -192,19 +189,19 @@ def _require_one_order(files: list[CsvFile], names: tuple[str, ...]) -> None:
             )
 
 
-def _infer(reader: Reader, readings: dict[str, Reading]) -> dict[str, Reading]:
+def _infer(opened: OpenedFiles, readings: dict[str, Reading]) -> dict[str, Reading]:
     if not readings:
         return {}
     limit: float = SAMPLED_STREAM_BYTES
-    if reader.in_place:
-        total = sum(file.mapped.size for file in reader.files if file.mapped)
+    if opened.in_place:
+        total = sum(file.mapped.size for file in opened.files if file.mapped)
         limit = np.inf if total <= WHOLE_INFERENCE_BYTES else SAMPLED_TABLE_BYTES
-    sections = Limited(reader.sections(), most_bytes=limit)
-    found = reader.survey(sections, readings)
-    with MappedFile.reading([file.mapped for file in reader.files if file.mapped]):
-        if _has_late_decimal_commas(reader.files, found):
-            reader.files = with_decimal_comma(reader.files)
-            return _infer(reader, readings)
+    sections = Limited(opened.sections(), most_bytes=limit)
+    found = opened.survey(sections, readings)
+    with MappedFile.reading([file.mapped for file in opened.files if file.mapped]):
+        if _has_late_decimal_commas(opened.files, found):
+            opened.files = with_decimal_comma(opened.files)
+            return _infer(opened, readings)
         features = {
             name: choose_feature(found[name], _fills(r.default)) for name, r in readings.items()
         }

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from feedline.core.engine.chunk import Chunk
-from feedline.core.store import Store
+from feedline.core.extend import Store
 from feedline.csv._files import CsvFile
 from feedline.csv._index import RowIndex, ScannedIndex
-from feedline.schema import DataError
+from feedline.schema import Block, DataError
 from feedline.schema.columns import Indices
 
 KIND, VERSION = "feedline.csv.index", 1
@@ -35,10 +34,10 @@ class SavedIndex(RowIndex):
     def __reduce__(self) -> tuple[Any, ...]:
         return SavedIndex, self._arguments
 
-    def _offsets(self, index: ScannedIndex) -> Iterator[Chunk]:
+    def _offsets(self, index: ScannedIndex) -> Iterator[Block]:
         for starts in index.scan_without_keeping():
-            yield Chunk({"start": starts}, starts)
-        yield Chunk({"start": np.array([self.total_bytes])}, np.zeros(1, np.int64))
+            yield {"start": starts}
+        yield {"start": np.array([self.total_bytes])}
 
     def __len__(self) -> int:
         return len(self._table) - 1

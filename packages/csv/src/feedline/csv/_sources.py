@@ -8,9 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from feedline.core import Skipped, Stacking, Stream, Table
-from feedline.core.engine.threads import map_in_order
+from feedline.core.extend import Source, map_in_order
 from feedline.core.files import MappedFile
-from feedline.core.sources.protocols import Source
 from feedline.csv._columns import Columns
 from feedline.csv._faults import warn
 from feedline.csv._files import CsvFile, Section

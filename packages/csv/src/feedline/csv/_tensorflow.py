@@ -1,7 +1,6 @@
 """TensorFlow's make_csv_dataset, on the same reader as read_csv."""
 
 import codecs
-import io
 import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -10,20 +9,21 @@ from typing import Any
 import numpy as np
 
 from feedline.core import Dataset, from_source
+from feedline.core.extend import reader
 from feedline.core.files import Paths, find_files
-from feedline.core.standins import stand_in
 from feedline.csv._faults import csv_error
 from feedline.csv._files import CsvFile, open_files
 from feedline.csv._header import Format
 from feedline.csv._inference import Findings, Limited
 from feedline.csv._interleave import Interleaved
-from feedline.csv._read import SUFFIXES, Names, Reader
+from feedline.csv._read import SUFFIXES, Names, OpenedFiles
 from feedline.csv._sources import CsvStream
 from feedline.parse import Kind, Reading
 from feedline.schema import Bytes, Feature, Tensor
 from feedline.schema.errors import listing
 
 
+@reader
 def make_csv_dataset(
     file_pattern: Paths,
     batch_size: int,
@@ -56,9 +56,6 @@ def make_csv_dataset(
         raise ValueError("pass column_names, since there is no header to take them from")
     names = None if column_names is None else tuple(column_names)
     _require_distinct(names or ())
-    if (mocked := stand_in(file_pattern, {"names": names})) is not None:
-        file_pattern, header, field_delim, use_quote_delim = _as_file(mocked), True, ",", True
-        compression_type, encoding = None, "utf-8"
     # Cells stay bytes, so only an encoding that does not extend ASCII has to be converted.
     extends_ascii = "a,\n".encode(encoding).removeprefix(codecs.BOM_UTF8) == b"a,\n"
     given = Format(
@@ -77,10 +74,10 @@ def make_csv_dataset(
     picked = None if select_columns is None else [own.find(column) for column in select_columns]
     _require_distinct(picked or ())
     chosen = [name for name in all_names if picked is None or name in picked]
-    reader = Reader(files, chosen, picked is None, None, bool(ignore_errors))
+    opened = OpenedFiles(files, chosen, picked is None, None, bool(ignore_errors))
     plain = Reading(Bytes(), na_values=(na_value,) * bool(na_value), usual_gaps=False)
     if column_defaults is None:
-        readings = _infer(reader, dict.fromkeys(chosen, plain), num_rows_for_inference)
+        readings = _infer(opened, dict.fromkeys(chosen, plain), num_rows_for_inference)
     elif len(column_defaults) != len(chosen):
         raise ValueError(
             f"there are {len(column_defaults)} column_defaults for the columns {listing(chosen)}"
@@ -91,7 +88,7 @@ def make_csv_dataset(
     seed = operator.index(shuffle_seed or 0)
     readers = max(operator.index(num_parallel_reads or 1), 1)
     interleaves = len(files) > 1 and (shuffle or readers > 1)
-    source = reader.source(readings, as_stream=interleaves)
+    source = opened.source(readings, as_stream=interleaves)
     if interleaves:
         assert isinstance(source, CsvStream)
         dataset = from_source(Interleaved(source, readers, seed if shuffle else None))
@@ -100,20 +97,9 @@ def make_csv_dataset(
     if label_name is not None:
         dataset = dataset.with_label(label_name)
     if shuffle:
-        dataset = dataset.shuffle(shuffle_buffer_size, seed=seed)
+        dataset = dataset.shuffle(buffer_size=shuffle_buffer_size, seed=seed)
     dataset = dataset.repeat(num_epochs).batch(batch_size)
     return dataset.prefetch(max(prefetch_buffer_size, 0)) if prefetch_buffer_size else dataset
-
-
-def _as_file(rows: Dataset) -> io.BytesIO:
-    """Fake rows are parsed like real ones, so that they get TensorFlow's types."""
-    import tempfile
-
-    from feedline.csv._write import write_csv
-
-    with tempfile.NamedTemporaryFile() as file:
-        write_csv(rows, file.name)
-        return io.BytesIO(file.read())
 
 
 def _require_distinct(names: Sequence[str]) -> None:
@@ -152,10 +138,12 @@ def _declared(plain: Reading, default: Any) -> Reading:
     )
 
 
-def _infer(reader: Reader, readings: dict[str, Reading], rows: int | None) -> dict[str, Reading]:
-    sections = Limited(reader.sections(), most_rows=np.inf if rows is None else rows)
+def _infer(
+    opened: OpenedFiles, readings: dict[str, Reading], rows: int | None
+) -> dict[str, Reading]:
+    sections = Limited(opened.sections(), most_rows=np.inf if rows is None else rows)
     features = {
-        name: _narrowest(f) for name, f in reader.survey(sections, readings, narrow=True).items()
+        name: _narrowest(f) for name, f in opened.survey(sections, readings, narrow=True).items()
     }
     return {
         name: replace(

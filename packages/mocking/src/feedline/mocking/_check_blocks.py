@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from feedline.core.digest import digest_of_rows
-from feedline.core.engine.chunk import collated
-from feedline.core.sources.foreign import conform
+from feedline.core.extend import collated, conform, digest_of_rows
 from feedline.schema import Block, ClassLabel, Column, DataError, Ragged, Schema, SparseRows
 from feedline.schema.columns import concatenate, gather, row_count, rows_of
 from feedline.schema.errors import excerpt, listing

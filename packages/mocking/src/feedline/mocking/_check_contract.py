@@ -10,10 +10,14 @@ from typing import Any
 import numpy as np
 
 from feedline.core import Dataset, from_arrays, from_source
-from feedline.core.adapters import node_of, source_of
-from feedline.core.engine.node import WHOLE
-from feedline.core.sources.foreign import as_source, conform
-from feedline.core.sources.protocols import Source, sampled_rows
+from feedline.core.extend import (
+    Source,
+    as_source,
+    conform,
+    is_in_source_order,
+    sampled_rows,
+    source_of,
+)
 from feedline.mocking._check_blocks import Breach, checked_copy, joined, overwrite, require_same
 from feedline.schema import Block, Schema
 from feedline.schema.columns import Indices, gather, row_count, slice_rows
@@ -53,8 +57,7 @@ def problems_of(
 def _unwrapped(source: Any) -> Any:
     if not isinstance(source, Dataset):
         return source
-    traits = node_of(source).traits
-    if traits.counters or traits.batch_levels or traits.share != WHOLE:
+    if not is_in_source_order(source):
         raise TypeError("check a source as it is before shuffle, shard and batch")
     # With `schema` and `blocks`, a dataset that has stages is itself a stream.
     return source if (bare := source_of(source)) is None else bare
@@ -237,7 +240,7 @@ class _Pipelines:
 
     def _batches(self, rows: Dataset, ranks: int = 1, rank: int = 0, size: int = 7) -> Any:
         buffer_size = None if isinstance(self._subject, _Table) else 16
-        rows = rows.take(self._subject.count).shuffle(buffer_size, seed=1)
+        rows = rows.take(self._subject.count).shuffle(buffer_size=buffer_size, seed=1)
         return rows.shard(ranks, rank, even=False).batch(size).create_dict_iterator()
 
     def _require(self, batches: Iterable[Block], numbers: Iterable[Block]) -> None:

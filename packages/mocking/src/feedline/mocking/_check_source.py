@@ -1,8 +1,9 @@
-"""check_source. The checks themselves are imported on first use."""
+"""check_source."""
 
 from collections.abc import Mapping
 from typing import Any
 
+from feedline.mocking._check_contract import problems_of
 from feedline.schema import FeedlineError
 
 
@@ -29,8 +30,6 @@ def check_source(
             with each other, and rows that the source never shows are not missed.
         max_rows: How many rows to read from a larger source.
     """
-    from feedline.mocking._check_contract import problems_of
-
     if max_rows < 1:
         raise ValueError(f"max_rows must be at least 1, got {max_rows}")
     is_opener = callable(source) and (isinstance(source, type) or not hasattr(source, "schema"))

@@ -2,26 +2,30 @@
 
 import operator
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
+from feedline.catalog.tables import DecodedTable, Part
+from feedline.core import Dataset, from_source
+from feedline.mocking._rows import FakeRows
 from feedline.schema import FeatureLike, Schema
-
-if TYPE_CHECKING:
-    from feedline.core import Dataset
 
 
 def fake(
     schema: Mapping[str, FeatureLike], num_examples: int, seed: int = 0, missing: float = 0.0
-) -> "Dataset":
-    """A table of random rows. The same arguments give the same rows, in every release.
+) -> Dataset:
+    """Make a table of random rows. The same arguments give the same rows, in every release.
 
-    `missing` is the share of gaps among the values that can be one: NaN, NaT, and empty text or
-    bytes. The other values stay as they are without it.
+    Args:
+        schema: Features or dtypes by column.
+        num_examples: The number of rows.
+        seed: Chooses the values. It lies between 0 and 2**32 - 1.
+        missing: The share of gaps among the values that can be one: NaN, NaT, and empty text or
+            bytes. The other values stay as they are without it.
+
+    Example:
+        >>> from feedline.mocking import fake
+        >>> fake({"age": int}, 3).to_arrays()["age"].tolist()
+        [172, 47, 117]
     """
-    from feedline.catalog.tables import DecodedTable, Part
-    from feedline.core import from_source
-    from feedline.mocking._rows import FakeRows
-
     features, count = Schema(schema), checked_count(num_examples)
     if not features:
         raise ValueError("the schema has no columns")

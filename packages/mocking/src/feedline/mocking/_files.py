@@ -11,6 +11,7 @@ from feedline.catalog.assembly import assemble
 from feedline.catalog.tables import Origin, Part
 from feedline.core import Dataset
 from feedline.mocking._fake import fake
+from feedline.mocking._mock import Mock
 from feedline.mocking._rows import FakeRows, seed_of
 from feedline.schema import ClassLabel, Image, Schema, as_feature
 from feedline.schema.errors import NameFinder, listing, unknown_column
@@ -18,39 +19,42 @@ from feedline.schema.errors import NameFinder, listing, unknown_column
 _IMAGE_OPTIONS = ("shape", "classes", "decoders", "as_supervised")
 
 
-class FileMocks:
-    def __init__(self, schemas: Mapping[Any, Any]):
-        if not all(isinstance(schema, Mapping) for schema in schemas.values()):
-            raise TypeError("schemas is a dict of schemas by pattern: {'*.csv': {'age': np.int64}}")
-        self._schemas = {os.fspath(key): Schema(schema) for key, schema in schemas.items()}
+def fake_files(mock: Mock, paths: Any, options: Mapping[str, Any]) -> Dataset | None:
+    """Return what a reader with these options gives for `paths`, if the mock covers them."""
+    given = paths if isinstance(paths, list | tuple | set) else [paths]
+    names = [os.fsdecode(path) for path in given if isinstance(path, str | os.PathLike)]
+    patterns = {name: _first_match(name, mock.schemas) for name in names}
+    if not any(patterns.values()):
+        return None
+    if uncovered := [name for name, pattern in patterns.items() if pattern is None]:
+        raise ValueError(f"schemas= covers some of these files, but not {listing(uncovered)}")
+    schema, *others = (mock.schemas[pattern] for pattern in patterns.values() if pattern)
+    if any(other != schema for other in others):
+        raise ValueError(f"{listing(names)} are read together, but have different schemas")
+    path = names[0]
+    if mock.as_dataset_fn is not None:
+        raise ValueError(
+            f"{path} matches schemas=, but as_dataset_fn gives rows only to load and read_tfds. "
+            "For rows of your own, write them to a real file. For random ones, pass schemas= to "
+            "a mock_data of its own, around or inside this one."
+        )
+    count, seed = _count_and_seed(mock.num_examples, path, patterns[path], options.get("split"))
+    if any(options.get(name) for name in _IMAGE_OPTIONS) or options.get("dtype") is not None:
+        images = _Images(_as_images(schema, options, path), path, count, seed)
+        return assemble(images, "all", options.get("decoders"), bool(options.get("as_supervised")))
+    return _as_read(schema, options, path, count, seed)
 
-    def dataset(
-        self, paths: Any, options: Mapping[str, Any], counts: int | dict[str, int]
-    ) -> Dataset | None:
-        # Only a list can be looked at without using up what the real reader needs.
-        given = paths if isinstance(paths, list | tuple | set) else [paths]
-        names = [os.fsdecode(path) for path in given if isinstance(path, str | os.PathLike)]
-        patterns = {name: _first_match(name, self._schemas) for name in names}
-        if not any(patterns.values()):
-            return None
-        if uncovered := [name for name, pattern in patterns.items() if pattern is None]:
-            raise ValueError(f"schemas= covers some of these files, but not {listing(uncovered)}")
-        schema, *others = (self._schemas[pattern] for pattern in patterns.values() if pattern)
-        if any(other != schema for other in others):
-            raise ValueError(f"{listing(names)} are read together, but have different schemas")
-        count, seed = counts, 0
-        if isinstance(counts, dict):
-            keys = [options.get("split"), patterns[names[0]], _first_match(names[0], counts)]
-            if (key := next((key for key in keys if key in counts), None)) is None:
-                raise ValueError(f"num_examples has no pattern that matches {names[0]!r}")
-            count, seed = counts[key], seed_of(key)
-        assert isinstance(count, int)
-        if any(options.get(name) for name in _IMAGE_OPTIONS) or options.get("dtype") is not None:
-            images = _Images(_as_images(schema, options, names[0]), names[0], count, seed)
-            return assemble(
-                images, "all", options.get("decoders"), bool(options.get("as_supervised"))
-            )
-        return _as_read(schema, options, names[0], count, seed)
+
+def _count_and_seed(
+    counts: int | dict[str, int], path: str, pattern: str | None, split: str | None
+) -> tuple[int, int]:
+    """A dict of counts goes by the split, else by the schema's pattern, else by its own ones."""
+    if not isinstance(counts, dict):
+        return counts, 0
+    for key in (split, pattern, _first_match(path, counts)):
+        if key is not None and key in counts:
+            return counts[key], seed_of(key)
+    raise ValueError(f"num_examples has no pattern that matches {path!r}")
 
 
 def _first_match(path: str, patterns: Iterable[str]) -> str | None:

@@ -5,7 +5,11 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from feedline.schema import FeatureLike
+from feedline.catalog.folders import local_path
+from feedline.mocking._fake import checked_count
+from feedline.mocking._mock import Mock
+from feedline.mocking._registry import installed
+from feedline.schema import FeatureLike, Schema
 
 
 @contextmanager
@@ -22,14 +26,32 @@ def mock_data(
     Args:
         num_examples: The number of rows, which are the same for every split. With a dict by split,
             or by pattern of `schemas`, each has its own number and its own rows.
-        as_dataset_fn: Called as `(builder, split=, decoders=)`, it returns the rows to use in the
-            place of random ones: dicts that fit `builder.info.features`, or a `Dataset`.
+        as_dataset_fn: Called as `(builder, split=, decoders=)`, it returns the rows that `load`
+            gives in the place of random ones: dicts that fit `builder.info.features`, or a
+            `Dataset`. It cannot answer for the files of `schemas`; reading one of those raises.
         data_dir: The metadata of datasets that have no builder. It overrides that of `load`.
         schemas: Schemas by file pattern. Readers give fake rows for the paths that match.
-    """
-    from feedline.core import standins
-    from feedline.mocking._mock import Mock
 
-    mock = Mock(num_examples, as_dataset_fn, data_dir, schemas or {})
-    with standins.installed(mock, mock.pickled()):
+    Example:
+        >>> from feedline.catalog import load
+        >>> from feedline.mocking import mock_data
+        >>> with mock_data(num_examples=5):
+        ...     load("mnist", split="train").to_arrays()["label"].tolist()
+        [1, 9, 2, 5, 3]
+    """
+    folder = local_path(data_dir) if data_dir else None
+    mock = Mock(_checked_counts(num_examples), as_dataset_fn, folder, _checked(schemas or {}))
+    with installed(mock):
         yield
+
+
+def _checked_counts(counts: int | Mapping[str, int]) -> int | dict[str, int]:
+    if isinstance(counts, Mapping):
+        return {os.fspath(key): checked_count(count) for key, count in counts.items()}
+    return checked_count(counts)
+
+
+def _checked(schemas: Mapping[Any, Mapping[str, FeatureLike]]) -> dict[str, Schema]:
+    if not all(isinstance(schema, Mapping) for schema in schemas.values()):
+        raise TypeError("schemas is a dict of schemas by pattern: {'*.csv': {'age': np.int64}}")
+    return {os.fspath(pattern): Schema(schema) for pattern, schema in schemas.items()}

@@ -13,7 +13,7 @@ import numpy as np
 
 from feedline.catalog.encoding import row_encoder
 from feedline.catalog.tables import StoredRows
-from feedline.core.transient import HasTransients
+from feedline.core.extend import HasTransients
 from feedline.mocking._draws import Draws
 from feedline.schema import Block, DataError, Schema, Sparse
 from feedline.schema.columns import Indices, concatenate, gather

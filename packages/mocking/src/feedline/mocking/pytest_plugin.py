@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from feedline.mocking import mock_data
+from feedline import mocking
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -22,9 +22,12 @@ def mocked_data(request: pytest.FixtureRequest) -> Iterator[Callable[..., None]]
     with ExitStack() as mocks:
 
         def enter(*arguments: Any, **options: Any) -> None:
-            mocks.enter_context(mock_data(*arguments, **options))
+            mocks.enter_context(mocking.mock_data(*arguments, **options))
 
-        enter(*marker.args, **marker.kwargs) if marker else enter()
+        if marker is None:
+            enter()
+        else:
+            enter(*marker.args, **marker.kwargs)
         yield enter
 
 

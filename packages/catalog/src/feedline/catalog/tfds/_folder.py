@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from feedline.catalog._folders import TFDS_INFO, read_json
 from feedline.catalog._info import DatasetInfo, SplitInfo, Splits
 from feedline.catalog.errors import DatasetNotFoundError
+from feedline.catalog.folders import TFDS_INFO, read_json
 from feedline.catalog.splits import Range
 from feedline.catalog.tables import Origin, Part
 from feedline.catalog.tfds._features import FeatureReader

@@ -12,10 +12,8 @@ from feedline.catalog.errors import DatasetNotFoundError, ShardError
 from feedline.catalog.tables import StoredRows
 from feedline.catalog.tfds._columns import LeafReader
 from feedline.catalog.tfds._features import Keys, Storage
-from feedline.core.digest import digest_of_rows
+from feedline.core.extend import HasTransients, digest_of_rows, sampled_rows
 from feedline.core.files import MappedFile
-from feedline.core.sources.protocols import sampled_rows
-from feedline.core.transient import HasTransients
 from feedline.parse.tfrecord import ExampleParser, RecordError, find_records
 from feedline.schema import Block, Schema
 from feedline.schema.columns import Indices

@@ -6,19 +6,18 @@ from collections.abc import Iterable
 
 from feedline.core._constructors import from_source
 from feedline.core._dataset import Dataset
+from feedline.core._internal.overrides import reader
 from feedline.core.engine.node import WHOLE
 from feedline.core.engine.run import chunks, opened
 from feedline.core.errors import MissingFileError
 from feedline.core.formats import cache_folder
-from feedline.core.standins import stand_in
 from feedline.core.store import Store
 from feedline.schema import DataError
 
 
+@reader
 def read_cache(path: str | os.PathLike[str], *, columns: Iterable[str] | None = None) -> Dataset:
     """The rows that `cache(path)` or `feedline convert` stored, even if their source is gone."""
-    if (mocked := stand_in(path, {"columns": columns})) is not None:
-        return mocked
     store = Store(cache_folder(os.fspath(path).removeprefix("file://")))
     if not (store.path / "manifest.json").is_file():
         raise MissingFileError(errno.ENOENT, "No cache has been written here", os.fspath(path))

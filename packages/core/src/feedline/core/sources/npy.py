@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 
 from feedline.core._constructors import from_source
 from feedline.core._dataset import Dataset
+from feedline.core._internal.overrides import reader
 from feedline.core.engine.threads import default_threads
 from feedline.core.errors import FileChangedError
 from feedline.core.files import Input, MappedFile, Paths, find_files
 from feedline.core.files._local import TemporaryCopy
 from feedline.core.files.seekable import on_disk
 from feedline.core.sources.protocols import Table
-from feedline.core.standins import stand_in
 from feedline.core.transient import HasTransients
 from feedline.schema import Block, DataError, FeedlineError, Schema, feature_of
 from feedline.schema.casting import as_array
@@ -31,6 +31,7 @@ from feedline.schema.errors import UnknownColumnError, unknown_column
 _LONGEST_HEADER = 1 << 20
 
 
+@reader
 def read_npy(
     paths: Paths,
     *,
@@ -40,10 +41,6 @@ def read_npy(
 ) -> Dataset:
     """Rows along the first axis: of the one column `name`, or of a structured array's fields."""
     wanted = _names(columns)
-    if (
-        mocked := stand_in(paths, {"name": None if name == "data" else name, "columns": wanted})
-    ) is not None:
-        return mocked
     tables = []
     for source in find_files(paths, (".npy",), None, storage_options):
         place = _Place(_mapped(on_disk(source)))
@@ -52,6 +49,7 @@ def read_npy(
     return _joined(tables)
 
 
+@reader
 def read_npz(
     paths: Paths,
     *,
@@ -60,8 +58,6 @@ def read_npz(
 ) -> Dataset:
     """A column for each array. Compressed arrays are unpacked to temporary files."""
     wanted = _names(columns)
-    if (mocked := stand_in(paths, {"columns": wanted})) is not None:
-        return mocked
     tables = []
     for source in find_files(paths, (".npz",), None, storage_options):
         if source.compression == "zip" and not source.name.lower().endswith(".zip"):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from feedline.core import standins
+from feedline.core._internal.overrides import current_override
 from feedline.core.engine.chunk import Chunk
 from feedline.core.engine.node import WHOLE, Columns, Mark, Node, Reader, Stage
 from feedline.core.engine.run import Pass, chunks, opened
@@ -64,8 +64,8 @@ class Cache(Stage, HasTransients):
         """Rows that a mock may have touched are kept apart from real ones, and end with it."""
         if self._path is None:
             return None
-        if shadows := standins.shadows(self._path):
-            return shadows[0]
+        if (override := current_override()) is not None:
+            return override.cache_folder(self._path)
         return None if any(node.is_mocked for node in self.walk()) else self._path
 
     def _rows(self) -> Iterator[Chunk]:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from feedline.core import standins
+from feedline.core._internal.overrides import VARIABLE
 from feedline.core.errors import UserCodeError
 from feedline.core.workers.calls import Calls, Outcome, user_error
 from feedline.core.workers.messages import receive, send
@@ -49,8 +49,7 @@ def _enter(environment: dict[str, str], folder: str, code: bytes) -> bytes:
 
 def load_calls(code: bytes) -> Calls:
     shipped: tuple[str, Calls] = pickle.loads(code)
-    mocks, calls = shipped
-    standins.adopt(mocks)
+    os.environ[VARIABLE], calls = shipped
     # Loading may have imported a module that seeds these, alike in every worker.
     random.seed()
     if "numpy.random" in sys.modules:

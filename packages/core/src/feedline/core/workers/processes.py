@@ -21,7 +21,7 @@ from typing import Any
 
 import numpy as np
 
-from feedline.core import standins
+from feedline.core._internal.overrides import VARIABLE
 from feedline.core.errors import UserCodeError
 from feedline.core.workers.calls import Calls, Outcome, Request
 from feedline.core.workers.messages import receive, send
@@ -196,8 +196,7 @@ class ExecutorLink:
 
 def _run(calls: Calls | bytes, request: Request) -> Outcome:
     if isinstance(calls, bytes):
-        mocks, calls = _unpack(calls)
-        standins.adopt(mocks)
+        os.environ[VARIABLE], calls = _unpack(calls)
     assert not isinstance(calls, bytes)
     return calls(request, np.zeros(1, np.int64))
 

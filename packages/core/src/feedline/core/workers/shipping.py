@@ -1,5 +1,6 @@
 """Packing user code for another process."""
 
+import os
 import sys
 import threading
 from contextlib import ExitStack, suppress
@@ -9,7 +10,7 @@ from typing import Any
 
 import cloudpickle
 
-from feedline.core import standins
+from feedline.core._internal.overrides import VARIABLE, current_override
 from feedline.core.errors import UserCodeError
 from feedline.core.identity import is_user_module
 from feedline.core.workers.calls import Calls
@@ -19,8 +20,9 @@ _REGISTRY_LOCK = threading.Lock()
 
 def pack(calls: Calls) -> bytes:
     """What a worker needs to run `calls` as this process would, under the same mocks."""
+    override = os.environ.get(VARIABLE, "") if current_override() is not None else ""
     try:
-        return by_value((standins.shared(), calls), calls.function)
+        return by_value((override, calls), calls.function)
     except Exception as error:
         raise UserCodeError(
             f"{calls.name} cannot be sent to worker processes: {error}. Open files, locks and "

@@ -1,20 +1,25 @@
-"""What `load` was asked for, and the builder or folder that answers it."""
+"""From a dataset's name or path to the builder or prepared folder that answers for it."""
 
+import os
 import re
 from pathlib import Path
 
-from feedline.catalog import _folders
+from feedline.catalog import folders
 from feedline.catalog._builder import DatasetBuilder
-from feedline.catalog._folders import CONFIG, NAME, OWN_INFO, versions
+from feedline.catalog._prepared import PreparedFolder
 from feedline.catalog._registry import builder_named, list_datasets
-from feedline.catalog.errors import DatasetNotFoundError, suggestion
+from feedline.catalog.errors import DatasetNotFoundError, SplitError, suggestion
+from feedline.catalog.folders import CONFIG, NAME, OWN_INFO, versions
+from feedline.catalog.tables import Origin
+from feedline.catalog.tfds import TfdsFolder
+from feedline.schema import Schema
 from feedline.schema.errors import excerpt, listing
 
 _VERSION_PATTERN = r"(?:\d+|\*)(?:\.(?:\d+|\*)){2}"
 
 
-class Request:
-    """`NAME[/CONFIG][:VERSION]`, or a builder."""
+class DatasetQuery:
+    """What `load` was asked for: `NAME[/CONFIG][:VERSION]`, or a builder."""
 
     def __init__(self, dataset: str | DatasetBuilder | type[DatasetBuilder]):
         self.builder: DatasetBuilder | None = None
@@ -27,7 +32,8 @@ class Request:
             self.builder, self.builder_class = dataset, type(dataset)
             return
         pattern = rf"({NAME})(?:/({CONFIG}))?(?::({_VERSION_PATTERN}))?"
-        if not (match := isinstance(dataset, str) and re.fullmatch(pattern, dataset)):
+        match = re.fullmatch(pattern, dataset) if isinstance(dataset, str) else None
+        if match is None:
             raise ValueError(
                 f"{excerpt(dataset)} is not a dataset's name. Write it like 'mnist', 'lm1b/bytes' "
                 "or 'mnist:3.*.*', and pass a folder as data_dir= or to read_tfds."
@@ -37,7 +43,7 @@ class Request:
         self.name = kind.name if kind else self.name
         if kind and self.config in (None, *kind.configs):
             builder = kind(self.config) if self.config else kind()
-            self.builder = builder if _folders.matches(builder.version, self.version) else None
+            self.builder = builder if folders.matches(builder.version, self.version) else None
 
     def folder_in(self, root: Path) -> Path | None:
         """The prepared folder to use: the builder's own version, or else the highest."""
@@ -53,21 +59,25 @@ class Request:
             found = current or [folder for folder in found if not (folder / OWN_INFO).exists()]
         return found[0] if found else None
 
+    def open(self, folder: Path) -> Origin:
+        """Open a prepared folder, with the builder's features where they agree with it."""
+        return _open_version(folder, self.builder.info.features if self.builder else None)
+
     def _default_config(self, top: Path) -> str | None:
         kind = self.builder_class
-        return kind.configs[0] if kind and kind.configs else _folders.default_config(top)
+        return kind.configs[0] if kind and kind.configs else folders.default_config(top)
 
-    def not_found(self, root: Path, mocked: bool) -> DatasetNotFoundError:
+    def why_not_found(self, root: Path) -> str:
         top, kind = root / self.name, self.builder_class
-        configs = list(dict.fromkeys([*(kind.configs if kind else ()), *_folders.configs(top)]))
+        configs = list(dict.fromkeys([*(kind.configs if kind else ()), *folders.configs(top)]))
         home = top / (self.config or self._default_config(top) or "")
         present = [folder.name for folder in versions(home)]
         if not (kind or configs or versions(top)):
-            local = [folder.name for folder in _folders.subfolders(root)]
+            local = [folder.name for folder in folders.subfolders(root)]
             known = sorted({*list_datasets(), *local} - {"downloads", self.name})
             problem = (
                 f"there is no dataset {self.name!r}.{suggestion(self.name, known)} No builder has "
-                f"that name, and {top} has no X.Y.Z/{_folders.TFDS_INFO}. Known: {listing(known)}."
+                f"that name, and {top} has no X.Y.Z/{folders.TFDS_INFO}. Known: {listing(known)}."
             )
         elif self.config and self.config not in configs:
             problem = (
@@ -77,13 +87,42 @@ class Request:
         elif not (kind or present or self.config):
             problem = f"{top} has the configs {listing(configs)}; name one as '{self.name}/CONFIG'."
         else:
-            present += [kind.version] if kind and kind.version not in present else []
+            if kind and kind.version not in present:
+                present.append(kind.version)
             problem = (
                 f"{self.name} has no version {self.version} in {home}, only {listing(present)}."
             )
-        if mocked:
-            problem += (
-                " A mock needs no rows, but it needs the metadata: copy dataset_info.json, "
-                "features.json and any label files there, or pass mock_data(data_dir=)."
-            )
-        return DatasetNotFoundError(problem)
+        return problem
+
+
+def open_dataset_folder(path: str | os.PathLike[str], split: str | None) -> tuple[Origin, str]:
+    """Return the dataset at `path`, and `split` or else the only split that it has."""
+    origin = _open_version(_version_folder(folders.local_path(path)), None)
+    if split is not None:
+        return origin, split
+    names = list(origin.info.splits)
+    if len(names) != 1:
+        raise SplitError(f"{path} has the splits {listing(names)}; choose with split=")
+    return origin, names[0]
+
+
+def _open_version(folder: Path, declared: Schema | None) -> Origin:
+    if (folder / OWN_INFO).exists():
+        return PreparedFolder(folder, declared)
+    return TfdsFolder(folder, declared)
+
+
+def _version_folder(path: Path) -> Path:
+    if folders.is_dataset(path):
+        return path
+    if path.is_file():
+        raise DatasetNotFoundError(
+            f"{path} is one file. Pass the folder that has its {folders.TFDS_INFO}, and split=."
+        )
+    if found := versions(path) or versions(path / (folders.default_config(path) or "")):
+        return found[0]
+    if inner := folders.configs(path):
+        raise DatasetNotFoundError(f"{path} holds {listing(inner)}; pass the folder of one of them")
+    raise DatasetNotFoundError(
+        f"there is no {folders.TFDS_INFO} in {path}, nor in a version folder below it"
+    )

@@ -32,6 +32,47 @@ from feedline.core.transient import HasTransients
 from feedline.core.workers.shipping import by_value as _by_value
 from feedline.schema.columns import row_count
 
+__all__ = [
+    "OVERRIDE_VARIABLE",
+    "PROVIDERS",
+    "SOURCES",
+    "WHOLE",
+    "WRITERS",
+    "Dataset",
+    "Form",
+    "HasTransients",
+    "Override",
+    "Plugin",
+    "Skipped",
+    "Source",
+    "Stacking",
+    "Store",
+    "StoredTable",
+    "Stream",
+    "Table",
+    "as_source",
+    "available_cpus",
+    "check_options",
+    "choose_plugin",
+    "collated",
+    "conform",
+    "digest_of_rows",
+    "find_source",
+    "format_of_name",
+    "installed_plugins",
+    "is_cache",
+    "is_in_source_order",
+    "map_in_order",
+    "pickle_by_value",
+    "read_ahead",
+    "reader",
+    "sampled_rows",
+    "set_override_provider",
+    "size_in_bytes",
+    "source_of",
+    "substitute",
+]
+
 
 def pickle_by_value(value: object) -> bytes:
     return _by_value(value, value)

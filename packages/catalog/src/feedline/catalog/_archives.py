@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from gzip import BadGzipFile
 from pathlib import Path, PurePosixPath
 from typing import IO, Self
 
@@ -19,7 +20,7 @@ _PIECE_BYTES = 1 << 20
 
 
 class StrictMember(tarfile.TarInfo):
-    """`tarfile` takes a missing or damaged header for the archive's end, which would lose files."""
+    """Raises for a missing or damaged header, which `tarfile` takes for the archive's end."""
 
     @classmethod
     def fromtarfile(cls, tar: tarfile.TarFile) -> Self:
@@ -32,10 +33,10 @@ class StrictMember(tarfile.TarInfo):
 
 
 def unpack(archive: Path, folder: Path) -> Path:
-    """A tar or zip file gives `folder`, and a compressed file gives the file inside `folder`."""
+    """Unpack into `folder`. Return it for a tar or zip, and else the one file that it now has."""
     folder.mkdir(parents=True)
     (source,) = find_files(archive, ())
-    with naming(archive):
+    with archive_errors(archive):
         if source.compression == "zip":
             _unzip(archive, folder)
         elif tarfile.is_tarfile(archive):
@@ -49,10 +50,8 @@ def unpack(archive: Path, folder: Path) -> Path:
 
 
 @contextmanager
-def naming(archive: Path) -> Iterator[None]:
+def archive_errors(archive: Path) -> Iterator[None]:
     """Turn the errors of the archive and compression modules into one that names the file."""
-    from gzip import BadGzipFile
-
     faults = tarfile.TarError, zipfile.BadZipFile, BadGzipFile, zlib.error, lzma.LZMAError, EOFError
     try:
         yield

@@ -17,9 +17,21 @@ from feedline.schema.errors import listing
 
 
 class DatasetBuilder:
-    """A subclass gives `schema`, `sources`, `splits` and `generate`.
+    """The recipe of a dataset. A subclass gives `schema`, `sources`, `splits` and `generate`.
 
     Those that depend on `self.config` can be properties. Raise `version` whenever the rows change.
+
+    Args:
+        config: One of `configs`. By default the first.
+
+    Example:
+        >>> from feedline.catalog import DatasetBuilder
+        >>> class Words(DatasetBuilder):
+        ...     schema = {"word": str}
+        ...     def generate(self, split, files):
+        ...         yield from [{"word": "one"}, {"word": "two"}]
+        >>> Words().prepare("data").splits["train"].num_examples
+        2
     """
 
     name: str = ""
@@ -71,15 +83,28 @@ class DatasetBuilder:
         )
 
     def generate(self, split: str, files: Mapping[str, Path]) -> Iterable[Mapping[str, Any]]:
-        """The rows of a split, as dicts. `files` has the path of each source that it needs."""
+        """Yield the rows of a split, as dicts that fit the schema.
+
+        Args:
+            split: The split's name.
+            files: The path of each source that the split `needs`, by its key in `sources`.
+        """
         raise NotImplementedError(f"{type(self).__name__} does not define generate")
 
     def needs(self, split: str) -> Iterable[str]:
-        """The keys of the sources that a split is made from."""
+        """Return the keys of the sources that a split is made from. By default, all.
+
+        Args:
+            split: The split's name.
+        """
         return self.sources
 
     def complete_schema(self, files: Mapping[str, Path]) -> Mapping[str, FeatureLike]:
-        """The schema with what only the sources can tell, such as the names of the classes."""
+        """Return the schema with what only the sources can tell, such as the classes' names.
+
+        Args:
+            files: The paths of the sources that the splits being prepared need, by key.
+        """
         return self.schema
 
     @reader
@@ -90,14 +115,29 @@ class DatasetBuilder:
         manual_dir: str | os.PathLike[str] | None = None,
         verify: bool = True,
     ) -> DatasetInfo:
-        """Fetch and write whatever is not there yet, as `load` does on first use."""
+        """Fetch and write whatever is not there yet, as `load` does on first use.
+
+        Args:
+            data_dir: Where datasets are kept. By default `$FEEDLINE_DATA_DIR`, or else the user's
+                cache folder.
+            manual_dir: Where files fetched by hand are. By default `downloads/manual` in
+                `data_dir`.
+            verify: Whether to insist on the builder's checksums and split sizes.
+
+        Returns:
+            The dataset's info with the sizes of its splits, which also becomes `self.info`.
+        """
         root = data_root(data_dir)
         self.info = prepare(self, root, None, Fetcher(root, manual_dir, verify), verify).info
         return self.info
 
     @classmethod
     def described_by(cls, info: DatasetInfo) -> "DatasetBuilder":
-        """A builder that only has metadata."""
+        """Make a builder that has only metadata, and cannot generate rows.
+
+        Args:
+            info: The metadata.
+        """
         builder = cls.__new__(cls)
         builder.info, builder.schema, builder.splits = info, info.features, info.splits
         builder.name, builder.config, builder.version = info.name, info.config, info.version

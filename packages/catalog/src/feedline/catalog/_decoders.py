@@ -14,14 +14,22 @@ Decoders: TypeAlias = Mapping[str, Any]
 
 
 class SkipDecoding:
-    """Leaves a feature as it is stored: an image as the bytes of its file, and text as bytes."""
+    """Leaves a feature as it is stored: an image as the bytes of its file, and text as bytes.
+
+    Example:
+        >>> from feedline.catalog import SkipDecoding, load
+        >>> from feedline.mocking import mock_data
+        >>> with mock_data():
+        ...     load("mnist", "test", decoders={"image": SkipDecoding()})[0]["image"][1:4]
+        b'PNG'
+    """
 
     def __repr__(self) -> str:
         return "SkipDecoding()"
 
 
 def undecoded(feature: Feature, decoder: Any) -> Any:
-    """`feature`, with the parts that `decoder` takes over in their stored form."""
+    """Return `feature`, with the parts that `decoder` takes over in their stored form."""
     if decoder is None:
         return feature
     if decoder is SkipDecoding:
@@ -63,16 +71,16 @@ class Decoding:
         if isinstance(feature, Sequence) and isinstance(decoder, Mapping):
             return {n: Decoding(_field(feature, n), decoder.get(n))(v) for n, v in value.items()}
         if isinstance(feature, Sequence):
-            # As a list, no items take on the type of the other rows' items.
+            # An empty list has no dtype, and so takes on that of the other rows.
             items = [Decoding(feature.feature, decoder)(item) for item in rows_of(value)]
-            return items and collate(items)
+            return collate(items) if items else []
         if isinstance(feature, Schema) and isinstance(decoder, Mapping):
             return {n: Decoding(feature[n], decoder.get(n))(v) for n, v in value.items()}
         return decoder(value)
 
 
 def _field(feature: Any, name: str) -> Any:
-    """What one field of a sequence of dicts is a sequence of."""
+    """Return the feature of one field of a sequence of dicts, as a sequence of its own."""
     return (
         Sequence(_field(feature.feature, name)) if isinstance(feature, Sequence) else feature[name]
     )

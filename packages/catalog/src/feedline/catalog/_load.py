@@ -15,7 +15,7 @@ from feedline.catalog.errors import DatasetNotFoundError
 from feedline.catalog.finding import DatasetQuery, open_dataset_folder
 from feedline.catalog.folders import OWN_INFO, data_root
 from feedline.catalog.splits import parse
-from feedline.catalog.tables import Origin
+from feedline.catalog.tables import SplitProvider
 from feedline.core import Dataset
 from feedline.core.extend import reader
 
@@ -70,10 +70,10 @@ def load(
         split = list(split)
     root = data_root(data_dir)
     fetcher = Fetcher(root, manual_dir, verify) if download else None
-    origin = _open(query, root, split, fetcher, verify)
-    make = partial(assemble, origin, decoders=decoders, as_supervised=as_supervised)
-    datasets = for_each_split(split, origin.available(), make)
-    return (datasets, origin.info) if with_info else datasets
+    provider = _open(query, root, split, fetcher, verify)
+    make = partial(assemble, provider, decoders=decoders, as_supervised=as_supervised)
+    datasets = for_each_split(split, provider.available(), make)
+    return (datasets, provider.info) if with_info else datasets
 
 
 @reader
@@ -96,13 +96,13 @@ def read_tfds(
     Raises:
         DatasetNotFoundError: The folder holds no prepared dataset, or a shard is missing.
     """
-    origin, split = open_dataset_folder(version_folder, split)
-    return assemble(origin, split, decoders, as_supervised)
+    provider, split = open_dataset_folder(version_folder, split)
+    return assemble(provider, split, decoders, as_supervised)
 
 
 def _open(
     query: DatasetQuery, root: Path, split: SplitArgument, fetcher: Fetcher | None, verify: bool
-) -> Origin:
+) -> SplitProvider:
     folder, builder = query.folder_in(root), query.builder
     # What a builder prepared is checked against that builder, below.
     if folder and not (builder and (folder / OWN_INFO).exists()):

@@ -14,8 +14,8 @@ import numpy as np
 from feedline.catalog._info import DatasetInfo, SplitInfo, Splits
 from feedline.catalog.errors import DatasetNotFoundError
 from feedline.catalog.folders import OWN_INFO, read_json
-from feedline.catalog.splits import NAME, Range
-from feedline.catalog.tables import Origin, Part, StoredRows
+from feedline.catalog.splits import NAME, SplitRange
+from feedline.catalog.tables import RowRange, SplitProvider, StoredRows
 from feedline.core.extend import Store, StoredTable
 from feedline.schema import Block, DataError, Schema, Text
 from feedline.schema.columns import Indices
@@ -23,8 +23,11 @@ from feedline.schema.columns import Indices
 FORMAT, VERSION = "feedline.dataset", 1
 
 
-class PreparedFolder(Origin):
-    """`declared` is the builder's schema, whose features may hold more than their JSON does."""
+class PreparedFolder(SplitProvider):
+    """A folder that a builder prepared.
+
+    `declared` is the builder's schema, whose features may hold more than their JSON does.
+    """
 
     def __init__(self, folder: Path, declared: Schema | None = None):
         self.folder, file = folder, folder / OWN_INFO
@@ -35,7 +38,9 @@ class PreparedFolder(Origin):
             about = saved["dataset"]
             self.recipe: str = saved["recipe"]
             self.prepared: list[str] = list(saved["prepared"])
-            splits = {n: SplitInfo(n, size and int(size)) for n, size in about["splits"]}
+            splits = {
+                n: SplitInfo(n, None if size is None else int(size)) for n, size in about["splits"]
+            }
             text = json.dumps(about["features"])
             is_declared = declared is not None and declared.to_json() == text
             if not all(re.fullmatch(NAME, name) for name in splits):
@@ -48,13 +53,15 @@ class PreparedFolder(Origin):
         self._tables: dict[str, StoredTable | None] = {}
 
     def table(self, split: str) -> StoredTable | None:
-        """The rows of a split, unless they are absent or damaged."""
+        """Return the rows of a split, unless they are absent or damaged."""
         if split not in self._tables:
             table = Store(self.folder / split).open() if split in self.prepared else None
-            whole = table is not None and len(table) == self.info.splits[split].num_examples
-            if table and list(table.schema) != list(self.info.features):
-                whole = False
-            self._tables[split] = table if whole else None
+            is_intact = (
+                table is not None
+                and len(table) == self.info.splits[split].num_examples
+                and (not len(table) or list(table.schema) == list(self.info.features))
+            )
+            self._tables[split] = table if is_intact else None
         return self._tables[split]
 
     def available(self) -> list[str]:
@@ -63,8 +70,8 @@ class PreparedFolder(Origin):
     def shard_lengths(self, split: str) -> Sequence[int]:
         return [len(self._rows(split))]
 
-    def part(self, rows: Range, wanted: Schema) -> Part:
-        return Part(self._rows(rows.split), rows.start, rows.stop)
+    def row_range(self, rows: SplitRange, wanted: Schema) -> RowRange:
+        return RowRange(self._rows(rows.split), rows.start, rows.stop)
 
     def _rows(self, split: str) -> "_SplitRows":
         if (table := self.table(split)) is None:

@@ -57,7 +57,7 @@ def already_prepared(builder: Recipe, root: Path) -> PreparedFolder | None:
 
 
 def _recipe_digest(builder: Recipe) -> str:
-    """Addresses are left out, since a mirror has the same files."""
+    """Hash the schema, splits and checksums. Not the addresses: a mirror has the same files."""
     checksums = sorted((key, (s.sha256 or "").lower()) for key, s in builder.sources.items())
     parts = [Schema(builder.schema).to_json(), sorted(builder.splits), checksums]
     return sha256(repr(parts).encode()).hexdigest()
@@ -70,7 +70,7 @@ def prepare(
     fetcher: Fetcher,
     verify: bool,
 ) -> PreparedFolder:
-    """Make sure of the splits `asked` for, or with `None` of all whose sources can be had."""
+    """Prepare the splits `asked` for, or with `None` all those whose sources can be had."""
     from filelock import FileLock
 
     def work_left() -> tuple[PreparedFolder | None, list[str]]:

@@ -8,13 +8,20 @@ from feedline.core import PluginError
 from feedline.core.extend import installed_plugins
 
 GROUP = "feedline.datasets"
-Builder = TypeVar("Builder", bound=type[DatasetBuilder])
+BuilderClass = TypeVar("BuilderClass", bound=type[DatasetBuilder])
 
 _registered: dict[str, type[DatasetBuilder]] = {}
 
 
-def register(builder: Builder) -> Builder:
-    """Let `load` find a builder class by its name. Use it as a decorator."""
+def register(builder: BuilderClass) -> BuilderClass:
+    """Let `load` find a builder class by its name. Use it as a decorator.
+
+    Args:
+        builder: A subclass of `DatasetBuilder`. It replaces any other of the same name.
+
+    Returns:
+        The same class.
+    """
     if not _is_builder(builder):
         raise TypeError(f"register takes a subclass of DatasetBuilder, got {builder!r}")
     _registered[builder.name] = builder
@@ -22,7 +29,13 @@ def register(builder: Builder) -> Builder:
 
 
 def list_datasets() -> list[str]:
-    """The names that `load` has a builder for. Nothing is imported."""
+    """Return the names that `load` has a builder for. Nothing is imported.
+
+    Example:
+        >>> from feedline.catalog import list_datasets
+        >>> "mnist" in list_datasets()
+        True
+    """
     return sorted({*_registered, *(plugin.name for plugin in installed_plugins(GROUP))})
 
 

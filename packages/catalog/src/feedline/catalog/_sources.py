@@ -1,5 +1,6 @@
 """The files that a builder starts from: fetched or found, and checked."""
 
+import hashlib
 import os
 import re
 import sys
@@ -18,7 +19,14 @@ _ATTEMPTS = 3
 
 @dataclass(frozen=True)
 class Download:
-    """A file at an HTTP or HTTPS address. With `unpack`, the builder gets its contents."""
+    """A builder's source at an HTTP or HTTPS address.
+
+    Args:
+        url: The address.
+        sha256: The file's checksum, in hexadecimal. Without it, the download raises an error
+            that gives it.
+        unpack: Whether the builder gets the contents of the archive or compressed file.
+    """
 
     url: str
     sha256: str | None = None
@@ -38,7 +46,14 @@ class Download:
 
 @dataclass(frozen=True)
 class Manual:
-    """A file that users fetch themselves, as `instructions` tells them."""
+    """A builder's source that users fetch themselves.
+
+    Args:
+        file_name: Its name in the folder `manual_dir`.
+        sha256: Its checksum, in hexadecimal. Without it, the file is not checked.
+        unpack: Whether the builder gets the contents of the archive or compressed file.
+        instructions: How to get it. They are shown when it is missing.
+    """
 
     file_name: str
     sha256: str | None = None
@@ -55,7 +70,7 @@ def _check_digest(sha256: str | None) -> None:
 
 
 class Fetcher:
-    """A file in the manual folder takes the place of a download of that name."""
+    """Gets sources. A file in the manual folder takes the place of a download of that name."""
 
     def __init__(self, data_dir: Path, manual_dir: str | os.PathLike[str] | None, verify: bool):
         self._downloads, self._verify = data_dir / "downloads", verify
@@ -83,11 +98,9 @@ class Fetcher:
         return path
 
     def _download(self, source: Download) -> Path:
-        from hashlib import sha256
-
         from filelock import FileLock
 
-        folder = self._downloads / sha256(source.url.encode()).hexdigest()[:16]
+        folder = self._downloads / hashlib.sha256(source.url.encode()).hexdigest()[:16]
         path, partial = folder / source.file_name, folder / ".partial"
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / ".lock"):
@@ -142,9 +155,7 @@ def _fetch(url: str, target: Path) -> None:
 
 
 def _digest_of(path: Path) -> str:
-    from hashlib import sha256
-
-    digest = sha256()
+    digest = hashlib.sha256()
     with (
         path.open("rb") as file,
         progress(f"checking {path.name}", "B", path.stat().st_size) as bar,
@@ -157,7 +168,7 @@ def _digest_of(path: Path) -> str:
 
 @contextmanager
 def progress(label: str, unit: str, total: int | None = None) -> Iterator[Any]:
-    """A bar for terminals and notebooks, which keeps out of logs."""
+    """Show a bar in terminals and notebooks, and keep it out of logs."""
     from tqdm import tqdm
 
     shown = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())

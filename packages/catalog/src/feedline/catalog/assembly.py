@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from feedline.catalog._decoders import Decoders, Decoding, has_function, undecoded
 from feedline.catalog._info import DatasetInfo
-from feedline.catalog.tables import DecodedTable, Origin, project
+from feedline.catalog.tables import DecodedTable, SplitProvider, project
 from feedline.core import Dataset, from_source
 
 SplitArgument: TypeAlias = str | Iterable[str] | Mapping[str, str] | None
@@ -24,15 +24,15 @@ def for_each_split(
 
 
 def assemble(
-    origin: Origin, split: str, decoders: Decoders | None, as_supervised: bool = False
+    provider: SplitProvider, split: str, decoders: Decoders | None, as_supervised: bool = False
 ) -> Dataset:
-    info = origin.info
+    info = provider.info
     if not isinstance(decoders, Mapping | None):
         raise TypeError("decoders is a dict by column, such as {'image': SkipDecoding()}")
     features = undecoded(info.features, decoders)
     outputs = supervised_outputs(info) if as_supervised else None
     label = f"load({info.full_name!r}, split={split!r})" if info.version else info.name
-    table = DecodedTable(origin.parts(split, features), features, label, outputs)
+    table = DecodedTable(provider.row_ranges(split, features), features, label, outputs)
     by_column = defaultdict(lambda: None, decoders or {})
     dataset = from_source(table)
     for name, decoder in (project(outputs, by_column) if outputs else by_column).items():
@@ -42,7 +42,7 @@ def assemble(
 
 
 def supervised_outputs(info: DatasetInfo) -> dict[str, Any]:
-    """The columns of the tuple that `as_supervised` gives."""
+    """Return the columns of the tuple that `as_supervised` gives."""
     if not info.supervised_keys:
         raise ValueError(
             f"{info.full_name} names no input and label, so it has no as_supervised form. "
@@ -52,13 +52,14 @@ def supervised_outputs(info: DatasetInfo) -> dict[str, Any]:
 
 
 def _named(keys: Any, roles: tuple[str, ...] = ()) -> Any:
-    """Tuples become dicts, since each column of a block has a name."""
+    """Turn tuples of keys into dicts, since each column of a block has a name."""
     if isinstance(keys, str):
         return keys
     if isinstance(keys, Mapping):
         return {name: _named(inner) for name, inner in keys.items()}
     columns: dict[str, Any] = {}
     for number, key in enumerate(keys):
-        name = key if isinstance(key, str) else roles[number] if number < len(roles) else "item"
+        role = roles[number] if number < len(roles) else "item"
+        name = key if isinstance(key, str) else role
         columns[f"{name}_{number + 1}" if name in columns else name] = _named(key)
     return columns

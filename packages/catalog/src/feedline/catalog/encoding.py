@@ -10,15 +10,15 @@ from feedline.schema.trees import map_leaves
 
 
 def row_encoder(schema: Schema) -> Callable[[Any], Any]:
-    """As `schema.encode_example`, but a label may be -1, and the result is a copy."""
+    """Return a function like `schema.encode_example`, which copies and takes -1 as a label."""
     lenient = map_leaves(schema, lambda f: _LabelOrNone(f) if isinstance(f, ClassLabel) else f)
-    return lambda row: _detached(lenient.encode_example(row))
+    return lambda row: _copied(lenient.encode_example(row))
 
 
-def _detached(value: Any) -> Any:
-    """A generator may fill the same array again for its next row."""
+def _copied(value: Any) -> Any:
+    """Copy the arrays, since a generator may fill the same ones again for its next row."""
     if isinstance(value, dict):
-        return {name: _detached(inner) for name, inner in value.items()}
+        return {name: _copied(inner) for name, inner in value.items()}
     if isinstance(value, SparseRow):
         return SparseRow(value.data.copy(), value.indices.copy(), value.size)
     return value.copy() if isinstance(value, np.ndarray) else value

@@ -25,7 +25,7 @@ class ShardError(DataError):
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """A sentence with the names that are near `name`, or nothing."""
+    """Return a sentence with the names that are near `name`, or nothing."""
     from difflib import get_close_matches
 
     names = list(known)

@@ -10,7 +10,7 @@ from feedline.catalog._prepared import PreparedFolder
 from feedline.catalog._registry import builder_named, list_datasets
 from feedline.catalog.errors import DatasetNotFoundError, SplitError, suggestion
 from feedline.catalog.folders import CONFIG, NAME, OWN_INFO, versions
-from feedline.catalog.tables import Origin
+from feedline.catalog.tables import SplitProvider
 from feedline.catalog.tfds import TfdsFolder
 from feedline.schema import Schema
 from feedline.schema.errors import excerpt, listing
@@ -59,7 +59,7 @@ class DatasetQuery:
             found = current or [folder for folder in found if not (folder / OWN_INFO).exists()]
         return found[0] if found else None
 
-    def open(self, folder: Path) -> Origin:
+    def open(self, folder: Path) -> SplitProvider:
         """Open a prepared folder, with the builder's features where they agree with it."""
         return _open_version(folder, self.builder.info.features if self.builder else None)
 
@@ -95,18 +95,20 @@ class DatasetQuery:
         return problem
 
 
-def open_dataset_folder(path: str | os.PathLike[str], split: str | None) -> tuple[Origin, str]:
+def open_dataset_folder(
+    path: str | os.PathLike[str], split: str | None
+) -> tuple[SplitProvider, str]:
     """Return the dataset at `path`, and `split` or else the only split that it has."""
-    origin = _open_version(_version_folder(folders.local_path(path)), None)
+    provider = _open_version(_version_folder(folders.local_path(path)), None)
     if split is not None:
-        return origin, split
-    names = list(origin.info.splits)
+        return provider, split
+    names = list(provider.info.splits)
     if len(names) != 1:
         raise SplitError(f"{path} has the splits {listing(names)}; choose with split=")
-    return origin, names[0]
+    return provider, names[0]
 
 
-def _open_version(folder: Path, declared: Schema | None) -> Origin:
+def _open_version(folder: Path, declared: Schema | None) -> SplitProvider:
     if (folder / OWN_INFO).exists():
         return PreparedFolder(folder, declared)
     return TfdsFolder(folder, declared)

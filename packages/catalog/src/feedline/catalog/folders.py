@@ -1,5 +1,6 @@
 """A data folder: `NAME[/CONFIG]/X.Y.Z/` for each dataset, whether feedline or TFDS prepared it."""
 
+import json
 import os
 import re
 from fnmatch import fnmatchcase
@@ -38,7 +39,7 @@ def subfolders(folder: Path) -> list[Path]:
 
 
 def versions(folder: Path, pattern: str | None = None) -> list[Path]:
-    """The version folders that match, highest first."""
+    """Return the version folders that match, highest first."""
     found = [
         child
         for child in subfolders(folder)
@@ -56,7 +57,7 @@ def configs(folder: Path) -> list[str]:
 
 
 def default_config(folder: Path) -> str | None:
-    """The one that TFDS recorded, or else the only one there is."""
+    """Return the config that TFDS recorded as the default, or else the only one there is."""
     if (file := folder / ".config" / "metadata.json").is_file():
         name = read_json(file).get("default_config_name")
         if isinstance(name, str) and re.fullmatch(CONFIG, name):
@@ -66,8 +67,6 @@ def default_config(folder: Path) -> str | None:
 
 
 def read_json(file: Path) -> dict[str, Any]:
-    import json
-
     if file.stat().st_size > _MOST_JSON_BYTES:
         raise DataError(
             f"{file} is larger than the {_MOST_JSON_BYTES >> 20} MiB that metadata may be"

@@ -20,7 +20,9 @@ class Slice(NamedTuple):
     unit: str = ""
 
 
-class Range(NamedTuple):
+class SplitRange(NamedTuple):
+    """Consecutive rows of one split."""
+
     split: str
     start: int
     stop: int
@@ -54,13 +56,16 @@ def _term(term: str, names: Collection[str]) -> Slice:
     unit = start_unit or stop_unit or ""
     if not (start or stop) or stop_unit not in (None, unit) or not (colon or unit == "shard"):
         raise _malformed(term)
+    number = float if unit == "%" else int
     try:
-        first, last = ((float if unit == "%" else int)(b) if b else None for b in (start, stop))
+        first, last = (number(bound) if bound else None for bound in (start, stop))
     except ValueError:
         raise _malformed(term) from None
     if unit == "%" and max(abs(first or 0), abs(last or 0)) > 100:
         raise SplitError(f"{term}: a percentage lies between -100 and 100")
-    return Slice(name, first, last if colon else (first or 0) + 1 or None, unit)
+    if not colon:  # One shard. The last, -1, reaches to the end.
+        last = None if first == -1 else (first or 0) + 1
+    return Slice(name, first, last, unit)
 
 
 def _malformed(term: str) -> SplitError:
@@ -72,24 +77,24 @@ def _malformed(term: str) -> SplitError:
 
 def resolve(
     text: str, names: Collection[str], shard_lengths: Callable[[str], Sequence[int]]
-) -> list[Range]:
-    """The ranges of rows that a split string stands for, in its order."""
-    return [rows_of(part, shard_lengths(part.split)) for part in parse(text, names)]
+) -> list[SplitRange]:
+    """Return the ranges of rows that a split string stands for, in its order."""
+    return [rows_of(term, shard_lengths(term.split)) for term in parse(text, names)]
 
 
-def rows_of(part: Slice, shard_lengths: Sequence[int], clamp: bool = False) -> Range:
-    size = len(shard_lengths) if part.unit == "shard" else sum(shard_lengths)
+def rows_of(term: Slice, shard_lengths: Sequence[int], clamp: bool = False) -> SplitRange:
+    size = len(shard_lengths) if term.unit == "shard" else sum(shard_lengths)
 
     def position(bound: float | None, default: int) -> int:
         if bound is None:
             return default
-        number = round(bound * size / 100) if part.unit == "%" else int(bound)
+        number = round(bound * size / 100) if term.unit == "%" else int(bound)
         if abs(number) > size and not clamp:
-            things = "shards" if part.unit == "shard" else "rows"
-            raise SplitError(f"{number} lies outside {part.split!r}, which has {size:,} {things}")
+            things = "shards" if term.unit == "shard" else "rows"
+            raise SplitError(f"{number} lies outside {term.split!r}, which has {size:,} {things}")
         return max(number + size, 0) if number < 0 else min(number, size)
 
-    start, stop = position(part.start, 0), position(part.stop, size)
-    if part.unit == "shard":
+    start, stop = position(term.start, 0), position(term.stop, size)
+    if term.unit == "shard":
         start, stop = sum(shard_lengths[:start]), sum(shard_lengths[:stop])
-    return Range(part.split, start, max(start, stop))
+    return SplitRange(term.split, start, max(start, stop))

@@ -8,7 +8,7 @@ import numpy as np
 
 from feedline.catalog._info import DatasetInfo
 from feedline.catalog.errors import ShardError, SplitError
-from feedline.catalog.splits import Range, resolve
+from feedline.catalog.splits import SplitRange, resolve
 from feedline.core import FileChangedError, Table
 from feedline.core.extend import Form, available_cpus
 from feedline.schema import Block, Bytes, Column, DataError, Image, Schema
@@ -25,65 +25,71 @@ class StoredRows(Table):
     row_bytes = 0
     """Roughly the size of a stored row."""
 
-    is_in_python = False
+    holds_gil = False
     """Whether the work holds the GIL, so that more threads would only wait for each other."""
 
     def place(self, index: int) -> str:
-        """Where a row lies, for messages."""
+        """Say where a row lies, for messages."""
         return f"row {index}"
 
 
-class Part(NamedTuple):
+class RowRange(NamedTuple):
+    """Consecutive rows of a stored table."""
+
     rows: StoredRows
     start: int
     stop: int
 
 
-class Origin:
+class SplitProvider:
     """Where the splits of one dataset come from."""
 
     info: DatasetInfo
 
-    def parts(self, split: str, wanted: Schema) -> list[Part]:
-        """The rows of a split string. Text may come as bytes where `wanted` has `Bytes`."""
+    def row_ranges(self, split: str, wanted: Schema) -> list[RowRange]:
+        """Return the rows of a split string. Text may come as bytes where `wanted` has `Bytes`."""
         ranges = resolve(split, self.info.splits, self.shard_lengths)
-        return [self.part(each, wanted) for each in nonempty(ranges, split)]
+        return [self.row_range(each, wanted) for each in nonempty(ranges, split)]
 
     def available(self) -> list[str]:
-        """The splits that have rows to read."""
+        """Return the splits that have rows to read."""
         return [name for name, split in self.info.splits.items() if split.num_examples != 0]
 
     def shard_lengths(self, split: str) -> Sequence[int]:
         return self.info.splits[split].lengths()
 
-    def part(self, rows: Range, wanted: Schema) -> Part:
+    def row_range(self, rows: SplitRange, wanted: Schema) -> RowRange:
         raise NotImplementedError
 
 
-def nonempty(ranges: list[Range], split: str) -> list[Range]:
+def nonempty(ranges: list[SplitRange], split: str) -> list[SplitRange]:
     if not (kept := [each for each in ranges if each.stop > each.start]):
         raise SplitError(f"the split {split!r} has no rows")
     return kept
 
 
 class DecodedTable(Table):
-    """Parts end to end, decoded as `features` says.
+    """Ranges of stored rows end to end, decoded as `features` says.
 
     `outputs` makes a tuple of them: each of its columns is a feature's name, or a dict of those.
     """
 
     def __init__(
-        self, parts: list[Part], features: Schema, label: str, outputs: dict[str, Any] | None = None
+        self,
+        ranges: list[RowRange],
+        features: Schema,
+        label: str,
+        outputs: dict[str, Any] | None = None,
     ):
         if empty := [name for name, feature in features.items() if not any(leaves(feature))]:
             raise DataError(f"the column {empty[0]!r} is an empty dict, which holds no rows")
-        self._parts, self._label = parts, label
+        self._ranges, self._label = ranges, label
         self._decoding: Schema = map_leaves(features, lambda f: _Raw() if type(f) is Bytes else f)
         self._outputs = outputs or {name: name for name in features}
         self.schema = Schema(project(self._outputs, features))
         self.form = Form("pair") if outputs else Form()
-        self.threads = 1 if all(part.rows.is_in_python for part in parts) else available_cpus()
-        self._starts = np.cumsum([0, *(part.stop - part.start for part in parts)])
+        self.threads = 1 if all(each.rows.holds_gil for each in ranges) else available_cpus()
+        self._starts = np.cumsum([0, *(each.stop - each.start for each in ranges)])
 
     def __len__(self) -> int:
         return int(self._starts[-1])
@@ -99,7 +105,7 @@ class DecodedTable(Table):
         except (FileChangedError, ShardError):
             raise
         except DataError as error:
-            self._blame(indices, names, error)
+            self._raise_for_bad_row(indices, names, error)
         projected: Block = project(outputs, block)
         # Columns must not share memory.
         return projected if len(uses) == len(names) else gather(projected, np.arange(len(indices)))
@@ -114,12 +120,12 @@ class DecodedTable(Table):
         return block
 
     def _stored(self, indices: Indices, names: list[str]) -> Block:
-        if len(self._parts) == 1 or not len(indices):
-            return self._parts[0].rows.gather(indices + self._parts[0].start, names)
+        if len(self._ranges) == 1 or not len(indices):
+            return self._ranges[0].rows.gather(indices + self._ranges[0].start, names)
         numbers = self._starts.searchsorted(indices, "right") - 1
         blocks = [
-            part.rows.gather(own - start + part.start, names)
-            for number, (part, start) in enumerate(zip(self._parts, self._starts, strict=False))
+            each.rows.gather(own - start + each.start, names)
+            for number, (each, start) in enumerate(zip(self._ranges, self._starts, strict=False))
             if len(own := indices[numbers == number])
         ]
         block: Block = concatenate(blocks)
@@ -127,7 +133,7 @@ class DecodedTable(Table):
             block = gather(block, np.argsort(np.argsort(numbers, kind="stable")))
         return block
 
-    def _blame(self, indices: Indices, names: list[str], error: DataError) -> NoReturn:
+    def _raise_for_bad_row(self, indices: Indices, names: list[str], error: DataError) -> NoReturn:
         """Find the first bad row by halving, so that the usual path need not track rows."""
         while len(indices) > 1:
             first, indices = np.array_split(indices, 2)
@@ -139,13 +145,13 @@ class DecodedTable(Table):
             self._decoded(indices, names)
         except DataError as own:
             number = int(self._starts.searchsorted(indices[0], "right")) - 1
-            rows, start, _ = self._parts[number]
+            rows, start, _ = self._ranges[number]
             place = rows.place(int(indices[0] - self._starts[number]) + start)
             raise DataError(f"{place}: {own}") from own
         raise error
 
     def rows_per_gather(self, columns: Sequence[str]) -> int:
-        size = stored = max(self._parts[0].rows.row_bytes, 32)
+        size = stored = max(self._ranges[0].rows.row_bytes, 32)
         for _, feature, sequences in (leaf for c in columns for leaf in leaves(self.schema[c])):
             if isinstance(feature, Image):
                 shape = [*(sequence.length for sequence in sequences), *feature.shape]
@@ -153,10 +159,10 @@ class DecodedTable(Table):
         return max(_GATHER_BYTES // size, 1)
 
     def fingerprint(self) -> Any:
-        return [[part.rows.fingerprint(), part.start, part.stop] for part in self._parts]
+        return [[each.rows.fingerprint(), each.start, each.stop] for each in self._ranges]
 
     def identity(self) -> object:
-        return [[p.rows.identity(), p.start, p.stop] for p in self._parts], self._outputs
+        return [[p.rows.identity(), p.start, p.stop] for p in self._ranges], self._outputs
 
     def __repr__(self) -> str:
         return self._label
@@ -172,7 +178,7 @@ class _Raw(Bytes):
 
 
 def project(outputs: Any, columns: Any) -> Any:
-    """`outputs`, with each name in it replaced by that entry of `columns`."""
+    """Return `outputs`, with each name in it replaced by that entry of `columns`."""
     if isinstance(outputs, str):
         return columns[outputs]
     return {name: project(inner, columns) for name, inner in outputs.items()}

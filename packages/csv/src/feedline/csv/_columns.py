@@ -18,7 +18,7 @@ Positions = dict[str, int]
 def find_positions(
     files: list[CsvFile], names: Sequence[str], all_columns: bool
 ) -> dict[tuple[str, ...], Positions]:
-    """For each list of names that a file has, where the wanted `names` stand in it."""
+    """Return where the wanted `names` stand, for each list of names that some file has."""
     found: dict[tuple[str, ...], Positions] = {}
     for file in files:
         if (own := file.header.names) in found:
@@ -28,11 +28,7 @@ def find_positions(
         missing = [name for name, match in matches.items() if match is None]
         extra = sorted(set(own) - set(matches.values()), key=numbers.__getitem__)
         if missing or (all_columns and extra):
-            problem = (
-                f"lacks the column {listing(missing)}"
-                if missing
-                else f"has the column {listing(extra)}"
-            )
+            problem = f"{'lacks' if missing else 'has'} the column {listing(missing or extra)}"
             raise csv_error(
                 f"it {problem}, unlike {files[0].input.name}. Name the columns that all files "
                 "have with columns=.",
@@ -43,6 +39,8 @@ def find_positions(
 
 
 class Columns(HasTransients):
+    """Makes the parsers that turn rows into these columns, and the errors for their faults."""
+
     _transients = ("_parsers",)
 
     def __init__(
@@ -58,11 +56,11 @@ class Columns(HasTransients):
 
     def stacked(self, stacking: Stacking) -> "Columns | None":
         for name in stacking.columns:
-            if self._outputs.get(name) != name or not self.readings[name].can_store_as(
-                stacking.dtype
-            ):
+            is_plain = self._outputs.get(name) == name  # It may be a matrix already.
+            if not is_plain or not self.readings[name].can_store_as(stacking.dtype):
                 return None
         columns = copy.copy(self)
+        columns._parsers = {}  # They go by name, and a name may now stand for a matrix.
         columns._outputs = stacking.placed(self._outputs, stacking)
         matrix = Tensor((len(stacking.columns),), stacking.dtype)
         columns.schema = Schema(stacking.placed(self.schema, matrix))
@@ -88,10 +86,8 @@ class Columns(HasTransients):
     def error(self, section: Section, fault: Fault, line: int | None = None) -> CsvError:
         if fault.position < 0:
             return section.broken(fault, line)
-        name, cell = (
-            self.name_at(section.file.header, fault.position),
-            section.cells(fault.row)[fault.position],
-        )
+        name = self.name_at(section.file.header, fault.position)
+        cell = section.cells(fault.row)[fault.position]
         reading = self.readings[name]
         dtype = reading.feature.dtype
         for output in self._outputs.values():

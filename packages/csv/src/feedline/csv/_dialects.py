@@ -1,6 +1,7 @@
 """Working out a file's delimiter, decimal mark and thousands separator from its first rows."""
 
 import re
+from typing import NamedTuple
 
 from feedline.csv._faults import csv_error, warn
 from feedline.csv._sample import Sample, filled_width
@@ -12,7 +13,7 @@ DELIMITERS = ",;\t|"
 def find_delimiter(
     text: bytes, start: int, final: bool, name: str, decimal: str | None, may_have_title: bool
 ) -> Sample:
-    """The sample under the delimiter that splits the header and the rows alike."""
+    """Return the sample under the delimiter that splits the header and the rows alike."""
     present = [d for d in DELIMITERS if text.find(d.encode(), start) >= 0]
     samples = [Sample(text, start, final, Dialect(delimiter)) for delimiter in present]
     # Further down, a delimiter that the first row lacks counts only if the first row is a title.
@@ -57,7 +58,7 @@ def _share_of_usual_width(sample: Sample, first: int = 0) -> float:
 
 
 def _fit(sample: Sample) -> tuple[bool, bool, int, float]:
-    """Greater is better."""
+    """Score how well the sample's delimiter splits the rows. Greater is better."""
     first = sample.rows[0]
     header_fits = sample.width > 1 and filled_width(first) <= sample.width <= len(first) + 1
     usual = _share_of_usual_width(sample) if sample.width > 1 else 0
@@ -70,48 +71,58 @@ def _fit(sample: Sample) -> tuple[bool, bool, int, float]:
 
 
 def _commas_are_within_numbers(sample: Sample) -> bool:
-    cells = [cell for row in sample.rows[len(sample.rows) > 1 :] for cell in row if b"," in cell]
+    body = sample.rows[1:] or sample.rows
+    cells = [cell for row in body for cell in row if b"," in cell]
     return all(re.fullmatch(rb"[+-]?[\d.]+,\d+", cell) for cell in cells)
 
 
-def _patterns(decimal: bytes, thousands: bytes) -> tuple["re.Pattern[bytes]", ...]:
-    """For a way to write numbers: all its numbers, and those that have both marks."""
+class _Spelling(NamedTuple):
+    """A way to write numbers."""
+
+    number: re.Pattern[bytes]
+    both_marks: re.Pattern[bytes]
+    """Matches the numbers that have a thousands separator and a decimal mark."""
+
+
+def _spelling(decimal: bytes, thousands: bytes) -> _Spelling:
     mark, gap = re.escape(decimal), re.escape(thousands)
     grouped = rb"[1-9]\d{0,2}(%b\d{3})+" % gap
     number = rb"[+-]?((\d+|%b)(%b\d*)?|%b\d+)([eE][+-]?\d+)?" % (grouped, mark, mark)
-    return re.compile(number), re.compile(rb"[+-]?%b%b\d+" % (grouped, mark))
+    return _Spelling(re.compile(number), re.compile(rb"[+-]?%b%b\d+" % (grouped, mark)))
 
 
-_WAYS = {".": _patterns(b".", b","), ",": _patterns(b",", b".")}
+_SPELLINGS = {".": _spelling(b".", b","), ",": _spelling(b",", b".")}
 _OTHER_MARK = {".": ",", ",": "."}
 
 
 def shown_decimal(cells: list[bytes]) -> str | None:
-    """The mark under which all cells are numbers, if only one is. `1,234` alone shows nothing."""
-    marks = [mark for mark, (number, _) in _WAYS.items() if all(map(number.fullmatch, cells))]
-    return (
-        marks[0] if len(marks) == 1 and any(marks[0].encode() in cell for cell in cells) else None
-    )
+    """Return the only decimal mark that makes numbers of all cells. `1,234` alone shows none."""
+    marks = [mark for mark, (number, _) in _SPELLINGS.items() if all(map(number.fullmatch, cells))]
+    if len(marks) == 1 and any(marks[0].encode() in cell for cell in cells):
+        return marks[0]
+    return None
 
 
 def find_marks(
     sample: Sample, first: int, name: str, decimal: str | None, thousands: str | None
 ) -> tuple[str | None, str]:
-    """The decimal mark, or None if nothing shows it yet, and the thousands separator."""
+    """Return the decimal mark, or None if nothing shows it yet, and the thousands separator."""
     columns = [cells for cells in sample.columns(first) if cells]
     shown = [shown_decimal(cells) for cells in columns]
     if decimal is None and thousands in _OTHER_MARK:
         decimal = _OTHER_MARK[thousands]
     if decimal is None:
-        decimal = "." if "." in shown else "," if "," in shown else None
+        decimal = next((mark for mark in ".," if mark in shown), None)
         # Between commas, "28,12" is as likely a list as a number. Only "1.028,12" shows more.
         cells = (cell for column in columns for cell in column)
-        if decimal == sample.dialect.delimiter and not any(map(_WAYS[","][1].fullmatch, cells)):
+        if decimal == sample.dialect.delimiter and not any(
+            map(_SPELLINGS[","].both_marks.fullmatch, cells)
+        ):
             decimal = None
     if decimal is None and sample.dialect.delimiter == ";":
         _warn_of_bare_points(columns, name)
-    if thousands is None and decimal in _WAYS:
-        both_marks = _WAYS[decimal][1].fullmatch
+    if thousands is None and decimal in _SPELLINGS:
+        both_marks = _SPELLINGS[decimal].both_marks.fullmatch
         pairs = zip(columns, shown, strict=True)
         if any(mark == decimal and any(map(both_marks, cells)) for cells, mark in pairs):
             thousands = _OTHER_MARK[decimal]
@@ -121,7 +132,7 @@ def find_marks(
 def _warn_of_bare_points(columns: list[list[bytes]], name: str) -> None:
     for cells in columns:
         dotted = [cell for cell in cells if b"." in cell]
-        if dotted and all(map(_WAYS[","][0].fullmatch, cells)):
+        if dotted and all(map(_SPELLINGS[","].number.fullmatch, cells)):
             warn(
                 f"{name}: {dotted[0].decode()} is read with a decimal point. Pass decimal='.' to "
                 "confirm that, or thousands='.' if it is a separator."

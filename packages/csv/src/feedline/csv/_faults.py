@@ -15,7 +15,14 @@ ENCODING_FIX = "Pass the file's encoding, such as encoding='cp1252' for Excel on
 
 
 class CsvError(DataError):
-    """A CSV file cannot be read as asked. `line` counts from 1; what does not apply is None."""
+    """A CSV file cannot be read as asked.
+
+    Attributes:
+        file: The file's name.
+        line: The line, counted from 1. Like the others, it is `None` where it does not apply.
+        column: The column's name.
+        value: The cell or row at fault, as bytes if it is not valid UTF-8.
+    """
 
     file: str | None = None
     line: int | None = None
@@ -28,7 +35,12 @@ class CsvWarning(UserWarning):
 
 
 def place(file: str, line: int | None = None, column: str | None = None) -> str:
-    return file + (f", line {line}" if line else "") + (f", column {column!r}" if column else "")
+    parts = [file]
+    if line:
+        parts.append(f"line {line}")
+    if column:
+        parts.append(f"column {column!r}")
+    return ", ".join(parts)
 
 
 def csv_error(
@@ -74,7 +86,7 @@ def unfinished_row(start: bytes, too_long: bool) -> str:
 def broken_row(
     problem: Problem, cells: list[bytes], layout: Layout, near_top: bool
 ) -> tuple[int, str]:
-    """For a row that could not be split: the position of the field at fault, and what is wrong."""
+    """Return which field of a row that could not be split is at fault, and what is wrong."""
     if problem == Problem.AFTER_QUOTE:
         position = next((i for i, cell in enumerate(cells) if cell.startswith(b'"')), 0)
         return position, (
@@ -94,14 +106,14 @@ def broken_row(
             fixes.append("If that is a decimal comma, pass decimal=','.")
     if near_top:
         fixes.append("If the header is further down, pass skip_rows=; or else delimiter=.")
-    found = f"{len(cells)} field{'s' * (len(cells) != 1)}"
+    found = "1 field" if len(cells) == 1 else f"{len(cells)} fields"
     return len(cells), f"{row} has {found}, but {layout.width} are expected. {' '.join(fixes)}"
 
 
 def bad_cell(
     problem: Problem, cell: bytes, name: str, reading: Reading, dtype: np.dtype[np.generic]
 ) -> str:
-    """What is wrong with a cell that should have become `dtype`."""
+    """Say what is wrong with a cell that should have become `dtype`."""
     feature, value = reading.feature, excerpt(readable(cell))
     kind = dtype.name if not isinstance(feature, Timestamp | ClassLabel | Bytes) else repr(feature)
 
@@ -111,10 +123,11 @@ def bad_cell(
     if problem == Problem.NOT_UTF8 or isinstance(readable(cell), bytes):
         return f"{value} is not valid UTF-8. {ENCODING_FIX} {declare('bytes')} keeps the raw bytes."
     if problem == Problem.GAP:
-        whole = not isinstance(feature, ClassLabel) and feature.dtype.kind in "iu"
+        is_integer = not isinstance(feature, ClassLabel) and feature.dtype.kind in "iu"
+        other_fix = f", or pass {declare('float')}" if is_integer else ""
         text = (
             f"the value is missing ({value}), and {kind} has no place for a gap. Fill it with "
-            f"defaults={{{name!r}: ...}}{(', or pass ' + declare('float')) * whole}."
+            f"defaults={{{name!r}: ...}}{other_fix}."
         )
     elif problem == Problem.LEADING_ZERO:
         text = f"{value} would lose its leading zero as {kind}. Pass {declare('str')}."
@@ -135,8 +148,8 @@ def bad_cell(
     return text
 
 
-def _number_fix(cell: bytes, feature_is_whole: bool, declare: Callable[[str], str]) -> str:
-    if feature_is_whole and re.fullmatch(rb"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*", cell):
+def _number_fix(cell: bytes, is_integer: bool, declare: Callable[[str], str]) -> str:
+    if is_integer and re.fullmatch(rb"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*", cell):
         return f"Pass {declare('float')}."
     return marks_fix(cell) or (
         f"Pass na_values=[{excerpt(readable(cell), 30)}] if it stands for a gap, or "
@@ -145,13 +158,13 @@ def _number_fix(cell: bytes, feature_is_whole: bool, declare: Callable[[str], st
 
 
 def marks_fix(cell: bytes) -> str:
-    """The options that would make a number of this cell, if there are any."""
+    """Name the options that would make a number of this cell, if there are any."""
     text = cell.decode(errors="replace").strip()
     grouped = re.fullmatch(r"[+-]?[1-9]\d{0,2}([^\d])(?:\d{2,3}\1)*\d{3}(?:(?!\1)([.,])\d+)?", text)
     fixes = []
     if grouped and grouped[1] in ",. '\u2019\u00a0\u202f":
-        comma = grouped[2] == "," or grouped[1] == "."
-        fixes.append(f"thousands={grouped[1]!r}" + ", decimal=','" * comma)
+        decimal = ", decimal=','" if grouped[2] == "," or grouped[1] == "." else ""
+        fixes.append(f"thousands={grouped[1]!r}{decimal}")
     if plain := re.fullmatch(r"[+-]?\d*([.,])\d+([eE][+-]?\d+)?", text):
         fixes.append(f"decimal={plain[1]!r}")
     return f"If it is a number, pass {' or '.join(fixes)}." if fixes else ""

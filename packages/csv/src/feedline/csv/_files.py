@@ -11,7 +11,8 @@ import numpy as np
 from feedline.core.extend import read_ahead
 from feedline.core.files import Input, MappedFile
 from feedline.csv._faults import CsvError, broken_row, csv_error, readable, unfinished_row
-from feedline.csv._header import Format, Header, NeedsMore, read_header
+from feedline.csv._header import Header, NeedsMoreText, read_header
+from feedline.csv._options import FormatOptions
 from feedline.parse import MAX_ROW_BYTES, Fault, Rows, count_lines, find_rows, last_field, split_row
 from feedline.schema.columns import Indices
 
@@ -36,13 +37,13 @@ class CsvFile:
     mapped: MappedFile | None
 
     def view(self) -> memoryview:
-        """The mapped text, without the blank lines at its end."""
+        """Return the mapped text, without the blank lines at its end."""
         assert self.mapped is not None
         text = self.mapped.view()
         return text[: max(_content_end(text), len(self.header.preamble))]
 
     def sections(self) -> Generator["Section", None, None]:
-        """All rows in order. Inflating and fetching run ahead on a thread."""
+        """Yield all rows in order. Inflating and fetching run ahead on a thread."""
         dialect, start = self.header.layout.dialect, len(self.header.preamble)
         rest, lines = b"", 0
         with closing(read_ahead(self.input.pieces(SECTION_BYTES, self.encoding), 3)) as pieces:
@@ -69,10 +70,14 @@ def _with_end(pieces: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:
 
 
 def _content_end(text: memoryview) -> int:
+    """Return where the text ends, without its last line ends and any end-of-file mark."""
     end = len(text)
-    while end and not (tail := bytes(text[max(end - 256, 0) : end]).rstrip(_END_OF_FILE)):
-        end = max(end - 256, 0)
-    return max(end - 256, 0) + len(tail) if end else 0
+    while end:
+        start = max(end - 256, 0)
+        if tail := bytes(text[start:end]).rstrip(_END_OF_FILE):
+            return start + len(tail)
+        end = start
+    return 0
 
 
 class Section(NamedTuple):
@@ -96,7 +101,7 @@ class Section(NamedTuple):
         )
 
     def broken(self, fault: Fault, line: int | None = None) -> CsvError:
-        """The error for a row that could not be split into the right fields."""
+        """Return the error for a row that could not be split into the right fields."""
         header, cells = self.file.header, self.cells(fault.row)
         line = line or self.line_at(self.starts[fault.row])
         near_top = line <= count_lines(header.preamble) + 3
@@ -106,7 +111,7 @@ class Section(NamedTuple):
         return csv_error(problem, self.file.input.name, line, column, value)
 
     def unfinished(self, offset: int) -> CsvError:
-        """The error for the row at `offset`, whose end was not found."""
+        """Return the error for the row at `offset`, whose end was not found."""
         header, row = self.file.header, self.text[offset : offset + MAX_ROW_BYTES]
         position, start = last_field(row, header.layout.dialect)
         problem = unfinished_row(bytes(row[start : start + 100]), len(row) == MAX_ROW_BYTES)
@@ -114,19 +119,13 @@ class Section(NamedTuple):
         return csv_error(problem, self.file.input.name, self.line_at(offset + start), column)
 
 
-def open_files(inputs: list[Input], given: Format, encoding: str | None) -> list[CsvFile]:
-    """The files that are not empty. Only one of each kind has its dialect worked out."""
-    named = encoding and codecs.lookup(encoding).name
+def open_files(inputs: list[Input], given: FormatOptions, encoding: str | None) -> list[CsvFile]:
+    """Open the files that are not empty. Those that begin alike share one parsed header."""
+    named = codecs.lookup(encoding).name if encoding else None
     headers: list[Header] = []
     files = []
     for source in inputs:
-        text = source.head if source.compression == "none" else _head(source, 4, None)[0]
-        marked = next(
-            (name for mark, name in _BYTE_ORDER_MARKS.items() if text.startswith(mark)), None
-        )
-        decoding = None if source.was_text else marked or named
-        if decoding in ("utf-8", "utf-8-sig"):
-            decoding = None
+        decoding = _encoding_of(source, named)
         if decoding and source.mapped():
             source, decoding = source.as_utf8(decoding), None
         header = next((h for h in headers[-8:] if _begins_with(source, h, decoding)), None)
@@ -142,8 +141,16 @@ def open_files(inputs: list[Input], given: Format, encoding: str | None) -> list
     return files
 
 
+def _encoding_of(source: Input, named: str | None) -> str | None:
+    """Return what to decode the file from, or `None` for UTF-8. A byte-order mark decides."""
+    start = source.head if source.compression == "none" else _head(source, 4, None)[0]
+    marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if start.startswith(mark))
+    encoding = next(marked, named)
+    return None if source.was_text or encoding in ("utf-8", "utf-8-sig") else encoding
+
+
 def _head(source: Input, size: int, encoding: str | None) -> tuple[bytes, bool]:
-    """At least the first `size` bytes as UTF-8, and whether that is all."""
+    """Return at least the first `size` bytes as UTF-8, and whether that is all."""
     if mapped := source.mapped():
         with MappedFile.reading([mapped]):
             return bytes(mapped.view()[:size]), mapped.size <= size
@@ -161,17 +168,16 @@ def _begins_with(source: Input, header: Header, encoding: str | None) -> bool:
     if header.written_names is None or not header.preamble.endswith((b"\n", b"\r")):
         return False
     text = _head(source, len(header.preamble) + 1, encoding)[0]
-    return text.startswith(header.preamble) and not text.startswith(
-        b"\r\n", len(header.preamble) - 1
-    )
+    cuts_a_line_end = text.startswith(b"\r\n", len(header.preamble) - 1)
+    return text.startswith(header.preamble) and not cuts_a_line_end
 
 
-def _find_header(source: Input, given: Format, encoding: str | None) -> Header | None:
+def _find_header(source: Input, given: FormatOptions, encoding: str | None) -> Header | None:
     size = _SAMPLE_BYTES
     while True:
         try:
             return read_header(*_head(source, size, encoding), source.name, given)
-        except NeedsMore:
+        except NeedsMoreText:
             size = min(size * 8, MAX_ROW_BYTES + 1)
 
 

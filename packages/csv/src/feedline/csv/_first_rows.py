@@ -3,24 +3,24 @@
 import re
 from collections.abc import Collection, Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from feedline.csv._faults import csv_error, warn
+from feedline.csv._options import FormatOptions
 from feedline.csv._sample import Sample, filled_width, is_gap, is_value
 from feedline.schema.errors import listing
-
-if TYPE_CHECKING:
-    from feedline.csv._header import Format
 
 _MOST_TITLE_ROWS = 30
 
 
 class FirstRows:
-    def __init__(self, sample: Sample, name: str, given: "Format"):
+    """Judges the first rows of a sample. `top` is the number of the table's first row."""
+
+    def __init__(self, sample: Sample, name: str, given: FormatOptions):
         self._sample, self._rows, self._name, self._given = sample, sample.rows, name, given
 
     def title_rows(self) -> int:
-        """How many rows stand above the table."""
+        """Return how many rows stand above the table."""
         given = self._given
         if given.skip_rows is not None or given.header is False:
             return 0
@@ -121,7 +121,8 @@ class FirstRows:
         return listing((cell.decode(errors="replace") for cell in self._rows[row]), 5)
 
     def _unsure_of_header(self, top: int) -> Exception:
-        line, hint_lines = self._sample.line(top), b"sep=" in self._sample.text[:8].lower()
+        line = self._sample.line(top)
+        hint_lines = 1 if b"sep=" in self._sample.text[:8].lower() else 0  # skip_rows begins below.
         return csv_error(
             f"{self._show(top)} looks like a header, below {self._show(0)}. If it is, pass "
             f"skip_rows={line - 1 - hint_lines}; if the first row is, skip_rows=0.",

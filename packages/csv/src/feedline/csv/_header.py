@@ -10,29 +10,14 @@ from feedline.csv._dialects import find_delimiter, find_marks
 from feedline.csv._faults import ENCODING_FIX, csv_error, unfinished_row
 from feedline.csv._first_rows import FirstRows
 from feedline.csv._names import unique_names
+from feedline.csv._options import FormatOptions
 from feedline.csv._sample import Sample, filled_width
 from feedline.parse import MAX_ROW_BYTES, Dialect, Layout, count_lines, find_rows
 from feedline.schema.errors import excerpt, listing
 
 MAX_COLUMNS = 250_000
+_EXCEL_DELIMITER_LINE = re.compile(rb'"?sep=([^\w\r\n"\x80-\xff])"?[,;]*(\r\n?|\n)', re.IGNORECASE)
 _LINE_END = re.compile(rb"\r\n?|\n")
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Format:
-    """What the user said about how files are written. None means "find out"."""
-
-    names: tuple[str, ...] | None = None
-    header: bool | None = None
-    delimiter: str | None = None
-    decimal: str | None = None
-    thousands: str | None = None
-    skip_rows: int | None = None
-    known_names: frozenset[str] = frozenset()
-    """Names that the user expects. A first row that has them all is the header."""
-    quoting: bool = True
-    keep_empty_rows: bool = False
-    names_encoding: str = "utf-8"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,21 +32,19 @@ class Header:
     decimal_is_known: bool
 
 
-class NeedsMore(Exception):
+class NeedsMoreText(Exception):
     """The text ends before the header does."""
 
 
-def read_header(text: bytes, final: bool, name: str, given: Format) -> Header | None:
-    """The header of a file that begins with `text`, or None if it holds nothing."""
-    start = len(codecs.BOM_UTF8) * text.startswith(codecs.BOM_UTF8)
+def read_header(text: bytes, final: bool, name: str, given: FormatOptions) -> Header | None:
+    """Return the header of a file that begins with `text`, or None if it holds nothing."""
+    start = len(codecs.BOM_UTF8) if text.startswith(codecs.BOM_UTF8) else 0
     if b"\0" in _LINE_END.split(text[:200], maxsplit=1)[0] or text[:4] == b"PAR1":
         raise csv_error(
             "this is not UTF-8 text. If it is text, pass encoding='utf-16-le' or the like.", name
         )
     delimiter = given.delimiter
-    if hint := re.compile(rb'"?sep=([^\w\r\n"\x80-\xff])"?[,;]*(\r\n?|\n)', re.IGNORECASE).match(
-        text, start
-    ):
+    if hint := _EXCEL_DELIMITER_LINE.match(text, start):
         start, delimiter = hint.end(), delimiter or hint[1].decode()
     if given.skip_rows:
         skipped = list(islice(_LINE_END.finditer(text, start), given.skip_rows))
@@ -74,12 +57,9 @@ def read_header(text: bytes, final: bool, name: str, given: Format) -> Header | 
         sample = Sample(
             text, start, final, Dialect(delimiter, given.quoting, keep_empty_rows=keeps)
         )
-    if (
-        not final
-        and len(text) <= MAX_ROW_BYTES
-        and len(sample.rows) < (3 if len(text) < 1 << 22 else 1)
-    ):
-        raise NeedsMore
+    enough_rows = 3 if len(text) < 4 << 20 else 1
+    if not final and len(text) <= MAX_ROW_BYTES and len(sample.rows) < enough_rows:
+        raise NeedsMoreText
     if not sample.rows:
         if sample.end >= len(text):
             return None
@@ -92,16 +72,17 @@ def read_header(text: bytes, final: bool, name: str, given: Format) -> Header | 
     return _header_of(sample, start, name, given)
 
 
-def _header_of(sample: Sample, start: int, name: str, given: Format) -> Header:
+def _header_of(sample: Sample, start: int, name: str, given: FormatOptions) -> Header:
     first_rows = FirstRows(sample, name, given)
     top = first_rows.title_rows()
     has_header = given.header if given.header is not None else first_rows.is_header(top)
     written = _written_names(sample, top, name, given) if has_header else None
-    width, filled = _widths(sample.rows[top], sample.rows[top + has_header :], given.names or ())
+    body = top + 1 if has_header else top
+    width, filled = _widths(sample.rows[top], sample.rows[body:], given.names or ())
     if given.names and len(given.names) != filled:
         names = f"{len(given.names)} names: {listing(given.names)}"
         raise csv_error(f"it has {filled} columns, but there are {names}", name, sample.line(top))
-    decimal, thousands = find_marks(sample, top + has_header, name, given.decimal, given.thousands)
+    decimal, thousands = find_marks(sample, body, name, given.decimal, given.thousands)
     dialect = replace(
         sample.dialect,
         decimal=decimal or ".",
@@ -116,13 +97,13 @@ def _header_of(sample: Sample, start: int, name: str, given: Format) -> Header:
         sample.text[:first_row],
         Layout(dialect, width, filled),
         given.names or unique_names((written or [""] * filled)[:filled]),
-        written and written[:filled],
+        None if written is None else written[:filled],
         bool(decimal),
     )
 
 
 def _widths(first: list[bytes], body: list[list[bytes]], names: Sequence[str]) -> tuple[int, int]:
-    """The fields in a row, and how many are left without the empty ones at its end."""
+    """Return the number of fields in a row, with and without the empty ones at its end."""
     sizes, width = {len(row) for row in body}, len(first)
     used = max(*map(filled_width, [first, *body]), min(len(names), width))
     if len(sizes) == 1 and used <= min(width, *sizes):
@@ -130,7 +111,7 @@ def _widths(first: list[bytes], body: list[list[bytes]], names: Sequence[str]) -
     return width, max(min(used, width), 1)
 
 
-def _written_names(sample: Sample, top: int, file: str, given: Format) -> tuple[str, ...]:
+def _written_names(sample: Sample, top: int, file: str, given: FormatOptions) -> tuple[str, ...]:
     # After a delimiter and a space, as in `"a", "b"`, the quotes are still there.
     has_quotes_left = given.quoting and b' "' in sample.text[sample.starts[top] :][:4096]
     names = []

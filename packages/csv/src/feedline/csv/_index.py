@@ -16,14 +16,18 @@ from feedline.schema.columns import Indices, gather
 
 _PARALLEL_BYTES = 1 << 23
 _LINE_SEARCH_BYTES = 1 << 16
+_MOST_SECTION_ROWS = 1 << 16
 
 
 class _Scan(NamedTuple):
+    """The offsets of the rows that begin between `start` and `stop` in the file `number`."""
+
     number: int
     start: int
     stop: int
     rows: Indices
     end: int
+    """Where the next row begins, or -1 at the end of the file."""
 
 
 class RowIndex:
@@ -47,11 +51,11 @@ class RowIndex:
         raise NotImplementedError
 
     def _spans(self, indices: Indices) -> tuple[Indices, Indices]:
-        """The offsets of these rows, and of the rows after them."""
+        """Return the offsets of these rows, and of the rows after them."""
         raise NotImplementedError
 
     def locate(self, indices: Indices) -> tuple[Indices, Indices, Indices]:
-        """For each row its file's number, and its start and stop in that file."""
+        """Return for each row its file's number, and its start and stop in that file."""
         starts, stops = self._spans(indices)
         if len(self._files) == 1:
             return np.zeros(len(indices), np.int64), starts, np.minimum(stops, self._ends[0])
@@ -60,18 +64,15 @@ class RowIndex:
         return which, starts - bases, np.minimum(stops - bases, self._ends[which])
 
     def sections(self) -> Iterator[tuple[int, Indices, Indices]]:
-        """All rows in order, as runs within one file: its number, and their starts and stops."""
+        """Yield all rows in order, as runs in one file: its number, and their starts and stops."""
         first, step = 0, 64
         while (stop := self.count_up_to(first + step)) > first:
             which, starts, stops = self.locate(np.arange(first, stop))
             edges = [0, *(np.flatnonzero(np.diff(which)) + 1).tolist(), len(which)]
             for a, b in pairwise(edges):
                 yield int(which[a]), starts[a:b], stops[a:b]
-            first, step = (
-                stop,
-                max(2 * SECTION_BYTES * len(which) // int((stops - starts).sum() + 1), 1),
-            )
-            step = min(step, 1 << 16)
+            fitting = 2 * SECTION_BYTES * len(which) // int((stops - starts).sum() + 1)
+            first, step = stop, min(max(fitting, 1), _MOST_SECTION_ROWS)
 
 
 class ScannedIndex(RowIndex, HasTransients):
@@ -86,7 +87,7 @@ class ScannedIndex(RowIndex, HasTransients):
 
     def _begin(self) -> None:
         self._starts, self._count = np.zeros(1, np.int64), 0
-        self._next = 0, len(self._files[0].header.preamble)  # the file and offset to scan from
+        self._next = 0, self._first_offset(0)  # the file and offset to scan from
         self._lock = threading.Lock()
 
     def count_up_to(self, stop: int) -> int:
@@ -103,13 +104,13 @@ class ScannedIndex(RowIndex, HasTransients):
         return self._count
 
     def scan_without_keeping(self) -> Iterator[Indices]:
-        """The offsets of all rows, a few at a time. The index is of no use afterwards."""
+        """Yield the offsets of all rows, a few at a time. The index is of no use afterwards."""
         for scan in self._remaining_scans():
             self._move_past(scan)
             yield scan.rows + self._bases[scan.number]
 
     def _remaining_scans(self) -> Iterator[_Scan]:
-        """Each starts at `_next`, which the caller must move past it."""
+        """Yield scans that each start at `_next`. The caller must move `_next` past each one."""
         spans = list(self._remaining_spans())
         large = self.total_bytes > len(self._files) * SECTION_BYTES // 4 and len(spans) > 1
         for guess in map_in_order(self._scan_from_a_line, spans, self._threads if large else 1):
@@ -121,22 +122,20 @@ class ScannedIndex(RowIndex, HasTransients):
 
     def _remaining_spans(self) -> Iterator[tuple[int, int, int]]:
         for number in range(self._next[0], len(self._files)):
-            first = (
-                self._next[1]
-                if number == self._next[0]
-                else len(self._files[number].header.preamble)
-            )
+            first = self._next[1] if number == self._next[0] else self._first_offset(number)
             for start in range(first, self._mapped[number].size + 1, _PARALLEL_BYTES):
                 yield number, start, start + _PARALLEL_BYTES
 
+    def _first_offset(self, number: int) -> int:
+        return len(self._files[number].header.preamble) if number < len(self._files) else 0
+
     def _scan_from_a_line(self, span: tuple[int, int, int]) -> _Scan:
-        """Guesses that the next line break is not within quotes. The caller finds out."""
+        """Scan from the next line, guessing that it is not within quotes. The caller checks."""
         number, start, stop = span
-        if start > len(self._files[number].header.preamble):
+        if start > self._first_offset(number):
             with MappedFile.reading(()):
-                start += bytes(self._mapped[number].view()[start - 1 :][:_LINE_SEARCH_BYTES]).find(
-                    b"\n"
-                )
+                ahead = bytes(self._mapped[number].view()[start - 1 :][:_LINE_SEARCH_BYTES])
+            start += ahead.find(b"\n")
         return self._scan((number, start, stop))
 
     def _scan(self, span: tuple[int, int, int]) -> _Scan:
@@ -148,7 +147,6 @@ class ScannedIndex(RowIndex, HasTransients):
         return _Scan(number, start, min(stop, len(text) + 1), rows, end if end < len(text) else -1)
 
     def _add(self, scan: _Scan) -> None:
-        """`scan.end` is -1 at the end of its file."""
         base, count = self._bases[scan.number], self._count + len(scan.rows)
         end = scan.end if scan.end >= 0 else self._mapped[scan.number].size
         if count >= len(self._starts):
@@ -162,9 +160,8 @@ class ScannedIndex(RowIndex, HasTransients):
         self._move_past(scan)
 
     def _move_past(self, scan: _Scan) -> None:
-        following = scan.number + 1
         if scan.end < 0:
-            self._next = following, len(self._files[following % len(self._files)].header.preamble)
+            self._next = scan.number + 1, self._first_offset(scan.number + 1)
             return
         self._next = scan.number, scan.end
         if scan.end < scan.stop:
@@ -174,9 +171,11 @@ class ScannedIndex(RowIndex, HasTransients):
 
     def _spans(self, indices: Indices) -> tuple[Indices, Indices]:
         count = self._count
-        starts, stops = gather(as_strided(self._starts, (count, 2), (8, 8)), indices).T.copy()
+        pairs = as_strided(self._starts, (count, 2), (8, 8))  # Row i is starts[i], starts[i + 1].
+        starts, stops = gather(pairs, indices).T.copy()
         return starts, stops
 
     def mean_row_bytes(self) -> int:
-        count = self.count_up_to(1) and self._count
+        self.count_up_to(1)  # This scans a first section, if none has been scanned.
+        count = self._count
         return max(int(self._starts[count] - self._starts[0]) // max(count, 1), 1)

@@ -81,7 +81,7 @@ def survey_columns(
     return dict(zip(readings, map(Findings, counts.tolist(), examples), strict=True))
 
 
-class Limited:
+class LimitedSections:
     """The sections as far as a number of bytes or rows. `complete` says whether that was all."""
 
     def __init__(
@@ -109,7 +109,7 @@ _NUMBERS = {Kind.INTEGER, Kind.REAL}
 
 
 def choose_feature(findings: Findings, filled: bool) -> Feature:
-    """The narrowest of int64, float64, bool, timestamp and text that changes no value.
+    """Return the narrowest of int64, float64, bool, timestamp and text that changes no value.
 
     `filled` says that gaps have a default of the column's own kind.
     """

@@ -15,8 +15,10 @@ from feedline.schema.columns import concatenate, gather, row_count, slice_rows
 
 
 class Interleaved(Stream):
-    """`readers` slots give a row each in turn. One whose file has ended takes the next file, and
-    loses that turn."""
+    """Keeps `readers` files open, each in a slot, and takes a row from each slot in turn.
+
+    A slot whose file has ended takes the next file, and loses that turn.
+    """
 
     def __init__(self, stream: CsvStream, readers: int, seed: int | None, key: int | None = None):
         self._stream, self._readers, self._key = stream, readers, key
@@ -31,13 +33,13 @@ class Interleaved(Stream):
         waiting = deque(files[number] for number in order)
         with self._stream.counting_skips():
             if self._readers == 1:
-                yield from self._stream.of(list(waiting)).parsed(columns)
+                yield from self._stream.of_files(list(waiting)).parsed(columns)
             else:
                 yield from self._in_turns(waiting, columns)
 
     def _in_turns(self, waiting: deque[CsvFile], columns: Sequence[str]) -> Iterator[Block]:
         def next_slot() -> "_Slot":
-            return _Slot(self._stream.of([waiting.popleft()], threads=1).parsed(columns))
+            return _Slot(self._stream.of_files([waiting.popleft()], threads=1).parsed(columns))
 
         slots = [next_slot() for _ in range(min(self._readers, len(waiting)))]
         while slots:

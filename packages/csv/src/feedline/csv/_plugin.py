@@ -18,7 +18,7 @@ class CsvPlugin:
         return read_csv(path, **options)
 
     def inspect(self, path: Paths, **options: Any) -> tuple[Dataset, dict[str, Any]]:
-        """The rows in bounded memory, with their dialect and the call that reads them."""
+        """Return the rows as a stream, with their dialect and the call that reads them."""
         dataset = self(path, **options | {"index": False})
         if not isinstance(source := source_of(dataset), CsvStream):
             return dataset, {}

@@ -2,34 +2,29 @@
 
 import operator
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
 from feedline.core import Dataset, from_source
-from feedline.core.extend import available_cpus, reader
+from feedline.core.extend import reader
 from feedline.core.files import MappedFile, Paths, find_files
-from feedline.csv._columns import Columns, Positions, find_positions
 from feedline.csv._dialects import shown_decimal
 from feedline.csv._faults import csv_error
-from feedline.csv._files import CsvFile, Section, open_files, with_decimal_comma
-from feedline.csv._header import Format
-from feedline.csv._index import RowIndex, ScannedIndex
+from feedline.csv._files import CsvFile, open_files, with_decimal_comma
 from feedline.csv._inference import (
     Findings,
-    Limited,
+    LimitedSections,
     choose_feature,
     explain_text_columns,
-    survey_columns,
 )
-from feedline.csv._sources import CsvStream, CsvTable, all_sections
+from feedline.csv._opened import SUFFIXES, ColumnFinder, OpenedFiles
+from feedline.csv._options import FormatOptions
 from feedline.parse import Kind, Reading
-from feedline.schema import DataError, FeatureLike, Tensor, Text, as_feature
-from feedline.schema.errors import NameFinder, unknown_column
+from feedline.schema import FeatureLike, Tensor, Text, as_feature
 
-SUFFIXES = (".csv", ".tsv")
 WHOLE_INFERENCE_BYTES = 4 << 30
 SAMPLED_TABLE_BYTES = 256 << 20
 SAMPLED_STREAM_BYTES = 64 << 20
@@ -56,7 +51,7 @@ def read_csv(
     storage_options: Mapping[str, Any] | None = None,
     index: bool | str | os.PathLike[str] = True,
 ) -> Dataset:
-    """The rows of CSV files: a table if they are plain local files, else a stream.
+    r"""Read CSV files: as a table if they are plain local files, else as a stream.
 
     Args:
         paths: A path, pattern, folder, URL or open file, or a list of them.
@@ -73,10 +68,20 @@ def read_csv(
         defaults: What gaps become: values by column, or one for the columns of its kind.
         compression: "gzip", "zlib", "bz2", "xz", "zstd", "zip" or "none". By default detected.
         on_error: "skip" leaves bad rows out and lists them in the dataset's `skipped`.
-        threads: How many threads parse. By default one for each core, up to eight.
+        threads: How many threads parse. By default one for each CPU that the process may use.
         storage_options: Passed to fsspec for URLs.
         index: A folder in which to keep the rows' offsets for later runs and other ranks, or
             False to keep none and read the files as a stream. By default they are held in memory.
+
+    Raises:
+        CsvError: A file cannot be read as asked. A bad row may raise only when it is reached.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from feedline.csv import read_csv
+        >>> _ = Path("sales.csv").write_text("city;share\nBonn;0,5\nKiel;0,25\n")
+        >>> read_csv("sales.csv").to_arrays()["share"].tolist()
+        [0.5, 0.25]
     """
     if on_error not in ("raise", "skip"):
         raise ValueError(f"on_error must be 'raise' or 'skip', got {on_error!r}")
@@ -91,13 +96,13 @@ def read_csv(
     ]
     mentioned = [name for group in (*by_column, wanted or ()) for name in group]
     known = frozenset(name for name in mentioned if isinstance(name, str))
-    given = Format(given_names, header, delimiter, decimal, thousands, skip_rows, known)
+    given = FormatOptions(given_names, header, delimiter, decimal, thousands, skip_rows, known)
     files = open_files(find_files(paths, SUFFIXES, compression, storage_options), given, encoding)
     if given_names:
         _require_one_order(files, given_names)
 
     # A column is called what the user calls it, whatever its letter case in the file.
-    own = Names(files[0])
+    own = ColumnFinder(files[0])
     spelling = {own.find(name): name for name in mentioned if isinstance(name, str)}
     chosen = files[0].header.names if wanted is None else [own.find(name) for name in wanted]
     all_types, all_gaps, all_defaults = (own.by_column(s) for s in (types, na_values, defaults))
@@ -120,64 +125,8 @@ def read_csv(
     return from_source(opened.source(readings))
 
 
-class OpenedFiles:
-    """Opened files, on their way to becoming a source."""
-
-    def __init__(
-        self,
-        files: list[CsvFile],
-        names: Sequence[str],
-        all_columns: bool,
-        threads: int | None,
-        skips: bool,
-        index: bool | str | os.PathLike[str] = True,
-    ):
-        self.files, self.threads, self.skips = files, threads or available_cpus(), skips
-        self.positions: dict[tuple[str, ...], Positions] = find_positions(files, names, all_columns)
-        self.in_place = all(file.mapped for file in files)
-        self.index: RowIndex | None = None
-        if isinstance(index, bool):
-            self.index = ScannedIndex(files, self.threads) if index and self.in_place else None
-        elif self.in_place and not skips:
-            from feedline.csv._saved_index import SavedIndex
-
-            self.index = SavedIndex(files, self.threads, index)
-        else:
-            raise ValueError(
-                "a saved index needs plain local files and on_error='raise'. For others, use "
-                "cache(path)."
-            )
-
-    def sections(self) -> Iterator[Section]:
-        if self.index is None:
-            yield from all_sections(self.files)
-            return
-        for number, starts, stops in self.index.sections():
-            mapped = self.files[number].mapped
-            assert mapped is not None
-            yield Section(self.files[number], mapped.view(), starts, stops)
-
-    def survey(
-        self, sections: Limited, readings: Mapping[str, Reading], narrow: bool = False
-    ) -> dict[str, Findings]:
-        return survey_columns(sections, readings, self.positions, self.threads, self.skips, narrow)
-
-    def source(
-        self, readings: Mapping[str, Reading], as_stream: bool = False
-    ) -> CsvTable | CsvStream:
-        for name, reading in readings.items():
-            try:
-                reading.check(self.files[0].header.layout.dialect)
-            except (DataError, TypeError) as error:
-                raise type(error)(f"column {name!r}: {error}") from None
-        columns = Columns(readings, self.positions)
-        if self.index is None or self.skips or as_stream:
-            return CsvStream(self.files, columns, self.threads, self.skips)
-        return CsvTable(self.files, columns, self.threads, self.index)
-
-
 def _require_one_order(files: list[CsvFile], names: tuple[str, ...]) -> None:
-    """`names` go by position, which would swap columns whose headers say otherwise."""
+    """Refuse headers in another order, since `names` go by position and would swap columns."""
     orders = {frozenset(map(str.casefold, names)): [name.casefold() for name in names]}
     for file in files:
         order = [name.casefold() for name in file.header.written_names or ()]
@@ -196,14 +145,15 @@ def _infer(opened: OpenedFiles, readings: dict[str, Reading]) -> dict[str, Readi
     if opened.in_place:
         total = sum(file.mapped.size for file in opened.files if file.mapped)
         limit = np.inf if total <= WHOLE_INFERENCE_BYTES else SAMPLED_TABLE_BYTES
-    sections = Limited(opened.sections(), most_bytes=limit)
+    sections = LimitedSections(opened.sections(), most_bytes=limit)
     found = opened.survey(sections, readings)
     with MappedFile.reading([file.mapped for file in opened.files if file.mapped]):
         if _has_late_decimal_commas(opened.files, found):
             opened.files = with_decimal_comma(opened.files)
             return _infer(opened, readings)
         features = {
-            name: choose_feature(found[name], _fills(r.default)) for name, r in readings.items()
+            name: choose_feature(found[name], _is_integer(r.default))
+            for name, r in readings.items()
         }
         explain_text_columns(
             {name: found[name] for name in found if isinstance(features[name], Text)}
@@ -225,17 +175,16 @@ def _has_late_decimal_commas(files: list[CsvFile], found: Mapping[str, Findings]
     )
 
 
-def _fills(default: object) -> bool:
-    """Whether a default leaves a column of integers or truth values as it is."""
+def _is_integer(default: object) -> bool:
+    """Whether a default can fill the gaps of integers or truth values, and keep their type."""
     return isinstance(default, int | np.integer | np.bool_)
 
 
 def _with_default_if_it_fits(reading: Reading) -> Reading:
-    """One default for all columns applies to those of its kind: a number does not fill text."""
+    """Drop a default that was given for all columns if it is of another kind than this one."""
     is_number = isinstance(reading.feature, Tensor)
-    fits = (
-        isinstance(reading.default, str | bytes) != is_number and reading.feature.dtype.kind != "M"
-    )
+    is_time = reading.feature.dtype.kind == "M"
+    fits = isinstance(reading.default, str | bytes) != is_number and not is_time
     return reading if fits else replace(reading, default=None)
 
 
@@ -247,26 +196,8 @@ def _distinct(items: Any, option: str) -> tuple[Any, ...]:
 
 
 def _words(values: Any) -> tuple[str, ...]:
-    single = isinstance(values, str) or not isinstance(values, Iterable)
-    return () if values is None else tuple(sorted(map(str, [values] if single else values)))
-
-
-class Names:
-    """Finds the file's own name for a name or position that the user gives."""
-
-    def __init__(self, file: CsvFile):
-        self._names, self._file = file.header.names, file.input.name
-        self._finder = NameFinder(self._names)
-
-    def find(self, wanted: str | int) -> str:
-        if not isinstance(wanted, str) and -len(self._names) <= wanted < len(self._names):
-            return self._names[wanted]
-        if not isinstance(wanted, str) or (found := self._finder.find(wanted)) is None:
-            raise unknown_column(wanted, self._names, self._file)
-        return found
-
-    def by_column(self, setting: Any) -> Callable[[str], Any]:
-        """A setting that is either a dict by column or one value for all."""
-        if isinstance(setting, Mapping):
-            return {self.find(name): value for name, value in setting.items()}.get
-        return lambda _: setting
+    if values is None:
+        return ()
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        return (str(values),)
+    return tuple(sorted(map(str, values)))

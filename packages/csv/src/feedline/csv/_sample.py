@@ -43,7 +43,8 @@ class Sample:
             self.stray_quotes += b"".join(row).count(b'"')
             self.starts.append(offset)
             self.rows.append(list(map(bytes.strip, row)))
-            if (cells := cells + len(row)) > _MOST_CELLS and len(self.rows) > 8:
+            cells += len(row)
+            if cells > _MOST_CELLS and len(self.rows) > 8:
                 break
 
     @cached_property

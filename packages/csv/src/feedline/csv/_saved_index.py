@@ -57,7 +57,7 @@ class SavedIndex(RowIndex):
 
 
 def _description(file: CsvFile) -> list[Any]:
-    """All that decides where a file's rows start. Its path plays no part."""
+    """Return all that decides where a file's rows start. Its path plays no part."""
     assert file.mapped is not None
     dialect = file.header.layout.dialect
     return [

@@ -51,7 +51,7 @@ class _CsvSource(Source):
         decimal, rules = self.files[0].header.layout.dialect.decimal, {}
         for name, reading in self._columns.readings.items():
             words = reading.na_values
-            if reading.feature.dtype.kind == "f":  # Requests have a decimal point.
+            if reading.feature.dtype.kind == "f":  # A model server gets decimal points.
                 words = tuple(sorted({*words, *(word.replace(decimal, ".") for word in words)}))
             rules[name] = GapRule(words, reading.default)
         return {name: rule for name, rule in rules.items() if rule}
@@ -73,7 +73,7 @@ class _CsvSource(Source):
         ]
 
     def __repr__(self) -> str:
-        more = f" and {len(self.files) - 1:,} more" * (len(self.files) > 1)
+        more = f" and {len(self.files) - 1:,} more" if len(self.files) > 1 else ""
         return f"read_csv({self.files[0].input.name!r}{more})"
 
 
@@ -132,8 +132,8 @@ class CsvStream(_CsvSource, Stream):
         super().__init__(files, columns, threads)
         self.skipped = Skipped() if skips else None
 
-    def of(self, files: list[CsvFile], threads: int | None = None) -> Self:
-        """The stream of some of the files, in this order."""
+    def of_files(self, files: list[CsvFile], threads: int | None = None) -> Self:
+        """Return the stream of some of the files, in this order."""
         stream = copy.copy(self)
         stream.files, stream.threads = files, threads or self.threads
         return stream
@@ -143,12 +143,11 @@ class CsvStream(_CsvSource, Stream):
         return super().stacked(stacking) if self.skipped is None else None
 
     def fingerprint(self) -> Any:
-        checked = (
-            []
-            if self.skipped is None
-            else [[n, r.feature.dtype.str] for n, r in self._columns.readings.items()]
-        )
-        return super().fingerprint() + checked
+        if self.skipped is None:
+            return super().fingerprint()
+        # The types decide which rows are skipped.
+        types = [[name, r.feature.dtype.str] for name, r in self._columns.readings.items()]
+        return super().fingerprint() + types
 
     def identity(self) -> object:
         return super().identity(), self.skipped is None
@@ -159,7 +158,7 @@ class CsvStream(_CsvSource, Stream):
 
     @contextmanager
     def counting_skips(self) -> Iterator[None]:
-        """Begins the count anew, and reports it when the pass ends or is given up."""
+        """Begin the count anew, and report it when the pass ends or is given up."""
         if self.skipped is not None:
             self.skipped.clear()
         try:
@@ -181,9 +180,9 @@ class CsvStream(_CsvSource, Stream):
 
         with closing(all_sections(self.files)) as sections:
             for section, block, faults in map_in_order(parse, sections, self.threads):
-                yield self._without(section, block, faults) if faults else block
+                yield self._without_bad_rows(section, block, faults) if faults else block
 
-    def _without(self, section: Section, block: Block, faults: list[Fault]) -> Block:
+    def _without_bad_rows(self, section: Section, block: Block, faults: list[Fault]) -> Block:
         if self.skipped is None:
             raise self._columns.error(section, faults[0])
         line, offset = section.line_at(0), 0
@@ -200,7 +199,7 @@ class CsvStream(_CsvSource, Stream):
         return kept
 
     def _hides_good_rows(self, section: Section, fault: Fault) -> bool:
-        """A stray quote swallows later rows, and a wrongly guessed type is not the row's fault."""
+        """Whether skipping would lose good rows, to a stray quote or a wrongly guessed type."""
         if fault.position < 0:
             unclosed = (c for c in section.cells(fault.row) if c.startswith(b'"'))
             return any(b"\n" in cell or b"\r" in cell for cell in unclosed)

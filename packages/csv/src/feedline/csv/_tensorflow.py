@@ -13,10 +13,10 @@ from feedline.core.extend import reader
 from feedline.core.files import Paths, find_files
 from feedline.csv._faults import csv_error
 from feedline.csv._files import CsvFile, open_files
-from feedline.csv._header import Format
-from feedline.csv._inference import Findings, Limited
+from feedline.csv._inference import Findings, LimitedSections
 from feedline.csv._interleave import Interleaved
-from feedline.csv._read import SUFFIXES, Names, OpenedFiles
+from feedline.csv._opened import SUFFIXES, ColumnFinder, OpenedFiles
+from feedline.csv._options import FormatOptions
 from feedline.csv._sources import CsvStream
 from feedline.parse import Kind, Reading
 from feedline.schema import Bytes, Feature, Tensor
@@ -47,10 +47,45 @@ def make_csv_dataset(
     ignore_errors: bool = False,
     encoding: str = "utf-8",
 ) -> Dataset:
-    """Batches as `tf.data.experimental.make_csv_dataset` gives them, in NumPy arrays.
+    r"""Read batches as `tf.data.experimental.make_csv_dataset` does, in NumPy arrays.
 
     By default they are shuffled and endless, gaps are zero or empty, and strings are `bytes`.
-    `sloppy` has no effect, since the order never depends on timing.
+
+    Args:
+        file_pattern: A path, pattern, folder, URL or open file, or a list of them.
+        batch_size: The rows in a batch.
+        column_names: Names for all the columns, in place of the header's.
+        column_defaults: For each column that is read, the value that its gaps become; or a
+            dtype, which makes a gap an error. By default the types are inferred.
+        label_name: The column or columns that make each batch a pair `(features, label)`.
+        select_columns: The names or positions to read. They keep the order of the file.
+        field_delim: The delimiter, one character.
+        use_quote_delim: Whether double quotes enclose cells, or are plain text.
+        na_value: Another spelling of a gap, besides the empty cell.
+        header: Whether the first row of each file holds names.
+        num_epochs: How often to read the files. By default, without end.
+        shuffle: Whether to shuffle the files, and the rows through a buffer.
+        shuffle_buffer_size: The rows in that buffer.
+        shuffle_seed: Chooses the order. `None` is the same as 0.
+        prefetch_buffer_size: How many batches to make ahead, on a thread.
+        num_parallel_reads: How many files give their rows in turns.
+        sloppy: It has no effect, since the order never depends on timing.
+        num_rows_for_inference: How many rows decide the types. `None` means all.
+        compression_type: "GZIP" or "ZLIB". By default it is detected.
+        ignore_errors: Whether bad rows are left out, and listed in the dataset's `skipped`.
+        encoding: That of the files.
+
+    Raises:
+        CsvError: A file cannot be read as asked. A bad row may raise only when it is reached.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from feedline.csv import make_csv_dataset
+        >>> _ = Path("ages.csv").write_text("name,age\nAda,36\nBob,41\n")
+        >>> batches = make_csv_dataset("ages.csv", 2, label_name="age", shuffle=False)
+        >>> features, label = next(iter(batches))
+        >>> features["name"].tolist(), label.tolist()
+        ([b'Ada', b'Bob'], [36, 41])
     """
     if column_names is None and not header:
         raise ValueError("pass column_names, since there is no header to take them from")
@@ -58,7 +93,7 @@ def make_csv_dataset(
     _require_distinct(names or ())
     # Cells stay bytes, so only an encoding that does not extend ASCII has to be converted.
     extends_ascii = "a,\n".encode(encoding).removeprefix(codecs.BOM_UTF8) == b"a,\n"
-    given = Format(
+    given = FormatOptions(
         names, bool(header), field_delim, decimal=".", thousands="", skip_rows=0,
         quoting=bool(use_quote_delim), keep_empty_rows=True,
         names_encoding=encoding if extends_ascii else "utf-8",
@@ -70,12 +105,12 @@ def make_csv_dataset(
     if names is None:
         _require_one_header(files)
 
-    own, all_names = Names(files[0]), files[0].header.names
+    own, all_names = ColumnFinder(files[0]), files[0].header.names
     picked = None if select_columns is None else [own.find(column) for column in select_columns]
     _require_distinct(picked or ())
     chosen = [name for name in all_names if picked is None or name in picked]
     opened = OpenedFiles(files, chosen, picked is None, None, bool(ignore_errors))
-    plain = Reading(Bytes(), na_values=(na_value,) * bool(na_value), usual_gaps=False)
+    plain = Reading(Bytes(), na_values=(na_value,) if na_value else (), usual_gaps=False)
     if column_defaults is None:
         readings = _infer(opened, dict.fromkeys(chosen, plain), num_rows_for_inference)
     elif len(column_defaults) != len(chosen):
@@ -141,7 +176,7 @@ def _declared(plain: Reading, default: Any) -> Reading:
 def _infer(
     opened: OpenedFiles, readings: dict[str, Reading], rows: int | None
 ) -> dict[str, Reading]:
-    sections = Limited(opened.sections(), most_rows=np.inf if rows is None else rows)
+    sections = LimitedSections(opened.sections(), most_rows=np.inf if rows is None else rows)
     features = {
         name: _narrowest(f) for name, f in opened.survey(sections, readings, narrow=True).items()
     }

@@ -13,7 +13,7 @@ from feedline.catalog.errors import SplitError
 from feedline.catalog.finding import DatasetQuery, open_dataset_folder
 from feedline.catalog.folders import data_root
 from feedline.catalog.splits import parse, resolve, rows_of
-from feedline.catalog.tables import Origin, Part, project
+from feedline.catalog.tables import RowRange, SplitProvider, project
 from feedline.core import Dataset
 from feedline.core.extend import substitute
 from feedline.mocking._mock import Mock
@@ -45,8 +45,8 @@ def fake_read_tfds(
     decoders: Any = None,
     as_supervised: bool = False,
 ) -> Dataset:
-    origin, split = open_dataset_folder(folder, split)
-    builder = DatasetBuilder.described_by(origin.info)
+    source, split = open_dataset_folder(folder, split)
+    builder = DatasetBuilder.described_by(source.info)
     return _fake_split(mock, builder, split, decoders, as_supervised)
 
 
@@ -106,25 +106,25 @@ def _from_own_rows(
     return assemble(_OwnSplit(info, own), split, decoders, as_supervised)
 
 
-class _FakeSplits(Origin):
+class _FakeSplits(SplitProvider):
     def __init__(self, info: DatasetInfo, counts: int | dict[str, int]):
         self.info, self._counts = info, counts
 
-    def parts(self, split: str, wanted: Schema) -> list[Part]:
+    def row_ranges(self, split: str, wanted: Schema) -> list[RowRange]:
         if not isinstance(self._counts, dict):
-            return [Part(FakeRows(self.info.features, self._counts, 0), 0, self._counts)]
+            return [RowRange(FakeRows(self.info.features, self._counts, 0), 0, self._counts)]
         if split in self._counts:
-            return [Part(self._rows(split), 0, self._counts[split])]
-        parts = []
+            return [RowRange(self._rows(split), 0, self._counts[split])]
+        ranges = []
         for term in parse(split, self.info.splits):
             rows = self._rows(term.split)
             # Shards are as many as the real ones, and a count of rows may reach past the fake end.
             shards = self.info.splits[term.split].num_shards or 1
             lengths = [len(range(number, len(rows), shards)) for number in range(shards)]
-            parts.append(Part(rows, *rows_of(term, lengths, clamp=True)[1:]))
-        if not any(part.stop > part.start for part in parts):
+            ranges.append(RowRange(rows, *rows_of(term, lengths, clamp=True)[1:]))
+        if not any(each.stop > each.start for each in ranges):
             raise SplitError(f"the split {split!r} has no fake rows; give it its own num_examples")
-        return [part for part in parts if part.stop > part.start]
+        return [each for each in ranges if each.stop > each.start]
 
     def _rows(self, split: str) -> FakeRows:
         assert isinstance(self._counts, dict)
@@ -133,12 +133,12 @@ class _FakeSplits(Origin):
         return FakeRows(self.info.features, self._counts[split], seed_of(split))
 
 
-class _OwnSplit(Origin):
+class _OwnSplit(SplitProvider):
     def __init__(self, info: DatasetInfo, rows: OwnRows):
         self.info, self._rows = replace(info, features=rows.features), rows
 
-    def parts(self, split: str, wanted: Schema) -> list[Part]:
-        return [Part(self._rows, 0, len(self._rows))]
+    def row_ranges(self, split: str, wanted: Schema) -> list[RowRange]:
+        return [RowRange(self._rows, 0, len(self._rows))]
 
 
 def _as_tuple(outputs: dict[str, Any], row: dict[str, Any]) -> tuple[Any, ...]:

@@ -73,13 +73,11 @@ class _LeafDraws:
     def __init__(self, leaf: Leaf, draws: Draws):
         self.path, self._feature, self._sequences = leaf
         self._draws = draws
-        self._values = self._choose()
+        self._values = self._drawing_function()
         self._declared = (*(sequence.length for sequence in leaf.sequences), *leaf.feature.shape)
-        self._gaps = (
-            np.random.RandomState([draws.seed, zlib.crc32(repr(self.path).encode())])
-            if draws.missing
-            else None
-        )
+        self._gaps: np.random.RandomState | None = None
+        if draws.missing:  # A generator of its own, so that gaps change no other value.
+            self._gaps = np.random.RandomState([draws.seed, zlib.crc32(repr(self.path).encode())])
         self._is_fixed = None not in self._declared
         self._drawn: list[Any] = []
         self._shapes: list[Any] = []
@@ -104,7 +102,7 @@ class _LeafDraws:
             own[2] = (1, 3, 4)[own[2] % 3]
         return (*(lengths[id(sequence)] for sequence in self._sequences), *own)
 
-    def _choose(self) -> Callable[[Shape], Any]:
+    def _drawing_function(self) -> Callable[[Shape], Any]:
         feature, numbers, kind = self._feature, self._draws.numbers, self._feature.dtype.kind
         if isinstance(feature, Sparse):
             return lambda shape: [self._sparse_row(feature) for _ in range(math.prod(shape[:-1]))]
@@ -115,24 +113,25 @@ class _LeafDraws:
         bound = _SECONDS_OF_2020 if kind == "M" else 255
         if isinstance(feature, ClassLabel | LabeledImage):
             bound = feature.num_classes
-        elif isinstance(feature, EncodedText | Hashed):
-            bound = feature.buckets if isinstance(feature, Hashed) else feature.vocab_size
+        elif isinstance(feature, Hashed):
+            bound = feature.buckets
+        elif isinstance(feature, EncodedText):
+            bound = feature.vocab_size
         return lambda shape: numbers.randint(0, bound, shape or None)
 
     def _sparse_row(self, feature: Sparse) -> SparseRow:
         numbers = self._draws.numbers
-        count = min(self._draws.size(), -(-feature.size // 4))
+        count = min(self._draws.size(), math.ceil(feature.size / 4))
         indices = np.unique(numbers.randint(0, max(feature.size, 1), count))
-        is_real = feature.dtype.kind in "fc"
-        data = (
-            1 - numbers.random_sample(len(indices))
-            if is_real
-            else numbers.randint(1, 128, len(indices))
-        )
+        data: NDArray[Any]
+        if feature.dtype.kind in "fc":
+            data = 1 - numbers.random_sample(len(indices))
+        else:
+            data = numbers.randint(1, 128, len(indices))
         return SparseRow(data.astype(feature.dtype), indices, feature.size)
 
     def column(self) -> Column:
-        """What has been drawn since the last call, in its stored form."""
+        """Return what has been drawn since the last call, in its stored form."""
         drawn, shapes, depth = self._drawn, self._shapes, len(self._sequences)
         self._drawn, self._shapes = [], []
         feature, items = self._feature, []
@@ -168,7 +167,8 @@ class _LeafDraws:
     def _with_gaps(self, array: NDArray[Any]) -> NDArray[Any]:
         feature, draws = self._feature, self._draws
         gap = {"f": np.nan, "c": np.nan, "M": "NaT", "T": "", "O": b""}.get(array.dtype.kind)
-        gap = feature.encode_example("") if isinstance(feature, Hashed) and draws.missing else gap
+        if isinstance(feature, Hashed) and draws.missing:
+            gap = feature.encode_example("")
         if self._gaps and gap is not None and not isinstance(feature, BBox | Image):
             array[self._gaps.random_sample(array.shape) < draws.missing] = gap
         return array
@@ -193,7 +193,7 @@ class _LeafDraws:
 
 
 def _boxes(corners: NDArray[Any], format: str) -> NDArray[Any]:
-    """Two random points become the least and the greatest corner."""
+    """Turn each pair of random points into a box's least and greatest corner."""
     least, most = (
         np.minimum(corners[:, :2], corners[:, 2:]),
         np.maximum(corners[:, :2], corners[:, 2:]),

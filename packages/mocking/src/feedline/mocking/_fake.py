@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Mapping
 
-from feedline.catalog.tables import DecodedTable, Part
+from feedline.catalog.tables import DecodedTable, RowRange
 from feedline.core import Dataset, from_source
 from feedline.mocking._rows import FakeRows
 from feedline.schema import FeatureLike, Schema
@@ -34,7 +34,7 @@ def fake(
     if not 0 <= operator.index(seed) < 2**32:
         raise ValueError(f"seed must be between 0 and 2**32 - 1, got {seed}")
     rows = FakeRows(features, count, operator.index(seed), float(missing))
-    return from_source(DecodedTable([Part(rows, 0, count)], features, f"fake({count:,} rows)"))
+    return from_source(DecodedTable([RowRange(rows, 0, count)], features, f"fake({count:,} rows)"))
 
 
 def checked_count(value: int) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 
 from feedline.catalog import DatasetInfo, Splits
 from feedline.catalog.assembly import assemble
-from feedline.catalog.tables import Origin, Part
+from feedline.catalog.tables import RowRange, SplitProvider
 from feedline.core import Dataset
 from feedline.mocking._fake import fake
 from feedline.mocking._mock import Mock
@@ -76,24 +76,24 @@ def _matches(path: str, pattern: str) -> bool:
     return any(fnmatchcase(path, form) or fnmatchcase(path, f"*/{form}") for form in forms)
 
 
-class _Images(Origin):
+class _Images(SplitProvider):
     def __init__(self, schema: Schema, path: str, count: int, seed: int):
         supervised = ("image", "label") if "image" in schema and "label" in schema else None
         self.info = DatasetInfo(f"read_images({path!r})", None, "", schema, Splits(), supervised)
         self._rows = FakeRows(schema, count, seed)
 
-    def parts(self, split: str, wanted: Schema) -> list[Part]:
-        return [Part(self._rows, 0, len(self._rows))]
+    def row_ranges(self, split: str, wanted: Schema) -> list[RowRange]:
+        return [RowRange(self._rows, 0, len(self._rows))]
 
 
 def _as_images(schema: Schema, options: Mapping[str, Any], path: str) -> Schema:
-    """`shape`, `dtype` and `classes` apply as they would to a folder."""
+    """Apply `shape`, `dtype` and `classes` as they would apply to a folder."""
     features, shape, dtype = dict(schema), options.get("shape"), options.get("dtype")
     if shape is not None or dtype is not None:
         if "image" not in schema:
             raise unknown_column("image", schema, path)
         own = schema["image"]
-        features["image"] = Image(shape or own.shape, own.dtype if dtype is None else dtype)
+        features["image"] = Image(tuple(shape or own.shape), own.dtype if dtype is None else dtype)
     if options.get("classes") and "label" in schema:
         features["label"] = ClassLabel(options["classes"])
     return Schema(features)
@@ -102,9 +102,10 @@ def _as_images(schema: Schema, options: Mapping[str, Any], path: str) -> Schema:
 def _as_read(
     schema: Schema, options: Mapping[str, Any], path: str, count: int, seed: int
 ) -> Dataset:
-    """The reader's `name`, `names`, `types` and `columns` apply as they would to a file."""
+    """Apply the reader's `name`, `names`, `types` and `columns` as they would apply to a file."""
     if options.get("name") is not None and len(schema) == 1:
-        schema = Schema(dict.fromkeys([options["name"]], *schema.values()))
+        (feature,) = schema.values()
+        schema = Schema({options["name"]: feature})
     if (given := options.get("names")) is not None:
         names = [given] if isinstance(given, str) else list(given)
         if len(names) != len(schema):
@@ -127,8 +128,9 @@ def _as_read(
     if not isinstance(types, Mapping):
         types = {} if types is None else dict.fromkeys(own, types)
     features = dict(schema) | {find(name): as_feature(kind) for name, kind in types.items()}
-    for name in options["defaults"] if isinstance(options.get("defaults"), Mapping) else ():
-        find(name)
+    if isinstance(options.get("defaults"), Mapping):
+        for name in options["defaults"]:
+            find(name)  # Fake rows have no gaps, but a wrong name must still raise.
     dataset = fake(features, count, seed)
     if columns is not None:
         dataset = dataset.select(map(find, [columns] if isinstance(columns, str) else columns))

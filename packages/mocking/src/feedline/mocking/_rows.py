@@ -25,14 +25,14 @@ _BLOCK_BYTES, _MOST_BLOCK_ROWS, _USUAL_SIZE = 1 << 18, 1024, 27
 
 
 def seed_of(name: str) -> int:
-    """The seed of a split or pattern that has rows of its own. "train" keeps the usual ones."""
+    """Return the seed of a split or pattern with rows of its own. "train" keeps the usual ones."""
     return 0 if name == "train" else zlib.crc32(os.fsencode(name))
 
 
 class FakeRows(StoredRows, HasTransients):
     """Each row's draws follow those of the row before, so rows are made in order and kept."""
 
-    is_in_python = True
+    holds_gil = True
     _transients = ("_lock", "_draws", "_blocks")
 
     def __init__(self, features: Schema, count: int, seed: int, missing: float = 0.0):
@@ -44,7 +44,7 @@ class FakeRows(StoredRows, HasTransients):
             shape = [None] if isinstance(feature, Sparse) else feature.shape
             sizes = [*(sequence.length for sequence in sequences), *shape]
             self.row_bytes += feature.dtype.itemsize * math.prod(n or _USUAL_SIZE for n in sizes)
-        self._step = min(_BLOCK_BYTES // max(self.row_bytes, 1) + 1, _MOST_BLOCK_ROWS)
+        self._block_rows = min(_BLOCK_BYTES // max(self.row_bytes, 1) + 1, _MOST_BLOCK_ROWS)
 
     def _begin(self) -> None:
         self._lock = threading.Lock()
@@ -57,9 +57,9 @@ class FakeRows(StoredRows, HasTransients):
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
         if not len(indices):
             return Schema({name: self.schema[name] for name in columns}).collate([])
-        self._make(int(indices.max()) + 1)
-        order = np.argsort(indices // self._step, kind="stable")
-        numbers, places = np.divmod(indices[order], self._step)
+        self._draw_up_to(int(indices.max()) + 1)
+        order = np.argsort(indices // self._block_rows, kind="stable")
+        numbers, places = np.divmod(indices[order], self._block_rows)
         cuts = np.flatnonzero(np.diff(numbers)) + 1
         block: Block = concatenate(
             [
@@ -69,20 +69,20 @@ class FakeRows(StoredRows, HasTransients):
         )
         return block if (np.diff(order) > 0).all() else gather(block, np.argsort(order))
 
-    def _make(self, stop: int) -> None:
-        while len(self._blocks) * self._step < stop:
+    def _draw_up_to(self, stop: int) -> None:
+        while len(self._blocks) * self._block_rows < stop:
             with self._lock:
-                if (made := len(self._blocks) * self._step) >= stop:
+                if (made := len(self._blocks) * self._block_rows) >= stop:
                     return
                 # A block that broke off has left the generators somewhere in its middle.
                 draws, self._draws = self._draws or self._replayed(), None
-                self._blocks.append(draws.block(min(self._step, self._count - made)))
+                self._blocks.append(draws.block(min(self._block_rows, self._count - made)))
                 self._draws = draws
 
     def _replayed(self) -> Draws:
         draws = self._new_draws()
         for _ in self._blocks:
-            draws.block(self._step)
+            draws.block(self._block_rows)
         return draws
 
     def place(self, index: int) -> str:

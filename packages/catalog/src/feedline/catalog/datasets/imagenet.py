@@ -10,10 +10,10 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from feedline.catalog import DatasetBuilder, Manual
-from feedline.catalog._archives import StrictMember, naming
+from feedline.catalog._archives import StrictMember, archive_errors
 from feedline.schema import ClassLabel, DataError, Image, Text
 
-_HOW = "Register at https://image-net.org/download-images and fetch them from ILSVRC 2012."
+_INSTRUCTIONS = "Register at https://image-net.org/download-images and fetch them from ILSVRC 2012."
 _META, _TRUTH = "meta.mat", "ILSVRC2012_validation_ground_truth.txt"
 
 
@@ -32,18 +32,18 @@ class Imagenet2012(DatasetBuilder):
         "train": Manual(
             "ILSVRC2012_img_train.tar",
             "b08200a27a8e34218a0e58fde36b0fe8f73bc377f4acea2d91602057c3ca45bb",
-            instructions=_HOW,
+            instructions=_INSTRUCTIONS,
         ),
         "validation": Manual(
             "ILSVRC2012_img_val.tar",
             "c7e06a6c0baccf06d8dbeb6577d71efff84673a5dbdd50633ab44f8ea0456ae0",
-            instructions=_HOW,
+            instructions=_INSTRUCTIONS,
         ),
-        "test": Manual("ILSVRC2012_img_test.tar", instructions=_HOW),
+        "test": Manual("ILSVRC2012_img_test.tar", instructions=_INSTRUCTIONS),
         "devkit": Manual(
             "ILSVRC2012_devkit_t12.tar.gz",
             "b59243268c0d266621fd587d2018f69e906fb22875aca0e295b48cafaa927953",
-            instructions=_HOW,
+            instructions=_INSTRUCTIONS,
         ),
     }
 
@@ -96,7 +96,8 @@ def _validation_labels(devkit: Path, members: list[tarfile.TarInfo]) -> dict[str
     labels = {}
     for member in members:
         number = PurePosixPath(member.name).stem.rpartition("_")[2]
-        if not (label := number.isdecimal() and by_number.get(int(number))):
+        label = by_number.get(int(number)) if number.isdecimal() else None
+        if not label:
             raise DataError(f"{devkit} has no label for {member.name}")
         labels[member.name] = label
     return labels
@@ -113,16 +114,16 @@ def _wordnet_ids(devkit: Path) -> dict[int, str]:
 
 
 def _devkit_file(devkit: Path, name: str) -> bytes:
-    with naming(devkit), tarfile.open(devkit) as tar:
+    with archive_errors(devkit), tarfile.open(devkit) as tar:
         for member in tar:
-            if _name(member) == name and (file := member.isfile() and tar.extractfile(member)):
+            if _name(member) == name and member.isfile() and (file := tar.extractfile(member)):
                 return file.read()
     raise DataError(f"{devkit} has no {name}")
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[tarfile.TarFile]:
-    with naming(path), tarfile.open(path, "r:", tarinfo=StrictMember) as tar:
+    with archive_errors(path), tarfile.open(path, "r:", tarinfo=StrictMember) as tar:
         yield tar
 
 

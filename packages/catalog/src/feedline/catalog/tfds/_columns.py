@@ -22,7 +22,7 @@ MOST_TENSOR_BYTES = 2 << 30
 
 
 class LeafReader:
-    """An item is one value of the leaf's feature; sequences put several in a record."""
+    """Makes one leaf's column. An item is one value of it; a sequence has several in a record."""
 
     def __init__(self, leaf: Leaf, storage: Storage):
         self.path, self._sequences, self._storage = leaf.path, leaf.sequences, storage
@@ -38,16 +38,18 @@ class LeafReader:
                 f"{self._name!r} has several unknown dimensions and no encoding, so its shape "
                 "was not saved. Prepare it with encoding='bytes'."
             )
-        stem = self._name + "/value" * self._has_shapes
-        flat = "/ragged_flat_values" * (len(outer) > 1)
+        stem = f"{self._name}/value" if self._has_shapes else self._name
+        flat = "/ragged_flat_values" if len(outer) > 1 else ""
         self._key, self._shapes_key = stem + flat, f"{self._name}/shape{flat}"
         self._length_keys = [f"{stem}/ragged_row_lengths_{i}" for i in range(len(outer) - 1)]
         kind: Kind = "float" if self._dtype.kind == "f" else "int64"
         self.kinds: dict[str, Kind] = {
             self._key: "bytes" if self._is_packed or self._dtype.kind in "OT" else kind
         }
-        for key in self._length_keys + [self._shapes_key] * self._has_shapes:
+        for key in self._length_keys:
             self.kinds[key] = "int64"
+        if self._has_shapes:
+            self.kinds[self._shapes_key] = "int64"
 
     def column(self, parsed: Mapping[str, Values]) -> Column:
         try:
@@ -85,7 +87,7 @@ class LeafReader:
         return gather_text(values.data, values.offsets, np.arange(len(values.offsets) - 1))
 
     def _items(self, flat: NDArray[Any], counts: Indices) -> tuple[Column, Indices]:
-        """The items end to end, and their number in each record."""
+        """Return the items end to end, and their number in each record."""
         if not self._shape:
             return flat, counts
         known = math.prod(size for size in self._shape if size is not None)
@@ -103,7 +105,7 @@ class LeafReader:
         return quotients
 
     def _tensors(self, flat: NDArray[Any], sizes: Indices) -> Column:
-        """Tensors with `sizes` values each, from which any one unknown dimension follows."""
+        """Cut out tensors of `sizes` values each, from which any one unknown dimension follows."""
         known = math.prod(size for size in self._shape if size is not None)
         if None not in self._shape:
             if (sizes != known).any():
@@ -116,7 +118,7 @@ class LeafReader:
         return Ragged.from_lengths(flat, sizes, np.column_stack(shapes))
 
     def _unpacked(self, values: Values, counts: Indices, shapes: Values | None) -> Column:
-        """Tensors that are each one string of raw, perhaps compressed, bytes."""
+        """Read tensors that are each one string of raw, perhaps compressed, bytes."""
         assert values.offsets is not None
         data, byte_counts = values.data, np.diff(values.offsets)
         if self._storage.encoding == "zlib":
@@ -134,7 +136,8 @@ class LeafReader:
         table = shapes.data.reshape(-1, len(self._shape))
         declared = np.array([-1 if size is None else size for size in self._shape])
         wrong = ((table < 0) | ((declared >= 0) & (table != declared))).any(axis=1)
-        if (wrong := wrong | (table.prod(axis=1, dtype=np.float64) != sizes)).any():
+        wrong |= table.prod(axis=1, dtype=np.float64) != sizes
+        if wrong.any():
             raise DataError(f"the shape {table[wrong][0].tolist()} does not fit it")
         return Ragged.from_lengths(flat, sizes, table)
 
@@ -170,13 +173,13 @@ def _grouped(sequence: Any, items: Column, lengths: Indices) -> Column:
 
 
 def _sums(values: Indices, counts: Indices) -> Indices:
-    """The sum of each run of `counts` values."""
+    """Return the sum of each run of `counts` values."""
     totals = np.concatenate([[0], np.cumsum(values)])
     return np.diff(totals[np.cumsum(counts)], prepend=0)
 
 
 def _cast(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """As `cast`, which is needed only to name a value that does not fit."""
+    """Cast quickly if the range fits. Else `cast` names the value that does not."""
     if dtype.kind != "f" and dtype != values.dtype and len(values):
         least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
         if least <= values.min() and values.max() <= most:
@@ -198,7 +201,7 @@ def _require_utf8(data: NDArray[np.uint8], offsets: Indices) -> None:
 
 
 def _lowest(dtype: np.dtype[Any]) -> Any:
-    """What TensorFlow's reader gives for an optional value that is absent."""
+    """Return what TensorFlow's reader gives for an optional value that is absent."""
     if dtype.kind in "iuf":
         return np.finfo(dtype).min if dtype.kind == "f" else np.iinfo(dtype).min
     return {"b": False, "O": b"", "T": ""}[dtype.kind]

@@ -146,7 +146,9 @@ class FeatureReader:
 
     def _sequence(self, body: Body, path: Keys) -> Feature:
         length = body.get("length")
-        return Sequence(self._feature(body["feature"], path), length and int(length))
+        return Sequence(
+            self._feature(body["feature"], path), None if length is None else int(length)
+        )
 
     def _text(self, body: Body, path: Keys) -> Feature:
         if not body.get("use_encoder"):

@@ -4,31 +4,32 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from feedline.catalog._info import DatasetInfo, SplitInfo, Splits
 from feedline.catalog.errors import DatasetNotFoundError
 from feedline.catalog.folders import TFDS_INFO, read_json
-from feedline.catalog.splits import Range
-from feedline.catalog.tables import Origin, Part
+from feedline.catalog.splits import SplitRange
+from feedline.catalog.tables import RowRange, SplitProvider
 from feedline.catalog.tfds._features import FeatureReader
+from feedline.catalog.tfds._shards import Shard, ShardRows
 from feedline.schema import DataError, Schema
 from feedline.schema.errors import excerpt
-
-if TYPE_CHECKING:
-    from feedline.catalog.tfds._shards import Shard
 
 _TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
 
 
-class TfdsFolder(Origin):
-    """`known` is a builder's schema, for the oldest folders, which have no `features.json`."""
+class TfdsFolder(SplitProvider):
+    """A folder that TensorFlow Datasets prepared.
+
+    `known` is a builder's schema, for the oldest folders, which have no `features.json`.
+    """
 
     def __init__(self, folder: Path, known: Schema | None = None):
         self._folder, reader = folder, FeatureReader(folder)
         if (file := folder / "features.json").is_file():
             root = read_json(file)
-            with _naming(file):
+            with _metadata_errors(file):
                 known = reader.schema(root)
         elif known is None:
             raise DatasetNotFoundError(
@@ -38,7 +39,7 @@ class TfdsFolder(Origin):
         self._storage = reader.storage
         self._shards: dict[tuple[str, int], Shard] = {}
         about = read_json(folder / TFDS_INFO)
-        with _naming(folder / TFDS_INFO):
+        with _metadata_errors(folder / TFDS_INFO):
             splits = about.get("splits", [])
             self._templates = {
                 str(s["name"]): str(s.get("filepathTemplate") or _TEMPLATE) for s in splits
@@ -73,9 +74,7 @@ class TfdsFolder(Origin):
             )
         return lengths
 
-    def part(self, rows: Range, wanted: Schema) -> Part:
-        from feedline.catalog.tfds._shards import ShardRows
-
+    def row_range(self, rows: SplitRange, wanted: Schema) -> RowRange:
         # Only the shards that hold these rows need to be present.
         shards, skipped, end = [], 0, 0
         for number, length in enumerate(self.shard_lengths(rows.split)):
@@ -85,11 +84,9 @@ class TfdsFolder(Origin):
             elif start < rows.stop and length:
                 shards.append(self._shard(rows.split, number, length))
         table = ShardRows(shards, wanted.stored(), self._storage)
-        return Part(table, rows.start - skipped, rows.stop - skipped)
+        return RowRange(table, rows.start - skipped, rows.stop - skipped)
 
-    def _shard(self, split: str, number: int, length: int | None) -> "Shard":
-        from feedline.catalog.tfds._shards import Shard
-
+    def _shard(self, split: str, number: int, length: int | None) -> Shard:
         if (split, number) not in self._shards:
             self._shards[split, number] = Shard(self.shard_path(split, number), length)
         return self._shards[split, number]
@@ -112,7 +109,7 @@ class TfdsFolder(Origin):
 
 
 @contextmanager
-def _naming(file: Path) -> Iterator[None]:
+def _metadata_errors(file: Path) -> Iterator[None]:
     try:
         yield
     except DataError as error:
@@ -133,7 +130,9 @@ def _split(split: dict[str, Any]) -> SplitInfo:
             raise DataError(f"a shard of {name!r} has a negative length")
         return SplitInfo(name, sum(lengths), len(lengths), lengths)
     count, shards = split.get("statistics", {}).get("numExamples"), int(split.get("numShards", 0))
-    return SplitInfo(name, int(count or 0) if count or not shards else None, shards)
+    if shards and not count:  # Only the shards themselves can tell.
+        return SplitInfo(name, None, shards)
+    return SplitInfo(name, int(count or 0), shards)
 
 
 def _supervised(keys: Any) -> Any:

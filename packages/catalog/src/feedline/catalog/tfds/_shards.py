@@ -57,7 +57,7 @@ class Shard(HasTransients):
             starts = find_records(view)
         except RecordError as error:
             packed = not error.record and bytes(view[:2]) in (b"\x1f\x8b", b"\x78\x9c")
-            hint = ". The file looks compressed; unpack it." * packed
+            hint = ". The file looks compressed; unpack it." if packed else ""
             raise ShardError(f"{name}, record {error.record}: {error}{hint}") from None
         if self._length not in (None, len(starts)):
             raise ShardError(

@@ -146,9 +146,9 @@ def test_top_values_say_how_far_off_they_may_be():
     values, frequent = RANDOM.zipf(1.3, 20_000).tolist(), Frequent(50)
     for start in range(0, len(values), 500):
         frequent.add(values[start : start + 500])
-    assert len(frequent.counts) <= 50 and 0 < frequent.slack <= len(values) / 50
+    assert len(frequent.counts) <= 50 and 0 < frequent.undercount <= len(values) / 50
     for value, count in Counter(values).items():
-        assert count - frequent.slack <= frequent.counts[value] <= count
+        assert count - frequent.undercount <= frequent.counts[value] <= count
 
 
 def test_memory_does_not_grow_with_the_file(feedline, monkeypatch):

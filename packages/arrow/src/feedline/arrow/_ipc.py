@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from feedline.arrow._columns import ColumnOptions, FileBatch
 from feedline.arrow._fields import merged, minds_gaps, observed, without_gaps
+from feedline.arrow._file import File
 from feedline.arrow._partitions import data_files, partitioned
-from feedline.arrow._source import File, FileSource, FileStream, Request
+from feedline.arrow._source import FileSource, FileStream
 from feedline.core import Dataset, Table, from_source
 from feedline.core.extend import HasTransients, available_cpus, reader
 from feedline.core.files import Input, MappedFile, Paths, Seekable
@@ -31,13 +33,13 @@ def read_arrow(
     storage_options: Mapping[str, Any] | None = None,
 ) -> Dataset:
     """The rows of Arrow IPC files or streams. The options are those of `read_parquet`."""
-    request = Request(columns, types, defaults)
+    options = ColumnOptions(columns, types, defaults)
     inputs, folders = data_files(paths, SUFFIXES, storage_options)
     found = [_Ipc(source) for source in inputs]
     files = partitioned(found, folders)
     if list(files) == found and all(file.in_place is not None for file in found):
-        return from_source(_IpcTable(found, request))
-    return from_source(FileStream("read_arrow", files, request))
+        return from_source(_IpcTable(found, options))
+    return from_source(FileStream("read_arrow", files, options))
 
 
 class _Ipc(File, HasTransients):
@@ -48,8 +50,8 @@ class _Ipc(File, HasTransients):
         self.input, self._file = source, Seekable(source)
         self.mapped = [self._file.mapped] if self._file.mapped else []
         with self.reading(), self._file.open() as raw:
-            self._schema = _open(raw).schema
-        self.names = self._schema.names
+            self.schema = _open(raw).schema
+        self.names = self.schema.names
 
     @cached_property
     def in_place(self) -> list[Any] | None:
@@ -64,14 +66,15 @@ class _Ipc(File, HasTransients):
                 if not all(0 <= b.address - whole.address < whole.size for b in buffers):
                     return None
                 batch.validate(full=not batches)
-                batches += [batch] * bool(batch.num_rows)
+                if batch.num_rows:
+                    batches.append(batch)
             if batches:
                 batches[0].take(_as_arrow(np.zeros(1, np.int64)))
                 return batches
         return None
 
     def fields(self, names: Sequence[str]) -> list[Any]:
-        fields = {name: without_gaps(self._schema.field(name)) for name in names}
+        fields = {name: without_gaps(self.schema.field(name)) for name in names}
         unsettled = [name for name, field in fields.items() if minds_gaps(field.type)]
         with MappedFile.reading(self.mapped):
             for batch in (self.in_place or self.batches(unsettled)) if unsettled else ():
@@ -81,7 +84,7 @@ class _Ipc(File, HasTransients):
         return list(fields.values())
 
     def batches(self, names: Sequence[str]) -> Generator[Any, None, None]:
-        wanted = sorted(map(self._schema.get_field_index, names))
+        wanted = sorted(map(self.schema.get_field_index, names))
         self._file.check()
         try:
             path = self._file.path
@@ -116,8 +119,8 @@ def _as_arrow(indices: Indices) -> Any:
 class _IpcTable(FileSource, Table, HasTransients):
     _transients = ("_batches",)
 
-    def __init__(self, files: list[_Ipc], request: Request):
-        super().__init__("read_arrow", files, request)
+    def __init__(self, files: list[_Ipc], options: ColumnOptions):
+        super().__init__("read_arrow", files, options)
         self._ipc_files = files
         self._starts = np.cumsum([0, *(batch.num_rows for _, batch in self._batches)])
         self._first_rows: dict[File, int] = {}
@@ -153,13 +156,13 @@ class _IpcTable(FileSource, Table, HasTransients):
         taken: dict[_Ipc, list[int]] = {}
         for number in np.flatnonzero(np.diff(edges)).tolist():
             taken.setdefault(self._batches[number][0], []).append(number)
-        stored, blocks = tuple(self._stored[name] for name in columns), []
+        stored, blocks = tuple(self._columns.stored_names[name] for name in columns), []
         for file, numbers in taken.items():
             with MappedFile.reading(file.mapped), file.reading():
                 parts = [self._take(n, rows[edges[n] : edges[n + 1]], stored) for n in numbers]
                 own = rows[edges[numbers[0]] : edges[numbers[-1] + 1]] - self._first_rows[file]
                 table = pa.Table.from_batches(parts)
-                blocks.append(self._block(table, columns, file, own, owned=True))  # type: ignore[arg-type]
+                blocks.append(self._columns.block(FileBatch(table, file, own), columns))
         block: Block = concatenate(blocks)
         if not in_order:
             places = np.empty_like(order)

@@ -2,21 +2,23 @@
 
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
+from feedline.arrow._casts import map_leaf_types
+from feedline.arrow._columns import ColumnOptions
 from feedline.arrow._fields import (
-    children_of,
     is_text,
     merged,
     observed,
-    with_children,
     without_gaps,
 )
+from feedline.arrow._file import File
 from feedline.arrow._lines import Keys, Section, sections
 from feedline.arrow._partitions import data_files, partitioned
-from feedline.arrow._source import File, FileStream, Request
+from feedline.arrow._source import FileStream
 from feedline.arrow._to_numpy import parsed_times
 from feedline.core import Dataset, from_source
 from feedline.core.extend import available_cpus, map_in_order, reader
@@ -41,7 +43,7 @@ def read_jsonl(
     """
     if columns is not None:
         columns = [columns] if isinstance(columns, str) else list(columns)
-    request = Request(columns, types, defaults)
+    options = ColumnOptions(columns, types, defaults)
     inputs, folders = data_files(paths, (".jsonl", ".ndjson"), storage_options)
     wanted = None if columns is None else {name.casefold() for name in columns}
     if types is None or isinstance(types, Mapping):
@@ -52,7 +54,7 @@ def read_jsonl(
     if not survey.complete and isinstance(types, Mapping):
         survey.expect(types)
     files = [_Lines(source, survey) for source in inputs]
-    return from_source(FileStream("read_jsonl", partitioned(files, folders), request))
+    return from_source(FileStream("read_jsonl", partitioned(files, folders), options))
 
 
 class _Survey:
@@ -107,6 +109,10 @@ class _Survey:
         seen = {name.casefold() for name in self.fields}
         self.fields |= {name: _absent(name) for name in names if name.casefold() not in seen}
 
+    @cached_property
+    def schema(self) -> Any:
+        return pa.schema((name, map_leaf_types(field.type)) for name, field in self.fields.items())
+
     def confirm(self, table: Any, section: Section) -> None:
         """Raise if rows after the sample have keys or types that would be lost."""
         for field, column in zip(table.schema, table.columns, strict=True):
@@ -140,17 +146,21 @@ def _time_or_text(array: Any) -> Any:
 
 
 def _as_written(field: Any) -> Any:
-    kind = pa.string() if pa.types.is_timestamp(field.type) else field.type
-    if children := children_of(kind):
-        kind = with_children(kind, [_as_written(child) for child in children])
-    return pa.field(field.name, kind)
+    """Return the field with text in the place of times."""
+    return pa.field(field.name, map_leaf_types(field.type, _text_for_times))
+
+
+def _text_for_times(path: tuple[str, ...], kind: Any) -> Any:
+    return pa.string() if pa.types.is_timestamp(kind) else kind
 
 
 class _Lines(File):
     kind = "JSON Lines"
+    times_are_text = True
 
     def __init__(self, source: Input, survey: _Survey):
         self.input, self._survey, self.names = source, survey, list(survey.fields)
+        self.schema = survey.schema
 
     def fields(self, names: Sequence[str]) -> list[Any]:
         return [self._survey.fields[name] for name in names]

@@ -8,9 +8,11 @@ from typing import Any
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
+from feedline.arrow._columns import ColumnOptions
 from feedline.arrow._fields import merged, minds_gaps, observed, with_gaps, without_gaps
+from feedline.arrow._file import File
 from feedline.arrow._partitions import data_files, partitioned
-from feedline.arrow._source import File, FileStream, Request
+from feedline.arrow._source import FileStream
 from feedline.core import Dataset, from_source
 from feedline.core.extend import reader
 from feedline.core.files import Input, Paths, Seekable
@@ -38,10 +40,10 @@ def read_parquet(
         defaults: What nulls become, by column.
         storage_options: Passed to fsspec for URLs.
     """
-    request = Request(columns, types, defaults)
+    options = ColumnOptions(columns, types, defaults)
     inputs, folders = data_files(paths, (".parquet", ".pq"), storage_options)
     files = [_Parquet(source) for source in inputs]
-    return from_source(FileStream("read_parquet", partitioned(files, folders), request))
+    return from_source(FileStream("read_parquet", partitioned(files, folders), options))
 
 
 class _Parquet(File):
@@ -50,9 +52,9 @@ class _Parquet(File):
     def __init__(self, source: Input):
         self.input, self._file, self._metadata = source, Seekable(source), None
         with self.reading(), self._opened() as file:
-            self._metadata, self._schema = file.metadata, file.schema_arrow
-        self.names = self._schema.names
-        ends = list(accumulate(map(_leaf_count, self._schema.types)))
+            self._metadata, self.schema = file.metadata, file.schema_arrow
+        self.names = self.schema.names
+        ends = list(accumulate(map(_leaf_count, self.schema.types)))
         self._leaves = dict(zip(self.names, map(range, [0, *ends], ends), strict=True))
         """Where the Parquet columns of each Arrow column are."""
 
@@ -76,7 +78,7 @@ class _Parquet(File):
 
     def fields(self, names: Sequence[str]) -> list[Any]:
         groups = self._groups()
-        return [self._field(self._schema.field(name), groups) for name in names]
+        return [self._field(self.schema.field(name), groups) for name in names]
 
     def _field(self, declared: Any, groups: list[Any]) -> Any:
         """The statistics settle most columns. Only the row groups that they leave open are read."""

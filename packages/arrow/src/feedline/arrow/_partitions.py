@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from feedline.arrow._source import File
+from feedline.arrow._file import File
 from feedline.core.files import Input, Paths, find_files, listed
 from feedline.schema import DataError
 
@@ -92,7 +92,8 @@ class _Partition(File):
             key: pa.scalar(value, pa.string()).cast(pa.string() if key in text_keys else pa.int64())
             for key, value in values.items()
         }
-        self.names = [*file.names, *values]
+        self.schema = pa.schema([*file.schema, *((k, v.type) for k, v in self._values.items())])
+        self.names, self.times_are_text = self.schema.names, file.times_are_text
         self.partition = [[key, value] for key, value in values.items()]
 
     def fields(self, names: Sequence[str]) -> list[Any]:

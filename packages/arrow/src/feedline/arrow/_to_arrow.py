@@ -9,24 +9,78 @@ from numpy.typing import NDArray
 from pyarrow import types
 
 from feedline.arrow._features import field_of_feature
-from feedline.schema import Block, Column, DataError, Ragged, Schema, SparseRows, feature_of
-from feedline.schema.columns import collate, flatten_text
+from feedline.schema import (
+    Block,
+    Column,
+    DataError,
+    Ragged,
+    Schema,
+    SparseRows,
+    as_feature,
+    feature_of,
+)
+from feedline.schema.columns import as_column, collate, flatten_text
 
 
-def to_arrow(block: Block, schema: Mapping[str, Any] | None = None) -> Any:
-    """A `pyarrow.Table` of a block, which may share its memory. NaN and NaT become null.
+def to_arrow(block: Mapping[str, Any], schema: Mapping[str, Any] | None = None) -> Any:
+    """Return a block as a `pyarrow.Table`, which may share its memory.
 
-    With `schema`, all blocks get the same types, and `to_block` restores features such as
-    `ClassLabel` and `Sparse`.
+    NaT, and NaN in a scalar column, become null. In a masked array the mask alone marks nulls.
+
+    Args:
+        block: Columns by name. Tensors on the CPU, such as PyTorch's, count as arrays.
+        schema: The features of the columns to write. With it, all blocks get the same types, and
+            `to_block` restores features such as `ClassLabel` and `Sparse`.
+
+    Raises:
+        DataError: A column has no Arrow type, or does not fit its feature.
+
+    Example:
+        >>> import numpy as np
+        >>> from feedline.arrow import to_arrow
+        >>> to_arrow({"x": np.array([1.5, np.nan])}).to_pydict()
+        {'x': [1.5, None]}
     """
-    features = Schema(feature_of(block) if schema is None else schema)  # type: ignore[arg-type]
-    target, arrays = arrow_schema(features), []
-    for field in target:
+    fields, arrays = [], []
+    for name in block if schema is None else schema:
         try:
-            arrays.append(_array(block[field.name], field.type, nan_is_null=True))
+            column = _as_column(block[name])
+            feature = feature_of(column) if schema is None else as_feature(schema[name])
+            fields.append(field_of_feature(name, feature))
+            arrays.append(_array(column, fields[-1].type, nan_is_null=True))
         except (DataError, pa.ArrowException) as error:
-            raise DataError(f"column {field.name!r}: {error}") from None
-    return pa.Table.from_arrays(arrays, schema=target)
+            raise DataError(f"column {name!r}: {error}") from None
+    return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
+
+
+def _as_column(values: Any) -> Any:
+    if isinstance(values, Mapping):
+        return {name: _as_column(part) for name, part in values.items()}
+    if isinstance(values, np.ndarray) and values.dtype.kind not in "SU" and values.dtype.isnative:
+        return values  # A masked array keeps its mask.
+    if hasattr(values, "detach"):
+        return _from_tensor(values.detach())
+    if isinstance(values, list | tuple) and any(hasattr(row, "detach") for row in values):
+        return collate([_as_column(row) for row in values])
+    return as_column(values)
+
+
+def _from_tensor(tensor: Any) -> Any:
+    """Convert any kind of tensor that feedline's PyTorch loader gives, without importing torch."""
+    if tensor.device.type != "cpu":
+        raise DataError(f"the tensor is on {tensor.device}; call cpu() on it first")
+    if tensor.is_nested:
+        rows = [_from_tensor(row) for row in tensor.unbind()]
+        return collate(rows, (None, *rows[0].shape[1:]), rows[0].dtype)
+    if str(tensor.layout) != "torch.strided":
+        rows = tensor.to_sparse_csr()
+        parts = rows.values(), rows.col_indices(), rows.crow_indices()
+        data, indices, offsets = map(_from_tensor, parts)
+        return SparseRows(data, indices, offsets, tensor.shape[1])
+    # NumPy has neither bfloat16 nor 8-bit floats, and float32 holds all of their values.
+    if tensor.is_floating_point() and str(tensor.dtype).startswith(("torch.bf", "torch.float8")):
+        tensor = tensor.float()
+    return tensor.numpy(force=True)
 
 
 def arrow_schema(schema: Schema) -> Any:
@@ -39,9 +93,7 @@ def arrow_schema(schema: Schema) -> Any:
     return pa.schema(fields)
 
 
-def _array(column: Column, kind: Any, nan_is_null: bool = False) -> Any:
-    if isinstance(column, list):
-        column = collate(column)
+def _array(column: Any, kind: Any, nan_is_null: bool = False) -> Any:
     if types.is_struct(kind):
         parts = _struct_parts(column)
         arrays = [_array(parts[field.name], field.type, nan_is_null) for field in kind]
@@ -54,16 +106,26 @@ def _array(column: Column, kind: Any, nan_is_null: bool = False) -> Any:
         if (np.diff(offsets) != kind.list_size).any():
             raise DataError(f"its rows do not all have {kind.list_size} items")
         return pa.FixedSizeListArray.from_arrays(values, type=kind)
+    return _scalars(column, kind, nan_is_null)
+
+
+def _scalars(column: NDArray[Any], kind: Any, nan_is_null: bool) -> Any:
     if types.is_binary(kind) and column.dtype.kind not in "OT":  # Arrow would take raw memory.
         raise DataError(f"it holds {column.dtype}, but its feature's dtype is that of bytes")
-    if column.dtype.kind == "T":
-        data, offsets = flatten_text(column)
-        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
-        return pa.Array.from_buffers(pa.large_string(), len(column), buffers).cast(kind)
-    gaps = np.isnan(column) if column.dtype.kind in ("fmM" if nan_is_null else "mM") else None
-    if gaps is not None and column.dtype.kind != "f":
-        column = np.where(gaps, np.zeros((), column.dtype), column)
-    return pa.array(column, kind, mask=gaps if gaps is not None and gaps.any() else None)
+    values, is_null = np.asarray(column), np.zeros(len(column), bool)
+    if hasattr(column, "mask"):
+        is_null |= column.mask
+    elif values.dtype.kind == "f" and nan_is_null:
+        is_null = np.isnan(values)
+    if values.dtype.kind in "mM":
+        is_null |= np.isnat(values)
+        values = np.where(is_null, np.zeros((), values.dtype), values)
+    if values.dtype.kind != "T":
+        return pa.array(values, kind, mask=is_null if is_null.any() else None)
+    data, offsets = flatten_text(values)
+    validity = pa.py_buffer(np.packbits(~is_null, bitorder="little")) if is_null.any() else None
+    buffers = [validity, pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_string(), len(values), buffers).cast(kind)
 
 
 def _struct_parts(column: Column) -> Block:

@@ -130,7 +130,7 @@ class Converter:
             return self._from_lists(array)
         if feature.shape or is_list(array.type) or isinstance(feature, Schema):
             return self._row_by_row(array)
-        valid = _valid(array)
+        valid = validity(array)
         return self._filled(self._scalars(array, valid), valid)
 
     def _from_struct(self, parts: dict[str, Any], array: Any) -> Column:
@@ -152,7 +152,7 @@ class Converter:
         return self._row_by_row(array)
 
     def _from_lists(self, array: Any) -> Column:
-        feature, valid = self.feature, _valid(array)
+        feature, valid = self.feature, validity(array)
         item = getattr(feature, "feature", None) or Tensor(feature.shape[1:], feature.dtype)
         items, length = self._of(item, array.flatten()), feature.shape[0]
         lengths = _COUNTS(array.value_lengths())
@@ -289,14 +289,18 @@ def _each_part(column: Column, change: Callable[[Column], Column]) -> Column:
     return change(column)
 
 
-def _valid(array: Any) -> Mask:
+def validity(array: Any) -> Mask:
+    """Return which values are not null, or None if all are."""
     if not array.null_count:
         return None
-    return (
-        np.zeros(len(array), bool)
-        if types.is_null(array.type)
-        else _bits(array.buffers()[0], array)
-    )
+    if types.is_null(array.type):
+        return np.zeros(len(array), bool)
+    return _bits(array.buffers()[0], array)
+
+
+def null_mask(array: Any) -> NDArray[np.bool_]:
+    valid = validity(array)
+    return np.zeros(len(array), bool) if valid is None else ~valid
 
 
 def _bits(buffer: Any, array: Any) -> NDArray[np.bool_]:

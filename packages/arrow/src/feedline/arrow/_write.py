@@ -1,47 +1,86 @@
-"""Writing a dataset as Parquet or Arrow IPC, a few blocks at a time."""
+"""Writing Parquet and Arrow IPC, a few blocks at a time."""
 
 import os
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Generator, Iterable, Iterator
+from typing import Any, Protocol
 
 import pyarrow as pa
 from pyarrow.parquet import ParquetWriter
 
 from feedline.arrow._to_arrow import arrow_schema, to_arrow
-from feedline.core import Dataset
+from feedline.core.extend import read_ahead
+from feedline.schema import DataError
 
 _GROUP_BYTES = 32 << 20
 
 
-def write_parquet(dataset: Dataset, path: str | os.PathLike[str]) -> None:
-    schema = arrow_schema(dataset.schema)
+class Rows(Protocol):
+    """A dataset, or an export of its source: blocks of masked arrays, or Arrow tables."""
+
+    @property
+    def schema(self) -> Any: ...
+
+    def blocks(self) -> Iterable[Any]: ...
+
+
+def write_parquet(rows: Rows, path: str | os.PathLike[str], *, utc: tuple[str, ...] = ()) -> None:
+    """Write a Parquet file. `utc` names the columns of times that have a zone."""
+    schema, tables = arrow_tables(rows, utc)
     # A dictionary of floats overflows at once, and costs more time than all the rest.
     coded = [field.name for field in schema if not pa.types.is_floating(field.type)]
+    with pa.OSFile(os.fspath(path), "wb") as file:
+        try:
+            writer = ParquetWriter(file, schema, use_dictionary=coded, write_page_checksum=True)
+        except pa.ArrowNotImplementedError as error:
+            raise DataError(f"{error} Leave that column out, or write Arrow.") from None
+        with writer:
+            for group in read_ahead(_groups(tables), 1):
+                writer.write_table(group)
+
+
+def write_arrow(rows: Rows, path: str | os.PathLike[str], *, utc: tuple[str, ...] = ()) -> None:
+    """Write an uncompressed IPC file, which can be read in place. `utc` is as for Parquet."""
+    schema, tables = arrow_tables(rows, utc)
+    options = pa.ipc.IpcWriteOptions(emit_dictionary_deltas=True)
     with (
         pa.OSFile(os.fspath(path), "wb") as file,
-        ParquetWriter(file, schema, use_dictionary=coded, write_page_checksum=True) as writer,
+        pa.ipc.new_file(file, schema, options=options) as writer,
     ):
-        for table in _groups(dataset):
+        last_row = schema.empty_table()
+        for group in read_ahead(_groups(tables), 1):
+            # A file can extend a dictionary but not replace it, so each starts with the last one.
+            extended = pa.concat_tables([last_row, group]).unify_dictionaries()
+            table = extended.slice(last_row.num_rows).combine_chunks()
             writer.write_table(table)
+            last_row = table.slice(table.num_rows - 1)
 
 
-def write_arrow(dataset: Dataset, path: str | os.PathLike[str]) -> None:
-    """Uncompressed, so that it is read in place as a table."""
-    with (
-        pa.OSFile(os.fspath(path), "wb") as file,
-        pa.ipc.new_file(file, arrow_schema(dataset.schema)) as writer,
-    ):
-        for table in _groups(dataset):
-            writer.write_table(table.combine_chunks())
+vars(write_parquet).update(input_form="arrow", writes_one_file=True)
+vars(write_arrow).update(input_form="arrow", writes_one_file=True)
 
 
-def _groups(dataset: Dataset) -> Iterator[Any]:
-    schema, size = dataset.schema, 0
-    tables: list[Any] = []
-    for block in dataset.blocks():
-        tables.append(to_arrow(block, schema))
-        if (size := size + tables[-1].get_total_buffer_size()) >= _GROUP_BYTES:
-            yield pa.concat_tables(tables)
-            tables, size = [], 0
-    if tables:
-        yield pa.concat_tables(tables)
+def arrow_tables(rows: Rows, utc: tuple[str, ...]) -> tuple[Any, Iterator[Any]]:
+    """Return the Arrow schema of the rows, and their tables."""
+    features = rows.schema
+    if isinstance(features, pa.Schema):
+        return features, iter(rows.blocks())
+    schema = pa.schema(
+        field.with_type(pa.timestamp(field.type.unit, "UTC")) if field.name in utc else field
+        for field in arrow_schema(features)
+    )
+    tables = (to_arrow(block, features) for block in rows.blocks())
+    return schema, (table.cast(schema) if utc else table for table in tables)
+
+
+def _groups(tables: Iterable[Any]) -> Generator[Any, None, None]:
+    held: list[Any] = []
+    size = 0
+    for table in tables:
+        if table.num_rows:
+            held.append(table)
+            size += table.nbytes
+        if size >= _GROUP_BYTES:
+            yield pa.concat_tables(held)
+            held, size = [], 0
+    if held:
+        yield pa.concat_tables(held)

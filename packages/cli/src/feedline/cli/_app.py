@@ -180,5 +180,6 @@ def plugins(
 
 
 def main() -> None:
+    """Run the `feedline` command with the arguments in `sys.argv`, and exit with its status."""
     with reported():
         app(prog_name="feedline")

@@ -1,15 +1,22 @@
 """feedline convert and feedline fake."""
 
 import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+from feedline.cli._csv_types import CsvExport
 from feedline.cli._failure import printable
 from feedline.cli._opening import Counted, known_length, open_data
 from feedline.cli._output import Output
-from feedline.cli._terminal import progress
+from feedline.cli._terminal import progress, with_count
 from feedline.cli._values import value_of
 from feedline.core import Dataset, from_source
+from feedline.core.extend import source_of
 from feedline.schema import DataError, Feature, Schema, Timestamp, as_feature
 from feedline.schema.trees import map_leaves
 
@@ -21,8 +28,31 @@ def convert_data(
     label, columns = options["label"], reading.get("columns")
     if label is not None and isinstance(columns, list) and label not in columns:
         reading = reading | {"columns": [*columns, label]}
-    dataset = open_data(path, reading).dataset
-    _write(dataset, map_leaves(dataset.schema, _in_iso_format), output)
+    with _copy_of_pipe(path) as copy:
+        opened = open_data(path, reading, copy=copy)
+        dataset, source = opened.dataset, source_of(opened.dataset)
+        export, extra = None, {}
+        if output.input_form and opened.format in ("csv", "tsv"):
+            export = CsvExport(dataset, reading, partial(open_data, path, copy=copy))
+            extra = {"utc": export.utc} if export.utc else {}
+        elif output.input_form and hasattr(source, "export"):
+            export = source.export(output.input_form)
+    schema = dataset.schema if export is None else export.schema
+    if isinstance(schema, Schema):
+        schema = map_leaves(schema, _in_iso_format)
+    _write(dataset, export, schema, output, **extra)
+
+
+@contextmanager
+def _copy_of_pipe(path: str) -> Iterator[IO[bytes] | None]:
+    """A pipe can be opened only once, so its contents are kept in a file without a name."""
+    if not Path(path).is_fifo():
+        yield None
+        return
+    with open(path, "rb") as pipe, tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(pipe, copy)
+        copy.raw.name = path  # Messages then name the pipe.
+        yield copy
 
 
 def _in_iso_format(feature: Feature) -> Feature:
@@ -49,11 +79,11 @@ def write_fake(
     if is_json and reading:
         raise ValueError(f"{schema} is a schema, so options for reading data do not apply")
     features = _saved_schema(schema) if is_json else open_data(schema, reading).dataset.schema
-    _write(fake(features, rows, seed, missing), features, output)
+    _write(fake(features, rows, seed, missing), None, features, output)
 
 
 def _saved_schema(path: str) -> Schema:
-    """From `Schema.to_json`, from `feedline inspect --json`, or types by name."""
+    """Read the output of `Schema.to_json` or of `feedline inspect --json`, or types by name."""
     try:
         saved = json.loads(Path(path).expanduser().read_bytes())
         if isinstance(saved, dict) and isinstance(saved.get("columns"), list):
@@ -76,8 +106,9 @@ def _feature(kind: Any) -> Feature:
     return as_feature(kind if kind.startswith(("datetime64", "timedelta64")) else value_of(kind))
 
 
-def _write(dataset: Dataset, schema: Schema, output: Output) -> None:
+def _write(dataset: Dataset, export: Any, schema: Any, output: Output, **options: Any) -> None:
+    """Write the dataset, or its `export` if there is one, and report how many rows it had."""
     with progress(f"writing {output.name}", known_length(dataset)) as advance:
-        counted = Counted(dataset, schema, advance)
-        output.write(from_source(counted))
-    print(printable(f"wrote {counted.rows:,} row{'s' * (counted.rows != 1)} to {output.name}"))
+        counted = Counted(dataset if export is None else export, schema, advance)
+        output.write(from_source(counted) if export is None else counted, **options)
+    print(printable(f"wrote {with_count(counted.count, 'row')} to {output.name}"))

@@ -45,7 +45,9 @@ def _cell(value: Any, feature: Feature | None = None) -> str:
         return f"<{' x '.join(map(str, value.shape))}>"
     if isinstance(value, np.ndarray | Ragged):
         items = [_cell(item) for item in value[:_MOST_ITEMS]]
-        return f"[{', '.join(items + ['…'] * (len(value) > _MOST_ITEMS))}]"
+        if len(value) > _MOST_ITEMS:
+            items.append("…")
+        return f"[{', '.join(items)}]"
     if isinstance(value, bytes):
         return repr(value[:_WIDEST_CELL])
     return "" if (shown := plain(value)) is None else str(shown)

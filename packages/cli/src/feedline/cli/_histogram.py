@@ -72,11 +72,11 @@ def _bin(value: Any, exponent: int) -> int:
 
 
 class Frequent:
-    """Counts of the commonest values (Misra and Gries). Each is at most `slack` too low."""
+    """Counts of the commonest values (Misra and Gries). Each is at most `undercount` too low."""
 
     def __init__(self, capacity: int):
         self.counts: Counter[Any] = Counter()
-        self.slack, self._capacity = 0, capacity
+        self.undercount, self._capacity = 0, capacity
 
     def add(self, values: Iterable[Hashable] | dict[Any, int]) -> None:
         self.counts.update(values)
@@ -84,4 +84,4 @@ class Frequent:
             counts = np.fromiter(self.counts.values(), np.int64, len(self.counts))
             cut = int(np.partition(counts, -self._capacity - 1)[-self._capacity - 1])
             self.counts = Counter({v: n - cut for v, n in self.counts.items() if n > cut})
-            self.slack += cut
+            self.undercount += cut

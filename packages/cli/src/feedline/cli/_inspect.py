@@ -1,13 +1,14 @@
 """feedline inspect."""
 
 import json
+import math
 from typing import Any
 
 from feedline.cli._failure import printable
 from feedline.cli._opening import Counted, Opened, known_length, open_data
 from feedline.cli._summary import summarise
-from feedline.cli._terminal import print_json, print_table, progress, shortened
-from feedline.cli._values import features_named_in, source_of
+from feedline.cli._terminal import print_json, print_table, progress, shortened, with_count
+from feedline.cli._values import features_named_in, python_text
 from feedline.core.files import redacted
 
 _BARS = " ▁▂▃▄▅▆▇█"
@@ -23,7 +24,7 @@ def inspect_data(path: str, reading: dict[str, Any], as_json: bool) -> None:
         "path": redacted(path),
         "format": opened.format,
         "dialect": opened.details.get("dialect"),
-        "rows": counted.rows,
+        "rows": counted.count,
         "skipped": dataset.skipped.count,
         "columns": columns,
         "schema": json.loads(schema.to_json()),
@@ -52,18 +53,19 @@ def _code(path: str, reading: dict[str, Any], opened: Opened) -> str:
 
 
 def _laid_out(value: Any) -> str:
-    if len(source := source_of(value)) <= 70 or not isinstance(value, dict):
+    if len(source := python_text(value)) <= 70 or not isinstance(value, dict):
         return "..." if value is ... else source
     lines = [""]
-    for entry in (f"{key!r}: {source_of(item)}," for key, item in value.items()):
-        lines += [""] * (bool(lines[-1]) and len(lines[-1]) + len(entry) > 78)
+    for entry in (f"{key!r}: {python_text(item)}," for key, item in value.items()):
+        if lines[-1] and len(lines[-1]) + len(entry) > 78:
+            lines.append("")
         lines[-1] += f" {entry}"
     return "".join(["{\n", *(f"       {line}\n" for line in lines), "    }"])
 
 
 def _print_report(report: dict[str, Any]) -> None:
-    sizes = f"{_counted(report['rows'], 'row')}, {_counted(len(report['columns']), 'column')}"
-    skipped = f", {_counted(report['skipped'], 'bad row')} skipped" if report["skipped"] else ""
+    sizes = f"{with_count(report['rows'], 'row')}, {with_count(len(report['columns']), 'column')}"
+    skipped = f", {with_count(report['skipped'], 'bad row')} skipped" if report["skipped"] else ""
     print(printable(f"{report['path']}: {report['format']}, {sizes}{skipped}"))
     if dialect := report["dialect"]:
         parts = (f"{k.replace('_', ' ')} {v!r}" for k, v in dialect.items() if v is not None)
@@ -83,10 +85,6 @@ def _print_report(report: dict[str, Any]) -> None:
     print("", *map(printable, report["code"].split("\n")), sep="\n")
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def _range(column: dict[str, Any]) -> str:
     parts = []
     if "min" in column:
@@ -99,12 +97,13 @@ def _range(column: dict[str, Any]) -> str:
 
 
 def _values(column: dict[str, Any]) -> str:
-    if "histogram" in column and (column.get("distinct") or 99) > len(column.get("top", ())):
+    top_shows_all = column.get("distinct") == len(column.get("top", ()))
+    if "histogram" in column and not top_shows_all:
         counts = column["histogram"]["counts"]
-        return "".join(_BARS[-(-8 * count // max(counts))] for count in counts)
+        return "".join(_BARS[math.ceil(8 * count / max(counts))] for count in counts)
     if "top" not in column:
         return ""
-    at_least = "+" * bool(column["top_undercount"])
+    at_least = "+" if column["top_undercount"] else ""
     top = [f"{_brief(each['value'])} ({each['count']:,}{at_least})" for each in column["top"]]
     if column["distinct"] is None:
         return f"many distinct: {', '.join(top)}" if top else "many distinct, none common"

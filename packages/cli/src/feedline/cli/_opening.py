@@ -3,13 +3,13 @@
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from feedline.cli._terminal import Advance, progress
 from feedline.core import Dataset, Stream, from_source, read
 from feedline.core.extend import find_source
 from feedline.core.files import redacted
-from feedline.schema import Block, Schema
+from feedline.schema import Block
 from feedline.schema.columns import row_count
 
 
@@ -22,7 +22,10 @@ class Opened(NamedTuple):
     """Columns that were chosen with `select`, since the plugin has no `columns`."""
 
 
-def open_data(path: str, reading: dict[str, Any], with_details: bool = False) -> Opened:
+def open_data(
+    path: str, reading: dict[str, Any], with_details: bool = False, copy: IO[bytes] | None = None
+) -> Opened:
+    """Open `path` with the command's options, or else a `copy` of its contents."""
     options = dict(reading)
     for name in ("columns", "names"):
         if not isinstance(value := options.get(name), str | list | tuple | None):
@@ -31,22 +34,27 @@ def open_data(path: str, reading: dict[str, Any], with_details: bool = False) ->
     reader = plugin.load()
     selected = None if takes(reader, "columns") else options.pop("columns", None)
     for name in options:
-        if not takes(reader, name, among_others=True):
+        if not takes(reader, name, or_any=True):
             raise ValueError(f"{plugin} has no option {name!r}")
+    if copy is not None:
+        copy.seek(0)
     with progress(f"opening {redacted(path)}"):
         if with_details and hasattr(reader, "inspect"):
-            source, details = reader.inspect(path, **options)
+            source, details = reader.inspect(copy or path, **options)
         else:
-            source, details = read(path, format=f"{plugin.package}:{plugin.name}", **options), {}
+            source, details = (
+                read(copy or path, format=f"{plugin.package}:{plugin.name}", **options),
+                {},
+            )
     dataset = from_source(source) if selected is None else from_source(source).select(selected)
     return Opened(dataset, plugin.name, details, selected)
 
 
-def takes(function: Callable[..., Any], name: str, among_others: bool = False) -> bool:
-    """Whether it has such a parameter, or with `among_others` a `**options`."""
+def takes(function: Callable[..., Any], name: str, or_any: bool = False) -> bool:
+    """Whether the function has this parameter. With `or_any`, a `**options` counts too."""
     parameters = inspect.signature(function).parameters
     takes_any = any(p.kind == p.VAR_KEYWORD for p in parameters.values())
-    return name in parameters or (among_others and takes_any)
+    return name in parameters or (or_any and takes_any)
 
 
 def known_length(dataset: Dataset) -> int | None:
@@ -56,15 +64,16 @@ def known_length(dataset: Dataset) -> int | None:
 
 
 class Counted(Stream):
-    """A dataset's rows, which report themselves as they pass."""
+    """A dataset's rows, or an export of them, which report themselves as they pass."""
 
-    def __init__(self, dataset: Dataset, schema: Schema, advance: Advance):
-        self._dataset, self.schema, self._advance = dataset, schema, advance
-        self.rows = 0
+    def __init__(self, rows: Any, schema: Any, advance: Advance):
+        self._rows, self.schema, self._advance = rows, schema, advance
+        self.count = 0
 
-    def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
-        self.rows = 0
-        for block in self._dataset.blocks(columns):
-            self.rows += (count := row_count(block))
-            self._advance(count)
+    def blocks(self, columns: Sequence[str] | None = None) -> Iterator[Block]:
+        self.count = 0
+        for block in self._rows.blocks() if columns is None else self._rows.blocks(columns):
+            size = row_count(block) if isinstance(block, dict) else len(block)
+            self.count += size
+            self._advance(size)
             yield block

@@ -5,13 +5,14 @@ import glob
 import os
 import re
 import shutil
-import tempfile
+from contextlib import ExitStack
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from feedline.cli._drafts import open_draft, restrict_like
 from feedline.cli._opening import takes
-from feedline.core import Dataset, FormatError
+from feedline.core import FormatError
 from feedline.core.extend import (
     PROVIDERS,
     WRITERS,
@@ -33,12 +34,13 @@ class Output:
         if "://" in name:
             raise ValueError(f"{redacted(name)}: the output must be a local path")
         self.name, self._path = name, Path(os.path.realpath(os.path.expanduser(name)))
-        _refuse_to_replace_input(self._path, name, source)
+        self._inputs = _local_inputs(source)
+        _refuse_to_replace_input(self._path, name, source, self._inputs)
         self._plugin = _find_writer(name, to)
         self._writer = self._plugin.load()
         self._options = {key: value for key, value in options.items() if value is not None}
         for key in self._options:
-            if not takes(self._writer, key, among_others=True):
+            if not takes(self._writer, key, or_any=True):
                 raise ValueError(f"--{key} does not apply to {self._plugin.name} output")
         suffix = Path(name).suffix.lower()
         is_packed = suffix in COMPRESSION_SUFFIXES and not f".{self._plugin.name}".endswith(suffix)
@@ -61,31 +63,37 @@ class Output:
         elif path.exists() and not os.access(path, os.W_OK):
             raise PermissionError(errno.EACCES, "It is read-only", self.name)
 
-    def write(self, dataset: Dataset) -> None:
+    @property
+    def input_form(self) -> str | None:
+        """The form of a source's `export` that the writer takes in place of a dataset."""
+        return getattr(self._writer, "input_form", None)
+
+    def write(self, rows: Any, **options: Any) -> None:
+        def write_to(path: Path) -> None:
+            self._writer(rows, str(path), **self._options, **options)
+
         if is_cache(str(self._path)):  # A cache replaces its own contents in one step.
-            self._writer(dataset, str(self._path), **self._options)
+            restrict_like(self._path, self._inputs)
+            write_to(self._path)
             return
-        # Hidden, so that no reader of the folder takes it for data.
-        with tempfile.TemporaryDirectory(prefix=".feedline-", dir=self._path.parent) as folder:
-            draft = Path(folder, f"draft.{self._plugin.name}")
-            self._writer(dataset, str(draft), **self._options)
+        one_file = getattr(self._writer, "writes_one_file", False)
+        with ExitStack() as drafts:
+            draft = drafts.enter_context(open_draft(self._path, self._plugin.name, one_file))
+            write_to(draft.path)
             if self._compression:
-                draft = _compressed(draft, self._compression)
-            if draft.is_file():
-                with draft.open("rb") as file:
-                    os.fsync(file.fileno())
+                plain, draft = draft, drafts.enter_context(open_draft(self._path, "packed", True))
+                _compress(plain.path, draft.path, self._compression)
             if self._path.exists():
-                shutil.copymode(self._path, draft)
-            draft.replace(self._path)
+                shutil.copymode(self._path, draft.path)
+            restrict_like(draft.path, self._inputs)
+            draft.publish()
 
 
-def _compressed(path: Path, format: str) -> Path:
+def _compress(path: Path, packed: Path, format: str) -> None:
     from xopen import xopen
 
-    packed = path.with_name("packed")
     with path.open("rb") as plain, xopen(packed, "wb", threads=0, format=format) as target:
         shutil.copyfileobj(plain, target, 1 << 20)
-    return packed
 
 
 def _find_writer(name: str, to: str | None) -> Plugin:
@@ -108,19 +116,26 @@ def _find_writer(name: str, to: str | None) -> Plugin:
         raise FormatError(str(error).replace("format=", "--to ")) from None
 
 
-def _refuse_to_replace_input(out: Path, name: str, source: str) -> None:
+def _local_names(source: str) -> set[str]:
     """Links, patterns, folders and URLs such as `zip://a.csv::b.zip` all name local files."""
-    texts = {os.path.expanduser(re.sub(r"^[\w+.-]+://", "", part)) for part in source.split("::")}
-    for text in texts | {source}:
+    parts = (re.sub(r"^[\w+.-]+://", "", part) for part in source.split("::"))
+    return {source, *map(os.path.expanduser, parts)}
+
+
+def _local_inputs(source: str) -> list[Path]:
+    names = _local_names(source)
+    found = {each for name in names for each in (name, *glob.glob(name, recursive=True))}
+    return [Path(os.path.realpath(name)) for name in found if os.path.exists(name)]
+
+
+def _refuse_to_replace_input(out: Path, name: str, source: str, inputs: list[Path]) -> None:
+    for text in _local_names(source):
         if glob.has_magic(text) and not os.path.exists(text) and _matches(out, text):
             raise ValueError(f"{name} is the input, or matches its pattern; write to another path")
-        for found in (text, *glob.glob(text, recursive=True)):
-            path = Path(os.path.realpath(found))
-            if not (found and path.exists()):
-                continue
-            replaces = out.exists() and any(map(out.samefile, (path, *path.parents)))
-            if replaces or (path.is_dir() and _holds(path, out)):
-                raise ValueError(f"{name} is the input, or part of it; write to another path")
+    for path in inputs:
+        replaces = out.exists() and any(map(out.samefile, (path, *path.parents)))
+        if replaces or (path.is_dir() and _holds(path, out)):
+            raise ValueError(f"{name} is the input, or part of it; write to another path")
 
 
 def _matches(out: Path, pattern: str) -> bool:

@@ -38,16 +38,12 @@ def _problem(plugin: Plugin, others: list[Plugin], load: bool) -> str | None:
 
 
 def _print_entries(entries: list[dict[str, Any]]) -> None:
-    def place(entry: dict[str, Any]) -> tuple[int, str, str]:
+    def line_key(entry: dict[str, Any]) -> tuple[int, str, str]:
         package = f"{entry['package']} {entry['version']}"
         return _GROUPS.index(entry["group"]), package, entry["problem"] or ""
 
-    rows = [
-        [
-            _GROUPS[group],
-            package,
-            ", ".join(e["name"] for e in run) + f": {problem}" * bool(problem),
-        ]
-        for (group, package, problem), run in groupby(sorted(entries, key=place), place)
-    ]
+    rows = []
+    for (group, package, problem), run in groupby(sorted(entries, key=line_key), line_key):
+        names = ", ".join(entry["name"] for entry in run)
+        rows.append([_GROUPS[group], package, f"{names}: {problem}" if problem else names])
     print_table(["kind", "package", "names"], rows)

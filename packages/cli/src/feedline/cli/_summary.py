@@ -16,7 +16,7 @@ from feedline.schema.columns import concatenate, row_count
 from feedline.schema.trees import Leaf, leaves
 
 TOP = 5
-_FEW = 16
+_FEW_DISTINCT = 16
 _COUNTERS = 200_000
 _LONGEST_KEPT = 120
 _STEP = 1 << 18
@@ -26,13 +26,13 @@ def summarise(schema: Schema, blocks: Iterable[Block]) -> list[dict[str, Any]]:
     found = list(leaves(schema))
     counted = sum(leaf.feature.dtype.kind in "TO" or _is_category(leaf) for leaf in found)
     summaries = [_Summary(leaf, max(_COUNTERS // max(counted, 1), 100)) for leaf in found]
-    for block in _not_too_short(blocks, schema):
+    for block in _merged_if_short(blocks, schema):
         for summary in summaries:
             summary.add(reduce(getitem, summary.leaf.path, block))
     return [summary.report() for summary in summaries]
 
 
-def _not_too_short(blocks: Iterable[Block], schema: Schema) -> Iterator[Block]:
+def _merged_if_short(blocks: Iterable[Block], schema: Schema) -> Iterator[Block]:
     """Very wide tables come in so few rows that the calls for each column would cost the most."""
     least = min(4_000_000 // len(schema), 4096) if len(schema) > 100 else 1
     held: list[Block] = []
@@ -57,8 +57,10 @@ class _Summary:
         self._values = self._gaps = 0
         self._infinite, self._is_list = 0, False
         self._histogram, self._lengths = Histogram(), Histogram()
-        self._counts_all = self._dtype.kind in "TO" or _is_category(leaf)
-        self._frequent: Frequent | None = Frequent(capacity if self._counts_all else _FEW)
+        self._is_categorical = self._dtype.kind in "TO" or _is_category(leaf)
+        self._frequent: Frequent | None = Frequent(
+            capacity if self._is_categorical else _FEW_DISTINCT
+        )
 
     def add(self, column: Column) -> None:
         if isinstance(column, SparseRows):
@@ -99,9 +101,11 @@ class _Summary:
         self._histogram.add(values)
         if self._frequent is not None:
             distinct, counts = np.unique(values, return_counts=True)
-            if self._counts_all or len(distinct) <= _FEW:
+            if self._is_categorical or len(distinct) <= _FEW_DISTINCT:
                 self._frequent.add(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
-            if not self._counts_all and (len(distinct) > _FEW or self._frequent.slack):
+            if not self._is_categorical and (
+                len(distinct) > _FEW_DISTINCT or self._frequent.undercount
+            ):
                 self._frequent = None
 
     def _shown(self, value: Any) -> Any:
@@ -130,16 +134,16 @@ class _Summary:
             edges, counts = self._histogram.bins()
             edges = list(map(self._shown, edges))
             report |= {"min": edges[0], "max": edges[-1]}
-            if not self._counts_all:
+            if not self._is_categorical:
                 report["histogram"] = {"edges": edges, "counts": counts}
         if self._infinite:
             report["infinite"] = self._infinite
         if self._frequent is not None and self._values > self._gaps + self._infinite:
-            counter, slack = self._frequent.counts, self._frequent.slack
-            report["distinct"] = None if slack else len(counter)
+            counter, undercount = self._frequent.counts, self._frequent.undercount
+            report["distinct"] = None if undercount else len(counter)
             report["top"] = [
                 {"value": self._top(value), "count": count}
                 for value, count in counter.most_common(TOP)
             ]
-            report["top_undercount"] = slack
+            report["top_undercount"] = undercount
         return report

@@ -32,6 +32,10 @@ def print_json(value: Any, indent: int | None = 2) -> None:
     print(json.dumps(value, indent=indent, allow_nan=False))
 
 
+def with_count(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def shortened(text: str, width: int) -> str:
     shown = printable(text[: width + 1])
     fits = len(text) <= width and cell_len(shown) <= width
@@ -43,14 +47,13 @@ def print_table(
 ) -> None:
     """Aligned columns. On a terminal, a line that is too long is cut."""
     lines = [[printable(cell) for cell in row] for row in (header, *rows)]
-    widths, to_right = [max(map(cell_len, column)) for column in zip(*lines, strict=True)], {*right}
-    out = console()
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    to_right, out = set(right), console()
     for number, line in enumerate(lines):
-        padded = (
-            padding + cell if position in to_right else cell + padding
-            for position, (cell, width) in enumerate(zip(line, widths, strict=True))
-            for padding in [" " * (width - cell_len(cell))]
-        )
+        padded = []
+        for position, (cell, width) in enumerate(zip(line, widths, strict=True)):
+            padding = " " * (width - cell_len(cell))
+            padded.append(padding + cell if position in to_right else cell + padding)
         text = (" " * GAP).join(padded).rstrip()
         if out.is_terminal:
             out.print(Text(text, "" if number else "bold"), no_wrap=True, overflow="ellipsis")

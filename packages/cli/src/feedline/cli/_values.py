@@ -20,12 +20,12 @@ _TYPES |= {name: np.dtype(name).type for name in np.sctypeDict if name[-1].isdig
 
 
 def names_in(text: str) -> list[str]:
-    """Names with commas between them. One that holds a comma is quoted, as in CSV."""
+    """Split names at commas. One that holds a comma is quoted, as in CSV."""
     return next(csv.reader([text], skipinitialspace=True))
 
 
 def option_of(text: str) -> tuple[str, Any]:
-    """`NAME=VALUE`, where a value that is not Python is text."""
+    """Parse `NAME=VALUE`. A value that is not Python is text."""
     name, equals, value = text.partition("=")
     if not equals or not (name := name.strip().replace("-", "_")).isidentifier():
         raise ValueError(f"-o takes NAME=VALUE, got {text!r}")
@@ -38,7 +38,7 @@ def option_of(text: str) -> tuple[str, Any]:
 
 
 def value_of(text: str) -> Any:
-    """Literals, dtypes such as `float32` or `np.float32`, and features such as `Hashed(10)`."""
+    """Parse a literal, a dtype such as `float32` or `np.float32`, or a feature like `Text()`."""
     return _evaluate(ast.parse(text.strip(), mode="eval").body)
 
 
@@ -63,20 +63,20 @@ def _evaluate(node: ast.expr | None) -> Any:
     raise SyntaxError(f"{found} is no literal, type or feature; put text in quotes")
 
 
-def source_of(value: Any) -> str:
-    """Python for a value, which `value_of` also reads."""
+def python_text(value: Any) -> str:
+    """Write a value as Python, which `value_of` also reads."""
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{key!r}: {source_of(item)}" for key, item in value.items()) + "}"
+        return "{" + ", ".join(f"{key!r}: {python_text(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
-        return f"[{', '.join(map(source_of, value))}]"
+        return f"[{', '.join(map(python_text, value))}]"
     if isinstance(value, type):
         return repr(np.dtype(value).name) if issubclass(value, np.generic) else value.__name__
-    return _feature_source(value) if isinstance(value, Feature) else repr(value)
+    return _feature_text(value) if isinstance(value, Feature) else repr(value)
 
 
-def _feature_source(feature: Feature) -> str:
+def _feature_text(feature: Feature) -> str:
     if isinstance(feature, Sequence):
-        return f"Sequence({source_of(feature.feature)}, {feature.length})"
+        return f"Sequence({python_text(feature.feature)}, {feature.length})"
     if type(feature) in (Text, Bytes):
         return "str" if isinstance(feature, Text) else "bytes"
     if isinstance(feature, Tensor) and not feature.shape:
@@ -107,7 +107,7 @@ def type_name(feature: Feature) -> str:
 
 
 def plain(value: Any) -> Any:
-    """A value as strict JSON holds it: gaps are null, and bytes are hexadecimal."""
+    """Return the value as strict JSON holds it: gaps are null, and bytes are hexadecimal."""
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     if hasattr(value, "indices") and hasattr(value, "data"):
@@ -122,8 +122,10 @@ def plain(value: Any) -> Any:
         whole = value.astype("M8[s]") if value.dtype.kind == "M" else value
         return str(whole if whole == value and value.dtype != "M8[D]" else value)
     if isinstance(value, float | np.floating):
+        if np.isnan(value):
+            return None
         # Through text, so that a float32 keeps the few digits that identify it.
-        return None if np.isnan(value) else str(value) if np.isinf(value) else float(str(value))
+        return str(value) if np.isinf(value) else float(str(value))
     if isinstance(value, bytes):
         return value.hex()
     value = value.item() if isinstance(value, np.generic) else value

@@ -1,0 +1,180 @@
+"""Which columns of some files are read, and as which features."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from feedline.arrow._features import feature_of_field, is_annotated
+from feedline.arrow._fields import merged
+from feedline.arrow._file import File
+from feedline.arrow._to_numpy import Converter
+from feedline.schema import Block, DataError, FeatureLike, Schema, as_feature
+from feedline.schema.errors import NameFinder, listing, unknown_column
+from feedline.schema.gaps import GapRule
+
+T = TypeVar("T")
+
+_is_pandas_index = re.compile(r"__index_level_\d+__").fullmatch
+
+
+class ColumnOptions(NamedTuple):
+    """The options of a reader that concern its columns."""
+
+    columns: Iterable[str] | None
+    types: Mapping[str, FeatureLike] | FeatureLike | None
+    defaults: Mapping[str, Any] | None
+
+
+class FileBatch(NamedTuple):
+    """A record batch or table, and where it came from."""
+
+    data: Any
+    file: File
+    rows: range | NDArray[np.int64]
+    """The number of each row within its file."""
+
+    def convert(self, name: str, array: Any, function: Callable[[Any], T]) -> T:
+        """Apply `function` to one column. An error names the first row that it refuses."""
+        try:
+            return function(array)
+        except DataError as error:
+            row, problem = _first_fault(function, array, error)
+            place = f"{self.file.input.name}, row {self.rows[row] + 1}, column {name!r}"
+            raise DataError(f"{place}: {problem}") from None
+
+
+class Columns:
+    """The wanted columns of some files, each with the converter for its feature."""
+
+    def __init__(self, files: Sequence[File], options: ColumnOptions):
+        self.files = files
+        finder, first = NameFinder(files[0].names), files[0]
+
+        def find(name: str) -> str:
+            if not isinstance(name, str) or (found := finder.find(name)) is None:
+                raise unknown_column(name, first.names, first.input.name)
+            return found
+
+        if not isinstance(options.defaults, Mapping | None):
+            raise TypeError("defaults is a dict by column, such as {'age': 0}")
+        wanted = _wanted_names(first, options)
+        self.stored_names = {name: find(name) for name in wanted}
+        """The name in the files of each column, which may differ in letter case."""
+        _require_names(files, [self.stored_names[name] for name in wanted], options.columns is None)
+        defaults = {find(name): value for name, value in (options.defaults or {}).items()}
+        declared: dict[str, FeatureLike] = {}
+        if isinstance(options.types, Mapping):
+            declared = {find(name): kind for name, kind in options.types.items()}
+        elif options.types is not None:
+            declared = dict.fromkeys(first.names, options.types)
+
+        self.fields = _common_fields(
+            files, [name for name in self.stored_names.values() if name not in declared]
+        )
+        """By stored name, the field that holds each column whose type the user did not declare."""
+        self.converters: dict[str, Converter] = {}
+        self.gap_rules: dict[str, GapRule] = {}
+        for name, stored in self.stored_names.items():
+            default, field = defaults.get(stored), self.fields.get(stored)
+            try:
+                if field is None:
+                    feature = as_feature(declared[stored])
+                else:
+                    feature = feature_of_field(field, fills_gaps=hasattr(default, "__index__"))
+            except DataError as error:
+                raise DataError(f"{first.input.name}, column {name!r}: {error}") from None
+            self.converters[name] = Converter(feature, default, rounding=field is None)
+            is_bool = field is not None and pa.types.is_boolean(field.type)
+            truths = ("false", "true") if is_bool and feature.dtype.kind == "f" else ()
+            if rule := GapRule(default=default, nulls_only=True, truths=truths):
+                self.gap_rules[name] = rule
+        self.schema = Schema({name: each.feature for name, each in self.converters.items()})
+
+    def batches(self, names: Sequence[str]) -> Generator[FileBatch, None, None]:
+        """Yield all rows of all the files, with at least these columns."""
+        stored = [self.stored_names[name] for name in names]
+        for file in self.files:
+            start = 0
+            with file.reading(), closing(file.batches(stored)) as batches:
+                for data in batches:
+                    yield FileBatch(data, file, range(start, start + data.num_rows))
+                    start += data.num_rows
+
+    def converter(self, name: str, batch: FileBatch) -> Converter:
+        field = batch.data.schema.field(self.stored_names[name])
+        return replace(self.converters[name], holds_ids=is_annotated(field))
+
+    def block(self, batch: FileBatch, names: Sequence[str]) -> Block:
+        """Convert a batch that nothing else uses, since the block may take over its memory."""
+        block: Block = {}
+        with batch.file.reading():
+            for name in names:
+                convert = replace(self.converter(name, batch), owns_buffers=True)
+                array = batch.data.column(self.stored_names[name])
+                block[name] = batch.convert(name, array, convert)
+        return block
+
+
+def _wanted_names(first: File, options: ColumnOptions) -> list[str]:
+    if options.columns is not None:
+        return [options.columns] if isinstance(options.columns, str) else list(options.columns)
+    typed = options.types if isinstance(options.types, Mapping) else ()
+    return [name for name in first.names if name in typed or not _is_pandas_index(name)]
+
+
+def _first_fault(
+    function: Callable[[Any], object], array: Any, error: DataError
+) -> tuple[int, DataError]:
+    def fault(rows: int) -> DataError | None:
+        try:
+            function(array.slice(0, rows))
+        except DataError as found:
+            return found
+        return None
+
+    row = bisect_left(range(len(array) - 1), True, key=lambda row: bool(fault(row + 1)))
+    return row, fault(row + 1) or error
+
+
+def _require_names(files: Sequence[File], names: list[str], all_columns: bool) -> None:
+    first, wanted = files[0].input.name, set(names)
+    if not names:
+        raise DataError(f"{first}: there are no columns to read")
+    for file in files:
+        own = [
+            name
+            for name in file.names
+            if name in wanted or (all_columns and not _is_pandas_index(name))
+        ]
+        if len(set(own)) < len(own) or len(wanted) < len(names):
+            twice = next(n for each in (own, names) for n in each if each.count(n) > 1)
+            raise DataError(
+                f"{file.input.name}: two columns are named {twice!r}. Name the others, once each, "
+                "with columns=."
+            )
+        if odd := sorted(wanted.symmetric_difference(own)):
+            raise DataError(
+                f"only one of {first} and {file.input.name} has the column {listing(odd)}. Name "
+                "the columns that all files have with columns=."
+            )
+
+
+def _common_fields(files: Sequence[File], names: list[str]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for file in files if names else ():
+        with file.reading():
+            own = file.fields(names)
+        try:
+            fields = {field.name: merged(fields.get(field.name, field), field) for field in own}
+        except DataError as error:
+            raise DataError(
+                f"{file.input.name}: {error}. Declare one type for it with types=."
+            ) from None
+    return fields

@@ -1,0 +1,124 @@
+"""The rows of files as Arrow tables of their stored types, for writing them to another file."""
+
+import re
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import types
+
+from feedline.arrow._casts import cast_array, leaves_of, map_leaf_types, writable_type
+from feedline.arrow._columns import Columns, FileBatch
+from feedline.arrow._fields import children_of, is_text, plain
+from feedline.arrow._to_arrow import arrow_schema, to_arrow
+from feedline.arrow._to_numpy import Converter, null_mask
+from feedline.core.extend import read_ahead
+from feedline.schema import DataError, Hashed, Schema
+
+_has_offset = re.compile(r"[T ].*[Z+-]").search
+
+
+class ArrowExport:
+    """A column keeps its stored type and its nulls, unless `types=` or `defaults=` changes them."""
+
+    def __init__(self, columns: Columns, parse_times: bool):
+        self.columns = columns
+        self._functions: dict[str, Callable[[Any], Any]] = {}
+        """What is done to each column that does not go through its feature."""
+        fields = []
+        for name, converter in columns.converters.items():
+            field = self._stored_field(name, parse_times)
+            if field is not None and converter.default is None:
+                self._functions[name] = partial(cast_array, kind=field.type)
+            elif field is not None and (fill := _fill_value(converter, field.type)) is not None:
+                self._functions[name] = partial(_filled, fill=fill)
+            else:
+                field = arrow_schema(Schema({name: converter.feature})).field(0)
+            fields.append(field.with_name(name))
+        self.schema = pa.schema(fields)
+        # Metadata, such as that of pandas or GeoParquet, describes one file as a whole.
+        first, *others = columns.files
+        if not others and self.schema.equals(first.schema):
+            self.schema = self.schema.with_metadata(first.schema.metadata or {})
+
+    def _stored_field(self, name: str, parse_times: bool) -> Any:
+        """Return the field that holds the column in all files, or None if its type is declared."""
+        stored, files = self.columns.stored_names[name], self.columns.files
+        if (common := self.columns.fields.get(stored)) is None:
+            return None
+        field = files[0].schema.field(stored)
+        if not all(file.schema.field(stored).equals(field, check_metadata=True) for file in files):
+            field = pa.field(name, map_leaf_types(common.type), metadata=common.metadata)
+        if files[0].times_are_text:
+            zoned = self._zoned_leaves(name, field.type) if parse_times else None
+            return field.with_type(map_leaf_types(field.type, partial(_time_type, zoned=zoned)))
+        return field.with_type(writable_type(field.type))
+
+    def _zoned_leaves(self, name: str, kind: Any) -> set[tuple[str, ...]]:
+        """Find the paths of the times whose text has an offset. The first one decides."""
+        unseen = {p for p, leaf in leaves_of(pa.nulls(0, kind)) if types.is_timestamp(leaf.type)}
+        zoned = set()
+        with closing(self.columns.batches([name])) as batches:
+            while unseen and (batch := next(batches, None)) is not None:
+                for path, leaf in leaves_of(batch.data.column(self.columns.stored_names[name])):
+                    if path in unseen and is_text(leaf.type) and leaf.null_count < len(leaf):
+                        unseen.remove(path)
+                        if _has_offset(leaf.drop_null()[0].as_py()):
+                            zoned.add(path)
+        return zoned
+
+    def blocks(self) -> Iterator[Any]:
+        return read_ahead(self._tables(), 2)
+
+    def _tables(self) -> Generator[Any, None, None]:
+        with closing(self.columns.batches(self.schema.names)) as batches:
+            for batch in batches:
+                with batch.file.reading():
+                    arrays = [self._array(name, batch) for name in self.schema.names]
+                    table = pa.Table.from_arrays(arrays, schema=self.schema)
+                    table.validate(full=True)  # Readers check neither offsets nor UTF-8.
+                yield table
+
+    def _array(self, name: str, batch: FileBatch) -> Any:
+        function = self._functions.get(name) or partial(
+            _through_feature, self.columns.converter(name, batch)
+        )
+        return batch.convert(name, batch.data.column(self.columns.stored_names[name]), function)
+
+
+def _time_type(path: tuple[str, ...], kind: Any, zoned: set[tuple[str, ...]] | None) -> Any:
+    if not types.is_timestamp(kind):
+        return kind
+    if zoned is None:
+        return pa.string()
+    return pa.timestamp(kind.unit, "UTC" if path in zoned else None)
+
+
+def _through_feature(converter: Converter, array: Any) -> Any:
+    """Convert the array as the reader does, but keep nulls apart from NaN and empty text."""
+    column, feature = converter(array), converter.feature
+    if isinstance(column, np.ndarray) and column.ndim == 1:
+        column = np.ma.MaskedArray(column)
+        if converter.default is None and not isinstance(feature, Hashed):
+            column.mask = null_mask(plain(array))
+    return to_arrow({"": column}, {"": feature})[0]
+
+
+def _fill_value(converter: Converter, kind: Any) -> Any:
+    """Return the column's default as a scalar of its stored type, or None if that cannot be."""
+    if children_of(kind) or types.is_dictionary(kind) or isinstance(kind, pa.BaseExtensionType):
+        return None
+    try:
+        null = pa.nulls(1, kind)
+        fill = cast_array(_through_feature(converter, null), kind)
+        null.fill_null(fill[0])  # Arrow cannot fill every type.
+        return fill[0] if np.array_equal(converter(fill), converter(null)) else None
+    except (DataError, pa.ArrowException):
+        return None
+
+
+def _filled(array: Any, fill: Any) -> Any:
+    return cast_array(array, fill.type).fill_null(fill)

@@ -1,0 +1,69 @@
+"""Arrow tables as blocks of masked arrays, for writers of text formats that know no Arrow."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from pyarrow import types
+
+from feedline.arrow._export import ArrowExport
+from feedline.arrow._features import dtype_of
+from feedline.arrow._fields import is_binary, is_text, plain
+from feedline.arrow._spelling import needs_spelling, spelled
+from feedline.arrow._to_numpy import Converter, null_mask
+from feedline.schema import Bytes, DataError, Feature, Text, as_feature
+
+
+class MaskedExport:
+    """Each null is masked, so integers stay integers, and NaN and empty text are values.
+
+    `schema` gives the columns' shapes and class names. The dtypes are those of the stored values,
+    and text for values that NumPy has no exact type for, such as decimals and zoned times.
+    """
+
+    def __init__(self, tables: ArrowExport):
+        self._tables, self.schema = tables, tables.columns.schema
+
+    def blocks(self) -> Iterator[dict[str, Any]]:
+        for table in self._tables.blocks():
+            block = {}
+            for name in table.column_names:
+                try:
+                    block[name] = _masked(plain(table.column(name)))
+                except DataError as error:
+                    raise DataError(f"column {name!r}: {error}") from None
+            yield block
+
+
+def _masked(array: Any) -> Any:
+    """Convert an array in which every row has the same number of values."""
+    kind = array.type
+    if types.is_struct(kind) and kind.num_fields:
+        parts = zip(kind.names, array.flatten(), strict=True)
+        return {name: _masked(plain(part)) for name, part in parts}
+    is_null = null_mask(array)
+    if types.is_fixed_size_list(kind):
+        items = array.values.slice(array.offset * kind.list_size, len(array) * kind.list_size)
+        return _in_rows(_masked(plain(items)), kind.list_size, is_null)
+    if types.is_null(kind) or types.is_struct(kind):
+        return np.ma.masked_all(len(array))
+    if needs_spelling(kind):
+        array = spelled(array)
+    feature = _feature(array.type)
+    # Any default will do, since the mask hides it.
+    default = 0 if feature.dtype.kind in "biu" else None
+    return np.ma.MaskedArray(Converter(feature, default)(array), is_null)
+
+
+def _feature(kind: Any) -> Feature:
+    if is_text(kind):
+        return Text()
+    return Bytes() if is_binary(kind) else as_feature(dtype_of(kind))
+
+
+def _in_rows(items: Any, length: int, is_null: Any) -> Any:
+    if isinstance(items, dict):
+        return {name: _in_rows(part, length, is_null) for name, part in items.items()}
+    rows = items.reshape(len(is_null), length, *items.shape[1:])
+    rows[is_null] = np.ma.masked
+    return rows

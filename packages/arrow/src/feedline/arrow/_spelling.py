@@ -1,0 +1,41 @@
+"""Exact text for the values that text formats have no type for."""
+
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import compute, types
+
+from feedline.schema import DataError
+
+_PAST_THE_END = 100
+
+
+def needs_spelling(kind: Any) -> bool:
+    """Whether NumPy would round the value, or forget its zone or that it is a time of day."""
+    is_zoned = types.is_timestamp(kind) and kind.tz is not None
+    return bool(is_zoned or types.is_decimal(kind) or types.is_time(kind))
+
+
+def spelled(array: Any) -> Any:
+    """Return decimals as digits, and dates and times in ISO 8601. Zoned times are given in UTC."""
+    kind = array.type
+    if types.is_decimal(kind):
+        return _digits(array)
+    if not types.is_timestamp(kind):
+        texts = array.cast(pa.string())
+    else:
+        texts = array.view(pa.timestamp(kind.unit)).cast(pa.string())
+        texts = compute.replace_substring(texts, " ", "T")
+        if kind.tz is not None:  # A slice past the end is where text is appended.
+            texts = compute.binary_replace_slice(texts, _PAST_THE_END, _PAST_THE_END, "Z")
+    if compute.any(compute.starts_with(texts, "<")).as_py():  # "<value out of range: ...>"
+        raise DataError("a time is too far from the present to be written as text")
+    return texts
+
+
+def _digits(decimals: Any) -> Any:
+    texts = decimals.cast(pa.string())
+    if not compute.any(compute.match_substring(texts, "E")).as_py():
+        return texts
+    values = decimals.to_pylist()
+    return pa.array([None if value is None else f"{value:f}" for value in values], pa.string())

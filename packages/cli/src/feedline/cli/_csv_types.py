@@ -1,0 +1,136 @@
+"""Restoring the types that `read_csv` gives up, since NumPy has no nulls and no time zones.
+
+It reads integers with gaps as floats or text, truth values with gaps as text, and all dates and
+times as plain timestamps. Another file format can hold them as they were written.
+"""
+
+import re
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline.cli._opening import Opened
+from feedline.core import Dataset
+from feedline.schema import Schema, Timestamp, as_feature
+from feedline.schema.casting import TEXT
+
+_DATE = np.dtype("M8[D]")
+_NARROWER: dict[str, list[np.dtype[Any]]] = {
+    "f": [np.dtype(np.int64)],
+    "T": [np.dtype(bool), np.dtype(np.int64), np.dtype(np.uint64)],
+    "M": [_DATE],
+}
+"""By the kind of an inferred column, the dtypes that its cells may have been written as."""
+_GAP_WORDS = ["", "na", "n/a", "#n/a", "nan", "-nan", "null"]
+_SAMPLE_ROWS = 256
+_has_offset = re.compile(r"\d[T ]\d.*[Zz+-]").search
+_looks_like_float = re.compile(r"[.,]0*$|\d[eE]").search
+
+
+class CsvExport:
+    """The rows of CSV files, with a masked array for each column that has a narrower type."""
+
+    def __init__(
+        self, dataset: Dataset, reading: dict[str, Any], reopen: Callable[[dict[str, Any]], Opened]
+    ):
+        self._dataset = dataset
+        inferred = _inferred_columns(dataset.schema, reading)
+        with warnings.catch_warnings(action="ignore"):  # The conversion itself gives them.
+            self._dtypes = _narrower_dtypes(dataset, inferred)
+            # Only the spelling tells 7.0 from 7, midnight from a date, and whether a time is zoned.
+            unclear = [name for name in inferred if dataset.schema[name].dtype.kind == "M"]
+            unclear += [name for name in self._dtypes if dataset.schema[name].dtype.kind == "f"]
+            as_text = {"columns": unclear, "types": str, "defaults": None}
+            samples = _first_cells(reopen(reading | as_text).dataset) if unclear else {}
+        for name, cells in samples.items():
+            if self._dtypes.get(name) == _DATE:
+                fits = all(len(cell) <= len("2000-01-01") for cell in cells)
+            else:
+                digits = (cell.replace(reading.get("thousands") or " ", "") for cell in cells)
+                fits = not any(map(_looks_like_float, digits))
+            if not fits:
+                self._dtypes.pop(name, None)
+        narrowed = {name: as_feature(dtype) for name, dtype in self._dtypes.items()}
+        self.schema = Schema(dict(dataset.schema) | narrowed)
+        self.utc = tuple(
+            name
+            for name, feature in dataset.schema.items()
+            if isinstance(feature, Timestamp)
+            and ("%z" in (feature.format or "") or any(map(_has_offset, samples.get(name, ()))))
+        )
+        """The columns of times that were written with an offset."""
+
+    def blocks(self) -> Iterator[dict[str, Any]]:
+        for block in self._dataset.blocks():
+            yield block | {name: _narrowed(block[name], d) for name, d in self._dtypes.items()}
+
+
+def _inferred_columns(schema: Schema, reading: dict[str, Any]) -> list[str]:
+    """Return the columns that `types=` certainly does not declare."""
+    types, names = reading.get("types") or {}, list(schema)
+    if not isinstance(types, Mapping):
+        return []
+    if "columns" in reading and not all(isinstance(key, str) for key in types):
+        return []  # Positions count the file's columns, not the chosen ones.
+    declared = {(key if isinstance(key, str) else names[key]).casefold() for key in types}
+    return [name for name in names if name.casefold() not in declared]
+
+
+def _narrower_dtypes(dataset: Dataset, names: list[str]) -> dict[str, np.dtype[Any]]:
+    """Find the columns all of whose values fit a narrower dtype, and are not all gaps."""
+    possible = {name: _NARROWER.get(dataset.schema[name].dtype.kind, []) for name in names}
+    has_values = set()
+    # The first rows rule out most columns, so that the whole pass reads only a few.
+    for rows in (dataset.take(_SAMPLE_ROWS), dataset):
+        if not (columns := [name for name in names if possible[name]]):
+            break
+        for block in rows.blocks(columns):
+            for name in filter(possible.get, columns):
+                fitting = []
+                for dtype in possible[name]:
+                    with suppress(ValueError, OverflowError):
+                        if _narrowed(block[name], dtype).count():
+                            has_values.add(name)
+                        fitting.append(dtype)
+                possible[name] = fitting
+    return {name: possible[name][0] for name in names if possible[name] and name in has_values}
+
+
+def _narrowed(column: NDArray[Any], dtype: np.dtype[Any]) -> np.ma.MaskedArray[Any, Any]:
+    """Return the column as `dtype` with its gaps masked, or raise if a value would change."""
+    if column.dtype.kind == "T":
+        words = np.strings.lower(np.strings.strip(column))
+        gaps = np.isin(words, _GAP_WORDS)
+        if dtype.kind == "b":
+            values = words == "true"
+            same = values | (words == "false")
+        else:
+            values = np.where(gaps, "0", words).astype(dtype)
+            same = values.astype(TEXT) == words  # A code such as 007 is no number.
+    else:
+        gaps = np.isnan(column)
+        with np.errstate(invalid="ignore"):
+            values = column.astype(dtype)
+        same = values == column
+        if column.dtype.kind == "f":
+            same &= np.abs(column) <= 2**53
+    if not (same | gaps).all():
+        raise ValueError(f"not every value is a {dtype}")
+    return np.ma.MaskedArray(values, gaps)
+
+
+def _first_cells(texts: Dataset) -> dict[str, list[str]]:
+    """Return some of the first cells of each column that are not gaps."""
+    samples: dict[str, list[str]] = {name: [] for name in texts.schema}
+    for rows in (texts.take(_SAMPLE_ROWS), texts):
+        for block in rows.blocks():
+            for name in [name for name, found in samples.items() if not found]:
+                cells = (cell.strip() for cell in block[name].tolist())
+                samples[name] = [cell for cell in cells if cell.lower() not in _GAP_WORDS]
+            if all(samples.values()):
+                return samples
+    return samples

@@ -1,0 +1,90 @@
+"""Where an output is written until it is whole, and who may read it then."""
+
+import os
+import secrets
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+class Draft:
+    """A file or folder at `path` that becomes `target` in one step."""
+
+    def __init__(self, path: Path, target: Path):
+        self.path, self._target = path, target
+
+    def publish(self) -> None:
+        if self.path.is_file():
+            with self.path.open("rb") as file:
+                os.fsync(file.fileno())
+        self._move()
+
+    def _move(self) -> None:
+        self.path.replace(self._target)
+
+
+class _UnnamedDraft(Draft):
+    """A file without a name, which the system removes however the process ends."""
+
+    def _move(self) -> None:
+        # Python follows the link in /proc only if it is given a folder's descriptor.
+        folder = os.open(self._target.parent, os.O_PATH)
+        try:
+            os.link(self.path, self._target.name, dst_dir_fd=folder)
+        except FileExistsError:  # A link cannot replace a file, but renaming can.
+            hidden = self._target.with_name(f".feedline-{secrets.token_hex(8)}")
+            os.link(self.path, hidden.name, dst_dir_fd=folder)
+            try:
+                hidden.replace(self._target)
+            finally:
+                hidden.unlink(missing_ok=True)
+        finally:
+            os.close(folder)
+
+
+@contextmanager
+def open_draft(target: Path, suffix: str, is_one_file: bool) -> Iterator[Draft]:
+    """Make a draft beside `target`. It is removed on leaving unless it has been published."""
+    descriptor = _open_unnamed(target.parent) if is_one_file else None
+    if descriptor is None:
+        # Hidden, so that no reader of the folder takes it for data.
+        with tempfile.TemporaryDirectory(prefix=".feedline-", dir=target.parent) as folder:
+            yield Draft(Path(folder, f"draft.{suffix}"), target)
+        return
+    try:
+        yield _UnnamedDraft(Path(f"/proc/self/fd/{descriptor}"), target)
+    finally:
+        os.close(descriptor)
+
+
+def _open_unnamed(folder: Path) -> int | None:
+    """Return None where the system or the file system, such as NFS, has no unnamed files."""
+    if not hasattr(os, "O_TMPFILE") or not os.path.isdir("/proc/self/fd"):
+        return None
+    try:
+        return os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666)
+    except OSError:
+        return None
+
+
+def restrict_like(path: Path, inputs: list[Path]) -> None:
+    """Take all rights to `path` from its group, or from others, if they cannot read an input."""
+    own = path.stat()
+    mode = stat.S_IMODE(own.st_mode)
+    for status in _statuses(inputs):
+        if not status.st_mode & stat.S_IROTH:
+            mode &= ~stat.S_IRWXO
+        group_may_read = stat.S_IRGRP if status.st_gid == own.st_gid else stat.S_IROTH
+        if not status.st_mode & group_may_read:
+            mode &= ~stat.S_IRWXG
+    if mode != stat.S_IMODE(own.st_mode):
+        path.chmod(mode)
+
+
+def _statuses(inputs: list[Path]) -> Iterator[os.stat_result]:
+    for path in inputs:
+        for each in (path, *path.rglob("*")) if path.is_dir() else (path,):
+            if each.is_file() or each.is_dir():
+                yield each.stat()

@@ -10,10 +10,11 @@ extensions = [
     Extension(
         f"feedline.schema.{source.stem}",
         [str(source)],
-        depends=sorted(map(str, folder.glob("*.h"))),
+        depends=sorted(map(str, folder.glob("*.pxd"))),
         include_dirs=[np.get_include()],
         define_macros=[("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
-        extra_compile_args=["-O3", "-g0"],
+        language="c++",
+        extra_compile_args=["-O3", "-g0", "-std=c++17"],
     )
     for source in sorted(folder.glob("*.pyx"))
 ]

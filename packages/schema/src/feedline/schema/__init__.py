@@ -16,6 +16,7 @@ from feedline.schema._media import Audio, BBox, ByteText, EncodedText
 from feedline.schema._ragged import Ragged
 from feedline.schema._schema import FeatureLike, Schema, Sequence, as_feature, feature_of
 from feedline.schema._sparse import Sparse
+from feedline.schema._text import TextColumn
 from feedline.schema.columns import Block, Column
 from feedline.schema.errors import DataError, FeedlineError
 
@@ -44,6 +45,7 @@ __all__ = [
     "Spec",
     "Tensor",
     "Text",
+    "TextColumn",
     "Timestamp",
     "as_feature",
     "feature_of",

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from feedline.schema._kernels import flatten_text
 from feedline.schema.casting import TEXT, as_array, cast
-from feedline.schema.columns import Column, collate, rows_of
+from feedline.schema.columns import Column, collate, flatten_text, rows_of
 from feedline.schema.errors import DataError, excerpt, listing
 from feedline.schema.hashing import hash_spans
 

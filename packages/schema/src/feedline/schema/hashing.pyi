@@ -6,3 +6,8 @@ HASH_CELLS: object
 def hash_spans(
     data: NDArray[np.uint8] | bytes, offsets: NDArray[np.int64], buckets: int
 ) -> NDArray[np.int64]: ...
+def hash_blocks(
+    data: NDArray[np.uint8] | bytes | bytearray | memoryview,
+    block_size: int,
+    numbers: NDArray[np.int64],
+) -> NDArray[np.uint64]: ...

@@ -1,4 +1,4 @@
-"""The function behind `Hashed`: (XXH64(utf8, seed=0) * buckets) >> 64. It never changes."""
+"""XXH64 with seed 0, for the buckets of `Hashed` and for checksums. The results never change."""
 
 from cpython.pycapsule cimport PyCapsule_New
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
@@ -44,17 +44,11 @@ cdef uint64_t hash_stripes(const uint8_t* data, size_t stripes) noexcept nogil:
     return state
 
 
-cdef inline int64_t finish(uint64_t state, uint64_t buckets) noexcept nogil:
-    state = (state ^ (state >> 33)) * PRIME2
-    state = (state ^ (state >> 29)) * PRIME3
-    return <int64_t>((<uint128>(state ^ (state >> 32)) * buckets) >> 64)
-
-
 cdef inline uint64_t absorb_word(uint64_t state, const uint8_t* data) noexcept nogil:
     return rotate(state ^ absorb(0, data), 27) * PRIME1 + PRIME4
 
 
-cdef inline int64_t bucket_of(const uint8_t* data, size_t size, uint64_t buckets) noexcept nogil:
+cdef inline uint64_t xxh64(const uint8_t* data, size_t size) noexcept nogil:
     cdef const uint8_t* end = data + size
     cdef uint64_t state = PRIME5
     cdef uint32_t half
@@ -72,7 +66,13 @@ cdef inline int64_t bucket_of(const uint8_t* data, size_t size, uint64_t buckets
     while data < end:
         state = rotate(state ^ (data[0] * PRIME5), 11) * PRIME1
         data += 1
-    return finish(state, buckets)
+    state = (state ^ (state >> 33)) * PRIME2
+    state = (state ^ (state >> 29)) * PRIME3
+    return state ^ (state >> 32)
+
+
+cdef inline int64_t bucket_of(const uint8_t* data, size_t size, uint64_t buckets) noexcept nogil:
+    return <int64_t>((<uint128>xxh64(data, size) * buckets) >> 64)
 
 
 cdef void hash_cells(
@@ -112,4 +112,22 @@ def hash_spans(const uint8_t[::1] data, const int64_t[::1] offsets, uint64_t buc
     with nogil:
         for i in range(count):
             out[i] = bucket_of(base + offsets[i], offsets[i + 1] - offsets[i], buckets)
+    return result
+
+
+def hash_blocks(const uint8_t[::1] data, Py_ssize_t block_size, const int64_t[::1] numbers):
+    """The hash of each of the blocks `numbers` of `data`, whose last block may be short."""
+    if block_size < 1:
+        raise ValueError(f"block_size must be at least 1, got {block_size}")
+    cdef Py_ssize_t size = data.shape[0], start, i
+    cdef Py_ssize_t blocks = (size - 1) // block_size + 1 if size else 0
+    for i in range(numbers.shape[0]):
+        if not 0 <= numbers[i] < blocks:
+            raise IndexError(f"block {numbers[i]} is outside {blocks} blocks")
+    result = np.empty(numbers.shape[0], np.uint64)
+    cdef uint64_t[::1] out = result
+    with nogil:
+        for i in range(numbers.shape[0]):
+            start = numbers[i] * block_size
+            out[i] = xxh64(&data[start], min(block_size, size - start))
     return result

@@ -1,23 +1,54 @@
 """Turning rows of different shapes into one array."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.schema._ragged import Ragged
+from feedline.schema._padding import pad_numbers
+from feedline.schema._spans import SpanColumn
+from feedline.schema._text import materialize
 from feedline.schema.casting import as_array, cast
 from feedline.schema.errors import DataError
 
+_FILLER_VALUES = 512
+
 
 def pad(
-    column: Ragged | NDArray[Any], value: Any = None, shape: Iterable[int | None] | None = None
+    column: SpanColumn | NDArray[Any], value: Any = None, shape: Iterable[int | None] | None = None
 ) -> NDArray[Any]:
-    """The rows padded with `value` (zero or empty by default) to `shape`, or to the largest.
+    """The rows of an array or `Ragged`, padded with `value` to `shape`, or to the largest row.
 
-    A row larger than `shape` raises: nothing is cut.
+    The value is zero or empty by default. A row larger than `shape` raises: nothing is cut.
     """
+    return pad_batches([column], value, shape)[0]
+
+
+def pad_batches(
+    batches: Sequence[SpanColumn | NDArray[Any]],
+    value: Any = None,
+    shape: Iterable[int | None] | None = None,
+) -> list[NDArray[Any]]:
+    """As `pad` for each batch. Numbers that vary in one dimension are done without the GIL."""
+    asked = None if shape is None else list(shape)
+    padded: list[NDArray[Any] | None] = [None] * len(batches)
+    if value is None or not np.ndim(value):
+        sizes = None if asked is None else [-1 if size is None else size for size in asked]
+        padded = pad_numbers(list(batches), sizes, partial(_filler, value))
+    return [
+        _pad_any(materialize(batch), value, asked) if done is None else done
+        for batch, done in zip(batches, padded, strict=True)
+    ]
+
+
+def _filler(value: Any, dtype: np.dtype[Any]) -> bytes:
+    one = b"" if value is None else cast(as_array(value), dtype).tobytes()
+    return one * _FILLER_VALUES if any(one) else b""
+
+
+def _pad_any(column: Any, value: Any, shape: list[int | None] | None) -> NDArray[Any]:
     needed = _largest_row(column)
     asked = [None] * len(needed) if shape is None else list(shape)
     if len(asked) != len(needed):

@@ -1,0 +1,22 @@
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from numpy.typing import ArrayLike
+
+from feedline.schema._spans import Indices
+
+_Data = TypeVar("_Data")
+
+class Locator:
+    def __init__(self, lengths: ArrayLike) -> None: ...
+
+class Gatherer:
+    def __init__(
+        self,
+        parts: list[Any],
+        by_part: Callable[[list[Any], Indices, Indices, bool], Any] | None = None,
+    ) -> None: ...
+    def take(self, which: Indices, indices: Indices) -> Any: ...
+    def take_joined(self, locator: Locator, indices: Indices) -> Any: ...
+
+def gather(column: _Data, indices: Indices) -> _Data: ...

@@ -10,6 +10,7 @@ extensions = [
         f"feedline.samplers.{source.stem}",
         [str(source)],
         depends=sorted(map(str, folder.glob("*.h"))),
+        include_dirs=[str(folder)],
         extra_compile_args=["-O3", "-g0"],
     )
     for source in sorted(folder.glob("*.pyx"))

@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 from feedline.samplers import BlockPermutation, Permutation, ShuffleBuffer
+from feedline.samplers.keys import draws, integers
 
 
 @pytest.mark.parametrize("n", sorted({2**k + d for k in range(19) for d in (-1, 0, 1)}))
@@ -59,3 +60,20 @@ def test_a_buffer_gives_one_order_however_it_is_fed_and_never_looks_ahead():
 
     assert order([100]).tolist() == order([3, 0, 30, 67]).tolist()
     assert sorted(order([100])) == list(range(100)) and (order([100]) <= np.arange(100) + 10).all()
+
+
+@pytest.mark.parametrize(("n", "block_rows"), [(50, 7), (20_011, 3), (20_011, 300)])
+def test_a_block_permutation_gives_a_row_however_it_is_asked(n, block_rows):
+    permutation = BlockPermutation(n, block_rows, 1)
+    whole = permutation[np.arange(n)]
+    for positions in (np.arange(n)[1::3], np.random.default_rng(0).integers(n, size=999), []):
+        assert np.array_equal(permutation[positions], whole[positions])
+    for outside in (-1, n):
+        with pytest.raises(IndexError):
+            permutation[np.array([0, outside])]
+
+
+def test_draws_are_the_bits_behind_integers():
+    positions = np.arange(100)
+    scaled = [bits * 1000 >> 64 for bits in draws(positions, 5).tolist()]
+    assert scaled == integers(positions, 1000, 5).tolist()

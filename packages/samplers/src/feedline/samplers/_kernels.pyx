@@ -3,34 +3,9 @@
 Stored states depend on these exact results, so they never change.
 """
 
-from libc.stdint cimport int64_t, uint32_t, uint64_t
-
 import numpy as np
 
-cdef extern from *:
-    ctypedef unsigned long long uint128 "unsigned __int128"
-    int __builtin_clzll(uint64_t value) noexcept nogil
-
-cdef extern from "feistel.h":
-    enum:
-        FEISTEL_ROUNDS
-        FEISTEL_TILE
-    ctypedef struct Feistel:
-        uint32_t keys[FEISTEL_ROUNDS]
-        uint32_t high_size
-        uint32_t low_bits
-    ctypedef void (*FeistelTile)(Feistel network, uint64_t* values, int count) noexcept nogil
-    FeistelTile feistel_for_this_cpu()
-
 cdef FeistelTile encrypt = feistel_for_this_cpu()
-
-
-cdef inline uint64_t draw(uint64_t key, uint64_t position) noexcept nogil:
-    """Output number `position` of SplitMix64 started from `key`."""
-    cdef uint64_t x = key + (position + 1) * 0x9E3779B97F4A7C15ULL
-    x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9ULL
-    x = (x ^ (x >> 27)) * 0x94D049BB133111EBULL
-    return x ^ (x >> 31)
 
 
 cdef inline int64_t draw_below(uint64_t key, uint64_t position, uint64_t bound) noexcept nogil:
@@ -60,25 +35,50 @@ cdef void permute_tile(Feistel network, uint64_t n, uint64_t* values, int count)
                 encrypt(network, values + i, 1)
 
 
-def permute(int64_t[::1] indices, int64_t n, uint64_t key):
-    """Replace each index, which must be below `n`, by its image under the keyed permutation."""
-    cdef Py_ssize_t start = 0, count = indices.shape[0]
-    cdef Feistel network = network_for(n, key)
-    while start < count:
-        permute_tile(network, n, <uint64_t*>&indices[start], min(FEISTEL_TILE, count - start))
-        start += FEISTEL_TILE
+cdef Order order_for(int64_t n, uint64_t key, const int64_t[::1] table) except *:
+    if n < 0 or (table is not None and table.shape[0] != n):
+        raise ValueError(f"there is no such permutation of {n} numbers")
+    cdef Order order = Order(n, NULL, network_for(max(n, 1), key))
+    if table is not None and n:
+        order.table = &table[0]
+    return order
 
 
-def permute_each(
-    int64_t[::1] indices, const int64_t[::1] sizes, const int64_t[::1] groups, uint64_t key
-):
-    """As `permute`, where index `i` lies in its own group of `sizes[i]` with its own key."""
-    cdef Py_ssize_t i
+cdef void apply_order(const Order* order, int64_t* values, int count) noexcept nogil:
+    cdef int i
+    if order.table:
+        for i in range(count):
+            values[i] = order.table[values[i]]
+    else:
+        permute_tile(order.network, order.n, <uint64_t*>values, count)
+
+
+def permute(const int64_t[::1] indices, int64_t n, uint64_t key, const int64_t[::1] table):
+    """The image of each index under the keyed permutation of `range(n)`, or under `table`.
+
+    A negative index counts from the end.
+    """
+    cdef Order order = order_for(n, key, table)
+    cdef Py_ssize_t start = 0, count = indices.shape[0], i
+    result = np.empty(count, np.int64)
+    cdef int64_t[::1] out = result
+    cdef int64_t outside = 0, index
+    cdef int size
     with nogil:
-        for i in range(indices.shape[0]):
-            permute_tile(
-                network_for(sizes[i], draw(key, groups[i])), sizes[i], <uint64_t*>&indices[i], 1
-            )
+        while start < count:
+            size = min(FEISTEL_TILE, count - start)
+            for i in range(start, start + size):
+                index = indices[i] + (n & -<int64_t>(<uint64_t>indices[i] >> 63))
+                outside |= index | <int64_t>(<uint64_t>n - 1 - <uint64_t>index)
+                out[i] = index
+            if outside < 0:
+                break
+            apply_order(&order, &out[start], size)
+            start += size
+    for i in range(start, count):
+        if not -n <= indices[i] < n:
+            raise IndexError(f"index {indices[i]} is outside a permutation of {n}")
+    return result
 
 
 def shuffled_range(Py_ssize_t n, uint64_t key):
@@ -98,8 +98,20 @@ def integers(const int64_t[::1] positions, uint64_t bound, uint64_t key):
     result = np.empty(positions.shape[0], np.int64)
     cdef int64_t[::1] out = result
     cdef Py_ssize_t i
-    for i in range(positions.shape[0]):
-        out[i] = draw_below(key, positions[i], bound)
+    with nogil:
+        for i in range(positions.shape[0]):
+            out[i] = draw_below(key, positions[i], bound)
+    return result
+
+
+def draws(const int64_t[::1] positions, uint64_t key):
+    """For each position, 64 random bits."""
+    result = np.empty(positions.shape[0], np.uint64)
+    cdef uint64_t[::1] out = result
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(positions.shape[0]):
+            out[i] = draw(key, positions[i])
     return result
 
 

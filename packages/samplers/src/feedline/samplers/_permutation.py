@@ -15,19 +15,35 @@ from feedline.schema.columns import Indices
 _LARGEST_TABLE = 4096
 
 
+def key_and_table(n: int, seed: int, epoch: int = 0) -> tuple[int, Indices | None]:
+    """What the kernels need to compute `Permutation(n, seed, epoch)`."""
+    key = derive_key("permutation", seed, epoch)
+    return key, _kernels.shuffled_range(n, key) if n <= _LARGEST_TABLE else None
+
+
 class Permutation:
     """A bijection of `range(n)` chosen by `seed` and `epoch`, in constant memory.
 
     Index it with an int, a slice or an array. The order is the same on every machine and in
     every release.
+
+    Args:
+        n: How many numbers there are to order.
+        seed: Chooses the order.
+        epoch: Each epoch has an unrelated order for the same seed.
+
+    Example:
+        >>> from feedline.samplers import Permutation
+        >>> order = Permutation(5, seed=1)
+        >>> sorted(order), order[2] == list(order)[2]
+        ([0, 1, 2, 3, 4], True)
     """
 
     def __init__(self, n: int, seed: int = 0, epoch: int = 0):
         self._n, self._seed, self._epoch = map(operator.index, (n, seed, epoch))
         if not 0 <= self._n < 2**63:
             raise ValueError(f"n must be between 0 and 2**63 - 1, got {n}")
-        self._key = derive_key("permutation", seed, epoch)
-        self._table = _kernels.shuffled_range(n, self._key) if n <= _LARGEST_TABLE else None
+        self._key, self._table = key_and_table(self._n, seed, epoch)
 
     def __len__(self) -> int:
         return self._n
@@ -44,23 +60,17 @@ class Permutation:
             step = span.step if len(span) > 1 else 0
             return self._map(np.arange(len(span), dtype=np.int64) * step + span.start)
         given = np.asarray(key)
-        if given.size and given.dtype.kind not in "iu" and type(key) is not int:
-            raise TypeError(f"a Permutation is indexed by integers, got {given.dtype}")
-        lowest, highest = (int(given.min()), int(given.max())) if given.size else (0, -1)
-        if lowest < -self._n or highest >= self._n:
-            outside = highest if highest >= self._n else lowest
-            raise IndexError(f"index {outside} is outside a permutation of {self._n}")
-        indices = given.astype(np.int64, order="C").reshape(-1)
-        if lowest < 0:
-            indices[indices < 0] += self._n
-        mapped = self._map(indices)
+        if given.dtype != np.int64 and given.size:
+            if given.dtype.kind not in "iu" and type(key) is not int:
+                raise TypeError(f"a Permutation is indexed by integers, got {given.dtype}")
+            for index in (int(given.min()), int(given.max())):
+                if not -(2**63) <= index < 2**63:
+                    raise IndexError(f"index {index} is outside a permutation of {self._n}")
+        mapped = self._map(given.astype(np.int64, copy=False).ravel())
         return mapped.reshape(given.shape) if given.ndim else int(mapped[0])
 
     def _map(self, indices: Indices) -> Indices:
-        if self._table is not None:
-            return self._table[indices]
-        _kernels.permute(indices, self._n, self._key)
-        return indices
+        return _kernels.permute(indices, self._n, self._key, self._table)
 
     def __iter__(self) -> Iterator[int]:
         for start in range(0, self._n, 4096):

@@ -2,13 +2,14 @@
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
+from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from feedline.samplers._permutation import Permutation
-from feedline.samplers.keys import blake2b, checked_seed, derive_key, integers, uniforms
+from feedline.samplers.keys import checked_seed, derive_key, integers, uniforms
 from feedline.schema.columns import Indices
 
 Order = Callable[[Indices], Indices]
@@ -286,5 +287,6 @@ def _at_least(least: int, value: int, name: str) -> int:
 
 def _summary(value: object) -> object:
     if isinstance(value, np.ndarray):
-        return blake2b(np.ascontiguousarray(value).data, digest_size=16).hexdigest()
+        data = np.ascontiguousarray(value).data
+        return blake2b(data, digest_size=16, usedforsecurity=False).hexdigest()
     return value if isinstance(value, int | float | str | None) else type(value).__name__

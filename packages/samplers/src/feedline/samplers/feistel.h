@@ -64,7 +64,7 @@ __attribute__((target("avx512f,avx512vl,avx512dq,avx512bw"))) static void feiste
 }
 #endif
 
-static FeistelTile feistel_for_this_cpu(void) {
+static inline FeistelTile feistel_for_this_cpu(void) {
 #ifdef __x86_64__
     const char *limit = getenv("FEEDLINE_SIMD");
     if (limit && !strcmp(limit, "portable")) return feistel_portable;

@@ -1,16 +1,16 @@
 """Keys, and the random numbers that are a function of a key and a position."""
 
 import operator
-from _blake2 import blake2b  # hashlib's own, without the milliseconds that it takes to load OpenSSL
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.samplers._kernels import integers
+from feedline.samplers._kernels import draws, integers
 from feedline.schema.columns import Indices
 
-__all__ = ["blake2b", "checked_seed", "derive_key", "integers", "uniforms"]
+__all__ = ["blake2b", "checked_seed", "derive_key", "draws", "integers", "uniforms"]
 
 
 def checked_seed(seed: Any) -> int:
@@ -25,7 +25,8 @@ def checked_seed(seed: Any) -> int:
 def derive_key(*parts: int | str) -> int:
     """A 64-bit hash of the parts, so that seed 1 at epoch 0 is unrelated to seed 0 at epoch 1."""
     text = "/".join(p if isinstance(p, str) else str(operator.index(p)) for p in parts)
-    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), "little")
+    digest = blake2b(text.encode(), digest_size=8, usedforsecurity=False).digest()
+    return int.from_bytes(digest, "little")
 
 
 def uniforms(positions: Indices, key: int) -> NDArray[np.float64]:

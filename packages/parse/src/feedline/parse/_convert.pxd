@@ -21,16 +21,24 @@ cdef class Gaps:
     cdef bint match_value(self, double value) noexcept nogil
 
 
+# The bytes of a text column so far. They come from `rows_done` of `rows` rows, which have
+# `input_bytes` in all.
+cdef struct TextBytes:
+    char* data
+    size_t size, capacity
+    size_t rows_done, rows, input_bytes
+
 # Where a converter writes: one value per cell, side by side, and a Problem per bad cell.
+# For text, the value is where the cell ends in `text`.
 cdef struct Target:
     char* values
     uint8_t* problems
-    void* dtype
+    TextBytes* text
 
 
 cdef class Converter:
     cdef readonly object dtype
-    cdef readonly bint reads_text
+    cdef readonly bint reads_text, writes_text
     cdef size_t itemsize
     cdef Gaps gaps
     cdef bint has_default

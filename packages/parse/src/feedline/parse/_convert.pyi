@@ -10,6 +10,7 @@ class Gaps:
 
 class Converter:
     dtype: np.dtype[Any]
+    writes_text: bool
 
 class BoolConverter(Converter):
     def __init__(self, gaps: Gaps, default: object = None) -> None: ...

@@ -1,6 +1,6 @@
 """The base of the converters, which turn cells into values, and the simple ones."""
 
-cimport numpy as cnp
+from cpython.mem cimport PyMem_RawRealloc
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.string cimport memcmp, memcpy, memset
 
@@ -12,7 +12,8 @@ import numpy as np
 
 from feedline.schema.hashing import HASH_CELLS
 
-cnp.import_array()
+cdef enum:
+    SHORT_CELL = 32  # bytes that are copied whatever a cell's size is; less than PADDING
 
 ctypedef void (*HashCells)(
     const uint8_t* text, const uint32_t* starts, const uint32_t* ends, size_t count,
@@ -95,7 +96,7 @@ cdef class Converter:
         self.dtype, self.gaps = np.dtype(dtype), gaps
         self.itemsize = self.dtype.itemsize
         self.has_default = default is not None
-        if self.has_default and self.itemsize <= 8:
+        if self.has_default:
             self.default_bits = int.from_bytes(np.array(default, dtype).tobytes(), "little")
 
     cdef bint convert(self, Cells cells, Target target) noexcept nogil:
@@ -207,44 +208,63 @@ cdef class HashConverter(Converter):
 
 
 cdef class TextConverter(Converter):
-    """Cells as StringDType. With `raw` they are not checked, and must be read back as bytes."""
+    """Cells as UTF-8 bytes end to end, and where each ends. With `raw` they are not checked."""
 
     cdef string default_text
 
     def __init__(self, gaps, default=b"", bint raw=False):
-        super().__init__(np.dtypes.StringDType(), gaps, default)
-        self.default_text, self.reads_text = default or b"", not raw
+        super().__init__(np.int64, gaps)
+        self.has_default, self.default_text = default is not None, default or b""
+        self.reads_text, self.writes_text = not raw, True
 
     cdef bint convert(self, Cells cells, Target target) noexcept nogil:
+        cdef int64_t* ends = <int64_t*>target.values
+        cdef size_t most = cells.count * self.default_text.size(), used = target.text.size, size, i
+        cdef const uint8_t* text
         cdef bint bad = False
         if self.reads_text and not cells.is_utf8:
             bad = find_bad_utf8(cells, target.problems)
         else:
             memset(target.problems, NONE, cells.count)
-        cdef cnp.npy_string_allocator* allocator = acquire_allocator(target.dtype)
-        cdef const uint8_t* text
-        cdef size_t size, i
+        for i in range(cells.count):
+            most += cells.ends[i] - cells.starts[i]
+        if not make_room(target.text, cells.count, most + SHORT_CELL):
+            memset(target.problems, NO_MEMORY, cells.count)
+            for i in range(cells.count):
+                ends[i] = used
+            return True
+        cdef char* out = target.text.data
+        cdef bint copies_all = (
+            not bad and self.has_default and self.default_text.empty()
+            and self.gaps.words.words.empty() and not self.gaps.usual_words
+        )
         for i in range(cells.count):
             text, size = cells.text + cells.starts[i], cells.ends[i] - cells.starts[i]
-            if self.gaps.match(text, text + size):
-                text, size = <const uint8_t*>self.default_text.data(), self.default_text.size()
-                if not self.has_default:
+            if not copies_all and (target.problems[i] or self.gaps.match(text, text + size)):
+                if not (self.has_default or target.problems[i]):
                     target.problems[i], bad = GAP, True
-            if not target.problems[i] and pack_string(
-                allocator, target.values + i * self.itemsize, <const char*>text, size
-            ):
-                target.problems[i], bad = NO_MEMORY, True
-        release_allocator(allocator)
+                size = self.default_text.size()
+                memcpy(out + used, self.default_text.data(), size)
+            elif size <= SHORT_CELL:
+                memcpy(out + used, text, SHORT_CELL)
+            else:
+                memcpy(out + used, text, size)
+            used += size
+            ends[i] = used
+        target.text.size = used
         return bad
 
 
-# NumPy's own declarations ask for the GIL, which these functions do not need.
-cdef extern from * nogil:
-    """
-    #define acquire_allocator(dtype) NpyString_acquire_allocator((PyArray_StringDTypeObject*)dtype)
-    #define pack_string(allocator, slot, text, size) \\
-        NpyString_pack(allocator, (npy_packed_static_string*)(slot), text, size)
-    """
-    cnp.npy_string_allocator* acquire_allocator(void* dtype)
-    void release_allocator "NpyString_release_allocator"(cnp.npy_string_allocator* allocator)
-    int pack_string(cnp.npy_string_allocator* allocator, char* slot, const char* text, size_t size)
+cdef bint make_room(TextBytes* text, size_t rows, size_t size) noexcept nogil:
+    """Make room for `size` bytes from `rows` more rows. Returns whether there was memory."""
+    text.rows_done += rows
+    cdef size_t needed = text.size + size
+    if needed <= text.capacity:
+        return True
+    # The rows so far predict the others, so that the bytes seldom have to move.
+    cdef size_t expected = <size_t>(1.125 * needed * text.rows / text.rows_done)
+    cdef size_t capacity = max(needed, min(expected, text.input_bytes), text.capacity * 3 // 2)
+    cdef char* data = <char*>PyMem_RawRealloc(text.data, capacity)
+    if data:
+        text.data, text.capacity = data, capacity
+    return data != NULL

@@ -22,10 +22,20 @@ from feedline.parse._convert import (
 from feedline.parse._dialect import Dialect
 from feedline.parse._numbers import Marks, NumberConverter
 from feedline.parse._timestamps import DIRECTIVES, TimestampConverter
-from feedline.schema import Bytes, ClassLabel, DataError, Feature, Hashed, Tensor, Text, Timestamp
-from feedline.schema.columns import Column, flatten_text
+from feedline.schema import (
+    Bytes,
+    ClassLabel,
+    DataError,
+    Feature,
+    Hashed,
+    Tensor,
+    Text,
+    TextColumn,
+    Timestamp,
+)
+from feedline.schema.columns import Column, to_byte_strings
 
-Finisher = Callable[[NDArray[Any]], tuple[Column, NDArray[np.uint8] | None]]
+Finisher = Callable[[Any], tuple[Column, NDArray[np.uint8] | None]]
 """Turns what a converter wrote into the final column, with a `Problem` per row if any is bad."""
 
 
@@ -140,10 +150,8 @@ def _number_converter(
     return NumberConverter(declared, dtype, marks, gaps, default, limits, *strictness), finisher
 
 
-def _to_bytes(raw: NDArray[Any]) -> tuple[Column, None]:
-    data, offsets = flatten_text(raw)
-    whole, ends = data.tobytes(), offsets.tolist()
-    return np.fromiter(map(whole.__getitem__, map(slice, ends, ends[1:])), object, len(raw)), None
+def _to_bytes(raw: TextColumn) -> tuple[Column, None]:
+    return to_byte_strings(raw.data, raw.offsets), None
 
 
 def _to_float16(wide: NDArray[Any]) -> tuple[Column, NDArray[np.uint8]]:
@@ -152,7 +160,7 @@ def _to_float16(wide: NDArray[Any]) -> tuple[Column, NDArray[np.uint8]]:
     return narrow, (np.isinf(narrow) & np.isfinite(wide)) * np.uint8(Problem.OUT_OF_RANGE)
 
 
-def _encode_each(reading: Reading, texts: NDArray[Any]) -> tuple[Column, NDArray[np.uint8]]:
+def _encode_each(reading: Reading, texts: TextColumn) -> tuple[Column, NDArray[np.uint8]]:
     """Any other scalar feature encodes each distinct text itself."""
     cells = texts.tolist()
     values = np.zeros(len(cells), reading.feature.dtype)

@@ -1,13 +1,14 @@
 """The loop that runs converters over rows and writes into the final arrays."""
 
 cimport numpy as cnp
+from cpython.mem cimport PyMem_RawFree, PyMem_RawRealloc
 from cpython.ref cimport PyObject
-from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
 from feedline.parse._cells cimport Cells, Tile, columns_per_batch
-from feedline.parse._convert cimport Converter, Target
+from feedline.parse._convert cimport Converter, Target, TextBytes
 from feedline.parse.simd cimport BATCH_CELLS
 
 import numpy as np
@@ -24,7 +25,7 @@ cdef class Job:
     cdef bint is_whole_matrix, is_text
 
     def __init__(self, Converter converter not None, places):
-        self.converter, self.is_text = converter, converter.dtype.kind == "T"
+        self.converter, self.is_text = converter, converter.writes_text
         self.fields, self.outputs, self.columns, self.widths = zip(*places)
         field, output, _, width = places[0]
         self.is_whole_matrix = width > 1 and not self.is_text and places == [
@@ -32,14 +33,42 @@ cdef class Job:
         ]
 
 
+cdef class TextOwner:
+    """Frees the bytes of a text column once no array uses them."""
+
+    cdef TextBytes text
+
+    cdef cnp.ndarray to_array(self):
+        cdef cnp.npy_intp size = self.text.size
+        cdef char* data
+        if not size:
+            return np.empty(0, np.uint8)
+        if self.text.capacity > 2 * self.text.size:
+            data = <char*>PyMem_RawRealloc(self.text.data, size)
+            if data:
+                self.text.data, self.text.capacity = data, size
+        cdef cnp.ndarray array = cnp.PyArray_SimpleNewFromData(
+            1, &size, cnp.NPY_UINT8, self.text.data
+        )
+        cnp.set_array_base(array, self)
+        return array
+
+    def __dealloc__(self):
+        PyMem_RawFree(self.text.data)
+
+
 cdef class Filler:
-    """Converts one set of rows. `problems` and `fields` name each bad row's first bad cell."""
+    """Converts one set of rows. `problems` and `fields` name each bad row's first bad cell.
+
+    The array of a text output takes its offsets, so it is one longer than the others.
+    """
 
     cdef Tile tile
     cdef list jobs, arrays
     cdef vector[PyObject*] job_pointers
     cdef vector[char*] bases
-    cdef vector[void*] dtypes
+    cdef dict text_owners
+    cdef vector[TextBytes*] texts
     cdef uint8_t[::1] row_problems
     cdef int32_t[::1] row_fields
     cdef readonly object problems, fields
@@ -50,25 +79,34 @@ cdef class Filler:
     def __init__(self, Tile tile not None, list jobs, list arrays):
         cdef Job job
         cdef cnp.ndarray array
-        cdef size_t count = tile.rows.sizes.size(), size, i
-        self.tile, self.jobs, self.arrays = tile, jobs, arrays
+        cdef size_t count = tile.rows.sizes.size(), input_bytes = 0, size, i
+        cdef TextOwner owner
+        self.tile, self.jobs, self.arrays, self.text_owners = tile, jobs, arrays, {}
+        for i in range(count):
+            input_bytes += tile.rows.sizes[i]
         for array in arrays:
             self.bases.push_back(array.data)
-            self.dtypes.push_back(cnp.PyArray_DESCR(array))
+            self.texts.push_back(NULL)
         for job in jobs:
             self.job_pointers.push_back(<PyObject*>job)
             self.cells_per_row += job.fields.size()
             tile.check_utf8 |= job.converter.reads_text
             for i in range(job.fields.size()):
                 array = arrays[job.outputs[i]]
-                size = count * job.widths[i] * job.converter.itemsize
+                size = (count + job.is_text) * job.widths[i] * job.converter.itemsize
                 if not (
                     cnp.PyArray_ISCARRAY(array) and <size_t>job.fields[i] < tile.width
                     and 0 <= job.columns[i] < job.widths[i]
                     and <size_t>cnp.PyArray_NBYTES(array) == size
-                    and (cnp.PyArray_TYPE(array) == cnp.NPY_VSTRING) == job.is_text
+                    and (job.widths[i] == 1 or not job.is_text)
                 ):
                     raise ValueError("an output array does not fit its job")
+                if job.is_text:
+                    owner = self.text_owners[job.outputs[i]] = TextOwner()
+                    owner.text = TextBytes(NULL, 0, 0, 0, count, input_bytes)
+                    self.texts[job.outputs[i]] = &owner.text
+                    (<int64_t*>array.data)[0] = 0
+                    self.bases[job.outputs[i]] = array.data + sizeof(int64_t)
         self.row_problems = self.problems = np.zeros(count, np.uint8)
         self.row_fields = self.fields = np.full(count, -1, np.int32)
 
@@ -88,10 +126,24 @@ cdef class Filler:
                         self.fill_columns(<Job>self.job_pointers[i])
         return self.found
 
-    cdef inline bint convert(self, Job job, Cells cells, char* values, void* dtype) noexcept nogil:
+    def take_text(self):
+        """The bytes of each text output, by its number. Rows that `run` left out are empty."""
+        cdef TextOwner owner
+        texts = {}
+        for number, owner in self.text_owners.items():
+            self.arrays[number][1 + owner.text.rows_done:] = owner.text.size
+            texts[number] = owner.to_array()
+        # The bytes now belong to the arrays, so nothing may write to them again.
+        self.text_owners = {}
+        self.job_pointers.clear()
+        return texts
+
+    cdef inline bint convert(
+        self, Job job, Cells cells, char* values, TextBytes* text
+    ) noexcept nogil:
         # Spreading the requests over the work keeps memory and the processor busy at once.
         self.tile.prefetch(cells.count // self.cells_per_row + 1)
-        return job.converter.convert(cells, Target(values, &self.cell_problems[0], dtype))
+        return job.converter.convert(cells, Target(values, &self.cell_problems[0], text))
 
     cdef void fill_matrix(self, Job job) noexcept nogil:
         cdef size_t width = job.fields.size(), itemsize = job.converter.itemsize
@@ -119,7 +171,7 @@ cdef class Filler:
             columns = min(step, job.fields.size() - first)
             cells = self.tile.by_column(&job.fields[first], columns)
             values = self.place(job, first) if job.is_text else <char*>scratch
-            if self.convert(job, cells, values, self.dtypes[job.outputs[first]]):
+            if self.convert(job, cells, values, self.texts[job.outputs[first]]):
                 for i in range(cells.count):
                     self.note(i, i % rows, job.fields[first + i // rows])
             for i in range(0 if job.is_text else columns):

@@ -13,7 +13,8 @@ from feedline.parse._fields import Finisher, Reading, converter
 from feedline.parse._fill import Filler, Job
 from feedline.parse._numbers import Marks
 from feedline.parse._survey import Kind, Surveyor
-from feedline.schema import Block
+from feedline.schema import Block, TextColumn
+from feedline.schema.columns import materialize
 
 
 class Layout(NamedTuple):
@@ -50,10 +51,13 @@ class Fault(NamedTuple):
 class RowParser:
     """Converts rows of one layout. It can be used from many threads, and releases the GIL."""
 
-    def __init__(self, layout: Layout, outputs: Mapping[str, Field | Matrix]):
-        self._layout = layout
+    def __init__(
+        self, layout: Layout, outputs: Mapping[str, Field | Matrix], text_as_bytes: bool = False
+    ):
+        self._layout, self._text_as_bytes = layout, text_as_bytes
         self._names = list(outputs)
-        self._shapes: list[tuple[tuple[int, ...], Any]] = []
+        # For each output: its rows past those that are parsed, the shape of a row, and its dtype.
+        self._shapes: list[tuple[int, tuple[int, ...], Any]] = []
         self._finishers: list[tuple[str, int, Finisher]] = []
         made: dict[object, tuple[Converter, Finisher | None]] = {}
         places: dict[Converter, list[tuple[int, int, int, int]]] = {}
@@ -70,7 +74,8 @@ class RowParser:
                 places.setdefault(convert, []).append((position, number, column, len(fields)))
                 if finisher:
                     self._finishers.append((name, position, finisher))
-            self._shapes.append((() if dtype is None else (len(fields),), convert.dtype))
+            row_shape = () if dtype is None else (len(fields),)
+            self._shapes.append((int(convert.writes_text), row_shape, convert.dtype))
         self._jobs = [Job(convert, targets) for convert, targets in places.items()]
 
     def parse(self, rows: Rows, all_faults: bool = False) -> tuple[Block, list[Fault]]:
@@ -78,14 +83,20 @@ class RowParser:
 
         Unless `all_faults`, only the first is reported and the block is then of no use.
         """
-        arrays = [np.empty((len(rows), *shape), dtype) for shape, dtype in self._shapes]
+        arrays = [
+            np.empty((len(rows) + more, *shape), dtype) for more, shape, dtype in self._shapes
+        ]
         filler = Filler(Tile(rows, *self._layout), self._jobs, arrays)
         found = filler.run(all_faults or bool(self._finishers))
-        block = dict(zip(self._names, arrays, strict=True))
+        block: Block = dict(zip(self._names, arrays, strict=True))
+        for number, data in filler.take_text().items():
+            block[self._names[number]] = TextColumn(data, arrays[number])
         for name, position, finisher in self._finishers:
             block[name], problems = finisher(block[name])
             if problems is not None and (new := (problems > 0) & (filler.problems == 0)).any():
                 filler.problems[new], filler.fields[new], found = problems[new], position, True
+        if not self._text_as_bytes:
+            block = materialize(block)
         if not found:
             return block, []
         if (filler.problems == Problem.NO_MEMORY).any():

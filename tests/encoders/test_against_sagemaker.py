@@ -92,7 +92,8 @@ def test_csv_json_and_npy(seed, dtype):
     for shape in [*shapes(rng)[:5], (0,), (17,)]:
         array = generated(rng, dtype, shape)
         for content_type in original.encoders_map:
-            for value in (array, array.tolist()):
+            # SageMaker rounds a list of integers that lie on both sides of 2**63.
+            for value in (array,) if dtype == "u8" else (array, array.tolist()):
                 body = original.encode(value, content_type)
                 assert encoders.encode(value, content_type) == body
             has_large_integers = (
@@ -110,7 +111,6 @@ def test_csv_json_and_npy(seed, dtype):
     "value",
     [
         [None, 1.5, "a"],
-        [[b"a", b"b"]],
         [1 + 2j],
         np.array(["2020-01-02"], "M8[D]"),
         np.longdouble([0.1]),

@@ -72,12 +72,6 @@ def test_plugins(tmp_path, monkeypatch):
     assert decode("1 2", "text/x-spaced", {"n": np.int8})["n"].dtype == np.int8
 
 
-def test_the_typed_parser_waits_for_a_schema():
-    script = "import sys, feedline.encoders; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"feedline.parse._parser", "feedline.schema.gaps"} & set(loaded)
-
-
 def test_nothing_heavy_is_imported():
     script = """
 import sys

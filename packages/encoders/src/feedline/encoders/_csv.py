@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from feedline.encoders._arrays import exact_array, is_null
 from feedline.encoders._bodies import Body, as_text, as_text_or_bytes
-from feedline.encoders._values import EXACT_INTEGERS, exact_numbers, refuse_masked, text_array
+from feedline.encoders._values import EXACT_INTEGERS, exact_numbers, text_array
 from feedline.encoders.errors import ClientError
 from feedline.parse.arrays import read_csv_numbers
 from feedline.parse.formatting import can_format, format_csv
@@ -23,9 +24,21 @@ _TRUTH |= {"false": False, "f": False, "no": False, "n": False, "0": False}
 
 
 def array_to_csv(array_like: Any) -> str:
-    """A line for each row of a matrix, or for each value of a vector."""
-    refuse_masked(array_like)
-    array = np.asarray(array_like)
+    """Write a line for each row of a matrix, or for each value of a vector.
+
+    Args:
+        array_like: An array, nested lists, or a series or data frame. Each value keeps its own
+            type, so an integer beside floats is written as an integer. A null is an empty cell.
+
+    Raises:
+        ClientError: It has more than two dimensions, or a value that no cell can hold.
+
+    Example:
+        >>> from feedline.encoders import array_to_csv
+        >>> array_to_csv([[7, 0.5], [8, None]])
+        '7,0.5\\n8,\\n'
+    """
+    array = exact_array(array_like, merge_numbers=False)
     if array.ndim > 2 or (not array.ndim and array.dtype.kind == "O"):
         found = f"{array.ndim} dimensions" if array.ndim else f"a {type(array_like).__name__}"
         raise ClientError(f"CSV holds a dense vector or matrix, not {found}")
@@ -34,15 +47,42 @@ def array_to_csv(array_like: Any) -> str:
     # Before Python 3.13 the writer quotes a CR only if that is part of its line end.
     lines: list[str] = []
     writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n")
-    rows = array if array.ndim == 2 else array.reshape(-1, 1)
-    writer.writerows(rows.tolist() if array.dtype.kind in "UT" else rows)
+    matrix = array if array.ndim == 2 else array.reshape(-1, 1)
+    if array.dtype.kind in "UT":
+        writer.writerows(matrix.tolist())
+    else:
+        writer.writerows(map(_as_cell, row) for row in matrix)
     return "".join([line[:-2] + "\n" for line in lines])
 
 
-def csv_to_numpy(string_like: Body, dtype: DTypeLike | None = None) -> NDArray[Any]:
-    """A matrix, or a vector if there is one column.
+def _as_cell(value: Any) -> Any:
+    """Return what the `csv` module should print for a value."""
+    if isinstance(value, str | int | float | None):
+        return value
+    if isinstance(value, bytes):
+        with suppress(UnicodeDecodeError):
+            return value.decode()
+    elif is_null(value):
+        return None
+    elif not hasattr(value, "__len__"):
+        return value
+    raise ClientError(f"a CSV cell holds one number or text, not {excerpt(value)}")
 
-    Without `dtype` it is float64 if every cell is a number, and otherwise strings.
+
+def csv_to_numpy(string_like: Body, dtype: DTypeLike | None = None) -> NDArray[Any]:
+    """Read CSV without a header as a matrix, or as a vector if there is one column.
+
+    Args:
+        string_like: Text, or its UTF-8 bytes.
+        dtype: The result's dtype. By default float64 if every cell is a number, else strings.
+
+    Raises:
+        ClientError: The rows are uneven, or `dtype` cannot hold a cell.
+
+    Example:
+        >>> from feedline.encoders import csv_to_numpy
+        >>> csv_to_numpy("1,2\\n3,4\\n", int).tolist()
+        [[1, 2], [3, 4]]
     """
     return _read(string_like, None if dtype is None else np.dtype(dtype), 0)
 
@@ -84,7 +124,7 @@ def _plain_numbers(body: Body, dtype: np.dtype[Any] | None) -> NDArray[Any] | No
 
 
 def _split(text: str, lines_above: int) -> tuple[list[str], int, list[int]]:
-    """All cells, how many make a row, and the line on which each row starts.
+    """Return all cells, how many make a row, and the line on which each row starts.
 
     A blank line is an empty cell where there is one column, and no row where there are more.
     """
@@ -115,9 +155,10 @@ def _split(text: str, lines_above: int) -> tuple[list[str], int, list[int]]:
 
 
 def uneven_row(found: int, expected: int) -> str:
-    fields = f"{found} field{'s' * (found != 1)}"
-    fix = " A cell that holds a comma must be in quotes." * (found > expected)
-    return f"the row has {fields}, but {expected} {'is' if expected == 1 else 'are'} expected.{fix}"
+    fields = "1 field" if found == 1 else f"{found} fields"
+    verb = "is" if expected == 1 else "are"
+    fix = " A cell that holds a comma must be in quotes." if found > expected else ""
+    return f"the row has {fields}, but {expected} {verb} expected.{fix}"
 
 
 def _infer(cells: list[str]) -> NDArray[Any]:
@@ -129,7 +170,7 @@ def _infer(cells: list[str]) -> NDArray[Any]:
     except ValueError:
         return text_array(cells)
     nearest = np.array(numbers, np.float64)
-    if not any(map(float(EXACT_INTEGERS).__le__, map(abs, numbers))):
+    if not (np.abs(nearest) >= EXACT_INTEGERS).any():
         return nearest
     return exact_numbers(list(map(_number, cells)), nearest)
 
@@ -139,7 +180,7 @@ def _number(cell: str) -> int | float:
 
 
 def _integer(cell: str) -> int:
-    """3.0 and 3e2 are integers too."""
+    """Parse an integer, which may be written as 3.0 or 3e2."""
     with suppress(ValueError):
         return int(cell)
     from decimal import Decimal

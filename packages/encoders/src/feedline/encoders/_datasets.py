@@ -15,7 +15,7 @@ from numpy.typing import DTypeLike
 from feedline.core import Stream, Table
 from feedline.core.extend import HasTransients, Source, reader
 from feedline.core.files import Input, MappedFile, Paths, find_files
-from feedline.encoders._recordio import Piece, RecordIOWriter, describe, misread, read_pieces
+from feedline.encoders._recordio import Piece, RecordIOWriter, describe, read_pieces, record_error
 from feedline.parse.record_reader import RecordError, find_records, read_records
 from feedline.schema import Block, DataError, Schema, SparseRows, feature_of
 from feedline.schema.casting import cast, common_dtype
@@ -59,7 +59,7 @@ class _Records(Source):
 
     def _checked(self, piece: Piece, name: str, row: int, columns: Sequence[str]) -> Block:
         if (found := describe(piece)) != self._layout:
-            raise misread(name, row, f"has {found}, but others have {self._layout}")
+            raise record_error(name, row, f"has {found}, but others have {self._layout}")
         block = _block(piece)
         return {name: block[name] for name in columns}
 
@@ -93,7 +93,7 @@ class RecordTable(_Records, Table, HasTransients):
                 try:
                     starts.append(find_records(file.view())[0])
                 except RecordError as error:
-                    raise misread(file.name, error.row, error.problem) from None
+                    raise record_error(file.name, error.row, error.problem) from None
         return starts
 
     @cached_property
@@ -124,7 +124,7 @@ class RecordTable(_Records, Table, HasTransients):
             try:
                 piece = read_records(file.view(), self._starts[number][rows])
             except RecordError as error:
-                raise misread(file.name, rows[error.row], error.problem) from None
+                raise record_error(file.name, rows[error.row], error.problem) from None
         return self._checked(piece, file.name, rows[0], columns)
 
 
@@ -149,6 +149,9 @@ def write_dataset(
         for block in dataset.blocks():
             columns = {name: block[name] for name in names}
             writer.write(_features(columns, dtype), None if label is None else block[label])
+
+
+vars(write_dataset).update(writes_one_file=True)
 
 
 def _features(columns: Block, dtype: DTypeLike | None) -> Any:

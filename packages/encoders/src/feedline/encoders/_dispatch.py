@@ -10,6 +10,8 @@ from feedline.encoders._csv import array_to_csv, csv_below_header, csv_to_numpy
 from feedline.encoders._json import array_to_json, json_to_numpy, load_json
 from feedline.encoders._npy import array_to_npy, npy_to_numpy
 from feedline.encoders._recordio import array_to_recordio_protobuf, read_piece, recordio_features
+from feedline.encoders._typed import block_of, records_block
+from feedline.encoders._typed_csv import csv_block
 from feedline.encoders.content_types import CSV, JSON, NPY, RECORDIO_PROTOBUF
 from feedline.encoders.errors import ClientError, CodecError, UnsupportedFormatError
 from feedline.schema import Block, FeatureLike, Schema
@@ -36,7 +38,24 @@ class _MediaType(NamedTuple):
 
 
 def encode(array_like: Any, content_type: str) -> Any:
-    """The body for a content type. Text is `str`, or bytes in a charset other than UTF-8."""
+    """Write an array as the body of a request or response.
+
+    Args:
+        array_like: An array, nested lists, or a series or data frame; for JSON also a dict.
+        content_type: Such as "text/csv", in any letter case and with any parameters.
+
+    Returns:
+        Bytes for a binary format. Text is `str`, or bytes if a charset other than UTF-8 is named.
+
+    Raises:
+        UnsupportedFormatError: No codec takes the content type.
+        ValueError: The format cannot hold a value unchanged.
+
+    Example:
+        >>> from feedline.encoders import encode
+        >>> encode([[1, 0.5]], "application/json")
+        '[[1, 0.5]]'
+    """
     media = _media_type(content_type)
     body = _find(encoders_map, "encode", content_type, media.name)(array_like)
     if not (media.charset and isinstance(body, str)) or codec_of(media.charset) == "utf-8":
@@ -48,7 +67,26 @@ def encode(array_like: Any, content_type: str) -> Any:
 
 
 def decode(obj: Any, content_type: str, schema: Mapping[str, FeatureLike] | None = None) -> Any:
-    """The array in a body or, with `schema`, a dict of its typed columns."""
+    """Read the body of a request or response.
+
+    Args:
+        obj: The body, as text or bytes.
+        content_type: Such as "text/csv", in any letter case and with any parameters.
+        schema: The features of the columns. With it nothing is inferred, so a row reads the same
+            alone and in any batch.
+
+    Returns:
+        One array or, with `schema`, a dict of columns.
+
+    Raises:
+        UnsupportedFormatError: No codec takes the content type.
+        ClientError: The body is malformed, or does not fit the schema.
+
+    Example:
+        >>> from feedline.encoders import decode
+        >>> decode("02134,9.5", "text/csv", {"zip": str, "price": float})["zip"].tolist()
+        ['02134']
+    """
     media = _media_type(content_type)
     decoder = _find(decoders_map, "decode", content_type, media.name)
     if media.charset and media.name not in (NPY, RECORDIO_PROTOBUF) and not isinstance(obj, str):
@@ -67,11 +105,7 @@ def _decode_block(
     if not schema:
         raise ValueError("the schema has no columns")
     if decoder is csv_to_numpy:
-        from feedline.encoders._typed_csv import csv_block
-
         return csv_block(body, schema, header)
-    from feedline.encoders._typed import block_of, records_block
-
     if decoder is recordio_features:
         return records_block(*read_piece(body), schema)
     return block_of(load_json(body) if decoder is json_to_numpy else decoder(body), schema)

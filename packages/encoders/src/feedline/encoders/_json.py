@@ -1,11 +1,13 @@
 """JSON without a schema."""
 
+from datetime import date, time
 from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from feedline.encoders._arrays import exact_array, is_frame, is_null, is_series
 from feedline.encoders._bodies import Body, as_bytes, as_text, as_text_or_bytes
 from feedline.encoders._values import EXACT_INTEGERS, MAX_DEPTH, exact_numbers, text_array
 from feedline.encoders.errors import ClientError
@@ -17,23 +19,64 @@ from feedline.schema.errors import excerpt
 _PLAIN = {bool, int, float}
 
 
-def _as_list(value: Any) -> Any:
-    if hasattr(value, "tolist"):
+def _as_plain(value: Any) -> Any:
+    """Return what `json` should write in the place of a value that it does not know."""
+    if is_null(value):
+        return None
+    if isinstance(value, np.datetime64):
+        return str(value)
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if is_frame(value) or is_series(value):
+        value = exact_array(value, merge_numbers=False)
+    # `tolist` would make bare integers of times in nanoseconds.
+    if isinstance(value, np.ndarray) and value.dtype.kind in "mMV":
+        return list(value) if value.ndim else value[()]
+    if isinstance(value, np.void) and value.dtype.names:
+        return [value[name] for name in value.dtype.names]
+    if hasattr(value, "tolist") and not isinstance(value, np.timedelta64 | np.longdouble):
         return value.tolist()
     raise TypeError(f"Object of type {type(value).__name__} is not JSON serializable")
 
 
 def array_to_json(array_like: Any) -> str:
-    """JSON of an array, or of any value that `json` takes with arrays in it."""
+    """Write an array as JSON.
+
+    Args:
+        array_like: An array, series or data frame, or any value that `json` takes with those in
+            it. A frame is a list of rows, and dates and times are ISO 8601 text.
+
+    Raises:
+        TypeError: JSON has no type for a value.
+
+    Example:
+        >>> import numpy as np
+        >>> from feedline.encoders import array_to_json
+        >>> array_to_json({"scores": np.array([0.5, 1.0])})
+        '{"scores": [0.5, 1.0]}'
+    """
     if type(array_like) is np.ndarray and can_format(array_like):
         return format_json(array_like)
     import json
 
-    return json.dumps(array_like, default=_as_list)
+    return json.dumps(array_like, default=_as_plain)
 
 
 def json_to_numpy(string_like: Body, dtype: DTypeLike | None = None) -> NDArray[Any]:
-    """The array that NumPy makes of the JSON value."""
+    """Read a JSON value as an array.
+
+    Args:
+        string_like: Text, or its bytes.
+        dtype: The result's dtype. By default the one that NumPy chooses, unless that would round.
+
+    Raises:
+        ClientError: It is not JSON, its lists are uneven, or `dtype` cannot hold a value.
+
+    Example:
+        >>> from feedline.encoders import json_to_numpy
+        >>> json_to_numpy("[[1, 2], [3, 4]]").shape
+        (2, 2)
+    """
     target = None if dtype is None else np.dtype(dtype)
     found = None
     if target is None or target.kind in "iuf":
@@ -87,7 +130,7 @@ def _as_array(value: Any, dtype: np.dtype[Any] | None) -> NDArray[Any]:
 
 
 def _flatten(value: Any) -> tuple[list[int], list[Any], set[type]]:
-    """The shape of nested lists, what is in them, and the types of that."""
+    """Return the shape of nested lists, their items, and the types of the items."""
     shape: list[int] = []
     items, kinds = [value], {type(value)}
     while list in kinds:

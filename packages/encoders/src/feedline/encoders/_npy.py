@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from feedline.encoders._arrays import exact_array
 from feedline.encoders._bodies import Body, as_bytes
-from feedline.encoders._values import refuse_masked, text_array
+from feedline.encoders._pickles import read_objects
+from feedline.encoders._values import text_array
 from feedline.encoders.errors import ClientError
 
 MAX_HEADER_BYTES = 65_535
@@ -18,9 +20,20 @@ _LENGTH_BYTES = {b"\1\0": 2, b"\2\0": 4, b"\3\0": 4}
 
 
 def array_to_npy(array_like: Any) -> bytes:
-    """What `numpy.save` writes."""
-    refuse_masked(array_like)
-    array = np.asanyarray(array_like)
+    """Write an array as `numpy.save` does.
+
+    Args:
+        array_like: An array, nested lists, or a series or data frame. If no one dtype holds all
+            of its values unchanged, it is written as an array of objects.
+
+    Example:
+        >>> from feedline.encoders import array_to_npy, npy_to_numpy
+        >>> npy_to_numpy(array_to_npy([1, 2])).tolist()
+        [1, 2]
+    """
+    array = exact_array(array_like, merge_numbers=True)
+    if array.dtype.kind == "O" and array.ndim and array is not array_like:
+        array = np.frompyfunc(_as_python, 1, 1)(array)
     if array.dtype.kind == "T":  # NumPy would pickle it, together with a call of a function.
         fixed = text_array(list(map(str, array.flat))).reshape(array.shape)
         array = fixed if fixed.dtype.kind == "U" else array.astype(object)
@@ -29,8 +42,21 @@ def array_to_npy(array_like: Any) -> bytes:
     return buffer.getvalue()
 
 
+def _as_python(value: Any) -> Any:
+    """NumPy's own scalars would be pickled as calls, which `npy_to_numpy` refuses."""
+    is_plain = isinstance(value, np.generic) and value.dtype.kind in "biufSU"
+    return value.item() if is_plain else value
+
+
 def npy_to_numpy(npy_array: Body) -> NDArray[Any]:
-    """A new array. An object array may hold plain values only, and no pickle is ever run."""
+    """Read an NPY body as a new array. No pickle is ever run.
+
+    Args:
+        npy_array: The bytes. An array of objects may hold only plain Python values.
+
+    Raises:
+        ClientError: The body is not NPY, is cut off, or holds other objects.
+    """
     data = memoryview(as_bytes(npy_array))
     version = bytes(data[6:8])
     if data[:6] != _MAGIC or version not in _LENGTH_BYTES:
@@ -45,8 +71,6 @@ def npy_to_numpy(npy_array: Body) -> NDArray[Any]:
     count, found = math.prod(shape), len(data) - end
     array: NDArray[Any]
     if dtype.hasobject:
-        from feedline.encoders._pickles import read_objects
-
         array, is_fortran = np.fromiter(read_objects(data[end:], shape), object, count), False
     elif count * dtype.itemsize != found or (count and not found):
         raise ClientError(

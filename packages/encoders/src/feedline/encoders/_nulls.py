@@ -12,31 +12,31 @@ MOST_IMPLIED = 1 << 22
 """Four bytes can stand for a whole tensor, so a small body could otherwise fill the memory."""
 
 
-def spelled_out(values: Iterable[Any], feature: Feature) -> list[Any]:
-    """The values with a null list or dict as one of nulls, or as empty if its length varies."""
+def expand_nulls(values: Iterable[Any], feature: Feature) -> list[Any]:
+    """Replace each null list or dict by one full of nulls, or an empty one if its length varies."""
     implied = 0
 
-    def spell(value: Any, feature: Feature, shape: tuple[int | None, ...]) -> Any:
+    def expand(value: Any, feature: Feature, shape: tuple[int | None, ...]) -> Any:
         nonlocal implied
         if isinstance(feature, Sparse):
             return {} if value is None else value
         if isinstance(feature, Schema) and isinstance(value, Mapping | None):
             given = dict.fromkeys(feature) if value is None else value
-            return {n: spell(given[n], f, f.shape) for n, f in feature.items() if n in given}
+            return {n: expand(given[n], f, f.shape) for n, f in feature.items() if n in given}
         if shape and value is None:
             if (implied := implied + (shape[0] or 0)) > MOST_IMPLIED:
                 raise ValueError(f"its nulls stand for over {MOST_IMPLIED:,} values, the limit")
             value = [None] * (shape[0] or 0)
         item = _item_of(feature)
         if isinstance(value, list | tuple) and (len(shape) > 1 or isinstance(item, Schema)):
-            return [spell(part, item, shape[1:]) for part in value] if shape else value
+            return [expand(part, item, shape[1:]) for part in value] if shape else value
         return value
 
-    return [spell(value, feature, feature.shape) for value in values]
+    return [expand(value, feature, feature.shape) for value in values]
 
 
 def as_example(value: Any, feature: Feature) -> Any:
-    """What `encode_example` takes: gaps for nulls, ids for classes, numbers for sparse keys."""
+    """Prepare a value for `encode_example`: nulls as gaps, classes as ids, keys as numbers."""
     if isinstance(value, Mapping):
         if isinstance(feature, Sparse):
             return {int(key) if isinstance(key, str) else key: item for key, item in value.items()}

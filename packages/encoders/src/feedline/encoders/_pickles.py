@@ -7,7 +7,6 @@ or a call is only noted, and the notes must then spell out an array of plain val
 
 import io
 import math
-import pickletools
 import sys
 from typing import Any
 
@@ -61,6 +60,8 @@ def read_objects(data: memoryview, shape: tuple[int, ...]) -> list[Any]:
 
 
 def _interpret(stream: io.BytesIO) -> Any:
+    import pickletools
+
     stack: list[Any] = []
     below: list[list[Any]] = []
     memo: dict[Any, Any] = {}

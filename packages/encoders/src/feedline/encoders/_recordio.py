@@ -8,13 +8,12 @@ from typing import IO, Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from feedline.encoders._arrays import exact_array
 from feedline.encoders._bodies import Body, as_bytes
-from feedline.encoders._values import refuse_masked
 from feedline.encoders.errors import ClientError
 from feedline.parse.record_reader import RecordError, find_records, read_records
 from feedline.parse.record_writer import write_records
 from feedline.schema import DataError, SparseRow, SparseRows
-from feedline.schema.casting import as_array
 from feedline.schema.columns import collate
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
@@ -26,12 +25,36 @@ _STORED_AS = {"e": "f4", "f": "f4", "d": "f8"} | dict.fromkeys("?bBhHiIlLqQ", "i
 
 
 def array_to_recordio_protobuf(array_like: Any, labels: Any = None) -> bytes:
-    """A record for each row of a dense or sparse matrix. A vector is one row."""
+    """Write a record for each row of a matrix.
+
+    Args:
+        array_like: A dense or sparse matrix, or a data frame of numbers. A vector is one row.
+        labels: One number for each row.
+
+    Raises:
+        DataError: A record cannot hold a value unchanged, or the labels do not match the rows.
+
+    Example:
+        >>> from feedline.encoders import array_to_recordio_protobuf, recordio_protobuf_to_array
+        >>> body = array_to_recordio_protobuf([[0.5, 1.5]], labels=[1])
+        >>> [part.tolist() for part in recordio_protobuf_to_array(body)]
+        [[[0.5, 1.5]], [1]]
+    """
     return _write(*_prepare(array_like, labels))
 
 
 def recordio_protobuf_to_array(body: Body) -> tuple[Any, NDArray[Any] | None]:
-    """The features, as a `scipy.sparse.csr_array` if they are sparse, and the labels or None."""
+    """Read a body of records.
+
+    Args:
+        body: The bytes of whole records, all of one type and shape.
+
+    Returns:
+        The features, as a `scipy.sparse.csr_array` if they are sparse, and the labels or None.
+
+    Raises:
+        ClientError: A record is damaged, cut off or unlike the others.
+    """
     features, labels = read_piece(body)
     return features.to_scipy() if isinstance(features, SparseRows) else features, labels
 
@@ -49,7 +72,18 @@ def read_piece(body: Body) -> Piece:
 
 
 class RecordIOWriter:
-    """Writes to a path or a binary file, one matrix after another."""
+    """Writes records to a file, one matrix after another.
+
+    Args:
+        file: A path, or a binary file, which is left open.
+
+    Example:
+        >>> from feedline.encoders import RecordIOWriter, read_recordio
+        >>> with RecordIOWriter("train.rec") as writer:
+        ...     writer.write([[1.0, 2.0], [3.0, 4.0]], labels=[0, 1])
+        >>> [labels.tolist() for features, labels in read_recordio("train.rec")]
+        [[0, 1]]
+    """
 
     def __init__(self, file: File):
         self._closing = ExitStack()
@@ -57,7 +91,15 @@ class RecordIOWriter:
         self._layout: str | None = None
 
     def write(self, array_like: Any, labels: Any = None) -> None:
-        """Append rows, which must be of the same kind as the earlier ones."""
+        """Append a record for each row.
+
+        Args:
+            array_like: A dense or sparse matrix, of the same type and width as the earlier ones.
+            labels: One number for each row, if the earlier rows had labels.
+
+        Raises:
+            DataError: The rows are unlike the earlier ones, or a record cannot hold a value.
+        """
         features, labels = _prepare(array_like, labels)
         if not len(features):
             return
@@ -85,9 +127,18 @@ class RecordIOWriter:
 
 
 def read_recordio(file: File, piece_bytes: int = _PIECE_BYTES) -> Iterator[Piece]:
-    """The features and labels of a path or a binary file, about `piece_bytes` of it at a time.
+    """Read a file of records piece by piece, in bounded memory.
 
-    Sparse features are `SparseRows`, so SciPy is not needed.
+    Args:
+        file: A path or a binary file.
+        piece_bytes: About how much of the file each piece holds.
+
+    Returns:
+        The features and the labels, or None, of each piece. Sparse features are `SparseRows`, so
+        SciPy is not needed.
+
+    Raises:
+        ClientError: A record is damaged, cut off or unlike the others.
     """
     if piece_bytes < 1:
         raise ValueError(f"piece_bytes must be positive, got {piece_bytes}")
@@ -109,21 +160,21 @@ def read_pieces(read: Callable[[int], bytes], name: str, piece_bytes: int) -> It
             starts, end = find_records(pending, final)
             piece = read_records(pending, starts)
         except RecordError as error:
-            raise misread(name, done + error.row, error.problem) from None
+            raise record_error(name, done + error.row, error.problem) from None
         if len(starts):
             if layout not in (None, found := describe(piece)):
-                raise misread(name, done, f"has {found}, but others have {layout}")
+                raise record_error(name, done, f"has {found}, but others have {layout}")
             layout, done = found, done + len(starts)
             del pending[:end]
             yield piece
 
 
-def misread(name: str, row: int, problem: str) -> ClientError:
+def record_error(name: str, row: int, problem: str) -> ClientError:
     return ClientError(f"{name}: record {row + 1} {problem}")
 
 
 def describe(piece: Piece) -> str:
-    """All that two pieces of one file must have in common."""
+    """Describe what all the pieces of one file must have in common."""
     features, labels = piece
     kind = "sparse" if isinstance(features, SparseRows) else "dense"
     label = "no label"
@@ -173,9 +224,13 @@ def _as_matrix(rows: Any) -> Features:
 
 
 def _storable(values: Any) -> NDArray[Any]:
-    """The values in one of the three types that a Record has."""
-    refuse_masked(values)
-    array = values if type(values) is np.ndarray else as_array(values)
+    """Return the values in one of the three types that a Record has."""
+    array = exact_array(values, merge_numbers=True)
+    if array.dtype.kind == "O":
+        raise DataError(
+            "a record cannot hold these values unchanged, since they are not all numbers of one "
+            "type. Is there a null, or an integer past 2**53 beside floats?"
+        )
     if array.dtype.char not in _STORED_AS:
         raise DataError(
             f"a record cannot hold {array.dtype} values, only floats of up to 64 bits, booleans "

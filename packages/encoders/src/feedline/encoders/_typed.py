@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.encoders._nulls import as_example, spelled_out
+from feedline.encoders._nulls import as_example, expand_nulls
 from feedline.encoders._recordio import Features
 from feedline.encoders.errors import ClientError
 from feedline.schema import (
@@ -32,7 +32,7 @@ _REFUSALS = (ValueError, TypeError, ArithmeticError)
 
 
 def block_of(value: Any, schema: Schema) -> Block:
-    """The block of rows, one row, named columns, or a matrix."""
+    """Make a block from a list of rows, a single row, named columns, or a matrix."""
     if hasattr(value, "tocsr"):
         value = SparseRows.from_scipy(value)
     if isinstance(value, SparseRows):
@@ -115,7 +115,8 @@ def _from_rows(items: Sequence[Any], schema: Schema) -> Block:
 
 def _are_rows(items: Sequence[Any], ranks: list[int]) -> bool:
     """Whether a list is the rows, and not the values of a single row."""
-    if isinstance(items[0], Mapping) or _depth(items) - (len(ranks) > 1) > ranks[0]:
+    first_value_depth = _depth(items) - 1 if len(ranks) > 1 else _depth(items)
+    if isinstance(items[0], Mapping) or first_value_depth > ranks[0]:
         return True
     if len(ranks) == 1 or not _depth(items[0]):
         return False
@@ -171,7 +172,7 @@ def _from_matrix(array: NDArray[Any], schema: Schema) -> Block:
 def _column(name: str, values: Any, feature: Feature) -> Column:
     if (feature.shape or isinstance(feature, Schema)) and not isinstance(values, np.ndarray):
         with _refusing(f"column {name!r}"):
-            values = spelled_out(values, feature)
+            values = expand_nulls(values, feature)
     with suppress(*_REFUSALS):
         if feature.gaps:
             values = _by_gap_rules(values, feature)
@@ -196,7 +197,7 @@ def _refusing(place: str) -> Iterator[None]:
 
 
 def _by_gap_rules(values: Any, feature: Feature) -> Any:
-    """The values with the `na_values` and `defaults` of training applied."""
+    """Apply the `na_values` and `defaults` of training."""
     rules, is_text = feature.gaps, feature.dtype.kind in "TO" or isinstance(feature, Hashed)
     if len(rules) > 1 or (isinstance(values, np.ndarray) and type(feature) is Tensor):
         array = values if isinstance(values, np.ndarray) else np.array(values, object)
@@ -210,7 +211,7 @@ def _by_gap_rules(values: Any, feature: Feature) -> Any:
 
 
 def _all_at_once(values: Any, feature: Feature) -> Column | None:
-    """The usual columns, with the result that each value would have had alone."""
+    """Convert a usual column as a whole, with the result that each value would have alone."""
     is_numeric = type(feature) is Tensor and feature.dtype.kind in "biuf"
     if isinstance(values, np.ndarray):
         if is_numeric and values.shape[1:] == feature.shape and values.dtype.kind in "biuf":

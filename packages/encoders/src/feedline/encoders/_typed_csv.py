@@ -30,19 +30,19 @@ from feedline.schema.errors import NameFinder, excerpt, listing
 from feedline.schema.gaps import GapRule
 
 # A line of bare commas is a row of gaps, and so is a blank line where there is one column.
-_WIDE = Dialect(keep_empty_rows=True)
-_NARROW = Dialect(keep_empty_rows=True, keep_blank_lines=True)
+_SEVERAL_COLUMNS = Dialect(keep_empty_rows=True)
+_ONE_COLUMN = Dialect(keep_empty_rows=True, keep_blank_lines=True)
 _HEADER_FIX = "Say which with 'text/csv; header=present' or 'text/csv; header=absent'."
 
 
 def csv_block(body: Body, schema: Schema, has_header: bool | None) -> Block:
     text = as_text_or_bytes(body)
     data = text.encode(errors="surrogatepass") if isinstance(text, str) else text
-    return _reader(tuple(schema.items())).read(memoryview(data), has_header)
+    return _request_parser(tuple(schema.items())).read(memoryview(data), has_header)
 
 
-class _Reader:
-    """What can be made ready for a schema before a request comes."""
+class _RequestParser:
+    """Reads requests for one schema. It is built once, and reused."""
 
     def __init__(self, columns: Iterable[tuple[str, Feature]]):
         self._columns = dict(columns)
@@ -52,7 +52,7 @@ class _Reader:
         self._names = [name for name, _ in self._cells]
         self._first_name = self._names[0].casefold()
         self._tensors = [(n, f.shape) for n, f in self._columns.items() if len(f.shape) > 1]
-        self._joined = {
+        self._split_matrices = {
             name: len(feature.gaps)
             for name, feature in self._columns.items()
             if feature.shape and any(rule.truths for rule in feature.gaps)
@@ -62,14 +62,14 @@ class _Reader:
         self._parser = lru_cache(maxsize=8)(self._make_parser)
 
     def read(self, data: memoryview, has_header: bool | None) -> Block:
-        starts, end = _all_rows(data, _WIDE, 0)
-        top = split_row(data[starts[0] :], _WIDE) if len(starts) else []
+        starts, end = _all_rows(data, _SEVERAL_COLUMNS, 0)
+        top = split_row(data[starts[0] :], _SEVERAL_COLUMNS) if len(starts) else []
         positions = None if has_header is False else self._find_names(top)
         if positions is None and has_header and top:
             raise ClientError(f"the header lacks {listing(self._missing(top))}")
         if positions is None:
             if len(self._cells) == 1:
-                starts, end = _all_rows(data, _NARROW, 0)
+                starts, end = _all_rows(data, _ONE_COLUMN, 0)
             return self._parse(data, starts, end, self._in_order, len(self._cells))
         if has_header is None and self._could_be_data(data, starts, top):
             raise ClientError(
@@ -77,11 +77,11 @@ class _Reader:
             )
         if len(top) > 1:
             return self._parse(data, starts[1:], end, positions, len(top))
-        below = find_rows(data, _NARROW, starts[0], starts[0] + 1)[1]
-        return self._parse(data, *_all_rows(data, _NARROW, below), positions, 1)
+        below = find_rows(data, _ONE_COLUMN, starts[0], starts[0] + 1)[1]
+        return self._parse(data, *_all_rows(data, _ONE_COLUMN, below), positions, 1)
 
     def _find_names(self, row: list[bytes]) -> tuple[int, ...] | None:
-        """Where each of the schema's cells is, if the row names them all."""
+        """Return where each of the schema's cells is, if the row names them all."""
         if len(row) < len(self._names):
             return None
         # Most requests start with data, which the first name rules out at little cost.
@@ -120,11 +120,13 @@ class _Reader:
             fields = tuple(Field(next(places), _reading(cell)) for _, cell in cells)
             if not feature.shape:
                 outputs[name] = fields[0]
-            elif name in self._joined:
+            elif name in self._split_matrices:
                 outputs |= {f"{name}\0{i}": field for i, field in enumerate(fields)}
             else:
                 outputs[name] = Matrix(fields, feature.dtype)
-        return RowParser(Layout(_WIDE if width > 1 else _NARROW, width, width), outputs)
+        return RowParser(
+            Layout(_SEVERAL_COLUMNS if width > 1 else _ONE_COLUMN, width, width), outputs
+        )
 
     def _parse(
         self, data: memoryview, starts: Indices, end: int, positions: tuple[int, ...], width: int
@@ -137,9 +139,9 @@ class _Reader:
         block, faults = self._parser(positions, width).parse(rows)
         if faults:
             raise self._explain(faults[0], data, starts[faults[0].row], positions, width)
-        for name, count in self._joined.items():
+        for name, count in self._split_matrices.items():
             block[name] = np.stack([block.pop(f"{name}\0{i}") for i in range(count)], axis=1)
-        if self._joined:
+        if self._split_matrices:
             block = {name: block[name] for name in self._columns}
         for name, shape in self._tensors:
             block[name] = block[name].reshape(-1, *shape)
@@ -148,7 +150,10 @@ class _Reader:
     def _explain(
         self, fault: Fault, data: memoryview, start: int, positions: tuple[int, ...], width: int
     ) -> ClientError:
-        row, place = split_row(data[start:], _WIDE), f"line {count_lines(data[:start]) + 1}"
+        row, place = (
+            split_row(data[start:], _SEVERAL_COLUMNS),
+            f"line {count_lines(data[:start]) + 1}",
+        )
         if fault.problem == Problem.FIELD_COUNT:
             problem = uneven_row(len(row), width)
             if b";" in row[0] or b"\t" in row[0]:
@@ -167,15 +172,15 @@ class _Reader:
         return ClientError(f"{place}: {problem}")
 
     def _has_header_below(self, data: memoryview, start: int) -> bool:
-        starts = find_rows(data, _WIDE, start, start + 4096)[0][1:10]
-        return any(self._find_names(split_row(data[at:], _WIDE)) for at in starts)
+        starts = find_rows(data, _SEVERAL_COLUMNS, start, start + 4096)[0][1:10]
+        return any(self._find_names(split_row(data[at:], _SEVERAL_COLUMNS)) for at in starts)
 
 
-_reader = lru_cache(maxsize=32)(_Reader)
+_request_parser = lru_cache(maxsize=32)(_RequestParser)
 
 
 def _cells_of(name: str, feature: Feature) -> list[tuple[str, Feature]]:
-    """The names and features of the cells that hold a column."""
+    """Return the names and features of the cells that hold a column."""
     if not feature.shape and not isinstance(feature, Schema):
         return [(name, feature)]
     if type(feature) is Tensor and all(feature.shape):

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.schema.casting import TEXT
-from feedline.schema.errors import DataError
 
 EXACT_INTEGERS = 2**53
 """Up to here, float64 holds every integer."""
@@ -16,15 +15,8 @@ _SMALL_TEXT = 1 << 22
 _MOST_PADDING = 16
 
 
-def refuse_masked(values: Any) -> None:
-    """An array, or a list of rows, in which some value is masked."""
-    for part in values if isinstance(values, list | tuple) else [values]:
-        if hasattr(part, "filled") and np.ma.is_masked(part):
-            raise DataError("a masked array would lose its mask; call filled() on it first")
-
-
 def exact_numbers(numbers: list[int | float], nearest: NDArray[np.float64]) -> NDArray[Any]:
-    """Numbers among which are large integers, in the first dtype that holds them all."""
+    """Return numbers, some of them large integers, in the first dtype that holds them all."""
     integers = [number for number in numbers if isinstance(number, int)]
     low, high = min(integers, default=0), max(integers, default=0)
     if len(integers) == len(numbers) and max(-low, high) > EXACT_INTEGERS:
@@ -38,7 +30,7 @@ def exact_numbers(numbers: list[int | float], nearest: NDArray[np.float64]) -> N
 
 
 def text_array(texts: list[str]) -> NDArray[Any]:
-    """Fixed-width strings, as SageMaker gives them, unless those would do harm.
+    """Return fixed-width strings, as SageMaker gives them, unless those would do harm.
 
     They drop trailing NULs, and one long text among many short ones makes them huge.
     """

@@ -4,6 +4,8 @@ from datetime import datetime
 import numpy as np
 import pytest
 
+from feedline.core import Stacking
+from feedline.core.extend import source_of
 from feedline.csv import CsvError, CsvWarning, _read, read_csv
 from feedline.schema import Bytes, ClassLabel, Hashed, Timestamp
 
@@ -116,3 +118,16 @@ def test_a_stacked_matrix_equals_its_columns(write, dtype, names):
     np.testing.assert_array_equal(
         ds.stack("x", names, dtype).to_arrays()["x"], expected, strict=True
     )
+
+
+def test_one_source_can_be_stacked_in_several_ways(write):
+    source = source_of(read_csv(write("a,b\n1,2\n3,4\n")))
+    rows = np.arange(2)
+
+    def stacked(*columns):
+        return source.stacked(Stacking("a", columns, np.dtype(np.int64), False))
+
+    assert source.gather(rows, ["a"])["a"].tolist() == [1, 3]
+    assert stacked("a", "b").gather(rows, ["a"])["a"].tolist() == [[1, 2], [3, 4]]
+    assert stacked("b", "a").gather(rows, ["a"])["a"].tolist() == [[2, 1], [4, 3]]
+    assert source.gather(rows, ["a"])["a"].tolist() == [1, 3]

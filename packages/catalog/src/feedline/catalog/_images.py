@@ -142,7 +142,8 @@ class _Files(StoredRows):
             return file.read()
 
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
-        block, numbers = {}, indices.tolist()
+        block: Block = {}
+        numbers = indices.tolist()
         if "image" in columns:
             block["image"] = np.fromiter(map(self._read, numbers), object, len(numbers))
         if "label" in columns:

@@ -11,8 +11,8 @@ from feedline.catalog.errors import ShardError, SplitError
 from feedline.catalog.splits import SplitRange, resolve
 from feedline.core import FileChangedError, Table
 from feedline.core.extend import Form, available_cpus
-from feedline.schema import Block, Bytes, Column, DataError, Image, Schema
-from feedline.schema.columns import Indices, concatenate, gather
+from feedline.schema import Block, Bytes, Column, DataError, Image, Schema, TextColumn
+from feedline.schema.columns import Indices, flatten_text, gather, read_parts, to_byte_strings
 from feedline.schema.trees import leaves, map_leaves
 
 _GATHER_BYTES = 1 << 20
@@ -90,6 +90,7 @@ class DecodedTable(Table):
         self.form = Form("pair") if outputs else Form()
         self.threads = 1 if all(each.rows.holds_gil for each in ranges) else available_cpus()
         self._starts = np.cumsum([0, *(each.stop - each.start for each in ranges)])
+        self._shifts = np.array([each.start for each in ranges]) - self._starts[:-1]
 
     def __len__(self) -> int:
         return int(self._starts[-1])
@@ -120,18 +121,15 @@ class DecodedTable(Table):
         return block
 
     def _stored(self, indices: Indices, names: list[str]) -> Block:
-        if len(self._ranges) == 1 or not len(indices):
-            return self._ranges[0].rows.gather(indices + self._ranges[0].start, names)
-        numbers = self._starts.searchsorted(indices, "right") - 1
-        blocks = [
-            each.rows.gather(own - start + each.start, names)
-            for number, (each, start) in enumerate(zip(self._ranges, self._starts, strict=False))
-            if len(own := indices[numbers == number])
-        ]
-        block: Block = concatenate(blocks)
-        if (np.diff(numbers) < 0).any():
-            block = gather(block, np.argsort(np.argsort(numbers, kind="stable")))
+        block: Block = read_parts(
+            *self._locate(indices), lambda number, own: self._ranges[number].rows.gather(own, names)
+        )
         return block
+
+    def _locate(self, indices: Indices) -> tuple[Indices, Indices]:
+        """Return the range of each row, and the row's index in the stored table of that range."""
+        which = self._starts.searchsorted(indices, "right") - 1
+        return which, indices + self._shifts[which]
 
     def _raise_for_bad_row(self, indices: Indices, names: list[str], error: DataError) -> NoReturn:
         """Find the first bad row by halving, so that the usual path need not track rows."""
@@ -144,9 +142,8 @@ class DecodedTable(Table):
         try:
             self._decoded(indices, names)
         except DataError as own:
-            number = int(self._starts.searchsorted(indices[0], "right")) - 1
-            rows, start, _ = self._ranges[number]
-            place = rows.place(int(indices[0] - self._starts[number]) + start)
+            (number,), (index,) = self._locate(indices)
+            place = self._ranges[number].rows.place(int(index))
             raise DataError(f"{place}: {own}") from own
         raise error
 
@@ -172,9 +169,9 @@ class _Raw(Bytes):
     """Bytes that may have been stored as text."""
 
     def decode_column(self, stored: Column) -> Column:
-        if stored.dtype.kind != "T":
-            return stored
-        return np.fromiter(map(str.encode, stored), object, len(stored))
+        if isinstance(stored, np.ndarray | TextColumn) and stored.dtype.kind == "T":
+            return to_byte_strings(*flatten_text(stored))
+        return stored
 
 
 def project(outputs: Any, columns: Any) -> Any:

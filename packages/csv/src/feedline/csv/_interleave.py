@@ -11,7 +11,7 @@ from feedline.csv._files import CsvFile
 from feedline.csv._sources import CsvStream
 from feedline.samplers import Permutation
 from feedline.schema import Block
-from feedline.schema.columns import concatenate, gather, row_count, slice_rows
+from feedline.schema.columns import interleave, row_count, slice_rows
 
 
 class Interleaved(Stream):
@@ -44,8 +44,8 @@ class Interleaved(Stream):
         slots = [next_slot() for _ in range(min(self._readers, len(waiting)))]
         while slots:
             if rounds := min(slot.available() for slot in slots):
-                turns = np.arange(rounds * len(slots)).reshape(len(slots), rounds).T.reshape(-1)
-                yield gather(concatenate([slot.take(rounds) for slot in slots]), turns)
+                turns = np.tile(np.arange(len(slots)), rounds)
+                yield interleave([slot.take(rounds) for slot in slots], turns)
                 continue
             continuing = []
             for slot in slots:
@@ -77,6 +77,6 @@ class _Slot:
         return row_count(self._block)
 
     def take(self, count: int) -> Block:
-        taken: Block = slice_rows(self._block, 0, count)
+        taken = slice_rows(self._block, 0, count)
         self._block = slice_rows(self._block, count, row_count(self._block))
         return taken

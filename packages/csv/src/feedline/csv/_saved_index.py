@@ -47,7 +47,7 @@ class SavedIndex(RowIndex):
 
     def _spans(self, indices: Indices) -> tuple[Indices, Indices]:
         pairs = self._table.gather((indices[:, None] + (0, 1)).reshape(-1), ["start"])["start"]
-        starts, stops = pairs.reshape(-1, 2).T.copy()
+        starts, stops = np.asarray(pairs).reshape(-1, 2).T.copy()
         if not ((starts >= 0) & (starts < stops) & (stops <= self.total_bytes)).all():
             raise DataError("the saved row index is damaged; delete its folder to build it again")
         return starts, stops

@@ -16,7 +16,7 @@ from feedline.csv._files import CsvFile, Section
 from feedline.csv._index import RowIndex
 from feedline.parse import Fault, Rows, count_lines
 from feedline.schema import Block
-from feedline.schema.columns import Indices, concatenate, gather
+from feedline.schema.columns import Indices, gather, read_parts
 from feedline.schema.gaps import GapRule
 
 _GATHER_BYTES = 1 << 22
@@ -81,9 +81,9 @@ class CsvTable(_CsvSource, Table):
     def __init__(self, files: list[CsvFile], columns: Columns, threads: int, index: RowIndex):
         super().__init__(files, columns, threads)
         self._index, self.bytes_on_disk = index, index.total_bytes
-        kinds: dict[object, int] = {}
-        self._kinds = np.array(
-            [kinds.setdefault((f.header.names, f.header.layout), len(kinds)) for f in files]
+        layouts: dict[object, int] = {}
+        self._layout_of_file = np.array(
+            [layouts.setdefault((f.header.names, f.header.layout), len(layouts)) for f in files]
         )
 
     def __len__(self) -> int:
@@ -100,14 +100,14 @@ class CsvTable(_CsvSource, Table):
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
         self._index.count_up_to(int(indices.max(initial=-1)) + 1)
         which, starts, stops = self._index.locate(indices)
-        if not self._kinds.any() or not len(indices):
+        if not self._layout_of_file.any():
             return self._parse(which, starts, stops, columns)
+
         # Files that differ in dialect or column order are parsed apart.
-        kinds = self._kinds[which]
-        order = np.argsort(kinds, kind="stable")
-        groups = np.split(order, np.flatnonzero(np.diff(kinds[order])) + 1)
-        blocks = [self._parse(which[rows], starts[rows], stops[rows], columns) for rows in groups]
-        block: Block = gather(concatenate(blocks), np.argsort(order))
+        def parse(_: int, rows: Indices) -> Block:
+            return self._parse(which[rows], starts[rows], stops[rows], columns)
+
+        block: Block = read_parts(self._layout_of_file[which], np.arange(len(indices)), parse)
         return block
 
     def _parse(
@@ -195,8 +195,7 @@ class CsvStream(_CsvSource, Stream):
             if len(self.skipped.places) < _KEPT_PLACES:
                 self.skipped.places.append(self._columns.error(section, fault, line))
         good = np.delete(np.arange(len(section.starts)), [fault.row for fault in faults])
-        kept: Block = gather(block, good)
-        return kept
+        return gather(block, good)
 
     def _hides_good_rows(self, section: Section, fault: Fault) -> bool:
         """Whether skipping would lose good rows, to a stray quote or a wrongly guessed type."""

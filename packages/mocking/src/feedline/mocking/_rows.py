@@ -16,7 +16,7 @@ from feedline.catalog.tables import StoredRows
 from feedline.core.extend import HasTransients
 from feedline.mocking._draws import Draws
 from feedline.schema import Block, DataError, Schema, Sparse
-from feedline.schema.columns import Indices, concatenate, gather
+from feedline.schema.columns import Indices, gather, read_parts
 from feedline.schema.errors import excerpt
 from feedline.schema.trees import leaves
 
@@ -58,16 +58,12 @@ class FakeRows(StoredRows, HasTransients):
         if not len(indices):
             return Schema({name: self.schema[name] for name in columns}).collate([])
         self._draw_up_to(int(indices.max()) + 1)
-        order = np.argsort(indices // self._block_rows, kind="stable")
-        numbers, places = np.divmod(indices[order], self._block_rows)
-        cuts = np.flatnonzero(np.diff(numbers)) + 1
-        block: Block = concatenate(
-            [
-                gather({name: self._blocks[number][name] for name in columns}, own)
-                for number, own in zip(numbers[[0, *cuts]], np.split(places, cuts), strict=True)
-            ]
-        )
-        return block if (np.diff(order) > 0).all() else gather(block, np.argsort(order))
+
+        def read(number: int, own: Indices) -> Block:
+            return gather({name: self._blocks[number][name] for name in columns}, own)
+
+        block: Block = read_parts(*np.divmod(indices, self._block_rows), read)
+        return block
 
     def _draw_up_to(self, stop: int) -> None:
         while len(self._blocks) * self._block_rows < stop:
@@ -120,8 +116,7 @@ class OwnRows(StoredRows):
         return self._count
 
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
-        block: Block = gather({name: self._block[name] for name in columns}, indices)
-        return block
+        return gather({name: self._block[name] for name in columns}, indices)
 
     def identity(self) -> object:
         return self._block

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from feedline.catalog.tfds._features import Storage
 from feedline.parse.tfrecord import Values, split_bytes
-from feedline.schema import Column, DataError, Ragged
+from feedline.schema import Column, DataError, Ragged, Sequence
 from feedline.schema.casting import cast
 from feedline.schema.columns import Indices, gather_text
 from feedline.schema.trees import Leaf
@@ -166,7 +166,7 @@ class LeafReader:
         raise DataError(f"{count} values do not fit the shape {self._shape}")
 
 
-def _grouped(sequence: Any, items: Column, lengths: Indices) -> Column:
+def _grouped(sequence: Sequence, items: Column, lengths: Indices) -> Column:
     if sequence.length is not None and len(wrong := lengths[lengths != sequence.length]):
         raise DataError(f"a sequence of {wrong[0]} items should have {sequence.length}")
     return sequence.group(items, lengths)

@@ -2,9 +2,8 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
-from pathlib import Path
-from typing import Any
+from contextlib import closing
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,17 +13,21 @@ from feedline.schema import Ragged
 from feedline.schema.hashing import hash_spans
 
 MEMORY_LIMIT = 16 << 20
-_PARTS = 16
+_PARTITIONS = 16
 _DEEPEST = 8  # Only a few huge keys can be over the limit after so many splits.
 
 
 class Counts:
-    """A full table is split by hash among files, so all counts of one key end up in one file."""
+    """A full table is split by hash into partitions, so that all counts of a key end up in one.
+
+    They share one file without a name, which the system removes however the process ends.
+    """
 
     def __init__(self, depth: int = 0):
         self._table, self._depth = KeyTable(), depth
-        self._cleanup = ExitStack()
-        self._files: list[Path] = []
+        self._file: IO[bytes] | None = None
+        self._starts: list[list[int]] = [[] for _ in range(_PARTITIONS)]
+        """For each partition, where each spill put its entries in the file."""
 
     def add(self, keys: Any, times: NDArray[np.int64] | None = None) -> None:
         self._table.add(keys, times)
@@ -37,30 +40,32 @@ class Counts:
         return Ragged(joined, offsets), counts
 
     def _spill(self) -> None:
-        if not self._files:
-            folder = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="feedline-"))
-            self._files = [Path(folder, str(part)) for part in range(_PARTS)]
+        if self._file is None:
+            self._file = tempfile.TemporaryFile()  # noqa: SIM115  `close` closes it.
         keys, counts = self._take_entries()
-        parts = hash_spans(keys.values, keys.offsets, _PARTS ** (self._depth + 1)) % _PARTS
-        for part, path in enumerate(self._files):
-            own = keys.take(rows := np.flatnonzero(parts == part))
-            with path.open("ab") as file:
-                for array in (own.values, own.offsets, counts[rows]):
-                    np.save(file, array)
+        hashes = hash_spans(keys.values, keys.offsets, _PARTITIONS ** (self._depth + 1))
+        partitions = hashes % _PARTITIONS
+        for partition, starts in enumerate(self._starts):
+            rows = np.flatnonzero(partitions == partition)
+            own = keys.take(rows)
+            starts.append(self._file.tell())
+            for array in (own.values, own.offsets, counts[rows]):
+                np.save(self._file, array)
 
     def totals(self) -> Iterator[tuple[Ragged, NDArray[np.int64]]]:
-        """Each key once with its count, in groups that fit in memory."""
-        if not self._files:
+        """Yield each key once with its count, in groups that fit in memory."""
+        if (file := self._file) is None:
             yield self._take_entries()
             return
         self._spill()
-        for path in self._files:
-            with closing(Counts(self._depth + 1)) as part:
-                with path.open("rb") as file:
-                    while file.peek(1):
-                        part.add((np.load(file), np.load(file)), np.load(file))
-                path.unlink()
-                yield from part.totals()
+        for starts in self._starts:
+            with closing(Counts(self._depth + 1)) as partition:
+                for start in starts:
+                    file.seek(start)
+                    partition.add((np.load(file), np.load(file)), np.load(file))
+                yield from partition.totals()
+        self.close()
 
     def close(self) -> None:
-        self._cleanup.close()
+        if self._file is not None:
+            self._file.close()

@@ -1,7 +1,7 @@
 """The one pass in which every transform learns from its columns."""
 
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import date
 from itertools import chain
@@ -10,15 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from feedline.preprocess._steps import Step, Transform, is_gap
-from feedline.preprocess._vocabulary import Lookup
+from feedline.preprocess._inputs import (
+    as_block,
+    by_gap_rules,
+    column_of,
+    find_name,
+    is_dataset,
+    naming_column,
+)
+from feedline.preprocess._steps import ColumnTransform, Step, is_gap
+from feedline.preprocess._vocabulary import VocabularyStep
 from feedline.schema import (
     Block,
-    ClassLabel,
     Column,
     DataError,
     Feature,
-    Hashed,
     Schema,
     Tensor,
     Text,
@@ -26,81 +32,24 @@ from feedline.schema import (
     as_feature,
     feature_of,
 )
-from feedline.schema.columns import as_column, row_count
-from feedline.schema.errors import NameFinder, unknown_column
-from feedline.schema.gaps import GapRule, read_gaps
+from feedline.schema.columns import row_count
+from feedline.schema.errors import NameFinder
+from feedline.schema.gaps import GapRule
 
 Output = list[tuple[str, Step]]
 """The steps that fill an output from left to right, each with the column that it reads."""
 
 
-@contextmanager
-def blaming(name: str) -> Iterator[None]:
-    try:
-        yield
-    except DataError as error:
-        raise DataError(f"column {name!r}: {error}") from None
-
-
-def as_block(table: Any) -> Any:
-    """The columns by name of a dict, a DataFrame, an Arrow table or a structured array."""
-    if hasattr(table, "keys"):
-        return table
-    if isinstance(table, np.ndarray):
-        if not table.dtype.names:
-            raise TypeError(
-                "a preprocessor finds its columns by name, and a plain array has no names. Pass a "
-                "dict such as dict(zip(names, array.T)), or decode the request with "
-                "schema=preprocessor.input_schema."
-            )
-        return {name: table[name] for name in table.dtype.names}
-    if _is_stream(table):
-        return None
-    names = getattr(table, "column_names", None) or getattr(table, "columns", None)
-    return None if names is None else {name: table[name] for name in names}
-
-
-def spelling(name: str, known: Any) -> str:
-    """The column's name in `known`, where it may be in another letter case."""
-    own = name if name in known else NameFinder(map(str, known.keys())).find(name)
-    if own is None:
-        raise unknown_column(name, map(str, known.keys()), "Preprocessor")
-    return own
-
-
-def column_of(values: Any) -> Column:
-    if isinstance(values, list | tuple) and any(value is None for value in values):
-        return np.array(values, object)
-    if (items := _items_among_nulls(values)) is not None:
-        return np.fromiter(items, object, len(items))
-    return as_column(values)
-
-
-def _items_among_nulls(series: Any) -> list[Any] | None:
-    """The values of an Arrow, Polars or pandas column whose nulls NumPy would not keep apart."""
-    nulls = getattr(series, "null_count", None) or getattr(series, "hasnans", False)
-    if not (nulls() if callable(nulls) else nulls):
-        return None
-    is_arrow = hasattr(series, "to_pylist")
-    kind = str(series.type if is_arrow else series.dtype).lower()
-    if kind.startswith(("float", "double", "halffloat", "timestamp", "date")):
-        return None
-    items = series.to_pylist() if is_arrow else series.to_list()
-    return [None if type(item).__name__ == "NAType" else item for item in items]
-
-
-def by_gap_rules(column: Column, feature: Feature) -> Column:
-    """The column with its source's `na_values` and `defaults` applied. Ids are left alone."""
-    if isinstance(column, np.ndarray) and not isinstance(feature, ClassLabel | Hashed):
-        return read_gaps(feature.gaps, column, feature.dtype.kind in "TO")
-    return column
-
-
 def fit(
-    source: Any, transforms: Mapping[str, Sequence[Transform]]
+    source: Any, transforms: Mapping[str, Sequence[ColumnTransform]]
 ) -> tuple[dict[str, Output], Schema]:
-    """The fitted outputs, and the features of the columns that they read."""
-    uses = [(out, n, t) for out, listed in transforms.items() for t in listed for n in t.columns]
+    """Return the fitted outputs, and the features of the columns that they read."""
+    uses = [
+        (output, name, transform)
+        for output, listed in transforms.items()
+        for transform in listed
+        for name in transform.columns
+    ]
     names = list(dict.fromkeys(name for _, name, _ in uses))
     outputs: dict[str, Output] = {name: [] for name in transforms}
     with ExitStack() as cleanup:
@@ -111,7 +60,7 @@ def fit(
         features = _features(source, first)
         learners = []
         for _, name, transform in uses:
-            with blaming(name):
+            with naming_column(name):
                 learners.append(cleanup.enter_context(transform.learner(features[name])))
         for block in chain([first], blocks):
             for name, feature in features.items():
@@ -119,26 +68,22 @@ def fit(
                 if feature.gaps and by_gap_rules(block[name], feature) is not block[name]:
                     features[name] = feature.with_gaps(())
             for (_, name, _), learner in zip(uses, learners, strict=True):
-                with blaming(name):
+                with naming_column(name):
                     learner.add(block[name])
         for (output, name, _), learner in zip(uses, learners, strict=True):
-            with blaming(name):
+            with naming_column(name):
                 step = learner.finish()
             outputs[output].append((name, step))
             if step.keeps_shape and None not in features[name].shape:
                 lists, rules = Tensor((None,), features[name].dtype), features[name].gaps
                 features[name] = lists.with_gaps(rules if len(rules) == 1 else ())
-            if isinstance(step, Lookup) and isinstance(features[name], Text):
+            if isinstance(step, VocabularyStep) and isinstance(features[name], Text):
                 features[name] = _with_truths(features[name], step.values)
     return outputs, _with_room_for_gaps(features, outputs)
 
 
-def _is_stream(source: Any) -> bool:
-    return hasattr(type(source), "blocks")
-
-
 def _blocks(source: Any, names: list[str]) -> Generator[Block, None, None]:
-    if _is_stream(source):
+    if is_dataset(source):
         blocks = source.blocks(names)
     else:
         blocks = source if as_block(source) is None else [source]
@@ -148,17 +93,20 @@ def _blocks(source: Any, names: list[str]) -> Generator[Block, None, None]:
                 "fit takes a Dataset, a dict of columns, a DataFrame, or an iterable of those; "
                 f"got a {type(table).__name__} in a {type(source).__name__}"
             )
-        columns = {name: column_of(block[spelling(name, block)]) for name in names}
+        columns = {name: column_of(block[find_name(name, block)]) for name in names}
         if row_count(columns):
             yield columns
 
 
 def _features(source: Any, block: Block) -> dict[str, Feature]:
-    """In the source's order. Its own features are preferred: they say how to parse a request."""
+    """Return each column's feature, in the source's order.
+
+    The source's own features are preferred, since they say how to parse a request.
+    """
     if hasattr(type(source), "declared_features"):  # A Dataset's schema may rerun a generator.
         declared = source.declared_features()
     else:
-        declared = Schema(source.schema) if _is_stream(source) else {}
+        declared = Schema(source.schema) if is_dataset(source) else {}
     features, finder = {}, NameFinder(declared)
     for name, column in block.items():
         seen = _seen_feature(column)
@@ -202,14 +150,9 @@ def _seen_feature(column: Column) -> Feature:
 def _with_room_for_gaps(features: dict[str, Feature], outputs: dict[str, Output]) -> Schema:
     """A request may lack a value that training always had, and only floats can hold a gap."""
     exact = {name for steps in outputs.values() for name, s in steps if not s.accepts_floats()}
-    return Schema(
-        {
-            name: Tensor((), np.float64).with_gaps(feature.gaps)
-            if type(feature) is Tensor
-            and not feature.shape
-            and feature.dtype.kind in "iu"
-            and name not in exact
-            else feature
-            for name, feature in features.items()
-        }
-    )
+    widened = dict(features)
+    for name, feature in features.items():
+        is_integer = type(feature) is Tensor and not feature.shape and feature.dtype.kind in "iu"
+        if is_integer and name not in exact:
+            widened[name] = Tensor((), np.float64).with_gaps(feature.gaps)
+    return Schema(widened)

@@ -1,8 +1,9 @@
 """The loops of fitting and applying: a hash table of categories, running moments, scaling."""
 
+cimport cython
 cimport numpy as cnp
 from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawRealloc
-from libc.math cimport copysign, fabs, floor, isinf, log1p
+from libc.math cimport copysign, fabs, floor, isfinite, log1p
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
@@ -26,6 +27,11 @@ cdef extern from "numpy/arrayobject.h" nogil:
 cdef uint64_t SPREAD = 0x9E3779B97F4A7C15
 # No result depends on it. It keeps crafted values from all landing in one slot.
 cdef uint64_t SALT = int.from_bytes(os.urandom(8), "little")
+
+# A matrix is walked column by column within tiles of this many values, which fit in the cache.
+cdef Py_ssize_t TILE_VALUES = 2048
+# A table of fewer slots is kept at most an eighth full, so that a search rarely takes two steps.
+cdef size_t SMALL_TABLE = 1 << 15
 
 cdef struct Key:
     # The UTF-8 of a text, or a number's 8 bytes. An empty key is a missing value.
@@ -110,8 +116,8 @@ cdef inline Key key_at(Cursor* cursor, Py_ssize_t row) noexcept nogil:
     return number_key(cursor, item)
 
 
-cdef Py_ssize_t point(Cursor* cursor, keys) except -1:
-    """Aim `cursor` at `keys` and count them. `hold` and `release` go around reading them."""
+cdef Py_ssize_t open_cursor(Cursor* cursor, keys) except -1:
+    """Set `cursor` to read `keys`, and count them. Read between `lock_text` and `unlock_text`."""
     cdef cnp.ndarray array, joined
     if isinstance(keys, tuple):
         joined, array = keys
@@ -128,12 +134,12 @@ cdef Py_ssize_t point(Cursor* cursor, keys) except -1:
     return array.shape[0] - (cursor.kind == b"j")
 
 
-cdef inline void hold(Cursor* cursor) noexcept nogil:
+cdef inline void lock_text(Cursor* cursor) noexcept nogil:
     if cursor.kind == b"T":
         cursor.allocator = NpyString_acquire_allocator(cursor.descriptor)
 
 
-cdef inline void release(Cursor* cursor) noexcept nogil:
+cdef inline void unlock_text(Cursor* cursor) noexcept nogil:
     if cursor.allocator:
         NpyString_release_allocator(cursor.allocator)
 
@@ -145,6 +151,7 @@ cdef inline bint resize(void** memory, size_t size) noexcept nogil:
     return larger != NULL
 
 
+@cython.final
 cdef class KeyTable:
     """Numbers distinct keys from 1 in the order of their arrival, and counts them."""
 
@@ -186,7 +193,7 @@ cdef class KeyTable:
             place += 1
 
     cdef bint grow(self) noexcept nogil:
-        cdef size_t capacity = max(2 * self.capacity, 256), i, place
+        cdef size_t capacity = 2 * self.capacity if self.capacity else 256, i, place
         cdef Slot* slots
         if capacity >> 33 or not (
             resize(<void**>&self.offsets, 4 * capacity + 8)
@@ -206,18 +213,21 @@ cdef class KeyTable:
         self.slots, self.capacity = slots, capacity
         return True
 
-    cdef bint count(self, Key key, int64_t times) noexcept nogil:
+    cdef inline bint count(self, Key key, int64_t times) noexcept nogil:
         cdef uint64_t word = word_of(key)
         cdef Slot* slot = self.find(key, word)
-        cdef size_t used = self.offsets[self.size]
         if slot.number:
             self.counts[slot.number - 1] += times
             return True
+        return self.insert(key, word, slot, times)
+
+    cdef bint insert(self, Key key, uint64_t word, Slot* slot, int64_t times) noexcept nogil:
+        cdef size_t used = self.offsets[self.size]
         if used + key.size > self.room:
             if key.size >> 32 or not resize(<void**>&self.joined, 2 * (used + key.size)):
                 return False
             self.room = 2 * (used + key.size)
-        if <size_t>self.size == self.capacity // 2:
+        if <size_t>self.size >= self.capacity // (8 if self.capacity < SMALL_TABLE else 2):
             if not self.grow():
                 return False
             slot = self.find(key, word)
@@ -231,35 +241,35 @@ cdef class KeyTable:
     def add(self, keys, const int64_t[::1] times=None):
         """Count each of `keys` once, or `times[i]` times."""
         cdef Cursor cursor
-        cdef Py_ssize_t rows = point(&cursor, keys), row
+        cdef Py_ssize_t rows = open_cursor(&cursor, keys), row
         cdef bint weighted = times is not None, fits = True
         cdef Key key
         if weighted and times.shape[0] != rows:
             raise ValueError("there must be one count for each key")
         with nogil:
-            hold(&cursor)
+            lock_text(&cursor)
             for row in range(rows):
                 key = key_at(&cursor, row)
                 if key.size and not self.count(key, times[row] if weighted else 1):
                     fits = False
                     break
-            release(&cursor)
+            unlock_text(&cursor)
         if not fits:
             raise MemoryError
 
     def look_up(self, keys, int64_t[:] out):
         """Write the number of each key, or 0. Several threads may do so at once."""
         cdef Cursor cursor
-        cdef Py_ssize_t rows = point(&cursor, keys), row
+        cdef Py_ssize_t rows = open_cursor(&cursor, keys), row
         cdef Key key
         if out.shape[0] != rows:
             raise ValueError("there must be one place for each key")
         with nogil:
-            hold(&cursor)
+            lock_text(&cursor)
             for row in range(rows):
                 key = key_at(&cursor, row)
                 out[row] = self.find(key, word_of(key)).number if key.size else 0
-            release(&cursor)
+            unlock_text(&cursor)
 
     def entries(self):
         """The keys end to end, their offsets, and their counts."""
@@ -273,54 +283,75 @@ cdef class KeyTable:
         return joined, offsets, counts
 
 
+ctypedef fused number_t:
+    double
+    int64_t
+
+
 cdef inline double signed_log(double value) noexcept nogil:
     return copysign(log1p(fabs(value)), value)
 
 
-def add_moments(const double[:, :] values, bint log, double[:, ::1] moments):
+def add_moments(const number_t[:, :] values, bint log, double[:, ::1] moments):
     """Update each column's count, first value, mean less that value, and squared deviations.
 
     It goes value by value, so the result does not depend on where blocks were cut. Returns the
     flat index of an infinite value, or -1.
     """
-    cdef Py_ssize_t row, column, infinite = -1
-    cdef double value, step
-    cdef double* own
-    if moments.shape[0] != values.shape[1] or moments.shape[1] != 4:
+    cdef Py_ssize_t rows = values.shape[0], width = values.shape[1], row, column, infinite = -1
+    cdef Py_ssize_t start = 0, stop, tile_rows = max(TILE_VALUES // max(width, 1), 16)
+    cdef double value, step, count, first, mean, squares
+    if moments.shape[0] != width or moments.shape[1] != 4:
         raise ValueError("there must be four moments for each column")
     with nogil:
-        for row in range(values.shape[0]):
-            for column in range(values.shape[1]):
-                value, own = values[row, column], &moments[column, 0]
-                if isinf(value):
-                    infinite = row * values.shape[1] + column
-                elif value == value:
-                    value = signed_log(value) if log else value
-                    if not own[0]:
-                        own[1] = value
-                    own[0] += 1
-                    step = value - own[1] - own[2]
-                    own[2] += step * (1 / own[0])
-                    own[3] += step * (value - own[1] - own[2])
+        while start < rows:
+            stop = min(start + tile_rows, rows)
+            for column in range(width):
+                # In locals, since each value waits for the mean that the one before it left.
+                count, first = moments[column, 0], moments[column, 1]
+                mean, squares = moments[column, 2], moments[column, 3]
+                for row in range(start, stop):
+                    value = <double>values[row, column]
+                    if isfinite(value):
+                        value = signed_log(value) if log else value
+                        if count == 0:
+                            first = value
+                        count += 1
+                        step = value - first - mean
+                        mean += step * (1 / count)
+                        squares += step * (value - first - mean)
+                    elif value == value:
+                        infinite = row * width + column
+                moments[column, 0], moments[column, 1] = count, first
+                moments[column, 2], moments[column, 3] = mean, squares
+            start = stop
     return infinite
 
 
-def scale(const double[:, :] values, bint log, const double[:, ::1] terms, float[:, :] out):
+def scale(const number_t[:, :] values, bint log, const double[:, ::1] terms, float[:, :] out):
     """Write `(value - terms[column, 0]) / terms[column, 1]`, and 0 for a gap.
 
     Returns the flat index of a value whose result is infinite, or -1.
     """
     cdef Py_ssize_t rows = values.shape[0], width = values.shape[1], row, column, infinite = -1
-    cdef double value
+    cdef Py_ssize_t start = 0, stop, tile_rows = max(TILE_VALUES // max(width, 1), 16)
+    cdef double value, mean, deviation
     cdef float result
     if (out.shape[0], out.shape[1], terms.shape[0], terms.shape[1]) != (rows, width, width, 2):
         raise ValueError("the shapes of the values, the terms and the output differ")
     with nogil:
-        for row in range(rows):
+        while start < rows:
+            stop = min(start + tile_rows, rows)
             for column in range(width):
-                value = signed_log(values[row, column]) if log else values[row, column]
-                result = <float>((value - terms[column, 0]) / terms[column, 1])
-                out[row, column] = result if value == value else 0
-                if isinf(result):
-                    infinite = row * width + column
+                mean, deviation = terms[column, 0], terms[column, 1]
+                for row in range(start, stop):
+                    value = <double>values[row, column]
+                    value = signed_log(value) if log else value
+                    result = <float>((value - mean) / deviation)
+                    if not isfinite(result):
+                        if value == value:
+                            infinite = row * width + column
+                        result = 0
+                    out[row, column] = result
+            start = stop
     return infinite

@@ -32,7 +32,7 @@ class Sketch:
                 self.add(ordered[self._halvings[level] % 2 :: 2], level + 1)
 
     def edges(self, buckets: int) -> list[float]:
-        """The last value of each bucket but the top one. Equal values share a bucket."""
+        """Return the last value of each bucket but the top one. Equal values share a bucket."""
         if not any(self._held):
             return []
         values = np.concatenate([part for level in self._levels for part in level])

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.schema import Column, DataError, Feature
+from feedline.schema.columns import materialize
 from feedline.schema.errors import excerpt
 
 
@@ -55,7 +56,7 @@ class Learner:
         pass
 
 
-class Transform:
+class ColumnTransform:
     """Columns, and what to learn about each. Fitting leaves it as it is."""
 
     dtype: ClassVar[type[np.generic]] = np.int64
@@ -71,7 +72,7 @@ class Transform:
         raise NotImplementedError
 
     def width_of(self, feature: Feature, kinds: str, wanted: str) -> int:
-        """The number of values in a row, if the feature is dense and of one of these kinds."""
+        """Return the number of values in a row. The feature must be dense and of these kinds."""
         if feature.dtype.kind not in kinds or None in feature.shape:
             raise DataError(f"{type(self).__name__} needs {wanted}, but this is {feature!r}")
         return math.prod(size or 0 for size in feature.shape)
@@ -81,11 +82,18 @@ class Transform:
 
 
 def as_matrix(column: Column, width: int) -> NDArray[Any]:
+    column = materialize(column)
     if not isinstance(column, np.ndarray):
         raise DataError(f"it must be an array with rows of one shape, not {type(column).__name__}")
     if column.size != len(column) * width:
         raise DataError(f"it was fitted on {width} values in a row, not {column.shape[1:]}")
     return column.reshape(len(column), width)
+
+
+def as_numbers(column: Column, width: int) -> NDArray[Any]:
+    """Return a matrix that the kernels read: of int64 if it is that already, else of float64."""
+    matrix = as_matrix(column, width)
+    return matrix if matrix.dtype == np.int64 else as_floats(matrix, width)
 
 
 def as_floats(column: Column, width: int) -> NDArray[np.float64]:
@@ -100,7 +108,7 @@ def as_floats(column: Column, width: int) -> NDArray[np.float64]:
 
 
 def is_gap(value: object) -> bool:
-    """For the values of object arrays, which is how JSON and pandas hand over gaps."""
+    """Whether an item of an object array is a gap, as JSON and pandas hand them over."""
     if isinstance(value, str | bytes):
         return not value
     return value is None or type(value).__name__ == "NAType" or bool(value != value)

@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from feedline.preprocess._counts import Counts
 from feedline.preprocess._kernels import KeyTable
-from feedline.preprocess._steps import Learner, Step, Transform, as_matrix, is_gap
-from feedline.schema import Column, DataError, Feature, Ragged
+from feedline.preprocess._steps import ColumnTransform, Learner, Step, as_matrix, is_gap
+from feedline.schema import Column, DataError, Feature, Ragged, TextColumn
 from feedline.schema.casting import TEXT
+from feedline.schema.columns import flatten_text
 from feedline.schema.errors import excerpt
 
 _WIDEST = {"b": np.int64, "i": np.int64, "u": np.uint64, "f": np.float64}
@@ -25,11 +26,19 @@ _ROWS_AT_ONCE = 1 << 16
 _WIDEST_ROW = 1 << 24
 
 
-class Vocabulary(Transform):
+class Vocabulary(ColumnTransform):
     """Ids from 1 for each column's values, in sorted order. Unknown and missing values give 0.
 
-    Values seen fewer than `min_count` times are unknown. With `max_size` a column has at most
-    that many ids, 0 included, which go to its most frequent values.
+    Args:
+        columns: The names of columns of text, bytes or numbers, or of lists of those.
+        min_count: Values that are seen fewer times are unknown.
+        max_size: The most ids that a column has, 0 included. They go to its most frequent values.
+
+    Example:
+        >>> from feedline.preprocess import Preprocessor, Vocabulary
+        >>> pre = Preprocessor.fit({"city": ["Oslo", "Lima"]}, {"ids": Vocabulary("city")})
+        >>> pre({"city": ["Lima", "Oslo", "Quito"]})["ids"].tolist()
+        [[1], [2], [0]]
     """
 
     def __init__(
@@ -47,11 +56,17 @@ class Vocabulary(Transform):
         wanted = "text or numbers (for timestamps, use TimeParts)"
         is_list = feature.shape == (None,) and feature.dtype.kind in "biufTO"
         width = None if is_list else self.width_of(feature, "biufTO", wanted)
-        return _Counter(self, feature.dtype.kind in "TO", width)
+        return _VocabularyLearner(self, feature.dtype.kind in "TO", width)
 
 
-def _as_keys(values: NDArray[Any], text: bool) -> Any:
-    """What a `KeyTable` reads. Text never stands for a number: all of it would be unknown."""
+def _as_keys(values: NDArray[Any] | TextColumn, text: bool) -> Any:
+    """Return what a `KeyTable` reads. Text is never taken for a number, nor a number for text."""
+    if isinstance(values, TextColumn):
+        if not text:
+            return _as_keys(values.to_array(), text)
+        if (values.offsets[1:] < values.offsets[:-1]).any():  # The table does not check them.
+            raise ValueError("the offsets of the text are out of order")
+        return flatten_text(values)
     kind = values.dtype.kind
     if text and kind in "TU":
         return values if kind == "T" else values.astype(TEXT)
@@ -87,7 +102,7 @@ def _joined(keys: list[bytes]) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
     return np.frombuffer(b"".join(keys), np.uint8), offsets
 
 
-class Lookup(Step):
+class VocabularyStep(Step):
     kind = "vocabulary"
 
     def __init__(self, text: bool, width: int | None, values: Sequence[Any]):
@@ -103,7 +118,9 @@ class Lookup(Step):
         self.sizes = [len(self.values) + 1] * self.width
 
     def write(self, column: Column, out: NDArray[Any]) -> None:
-        for place, values in enumerate(as_matrix(column, self.width).T):
+        is_text = isinstance(column, TextColumn) and self.width == 1
+        places: Any = [column] if is_text else as_matrix(column, self.width).T
+        for place, values in enumerate(places):
             self._table.look_up(_as_keys(values, self._text), out[:, place])
 
     def arguments(self) -> dict[str, Any]:
@@ -114,18 +131,19 @@ class Lookup(Step):
         return not self._text and all(abs(value) < 2**53 for value in self.values)
 
 
-class _Counter(Learner):
+class _VocabularyLearner(Learner):
     def __init__(self, limits: Vocabulary, text: bool, width: int | None):
         self._limits, self._text, self._width = limits, text, width
         self._counts = Counts()
 
     def add(self, column: Column) -> None:
         items = column.values if isinstance(column, Ragged) else column
-        if not isinstance(items, np.ndarray):
+        if not isinstance(items, np.ndarray | TextColumn):
             raise DataError(f"Vocabulary needs an array, not {type(items).__name__}")
-        if isinstance(column, Ragged) or items.size != len(column) * (self._width or 0):
+        if isinstance(items, np.ndarray):
+            items = items.reshape(-1)
+        if isinstance(column, Ragged) or len(items) != len(column) * (self._width or 0):
             self._width = None
-        items = items.reshape(-1)
         for start in range(0, len(items), _ROWS_AT_ONCE):
             self._counts.add(_as_keys(items[start : start + _ROWS_AT_ONCE], self._text))
 
@@ -136,10 +154,10 @@ class _Counter(Learner):
         values = sorted(value for _, value in kept)
         if not self._text and values and np.isinf([float(values[0]), float(values[-1])]).any():
             raise DataError("an infinite number cannot be a category; clip it, or make it NaN")
-        return Lookup(self._text, self._width, values)
+        return VocabularyStep(self._text, self._width, values)
 
     def _frequent(self) -> Iterator[tuple[int, Any]]:
-        """Negated counts with their values, so that the least is the one to keep first."""
+        """Yield each value after its negated count, so that the most frequent one sorts first."""
         most = self._limits.max_size
         for keys, counts in self._counts.totals():
             least = self._limits.min_count

@@ -116,7 +116,9 @@ class Columns:
         block: Block = {}
         with batch.file.reading():
             for name in names:
-                convert = replace(self.converter(name, batch), owns_buffers=True)
+                convert = replace(
+                    self.converter(name, batch), owns_buffers=True, text_as_bytes=False
+                )
                 array = batch.data.column(self.stored_names[name])
                 block[name] = batch.convert(name, array, convert)
         return block

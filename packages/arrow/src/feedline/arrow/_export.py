@@ -115,7 +115,8 @@ def _fill_value(converter: Converter, kind: Any) -> Any:
         null = pa.nulls(1, kind)
         fill = cast_array(_through_feature(converter, null), kind)
         null.fill_null(fill[0])  # Arrow cannot fill every type.
-        return fill[0] if np.array_equal(converter(fill), converter(null)) else None
+        filled, wanted = np.asarray(converter(fill)), np.asarray(converter(null))
+        return fill[0] if np.array_equal(filled, wanted) else None
     except (DataError, pa.ArrowException):
         return None
 

@@ -33,13 +33,13 @@ FEATURE_KEY = b"feedline.schema"
 
 
 def feature_of_field(field: Any, fills_gaps: bool = False) -> Feature:
-    """The feature for a field from `observed` or `without_gaps`."""
-    natural = _feature(field, False, fills_gaps)
+    """Return the feature for a field from `observed` or `without_gaps`."""
+    inferred = _feature(field, False, fills_gaps)
     if (text := (field.metadata or {}).get(FEATURE_KEY)) is None:
-        return natural
+        return inferred
     (stored,) = Schema.from_json(text).values()
     # Other programs keep a field's metadata when they change its type or add gaps.
-    return stored if _natural(stored) == natural else natural
+    return stored if _as_read_back(stored) == inferred else inferred
 
 
 def is_annotated(field: Any) -> bool:
@@ -85,18 +85,18 @@ def dtype_of(kind: Any) -> np.dtype[Any]:
 def field_of_feature(name: str, feature: Feature) -> Any:
     stored = _storable(feature)
     field = pa.field(name, type_of(stored))
-    if _natural(stored) == stored:
+    if _as_read_back(stored) == stored:
         return field
     return field.with_metadata({FEATURE_KEY: Schema({"": stored}).to_json()})
 
 
-def _natural(feature: Feature) -> Feature:
-    """What the Arrow type of a feature is read as."""
+def _as_read_back(feature: Feature) -> Feature:
+    """Return the feature that this one's Arrow type is read as, without metadata."""
     return _feature(without_gaps(pa.field("", type_of(feature))), False, False)
 
 
 def _storable(feature: Feature) -> Feature:
-    """The feature of the decoded values, which must not be hashed or decoded a second time."""
+    """Return the feature of the decoded values, which must not be hashed or decoded again."""
     if isinstance(feature, Schema):
         return Schema({name: _storable(part) for name, part in feature.items()})
     if isinstance(feature, Sequence):

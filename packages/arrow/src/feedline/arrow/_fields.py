@@ -31,7 +31,7 @@ def is_binary(kind: Any) -> bool:
 
 
 def plain_type(kind: Any) -> Any:
-    """The type of the values, whatever their encoding."""
+    """Return the type of the values, whatever their encoding."""
     if isinstance(kind, pa.FixedShapeTensorType) and _is_row_major(kind):
         inner = kind.value_type
         for size in reversed(kind.shape):
@@ -49,7 +49,7 @@ def _is_row_major(tensor: Any) -> bool:
 
 
 def plain(array: Any) -> Any:
-    """The array as its `plain_type`."""
+    """Return the array as its `plain_type`."""
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     kind = array.type
@@ -116,7 +116,7 @@ def with_gaps(field: Any) -> Any:
 
 
 def observed(field: Any, array: Any, scalar_type: Callable[[Any], Any] | None = None) -> Any:
-    """`field` as `array` shows it to be. `scalar_type` may look closer at each flat part."""
+    """Return `field` with the gaps that `array` has. `scalar_type` may retype each flat part."""
     array = plain(array)
     kind = array.type
     if _is_nested(kind):
@@ -128,11 +128,11 @@ def observed(field: Any, array: Any, scalar_type: Callable[[Any], Any] | None = 
     return _field(field, kind, array.null_count > 0)
 
 
-def minds_gaps(kind: Any) -> bool:
+def gaps_change_dtype(kind: Any) -> bool:
     """Whether gaps would change the dtype of any part of a column."""
     kind = plain_type(kind)
     if _is_nested(kind):
-        return any(minds_gaps(child.type) for child in children_of(kind))
+        return any(gaps_change_dtype(child.type) for child in children_of(kind))
     # A column of nulls may hold integers in another file.
     tests = types.is_integer, types.is_boolean, is_whole_decimal, types.is_null
     return any(test(kind) for test in tests)
@@ -143,7 +143,7 @@ def is_whole_decimal(kind: Any) -> bool:
 
 
 def merged(first: Any, second: Any, times_are_text: bool = False) -> Any:
-    """The field that holds the values of both."""
+    """Return the field that holds the values of both."""
     if first.equals(second, check_metadata=True):
         return first
     if types.is_null(first.type) or types.is_null(second.type):
@@ -155,7 +155,7 @@ def merged(first: Any, second: Any, times_are_text: bool = False) -> Any:
 
 
 def _merged_fields(first: list[Any], second: list[Any], times_are_text: bool) -> list[Any]:
-    """Matched by name. A field that one side lacks has gaps."""
+    """Merge fields by name. A field that one side lacks has gaps."""
     others = {field.name: field for field in second}
     fields = [
         merged(field, others.pop(field.name), times_are_text)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from feedline.arrow._columns import ColumnOptions, FileBatch
-from feedline.arrow._fields import merged, minds_gaps, observed, without_gaps
+from feedline.arrow._fields import gaps_change_dtype, merged, observed, without_gaps
 from feedline.arrow._file import File
 from feedline.arrow._partitions import data_files, partitioned
 from feedline.arrow._source import FileSource, FileStream
@@ -17,7 +17,7 @@ from feedline.core import Dataset, Table, from_source
 from feedline.core.extend import HasTransients, available_cpus, reader
 from feedline.core.files import Input, MappedFile, Paths, Seekable
 from feedline.schema import Block, FeatureLike
-from feedline.schema.columns import Indices, concatenate, gather
+from feedline.schema.columns import Indices, group_rows, read_parts
 
 SUFFIXES = (".arrow", ".arrows", ".feather", ".ipc")
 _MOST_ROWS = 1 << 16
@@ -32,17 +32,39 @@ def read_arrow(
     defaults: Mapping[str, Any] | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> Dataset:
-    """The rows of Arrow IPC files or streams. The options are those of `read_parquet`."""
+    """Read Arrow IPC (Feather) files or streams. Folders named `key=value` add columns.
+
+    Args:
+        paths: A path, pattern, folder, URL or open file, or a list of them.
+        columns: The names to read, in the order wanted. All by default.
+        types: Features or dtypes by column, or one for all, in place of the stored types.
+        defaults: What nulls become, by column.
+        storage_options: Passed to fsspec for URLs.
+
+    Returns:
+        A memory-mapped table, or a stream if the files cannot be read in place.
+
+    Raises:
+        DataError: A file is damaged, or the files' columns do not agree.
+
+    Example:
+        >>> import pyarrow as pa
+        >>> from pyarrow.feather import write_feather
+        >>> from feedline.arrow import read_arrow
+        >>> write_feather(pa.table({"n": [1, 2]}), "a.arrow", "uncompressed")
+        >>> len(read_arrow("a.arrow"))
+        2
+    """
     options = ColumnOptions(columns, types, defaults)
     inputs, folders = data_files(paths, SUFFIXES, storage_options)
-    found = [_Ipc(source) for source in inputs]
+    found = [_IpcFile(source) for source in inputs]
     files = partitioned(found, folders)
     if list(files) == found and all(file.in_place is not None for file in found):
         return from_source(_IpcTable(found, options))
     return from_source(FileStream("read_arrow", files, options))
 
 
-class _Ipc(File, HasTransients):
+class _IpcFile(File, HasTransients):
     kind = "Arrow IPC"
     _transients = ("in_place",)
 
@@ -52,6 +74,7 @@ class _Ipc(File, HasTransients):
         with self.reading(), self._file.open() as raw:
             self.schema = _open(raw).schema
         self.names = self.schema.names
+        self._validated: set[tuple[int, tuple[str, ...]]] = set()
 
     @cached_property
     def in_place(self) -> list[Any] | None:
@@ -73,9 +96,32 @@ class _Ipc(File, HasTransients):
                 return batches
         return None
 
+    @cached_property
+    def batch_starts(self) -> Indices:
+        return np.cumsum([0, *(batch.num_rows for batch in self.in_place or ())])
+
+    def take(self, rows: Indices, names: tuple[str, ...]) -> Any:
+        """Copy some rows of a file that is read in place."""
+        batches, starts = self.in_place or [], self.batch_starts
+        order, bounds = group_rows(np.searchsorted(starts, rows, "right") - 1, len(batches))
+        taken, grouped = [], rows[order]
+        for number in np.flatnonzero(np.diff(bounds)).tolist():
+            batch = batches[number].select(names)
+            if (number, names) not in self._validated:  # Arrow trusts offsets when it takes rows.
+                batch.validate(full=True)
+                self._validated.add((number, names))
+            own = grouped[bounds[number] : bounds[number + 1]]
+            taken.append(batch.take(_as_arrow(own - starts[number])))
+        table = pa.Table.from_batches(taken)
+        if (grouped == rows).all():
+            return table
+        places = np.empty_like(order)
+        places[order] = np.arange(len(order))
+        return table.take(_as_arrow(places))
+
     def fields(self, names: Sequence[str]) -> list[Any]:
         fields = {name: without_gaps(self.schema.field(name)) for name in names}
-        unsettled = [name for name, field in fields.items() if minds_gaps(field.type)]
+        unsettled = [name for name, field in fields.items() if gaps_change_dtype(field.type)]
         with MappedFile.reading(self.mapped):
             for batch in (self.in_place or self.batches(unsettled)) if unsettled else ():
                 for name in unsettled:
@@ -113,59 +159,34 @@ def _each_batch(file: Any) -> Iterable[Any]:
 
 
 def _as_arrow(indices: Indices) -> Any:
-    return pa.Array.from_buffers(pa.int64(), len(indices), [None, pa.py_buffer(indices)])
+    buffer = pa.py_buffer(np.ascontiguousarray(indices, np.int64))
+    return pa.Array.from_buffers(pa.int64(), len(indices), [None, buffer])
 
 
-class _IpcTable(FileSource, Table, HasTransients):
-    _transients = ("_batches",)
-
-    def __init__(self, files: list[_Ipc], options: ColumnOptions):
+class _IpcTable(FileSource, Table):
+    def __init__(self, files: list[_IpcFile], options: ColumnOptions):
         super().__init__("read_arrow", files, options)
-        self._ipc_files = files
-        self._starts = np.cumsum([0, *(batch.num_rows for _, batch in self._batches)])
-        self._first_rows: dict[File, int] = {}
-        for (file, _), start in zip(self._batches, self._starts.tolist(), strict=False):
-            self._first_rows.setdefault(file, start)
+        self._files = files
+        self._starts = np.cumsum([0, *(file.batch_starts[-1] for file in files)])
         self.threads = available_cpus()
-        self._validated: set[tuple[int, tuple[str, ...]]] = set()
-
-    @cached_property
-    def _batches(self) -> list[tuple[_Ipc, Any]]:
-        return [(file, batch) for file in self._ipc_files for batch in file.in_place or ()]
 
     def __len__(self) -> int:
         return int(self._starts[-1])
 
-    def _take(self, number: int, rows: Indices, names: tuple[str, ...]) -> Any:
-        batch = self._batches[number][1].select(names)
-        if (number, names) not in self._validated:  # Arrow trusts offsets when it takes rows.
-            batch.validate(full=True)
-            self._validated.add((number, names))
-        return batch.take(_as_arrow(rows - self._starts[number]))
-
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
         if not len(indices):
             return {name: self.schema[name].collate([]) for name in columns}
-        in_order = bool((indices[1:] >= indices[:-1]).all())
-        order = np.arange(len(indices)) if in_order else np.argsort(indices)
-        rows = indices[order]
-        if rows[0] < 0 or rows[-1] >= len(self):
-            raise IndexError(f"rows {rows[0]} to {rows[-1]} are not all within {len(self)} rows")
-        edges = np.searchsorted(rows, self._starts)
-        # Rows are converted once for each file, however many of its batches they come from.
-        taken: dict[_Ipc, list[int]] = {}
-        for number in np.flatnonzero(np.diff(edges)).tolist():
-            taken.setdefault(self._batches[number][0], []).append(number)
-        stored, blocks = tuple(self._columns.stored_names[name] for name in columns), []
-        for file, numbers in taken.items():
+        first, last = indices.min(), indices.max()
+        if first < 0 or last >= len(self):
+            raise IndexError(f"rows {first} to {last} are not all within {len(self)} rows")
+        stored = tuple(self._columns.stored_names[name] for name in columns)
+
+        # A part is a file, so that its rows are converted once however many batches it has.
+        def read(number: int, rows: Indices) -> Block:
+            file = self._files[number]
             with MappedFile.reading(file.mapped), file.reading():
-                parts = [self._take(n, rows[edges[n] : edges[n + 1]], stored) for n in numbers]
-                own = rows[edges[numbers[0]] : edges[numbers[-1] + 1]] - self._first_rows[file]
-                table = pa.Table.from_batches(parts)
-                blocks.append(self._columns.block(FileBatch(table, file, own), columns))
-        block: Block = concatenate(blocks)
-        if not in_order:
-            places = np.empty_like(order)
-            places[order] = np.arange(len(order))
-            block = gather(block, places)
+                return self._columns.block(FileBatch(file.take(rows, stored), file, rows), columns)
+
+        which = np.searchsorted(self._starts, indices, "right") - 1
+        block: Block = read_parts(which, indices - self._starts[which], read)
         return block

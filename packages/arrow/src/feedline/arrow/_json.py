@@ -16,7 +16,7 @@ from feedline.arrow._fields import (
     without_gaps,
 )
 from feedline.arrow._file import File
-from feedline.arrow._lines import Keys, Section, sections
+from feedline.arrow._lines import KeyOptions, Section, sections
 from feedline.arrow._partitions import data_files, partitioned
 from feedline.arrow._source import FileStream
 from feedline.arrow._to_numpy import parsed_times
@@ -37,9 +37,26 @@ def read_jsonl(
     defaults: Mapping[str, Any] | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> Dataset:
-    """A row for the object on each line, as a stream. The options are those of `read_parquet`.
+    """Read JSON Lines files, as a stream with a row for the object on each line.
 
     A key that a line lacks is null. Types are inferred from the first 256 MiB.
+
+    Args:
+        paths: A path, pattern, folder, URL or open file, or a list of them.
+        columns: The keys to read, in the order wanted. All by default.
+        types: Features or dtypes by column, or one for all, in place of the inferred types.
+        defaults: What nulls become, by column.
+        storage_options: Passed to fsspec for URLs.
+
+    Raises:
+        DataError: A line is not an object, or no type holds all of a column's values.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from feedline.arrow import read_jsonl
+        >>> _ = Path("a.jsonl").write_text('{"ids": [1, 2]}\\n{"ids": []}\\n')
+        >>> read_jsonl("a.jsonl").to_arrays()["ids"].tolist()
+        [[1, 2], []]
     """
     if columns is not None:
         columns = [columns] if isinstance(columns, str) else list(columns)
@@ -47,25 +64,27 @@ def read_jsonl(
     inputs, folders = data_files(paths, (".jsonl", ".ndjson"), storage_options)
     wanted = None if columns is None else {name.casefold() for name in columns}
     if types is None or isinstance(types, Mapping):
-        keys = Keys(wanted, {n.casefold(): as_feature(kind) for n, kind in (types or {}).items()})
+        keys = KeyOptions(
+            wanted, {n.casefold(): as_feature(kind) for n, kind in (types or {}).items()}
+        )
     else:
-        keys = Keys(wanted, {}, as_feature(types))
-    survey = _Survey(inputs, keys)
-    if not survey.complete and isinstance(types, Mapping):
-        survey.expect(types)
-    files = [_Lines(source, survey) for source in inputs]
+        keys = KeyOptions(wanted, {}, as_feature(types))
+    inferred = _InferredTypes(inputs, keys)
+    if not inferred.complete and isinstance(types, Mapping):
+        inferred.expect(types)
+    files = [_JsonFile(source, inferred) for source in inputs]
     return from_source(FileStream("read_jsonl", partitioned(files, folders), options))
 
 
-class _Survey:
+class _InferredTypes:
     """The keys and types at the start of the data."""
 
-    def __init__(self, inputs: list[Input], keys: Keys):
+    def __init__(self, inputs: list[Input], keys: KeyOptions):
         self.keys, self.complete = keys, True
         self.fields: dict[str, Any] = {}
         with closing(self._sample(inputs)) as sample:
             for number, (section, seen) in enumerate(
-                map_in_order(self._look, sample, available_cpus())
+                map_in_order(self._observe, sample, available_cpus())
             ):
                 for name in self.fields | seen:
                     before = self.fields.get(name, _absent(name) if number else seen.get(name))
@@ -81,7 +100,7 @@ class _Survey:
                 size += len(section.text)
                 yield section
 
-    def _look(self, section: Section) -> tuple[Section, dict[str, Any]]:
+    def _observe(self, section: Section) -> tuple[Section, dict[str, Any]]:
         table = section.parse(self.keys)
         return section, {
             field.name: self._seen(field, column)
@@ -154,26 +173,28 @@ def _text_for_times(path: tuple[str, ...], kind: Any) -> Any:
     return pa.string() if pa.types.is_timestamp(kind) else kind
 
 
-class _Lines(File):
+class _JsonFile(File):
     kind = "JSON Lines"
     times_are_text = True
 
-    def __init__(self, source: Input, survey: _Survey):
-        self.input, self._survey, self.names = source, survey, list(survey.fields)
-        self.schema = survey.schema
+    def __init__(self, source: Input, inferred: _InferredTypes):
+        self.input, self._inferred, self.names = source, inferred, list(inferred.fields)
+        self.schema = inferred.schema
 
     def fields(self, names: Sequence[str]) -> list[Any]:
-        return [self._survey.fields[name] for name in names]
+        return [self._inferred.fields[name] for name in names]
 
     def batches(self, names: Sequence[str]) -> Generator[Any, None, None]:
-        survey = self._survey
-        parsed = names if survey.complete else filter(survey.keys.is_wanted, self.names)
-        expected = pa.schema([_as_written(survey.fields[name]) for name in parsed])
+        inferred = self._inferred
+        parsed = names if inferred.complete else filter(inferred.keys.is_wanted, self.names)
+        expected = pa.schema([_as_written(inferred.fields[name]) for name in parsed])
 
         def parse(section: Section) -> Any:
-            table = section.parse(survey.keys, expected, "ignore" if survey.complete else "infer")
-            if not survey.complete:
-                survey.confirm(table, section)
+            table = section.parse(
+                inferred.keys, expected, "ignore" if inferred.complete else "infer"
+            )
+            if not inferred.complete:
+                inferred.confirm(table, section)
             for name in set(names).difference(table.column_names):
                 table = table.append_column(name, pa.nulls(table.num_rows))
             return table

@@ -28,7 +28,7 @@ _LONG_INTEGER = re.compile(rb"[\s:,\[-]\d{16,}[\s,\]}]")
 _NULL_FIRST, _NULL_AFTER_OBJECT = re.compile(rb"\s*null"), re.compile(rb"}\s*null")
 
 
-class Keys(NamedTuple):
+class KeyOptions(NamedTuple):
     """What the user said about keys, by their case-folded names."""
 
     wanted: set[str] | None
@@ -44,7 +44,7 @@ class Keys(NamedTuple):
     def is_declared(self, name: str) -> bool:
         return self.feature(name) is not None
 
-    def as_json(self, name: str, kind: Any) -> bool:
+    def needs_json_text(self, name: str, kind: Any) -> bool:
         """Whether values of this type are wanted as text, which Arrow would word its own way."""
         is_plain = pa.types.is_integer(kind) or kind in (pa.string(), pa.null(), pa.timestamp("s"))
         return not is_plain and isinstance(self.feature(name), Text | Bytes | Hashed)
@@ -55,8 +55,8 @@ class Section(NamedTuple):
     text: bytes
     lines_before: int
 
-    def parse(self, keys: Keys, expected: Any = None, others: str = "infer") -> Any:
-        """The lines as a table. Keys that are not wanted may be given as nulls."""
+    def parse(self, keys: KeyOptions, expected: Any = None, others: str = "infer") -> Any:
+        """Parse the lines as a table. Keys that are not wanted may be given as nulls."""
         # Before version 27, Arrow makes a row of a null that stands alone, or crashes on it.
         if _NULL_FIRST.match(self.text) or _NULL_AFTER_OBJECT.search(self.text):
             return self._parse_in_python(keys)
@@ -69,11 +69,14 @@ class Section(NamedTuple):
             table.validate(full=True)
             chunks = (chunk for column in table.columns for chunk in column.chunks)
             rounded = any(map(_has_huge_floats, chunks)) and _LONG_INTEGER.search(self.text)
-            if not (rounded or any(keys.as_json(field.name, field.type) for field in table.schema)):
+            if not (
+                rounded
+                or any(keys.needs_json_text(field.name, field.type) for field in table.schema)
+            ):
                 return table
         return self._parse_in_python(keys)
 
-    def _parse_in_python(self, keys: Keys) -> Any:
+    def _parse_in_python(self, keys: KeyOptions) -> Any:
         lines = enumerate(self.text.splitlines(), self.lines_before + 1)
         rows = {number: self._object(line, number) for number, line in lines if line.strip()}
         names = dict.fromkeys(name for row in rows.values() for name in row)
@@ -101,9 +104,9 @@ class Section(NamedTuple):
             "JSON Lines is UTF-8 text with one whole object on each line."
         )
 
-    def _column(self, name: str, rows: dict[int, dict[str, Any]], keys: Keys) -> Any:
+    def _column(self, name: str, rows: dict[int, dict[str, Any]], keys: KeyOptions) -> Any:
         values = [row.get(name) for row in rows.values()]
-        if (array := _array(values)) is not None and not keys.as_json(name, array.type):
+        if (array := _array(values)) is not None and not keys.needs_json_text(name, array.type):
             return array
         if keys.is_declared(name):  # Text holds anything, and numbers are read from it exactly.
             texts = [
@@ -143,14 +146,14 @@ def _has_huge_floats(array: Any) -> bool:
         return any(map(_has_huge_floats, array.flatten()))
     if is_list(array.type):
         return _has_huge_floats(array.flatten())
-    return array.type == pa.float64() and bool((abs(_FLOATS(array)) >= 2**53).any())
+    return array.type == pa.float64() and bool((abs(np.asarray(_FLOATS(array))) >= 2**53).any())
 
 
 _FLOATS = Converter(Tensor((), np.float64))
 
 
 def sections(source: Input) -> Generator[Section, None, None]:
-    """The file in runs of whole lines that are not all blank."""
+    """Yield the file in runs of whole lines that are not all blank."""
     held: list[bytes] = []
     lines = 0
 

@@ -46,7 +46,7 @@ def _masked(array: Any) -> Any:
         items = array.values.slice(array.offset * kind.list_size, len(array) * kind.list_size)
         return _in_rows(_masked(plain(items)), kind.list_size, is_null)
     if types.is_null(kind) or types.is_struct(kind):
-        return np.ma.masked_all(len(array))
+        return np.ma.MaskedArray(np.zeros(len(array)), True)
     if needs_spelling(kind):
         array = spelled(array)
     feature = _feature(array.type)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
 from feedline.arrow._columns import ColumnOptions
-from feedline.arrow._fields import merged, minds_gaps, observed, with_gaps, without_gaps
+from feedline.arrow._fields import gaps_change_dtype, merged, observed, with_gaps, without_gaps
 from feedline.arrow._file import File
 from feedline.arrow._partitions import data_files, partitioned
 from feedline.arrow._source import FileStream
@@ -31,7 +31,7 @@ def read_parquet(
     defaults: Mapping[str, Any] | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> Dataset:
-    """The rows of Parquet files, as a stream. Folders named `key=value` add columns.
+    """Read Parquet files, as a stream. Folders named `key=value` add columns.
 
     Args:
         paths: A path, pattern, folder, URL or open file, or a list of them.
@@ -39,14 +39,25 @@ def read_parquet(
         types: Features or dtypes by column, or one for all, in place of the stored types.
         defaults: What nulls become, by column.
         storage_options: Passed to fsspec for URLs.
+
+    Raises:
+        DataError: A file is damaged, or the files' columns do not agree.
+
+    Example:
+        >>> import pyarrow as pa
+        >>> from pyarrow.parquet import write_table
+        >>> from feedline.arrow import read_parquet
+        >>> write_table(pa.table({"age": [31, None]}), "a.parquet")
+        >>> read_parquet("a.parquet", defaults={"age": -1}).to_arrays()["age"].tolist()
+        [31, -1]
     """
     options = ColumnOptions(columns, types, defaults)
     inputs, folders = data_files(paths, (".parquet", ".pq"), storage_options)
-    files = [_Parquet(source) for source in inputs]
+    files = [_ParquetFile(source) for source in inputs]
     return from_source(FileStream("read_parquet", partitioned(files, folders), options))
 
 
-class _Parquet(File):
+class _ParquetFile(File):
     kind = "Parquet"
 
     def __init__(self, source: Input):
@@ -83,7 +94,7 @@ class _Parquet(File):
     def _field(self, declared: Any, groups: list[Any]) -> Any:
         """The statistics settle most columns. Only the row groups that they leave open are read."""
         field, is_flat = without_gaps(declared), not declared.type.num_fields
-        if not minds_gaps(field.type) or (is_flat and not declared.nullable):
+        if not gaps_change_dtype(field.type) or (is_flat and not declared.nullable):
             return field
         unsettled = []
         for number, group in enumerate(groups):

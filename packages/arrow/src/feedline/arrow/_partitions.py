@@ -26,7 +26,7 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 def data_files(
     paths: Paths, suffixes: Sequence[str], storage_options: Mapping[str, Any] | None
 ) -> tuple[list[Input], list[list[str]]]:
-    """The files, and for each the folders between it and the path that it was found by."""
+    """Find the files, and for each the folders between it and the path that it was found by."""
     found = [pair for path in listed(paths) for pair in _files_at(path, suffixes, storage_options)]
     return [source for source, _ in found], [folders for _, folders in found]
 
@@ -34,7 +34,7 @@ def data_files(
 def _files_at(
     path: Paths, suffixes: Sequence[str], storage_options: Mapping[str, Any] | None
 ) -> list[tuple[Input, list[str]]]:
-    """Without the files in a writer's own folders, such as `_temporary`."""
+    """Leave out the files in a writer's own folders, such as `_temporary`."""
     inputs = find_files(path, suffixes, None, storage_options)
     root = _root(path)
     for kind, sign in _VERSIONED.items():
@@ -49,7 +49,7 @@ def _files_at(
 
 
 def partitioned(files: Sequence[File], folders: Sequence[list[str]]) -> Sequence[File]:
-    """The files, with a column for each `key=value` folder below the one that was named."""
+    """Give the files a column for each `key=value` folder below the one that was named."""
     found = [
         {
             unquote(key): None if value == _NULL else unquote(value)
@@ -67,7 +67,7 @@ def partitioned(files: Sequence[File], folders: Sequence[list[str]]) -> Sequence
 
 
 def _root(paths: Paths) -> str | None:
-    """The folder that was named, or in which a pattern begins."""
+    """Return the folder that was named, or in which a pattern begins."""
     if not isinstance(paths, str | os.PathLike):
         return None
     text = os.path.expanduser(os.fspath(paths).removeprefix("file://"))
@@ -77,7 +77,7 @@ def _root(paths: Paths) -> str | None:
 
 
 def _folders(name: str, root: str | None) -> list[str]:
-    """The folders between `root` and the file."""
+    """Return the folders between `root` and the file."""
     if root is None:
         return []
     name, root = (re.sub(r"^\w+:/+", "/", text) for text in (name, root))

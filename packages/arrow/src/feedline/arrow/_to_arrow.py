@@ -19,7 +19,7 @@ from feedline.schema import (
     as_feature,
     feature_of,
 )
-from feedline.schema.columns import as_column, collate, flatten_text
+from feedline.schema.columns import as_column, collate, flatten_text, materialize
 
 
 def to_arrow(block: Mapping[str, Any], schema: Mapping[str, Any] | None = None) -> Any:
@@ -62,7 +62,7 @@ def _as_column(values: Any) -> Any:
         return _from_tensor(values.detach())
     if isinstance(values, list | tuple) and any(hasattr(row, "detach") for row in values):
         return collate([_as_column(row) for row in values])
-    return as_column(values)
+    return materialize(as_column(values))
 
 
 def _from_tensor(tensor: Any) -> Any:
@@ -128,7 +128,7 @@ def _scalars(column: NDArray[Any], kind: Any, nan_is_null: bool) -> Any:
     return pa.Array.from_buffers(pa.large_string(), len(values), buffers).cast(kind)
 
 
-def _struct_parts(column: Column) -> Block:
+def _struct_parts(column: Any) -> Block:
     if isinstance(column, dict):
         return column
     if isinstance(column, SparseRows):
@@ -142,8 +142,8 @@ def _struct_parts(column: Column) -> Block:
     return {"data": Ragged.from_lengths(values, shapes.prod(axis=1)), "shape": shapes}
 
 
-def _items(column: Column) -> tuple[Column, NDArray[np.int64]]:
-    """The items of all rows end to end, and where each row's begin."""
+def _items(column: Any) -> tuple[Column, NDArray[np.int64]]:
+    """Return the items of all rows end to end, and where each row's begin."""
     if isinstance(column, dict):  # A sequence of dicts is held as a dict of sequences.
         parts = {name: _items(part) for name, part in column.items()}
         offsets = next(iter(parts.values()))[1]

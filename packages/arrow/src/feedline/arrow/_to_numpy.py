@@ -6,7 +6,6 @@ Buffers are read directly: `to_numpy` gives read-only views and makes an object 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -39,10 +38,11 @@ from feedline.schema import (
     SparseRows,
     Tensor,
     Text,
+    TextColumn,
     Timestamp,
 )
 from feedline.schema.casting import cast
-from feedline.schema.columns import Indices, gather, gather_text
+from feedline.schema.columns import Indices, gather, to_byte_strings
 from feedline.schema.errors import listing
 from feedline.schema.hashing import hash_spans
 
@@ -50,9 +50,18 @@ Mask = NDArray[np.bool_] | None
 
 
 def schema_of(data: Any) -> Schema:
-    """The features of an Arrow table, record batch or schema, or those that fit several tables.
+    """Return the features that Arrow data is read as.
 
-    Integers and truth values become float64 where the data has nulls. A schema shows none.
+    Integers and truth values become float64 where the data has nulls. A schema shows no nulls.
+
+    Args:
+        data: An Arrow table, record batch or schema, or an iterable of tables that must all fit.
+
+    Example:
+        >>> import pyarrow as pa
+        >>> from feedline.arrow import schema_of
+        >>> schema_of(pa.table({"age": [31, None]}))["age"].dtype
+        dtype('float64')
     """
     if isinstance(data, pa.Schema):
         fields = list(map(without_gaps, data))
@@ -76,7 +85,21 @@ def _common_fields(tables: Iterable[Any]) -> list[Any]:
 
 
 def to_block(data: Any, schema: Mapping[str, Any] | None = None) -> Block:
-    """A writable copy of an Arrow table or record batch: of `schema`'s columns, or of all."""
+    """Copy Arrow data into a block of writable columns.
+
+    Args:
+        data: An Arrow table or record batch.
+        schema: The features of the columns to convert. By default, `schema_of(data)`.
+
+    Raises:
+        DataError: A feature cannot hold a value unchanged.
+
+    Example:
+        >>> import pyarrow as pa
+        >>> from feedline.arrow import to_block
+        >>> to_block(pa.table({"n": [1, 2]}))
+        {'n': array([1, 2])}
+    """
     features = schema_of(data) if schema is None else Schema(schema)
     block = {}
     for name, feature in features.items():
@@ -102,6 +125,8 @@ class Converter:
     """Whether nothing else will see the arrays, so that their memory can be handed on."""
     holds_ids: bool = False
     """Whether the numbers of a `ClassLabel` are ids, even where they spell a class's name."""
+    text_as_bytes: bool = False
+    """Whether text may be given as a `TextColumn`, which only a pipeline takes."""
 
     def __call__(self, array: Any) -> Column:
         try:
@@ -112,7 +137,7 @@ class Converter:
         except (pa.ArrowNotImplementedError, ValueError, AttributeError, TypeError) as error:
             raise DataError(f"it cannot be read as {self.feature!r}: {error}") from None
 
-    def _of(self, feature: Feature, array: Any) -> Column:
+    def _convert_as(self, feature: Feature, array: Any) -> Any:
         return replace(self, feature=feature)(array)
 
     def _column(self, array: Any) -> Column:
@@ -130,22 +155,39 @@ class Converter:
             return self._from_lists(array)
         if feature.shape or is_list(array.type) or isinstance(feature, Schema):
             return self._row_by_row(array)
+        if self.text_as_bytes and type(feature) is Text and is_text(array.type):
+            return self._text_column(array)
         valid = validity(array)
         return self._filled(self._scalars(array, valid), valid)
+
+    def _text_column(self, array: Any) -> TextColumn:
+        if array.null_count:
+            default = "" if self.default is None else self.feature.encode_example(self.default)
+            array = array.cast(pa.large_string()).fill_null(str(default))
+        data, offsets = _spans(array, is_text=True)
+        return TextColumn(
+            data if self.owns_buffers and data.flags.writeable else data.copy(), offsets
+        )
 
     def _from_struct(self, parts: dict[str, Any], array: Any) -> Column:
         feature, absent = self.feature, pa.nulls(len(array))
         if isinstance(feature, Schema):
-            return {name: self._of(part, parts.get(name, absent)) for name, part in feature.items()}
+            return {
+                name: self._convert_as(part, parts.get(name, absent))
+                for name, part in feature.items()
+            }
         values, counts = Tensor((None,), feature.dtype), Tensor((None,), np.int64)
         if isinstance(feature, Sparse) and parts.keys() == {"indices", "data"}:
-            data, indices = self._of(values, parts["data"]), self._of(counts, parts["indices"])
+            data, indices = (
+                self._convert_as(values, parts["data"]),
+                self._convert_as(counts, parts["indices"]),
+            )
             if not np.array_equal(data.offsets, indices.offsets):
                 raise DataError("a sparse row must have as many indices as values")
             return SparseRows.from_ragged(data, indices, feature.size)
         if None in feature.shape[1:] and parts.keys() == {"data", "shape"}:
-            data = self._of(values, parts["data"])
-            shapes = self._of(Tensor((len(feature.shape),), np.int64), parts["shape"])
+            data = self._convert_as(values, parts["data"])
+            shapes = self._convert_as(Tensor((len(feature.shape),), np.int64), parts["shape"])
             if not np.array_equal(shapes.prod(axis=1), data.lengths):
                 raise DataError("a row's values do not fill its shape")
             return Ragged(data.values, data.offsets, shapes)
@@ -154,8 +196,11 @@ class Converter:
     def _from_lists(self, array: Any) -> Column:
         feature, valid = self.feature, validity(array)
         item = getattr(feature, "feature", None) or Tensor(feature.shape[1:], feature.dtype)
-        items, length = self._of(item, array.flatten()), feature.shape[0]
-        lengths = _COUNTS(array.value_lengths())
+        length = feature.shape[0]
+        # Rows of a fixed length are an array with one more dimension, which a TextColumn lacks.
+        convert = replace(self, feature=item, text_as_bytes=self.text_as_bytes and length is None)
+        items = convert(array.flatten())
+        lengths = _counts(array.value_lengths())
         present = lengths if valid is None else lengths[valid]
         if length is not None and len(wrong := present[present != length]):
             raise DataError(f"a list of {wrong[0]} items does not fit the shape {feature.shape}")
@@ -173,18 +218,16 @@ class Converter:
         return _each_part(items, in_rows)
 
     def _scalars(self, array: Any, valid: Mask) -> NDArray[Any]:
-        """The values, with anything in the place of a null."""
+        """Convert the values, with anything in the place of a null."""
         feature, kind = self.feature, array.type
         if types.is_null(kind):
             return np.zeros(len(array), feature.dtype)
         if isinstance(feature, Hashed):
             return hash_spans(*_spans(array, is_text=False), feature.buckets)
         if isinstance(feature, Text | Tensor) and feature.dtype.kind == "T":
-            return gather_text(*_spans(array, is_text=True), np.arange(len(array)))
+            return TextColumn(*_spans(array, is_text=True)).to_array()
         if isinstance(feature, Bytes | Tensor) and feature.dtype.kind == "O":
-            data, offsets = _spans(array, is_text=False)
-            whole, ends = data.tobytes(), offsets.tolist()
-            return np.fromiter((whole[a:b] for a, b in pairwise(ends)), object, len(array))
+            return to_byte_strings(*_spans(array, is_text=False))
         if not isinstance(feature, Tensor | Timestamp | ClassLabel):
             return self._value_by_value(array)
         if is_text(kind) or is_binary(kind):
@@ -229,7 +272,7 @@ class Converter:
         values = [self.feature.encode_example(value) for value in coded.dictionary.to_pylist()]
         table = np.zeros(len(values) + 1, self.feature.dtype)
         table[:-1] = self.feature.collate(values)
-        column: NDArray[Any] = gather(table, _COUNTS(coded.indices))
+        column: NDArray[Any] = gather(table, _counts(coded.indices))
         return column
 
     def _row_by_row(self, array: Any) -> Column:
@@ -253,7 +296,11 @@ class Converter:
 
 
 _GAPS = {"f": np.nan, "c": np.nan, "M": None, "m": None, "T": "", "O": b""}
-_COUNTS = Converter(Tensor((), np.int64), default=0)
+
+
+def _counts(array: Any) -> Indices:
+    """Convert integers, with 0 for a null."""
+    return np.asarray(Converter(Tensor((), np.int64), default=0)(array))
 
 
 def _named_classes(feature: ClassLabel, values: NDArray[Any], valid: Mask) -> NDArray[Any]:
@@ -265,7 +312,7 @@ def _named_classes(feature: ClassLabel, values: NDArray[Any], valid: Mask) -> ND
 
 
 def parsed_times(texts: Any, unit: str) -> Any:
-    """The times in UTC, if all are ISO 8601 and all or none have an offset."""
+    """Return the times in UTC, if all are ISO 8601 and all or none have an offset."""
     for zone in (None, "UTC"):
         with suppress(pa.ArrowException):
             return texts.cast(pa.timestamp(unit, zone))
@@ -310,7 +357,7 @@ def _bits(buffer: Any, array: Any) -> NDArray[np.bool_]:
 
 
 def _spans(array: Any, is_text: bool) -> tuple[NDArray[np.uint8], Indices]:
-    """The bytes of the values, or of their written form, and where each starts."""
+    """Return the bytes of the values, or of their written form, and where each starts."""
     if is_text or not is_binary(array.type):
         array = array.cast(pa.large_string())
     array = array if is_text else array.cast(pa.large_binary())

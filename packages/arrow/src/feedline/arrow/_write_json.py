@@ -56,7 +56,7 @@ def _json(array: Any) -> Any:
 
 
 def _objects(members: dict[str, Any], end: str) -> Any:
-    parts = []
+    parts: list[Any] = []
     for name, texts in members.items():
         parts += [("," if parts else "{") + encode_basestring(name) + ":", texts]
     return _joined(*parts, end)

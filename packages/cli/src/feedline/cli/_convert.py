@@ -51,7 +51,7 @@ def _copy_of_pipe(path: str) -> Iterator[IO[bytes] | None]:
         return
     with open(path, "rb") as pipe, tempfile.TemporaryFile() as copy:
         shutil.copyfileobj(pipe, copy)
-        copy.raw.name = path  # Messages then name the pipe.
+        vars(copy.raw)["name"] = path  # Messages then name the pipe.
         yield copy
 
 

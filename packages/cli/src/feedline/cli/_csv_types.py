@@ -11,7 +11,6 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from feedline.cli._opening import Opened
 from feedline.core import Dataset
@@ -100,7 +99,7 @@ def _narrower_dtypes(dataset: Dataset, names: list[str]) -> dict[str, np.dtype[A
     return {name: possible[name][0] for name in names if possible[name] and name in has_values}
 
 
-def _narrowed(column: NDArray[Any], dtype: np.dtype[Any]) -> np.ma.MaskedArray[Any, Any]:
+def _narrowed(column: Any, dtype: np.dtype[Any]) -> np.ma.MaskedArray[Any, Any]:
     """Return the column as `dtype` with its gaps masked, or raise if a value would change."""
     if column.dtype.kind == "T":
         words = np.strings.lower(np.strings.strip(column))
@@ -129,7 +128,7 @@ def _first_cells(texts: Dataset) -> dict[str, list[str]]:
     for rows in (texts.take(_SAMPLE_ROWS), texts):
         for block in rows.blocks():
             for name in [name for name, found in samples.items() if not found]:
-                cells = (cell.strip() for cell in block[name].tolist())
+                cells = (cell.strip() for cell in np.asarray(block[name]).tolist())
                 samples[name] = [cell for cell in cells if cell.lower() not in _GAP_WORDS]
             if all(samples.values()):
                 return samples

@@ -32,7 +32,7 @@ def summarise(schema: Schema, blocks: Iterable[Block]) -> list[dict[str, Any]]:
     return [summary.report() for summary in summaries]
 
 
-def _merged_if_short(blocks: Iterable[Block], schema: Schema) -> Iterator[Block]:
+def _merged_if_short(blocks: Iterable[Block], schema: Schema) -> Iterator[Any]:
     """Very wide tables come in so few rows that the calls for each column would cost the most."""
     least = min(4_000_000 // len(schema), 4096) if len(schema) > 100 else 1
     held: list[Block] = []
@@ -66,11 +66,11 @@ class _Summary:
         if isinstance(column, SparseRows):
             column = column.to_ragged()[0]
         self._is_list = isinstance(column, Ragged)
-        if self._is_list:
+        if isinstance(column, Ragged):
             self._lengths.add(column.lengths)
         while isinstance(column, Ragged):
             column = column.values
-        flat = column.reshape(-1)
+        flat = np.asarray(column).reshape(-1)
         self._values += len(flat)
         for start in range(0, len(flat), _STEP):
             piece = flat[start : start + _STEP]

@@ -125,7 +125,7 @@ def _is_number(array: NDArray[Any], feature: Feature) -> bool:
     return can_format(array) and not (isinstance(feature, ClassLabel) and feature.names)
 
 
-def _without_needless_mask(array: NDArray[Any]) -> NDArray[Any]:
+def _without_needless_mask(array: Any) -> Any:
     """Return numbers as a plain array if that gives the same cells, which is quicker."""
     if not hasattr(array, "mask") or array.dtype.kind not in "biuf":
         return array

@@ -128,7 +128,9 @@ def _from_series(series: Any, merge_numbers: bool) -> NDArray[Any]:
     if array.dtype.kind in "mM":
         if not (getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None)):
             return array
-        return np.where(np.isnat(array), None, np.datetime_as_string(array, timezone="UTC"))
+        texts = np.datetime_as_string(array, timezone="UTC").astype(object)
+        texts[np.isnat(array)] = None
+        return texts
     if array.dtype.kind == "U":  # Fixed-width strings drop the NULs at their end.
         return _from_lists(_items_of(series), merge_numbers)
     if array.dtype.kind != "O" and (isinstance(dtype, np.dtype) or not _may_have_changed(array)):

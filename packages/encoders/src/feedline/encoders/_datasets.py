@@ -6,7 +6,7 @@ These are plugins, which only core loads. The rest of the package works without 
 import math
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from feedline.encoders._recordio import Piece, RecordIOWriter, describe, read_pi
 from feedline.parse.record_reader import RecordError, find_records, read_records
 from feedline.schema import Block, DataError, Schema, SparseRows, feature_of
 from feedline.schema.casting import cast, common_dtype
-from feedline.schema.columns import Indices, concatenate, gather
+from feedline.schema.columns import Indices, read_parts
 from feedline.schema.errors import unknown_column
 
 _SUFFIXES = (".rec", ".recordio", ".pbr")
@@ -106,20 +106,15 @@ class RecordTable(_Records, Table, HasTransients):
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
         if not len(indices):
             return {name: self.schema[name].collate([]) for name in columns}
-        order = np.argsort(indices)
-        ordered = indices[order]
-        if not 0 <= ordered[0] <= ordered[-1] < len(self):
+        if indices.min() < 0 or indices.max() >= len(self):
             raise IndexError(f"there are {len(self)} records")
-        cuts = np.searchsorted(ordered, self._bounds)
-        parts = [
-            self._read(number, ordered[cuts[number] : cuts[number + 1]], columns)
-            for number in np.flatnonzero(np.diff(cuts)).tolist()
-        ]
-        block: Block = gather(concatenate(parts), np.argsort(order))
+        which = np.searchsorted(self._bounds, indices, "right") - 1
+        read = partial(self._read, columns=columns)
+        block: Block = read_parts(which, indices - self._bounds[which], read)
         return block
 
-    def _read(self, number: int, indices: Indices, columns: Sequence[str]) -> Block:
-        file, rows = self._mapped[number], indices - self._bounds[number]
+    def _read(self, number: int, rows: Indices, columns: Sequence[str]) -> Block:
+        file = self._mapped[number]
         with MappedFile.reading([file]):
             try:
                 piece = read_records(file.view(), self._starts[number][rows])
@@ -154,7 +149,7 @@ def write_dataset(
 vars(write_dataset).update(writes_one_file=True)
 
 
-def _features(columns: Block, dtype: DTypeLike | None) -> Any:
+def _features(columns: dict[str, Any], dtype: DTypeLike | None) -> Any:
     (first, *others) = columns.values()
     if isinstance(first, SparseRows) and not others:
         data = cast(first.data, dtype or first.dtype)

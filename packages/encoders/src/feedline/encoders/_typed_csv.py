@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,7 @@ from feedline.parse import (
     split_row,
 )
 from feedline.schema import Block, Feature, Schema, Tensor, Timestamp
-from feedline.schema.columns import Indices
+from feedline.schema.columns import Indices, materialize
 from feedline.schema.errors import NameFinder, excerpt, listing
 from feedline.schema.gaps import GapRule
 
@@ -136,9 +137,10 @@ class _RequestParser:
         # Among more rows than the body has commas for, one is at fault. The rest need no room.
         count = len(data) // max(width - 1, 1) + 1
         rows = Rows([data], starts[:count], stops[:count])
-        block, faults = self._parser(positions, width).parse(rows)
+        parsed, faults = self._parser(positions, width).parse(rows)
         if faults:
             raise self._explain(faults[0], data, starts[faults[0].row], positions, width)
+        block: dict[str, Any] = materialize(parsed)
         for name, count in self._split_matrices.items():
             block[name] = np.stack([block.pop(f"{name}\0{i}") for i in range(count)], axis=1)
         if self._split_matrices:

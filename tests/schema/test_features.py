@@ -15,6 +15,7 @@ from feedline.schema import (
     Sparse,
     Tensor,
     Text,
+    TextColumn,
     Timestamp,
 )
 
@@ -76,3 +77,36 @@ def test_one_long_text_among_numbers_is_refused_without_a_huge_array():
         Tensor((None,)).encode_example(values)
     with pytest.raises(DataError):
         Sparse(10**6).encode_example(dict(enumerate(values)))
+
+
+@pytest.mark.parametrize(
+    ("values", "texts"),
+    [
+        (np.array([7, np.nan, -0.0, 2**53 - 1]), ["7", "", "0", str(2**53 - 1)]),
+        (np.array([-7, np.nan], np.float16), ["-7", ""]),
+        (np.array([7, 2**64 - 1], np.uint64), ["7", str(2**64 - 1)]),
+        (np.array([True, False]), ["True", "False"]),
+        (np.array([b"a", b""]), ["a", ""]),
+        (np.array(["a", None], np.dtypes.StringDType(na_object=None)), ["a", ""]),
+        (np.ma.masked_array([7, 0.5], [False, True]), ["7", ""]),
+        (TextColumn.from_array(["x", "a", ""])[1:], ["a", ""]),
+        ([2**60 + 1, 7.0, None, np.nan, b"a", "é"], [str(2**60 + 1), "7", "", "", "a", "é"]),
+        ([], []),
+    ],
+)
+def test_an_id_has_one_bucket_whatever_its_type(values, texts):
+    feature = Hashed(10**9)
+    expected = [feature.encode_example(text) for text in texts]
+    assert feature.encode_column(values).tolist() == expected
+    assert [feature.encode_example(value) for value in values] == expected
+
+
+@pytest.mark.parametrize(
+    "value", [0.5, np.inf, 2.0**53, np.float32(2**24), np.datetime64("2020-01-01"), 1j]
+)
+def test_values_that_are_no_sure_id_are_not_hashed(value):
+    with pytest.raises(DataError):
+        Hashed(10).encode_example(value)
+    for column in ([value], np.array([value])):
+        with pytest.raises(DataError):
+            Hashed(10).encode_column(column)

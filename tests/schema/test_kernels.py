@@ -366,13 +366,14 @@ def test_text_is_padded_as_strings():
 @pytest.mark.parametrize(("size", "index_type"), [(5, np.int32), (2**31 + 5, np.int64)])
 def test_to_scipy_is_a_copy_with_the_narrowest_indices(given, size, index_type):
     rows = SparseRows([1.0, 2.0, 3.0], np.array([4, 0, 1], given), [0, 2, 3], size)
-    matrix = rows.to_scipy()
+    pickled, matrix = pickle.dumps(rows), rows.to_scipy()
     assert matrix.indices.dtype == matrix.indptr.dtype == index_type
     matrix.check_format()
     matrix.sort_indices()
     assert (matrix.shape, matrix[0, 4], matrix.data.tolist()) == ((2, size), 1, [2, 1, 3])
     assert not rows.to_scipy().has_sorted_indices
     assert (rows.data.tolist(), rows.indices.tolist()) == ([1, 2, 3], [4, 0, 1])
+    assert pickle.dumps(rows) == pickled
     assert rows[:1].indices.dtype == rows[0].indices.dtype == np.int64
     with pytest.raises(ValueError, match="indices must lie"):
         SparseRows([1.0], np.array([-(2**31)], given), [0, 1], size)

@@ -1,22 +1,15 @@
 """Features, schemas, and the column types that feedline's packages exchange."""
 
+from feedline.schema._categories import ClassLabel, Hashed
 from feedline.schema._csr import SparseRow, SparseRows
-from feedline.schema._features import (
-    Bytes,
-    ClassLabel,
-    Feature,
-    Hashed,
-    Spec,
-    Tensor,
-    Text,
-    Timestamp,
-)
+from feedline.schema._features import Bytes, Feature, Spec, Tensor, Text
 from feedline.schema._image import Image, LabeledImage
 from feedline.schema._media import Audio, BBox, ByteText, EncodedText
 from feedline.schema._ragged import Ragged
 from feedline.schema._schema import FeatureLike, Schema, Sequence, as_feature, feature_of
 from feedline.schema._sparse import Sparse
 from feedline.schema._text import TextColumn
+from feedline.schema._timestamp import Timestamp
 from feedline.schema.columns import Block, Column
 from feedline.schema.errors import DataError, FeedlineError
 

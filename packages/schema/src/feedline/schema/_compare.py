@@ -39,7 +39,7 @@ def factorize(column: NDArray[Any] | TextColumn) -> tuple[Indices, int]:
 
 
 def missing_rows(column: Any) -> NDArray[np.bool_]:
-    """For each row of a column or block, whether it holds NaN, NaT, None, or empty text or bytes."""
+    """Whether each row of a column or block holds NaN, NaT, None, or empty text or bytes."""
     missing: NDArray[np.bool_]
     if isinstance(column, list):
         return missing_rows(collate(column))

@@ -168,6 +168,16 @@ class SparseRows(SpanColumn):
         """
         return gather(self, indices)
 
+    def __getstate__(self) -> tuple[None, dict[str, Any]]:
+        """The same whether or not `indices` has been read, since cache keys are made from it."""
+        indices = self._indices.astype(np.int64, copy=False)
+        return None, {
+            "data": self.data,
+            "indices": indices,
+            "indptr": self.indptr,
+            "size": self.size,
+        }
+
     def __repr__(self) -> str:
         return f"SparseRows(shape={self.shape}, dtype={self.dtype}, stored={len(self.data)})"
 

@@ -2,27 +2,28 @@
 
 import operator
 from collections.abc import Iterable
-from contextlib import suppress
-from functools import cached_property
+from copy import copy
 from inspect import signature
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from feedline.schema.casting import TEXT, as_array, cast
-from feedline.schema.columns import Column, collate, flatten_text, rows_of
-from feedline.schema.errors import DataError, excerpt, listing
-from feedline.schema.hashing import hash_spans
-
-if TYPE_CHECKING:  # Few features have rules, and dataclasses are slow to define.
-    from feedline.schema.gaps import GapRule
+from feedline.schema.columns import Column, collate, rows_of
+from feedline.schema.errors import DataError, excerpt
+from feedline.schema.gaps import GapRule
 
 Shape: TypeAlias = tuple[int | None, ...]
 
 
 class Spec(NamedTuple):
-    """The shape and dtype of a value. `None` is a dimension that varies."""
+    """The shape and dtype of a value, or of a batch.
+
+    Args:
+        shape: The size of each dimension. `None` is one that varies.
+        dtype: The NumPy dtype.
+    """
 
     shape: Shape
     dtype: np.dtype[Any]
@@ -36,20 +37,34 @@ def _is_built_in(kind: type) -> bool:
 
 
 class Feature:
-    """The type of a column. A subclass is saved to JSON under its class name."""
+    """The type of a column. A subclass is saved to JSON under its class name.
+
+    A subclass gives `shape`, `dtype` and `encode_example`. If its constructor takes arguments, it
+    also gives `arguments`.
+
+    Example:
+        >>> from feedline.schema import Feature
+        >>> class Percent(Feature):
+        ...     dtype = float
+        ...     def encode_example(self, value):
+        ...         return float(value.removesuffix("%")) / 100
+        >>> Percent().encode_example("25%")
+        0.25
+    """
 
     shape: Shape = ()
     dtype: np.dtype[Any] = np.dtype(object)
-    gaps: tuple["GapRule", ...] = ()
+    gaps: tuple[GapRule, ...] = ()
     """How `decode` reads gaps: by one rule, or by one for each value of a row."""
+    _read_in_bulk: ClassVar[bool] = False
     _kinds: ClassVar[dict[str, type["Feature"]]] = {}
 
     def __init_subclass__(cls) -> None:
         if isinstance(vars(cls).get("dtype"), type | str):
             cls.dtype = Tensor((), cls.dtype).dtype
-        base = next(kind for kind in cls.__mro__ if _is_built_in(kind))
-        codes_otherwise = any(getattr(cls, name) is not getattr(base, name) for name in _CODING)
-        if codes_otherwise and base is not Feature and issubclass(base, _READ_IN_BULK):
+        base: Any = next(kind for kind in cls.__mro__ if _is_built_in(kind))
+        overrides_coding = any(getattr(cls, name) is not getattr(base, name) for name in _CODING)
+        if overrides_coding and base._read_in_bulk:
             raise TypeError(
                 f"readers convert a {base.__name__} column in bulk, and would skip the "
                 f"encoding or decoding of {cls.__name__}. Subclass Feature, and give it a dtype."
@@ -59,78 +74,120 @@ class Feature:
             Feature._kinds[cls.__name__] = cls
 
     def encode_example(self, value: Any) -> Any:
-        """Check one value and return it in its stored form, or raise `DataError`."""
+        """Check one value, and return it in its stored form.
+
+        Args:
+            value: The value in one row.
+
+        Raises:
+            DataError: If the value does not fit.
+        """
         raise NotImplementedError
 
     def decode_example(self, stored: Any) -> Any:
-        """Turn a stored value into the one that training code gets."""
+        """Turn a stored value into the one that training code gets.
+
+        Args:
+            stored: What `encode_example` returned.
+        """
         return stored
 
     def collate(self, values: list[Any]) -> Column:
-        """One column, as training code gets it, from values that `encode_example` returned."""
+        """Make one column, as training code gets it, from the values of its rows.
+
+        Args:
+            values: What `encode_example` returned for each row.
+        """
         if (stored := self.stored()) is not self:
             return self.decode_column(stored.collate(values))
         return self._column_of(values)
 
+    def _collated(self, values: list[Any]) -> Column:
+        column: Column = collate(values, self.shape, self.dtype)
+        return column
+
     def _column_of(self, values: list[Any]) -> Column:
-        column = collate(values, self.shape, self.dtype)
+        column = self._collated(values)
         if isinstance(column, np.ndarray) and self.dtype not in (column.dtype, object):
             return cast(column, self.dtype)
         return column
 
     def stored(self) -> "Feature":
-        """The feature of what `encode_example` returns, where that is another type or shape."""
+        """Return the feature of what `encode_example` returns, which may be this one."""
         decodes = type(self).decode_example is not Feature.decode_example
         return Tensor(self.shape, self.dtype) if decodes else self
 
     def decode_column(self, stored: Column) -> Column:
-        """`decode_example` for a whole column of the stored feature."""
+        """Do what `decode_example` does, for a whole column.
+
+        Args:
+            stored: A column of the feature that `stored()` returns.
+        """
         if type(self).decode_example is Feature.decode_example:
             return stored
         return self._column_of([self.decode_example(value) for value in rows_of(stored)])
 
     def spec(self, leading: Shape = ()) -> Any:
-        """The `Spec` of a value, or of a batch of them with `leading` dimensions."""
+        """Return the `Spec` of a value, or of a batch of them.
+
+        Args:
+            leading: The batch dimensions, which go before the shape of a value.
+        """
         return Spec((*leading, *self.shape), self.dtype)
 
     def arguments(self) -> dict[str, Any]:
-        """What the constructor needs to make this feature again, as JSON values."""
+        """Return what the constructor needs to make this feature again, as JSON values."""
         return {}
 
     @classmethod
     def from_arguments(cls, arguments: dict[str, Any]) -> Self:
+        """Make a feature of this class again.
+
+        Args:
+            arguments: What `arguments` returned.
+        """
         if cls.arguments is Feature.arguments and signature(cls).parameters:
             raise DataError(f"{cls.__name__} was saved without its arguments; define arguments()")
         return cls(**arguments)
 
     def to_dict(self) -> dict[str, Any]:
+        """Describe this feature in JSON values, for `from_dict`."""
         gaps = {"gap_rules": [rule.to_dict() for rule in self.gaps]} if self.gaps else {}
         return {"type": type(self).__name__, **self.arguments(), **gaps}
 
-    def with_gaps(self, rules: Iterable["GapRule"]) -> Self:
-        """A copy whose `gaps` are these rules: none, one, or one for each value of a row."""
-        from copy import copy
+    def with_gaps(self, rules: Iterable[GapRule]) -> Self:
+        """Return a copy that reads missing values by other rules.
 
+        Args:
+            rules: No rule, one for the column, or one for each value of a row.
+
+        Raises:
+            DataError: If the number of rules does not fit the shape.
+        """
         feature, given = copy(self), tuple(rules)
         if len(given) > 1 and len(given) != np.prod([size or 0 for size in self.shape]):
             raise DataError(f"{len(given)} rules for gaps do not fit the shape {self.shape}")
         feature.gaps = tuple(map(self._with_plain_default, given)) if any(given) else ()
         return feature
 
-    def _with_plain_default(self, rule: "GapRule") -> "GapRule":
+    def _with_plain_default(self, rule: GapRule) -> GapRule:
         """The default in a form that JSON keeps, and that reads the same in a request."""
-        if (default := rule.default) is None:
-            return rule
-        if isinstance(self, ClassLabel) and self.names:
-            default = self.int2str(int(self.encode_example(default)))
-        elif self.dtype.kind in "MT" and not self.shape:
-            default = self.encode_example(default)
-        return rule.with_default(default)
+        return rule if rule.default is None else rule.with_default(self._plain(rule.default))
+
+    def _plain(self, default: Any) -> Any:
+        is_time_or_text = self.dtype.kind in "MT" and not self.shape
+        return self.encode_example(default) if is_time_or_text else default
 
     @staticmethod
     def from_dict(description: dict[str, Any]) -> "Feature":
-        from feedline.schema.gaps import GapRule
+        """Make a feature of any class from its description.
 
+        Args:
+            description: What `to_dict` returned.
+
+        Raises:
+            DataError: If no feature class of that name has been imported.
+        """
         arguments = dict(description)
         kind, rules = arguments.pop("type"), arguments.pop("gap_rules", ())
         if kind not in Feature._kinds:
@@ -152,12 +209,24 @@ class Feature:
 
 
 class Tensor(Feature):
-    """An array of a fixed dtype. A dimension given as `None` may differ from row to row."""
+    """An array of a fixed dtype, or one number.
+
+    Args:
+        shape: The size of each dimension. One given as `None` may differ from row to row.
+        dtype: The NumPy dtype, or `str` or `bytes`.
+
+    Example:
+        >>> from feedline.schema import Tensor
+        >>> Tensor((None,), "int8").encode_example([1, 2])
+        array([1, 2], dtype=int8)
+    """
+
+    _read_in_bulk = True
 
     def __init__(self, shape: Iterable[int | None] | int = (), dtype: DTypeLike = np.float32):
         sizes = shape if isinstance(shape, Iterable) else [shape]
         self.shape = tuple(
-            None if size in (None, -1) else _count(size, "a size", 0) for size in sizes
+            None if size in (None, -1) else checked_count(size, "a size", 0) for size in sizes
         )
         given = np.dtype(dtype)
         self.dtype = TEXT if given.kind in "UT" else given.newbyteorder("=")
@@ -167,6 +236,14 @@ class Tensor(Feature):
             raise TypeError(f"{given} is a structured dtype; declare a dict of features")
 
     def encode_example(self, value: Any) -> Any:
+        """Return a value as an array of this dtype. Numbers may round to the nearest float.
+
+        Args:
+            value: An array, nested lists or a number.
+
+        Raises:
+            DataError: If the value does not fit.
+        """
         try:
             array = as_array(value)
         except DataError:
@@ -182,7 +259,7 @@ class Tensor(Feature):
         return cast(array, self.dtype)[()]
 
     def _column_of(self, values: list[Any]) -> Column:
-        return collate(values, self.shape, self.dtype)
+        return self._collated(values)
 
     def arguments(self) -> dict[str, Any]:
         return {"shape": list(self.shape), "dtype": dtype_name(self.dtype)}
@@ -195,8 +272,17 @@ class Text(Feature):
     """A string. Columns are NumPy `StringDType` arrays."""
 
     dtype = TEXT
+    _read_in_bulk = True
 
     def encode_example(self, value: Any) -> str:
+        """Return a value as `str`.
+
+        Args:
+            value: Text, or its bytes in UTF-8.
+
+        Raises:
+            DataError: If it is anything else.
+        """
         try:
             if isinstance(value, str | bytes):
                 return (value if isinstance(value, bytes) else value.encode()).decode()
@@ -210,171 +296,28 @@ class Text(Feature):
 class Bytes(Feature):
     """A byte string. Columns are object arrays of `bytes`."""
 
+    _read_in_bulk = True
+
     def encode_example(self, value: Any) -> bytes:
+        """Return a value as `bytes`.
+
+        Args:
+            value: Bytes, or text, which is encoded as UTF-8.
+
+        Raises:
+            DataError: If it is anything else.
+        """
         if isinstance(value, bytes | bytearray | memoryview):
             return bytes(value)
         return Text().encode_example(value).encode()
-
-
-class ClassLabel(Feature):
-    """One of a fixed set of classes, as an int64 id. Give `names` or `num_classes`."""
-
-    dtype = np.dtype(np.int64)
-
-    def __init__(self, names: Iterable[str] | None = None, num_classes: int | None = None):
-        if isinstance(names, str | int):
-            raise TypeError("names is a list of strings; for a count, pass num_classes=")
-        self.names = None if names is None else [str(name) for name in names]
-        self._ids = {name: number for number, name in enumerate(self.names or ())}
-        if self.names is None:
-            if num_classes is None:
-                raise TypeError("ClassLabel needs names= or num_classes=")
-            self.num_classes = _count(num_classes, "num_classes", 1)
-            return
-        self.num_classes = len(self.names)
-        if len(self._ids) != self.num_classes or not self.names:
-            raise ValueError(f"class names must exist and differ, got {listing(self.names)}")
-        if num_classes not in (None, self.num_classes):
-            raise ValueError(f"num_classes is {num_classes} but there are {self.num_classes} names")
-
-    def str2int(self, name: str) -> int:
-        if self.names is None and name.isdecimal():
-            return int(self.encode_example(int(name)))
-        if name not in self._ids:
-            known = listing(self.names or range(self.num_classes))
-            raise DataError(f"{excerpt(name)} is not one of the classes {known}")
-        return self._ids[name]
-
-    def int2str(self, number: int) -> str:
-        checked = int(self.encode_example(number))
-        return self.names[checked] if self.names else str(checked)
-
-    def encode_example(self, value: Any) -> np.int64:
-        if isinstance(value, str | bytes):
-            return np.int64(self.str2int(Text().encode_example(value)))
-        number: np.int64 = _INTEGER.encode_example(value)
-        if not 0 <= number < self.num_classes:
-            raise DataError(f"class {number} is outside 0 to {self.num_classes - 1}")
-        return number
-
-    @cached_property
-    def ids_by_value(self) -> dict[Any, int]:
-        """The classes whose names spell a number or a truth value."""
-        ids: dict[Any, int] = {}
-        for name, number in self._ids.items():
-            if name.lower() in ("true", "false"):
-                ids[name.lower()] = number
-            with suppress(ValueError):
-                value = int(name) if name.lstrip("-").isdecimal() else float(name)
-                if "_" not in name and value == value and (value not in ids or name == str(value)):
-                    ids[value] = number
-        return ids
-
-    @cached_property
-    def _names_hide_ids(self) -> bool:
-        ids = range(self.num_classes)
-        numbers = ((v, n) for v, n in self.ids_by_value.items() if not isinstance(v, str))
-        return any(v != n and v % 1 == 0 and int(v) in ids for v, n in numbers)
-
-    def id_in_data(self, value: Any) -> Any:
-        """A number in a file or a request is the class of that name, as it is in CSV.
-
-        Other numbers are ids, unless that would give one number two meanings.
-        """
-        if isinstance(value, bool | np.bool_) and str(value).lower() in self.ids_by_value:
-            return self.ids_by_value[str(value).lower()]
-        if not isinstance(value, int | float | np.number | np.bool_):
-            return value
-        if value in self.ids_by_value:
-            return self.ids_by_value[value]
-        return self.str2int(str(value)) if self._names_hide_ids and value != -1 else value
-
-    def arguments(self) -> dict[str, Any]:
-        return {"names": self.names} if self.names else {"num_classes": self.num_classes}
-
-
-class Hashed(Feature):
-    """A category as an int64 bucket: `(XXH64(utf8, seed=0) * buckets) >> 64`, in every release."""
-
-    dtype = np.dtype(np.int64)
-
-    def __init__(self, buckets: int):
-        self.buckets = _count(buckets, "buckets", 1)
-
-    def encode_example(self, value: Any) -> np.int64:
-        """The bucket of text or bytes. An integer counts as its digits, and `None` as empty."""
-        if value is None:
-            value = ""
-        data = Bytes().encode_example(str(value) if isinstance(value, int | np.integer) else value)
-        return np.int64(hash_spans(data, np.array([0, len(data)]), self.buckets)[0])
-
-    def encode_column(self, texts: Iterable[str]) -> NDArray[np.int64]:
-        """The buckets of an array or list of strings, in its shape."""
-        array = np.asarray(texts, TEXT)
-        return hash_spans(*flatten_text(array), self.buckets).reshape(array.shape)
-
-    def arguments(self) -> dict[str, Any]:
-        return {"buckets": self.buckets}
-
-
-class Timestamp(Feature):
-    """A point in time as datetime64, in UTC where the text gives an offset.
-
-    `format` is a `strptime` pattern; without one, text is ISO 8601.
-    """
-
-    def __init__(self, format: str | None = None, unit: str = "us"):
-        if unit not in ("D", "s", "ms", "us", "ns"):
-            raise ValueError(f"unit must be 'D', 's', 'ms', 'us' or 'ns', got {unit!r}")
-        self.format, self.unit = format, unit
-        self.dtype = np.dtype(f"datetime64[{unit}]")
-
-    def encode_example(self, value: Any) -> Any:
-        from datetime import UTC, date, datetime
-
-        nanoseconds = 0
-        if isinstance(value, str | bytes):
-            text = Text().encode_example(value).strip()
-            value, nanoseconds = self._parse(text) if text else (None, 0)
-        if value is None:
-            return np.array("NaT", self.dtype)[()]
-        if isinstance(value, datetime) and value.tzinfo:
-            value = value.astimezone(UTC).replace(tzinfo=None)
-        if not isinstance(value, date | np.datetime64):
-            raise DataError(f"{excerpt(value)} is not a timestamp")
-        moment = cast(np.array(np.datetime64(value)), self.dtype)[()]
-        if nanoseconds and self.unit != "ns":
-            raise DataError(f"{value} is followed by nanoseconds; declare Timestamp(unit='ns')")
-        return moment + np.timedelta64(nanoseconds, "ns") if nanoseconds else moment
-
-    def _parse(self, text: str) -> tuple[Any, int]:
-        """The time that `text` names, and the nanoseconds that Python's datetime leaves out."""
-        import re
-        from datetime import datetime
-
-        try:
-            if self.format:
-                return datetime.strptime(text, self.format), 0
-            finer = re.search(r"[.,]\d{6}(\d{1,3})", text)
-            return datetime.fromisoformat(text), int(finer[1].ljust(3, "0")) if finer else 0
-        except ValueError:
-            expected = f"the format {self.format!r}" if self.format else "ISO 8601"
-            raise DataError(f"{excerpt(text)} is not a timestamp in {expected}") from None
-
-    def arguments(self) -> dict[str, Any]:
-        return {"format": self.format, "unit": self.unit}
 
 
 def dtype_name(dtype: np.dtype[Any]) -> str:
     return "str" if dtype.kind == "T" else dtype.name
 
 
-def _count(value: Any, what: str, least: int) -> int:
+def checked_count(value: Any, what: str, least: int) -> int:
     number = operator.index(value)
     if not least <= number < 2**63:
         raise ValueError(f"{what} must be between {least} and 2**63 - 1, got {number}")
     return number
-
-
-_INTEGER = Tensor((), np.int64)
-_READ_IN_BULK = Bytes, ClassLabel, Hashed, Tensor, Text, Timestamp

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from numpy.typing import ArrayLike
 
@@ -10,13 +10,13 @@ _Data = TypeVar("_Data")
 class Locator:
     def __init__(self, lengths: ArrayLike) -> None: ...
 
-class Gatherer:
+class Gatherer(Generic[_Data]):
     def __init__(
         self,
-        parts: list[Any],
+        parts: list[_Data],
         by_part: Callable[[list[Any], Indices, Indices, bool], Any] | None = None,
     ) -> None: ...
-    def take(self, which: Indices, indices: Indices) -> Any: ...
-    def take_joined(self, locator: Locator, indices: Indices) -> Any: ...
+    def take(self, which: Indices, indices: Indices) -> _Data: ...
+    def take_joined(self, locator: Locator, indices: Indices) -> _Data: ...
 
 def gather(column: _Data, indices: Indices) -> _Data: ...

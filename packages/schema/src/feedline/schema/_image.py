@@ -7,18 +7,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from feedline.schema._features import Bytes, ClassLabel, Feature, Tensor
+from feedline.schema._categories import ClassLabel
+from feedline.schema._features import Bytes, Feature, Tensor
+from feedline.schema._pixels import ids_of, opened, read_ids, read_pixels, with_channels
+from feedline.schema._png import encode_png
 from feedline.schema._ragged import Ragged
 from feedline.schema.casting import cast
-from feedline.schema.columns import Column, collate
+from feedline.schema.columns import Column, rows_of
 from feedline.schema.errors import DataError, excerpt
 
 
 class Image(Feature):
-    """Pixels of shape (height, width, channels), where `None` may differ from row to row.
+    """An image, stored as a file and given to training code as pixels.
 
-    A file is converted to the declared channels and depth, and never resized. `dtype` is uint8,
-    uint16, or float32 with one channel. With `upright`, a photo is turned as its EXIF tag says.
+    A file is converted to the declared channels and depth, and never resized.
+
+    Args:
+        shape: Height, width and channels. One given as `None` may differ from row to row.
+        dtype: uint8, uint16, or float32 with one channel.
+        upright: Whether to turn a photo as its EXIF tag says.
+
+    Example:
+        >>> import numpy as np
+        >>> from feedline.schema import Image
+        >>> file = Image().encode_example(np.zeros((2, 4, 3), np.uint8))
+        >>> Image().decode_example(file).shape
+        (2, 4, 3)
     """
 
     def __init__(
@@ -36,9 +50,14 @@ class Image(Feature):
             raise ValueError(f"an image is uint8, uint16 or one channel of float32, not {dtype}")
 
     def encode_example(self, value: Any) -> bytes:
-        """A file's bytes, `Path` or open file is kept as it is. Pixels become a lossless PNG."""
-        from feedline.schema._pixels import with_channels
+        """Return the bytes of an image file. A file stays as it is, and pixels become a PNG.
 
+        Args:
+            value: A file's bytes, its `Path`, an open file, an array of pixels or a Pillow image.
+
+        Raises:
+            DataError: If it is no image, or does not fit the shape.
+        """
         if isinstance(value, os.PathLike):
             with open(value, "rb") as file:
                 return self._checked(file.read(), f"{os.fspath(value)}: ")
@@ -59,17 +78,18 @@ class Image(Feature):
         return self.as_pngs([pixels])[0]
 
     def as_pngs(self, images: Iterable[NDArray[Any]], compress: bool = True) -> list[bytes]:
-        """The stored form of images that are known to fit."""
-        from feedline.schema._png import encode_png
+        """Return the stored form of images that are known to fit.
 
+        Args:
+            images: Arrays of pixels, in this feature's shape and dtype.
+            compress: Whether to make the files smaller, which takes longer.
+        """
         if self._is_float:
             images = (np.ascontiguousarray(pixels, "<f4").view(np.uint8) for pixels in images)
         return [encode_png(pixels, compress) for pixels in images]
 
     def _checked(self, data: bytes, place: str = "") -> bytes:
         """Only the header is read, so that preparing is as fast as copying."""
-        from feedline.schema._pixels import opened
-
         try:
             with opened(data) as image:
                 if not self.upright:
@@ -97,8 +117,6 @@ class Image(Feature):
         return images
 
     def _read(self, files: Iterable[bytes]) -> Iterator[NDArray[Any]]:
-        from feedline.schema._pixels import read_pixels
-
         channels, deep = 4 if self._is_float else self.shape[2], self.dtype != np.uint8
         for file in files:
             pixels = read_pixels(file, channels, self.upright, deep)
@@ -115,9 +133,9 @@ class Image(Feature):
         return Bytes()
 
     def decode_column(self, stored: Column) -> Column:
-        images = self._decoded(stored)
+        images = self._decoded(rows_of(stored))
         if not images or None not in self.shape[1:]:
-            return collate(images, self.shape, self.dtype)
+            return self._collated(images)
         return Ragged.from_lengths(
             np.concatenate(images, axis=None), [i.size for i in images], [i.shape for i in images]
         )
@@ -131,6 +149,12 @@ class LabeledImage(Image):
     """An image whose pixels are class ids, such as a segmentation mask.
 
     With one channel, the ids are the numbers that the file stores, or the indices of its palette.
+
+    Args:
+        shape: Height, width and channels. One given as `None` may differ from row to row.
+        dtype: uint8, uint16, or float32 with one channel.
+        names: The name of each class, in the order of the ids.
+        num_classes: How many classes there are, if they have no names.
     """
 
     def __init__(
@@ -145,15 +169,11 @@ class LabeledImage(Image):
         self.names, self.num_classes = self.label.names, self.label.num_classes
 
     def encode_example(self, value: Any) -> bytes:
-        from feedline.schema._pixels import ids_of
-
         if hasattr(value, "getbands") and self.shape[2] == 1:
             value = ids_of(np.atleast_3d(value))
         return super().encode_example(value)
 
     def _read(self, files: Iterable[bytes]) -> Iterator[NDArray[Any]]:
-        from feedline.schema._pixels import read_ids
-
         if self.shape[2] != 1 or self._is_float:
             return super()._read(files)
         return (cast(read_ids(file), self.dtype) for file in files)

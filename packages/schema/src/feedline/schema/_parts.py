@@ -1,7 +1,7 @@
 """Gathering rows that lie in several parts: files, chunks, or the inputs of a stage."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -12,15 +12,17 @@ from feedline.schema._slicing import split_rows
 from feedline.schema._spans import Indices
 from feedline.schema.errors import DataError
 
+_Data = TypeVar("_Data")
 
-class Parts:
+
+class Parts(Generic[_Data]):
     """Columns or blocks that are read as one, without being joined.
 
     All the work for each part is done here, so a call costs the same for any number of them.
     Threads can share it. Results equal those of `gather(concatenate(parts), ...)`.
     """
 
-    def __init__(self, parts: Sequence[Any]):
+    def __init__(self, parts: Sequence[_Data]):
         self._parts = list(parts)
         if not self._parts:
             raise ValueError("there must be at least one part")
@@ -28,11 +30,11 @@ class Parts:
         self._gatherer = Gatherer(self._parts, _gather_part_by_part)
         self._locator = Locator(lengths)
 
-    def take(self, which: Indices, indices: Indices) -> Any:
+    def take(self, which: Indices, indices: Indices) -> _Data:
         """A copy in which row `i` is row `indices[i]` of part `which[i]`."""
         return self._gatherer.take(which, indices)
 
-    def take_joined(self, indices: Indices) -> Any:
+    def take_joined(self, indices: Indices) -> _Data:
         """A copy of the rows `indices`, which count through the parts laid end to end."""
         return self._gatherer.take_joined(self._locator, indices)
 
@@ -57,13 +59,13 @@ def group_rows(which: Indices, count: int) -> tuple[Indices, Indices]:
     return order, offsets
 
 
-def interleave(parts: Sequence[Any], which: Indices) -> Any:
+def interleave(parts: Sequence[_Data], which: Indices) -> _Data:
     """A copy in which row `i` is the next unused row of `parts[which[i]]`."""
     gatherer = Gatherer(list(parts), _gather_part_by_part)
     return gatherer.take(which, ranks_in_groups(which, len(parts)))
 
 
-def read_parts(which: Indices, indices: Indices, read: Callable[[int, Indices], Any]) -> Any:
+def read_parts(which: Indices, indices: Indices, read: Callable[[int, Indices], _Data]) -> _Data:
     """A column or block in which row `i` is row `indices[i]` of part `which[i]`.
 
     `read(part, own_indices)` is called once for each part that is used, in rising order. If there
@@ -92,7 +94,7 @@ def read_parts(which: Indices, indices: Indices, read: Callable[[int, Indices], 
     return Gatherer(parts, _gather_part_by_part).take_joined(Locator(np.diff(bounds)), places)
 
 
-def _read_exactly(read: Callable[[int, Indices], Any], part: int, indices: Indices) -> Any:
+def _read_exactly(read: Callable[[int, Indices], _Data], part: int, indices: Indices) -> _Data:
     rows = read(part, indices)
     has_columns = not isinstance(rows, dict) or bool(rows)
     if has_columns and row_count(rows) != len(indices):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -26,13 +26,9 @@ def row_count(column: Any) -> int:
 
 def slice_rows(column: _Data, start: int, stop: int) -> _Data:
     """A view of consecutive rows."""
-    rows: Any = column
-    if isinstance(rows, dict):
-        rows = {name: slice_rows(part, start, stop) for name, part in rows.items()}
-    else:
-        rows = rows[start:stop]
-    sliced: _Data = rows
-    return sliced
+    if isinstance(column, dict):
+        return cast(_Data, {name: slice_rows(part, start, stop) for name, part in column.items()})
+    return cast(_Data, cast(Any, column)[start:stop])
 
 
 def rows_of(column: Any) -> list[Any]:
@@ -43,15 +39,17 @@ def rows_of(column: Any) -> list[Any]:
     return list(column)
 
 
-def concatenate(parts: Sequence[Any]) -> Any:
+def concatenate(parts: Sequence[_Data]) -> _Data:
     """The rows of all parts in turn. Parts of unlike dtype or shape give a list of rows.
 
     So joining never changes a row, and no result depends on where blocks happened to be cut.
     Text gives a `TextColumn` if any part is one.
     """
-    if len(parts) == 1:
-        return parts[0]
-    alike = unify(list(parts))
+    return parts[0] if len(parts) == 1 else cast(_Data, _concatenate(list(parts)))
+
+
+def _concatenate(parts: list[Any]) -> Any:
+    alike = unify(parts)
     first = None if alike is None else alike[0]
     if isinstance(first, dict):
         return {name: concatenate([part[name] for part in parts]) for name in first}
@@ -64,7 +62,8 @@ def concatenate(parts: Sequence[Any]) -> Any:
 
 def _concatenate_spans(parts: list[SpanColumn]) -> SpanColumn:
     offsets = np.zeros(sum(len(part) for part in parts) + 1, np.int64)
-    used_items, shapes = [], []
+    used_items = []
+    shapes: list[Any] = []
     row = 0
     for part in parts:
         ends, items, own_shapes = part._buffers()

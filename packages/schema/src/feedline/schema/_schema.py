@@ -6,9 +6,11 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from feedline.schema._csr import SparseRows
-from feedline.schema._features import Bytes, Feature, Shape, Tensor, Text, Timestamp
+from feedline.schema._features import Bytes, Feature, Shape, Tensor, Text
 from feedline.schema._ragged import Ragged
 from feedline.schema._sparse import Sparse
+from feedline.schema._text import materialize
+from feedline.schema._timestamp import Timestamp
 from feedline.schema.columns import Block, Column, Indices, collate, concatenate, row_count, rows_of
 from feedline.schema.errors import DataError, excerpt, listing, unknown_column
 
@@ -19,7 +21,19 @@ JSON_VERSION = 1
 
 
 class Schema(Feature, Mapping[str, Feature]):
-    """An ordered mapping from column names to features. It nests as a feature of its own."""
+    """An ordered mapping from column names to features. It nests as a feature of its own.
+
+    Args:
+        columns: For each column a feature, a NumPy dtype, `str`, `bytes`, or a dict of these.
+
+    Example:
+        >>> from feedline.schema import Schema
+        >>> schema = Schema({"age": "int32", "name": str})
+        >>> schema
+        Schema({'age': Tensor((), int32), 'name': Text()})
+        >>> Schema.from_json(schema.to_json()) == schema
+        True
+    """
 
     def __init__(self, columns: Mapping[str, FeatureLike] | None = None):
         self._columns: dict[str, Feature] = {}
@@ -29,7 +43,13 @@ class Schema(Feature, Mapping[str, Feature]):
     def add_column(
         self, name: str, dtype_or_feature: FeatureLike, shape: Iterable[int | None] | None = None
     ) -> None:
-        """Append a column. With `shape`, it is a `Tensor` of the given dtype."""
+        """Append a column.
+
+        Args:
+            name: Its name, which must be new.
+            dtype_or_feature: A feature, a NumPy dtype, `str`, `bytes`, or a dict of these.
+            shape: If given, the column is a `Tensor` of this shape and the given dtype.
+        """
         if not isinstance(name, str):
             raise TypeError(f"column names are strings, got {name!r}")
         if name in self._columns:
@@ -49,6 +69,12 @@ class Schema(Feature, Mapping[str, Feature]):
         return name in self._columns
 
     def get(self, name: str, default: Any = None) -> Any:
+        """Return the feature of a column.
+
+        Args:
+            name: The name of the column.
+            default: What to return if there is no such column.
+        """
         return self._columns.get(name, default)
 
     def __iter__(self) -> Iterator[str]:
@@ -58,6 +84,14 @@ class Schema(Feature, Mapping[str, Feature]):
         return len(self._columns)
 
     def encode_example(self, value: Any) -> dict[str, Any]:
+        """Check one row, and return it in its stored form.
+
+        Args:
+            value: A dict with exactly the schema's columns.
+
+        Raises:
+            DataError: If a column is missing or unknown, or a value does not fit.
+        """
         if not isinstance(value, Mapping) or value.keys() != self.keys():
             found = listing(value) if isinstance(value, Mapping) else excerpt(value)
             raise DataError(f"expected a dict with the keys {listing(self)}, got {found}")
@@ -79,7 +113,8 @@ class Schema(Feature, Mapping[str, Feature]):
         stored = {name: feature.stored() for name, feature in self.items()}
         return self if all(stored[name] is self[name] for name in self) else Schema(stored)
 
-    def decode_column(self, stored: Block) -> Block:
+    def decode_column(self, stored: Column) -> Block:
+        assert isinstance(stored, dict)
         return {name: self[name].decode_column(column) for name, column in stored.items()}
 
     def spec(self, leading: Shape = ()) -> dict[str, Any]:
@@ -101,6 +136,14 @@ class Schema(Feature, Mapping[str, Feature]):
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
+        """Read a schema back.
+
+        Args:
+            text: What `to_json` returned.
+
+        Raises:
+            DataError: If it is anything else, or comes from a later format version.
+        """
         import json
 
         try:
@@ -124,7 +167,17 @@ class Schema(Feature, Mapping[str, Feature]):
 
 
 class Sequence(Feature):
-    """A list of values of one feature. A sequence of dicts is held as a dict of sequences."""
+    """A list of values of one feature. A sequence of dicts is held as a dict of sequences.
+
+    Args:
+        feature: The feature of an item, or a dtype, `str`, `bytes` or dict that stands for one.
+        length: The number of items, if it is the same in every row.
+
+    Example:
+        >>> from feedline.schema import Sequence
+        >>> Sequence({"x": "int8"}).encode_example([{"x": 1}, {"x": 2}])
+        {'x': array([1, 2], dtype=int8)}
+    """
 
     def __init__(self, feature: FeatureLike, length: int | None = None):
         self.feature = as_feature(feature)
@@ -139,6 +192,14 @@ class Sequence(Feature):
         return Schema({name: Sequence(field, self.length) for name, field in items.items()})
 
     def encode_example(self, value: Any) -> Column:
+        """Check one list, and return its items as a column.
+
+        Args:
+            value: The items. Dicts may also be given as one dict of lists.
+
+        Raises:
+            DataError: If the value does not fit.
+        """
         if isinstance(value, str | bytes) or not isinstance(value, Iterable):
             raise DataError(f"{excerpt(value)} is not a sequence")
         if isinstance(value, Mapping):
@@ -161,13 +222,21 @@ class Sequence(Feature):
         if isinstance(stored, Ragged):
             items, lengths = stored.values, stored.lengths
         else:
+            assert isinstance(stored, np.ndarray)
             lengths = np.full(len(stored), stored.shape[1])
             items = stored.reshape(lengths.sum(), *stored.shape[2:])
         decoded = self.feature.decode_column(items)
         return stored if decoded is items else self.group(decoded, lengths)
 
     def group(self, items: Column, lengths: Indices) -> Column:
-        """The column whose rows take `lengths` consecutive rows each from a column of items."""
+        """Make a column of sequences from a column of their items.
+
+        Args:
+            items: The items of all rows, end to end.
+            lengths: How many of them each row takes.
+        """
+        if self.length is not None:
+            items = materialize(items)  # A TextColumn has only one dimension.
         if self.length is None or not isinstance(items, np.ndarray):
             return Ragged.from_lengths(items, lengths)
         return items.reshape(len(lengths), self.length, *items.shape[1:])
@@ -184,8 +253,8 @@ class Sequence(Feature):
         if self.stored() is not self:
             return super().collate(values)
         if None not in self.shape:
-            return collate(values, self.shape, self.dtype)
-        items = concatenate(values or [self.feature.collate([])])
+            return self._collated(values)
+        items = concatenate(values) if values else self.feature.collate([])
         items = self.feature.collate(items) if isinstance(items, list) else items
         return Ragged.from_lengths(items, [len(value) for value in values])
 
@@ -205,7 +274,19 @@ class Sequence(Feature):
 
 
 def as_feature(value: FeatureLike) -> Feature:
-    """The feature that a dtype, `str`, `bytes` or dict stands for."""
+    """Return the feature that a value stands for.
+
+    Args:
+        value: A feature, a feature class, a NumPy dtype, `str`, `bytes`, or a dict of these.
+
+    Raises:
+        TypeError: If it is none of those.
+
+    Example:
+        >>> from feedline.schema import as_feature
+        >>> as_feature(str), as_feature("float32")
+        (Text(), Tensor((), float32))
+    """
     if isinstance(value, Feature):
         return value
     if isinstance(value, Mapping):
@@ -213,7 +294,9 @@ def as_feature(value: FeatureLike) -> Feature:
     if isinstance(value, type) and issubclass(value, Feature):
         return value()
     try:
-        dtype = np.dtype(value if value is not None else "no type")
+        if value is None:  # NumPy would take it for float64
+            raise TypeError
+        dtype: np.dtype[Any] = np.dtype(value)
     except TypeError:
         raise TypeError(f"{value!r} is not a feature, a NumPy dtype, str or bytes") from None
     if dtype.kind in "UT":
@@ -229,9 +312,19 @@ _TIMESTAMP_UNITS = {"generic": "us"} | {unit: unit for unit in ("D", "s", "ms", 
 
 
 def feature_of(column: Column) -> Feature:
-    """The feature that describes the rows of a column, or the schema of a block."""
+    """Return the feature that describes the rows of a column, or the schema of a block.
+
+    Args:
+        column: Any column, or a dict of columns.
+
+    Example:
+        >>> import numpy as np
+        >>> from feedline.schema import feature_of
+        >>> feature_of({"x": np.zeros((5, 3))})
+        Schema({'x': Tensor((3,), float64)})
+    """
     if isinstance(column, list):
-        column = collate(column)
+        return feature_of(collate(column))
     if isinstance(column, dict):
         return Schema({name: feature_of(part) for name, part in column.items()})
     if isinstance(column, SparseRows):

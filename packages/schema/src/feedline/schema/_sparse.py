@@ -8,19 +8,36 @@ from numpy.typing import DTypeLike
 
 from feedline.schema._csr import SparseRow, SparseRows
 from feedline.schema._features import Feature, Tensor, dtype_name
-from feedline.schema.columns import Column, collate
+from feedline.schema.columns import Column
 from feedline.schema.errors import DataError
 
 
 class Sparse(Feature):
-    """A vector of length `size` that is mostly zero. Columns are `SparseRows`."""
+    """A vector that is mostly zero. Columns are `SparseRows`.
+
+    Args:
+        size: The length of the vector.
+        dtype: The NumPy dtype of its values.
+
+    Example:
+        >>> from feedline.schema import Sparse
+        >>> Sparse(100).encode_example({7: 0.5}).indices.tolist()
+        [7]
+    """
 
     def __init__(self, size: int, dtype: DTypeLike = np.float32):
         dense = Tensor((size,), dtype)
         self.size, self.shape, self.dtype = int(size), dense.shape, dense.dtype
 
     def encode_example(self, value: Any) -> SparseRow:
-        """Takes a `SparseRow`, `{index: value}`, one SciPy row, or the dense vector."""
+        """Return a value as a `SparseRow`.
+
+        Args:
+            value: A `SparseRow`, `{index: value}`, one SciPy row, or the dense vector.
+
+        Raises:
+            DataError: If the value does not fit.
+        """
         if hasattr(value, "tocsr"):
             rows = SparseRows.from_scipy(value)
             if rows.shape != (1, self.size):
@@ -44,9 +61,9 @@ class Sparse(Feature):
         return SparseRow(data, indices, self.size)
 
     def collate(self, values: list[Any]) -> Column:
-        return (
-            collate(values) if values else SparseRows(np.empty(0, self.dtype), [], [0], self.size)
-        )
+        if not values:
+            return SparseRows(np.empty(0, self.dtype), [], [0], self.size)
+        return SparseRow._collate(values)
 
     def arguments(self) -> dict[str, Any]:
         return {"size": self.size, "dtype": dtype_name(self.dtype)}

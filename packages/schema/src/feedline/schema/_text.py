@@ -166,7 +166,7 @@ def to_byte_strings(data: NDArray[np.uint8], offsets: Indices) -> NDArray[np.obj
 
 
 @overload
-def materialize(column: TextColumn) -> NDArray[Any]: ...  # type: ignore[overload-overlap]
+def materialize(column: TextColumn) -> NDArray[Any]: ...
 @overload
 def materialize(column: _Data) -> _Data: ...
 def materialize(column: Any) -> Any:

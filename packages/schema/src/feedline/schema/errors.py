@@ -50,7 +50,9 @@ class NameFinder:
 def listing(items: Iterable[object], most: int = 20) -> str:
     """A comma-separated list of reprs that stays readable however many items there are."""
     shown = [excerpt(item) for item in islice(items, most + 1)]
-    return ", ".join(shown[:most] + ["..."] * (len(shown) > most)) or "none"
+    if len(shown) > most:
+        shown[most] = "..."
+    return ", ".join(shown) if shown else "none"
 
 
 def excerpt(value: object, most: int = 80) -> str:

@@ -5,15 +5,14 @@ from feedline.samplers._permutation import Permutation
 from feedline.samplers._samplers import (
     DistributedSampler,
     Order,
-    PKSampler,
     RandomSampler,
     Sampler,
     SequentialSampler,
     Share,
     SubsetRandomSampler,
     SubsetSampler,
-    WeightedRandomSampler,
 )
+from feedline.samplers._weighted import PKSampler, WeightedRandomSampler
 
 __all__ = [
     "BlockPermutation",

@@ -41,6 +41,8 @@ cdef void finish_window(
     cdef int64_t[MOST_PIECES] piece_starts, shifts, slots
     cdef int64_t offset = 0, place, within
     cdef int pieces = 0, short_piece = -1, piece, i
+    cdef int64_t* offsets = window.offsets
+    cdef const int64_t* targets = window.targets
     if not window.waiting:
         return
     for piece in range(MOST_PIECES):
@@ -66,12 +68,12 @@ cdef void finish_window(
         shifts[piece] += slots[piece] * blocks.block_rows
 
     cdef Feistel network = network_for(window.size, draw(key, window.start))
-    permute_tile(network, window.size, <uint64_t*>window.offsets, window.waiting)
+    permute_tile(network, window.size, <uint64_t*>offsets, window.waiting)
     for i in range(window.waiting):
-        offset, pieces = window.offsets[i], 0
+        offset, pieces = offsets[i], 0
         for piece in range(1, MOST_PIECES):
             pieces += offset >= piece_starts[piece]
-        out[window.targets[i]] = offset + shifts[pieces]
+        out[targets[i]] = offset + shifts[pieces]
     window.waiting = 0
 
 
@@ -89,27 +91,30 @@ def permute_blocks(
         n % block_rows,
     )
     cdef int64_t window_rows = min(BLOCKS_PER_WINDOW * <object>block_rows, n)
-    cdef int64_t shortest = n // lanes, longer_lanes = n % lanes, lane, step
+    cdef int64_t shortest = n // lanes, longer_lanes = n % lanes, position, lane, step
     cdef int lane_bits = 63 - __builtin_clzll(lanes)
     cdef int tile = min(FEISTEL_TILE, WAITING_ROWS // lanes)
     result = np.empty(positions.shape[0], np.int64)
     cdef int64_t[::1] out = result
     cdef Py_ssize_t i
     cdef Window* window
-    cdef Window* windows = <Window*>malloc(lanes * (sizeof(Window) + 2 * tile * sizeof(int64_t)))
+    # A spare cache line keeps the lanes from competing for the same places in the cache.
+    cdef size_t room = 2 * tile + 8
+    cdef Window* windows = <Window*>malloc(lanes * (sizeof(Window) + room * sizeof(int64_t)))
     if not windows:
         raise MemoryError
     cdef int64_t* waiting = <int64_t*>(windows + lanes)
     for lane in range(lanes):
         windows[lane] = Window(0, 0, 0, waiting, waiting + tile, 0)
-        waiting += 2 * tile
+        waiting += room
     try:
         with nogil:
             for i in range(positions.shape[0]):
-                if not 0 <= positions[i] < n:
+                position = positions[i]
+                if not 0 <= position < n:
                     with gil:
-                        raise IndexError(f"index {positions[i]} is outside a permutation of {n}")
-                step, lane = positions[i] >> lane_bits, positions[i] & (lanes - 1)
+                        raise IndexError(f"index {position} is outside a permutation of {n}")
+                step, lane = position >> lane_bits, position & (lanes - 1)
                 window = windows + lane
                 if window.waiting == tile or not 0 <= step - window.first_step < window.size:
                     finish_window(window, &blocks, window_key, &out[0])

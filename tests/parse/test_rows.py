@@ -4,7 +4,18 @@ import io
 import numpy as np
 import pytest
 
-from feedline.parse import Dialect, Field, Layout, Problem, Reading, RowParser, Rows, find_rows
+from feedline.parse import (
+    Dialect,
+    Field,
+    Kind,
+    Layout,
+    Problem,
+    Reading,
+    RowParser,
+    Rows,
+    find_rows,
+    survey,
+)
 from feedline.schema import Bytes, Text, TextColumn
 
 LAYOUT = Layout(Dialect(), 2, 2)
@@ -44,3 +55,26 @@ def test_bad_rows_leave_a_readable_column(all_faults):
     assert faults == [(0, 0, Problem.NOT_UTF8)]
     texts = block["text"].tolist()
     assert len(texts) == 10_000 and texts[:2] == ["", "a"]
+
+
+@pytest.mark.parametrize("first", ["word", "1"])
+@pytest.mark.parametrize(
+    ("kinds", "cells"),
+    [
+        ({Kind.TEXT}, ["N14228", "t", "nab", "India", "Xy", "é", "tru"]),
+        ({Kind.GAP}, ["", "NA", "n/a", "Null", "nan", "XX", " XX"]),
+        ({Kind.BOOL}, ["true", "FALSE"]),
+        ({Kind.REAL}, ["Inf", "infinity", "1.5"]),
+        ({Kind.ZONED_TIME}, ["2013-01-01T10:00:00Z"]),
+        ({Kind.TEXT, Kind.PUNCTUATED}, ["1,000", "1\u00a0000", "1\u2019000"]),
+    ],
+)
+def test_the_kind_of_a_cell_does_not_depend_on_the_cells_above_it(first, kinds, cells):
+    text = "".join(f'"{cell}",5\n' for cell in [first, *cells]).encode()
+    reading = Reading(Text(), na_values=("XX",))
+    found = survey(rows_in(text), LAYOUT, [Field(1, reading), Field(0, reading)] * 2)
+    expected = np.zeros((2, Kind.KINDS), int)
+    expected[0, Kind.INTEGER] = len(cells) + 1
+    expected[1, list(kinds)] = len(cells)
+    expected[1, Kind.TEXT if first == "word" else Kind.INTEGER] += 1
+    assert found.counts.tolist() == expected.tolist() * 2

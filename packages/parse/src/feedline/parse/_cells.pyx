@@ -17,6 +17,12 @@ cdef class Rows:
     """Rows that lie anywhere in some buffers: row i is `buffers[which[i]][starts[i]:stops[i]]`.
 
     Each span starts at a row that `find_rows` found, and may run on over blank lines.
+
+    Args:
+        buffers: The texts, as bytes or uint8 arrays.
+        starts: The offset of each row in its buffer.
+        stops: The offset at which each row ends.
+        which: The number of each row's buffer. By default all are in the first.
     """
 
     def __init__(
@@ -265,7 +271,17 @@ cdef Py_ssize_t field_end(
 
 
 def split_row(const uint8_t[::1] text, dialect):
-    """The cells of the first row of `text`, as bytes. For headers and error messages."""
+    """Return the cells of one row as bytes, for headers and error messages.
+
+    Args:
+        text: Bytes that start with the row.
+        dialect: How the text is written.
+
+    Example:
+        >>> from feedline.parse import Dialect, split_row
+        >>> split_row(b'a,"b,c"', Dialect())
+        [b'a', b'b,c']
+    """
     cdef Syntax syntax = syntax_of(dialect)
     cdef Py_ssize_t start = 0, quote_end, end
     cells = []
@@ -281,7 +297,12 @@ def split_row(const uint8_t[::1] text, dialect):
 
 
 def last_field(const uint8_t[::1] text, dialect):
-    """The position and the offset of the last field of the first row of `text`."""
+    """Return the number of a row's last field, and the offset at which that field starts.
+
+    Args:
+        text: Bytes that start with the row.
+        dialect: How the text is written.
+    """
     cdef Syntax syntax = syntax_of(dialect)
     cdef Py_ssize_t position = 0, start = 0, quote_end, end
     while True:

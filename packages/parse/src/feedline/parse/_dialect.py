@@ -5,7 +5,16 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Dialect:
-    """The separators of a CSV text, and which of its empty lines count as rows."""
+    """The separators of a CSV text, and which of its empty lines count as rows.
+
+    Args:
+        delimiter: The ASCII character between fields.
+        quoting: Whether a field may be put in double quotes.
+        decimal: The decimal mark: `"."` or `","`.
+        thousands: The character between groups of digits, if there is one.
+        keep_blank_lines: Whether a blank line is a row.
+        keep_empty_rows: Whether a line of bare delimiters is a row of gaps.
+    """
 
     delimiter: str = ","
     quoting: bool = True
@@ -13,7 +22,6 @@ class Dialect:
     thousands: str = ""
     keep_blank_lines: bool = False
     keep_empty_rows: bool = False
-    """Whether a line of bare delimiters is a row of gaps."""
 
     def __post_init__(self) -> None:
         reserved = '\r\n"' if self.quoting else "\r\n"

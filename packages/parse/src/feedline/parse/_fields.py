@@ -41,26 +41,47 @@ Finisher = Callable[[Any], tuple[Column, NDArray[np.uint8] | None]]
 
 @dataclass(frozen=True)
 class Reading:
-    """How the cells of one column become values."""
+    """How the cells of one column become values. A gap is a cell that stands for no value.
+
+    Args:
+        feature: The type of the values.
+        default: What a gap becomes. Without it: NaN, NaT or empty where the type has those, and
+            else an error.
+        na_values: The words that are gaps, besides the empty cell.
+        usual_gaps: Whether NA, N/A, NaN and null are gaps where the type is not text.
+        required: Whether a gap is an error in any type.
+        guessed: Whether the type was inferred from a sample, so that a cell which would be
+            rounded is bad.
+        keeps_codes: Whether in a guessed type, a number with a leading zero is bad too.
+    """
 
     feature: Feature
     default: Any = None
-    """What a gap becomes. Without it: NaN, NaT or empty where the type has those, else an error."""
     na_values: tuple[str, ...] = ()
     usual_gaps: bool = True
-    """Whether NA, N/A, NaN and null are gaps where the type is not text."""
     required: bool = False
-    """Whether a gap is an error in any type."""
     guessed: bool = False
-    """Whether the type was inferred from a sample, so that a cell which would be rounded is bad."""
     keeps_codes: bool = True
-    """Whether in a guessed type, a number with a leading zero is bad too."""
 
     def check(self, dialect: Dialect) -> None:
-        """Raise now if cells cannot be read this way, or the default does not fit the type."""
+        """Raise now if cells cannot be read this way.
+
+        Args:
+            dialect: How the text is written.
+
+        Raises:
+            TypeError: If a cell cannot hold the feature.
+            DataError: If the default does not fit the feature.
+        """
         _check(self, dialect)
 
     def gaps(self, dialect: Dialect, among_text: bool = False) -> Gaps:
+        """Return the converters' test for cells that are gaps.
+
+        Args:
+            dialect: How the text is written.
+            among_text: Whether the column is text, where only the exact `na_values` count.
+        """
         words = [word.encode() for word in self.na_values]
         if among_text:
             return Gaps(words)
@@ -72,11 +93,20 @@ class Reading:
         return Gaps(words, [n for n in numbers if not 2**53 <= abs(n) < 2**64], self.usual_gaps)
 
     def gap_value(self, otherwise: object = None) -> Any:
+        """Return the stored form of what a gap becomes, or `None` if a gap is an error.
+
+        Args:
+            otherwise: What a gap becomes if there is no default.
+        """
         value = otherwise if self.default is None else self.default
         return None if self.required or value is None else self.feature.encode_example(value)
 
     def can_store_as(self, dtype: np.dtype[Any]) -> bool:
-        """Whether `converter` can write straight into a matrix of `dtype`."""
+        """Return whether the values can be written straight into a matrix.
+
+        Args:
+            dtype: The dtype of the matrix.
+        """
         own = self.feature.dtype
         if _is_plain(self.feature) and own.char in _INTEGERS + "fd":
             return dtype.char in (_INTEGERS + "fd" if own.kind in "iu" else "fd")

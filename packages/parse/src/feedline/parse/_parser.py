@@ -18,7 +18,13 @@ from feedline.schema.columns import materialize
 
 
 class Layout(NamedTuple):
-    """The shape of a text's rows: `width` fields, of which those past `filled_width` are blank."""
+    """The shape of a text's rows.
+
+    Args:
+        dialect: How the text is written.
+        width: The number of fields in each row.
+        filled_width: How many of the first fields may hold anything. The others must be blank.
+    """
 
     dialect: Dialect
     width: int
@@ -26,14 +32,25 @@ class Layout(NamedTuple):
 
 
 class Field(NamedTuple):
-    """An output column: the cells at `position` of each row."""
+    """An output column.
+
+    Args:
+        position: Which field of each row it is made from, counted from 0.
+        reading: How those cells become values.
+    """
 
     position: int
     reading: Reading
 
 
 class Matrix(NamedTuple):
-    """An output matrix of several fields. Each must pass `Reading.can_store_as(dtype)`."""
+    """An output matrix of several fields.
+
+    Args:
+        fields: Its columns. Each must pass `Reading.can_store_as(dtype)`.
+        dtype: The dtype of the matrix.
+        rounding: Whether an integer may become the nearest float.
+    """
 
     fields: tuple[Field, ...]
     dtype: np.dtype[Any]
@@ -41,7 +58,13 @@ class Matrix(NamedTuple):
 
 
 class Fault(NamedTuple):
-    """A bad row. `position` is its first bad field, or -1 if the row could not be split."""
+    """A bad row.
+
+    Args:
+        row: Its number among the rows that were given.
+        position: Its first bad field, or -1 if the row could not be split.
+        problem: What is wrong with it.
+    """
 
     row: int
     position: int
@@ -49,7 +72,22 @@ class Fault(NamedTuple):
 
 
 class RowParser:
-    """Converts rows of one layout. It can be used from many threads, and releases the GIL."""
+    """Converts rows of one layout. It can be used from many threads, and releases the GIL.
+
+    Args:
+        layout: The shape of the rows.
+        outputs: What each column of a block is made from.
+        text_as_bytes: Whether `Text` columns are `TextColumn`, in place of StringDType arrays.
+
+    Example:
+        >>> import numpy as np
+        >>> from feedline.parse import Dialect, Field, Layout, Reading, RowParser, Rows
+        >>> from feedline.schema import Tensor
+        >>> rows = Rows([b"a,1\\nb,2\\n"], np.array([0, 4]), np.array([4, 8]))
+        >>> outputs = {"n": Field(1, Reading(Tensor((), np.int8)))}
+        >>> RowParser(Layout(Dialect(), 2, 2), outputs).parse(rows)
+        ({'n': array([1, 2], dtype=int8)}, [])
+    """
 
     def __init__(
         self, layout: Layout, outputs: Mapping[str, Field | Matrix], text_as_bytes: bool = False
@@ -79,9 +117,15 @@ class RowParser:
         self._jobs = [Job(convert, targets) for convert, targets in places.items()]
 
     def parse(self, rows: Rows, all_faults: bool = False) -> tuple[Block, list[Fault]]:
-        """The block, and the bad rows, whose values mean nothing.
+        """Convert rows into a block.
 
-        Unless `all_faults`, only the first is reported and the block is then of no use.
+        Args:
+            rows: Where the rows lie.
+            all_faults: Whether to go on after a bad row. Without it, only the first is reported,
+                and the block is then of no use.
+
+        Returns:
+            The block, and the bad rows, whose values mean nothing.
         """
         arrays = [
             np.empty((len(rows) + more, *shape), dtype) for more, shape, dtype in self._shapes
@@ -105,7 +149,13 @@ class RowParser:
 
 
 class Survey(NamedTuple):
-    """Per field and `Kind`: how many such cells there are, and the first row with one, or -1."""
+    """What kinds of cell some fields hold.
+
+    Args:
+        counts: For each field and `Kind`, the number of such cells.
+        first_rows: For each field and `Kind`, the first row with such a cell, or -1.
+        faults: The first row that could not be split, if any. Such rows are not counted.
+    """
 
     counts: NDArray[np.int64]
     first_rows: NDArray[np.int64]
@@ -113,7 +163,14 @@ class Survey(NamedTuple):
 
 
 def survey(rows: Rows, layout: Layout, fields: Sequence[Field], narrow: bool = False) -> Survey:
-    """Count the kinds of cell in `fields`, whose features play no part."""
+    """Count the kinds of cell in some fields, for type inference.
+
+    Args:
+        rows: Where the rows lie.
+        layout: The shape of the rows.
+        fields: The fields to look at. Their gaps count, and their features play no part.
+        narrow: Whether to look for numbers that int32 and float32 cannot hold.
+    """
     counts = np.zeros((len(fields), Kind.KINDS), np.int64)
     first_rows = counts - 1
     problems = np.zeros(0, np.uint8)

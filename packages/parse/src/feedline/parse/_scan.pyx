@@ -103,11 +103,20 @@ cdef size_t find_line_ends(
 
 
 def find_rows(const uint8_t[::1] text, dialect, int64_t start, int64_t stop, bint final=True):
-    """The offsets of the rows that start in `text[start:stop]`, and where the scan ended.
+    """Find the rows that start in `text[start:stop]`.
 
-    `start` must be the start of a line. The scan ends at the first line from `stop` on, or before
-    a row that is incomplete: too long, in an open quote, or cut off by the end of text that is
-    not `final`.
+    The scan ends at the first line from `stop` on, or before a row that is incomplete: too long,
+    in an open quote, or cut off by the end of text that is not `final`.
+
+    Args:
+        text: Bytes of CSV.
+        dialect: How the text is written.
+        start: The offset of the start of a line.
+        stop: The offset from which on no row is looked for.
+        final: Whether the file ends where `text` does.
+
+    Returns:
+        The offset of each row, and the offset at which the scan ended.
     """
     cdef Syntax syntax = syntax_of(dialect)
     cdef int64_t size = text.shape[0], line = start, tile = start, end
@@ -146,7 +155,11 @@ def find_rows(const uint8_t[::1] text, dialect, int64_t start, int64_t stop, bin
 
 
 def count_lines(const uint8_t[::1] text):
-    """The number of line ends: LF, CRLF or CR."""
+    """Return the number of line ends: LF, CRLF or CR.
+
+    Args:
+        text: The bytes to look at.
+    """
     cdef Py_ssize_t last = text.shape[0] - 1, start = 0, total, i
     cdef uint8_t count
     if last < 0:

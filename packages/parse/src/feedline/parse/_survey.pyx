@@ -1,7 +1,9 @@
 """Finding out what kinds of cell each column holds, for type inference."""
 
+cimport cython
 from libc.math cimport isinf
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport strchr
 
 from feedline.parse._cells cimport Cells, Tile, columns_per_batch, strip
 from feedline.parse._convert cimport Gaps
@@ -33,6 +35,7 @@ cpdef enum Kind:
     KINDS
 
 
+@cython.final
 cdef class Surveyor:
     """Surveys fields that share their gaps. Only with `narrow` does it look for the kinds
     PAST_INT32 and PAST_FLOAT32."""
@@ -40,9 +43,20 @@ cdef class Surveyor:
     cdef Marks marks
     cdef Gaps gaps
     cdef bint narrow
+    # For each first byte, a bit for each second byte (modulo 32) that only plain text starts with.
+    cdef uint32_t[256] text_starts
 
     def __init__(self, Marks marks not None, Gaps gaps not None, bint narrow):
         self.marks, self.gaps, self.narrow = marks, gaps, narrow
+        cdef uint8_t letter
+        for letter in range(c"a", c"z" + 1):
+            self.text_starts[letter] = self.text_starts[letter - 32] = 0xFFFFFFFFU
+        for word in (b"true", b"false", b"inf", b"na", b"n/a", b"null"):
+            for letter in (word[0], word[0] - 32):
+                self.text_starts[letter] &= ~(1U << <int>(word[1] % 32))
+        for word in <list>gaps.words.words:
+            if word:
+                self.text_starts[word[0]] = 0
 
     def survey(self, Tile tile not None, const int32_t[::1] fields):
         """Per field and Kind, the number of such cells and the first row with one, or -1.
@@ -68,7 +82,7 @@ cdef class Surveyor:
                 while first < width:
                     columns = min(columns_per_batch(rows), width - first)
                     tile.prefetch(columns * rows // width + 1)
-                    self.classify(tile.by_column(&fields[first], columns), kinds)
+                    self.classify(tile.by_column(&fields[first], columns), rows, kinds)
                     for i in range(columns * rows if broken else 0):
                         if tile.problems[i % rows]:
                             kinds[i] = 0
@@ -80,12 +94,40 @@ cdef class Surveyor:
                     first += columns
         return all_counts, all_firsts, all_problems
 
-    cdef void classify(self, Cells cells, uint16_t* kinds) noexcept nogil:
+    cdef void classify(self, Cells cells, size_t rows, uint16_t* kinds) noexcept nogil:
+        """Each column has `rows` cells. Its first decides which method is likely to be quicker."""
+        cdef size_t numbers = 0, column = 0, i
+        while column < cells.count:
+            if self.is_plain_text(cells, column):
+                self.classify_numbers(cells, numbers, column, kinds)
+                numbers = column + rows
+                for i in range(column, column + rows):
+                    kinds[i] = 1 << TEXT
+                    if not self.is_plain_text(cells, i):
+                        kinds[i] = self.kinds_of(
+                            cells.text + cells.starts[i], cells.text + cells.ends[i]
+                        )
+            column += rows
+        self.classify_numbers(cells, numbers, cells.count, kinds)
+
+    cdef inline bint is_plain_text(self, Cells cells, size_t i) noexcept nogil:
+        """Whether the first two bytes show that a cell is TEXT and nothing else."""
+        cdef const uint8_t* text = cells.text + cells.starts[i]
+        return (cells.ends[i] > cells.starts[i]) & (self.text_starts[text[0]] >> (text[1] & 31))
+
+    cdef void classify_numbers(
+        self, Cells cells, size_t first, size_t stop, uint16_t* kinds
+    ) noexcept nogil:
         cdef double[BATCH_CELLS + PADDING] values
         cdef uint8_t[BATCH_CELLS + PADDING] shapes
         cdef uint8_t unusual = SHAPE_OTHER | SHAPE_LEADING_ZERO
         cdef bint all_unusual = self.narrow or not self.gaps.numbers.empty()
         cdef size_t i
+        if first == stop:
+            return
+        cells.starts, cells.ends = cells.starts + first, cells.ends + first
+        cells.count = stop - first
+        kinds += first
         cdef uint8_t seen = read_plain_decimals(cells, self.marks.decimal, 0, True, values, shapes)
         for i in range(cells.count):
             kinds[i] = (
@@ -135,7 +177,8 @@ cdef bint is_punctuated(const uint8_t* text, const uint8_t* end) noexcept nogil:
     if text == end or not is_digit(text[0]) or not is_digit((end - 1)[0]):
         return False
     # The bytes past ASCII are those of no-break spaces and the typographic apostrophe.
-    while text < end and (is_digit(text[0]) or text[0] in b",.' eE+-\xc2\xa0\xe2\x80\xaf\x99"):
+    cdef const char* marks = b",.' eE+-\xc2\xa0\xe2\x80\xaf\x99"
+    while text < end and (is_digit(text[0]) or (text[0] and strchr(marks, text[0]))):
         text += 1
     return text == end
 

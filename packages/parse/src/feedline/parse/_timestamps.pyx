@@ -24,14 +24,22 @@ cdef int[13] DAYS_BEFORE_MONTH = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 3
 
 
 cdef inline bint accept(Cursor* cursor, uint8_t byte) noexcept nogil:
-    cdef bint found = cursor.text < cursor.end and cursor.text[0] == byte
-    cursor.text += found
-    return found
+    # A branch, which is predicted, lets the fields of a time be read side by side.
+    if cursor.text < cursor.end and cursor.text[0] == byte:
+        cursor.text += 1
+        return True
+    return False
 
 
 cdef inline int64_t read_digits(Cursor* cursor, int fewest, int most) noexcept nogil:
     cdef int64_t value = 0
     cdef int count = 0
+    # Nearly every field is two digits, which need no loop.
+    if most == 2 and cursor.end - cursor.text >= 2:
+        if is_digit(cursor.text[0]) and is_digit(cursor.text[1]):
+            value = (cursor.text[0] - c"0") * 10 + (cursor.text[1] - c"0")
+            cursor.text += 2
+            return value
     while count < most and cursor.text < cursor.end and is_digit(cursor.text[0]):
         value = value * 10 + (cursor.text[0] - c"0")
         cursor.text += 1
@@ -54,7 +62,7 @@ cdef inline int64_t read_nanoseconds(Cursor* cursor) noexcept nogil:
     return value
 
 
-cdef Moment moment_of(Clock clock, Cursor cursor) noexcept nogil:
+cdef inline Moment moment_of(Clock clock, Cursor cursor) noexcept nogil:
     if cursor.failed or cursor.text != cursor.end or not (
         clock.year and 1 <= clock.month <= 12
         and clock.hour < 24 and clock.minute < 60 and clock.second < 60

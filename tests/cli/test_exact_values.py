@@ -8,6 +8,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from feedline.core import read
@@ -49,6 +50,7 @@ BINARY_ONLY = {
     "wait": pa.array([timedelta(1), None, timedelta(0)]),
     "half": pa.array([0.1, None, 2], pa.float32()),
     "nothing": pa.nulls(3),
+    "image": pa.FixedShapeTensorArray.from_numpy_ndarray(np.arange(12).reshape(3, 2, 2)),
 }
 BINARY = ["parquet", "arrow"]
 

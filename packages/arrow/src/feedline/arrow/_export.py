@@ -10,11 +10,12 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
+from feedline.arrow._buffers import null_mask
 from feedline.arrow._casts import cast_array, leaves_of, map_leaf_types, writable_type
 from feedline.arrow._columns import Columns, FileBatch
 from feedline.arrow._fields import children_of, is_text, plain
 from feedline.arrow._to_arrow import arrow_schema, to_arrow
-from feedline.arrow._to_numpy import Converter, null_mask
+from feedline.arrow._to_numpy import Converter
 from feedline.core.extend import read_ahead
 from feedline.schema import DataError, Hashed, Schema
 

@@ -6,6 +6,7 @@ types that are declared or not wanted, and faults, whose line it finds.
 
 import codecs
 import json
+import math
 import re
 from bisect import bisect_left
 from collections.abc import Generator
@@ -109,10 +110,7 @@ class Section(NamedTuple):
         if (array := _array(values)) is not None and not keys.needs_json_text(name, array.type):
             return array
         if keys.is_declared(name):  # Text holds anything, and numbers are read from it exactly.
-            texts = [
-                v if v is None or isinstance(v, str) else json.dumps(v, ensure_ascii=False)
-                for v in values
-            ]
+            texts = [_as_text(value, keys.feature(name)) for value in values]
             if (array := _array(texts)) is not None:
                 return array
         row = bisect_left(range(len(rows)), True, key=lambda i: _array(values[: i + 1]) is None)
@@ -123,6 +121,17 @@ class Section(NamedTuple):
             f"{excerpt(values[row])}{beside} unchanged. Declare one, as in "
             f"types={{{name!r}: str}}, or leave it out with columns=."
         )
+
+
+def _as_text(value: Any, feature: Feature | None) -> str | None:
+    if isinstance(feature, Hashed) and isinstance(value, float):  # Gaps make floats of ids.
+        if math.isnan(value):
+            return None
+        if value.is_integer() and abs(value) < 2**53:
+            return str(int(value))
+    if value is None or isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _array(values: list[Any]) -> Any:

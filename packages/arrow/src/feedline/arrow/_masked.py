@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from pyarrow import types
 
+from feedline.arrow._buffers import null_mask
 from feedline.arrow._export import ArrowExport
 from feedline.arrow._features import dtype_of
 from feedline.arrow._fields import is_binary, is_text, plain
 from feedline.arrow._spelling import needs_spelling, spelled
-from feedline.arrow._to_numpy import Converter, null_mask
+from feedline.arrow._to_numpy import Converter
 from feedline.schema import Bytes, DataError, Feature, Text, as_feature
 
 

@@ -3,7 +3,7 @@
 Buffers are read directly: `to_numpy` gives read-only views and makes an object of each string.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,18 +13,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import types
 
-from feedline.arrow._features import dtype_of, feature_of_field, is_annotated
+from feedline.arrow._buffers import Mask, byte_spans, unpack_bits, validity
+from feedline.arrow._features import dtype_of
 from feedline.arrow._fields import (
     is_binary,
     is_list,
     is_text,
-    merged,
-    observed,
     plain,
-    without_gaps,
 )
 from feedline.schema import (
-    Block,
     Bytes,
     ClassLabel,
     Column,
@@ -43,73 +40,7 @@ from feedline.schema import (
 )
 from feedline.schema.casting import cast
 from feedline.schema.columns import Indices, gather, to_byte_strings
-from feedline.schema.errors import listing
 from feedline.schema.hashing import hash_spans
-
-Mask = NDArray[np.bool_] | None
-
-
-def schema_of(data: Any) -> Schema:
-    """Return the features that Arrow data is read as.
-
-    Integers and truth values become float64 where the data has nulls. A schema shows no nulls.
-
-    Args:
-        data: An Arrow table, record batch or schema, or an iterable of tables that must all fit.
-
-    Example:
-        >>> import pyarrow as pa
-        >>> from feedline.arrow import schema_of
-        >>> schema_of(pa.table({"age": [31, None]}))["age"].dtype
-        dtype('float64')
-    """
-    if isinstance(data, pa.Schema):
-        fields = list(map(without_gaps, data))
-    else:
-        fields = _common_fields([data] if hasattr(data, "schema") else data)
-    schema = Schema()
-    for field in fields:
-        schema.add_column(field.name, feature_of_field(field))
-    return schema
-
-
-def _common_fields(tables: Iterable[Any]) -> list[Any]:
-    fields: list[Any] = []
-    for table in tables:
-        own = list(map(observed, table.schema, table.columns))
-        by_name = {field.name: field for field in own}
-        if fields and (odd := by_name.keys() ^ {field.name for field in fields}):
-            raise DataError(f"only some of the blocks have the column {listing(sorted(odd))}")
-        fields = [merged(field, by_name[field.name]) for field in fields] or own
-    return fields
-
-
-def to_block(data: Any, schema: Mapping[str, Any] | None = None) -> Block:
-    """Copy Arrow data into a block of writable columns.
-
-    Args:
-        data: An Arrow table or record batch.
-        schema: The features of the columns to convert. By default, `schema_of(data)`.
-
-    Raises:
-        DataError: A feature cannot hold a value unchanged.
-
-    Example:
-        >>> import pyarrow as pa
-        >>> from feedline.arrow import to_block
-        >>> to_block(pa.table({"n": [1, 2]}))
-        {'n': array([1, 2])}
-    """
-    features = schema_of(data) if schema is None else Schema(schema)
-    block = {}
-    for name, feature in features.items():
-        holds_ids = is_annotated(data.schema.field(name))
-        convert = Converter(feature, rounding=schema is not None, holds_ids=holds_ids)
-        try:
-            block[name] = convert(data.column(name))
-        except DataError as error:
-            raise DataError(f"column {name!r}: {error}") from None
-    return block
 
 
 @dataclass(frozen=True)
@@ -164,7 +95,7 @@ class Converter:
         if array.null_count:
             default = "" if self.default is None else self.feature.encode_example(self.default)
             array = array.cast(pa.large_string()).fill_null(str(default))
-        data, offsets = _spans(array, is_text=True)
+        data, offsets = byte_spans(array, is_text=True)
         return TextColumn(
             data if self.owns_buffers and data.flags.writeable else data.copy(), offsets
         )
@@ -178,10 +109,8 @@ class Converter:
             }
         values, counts = Tensor((None,), feature.dtype), Tensor((None,), np.int64)
         if isinstance(feature, Sparse) and parts.keys() == {"indices", "data"}:
-            data, indices = (
-                self._convert_as(values, parts["data"]),
-                self._convert_as(counts, parts["indices"]),
-            )
+            data = self._convert_as(values, parts["data"])
+            indices = self._convert_as(counts, parts["indices"])
             if not np.array_equal(data.offsets, indices.offsets):
                 raise DataError("a sparse row must have as many indices as values")
             return SparseRows.from_ragged(data, indices, feature.size)
@@ -223,11 +152,11 @@ class Converter:
         if types.is_null(kind):
             return np.zeros(len(array), feature.dtype)
         if isinstance(feature, Hashed):
-            return hash_spans(*_spans(array, is_text=False), feature.buckets)
+            return self._hashed(feature, array, valid)
         if isinstance(feature, Text | Tensor) and feature.dtype.kind == "T":
-            return TextColumn(*_spans(array, is_text=True)).to_array()
+            return TextColumn(*byte_spans(array, is_text=True)).to_array()
         if isinstance(feature, Bytes | Tensor) and feature.dtype.kind == "O":
-            return to_byte_strings(*_spans(array, is_text=False))
+            return to_byte_strings(*byte_spans(array, is_text=False))
         if not isinstance(feature, Tensor | Timestamp | ClassLabel):
             return self._value_by_value(array)
         if is_text(kind) or is_binary(kind):
@@ -251,12 +180,21 @@ class Converter:
                 feature.encode_example(outside)
         return values
 
+    def _hashed(self, feature: Hashed, array: Any, valid: Mask) -> NDArray[Any]:
+        buckets = hash_spans(*byte_spans(array, is_text=False), feature.buckets)
+        if types.is_floating(array.type):
+            # Gaps make floats of ids, which Arrow would spell as "1e+15" and "nan".
+            values = self._numbers(array, valid)
+            is_id = np.isnan(values) | (np.isfinite(values) & (values == np.floor(values)))
+            buckets[is_id] = feature.encode_column(values[is_id])
+        return buckets
+
     def _numbers(self, array: Any, valid: Mask) -> NDArray[Any]:
         dtype, buffer = dtype_of(array.type), array.buffers()[1]
         if not len(array):
             return np.empty(0, dtype)
         if dtype.kind == "b":
-            return _bits(buffer, array)
+            return unpack_bits(buffer, array)
         width = array.type.byte_width
         stored = dtype if width == dtype.itemsize else np.dtype(f"i{width}")
         values: NDArray[Any] = np.frombuffer(buffer, stored, len(array), array.offset * width)
@@ -334,36 +272,3 @@ def _each_part(column: Column, change: Callable[[Column], Column]) -> Column:
     if isinstance(column, dict):
         return {name: _each_part(part, change) for name, part in column.items()}
     return change(column)
-
-
-def validity(array: Any) -> Mask:
-    """Return which values are not null, or None if all are."""
-    if not array.null_count:
-        return None
-    if types.is_null(array.type):
-        return np.zeros(len(array), bool)
-    return _bits(array.buffers()[0], array)
-
-
-def null_mask(array: Any) -> NDArray[np.bool_]:
-    valid = validity(array)
-    return np.zeros(len(array), bool) if valid is None else ~valid
-
-
-def _bits(buffer: Any, array: Any) -> NDArray[np.bool_]:
-    first, skipped = divmod(array.offset, 8)
-    packed = np.frombuffer(buffer, np.uint8)[first:]
-    return np.unpackbits(packed, count=skipped + len(array), bitorder="little")[skipped:].view(bool)
-
-
-def _spans(array: Any, is_text: bool) -> tuple[NDArray[np.uint8], Indices]:
-    """Return the bytes of the values, or of their written form, and where each starts."""
-    if is_text or not is_binary(array.type):
-        array = array.cast(pa.large_string())
-    array = array if is_text else array.cast(pa.large_binary())
-    array.validate(full=True)  # Readers check neither offsets nor UTF-8.
-    _, offsets, data = array.buffers()
-    if not len(array):
-        return np.empty(0, np.uint8), np.zeros(1, np.int64)
-    ends = np.frombuffer(offsets, np.int64, len(array) + 1, array.offset * 8)
-    return np.frombuffer(data or b"", np.uint8)[ends[0] : ends[-1]], ends - ends[0]

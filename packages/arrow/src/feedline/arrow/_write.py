@@ -46,7 +46,7 @@ def write_arrow(rows: Rows, path: str | os.PathLike[str], *, utc: tuple[str, ...
         pa.OSFile(os.fspath(path), "wb") as file,
         pa.ipc.new_file(file, schema, options=options) as writer,
     ):
-        last_row = schema.empty_table()
+        last_row = pa.Table.from_batches([], schema)
         for group in read_ahead(_groups(tables), 1):
             # A file can extend a dictionary but not replace it, so each starts with the last one.
             extended = pa.concat_tables([last_row, group]).unify_dictionaries()

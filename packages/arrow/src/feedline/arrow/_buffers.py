@@ -1,0 +1,48 @@
+"""The buffers of flat Arrow arrays as NumPy arrays."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyarrow import types
+
+from feedline.arrow._fields import (
+    is_binary,
+)
+from feedline.schema.columns import Indices
+
+Mask = NDArray[np.bool_] | None
+
+
+def validity(array: Any) -> Mask:
+    """Return which values are not null, or None if all are."""
+    if not array.null_count:
+        return None
+    if types.is_null(array.type):
+        return np.zeros(len(array), bool)
+    return unpack_bits(array.buffers()[0], array)
+
+
+def null_mask(array: Any) -> NDArray[np.bool_]:
+    valid = validity(array)
+    return np.zeros(len(array), bool) if valid is None else ~valid
+
+
+def unpack_bits(buffer: Any, array: Any) -> NDArray[np.bool_]:
+    first, skipped = divmod(array.offset, 8)
+    packed = np.frombuffer(buffer, np.uint8)[first:]
+    return np.unpackbits(packed, count=skipped + len(array), bitorder="little")[skipped:].view(bool)
+
+
+def byte_spans(array: Any, is_text: bool) -> tuple[NDArray[np.uint8], Indices]:
+    """Return the bytes of the values, or of their written form, and where each starts."""
+    if is_text or not is_binary(array.type):
+        array = array.cast(pa.large_string())
+    array = array if is_text else array.cast(pa.large_binary())
+    array.validate(full=True)  # Readers check neither offsets nor UTF-8.
+    _, offsets, data = array.buffers()
+    if not len(array):
+        return np.empty(0, np.uint8), np.zeros(1, np.int64)
+    ends = np.frombuffer(offsets, np.int64, len(array) + 1, array.offset * 8)
+    return np.frombuffer(data or b"", np.uint8)[ends[0] : ends[-1]], ends - ends[0]

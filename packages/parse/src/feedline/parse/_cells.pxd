@@ -6,6 +6,7 @@ from feedline.parse.simd cimport BATCH_CELLS
 
 
 cpdef enum Problem:
+    """What is wrong with a row or a cell."""
     NONE
     FIELD_COUNT
     AFTER_QUOTE

@@ -242,13 +242,14 @@ cdef class Tile:
         cdef const uint8_t* text = self.text
         cdef uint32_t end
         cdef size_t i
-        for i in range(count if self.quoted else 0):
-            if text[starts[i]] == c'"':
-                starts[i] += 1
-                end = ends[i] - 1
-                while end > starts[i] and text[end] != c'"':
-                    end -= 1
-                ends[i] = max(end, starts[i])
+        if self.quoted:
+            for i in range(count):
+                if text[starts[i]] == c'"':
+                    starts[i] += 1
+                    end = ends[i] - 1
+                    while end > starts[i] and text[end] != c'"':
+                        end -= 1
+                    ends[i] = max(end, starts[i])
         for i in range(count, count + 8):
             starts[i], ends[i] = starts[0], ends[0]
         return Cells(text, starts, ends, count, self.is_utf8)

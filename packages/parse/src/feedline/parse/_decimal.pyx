@@ -168,8 +168,9 @@ cdef uint8_t read_plain_decimals(
     cdef size_t i
     kernels.read_tails(cells.text, cells.starts, cells.ends, cells.count, mark, &tails)
     cdef uint8_t seen = kernels.decimals(&tails, cells.count, gap, values, shapes)
-    for i in range(cells.count if long_too and seen & SHAPE_OTHER else 0):
-        long_cells += (tails.lengths[i] > 16) & (tails.digits[i] >= 0xFF00)
+    if long_too and seen & SHAPE_OTHER:
+        for i in range(cells.count):
+            long_cells += (tails.lengths[i] > 16) & (tails.digits[i] >= 0xFF00)
     if long_cells > cells.count // 16:
         seen |= read_long_decimals(cells, mark, &tails, values, shapes)
     return seen

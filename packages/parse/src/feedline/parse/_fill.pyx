@@ -174,11 +174,12 @@ cdef class Filler:
             if self.convert(job, cells, values, self.texts[job.outputs[first]]):
                 for i in range(cells.count):
                     self.note(i, i % rows, job.fields[first + i // rows])
-            for i in range(0 if job.is_text else columns):
-                spread(
-                    values + i * rows * itemsize, rows, itemsize, self.place(job, first + i),
-                    job.widths[first + i],
-                )
+            if not job.is_text:
+                for i in range(columns):
+                    spread(
+                        values + i * rows * itemsize, rows, itemsize, self.place(job, first + i),
+                        job.widths[first + i],
+                    )
             first += columns
 
     cdef inline char* place(self, Job job, size_t i) noexcept nogil:

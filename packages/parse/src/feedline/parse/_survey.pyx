@@ -22,6 +22,7 @@ import numpy as np
 
 
 cpdef enum Kind:
+    """What `survey` can find a cell to be."""
     # Each cell is one of these.
     GAP, INTEGER, REAL, BOOL, LOCAL_TIME, ZONED_TIME, TEXT
     # It may also be any of these.
@@ -83,9 +84,10 @@ cdef class Surveyor:
                     columns = min(columns_per_batch(rows), width - first)
                     tile.prefetch(columns * rows // width + 1)
                     self.classify(tile.by_column(&fields[first], columns), rows, kinds)
-                    for i in range(columns * rows if broken else 0):
-                        if tile.problems[i % rows]:
-                            kinds[i] = 0
+                    if broken:
+                        for i in range(columns * rows):
+                            if tile.problems[i % rows]:
+                                kinds[i] = 0
                     for i in range(columns):
                         tally(
                             &kinds[i * rows], rows, tile.first, &counts[first + i, 0],
@@ -104,9 +106,7 @@ cdef class Surveyor:
                 for i in range(column, column + rows):
                     kinds[i] = 1 << TEXT
                     if not self.is_plain_text(cells, i):
-                        kinds[i] = self.kinds_of(
-                            cells.text + cells.starts[i], cells.text + cells.ends[i]
-                        )
+                        kinds[i] = self.kinds_of_cell(cells, i)
             column += rows
         self.classify_numbers(cells, numbers, cells.count, kinds)
 
@@ -134,11 +134,14 @@ cdef class Surveyor:
                 1 << GAP if shapes[i] & SHAPE_EMPTY
                 else 1 << REAL if shapes[i] & SHAPE_MARK else 1 << INTEGER
             )
-        for i in range(cells.count if all_unusual or seen & unusual else 0):
-            if all_unusual or shapes[i] & unusual:
-                kinds[i] = self.kinds_of(cells.text + cells.starts[i], cells.text + cells.ends[i])
+        if all_unusual or seen & unusual:
+            for i in range(cells.count):
+                if all_unusual or shapes[i] & unusual:
+                    kinds[i] = self.kinds_of_cell(cells, i)
 
-    cdef uint16_t kinds_of(self, const uint8_t* text, const uint8_t* end) noexcept nogil:
+    cdef uint16_t kinds_of_cell(self, Cells cells, size_t i) noexcept nogil:
+        cdef const uint8_t* text = cells.text + cells.starts[i]
+        cdef const uint8_t* end = cells.text + cells.ends[i]
         cdef uint8_t[SCRATCH_BYTES] scratch
         strip(&text, &end)
         if self.gaps.match(text, end):
@@ -195,8 +198,9 @@ cdef inline void tally(
     while seen >> kind:
         if (seen >> kind) & 1:
             count = rows if (common >> kind) & 1 else 0
-            for row in range(0 if count else rows):
-                count += (kinds[row] >> kind) & 1
+            if not count:
+                for row in range(rows):
+                    count += (kinds[row] >> kind) & 1
             counts[kind] += count
             if firsts[kind] < 0:
                 row = 0

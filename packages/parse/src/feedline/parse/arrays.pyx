@@ -111,7 +111,7 @@ cdef read_numbers(text, bint is_json):
 
 
 cdef size_t count_separators(const uint8_t* text, size_t size, bint is_json) noexcept nogil:
-    """At least as many as there are cells, less one."""
+    """An upper bound on the number of separators between cells."""
     cdef uint8_t below = 0 if is_json else c"\r" + 1, count
     cdef size_t total = 0, start = 0, i
     while start < size:
@@ -144,8 +144,9 @@ cdef bint read_tiles(const uint8_t* data, size_t size, Progress* state) noexcept
             length += 1
         blocks = (length + 63) // 64
         kernels.classify(text, blocks, c",", masks)
-        for i in range(blocks if state.is_json else 0):
-            separators[i] &= ~line_ends[i]
+        if state.is_json:
+            for i in range(blocks):
+                separators[i] &= ~line_ends[i]
         count, first = kernels.many_positions(separators, blocks, &bounds[1]), 0
         if not count:
             return False
@@ -179,10 +180,11 @@ cdef bint read_batch(
     for i in range(count):
         seen |= shapes[i]
     state.any_real |= seen & SHAPE_MARK
-    for i in range(count if seen & (SHAPE_OTHER | SHAPE_EMPTY) else 0):
-        if shapes[i] & (SHAPE_OTHER | SHAPE_EMPTY):
-            if not read_cell(text + starts[i], text + ends[i], &values[i], state):
-                return False
+    if seen & (SHAPE_OTHER | SHAPE_EMPTY):
+        for i in range(count):
+            if shapes[i] & (SHAPE_OTHER | SHAPE_EMPTY):
+                if not read_cell(text + starts[i], text + ends[i], &values[i], state):
+                    return False
     memcpy(state.values + state.count, values, 8 * count)
     state.count += count
     return True

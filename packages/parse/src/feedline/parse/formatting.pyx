@@ -122,8 +122,9 @@ cdef char* write_rows(
     memset(place, 0, axes * sizeof(cnp.npy_intp))
     for row in range(rows):
         reach(&pages, out)
-        for _ in range(brackets if style.is_json else 0):
-            out = put(out, c"[")
+        if style.is_json:
+            for _ in range(brackets):
+                out = put(out, c"[")
         out = write_row(out, data + row * width * itemsize, kind, itemsize, width, style)
         if not style.is_json:
             out = put(out, c"\n")

@@ -275,7 +275,7 @@ cdef Fault read_message(
 
 
 cdef Fault read_entry(Span entry, Tensor* tensor, Output* out, const Tensor* room) noexcept nogil:
-    """A message that comes in several fields is the sum of them."""
+    """Protobuf merges a message that comes in several fields, so this adds to what is there."""
     cdef WireField value, field, run
     cdef Fault fault
     while read_field(&entry, &value):
@@ -323,13 +323,14 @@ cdef inline Fault read_run(
             tensor.rank += 1
     elif run.number == KEYS:
         tensor.keys += count
-        for _ in range(count if room else 0):
-            if tensor.keys > room.keys or not read_varint(&run.data, &number):
-                return MALFORMED
-            if number >= room.size:
-                return BAD_KEYS
-            out.keys[0] = number
-            out.keys += 1
+        if room:
+            for _ in range(count):
+                if tensor.keys > room.keys or not read_varint(&run.data, &number):
+                    return MALFORMED
+                if number >= room.size:
+                    return BAD_KEYS
+                out.keys[0] = number
+                out.keys += 1
     else:
         tensor.values += count
         if not room:
@@ -338,10 +339,11 @@ cdef inline Fault read_run(
             return MALFORMED
         if floats:
             memcpy(out.values, run.data.at, size)
-        for i in range(0 if floats else count):
-            if not read_varint(&run.data, &number):
-                return MALFORMED
-            (<int32_t*>out.values)[i] = <int32_t>number
+        if not floats:
+            for i in range(count):
+                if not read_varint(&run.data, &number):
+                    return MALFORMED
+                (<int32_t*>out.values)[i] = <int32_t>number
         out.values += count * width
     return FINE
 

@@ -114,8 +114,9 @@ cdef inline Sizes measure(Tensor tensor) noexcept nogil:
             sizes.values += varint_size(<int64_t>(<const int32_t*>tensor.values)[i])
     else:
         sizes.values = tensor.count * (4 if tensor.kind == FLOAT32 else 8)
-    for i in range(tensor.count if tensor.keys else 0):
-        sizes.keys += varint_size(tensor.keys[i])
+    if tensor.keys:
+        for i in range(tensor.count):
+            sizes.keys += varint_size(tensor.keys[i])
     return sizes
 
 

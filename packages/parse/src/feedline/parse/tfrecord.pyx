@@ -345,9 +345,10 @@ cdef class ExampleParser:
                 raise self.error(outcome, row, i - 1)
             return {name: values_of(&outputs[i], counts[i]) for i, name in enumerate(self.kinds)}
         finally:
-            for i in range(width if outputs else 0):
-                free(outputs[i].values.data)
-                free(outputs[i].ends.data)
+            if outputs:
+                for i in range(width):
+                    free(outputs[i].values.data)
+                    free(outputs[i].ends.data)
             free(outputs)
             free(spans)
 

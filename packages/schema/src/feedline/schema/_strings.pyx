@@ -54,13 +54,14 @@ cdef int learn_short_strings() except -1:
     global short_limit
     cdef bytes letters = b"abcdefghijklmno"
     cdef cnp.ndarray probe = np.array(
-        [letters[:n].decode() for n in range(SHORT)] + ["x" * SHORT, "x" * 999], TEXT
+        [letters[:n].decode() for n in range(SHORT)] + ["x" * SHORT, "x" * 999, "x" * SHORT], TEXT
     )
+    probe[SHORT + 2] = "x" * 999  # A string that has grown is kept in yet another way.
     cdef const uint8_t* slots = <uint8_t*>probe.data
     cdef int size
     if SLOT != SHORT:
         return 0
-    tags = [slots[size * SHORT + SHORT - 1] for size in range(SHORT + 2)]
+    tags = [slots[size * SHORT + SHORT - 1] for size in range(len(probe))]
     for size in range(SHORT):
         if memcmp(slots + size * SHORT, <char*>letters, size) or tags.count(tags[size]) > 1:
             return 0
@@ -146,15 +147,17 @@ cdef bint copy_run(
             scratch[0] = Scratch(place, 2 * total + 1)
         failed |= not place
     place = scratch.data
-    for i in range(0 if failed else count):
-        if texts[i].size:
-            memcpy(place, texts[i].buf, texts[i].size)
-        texts[i].buf = place
-        place += texts[i].size
+    if not failed:
+        for i in range(count):
+            if texts[i].size:
+                memcpy(place, texts[i].buf, texts[i].size)
+            texts[i].buf = place
+            place += texts[i].size
     unlock_strings(lock)
     lock = lock_strings(target_dtype)
-    for i in range(0 if failed else count):
-        failed |= pack_string(lock, slots[i], texts[i].buf, texts[i].size)
+    if not failed:
+        for i in range(count):
+            failed |= pack_string(lock, slots[i], texts[i].buf, texts[i].size)
     unlock_strings(lock)
     return not failed
 

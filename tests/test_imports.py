@@ -9,7 +9,7 @@ FRAMEWORKS = {"jax", "keras", "ray", "sklearn", "tensorflow", "torch"}
 LIBRARIES = {"PIL", "fsspec", "pandas", "polars", "pyarrow", "scipy"}
 # These take tens of milliseconds each, and are not needed until something is read.
 SLOW = {"asyncio", "importlib.metadata", "multiprocessing", "pooch", "ssl", "tqdm", "xopen"}
-SLOW |= {"hashlib", "json", "tempfile", "feedline.core.identity", "feedline.core.plugins"}
+SLOW |= {"cloudpickle", "concurrent.futures", "filelock"}
 
 
 def modules_after(code):

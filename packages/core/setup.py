@@ -8,14 +8,14 @@ from setuptools import Extension, setup
 folder = Path("src/feedline/core")
 extensions = [
     Extension(
-        f"feedline.core.{source.stem}",
+        ".".join(source.relative_to("src").with_suffix("").parts),
         [str(source)],
-        depends=sorted(map(str, folder.glob("*.h"))),
+        depends=sorted(map(str, source.parent.glob("*.h"))),
         include_dirs=[np.get_include()],
         define_macros=[("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
         extra_compile_args=["-O3", "-g0"],
     )
-    for source in sorted(folder.glob("*.pyx"))
+    for source in sorted(folder.rglob("*.pyx"))
 ]
 checked = bool(os.environ.get("FEEDLINE_BOUNDS_CHECKS"))
 directives = {"boundscheck": checked, "wraparound": False, "cdivision": True}

@@ -26,8 +26,7 @@ TABLE = pa.table(
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "arrow", "jsonl"])
-def test_sources_give_text_columns(tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr("feedline.arrow._columns.TEXT_AS_BYTES", True)
+def test_sources_give_text_columns(tmp_path, suffix):
     path = tmp_path / f"a.{suffix}"
     if suffix == "parquet":
         pq.write_table(TABLE, path, row_group_size=3)

@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse
 
 from feedline.core import GeneratorDataset, PipelineError, Table, from_arrays, from_source
-from feedline.core.store import _folder
+from feedline.core._internal.store import memory
 from feedline.schema import Ragged, Schema, Tensor
 
 COLUMNS = {
@@ -34,7 +34,7 @@ def plain(column):
 @pytest.mark.parametrize("where", ["memory", "spilled", "folder"])
 def test_every_kind_of_column_comes_back(where, tmp_path, monkeypatch):
     if where == "spilled":
-        monkeypatch.setattr(_folder, "MEMORY_LIMIT", 10)
+        monkeypatch.setattr(memory, "MEMORY_LIMIT", 10)
     ds = from_arrays(COLUMNS)
     for _ in range(2):
         cached = ds.filter(lambda row: True).cache(tmp_path if where == "folder" else None)
@@ -79,7 +79,7 @@ def test_a_cache_refuses_to_freeze_or_never_end():
 
 
 def test_types_that_widen_on_the_way_are_kept_exactly(monkeypatch):
-    monkeypatch.setattr(_folder, "MEMORY_LIMIT", 10)
+    monkeypatch.setattr(memory, "MEMORY_LIMIT", 10)
     values = [*range(5000), 0.5]
     ds = GeneratorDataset(lambda: ({"v": v} for v in values)).cache()
     assert ds.to_arrays()["v"].tolist() == values
@@ -91,7 +91,7 @@ PROGRAM = """
     def scale(v, offset={offset}):
         print("ran", flush=True)
         return v * FACTOR + offset + helper.extra() + int(open("setting.txt").read()) + {literal}
-    ds = from_arrays({{"v": np.arange(2) + {data}}}).map(scale, "v").cache("cache")
+    ds = from_arrays({{"v": np.arange(100) + {data}}}).map(scale, "v").cache("cache")
     print(ds.to_arrays()["v"][1])
 """
 
@@ -111,17 +111,19 @@ def test_a_stored_cache_is_reused_until_code_or_data_change(script, tmp_path):
         assert int(result) == (1 + values["data"]) * values["factor"] + others
         return len(calls)
 
-    assert (run(), run()) == (2, 0)
+    # A build makes its rows and then the sample. A later run makes only the sample.
+    assert (run(), run()) == (100 + 16, 16)
     for name in values:
         values[name] = 10
-        assert run() == 2
+        assert run() == 100 + 16
     assert len(list(tmp_path.glob("cache/data-*"))) == 1
 
 
 WRITER = """
     def rows():
-        print("writing", flush=True)
         for i in range(3000):
+            if i == 1000:
+                print("writing", flush=True)
             if i == 2500 and os.getenv("HANG"):
                 print("half way", flush=True)
                 time.sleep(100)
@@ -193,7 +195,7 @@ def test_a_file_cannot_be_the_folder(tmp_path, path):
 
 def test_rows_that_cannot_be_made_again_are_not_replaced(tmp_path):
     from feedline.core import read
-    from feedline.core.sources.cached import write_cache
+    from feedline.core._internal.readers.cache import write_cache
 
     rows = from_arrays({"v": [1, 2]})
     write_cache(rows, tmp_path / "converted")

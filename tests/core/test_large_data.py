@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from feedline.core import Table, from_arrays, from_source
-from feedline.core.stages import reorder
+from feedline.core._internal.stages.order import reorder
 from feedline.csv import read_csv
 from feedline.schema import Schema
 

@@ -9,7 +9,7 @@ import pickle
 import numpy as np
 import pytest
 
-from feedline.core import GeneratorDataset, from_arrays, plugins, read
+from feedline.core import GeneratorDataset, extend, from_arrays, read
 from feedline.csv import make_csv_dataset, read_csv
 
 TEXT = b"v,w\n" + b"".join(b"%d,1\n" % v for v in range(50))
@@ -47,7 +47,7 @@ def test_a_copy_of_converted_text_outlives_the_original(encoding, tmp_path):
 
 
 @pytest.mark.parametrize("packed", [False, True])
-@pytest.mark.parametrize("writer", plugins.installed(plugins.WRITERS), ids=lambda p: p.name)
+@pytest.mark.parametrize("writer", extend.installed_plugins(extend.WRITERS), ids=lambda p: p.name)
 def test_a_pickle_names_its_files_and_holds_none_of_their_rows(writer, packed, tmp_path):
     path = tmp_path / f"t.{writer.name}"
     writer.load()(from_arrays({"v": np.arange(50_000, dtype=np.float32)}), str(path))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from feedline.core import GeneratorDataset, PipelineError, UserCodeError, from_arrays
-from feedline.core.sources import python
+from feedline.core._internal.sources import recording
 from feedline.samplers import DistributedSampler, PKSampler, SequentialSampler
 from feedline.schema import ClassLabel, Hashed, Tensor
 
@@ -82,7 +82,7 @@ def test_a_one_shot_iterator_is_replayed():
 
 
 def test_a_one_shot_iterator_past_the_limit_raises_on_its_second_pass(monkeypatch):
-    monkeypatch.setattr(python, "RECORDING_LIMIT", 1000)
+    monkeypatch.setattr(recording, "RECORDING_LIMIT", 1000)
     ds = GeneratorDataset(((i,) for i in range(1000)), ["v"])
     assert len(firsts(ds)) == 1000
     with pytest.raises(PipelineError, match="cannot be read twice"):

@@ -8,8 +8,8 @@ import sys
 import numpy as np
 import pytest
 
-from feedline.core import FormatError, PluginError, from_arrays, plugins, read, standins
-from feedline.core.formats import find_source
+from feedline.core import FormatError, PluginError, extend, from_arrays, read
+from feedline.core.extend import find_source
 
 READER = """
 from feedline.core import from_arrays
@@ -112,8 +112,8 @@ def test_folders_and_patterns_go_by_their_files(install, tmp_path):
 
 
 def test_a_tfds_folder_is_known_by_its_description(install, tmp_path, monkeypatch):
-    listed = [plugins.Plugin(name, "p", "1", name) for name in ("arrow", "tfrecord")]
-    monkeypatch.setattr("feedline.core.formats.installed", lambda: listed)
+    listed = [extend.Plugin(name, "p", "1", name) for name in ("arrow", "tfrecord")]
+    monkeypatch.setattr("feedline.core._internal.readers.formats.installed_plugins", lambda: listed)
     touch(tmp_path, "m/1.0.0/dataset_info.json", "m/1.0.0/m-train.array_record-00000-of-00001")
     touch(tmp_path, "hf/dataset_info.json", "hf/data-00000-of-00001.arrow")
     assert [find_source(path).name for path in ("m", "m/1.0.0", "hf")] == [
@@ -124,7 +124,7 @@ def test_a_tfds_folder_is_known_by_its_description(install, tmp_path, monkeypatc
 
 def test_listing_imports_nothing():
     code = (
-        "import sys; from feedline.core import plugins; names = plugins.installed();"
+        "import sys; from feedline.core import extend; names = extend.installed_plugins();"
         "print([p.name for p in names if p.target.split(':')[0] in sys.modules], len(names))"
     )
     imported, count = subprocess.check_output([sys.executable, "-c", code], text=True).split(" ", 1)
@@ -166,8 +166,12 @@ def test_a_clash_names_both_packages(install):
 
 
 def test_an_unknown_suffix_lists_what_is_known_and_what_would_add_it(install, monkeypatch):
-    only_core = [plugin for plugin in plugins.installed() if plugin.package == "feedline-core"]
-    monkeypatch.setattr("feedline.core.formats.installed", lambda: only_core)
+    only_core = [
+        plugin for plugin in extend.installed_plugins() if plugin.package == "feedline-core"
+    ]
+    monkeypatch.setattr(
+        "feedline.core._internal.readers.formats.installed_plugins", lambda: only_core
+    )
     with pytest.raises(FormatError, match=r"cache, npy, npz\. Install feedline-arrow"):
         read("a.Parquet.gz")
     with pytest.raises(FormatError, match=r"'\.xyz'.*cache, npy, npz.*feedline-csv would add csv"):
@@ -178,14 +182,18 @@ def test_an_unknown_suffix_lists_what_is_known_and_what_would_add_it(install, mo
 
 
 def test_the_advice_agrees_with_what_the_packages_register():
-    for package in {*plugins.PROVIDERS.values()} & {p.package for p in plugins.installed()}:
-        advised = {name for name, provider in plugins.PROVIDERS.items() if provider == package}
-        assert advised == {p.name for p in plugins.installed() if p.package == package}
+    for package in {*extend.PROVIDERS.values()} & {p.package for p in extend.installed_plugins()}:
+        advised = {name for name, provider in extend.PROVIDERS.items() if provider == package}
+        assert advised == {p.name for p in extend.installed_plugins() if p.package == package}
 
 
-def test_a_mock_is_asked_first():
-    with standins.installed(lambda path, _: from_arrays({"path": [path]}), b""):
-        assert read("absent.xyz")[0] == {"path": "absent.xyz"}
+def test_an_override_is_asked_first(monkeypatch):
+    class Echo:
+        def read(self, reader, arguments, options):
+            return from_arrays({"call": [f"{reader.__name__} {arguments[0]}"]})
+
+    monkeypatch.setattr("feedline.core._internal.overrides._provider", Echo)
+    assert read("absent.xyz")[0] == {"call": "read absent.xyz"}
 
 
 def test_a_cache_is_read_without_its_source(tmp_path):

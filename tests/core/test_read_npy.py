@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from feedline.core import FileChangedError, from_arrays, read
-from feedline.core.sources.npy_writers import write_npy, write_npz
+from feedline.core._internal.readers.npy_writers import write_npy, write_npz
 from feedline.schema import DataError, Ragged
 
 ARRAYS = {

@@ -1,6 +1,6 @@
 import numpy as np
 
-from feedline.core._recycling import recycling
+from feedline.core._internal.engine._recycling import recycling
 
 
 def test_buffers_in_use_are_never_handed_out_again():

@@ -80,7 +80,12 @@ def test_two_steps_on_three_ranks_and_the_rest_on_two():
 @pytest.mark.parametrize("buffer_size", [None, 50])
 def test_rows_before_the_state_are_not_mapped(buffer_size):
     called = []
-    ds = numbers(1000).map(lambda v: called.append(int(v)) or v, "v").shuffle(buffer_size).batch(10)
+    ds = (
+        numbers(1000)
+        .map(lambda v: called.append(int(v)) or v, "v")
+        .shuffle(buffer_size=buffer_size)
+        .batch(10)
+    )
     head, state = after(ds, 90)
     called.clear()
     tail = lists(ds.iterator(state=state))

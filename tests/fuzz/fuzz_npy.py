@@ -12,7 +12,7 @@ import numpy as np
 from fuzzing import attempt, exactly, file_of
 
 from feedline import encoders
-from feedline.core.sources.npy import read_npy, read_npz
+from feedline.core._internal.readers.npy import read_npy, read_npz
 from feedline.schema import DataError
 
 

@@ -88,7 +88,7 @@ def test_another_device():
         lambda ds: ds.batch(4).map(lambda batch: batch).repeat(2).take(7),
         lambda ds: ds.batch(4).random_map(lambda b, rng: {"id": b["id"] + rng.integers(99)}),
         lambda ds: ds.padded_batch(4, pad_remainder=True),
-        lambda ds: ds.batch(4).concat(ds.batch(5)).shuffle(4),
+        lambda ds: ds.batch(4).concat(ds.batch(5)).shuffle(buffer_size=4),
         lambda ds: ds.batch(2, True).batch(2),
         lambda ds: ds,
     ],

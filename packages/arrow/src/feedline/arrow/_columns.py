@@ -21,9 +21,6 @@ from feedline.schema.gaps import GapRule
 
 T = TypeVar("T")
 
-TEXT_AS_BYTES = False
-"""Whether sources give text as `TextColumn`. That needs a core that converts it for users."""
-
 _is_pandas_index = re.compile(r"__index_level_\d+__").fullmatch
 
 
@@ -120,7 +117,7 @@ class Columns:
         with batch.file.reading():
             for name in names:
                 convert = replace(
-                    self.converter(name, batch), owns_buffers=True, text_as_bytes=TEXT_AS_BYTES
+                    self.converter(name, batch), owns_buffers=True, text_as_bytes=True
                 )
                 array = batch.data.column(self.stored_names[name])
                 block[name] = batch.convert(name, array, convert)

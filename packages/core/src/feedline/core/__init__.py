@@ -1,11 +1,12 @@
 """`Dataset`: sources, stages, workers, exact resume and caches."""
 
-from feedline.core._constructors import GeneratorDataset, from_arrays, from_source
-from feedline.core._dataset import Dataset
-from feedline.core._read import read
-from feedline.core.engine.iterator import DatasetIterator
-from feedline.core.engine.loader import Loader
-from feedline.core.engine.stats import Stats
+from feedline.core._internal.constructors import GeneratorDataset, from_arrays, from_source
+from feedline.core._internal.dataset import Dataset
+from feedline.core._internal.engine.iterator import DatasetIterator
+from feedline.core._internal.engine.loader import Loader
+from feedline.core._internal.engine.stats import Stats
+from feedline.core._internal.plan.source import Skipped, Stacking, Stream, Table
+from feedline.core._internal.readers.read import read
 from feedline.core.errors import (
     FileChangedError,
     FormatError,
@@ -14,7 +15,6 @@ from feedline.core.errors import (
     StateError,
     UserCodeError,
 )
-from feedline.core.sources.protocols import Skipped, Stacking, Stream, Table
 
 __all__ = [
     "Dataset",

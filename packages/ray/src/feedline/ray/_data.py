@@ -9,7 +9,7 @@ import pyarrow as pa
 import ray
 from feedline.arrow import schema_of, to_arrow, to_block
 from feedline.core import Dataset, Stream, from_source
-from feedline.ray.link import require_cluster
+from feedline.ray.executor import require_cluster
 from feedline.schema import Block, DataError
 from feedline.schema.columns import as_column
 

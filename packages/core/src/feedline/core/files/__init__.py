@@ -5,7 +5,8 @@ from feedline.core.files._find import Paths, find_files, listed
 from feedline.core.files._inputs import Input, redacted
 from feedline.core.files._local import MappedFile
 from feedline.core.files._memory import available_memory
-from feedline.core.files.seekable import Seekable
+from feedline.core.files._permissions import allowed_mode
+from feedline.core.files._seekable import Seekable
 
 __all__ = [
     "COMPRESSION_SUFFIXES",
@@ -13,6 +14,7 @@ __all__ = [
     "MappedFile",
     "Paths",
     "Seekable",
+    "allowed_mode",
     "available_memory",
     "find_files",
     "listed",

@@ -1,5 +1,6 @@
 """One input, wherever it lies, as a stream of its uncompressed bytes."""
 
+import hashlib
 import io
 import os
 import re
@@ -10,8 +11,7 @@ from typing import IO, Any
 
 from feedline.core.errors import MissingFileError
 from feedline.core.files._compression import decompressed, detect_compression
-from feedline.core.files._local import MappedFile, TemporaryCopy, changed, stamp_of
-from feedline.samplers.keys import blake2b
+from feedline.core.files._local import FileIdentity, MappedFile, UnnamedFile, changed, stamp_of
 from feedline.schema import DataError, FeedlineError
 
 _SAMPLES, _SAMPLE_BYTES = 16, 1024
@@ -101,11 +101,10 @@ class LocalInput(Input):
         self._file = file
 
     def _open_raw(self) -> IO[bytes]:
-        self._file.check()
-        return open(self._file.path, "rb", buffering=0)
+        return self._file.open()
 
     def _check(self, raw: IO[bytes], finished: bool) -> None:
-        if stamp_of(os.fstat(raw.fileno())) != self._file.stamp:
+        if self._file.path and stamp_of(os.fstat(raw.fileno())) != self._file.stamp:
             raise changed(self.name)
 
     def mapped(self) -> MappedFile | None:
@@ -115,19 +114,20 @@ class LocalInput(Input):
         return self._file.identity()
 
     def fingerprint(self) -> list[Any]:
-        size, digest = self._file.size, blake2b(digest_size=16)
+        size, samples = self._file.size, []
         last = max(size - _SAMPLE_BYTES, 0)
         with self._open_raw() as raw:
             for offset in sorted({last * i // (_SAMPLES - 1) for i in range(_SAMPLES)}):
-                digest.update(os.pread(raw.fileno(), _SAMPLE_BYTES, offset))
-        return [size, digest.hexdigest()]
+                raw.seek(offset)
+                samples.append(raw.read(_SAMPLE_BYTES))
+        return [size, _digest(b"".join(samples))]
 
 
 class CopiedInput(LocalInput):
     """Bytes in a temporary file, so that a pipe or an open file can be read again."""
 
     def __init__(self, pieces: Iterable[bytes | str], name: str, compression: str | None):
-        super().__init__(TemporaryCopy(map(self._encoded, pieces), name), compression)
+        super().__init__(UnnamedFile.of_bytes(map(self._encoded, pieces), name), compression)
 
     def _encoded(self, piece: bytes | str) -> bytes:
         self.was_text = isinstance(piece, str)
@@ -169,14 +169,18 @@ class RemoteInput(Input):
             raise ReadError(f"{self.name} is cut off: {raw.tell()} of {self._size} bytes arrived")
 
     def identity(self) -> object:
-        return self.name, self._size, self._version or os.urandom(16)
+        return FileIdentity(None, (self.name, self._size, self._version or os.urandom(16)))
 
     def fingerprint(self) -> list[Any]:
         start = b""
         for piece in self.pieces(_SAMPLES * _SAMPLE_BYTES):
             if len(start := start + piece) >= _SAMPLES * _SAMPLE_BYTES:
                 break
-        return [self._size, blake2b(start[: _SAMPLES * _SAMPLE_BYTES], digest_size=16).hexdigest()]
+        return [self._size, _digest(start[: _SAMPLES * _SAMPLE_BYTES])]
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.blake2b(data, digest_size=16, usedforsecurity=False).hexdigest()
 
 
 def name_of(file: IO[Any]) -> str:

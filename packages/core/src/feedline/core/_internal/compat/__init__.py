@@ -1,0 +1,1 @@
+"""The habits of other libraries, which nothing below this folder knows."""

@@ -1,0 +1,1 @@
+"""Running a pipeline: the driver, its thread pool, and the iterators that users hold."""

@@ -1,0 +1,26 @@
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline.schema.columns import Indices
+
+def elements(columns: Any, count: int) -> list[Any]: ...
+
+class StructureError(Exception): ...
+
+class Collector:
+    count: int
+    def __init__(
+        self,
+        capacity: int,
+        convert: Callable[[Any], Any],
+        digests: NDArray[np.uint64] | None = None,
+    ) -> None: ...
+    def add(self, value: Any) -> int: ...
+    def columns(self, count: int = -1) -> Any: ...
+    def add_from(self, rows: Iterator[Any]) -> bool: ...
+    def add_results(
+        self, function: Callable[..., Any], arguments: list[list[Any]], progress: Indices
+    ) -> None: ...

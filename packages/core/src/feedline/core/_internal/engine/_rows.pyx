@@ -1,0 +1,267 @@
+"""The per-row loops: columns into elements, user code over rows, and rows into columns."""
+
+cimport numpy as cnp
+from cpython.ref cimport Py_INCREF, PyObject, PyTypeObject
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy
+
+from collections.abc import Mapping
+from copy import deepcopy
+
+import numpy as np
+
+from feedline.core._internal.plan.digest import digest_of_rows
+
+cnp.import_array()
+
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_NewFromDescr(
+        PyTypeObject* kind, cnp.PyArray_Descr* dtype, int ndim, cnp.npy_intp* shape,
+        cnp.npy_intp* strides, void* data, int flags, PyObject* parent,
+    )
+    PyTypeObject PyArray_Type
+    bint PyArray_CheckAnyScalarExact(object value)
+
+
+cdef inline object view(cnp.ndarray array, Py_ssize_t row, int ndim, cnp.npy_intp* shape):
+    """The array's last `ndim` dimensions from `row` on: a slice without the cost of indexing."""
+    Py_INCREF(<object>cnp.PyArray_DESCR(array))
+    cdef cnp.ndarray part = PyArray_NewFromDescr(
+        &PyArray_Type, cnp.PyArray_DESCR(array), ndim, shape,
+        array.strides + (array.ndim - ndim), array.data + row * array.strides[0],
+        cnp.PyArray_FLAGS(array) & cnp.NPY_ARRAY_WRITEABLE, NULL,
+    )
+    cnp.set_array_base(part, array)
+    return part
+
+
+cdef inline bint is_plain(value):
+    """Whether this is an ndarray whose bytes are its values."""
+    if type(value) is not cnp.ndarray:
+        return False
+    cdef int kind = cnp.PyArray_TYPE(value)
+    return (
+        kind < cnp.NPY_OBJECT or kind in (cnp.NPY_DATETIME, cnp.NPY_TIMEDELTA, cnp.NPY_FLOAT16)
+    ) and cnp.PyArray_ISNOTSWAPPED(value)
+
+
+cpdef list elements(columns, Py_ssize_t count):
+    """Turn a column, or dicts and tuples of columns, into `count` values of the same structure."""
+    cdef Py_ssize_t i
+    cdef cnp.ndarray array
+    cdef list rows, items
+    if isinstance(columns, dict):
+        # Copying a dict that has its keys already is quicker than growing an empty one.
+        rows = [(<dict>columns).copy() for _ in range(count)]
+        for name, column in columns.items():
+            items = elements(column, count)
+            for i in range(count):
+                (<dict>rows[i])[name] = items[i]
+        return rows
+    if isinstance(columns, tuple):
+        return list(zip(*[elements(column, count) for column in columns])) or [()] * count
+    if len(columns) != count:
+        raise ValueError(f"a column has {len(columns)} rows in place of {count}")
+    if is_plain(columns) and (<cnp.ndarray>columns).ndim > 1:
+        array = columns
+        return [view(array, i, array.ndim - 1, array.shape + 1) for i in range(count)]
+    if type(columns) is cnp.ndarray and columns.dtype.kind == "T" and columns.ndim == 1:
+        return columns.tolist()
+    return columns if type(columns) is list else list(columns)
+
+
+cdef inline uint64_t mixed(uint64_t state, uint64_t word) noexcept:
+    state = (state ^ word) * 0x9E3779B97F4A7C15ULL
+    return state ^ (state >> 29)
+
+
+cdef uint64_t digest_of_bytes(const char* data, Py_ssize_t size) noexcept:
+    """A hash of up to about 128 words, spread evenly. Saved states hold it, so it never changes."""
+    cdef uint64_t state = mixed(1, size), word = 0
+    cdef Py_ssize_t place = 0, step = 8 * (size // 1024 + 1)
+    while place + 8 <= size:
+        memcpy(&word, data + place, 8)
+        state = mixed(state, word)
+        place += step
+    word = 0
+    memcpy(&word, data + size - size % 8, size % 8)
+    return mixed(state, word)
+
+
+cdef uint64_t digest_of(value) except? 0:
+    if is_plain(value):
+        array = cnp.PyArray_GETCONTIGUOUS(value)
+        return digest_of_bytes(<char*>cnp.PyArray_DATA(array), cnp.PyArray_NBYTES(array))
+    if type(value) is str:
+        value = (<str>value).encode("utf-8", "surrogatepass")
+    elif type(value) is not bytes:
+        value = digest_of_rows(value).encode()
+    return digest_of_bytes(<bytes>value, len(value))
+
+
+cdef bint is_record(value) except -1:
+    """Whether a dict has named fields, where others map indices to values, as a sparse row does."""
+    return isinstance(next(iter(value), None), str)
+
+
+class StructureError(Exception):
+    """A row is not built like the rows before it."""
+
+
+cdef class Collector:
+    """Copies rows as they arrive, so that their owner may reuse them. It expects `capacity`.
+
+    Arrays of one dtype and shape go straight into one matrix; other values end up in a list.
+    Dicts, and a tuple at the top, get a collector for each of their parts. `convert` copies any
+    other value that is not a NumPy array or a number.
+
+    With `digests`, `digests[i + 1]` becomes a hash of `digests[0]` and the rows as far as row `i`.
+    """
+
+    cdef readonly Py_ssize_t count
+    cdef Py_ssize_t capacity, row_bytes
+    cdef object convert
+    cdef bint is_top, is_hashed
+    cdef uint64_t last_digest
+    cdef uint64_t[::1] digests
+    cdef cnp.ndarray matrix
+    cdef list values, parts
+    cdef dict fields
+
+    def __init__(self, Py_ssize_t capacity, convert, digests=None):
+        self.capacity, self.convert, self.is_top = capacity, convert, True
+        if digests is not None:
+            if len(digests) <= capacity:
+                raise ValueError("there is no room for the digest of each row")
+            self.digests, self.is_hashed = digests, True
+
+    cdef Collector new_part(self):
+        cdef Collector part = Collector(self.capacity, self.convert)
+        part.is_top, part.is_hashed = False, self.is_hashed
+        return part
+
+    cpdef int add(self, value) except -1:
+        if self.count == self.capacity:
+            self.grow()
+        if self.is_top and isinstance(value, tuple):
+            self.add_parts(tuple(value))
+        elif self.parts is not None:
+            raise StructureError(f"a {type(value).__name__} follows rows that were tuples")
+        else:
+            if not is_plain(value):
+                value = self.as_plain(value)
+            if isinstance(value, dict) and (self.fields is not None or is_record(value)):
+                self.add_fields(value)
+            elif self.fields is not None:
+                raise StructureError(f"a {type(value).__name__} follows values that were dicts")
+            else:
+                self.add_value(deepcopy(value) if isinstance(value, dict) else value)
+                if self.is_hashed:
+                    self.last_digest = digest_of(value)
+        if self.is_hashed and self.is_top:
+            self.digests[self.count + 1] = mixed(self.digests[self.count], self.last_digest)
+        self.count += 1
+        return 0
+
+    cdef int grow(self) except -1:
+        if self.is_hashed:
+            raise IndexError("there is no room for the digests of more rows")
+        self.capacity = 2 * self.capacity + 1
+        if self.matrix is not None:
+            old = self.matrix
+            self.matrix = np.empty((self.capacity, *(<object>old).shape[1:]), old.dtype)
+            self.matrix[:self.count] = old
+        return 0
+
+    cdef object as_plain(self, value):
+        if type(value) is str or type(value) is bytes or type(value) is dict:
+            return value
+        if PyArray_CheckAnyScalarExact(value) or type(value) in (int, float, bool):
+            array = cnp.PyArray_FROM_O(value)
+            if is_plain(array):
+                return array
+        return dict(value) if isinstance(value, Mapping) else self.convert(value)
+
+    cdef int add_parts(self, tuple row) except -1:
+        cdef Py_ssize_t i
+        cdef Collector part
+        if not self.count:
+            self.parts = [self.new_part() for _ in row]
+        if self.parts is None or len(self.parts) != len(row):
+            raise StructureError(f"a tuple of {len(row)} values follows rows of another length")
+        self.last_digest = 0
+        for i in range(len(row)):
+            part = self.parts[i]
+            part.add(row[i])
+            self.last_digest = mixed(self.last_digest, part.last_digest)
+        return 0
+
+    cdef int add_fields(self, dict row) except -1:
+        cdef Collector part
+        if not self.count:
+            self.fields = {name: self.new_part() for name in row}
+        if self.fields is None or self.fields.keys() != row.keys():
+            before = f"the keys {list(self.fields)}" if self.fields else "other values"
+            raise StructureError(f"a dict with the keys {list(row)} follows {before}")
+        self.last_digest = 0
+        for name, value in row.items():
+            part = self.fields[name]
+            part.add(value)
+            self.last_digest += part.last_digest  # A sum, since the keys may come in any order.
+        return 0
+
+    cdef int add_value(self, value) except -1:
+        cdef cnp.ndarray array
+        if is_plain(value):
+            array = value
+            if not self.count:
+                self.matrix = np.empty((self.capacity, *value.shape), value.dtype)
+                self.row_bytes = cnp.PyArray_NBYTES(array)
+            if self.matrix is not None and self.fits(array):
+                if not cnp.PyArray_IS_C_CONTIGUOUS(array):
+                    array = cnp.PyArray_GETCONTIGUOUS(array)
+                memcpy(self.matrix.data + self.count * self.row_bytes, array.data, self.row_bytes)
+                return 0
+            value = value.copy() if array.ndim else value[()]
+        if self.values is None:
+            self.values = list(self.matrix[:self.count].copy()) if self.count else []
+            self.matrix = None
+        self.values.append(value)
+        return 0
+
+    cdef inline bint fits(self, cnp.ndarray array):
+        return (
+            array.ndim == self.matrix.ndim - 1
+            and cnp.PyArray_CompareLists(array.shape, self.matrix.shape + 1, array.ndim)
+            and cnp.PyArray_EquivArrTypes(array, self.matrix)
+        )
+
+    def columns(self, Py_ssize_t count=-1):
+        """The complete rows as a column, or as a dict or tuple of columns."""
+        count = self.count if count < 0 else count
+        if self.parts is not None:
+            return tuple([part.columns(count) for part in self.parts])
+        if self.fields is not None:
+            return {name: part.columns(count) for name, part in self.fields.items()}
+        return (self.values or [])[:count] if self.matrix is None else self.matrix[:count]
+
+    def add_from(self, rows):
+        """Take rows from an iterator until full. Returns whether it may have more."""
+        for row in rows:
+            self.add(row)
+            if self.count == self.capacity:
+                return True
+        return False
+
+    def add_results(self, function, list arguments, int64_t[::1] progress):
+        """Call `function` on one item of each list in turn. `progress[0]` says on which."""
+        cdef Py_ssize_t i
+        cdef list items = arguments[0] if len(arguments) == 1 else None
+        if any([len(column) < self.capacity for column in arguments]):
+            raise ValueError("there are fewer arguments than rows")
+        for i in range(self.capacity):
+            progress[0] = i
+            if items is not None:
+                self.add(function(items[i]))
+            else:
+                self.add(function(*[column[i] for column in arguments]))

@@ -1,0 +1,53 @@
+"""How many CPUs this process may use."""
+
+import math
+import os
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+_CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+# torchrun gives all ranks the same CPUs. These launchers may have bound each to its own.
+_BOUND_RANKS = "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "SLURM_NTASKS_PER_NODE"
+
+
+def available_cpus() -> int:
+    """Return how many CPUs this process may use.
+
+    That is its affinity, within any cgroup quota, shared among the ranks on this host.
+    """
+    host = os.cpu_count() or 1
+    own = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else host
+    if ranks := _number_in("LOCAL_WORLD_SIZE"):
+        share = min(own, _quota()) / ranks
+    else:
+        ranks = max(1, *map(_number_in, _BOUND_RANKS))
+        share = min(own, min(host, _quota()) / ranks)
+    return math.ceil(share)
+
+
+def _number_in(variable: str) -> int:
+    text = os.environ.get(variable, "")
+    return int(text) if text.isdecimal() else 0
+
+
+@cache
+def _quota() -> float:
+    """Return the least quota, in CPUs, of this process's cgroup and of those around it."""
+    folders = [_CGROUPS, _CGROUPS / "cpu"]
+    with suppress(OSError, ValueError):
+        for line in _MEMBERSHIP.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if not controllers or "cpu" in controllers.split(","):
+                own = Path(path.lstrip("/"))
+                folders += [_CGROUPS / controllers / each for each in (own, *own.parents)]
+    return min(map(_quota_in, folders))
+
+
+def _quota_in(folder: Path) -> float:
+    for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):  # It is absent, or says "max".
+            quota, period = map(int, " ".join((folder / n).read_text() for n in names).split())
+            if quota > 0:
+                return quota / period
+    return math.inf

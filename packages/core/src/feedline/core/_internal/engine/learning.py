@@ -1,0 +1,143 @@
+"""Learning from the first rows what user code returns, and holding later rows to that."""
+
+import numpy as np
+
+from feedline.core._internal.engine.driver import own_pass
+from feedline.core._internal.engine.layout import fitted_chunk
+from feedline.core._internal.plan.chunk import Chunk, collated, join, size_in_bytes
+from feedline.core._internal.plan.context import Pass
+from feedline.core._internal.plan.lineage import Columns
+from feedline.core._internal.plan.node import Node
+from feedline.core._internal.plan.reader import ForwardingReader, Reader, ResumePoint
+from feedline.core._internal.plan.task import Task
+from feedline.core._internal.plan.traits import Fact
+from feedline.schema import Column, DataError, Feature, Ragged, feature_of
+from feedline.schema.columns import Indices
+
+FIRST_ROWS = 64
+_MOST_ROWS = 16_384
+"""How far to look for an item in a column of lists that have all been empty."""
+_MOST_BYTES = 64 << 20
+
+
+def read_first_rows(reader: Reader, start: int, first: int, step: int) -> Chunk:
+    """Return enough elements, from position `first` on, to show what their columns hold."""
+    parts: list[Chunk] = []
+    count, wanted, size = 0, 4, 0
+    while True:
+        # In rounds, so that large rows are noticed before many of them are held.
+        stop = first + (wanted - 1) * step + 1
+        end = reader.available(start, stop)
+        positions = np.arange(first + count * step, end, step)
+        parts.append(reader.plan(positions).result() if len(positions) else Chunk.empty())
+        count, size = wanted, size + size_in_bytes(parts[-1].block)
+        rows = join(parts)
+        if rows.error or end < stop or 4 * size > _MOST_BYTES or count >= _MOST_ROWS:
+            return rows
+        if count >= FIRST_ROWS and not _has_only_empty_lists(rows.block):
+            return rows
+        wanted *= 4
+
+
+def _has_only_empty_lists(column: Column) -> bool:
+    if isinstance(column, dict):
+        return any(map(_has_only_empty_lists, column.values()))
+    if isinstance(column, list):
+        return all(isinstance(row, np.ndarray) and _is_empty_list(row) for row in column)
+    items = column.values if isinstance(column, Ragged) else column
+    return isinstance(items, np.ndarray) and _is_empty_list(items)
+
+
+def _is_empty_list(array: np.ndarray[tuple[int, ...], np.dtype[np.generic]]) -> bool:
+    return not array.size and array.dtype == np.float64
+
+
+def first_elements(node: Node) -> Chunk:
+    """Return the first elements of epoch 0, from a pass that nobody else sees."""
+    ranks, rank = node.traits.share
+    with own_pass(is_peek=True) as context:
+        reader = context.open(node, None)
+        if not node.traits.batch_levels:
+            chunk = read_first_rows(reader, 0, rank, ranks)
+        elif reader.available(0, rank + 1) > rank:
+            chunk = reader.plan(np.array([rank])).result()
+        else:
+            chunk = Chunk.empty()
+    return chunk if len(chunk) else chunk.whole()
+
+
+def features_in(chunk: Chunk) -> dict[str, Feature]:
+    return {name: feature_of(column) for name, column in collated(chunk.block).items()}
+
+
+def open_typed(
+    context: Pass, node: Node, columns: Columns, resume: ResumePoint, any_lengths: bool = False
+) -> Reader:
+    """Return a reader of `node` whose chunks all have the kinds and dtypes of its schema.
+
+    With `any_lengths`, rows may differ from the schema in the sizes of their dimensions.
+    """
+    reader = context.open(node, columns, resume)
+    is_users = node.traits.has_loose_rows or Fact.USER_RESULTS in node.traits.history
+    if node.traits.is_typed or node.traits.batch_levels or not is_users:
+        return reader
+    return _TypedReader(reader, node, columns, any_lengths)
+
+
+class _TypedReader(ForwardingReader):
+    """Where the schema is not known yet, this pass's own first rows decide it.
+
+    So user code runs once for each row, and no generator is started twice.
+    """
+
+    def __init__(self, parent: Reader, node: Node, columns: Columns, any_lengths: bool):
+        super().__init__(parent)
+        self._node, self._any_lengths = node, any_lengths
+        self._features = dict(node.schema()) if node.has_schema else None
+        wanted = node.traits.names if columns is None else columns
+        if self._features is None and node.observed and node.observed.keys() >= set(wanted or ()):
+            self._features = dict(node.observed)
+        self._start = 0
+        self._held, self._held_positions = Chunk.empty(), np.empty(0, np.int64)
+
+    def available(self, start: int, stop: int) -> int:
+        self._start = start
+        return self.parent.available(start, stop)
+
+    def plan(self, positions: Indices) -> Task:
+        if self._features is None:
+            self._features = self._learn(int(positions[0]))
+        features, any_lengths = self._features, self._any_lengths
+        task = self._plan_held(positions) if len(self._held_positions) else None
+        task = task or self.parent.plan(positions)
+        return task.then(lambda chunk: fitted_chunk(chunk, features, any_lengths))
+
+    def _learn(self, first: int) -> dict[str, Feature]:
+        step = self._node.traits.share.num_shards
+        self._held = read_first_rows(self.parent, self._start, first, step)
+        count = len(self._held) + bool(self._held.error)
+        self._held_positions = first + step * np.arange(count)
+        try:
+            seen = features_in(self._held) if len(self._held) else {}
+        except DataError:
+            return {}  # The batch that holds the bad row will say so, after those before it.
+        self._node.observed = seen | self._node.observed
+        return dict(self._node.observed)
+
+    def _plan_held(self, positions: Indices) -> Task | None:
+        """Hand out the rows that were read to learn from, if they are the ones asked for."""
+        held, own = self._held, self._held_positions
+        count = min(len(positions), len(own))
+        if not np.array_equal(positions[:count], own[:count]):
+            self._held, self._held_positions = Chunk.empty(), own[:0]
+            return None
+        if count > len(held):
+            return Task.done(held)  # It ends in an error.
+        self._held_positions = own[count:]
+        self._held = held.slice(count, len(held)).with_error(held.error)
+        if not len(self._held_positions):
+            self._held = Chunk.empty()
+        tasks = [Task.done(held.slice(0, count))]
+        if count < len(positions):
+            tasks.append(self.parent.plan(positions[count:]))
+        return Task.combine(tasks, join)

@@ -1,0 +1,110 @@
+"""Rows into batches, and back."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from feedline.core._internal.methods.base import D, DatasetBase, checked_count
+from feedline.core._internal.plan.node import Node
+from feedline.core._internal.stages.batching.batch import Batch
+from feedline.core._internal.stages.batching.bucket_by_length import Bucket
+from feedline.core._internal.stages.batching.pad_remainder import PadRemainder
+from feedline.core._internal.stages.batching.padded_batch import Pad
+from feedline.core._internal.stages.batching.unbatch import Unbatch
+from feedline.core._internal.stages.user.collate import Collate
+
+
+class BatchMethods(DatasetBase[D]):
+    def batch(
+        self,
+        batch_size: int,
+        drop_remainder: bool = False,
+        *,
+        pad_remainder: bool | str = False,
+        collate_fn: Callable[[list[Any]], Any] | None = None,
+    ) -> D:
+        """Put consecutive rows into arrays. A column whose rows differ in shape gives a `Ragged`.
+
+        Args:
+            batch_size: The rows in a batch. After `shard`, it counts those of each rank.
+            drop_remainder: Whether to leave out the last batch if it is short.
+            pad_remainder: Whether to fill short batches up with zeros, so that shapes never
+                change. A column "mask", or of the name given in place of True, tells the real rows.
+            collate_fn: As in PyTorch, it gets the list of a batch's rows, and what it returns is
+                the batch.
+
+        Example:
+            >>> from feedline.core import from_arrays
+            >>> [batch["v"].tolist() for batch in from_arrays({"v": range(5)}).batch(2)]
+            [[0, 1], [2, 3], [4]]
+        """
+        if collate_fn is None:
+            return self._then(self._batches(batch_size, drop_remainder, pad_remainder, False))
+        if pad_remainder:
+            raise ValueError("batch takes pad_remainder or collate_fn, not both")
+        size = checked_count(batch_size, "batch_size", 1)
+        return self._then(
+            Collate(Batch(self._node, size, drop_remainder, keeps_rows=True), collate_fn)
+        )
+
+    def _batches(
+        self, batch_size: int, drop_remainder: bool, pad_remainder: bool | str, any_lengths: bool
+    ) -> Node:
+        size = checked_count(batch_size, "batch_size", 1)
+        batches = Batch(self._node, size, drop_remainder, any_lengths)
+        return PadRemainder(batches, size, pad_remainder) if pad_remainder else batches
+
+    def padded_batch(
+        self,
+        batch_size: int,
+        padded_shapes: Mapping[str, Any] | None = None,
+        padding_values: Any = None,
+        drop_remainder: bool = False,
+        *,
+        pad_remainder: bool | str = False,
+    ) -> D:
+        """Put consecutive rows into arrays, padded to the largest in their batch.
+
+        Args:
+            batch_size: As for `batch`.
+            padded_shapes: Shapes by column, to pad to instead. A size of `None` is the largest.
+            padding_values: One value, or a dict by column. The default is zero, or empty text.
+            drop_remainder: As for `batch`.
+            pad_remainder: As for `batch`.
+
+        Example:
+            >>> from feedline.core import from_arrays
+            >>> from_arrays({"ids": [[1, 2, 3], [4]]}).padded_batch(2)[0]["ids"].tolist()
+            [[1, 2, 3], [4, 0, 0]]
+        """
+        batches = self._batches(batch_size, drop_remainder, pad_remainder, any_lengths=True)
+        return self._then(Pad(batches, padded_shapes, padding_values))
+
+    def bucket_by_length(
+        self,
+        column: str,
+        boundaries: Sequence[int],
+        batch_size: int | Sequence[int],
+        padded_shapes: Mapping[str, Any] | None = None,
+        padding_values: Any = None,
+        drop_remainder: bool = False,
+    ) -> D:
+        """Make padded batches of rows of similar length.
+
+        Args:
+            column: The column whose lengths count.
+            boundaries: Rising lengths that divide the buckets. A length equal to a boundary
+                belongs to the bucket above it.
+            batch_size: One for all buckets, or one for each.
+            padded_shapes: As for `padded_batch`.
+            padding_values: As for `padded_batch`.
+            drop_remainder: Whether to leave out the short batches that are left at the end.
+        """
+        is_list = isinstance(batch_size, Iterable)
+        given: Any = batch_size if is_list else [batch_size] * (len(boundaries) + 1)
+        sizes = [checked_count(size, "batch_size", 1) for size in given]
+        batches = Bucket(self._node, column, boundaries, sizes, drop_remainder)
+        return self._then(Pad(batches, padded_shapes, padding_values))
+
+    def unbatch(self) -> D:
+        """Take each element apart along its first dimension. The result is a stream."""
+        return self._then(Unbatch(self._node))

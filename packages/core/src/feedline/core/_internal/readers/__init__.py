@@ -1,0 +1,1 @@
+"""`read`, the plugins that it chooses among, and the formats that core reads itself."""

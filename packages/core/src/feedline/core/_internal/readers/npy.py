@@ -1,0 +1,238 @@
+"""NPY and NPZ files as tables. Arrays are mapped, not loaded, and nothing is ever unpickled."""
+
+import errno
+import math
+import struct
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+from zipfile import ZIP_STORED, ZipFile, ZipInfo
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from feedline.core._internal.constructors import from_source
+from feedline.core._internal.dataset import Dataset
+from feedline.core._internal.engine.cpus import available_cpus
+from feedline.core._internal.overrides import reader
+from feedline.core._internal.plan.source import Table
+from feedline.core._internal.transient import HasTransients
+from feedline.core.errors import FileChangedError
+from feedline.core.files import Input, MappedFile, Paths, find_files
+from feedline.core.files._local import UnnamedFile
+from feedline.core.files._seekable import on_disk
+from feedline.schema import Block, DataError, FeedlineError, Schema, feature_of
+from feedline.schema.casting import as_array
+from feedline.schema.columns import Column, Indices, gather, row_count
+from feedline.schema.errors import UnknownColumnError, unknown_column
+
+_LONGEST_HEADER = 1 << 20
+
+
+@reader
+def read_npy(
+    paths: Paths,
+    *,
+    name: str = "data",
+    columns: Iterable[str] | None = None,
+    storage_options: dict[str, Any] | None = None,
+) -> Dataset:
+    """Rows along the first axis: of the one column `name`, or of a structured array's fields."""
+    wanted = _names(columns)
+    tables = []
+    for source in find_files(paths, (".npy",), None, storage_options):
+        place = _Place(_mapped(on_disk(source)))
+        with _naming(source, "NPY"):
+            tables.append(_ArrayFile(source, partial(_npy_columns, place, name, wanted), [place]))
+    return _joined(tables)
+
+
+@reader
+def read_npz(
+    paths: Paths,
+    *,
+    columns: Iterable[str] | None = None,
+    storage_options: dict[str, Any] | None = None,
+) -> Dataset:
+    """A column for each array. Compressed arrays are unpacked to temporary files."""
+    wanted = _names(columns)
+    tables = []
+    for source in find_files(paths, (".npz",), None, storage_options):
+        if source.compression == "zip" and not source.name.lower().endswith(".zip"):
+            source.compression = "none"  # The zip is the format here, not a wrapping.
+        file = _mapped(on_disk(source))
+        with (
+            _naming(source, "NPZ"),
+            MappedFile.reading([file]),
+            file.open() as raw,
+            ZipFile(raw) as archive,
+        ):
+            members = {member.filename.removesuffix(".npy"): member for member in archive.filelist}
+            chosen = _chosen(wanted, members, source.name)
+            places = {key: _member(archive, members[key], file) for key in chosen}
+            tables.append(_ArrayFile(source, partial(_npz_columns, places), places.values()))
+    return _joined(tables)
+
+
+class _Place(NamedTuple):
+    """Where the bytes of an NPY file lie."""
+
+    file: MappedFile
+    start: int = 0
+    stop: int | None = None
+
+
+def _mapped(source: Input) -> MappedFile:
+    file = source.mapped()
+    assert file is not None
+    return file
+
+
+def _npy_columns(place: _Place, name: str, wanted: list[str] | None) -> Block:
+    array = _mapped_array(place)
+    arrays = array if isinstance(array, dict) else {name: array}
+    return {key: arrays[key] for key in _chosen(wanted, arrays, place.file.name)}
+
+
+def _npz_columns(places: dict[str, _Place]) -> Block:
+    return {key: _mapped_array(place) for key, place in places.items()}
+
+
+class _ArrayFile(Table, HasTransients):
+    _transients = ("_arrays",)
+
+    def __init__(self, source: Input, map_arrays: Callable[[], Block], places: Iterable[_Place]):
+        self._source, self._map_arrays, self.threads = source, map_arrays, available_cpus()
+        self._mapped = list(dict.fromkeys(place.file for place in places))
+        arrays = self._arrays
+        if not arrays:
+            raise DataError("it holds no array")
+        for name, array in arrays.items():
+            if not isinstance(array, dict) and not array.ndim:
+                raise DataError(f"{name!r} is one value, not rows. Leave it out with columns=.")
+        try:
+            self._length = row_count(arrays)
+        except DataError as error:
+            raise DataError(f"{error}. Name those that belong together with columns=.") from None
+        empty = self.gather(np.arange(0), list(arrays))
+        self.schema = Schema({name: feature_of(column) for name, column in empty.items()})
+
+    @cached_property
+    def _arrays(self) -> Block:
+        return self._map_arrays()
+
+    def __len__(self) -> int:
+        return self._length
+
+    def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
+        with MappedFile.reading(self._mapped):
+            block: Block = _native(gather({name: self._arrays[name] for name in columns}, indices))
+        return block
+
+    def identity(self) -> object:
+        return self._source.identity(), list(self._arrays)
+
+    def __repr__(self) -> str:
+        return f"read({self._source.name!r})"
+
+
+def _native(column: Column) -> Column:
+    if isinstance(column, dict):
+        return {name: _native(part) for name, part in column.items()}
+    if column.dtype.kind == "U":  # NumPy cannot turn byte-swapped text into StringDType.
+        column = column.astype(column.dtype.newbyteorder("="), copy=False)
+    return as_array(column)
+
+
+def _joined(tables: list[_ArrayFile]) -> Dataset:
+    first = tables[0]
+    for table in tables:
+        if dict(table.schema) != dict(first.schema):
+            raise DataError(
+                f"{table._source.name} holds {dict(table.schema)}, but {first._source.name} holds "
+                f"{dict(first.schema)}. Files that are read together follow one another as rows; "
+                "to put them side by side, read each and use zip()."
+            )
+    head, *rest = map(from_source, tables)
+    return head.concat(rest) if rest else head
+
+
+def _names(columns: Iterable[str] | None) -> list[str] | None:
+    return None if columns is None else [columns] if isinstance(columns, str) else list(columns)
+
+
+def _chosen(wanted: list[str] | None, known: Iterable[str], file: str) -> list[str]:
+    for name in set(wanted or ()).difference(known):
+        raise unknown_column(name, known, file)
+    return list(known if wanted is None else wanted)
+
+
+@contextmanager
+def _naming(source: Input, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (FileChangedError, MemoryError, UnknownColumnError):
+        raise
+    except FeedlineError as error:
+        raise DataError(f"{source.name}: {error}") from None
+    except Exception as error:  # NumPy, zipfile and zlib each have their own classes.
+        # A damaged zip can also make bz2 raise OSError, or ask for a place before the start.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise
+        raise DataError(f"{source.name} is no {kind} file, or is damaged: {error}") from error
+
+
+def _member(archive: ZipFile, member: ZipInfo, file: MappedFile) -> _Place:
+    with archive.open(member) as stream:
+        if member.compress_type != ZIP_STORED:
+            return _Place(UnnamedFile.of_bytes(iter(lambda: stream.read(1 << 20), b""), file.name))
+    # The lengths of the name and the extra field end a member's 30-byte local header.
+    start = member.header_offset + 30
+    start += sum(struct.unpack_from("<HH", file.view(), start - 4))
+    return _Place(file, start, start + member.file_size)
+
+
+def _mapped_array(place: _Place) -> Column:
+    with MappedFile.reading([place.file]):
+        data = place.file.view()[place.start : place.stop]
+        shape, fortran_order, dtype, offset = _header(data)
+    if dtype.hasobject:
+        raise DataError(
+            "it holds pickled objects, and loading those could run any code. Save numbers or "
+            "fixed-width text (dtype=str) instead."
+        )
+    size = math.prod(shape) * dtype.itemsize
+    if len(data) - offset != size:
+        cause = "is cut off" if len(data) - offset < size else "holds more than one array"
+        raise DataError(f"it {cause}: {shape} takes {size} bytes, not {len(data) - offset}")
+    return _fields(np.ndarray(shape, dtype, data, offset, order="F" if fortran_order else "C"))
+
+
+def _header(data: memoryview) -> tuple[tuple[int, ...], bool, np.dtype[Any], int]:
+    """NumPy's own reader of headers is public only for versions 1 and 2 of the format."""
+    from ast import literal_eval
+
+    if bytes(data[:6]) != npy.MAGIC_PREFIX or data[6] not in (1, 2, 3):
+        raise ValueError("it does not begin with NPY's signature")
+    start = 10 if data[6] == 1 else 12
+    stop = start + int.from_bytes(data[8:start], "little")
+    if stop > _LONGEST_HEADER:
+        raise DataError(f"its header is longer than the limit of {_LONGEST_HEADER >> 20} MiB")
+    try:
+        header = literal_eval(str(data[start:stop], "utf-8" if data[6] == 3 else "latin-1"))
+    except MemoryError:  # Python's parser says this of text that nests too deeply.
+        raise ValueError("its header is too complex") from None
+    if not isinstance(header, dict) or header.keys() != {"descr", "fortran_order", "shape"}:
+        raise ValueError("its header lacks a part")
+    if min(header["shape"], default=0) < 0:  # NumPy would divide by the item size, even by 0.
+        raise ValueError("its shape has a negative size")
+    return header["shape"], header["fortran_order"], npy.descr_to_dtype(header["descr"]), stop
+
+
+def _fields(array: NDArray[Any]) -> Column:
+    names = array.dtype.names
+    if names is None and not array.itemsize and all(array.shape):  # Its size may overflow to 0.
+        raise DataError("its values take no bytes")  # and each would take some once it is read
+    return array if names is None else {name: _fields(array[name]) for name in names}

@@ -1,0 +1,123 @@
+"""Writing a dataset as NPY or NPZ, a block at a time."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from typing import IO, Any
+from zipfile import ZipFile
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import DTypeLike, NDArray
+
+from feedline.core._internal.dataset import Dataset
+from feedline.schema import DataError, Feature, Schema, Sparse
+from feedline.schema.casting import cast
+
+
+def write_npy(
+    dataset: Dataset, path: str | os.PathLike[str], *, dtype: DTypeLike | None = None
+) -> None:
+    """One array: the only column as it is, or all the columns side by side in a matrix."""
+    schema = dataset.schema
+    _require_arrays(schema)
+    if len(schema) > 1:
+        for name, feature in schema.items():
+            if feature.dtype.kind not in "biufc":
+                raise DataError(
+                    f"an NPY file is one array of numbers, but column {name!r} is {feature!r}. "
+                    "Choose the numeric columns, or write NPZ, which has an array for each."
+                )
+        dataset = dataset.stack(next(iter(schema)), schema, dtype)
+    ((name, feature),) = dataset.schema.items()
+    pieces = (block[name] for block in dataset.blocks())
+    if feature.dtype.kind in "TO":
+        with tempfile.TemporaryFile() as scratch, open(path, "wb") as file:
+            spool = _Spool(scratch, name, feature)
+            for piece in pieces:
+                spool.add(piece)
+            spool.copy_to(file)
+        return
+    target, rows = feature.dtype if dtype is None else np.dtype(dtype), 0
+    with open(path, "wb") as file:
+        # NumPy leaves room in a header for the first dimension to grow.
+        _write_header(file, target, (0, *feature.shape))
+        for piece in pieces:
+            _write_values(file, cast(piece, target))
+            rows += len(piece)
+        file.seek(0)
+        _write_header(file, target, (rows, *feature.shape))
+
+
+def write_npz(dataset: Dataset, path: str | os.PathLike[str]) -> None:
+    """An array for each column, with text at the width of its longest value."""
+    schema = dataset.schema
+    _require_arrays(schema)
+    with tempfile.TemporaryFile() as scratch:
+        spools = {name: _Spool(scratch, name, feature) for name, feature in schema.items()}
+        for block in dataset.blocks():
+            for name, spool in spools.items():
+                spool.add(block[name])
+        with ZipFile(path, "w") as archive:
+            for name, spool in spools.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    spool.copy_to(member)
+
+
+vars(write_npy).update(writes_one_file=True)
+vars(write_npz).update(writes_one_file=True)
+
+
+def _require_arrays(schema: Schema) -> None:
+    for name, feature in schema.items():
+        if None in feature.shape or isinstance(feature, Sparse) or isinstance(feature.spec(), dict):
+            raise DataError(
+                f"column {name!r} is {feature!r}, which is not one rectangular array. Leave it "
+                "out, or write Parquet or a cache."
+            )
+
+
+class _Spool:
+    """A column in pieces of a shared file, until its length and the width of its text are known."""
+
+    def __init__(self, scratch: IO[bytes], name: str, feature: Feature):
+        self._scratch, self._name, self._shape = scratch, name, feature.shape
+        self._dtype = np.dtype({"T": "U1", "O": "S1"}.get(feature.dtype.kind, feature.dtype))
+        self._pieces: list[tuple[int, np.dtype[Any], int]] = []
+        self._rows = 0
+
+    def add(self, values: NDArray[Any]) -> None:
+        if self._dtype.kind in "US":
+            items = values.reshape(-1).tolist()
+            fixed = np.array(items, self._dtype.kind)
+            if fixed.tolist() != items:
+                raise DataError(
+                    f"column {self._name!r} has a value that ends in a zero byte, which NumPy's "
+                    "fixed-width strings drop. Write Parquet or a cache."
+                )
+            values, self._dtype = fixed.reshape(values.shape), np.result_type(self._dtype, fixed)
+        self._pieces.append((self._scratch.tell(), values.dtype, values.size))
+        _write_values(self._scratch, values)
+        self._rows += len(values)
+
+    def _read(self) -> Iterator[NDArray[Any]]:
+        step = max((1 << 24) // self._dtype.itemsize, 1)
+        for offset, dtype, size in self._pieces:
+            self._scratch.seek(offset)
+            for start in range(0, size, step):
+                data = self._scratch.read(min(step, size - start) * dtype.itemsize)
+                yield np.frombuffer(data, dtype)
+
+    def copy_to(self, file: IO[bytes]) -> None:
+        _write_header(file, self._dtype, (self._rows, *self._shape))
+        for piece in self._read():
+            _write_values(file, piece.astype(self._dtype, copy=False))
+
+
+def _write_header(file: IO[bytes], dtype: np.dtype[Any], shape: Iterable[int | None]) -> None:
+    header = {"descr": npy.dtype_to_descr(dtype), "fortran_order": False, "shape": tuple(shape)}
+    npy.write_array_header_1_0(file, header)
+
+
+def _write_values(file: IO[bytes], values: NDArray[Any]) -> None:
+    file.write(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data)

@@ -1,0 +1,162 @@
+"""Reading a dataset without an iterator: one element, all rows, or block by block."""
+
+from collections.abc import Generator, Iterable
+from typing import Any, Self
+
+import numpy as np
+
+from feedline.core._internal.engine.driver import Driver, own_pass, results, unless_empty
+from feedline.core._internal.engine.iterator import elements_of
+from feedline.core._internal.engine.learning import first_elements, open_typed
+from feedline.core._internal.plan.chunk import Chunk, collated, join
+from feedline.core._internal.plan.form import DICT, Form, pick
+from feedline.core._internal.plan.node import Node, walk
+from feedline.core._internal.plan.rules import check_rules
+from feedline.core._internal.plan.source import Skipped
+from feedline.core._internal.plan.traits import ENDLESS
+from feedline.core._internal.sources.nodes import SourceNode
+from feedline.core._internal.stages.batching.unbatch import unbatched
+from feedline.core._internal.stages.user.flat_map import Flatten
+from feedline.core.errors import PipelineError
+from feedline.schema import Block
+from feedline.schema.columns import gather
+
+
+class NamedColumns(tuple[Any, ...]):
+    """A tuple of columns that can also be indexed by their names."""
+
+    _names: dict[str, Any]
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._names[key] if isinstance(key, str) else super().__getitem__(key)
+
+    def keys(self) -> Iterable[str]:
+        return self._names.keys()
+
+    def values(self) -> Iterable[Any]:
+        return self._names.values()
+
+    def items(self) -> Iterable[tuple[str, Any]]:
+        return self._names.items()
+
+
+def _in_form(columns: dict[str, Any], form: Form) -> Any:
+    if form.kind not in ("tuple", "pair"):
+        return form.arrange(columns)
+    named = NamedColumns(columns.values())
+    named._names = columns
+    return named
+
+
+def length(node: Node) -> int:
+    total = node.length()
+    if total == ENDLESS:
+        raise TypeError("an endless repeat has no length; give it a count, or add take()")
+    if total is None:
+        raise TypeError(
+            "the length of a stream is not known until it has been read; cache() makes it a table"
+        )
+    return node.traits.share.count(int(total))
+
+
+def element(node: Node, index: int) -> Any:
+    if node.length() is None:
+        raise TypeError("a stream cannot be indexed; cache() makes it a table")
+    if index < 0 or not node.traits.is_endless:
+        count = length(node)
+        if not -count <= index < count:
+            raise IndexError(f"index {index} is outside a dataset of {count} elements")
+        index %= count
+    ranks, rank = node.traits.share
+    position = index * ranks + rank
+    with own_pass(epoch=node.traits.epochs().next()) as context:
+        reader = context.open(node, None)
+        reader.available(position, position + 1)
+        chunk = reader.plan(np.array([position])).result().whole()
+    return elements_of(chunk)[0]
+
+
+def _as_rows(chunk: Chunk, node: Node) -> Chunk:
+    for _ in range(node.traits.batch_levels):
+        chunk = unbatched(chunk)
+    return chunk
+
+
+def to_arrays(node: Node) -> Any:
+    traits = node.traits
+    check_rules("to_arrays", traits)
+    epochs = traits.epochs(is_look=True)
+    with own_pass(epoch=epochs.next()) as context:
+        finish = unless_empty(lambda chunk: _as_rows(chunk, node))
+        parts = list(results(Driver(context, context.open(node, None), finish, traits.share)))
+    epochs.begin_after(context.epoch)
+    if not parts:
+        # With no rows to learn from, the types of what user code returns stay unknown.
+        untyped: Block = {name: np.empty(0) for name in traits.names or ()}
+        return _in_form(untyped | node.schema().collate([]), traits.form or DICT)
+    whole = join(parts)
+    return _in_form(collated(whole.block), whole.form)
+
+
+class Blocks:
+    """What `Dataset.blocks` returns. After an error, it raises that again."""
+
+    def __init__(self, node: Node, names: tuple[str, ...] | None):
+        check_rules("blocks", node.traits)
+        node.traits.require(names or (), "blocks")
+        self._blocks = _blocks(node, names)
+        self._failure: BaseException | None = None
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Block:
+        if self._failure is not None:
+            raise self._failure
+        try:
+            return next(self._blocks)
+        except StopIteration:
+            raise
+        except BaseException as error:
+            self._failure = error
+            raise
+
+    def close(self) -> None:
+        self._blocks.close()
+
+
+def _blocks(node: Node, names: tuple[str, ...] | None) -> Generator[Block, None, None]:
+    mask = node.traits.mask
+
+    def finish(chunk: Chunk) -> Block:
+        rows: dict[str, Any] = _as_rows(chunk, node).block
+        block = collated(rows if names is None else pick(rows, names, "blocks"))
+        if mask is None:
+            return block
+        if mask not in rows:
+            raise PipelineError(
+                "without their mask, the rows that pad_remainder adds would count as data; use "
+                "the dataset as it is before batch"
+            )
+        return gather(block, np.flatnonzero(rows[mask]))
+
+    columns = None if names is None else frozenset([*names, *([mask] if mask else [])])
+    with own_pass() as context:
+        reader = open_typed(context, node, columns, None, any_lengths=True)
+        yield from results(Driver(context, reader, unless_empty(finish)))
+
+
+def element_spec(node: Node) -> Any:
+    form = node.traits.form or first_elements(node).form
+    return _in_form(node.schema().spec(node.traits.leading), form)
+
+
+def skipped(root: Node) -> Skipped:
+    reports: dict[int, Skipped] = {}
+    for node in walk(root):
+        if isinstance(node, SourceNode | Flatten):
+            report = node.skipped if isinstance(node, Flatten) else node.source.skipped
+            if report:
+                reports[id(report)] = report
+    places = [place for report in reports.values() for place in report.places]
+    return Skipped(sum(report.count for report in reports.values()), places)

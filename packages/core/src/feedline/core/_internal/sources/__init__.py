@@ -1,0 +1,1 @@
+"""The first node of a pipeline: tables, streams, and the objects of users."""

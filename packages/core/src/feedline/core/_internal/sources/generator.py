@@ -1,0 +1,175 @@
+"""Rows from a generator function, an iterable or a one-shot iterator."""
+
+from collections.abc import Generator, Iterator
+from itertools import chain, repeat
+from typing import Any
+
+import numpy as np
+
+from feedline.core._internal.engine.threads import close_unless_running
+from feedline.core._internal.engine.window import Pulled, Window
+from feedline.core._internal.plan.context import Pass
+from feedline.core._internal.plan.epochs import EpochCounter
+from feedline.core._internal.plan.lineage import Columns
+from feedline.core._internal.plan.reader import Reader, ResumePoint
+from feedline.core._internal.plan.traits import Fact, Traits
+from feedline.core._internal.sources.python import PythonSource
+from feedline.core._internal.sources.recording import HashedChunk, Recording
+from feedline.core._internal.sources.rows import RowFormat
+from feedline.core._internal.workers.calls import Work, collect
+from feedline.core._internal.workers.randomness import GlobalRandomState
+from feedline.core._internal.workers.reachable import holds_a_consumable, may_draw_at_random
+from feedline.core._internal.workers.session import ChunkSizer
+from feedline.core.errors import PipelineError, StateError
+from feedline.samplers.keys import derive_key
+
+
+class GeneratorSource(PythonSource):
+    """Under `shard`, every rank runs it with the global random generators set by `seed`."""
+
+    def __init__(self, source: Any, row_format: RowFormat, seed: int):
+        super().__init__(source, row_format)
+        self.seed = seed
+        self.has_drawn_unseeded = False
+        """Whether it drew from a global generator, for rows that were kept for later passes."""
+        self._recording = None
+        if isinstance(source, Iterator):
+            self._recording = Recording(self._chunks(chain(source)))
+        self._peeked: Recording | None = None
+        self._last_iterator: object = None
+        self._has_given_rows = False
+
+    def derive_traits(self) -> Traits:
+        traits = super().derive_traits().streamed()
+        return traits.after(Fact.GENERATED, generator_counters=(EpochCounter(),))
+
+    def can_start_over(self) -> bool:
+        return self._recording is None and not holds_a_consumable(self.source)
+
+    def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
+        recording = self._recording or self._peeked
+        if not context.is_peek:
+            self._peeked = None
+        elif recording is None and not self.can_start_over():
+            # Starting over would lose the rows that the peek takes, so the next pass goes on.
+            recording = self._peeked = Recording(self._fresh_pass())
+        if recording is None:
+            return _GeneratorReader(
+                self, context, self._fresh_pass(), resume, context.is_remembered
+            )
+        if context.ranks > 1 and self.has_drawn_unseeded:
+            raise self.differs_by_rank("Pass the generator function without calling it")
+        return _GeneratorReader(self, context, recording.replay(), resume, is_kept=True)
+
+    def differs_by_rank(self, fix: str) -> PipelineError:
+        return PipelineError(
+            f"{self!r} draws from a global random generator, so ranks would divide different rows "
+            f"among them, and repeat some. {fix}, or draw from a generator with a fixed seed."
+        )
+
+    def _fresh_pass(self) -> Generator[HashedChunk, None, None]:
+        rows = iter(self.source if hasattr(type(self.source), "__iter__") else self.source())
+        if rows is self._last_iterator:
+            raise PipelineError(
+                f"{self!r} returned the iterator that an earlier pass has used. Return a new one "
+                "each time, or pass the iterator itself so that it is recorded."
+            )
+        self._last_iterator = rows
+        try:
+            is_empty = True
+            # A loop would call `iter` again for each chunk, which restarts some iterators.
+            for chunk in self._chunks(map(next, repeat(rows))):
+                is_empty, self._has_given_rows = False, True
+                yield chunk
+            if is_empty and self._has_given_rows:
+                raise PipelineError(
+                    f"{self!r} gave rows in an earlier pass, and none now. Open its file or "
+                    "iterator inside the function, or pass the iterator itself to be recorded."
+                )
+        finally:
+            if isinstance(rows, Generator):
+                rows.close()
+
+    def _chunks(self, rows: Iterator[Any]) -> Generator[HashedChunk, None, None]:
+        sizer, first, digest = ChunkSizer(), 0, np.uint64(0)
+        while True:
+            work = Work((), np.arange(first, first + sizer.size))
+            digests = np.full(sizer.size + 1, digest)
+            outcome = collect(
+                lambda collector: collector.add_from(rows),
+                work,
+                repr(self),
+                self.row_format.convert,
+                digests,
+            )
+            sizer.record(outcome)
+            chunk = self.row_format.chunk(outcome, work.rows)
+            if len(chunk):
+                yield HashedChunk(chunk.with_error(None), digests)
+            if len(chunk.whole()) < len(work.rows):
+                return
+            first, digest = first + len(chunk), digests[-1]
+
+    def length(self) -> None:
+        return None
+
+    def settings(self) -> list[Any]:
+        return [self.row_format.names]
+
+
+class _GeneratorReader(Window):
+    """It resumes by replaying. Its resume point is a position and a hash of the rows before it."""
+
+    def __init__(
+        self,
+        node: GeneratorSource,
+        context: Pass,
+        chunks: Generator[HashedChunk, None, None],
+        resume: ResumePoint,
+        is_kept: bool,
+    ):
+        super().__init__(context)
+        self._node, self._chunks, self._expected, self._is_kept = node, chunks, resume, is_kept
+        self._own_random_state = None
+        # Beside a thread that prefetches, the trainer draws from the same global generators.
+        self._must_not_draw = context.ranks > 1 and context.is_prefetched
+        if context.ranks and not context.is_prefetched:
+            key = derive_key(context.key("generator", node.seed), repr(node), *context.branch)
+            self._own_random_state = GlobalRandomState.seeded(key)
+
+    def pull(self) -> Pulled | None:
+        if (fresh := self._next_chunk()) is None:
+            return None
+        (chunk, digests), first = fresh, self.end
+
+        def resume_point(position: int) -> ResumePoint:
+            return [position, f"{digests[position - first]:016x}"[:8]]
+
+        position = self._expected[0] if self._expected else first
+        if first < position <= first + len(chunk) and resume_point(position) != self._expected:
+            raise StateError(
+                f"{self._node!r} now gives other rows before row {position} than when the state "
+                "was saved, so resuming could repeat some and lose others. Make it give the same "
+                "rows each time, with shuffle and random_map for what is random, or start a new "
+                "epoch with iterator(epoch=)."
+            )
+        return Pulled(chunk, resume_point)
+
+    def _next_chunk(self) -> HashedChunk | None:
+        if self._own_random_state is not None:
+            with self._own_random_state.in_use():
+                return next(self._chunks, None)
+        if not (self._is_kept or self._must_not_draw):
+            return next(self._chunks, None)
+        before = GlobalRandomState()
+        fresh = next(self._chunks, None)
+        if before.has_been_drawn_from():
+            if not self._must_not_draw:
+                self._node.has_drawn_unseeded = True
+            elif not self.end or may_draw_at_random(self._node.source):
+                raise self._node.differs_by_rank("Leave prefetch out")
+        return fresh
+
+    def close(self) -> None:
+        super().close()
+        close_unless_running(self._chunks)

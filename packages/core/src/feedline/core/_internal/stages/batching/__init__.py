@@ -1,0 +1,1 @@
+"""Stages that turn rows into batches, and back."""

@@ -1,0 +1,1 @@
+"""Stages that choose, name and combine columns."""

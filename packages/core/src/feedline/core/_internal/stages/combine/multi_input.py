@@ -1,0 +1,121 @@
+"""What the stages with several inputs share."""
+
+from collections.abc import Sequence
+
+from feedline.core._internal.plan.chunk import Chunk
+from feedline.core._internal.plan.node import Length, Node
+from feedline.core._internal.plan.traits import Traits
+from feedline.core._internal.stages.order.shard import own_rows
+from feedline.core.errors import PipelineError
+from feedline.schema import DataError, Feature, Schema, Tensor
+from feedline.schema.casting import common_dtype
+from feedline.schema.errors import listing
+
+
+class MultiInput(Node):
+    """It goes on counting all ranks' rows if its inputs all do alike."""
+
+    keeps_shares = True
+
+    def __init__(self, parents: Sequence[Node]):
+        if not self.keeps_shares or len({parent.traits.share for parent in parents}) > 1:
+            parents = [own_rows(parent, self.name) for parent in parents]
+        super().__init__(*parents)
+
+    def derive_traits(self) -> Traits:
+        traits = [parent.traits for parent in self.parents]
+        if len({each.batch_levels for each in traits}) > 1:
+            raise PipelineError(f"{self.name} cannot combine batches with single rows")
+        history = traits[0].history
+        for each in traits:
+            history |= each.history
+        sizes = zip(*(each.leading for each in traits), strict=False)
+        return traits[0].after(
+            history,
+            is_table=all(each.is_table for each in traits),
+            is_indexable=all(each.is_indexable for each in traits),
+            is_concurrent=all(each.is_concurrent for each in traits),
+            is_typed=all(each.is_typed for each in traits),
+            has_loose_rows=any(each.has_loose_rows for each in traits),
+            leading=tuple(own[0] if len(set(own)) == 1 else None for own in sizes),
+            mask=next((each.mask for each in reversed(traits) if each.mask), None),
+            shard=next((each.shard for each in traits if each.shard), None),
+            is_even=all(each.is_even for each in traits),
+            uneven_after=next((each.uneven_after for each in traits if each.uneven_after), None),
+            counters=tuple(dict.fromkeys(c for each in traits for c in each.counters)),
+            generator_counters=next(
+                (t.generator_counters for t in traits if t.generator_counters), ()
+            ),
+            takes=tuple(count for each in traits for count in each.takes),
+            seeded_maps=sum(each.seeded_maps for each in traits),
+            prefetch=max(each.prefetch for each in traits),
+        )
+
+    def lengths(self) -> list[int | float] | None:
+        """Return the length of each input, unless one of them is unknown."""
+        lengths = []
+        for parent in self.parents:
+            if (length := parent.length()) is None:
+                return None
+            lengths.append(length)
+        return lengths
+
+
+class SameColumns(MultiInput):
+    """A stage whose elements each come from one of its inputs."""
+
+    def __init__(self, parents: Sequence[Node]):
+        super().__init__(parents)
+        for other in self.parents[1:]:
+            self._require_same_columns(self.parents[0], other)
+
+    def _require_same_columns(self, first: Node, other: Node) -> None:
+        ours, theirs = first.traits.names, other.traits.names
+        if ours is not None and theirs is not None and set(ours) != set(theirs):
+            raise PipelineError(
+                f"{self.name} needs the same columns in all datasets, but only some have "
+                f"{listing(sorted(set(ours) ^ set(theirs)))}. Use select or rename."
+            )
+        forms = {first.traits.form, other.traits.form}
+        if None not in forms and len(forms) > 1:
+            raise PipelineError(f"{self.name}: the datasets must have the same labels")
+        if not (first.traits.is_typed and other.traits.is_typed):
+            return
+        for name, feature in first.schema().items():
+            if feature != other.schema()[name]:
+                raise PipelineError(
+                    f"{self.name}: column {name!r} is {feature!r} in one dataset and "
+                    f"{other.schema()[name]!r} in another. Give both the same type."
+                )
+
+    def in_first_order(self, chunk: Chunk) -> Chunk:
+        """Return the chunk with the first input's order of columns and form, where known."""
+        block = {name: chunk.block[name] for name in self.traits.names or () if name in chunk.block}
+        return Chunk(block | chunk.block, chunk.rows, self.traits.form or chunk.form, chunk.error)
+
+    def derive_schema(self) -> Schema:
+        if self.traits.is_typed or self.traits.batch_levels:
+            return self.parents[0].schema()
+        # The inputs may differ in what their first rows show, such as the lengths of lists.
+        schemas = [schema for parent in self.parents if (schema := parent.schema())] or [Schema()]
+        return Schema({n: _widest([s.get(n, f) for s in schemas]) for n, f in schemas[0].items()})
+
+    def length(self) -> Length:
+        lengths = self.lengths()
+        return None if lengths is None else sum(lengths)
+
+
+def _widest(features: list[Feature]) -> Feature:
+    """Return a feature that the rows of all these fit, or else the first."""
+    first = features[0]
+    are_arrays = all(
+        type(each) is Tensor and len(each.shape) == len(first.shape) for each in features
+    )
+    if not are_arrays or all(each == first for each in features):
+        return first
+    sizes = zip(*(each.shape for each in features), strict=True)
+    try:
+        dtype = common_dtype(each.dtype for each in features)
+    except DataError:
+        return first
+    return Tensor([own[0] if len(set(own)) == 1 else None for own in sizes], dtype)

@@ -1,0 +1,120 @@
+"""Each rank's share of the rows."""
+
+from dataclasses import replace
+from typing import Any
+
+from feedline.core._internal.plan.context import Pass
+from feedline.core._internal.plan.lineage import Columns
+from feedline.core._internal.plan.node import Length, Node, Stage
+from feedline.core._internal.plan.reader import ForwardingReader, Reader, ResumePoint, ResumePoints
+from feedline.core._internal.plan.task import Task
+from feedline.core._internal.plan.traits import ENDLESS, WHOLE, Fact, Traits
+from feedline.core.errors import PipelineError
+from feedline.samplers import Share
+from feedline.schema.columns import Indices
+
+
+class Shard(Stage):
+    """Later stages go on counting all ranks' rows. `batch` or the driver picks this rank's."""
+
+    def __init__(self, parent: Node, share: Share, is_even: bool):
+        self._share, self._is_even = share, is_even
+        super().__init__(parent)
+
+    def derive_traits(self) -> Traits:
+        outer, inner = self.parent.traits.share, self._share
+        both = Share(
+            outer.num_shards * inner.num_shards, outer.shard_id + outer.num_shards * inner.shard_id
+        )
+        facts = Fact.NONE if both == WHOLE else Fact.SEVERAL_RANKS
+        return self.parent.traits.after(facts, share=both, shard=both, is_even=self._is_even)
+
+    def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
+        ranks = self.traits.share.num_shards
+        reader = replace(context, ranks=max(context.ranks, ranks)).open(
+            self.parent, columns, resume
+        )
+        if not (self.traits.batch_levels and self._is_even):
+            return reader
+        checked = _WholeRounds(reader, ranks)
+        if isinstance(length := self.parent.length(), int):
+            checked.check(length)
+        return checked
+
+    def __repr__(self) -> str:
+        return f"shard({self._share.num_shards}, {self._share.shard_id})"
+
+
+class _WholeRounds(ForwardingReader):
+    """Refuses a number of batches that the ranks cannot share equally."""
+
+    def __init__(self, parent: Reader, ranks: int):
+        super().__init__(parent)
+        self._ranks = ranks
+
+    def available(self, start: int, stop: int) -> int:
+        end = self.parent.available(start, stop + self._ranks)
+        if end < stop + self._ranks:
+            self.check(end)
+        return min(end, stop)
+
+    def check(self, batches: int) -> None:
+        if batches % self._ranks:
+            raise PipelineError(
+                f"{batches} batches cannot give {self._ranks} ranks equally many steps. "
+                "Put shard before batch, or pass even=False."
+            )
+
+
+def own_rows(node: Node, stage: str) -> Node:
+    """Return this rank's elements alone, for a `stage` that cannot keep count of the others'."""
+    return node if node.traits.share == WHOLE else OwnRows(node, stage)
+
+
+class OwnRows(Stage):
+    name = "own_rows"
+    pins_batches = True
+
+    def __init__(self, parent: Node, stage: str):
+        self._stage = stage
+        super().__init__(parent)
+
+    def derive_traits(self) -> Traits:
+        traits = self.parent.traits.of_own_rows()
+        return traits.after(uneven_after=self._stage) if traits.is_even else traits
+
+    def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
+        parent = replace(context, shift=0).open(self.parent, columns, resume)
+        return _Strided(parent, self.parent.traits.share)
+
+    def length(self) -> Length:
+        total = self.parent.length()
+        if total is None or total == ENDLESS:
+            return total
+        return self.parent.traits.share.count(int(total))
+
+    def settings(self) -> list[Any]:
+        return [self.parent.traits.share.num_shards]
+
+    def cache_inputs(self) -> object:
+        return self.parent.traits.share.shard_id
+
+    def __repr__(self) -> str:
+        return ""
+
+
+class _Strided(ForwardingReader):
+    def __init__(self, parent: Reader, share: Share):
+        super().__init__(parent)
+        self._share = share
+
+    def available(self, start: int, stop: int) -> int:
+        ranks = self._share.num_shards
+        return self._share.count(self.parent.available(start * ranks, stop * ranks))
+
+    def plan(self, positions: Indices) -> Task:
+        return self.parent.plan(positions * self._share.num_shards + self._share.shard_id)
+
+    def resume_points(self) -> ResumePoints:
+        parents = self.parent.resume_points()
+        return lambda position: parents(position * self._share.num_shards)

@@ -1,0 +1,59 @@
+"""Making a table of a stream, for a stage that reads in any order."""
+
+import numpy as np
+
+from feedline.core._internal.engine.driver import as_it_is, read_all
+from feedline.core._internal.plan.chunk import collated, join
+from feedline.core._internal.plan.form import pick
+from feedline.core._internal.plan.node import Node, Stage
+from feedline.core._internal.plan.rules import check_rules, other_fix
+from feedline.core._internal.plan.traits import Fact
+from feedline.core._internal.stages.cache import Cache
+from feedline.core._internal.stages.order.kept_rows import KeptRows
+from feedline.core._internal.stages.verdicts import Filter
+from feedline.core.errors import PipelineError
+from feedline.schema import Column, TextColumn
+
+
+def as_table(node: Node, stage: str) -> Node:
+    """Return the same elements as a table, without ever storing what user code has made.
+
+    A filter becomes a list of rows. Any other stream is cached, before the user code in it.
+    """
+    check_rules(stage, node.traits)
+    return _table_of(node, stage, {})
+
+
+def _table_of(node: Node, stage: str, known: dict[Node, Node]) -> Node:
+    traits = node.traits
+    if traits.is_table:
+        return node
+    if node in known:
+        return known[node]
+    if not (traits.is_indexable or traits.is_endless or Fact.USER_RESULTS in traits.history):
+        table: Node = Cache(node, is_asked_for=False)
+    else:
+        parents = [_table_of(parent, stage, known) for parent in node.parents]
+        if isinstance(node, Filter) and not node.within_batches and not traits.is_endless:
+            assert isinstance(parents[0], Stage)
+            table = KeptRows(parents[0])
+        else:
+            table = node.with_parents(*parents)
+    if not table.traits.is_table:
+        label = repr(node) or repr(node.parents[0])
+        raise PipelineError(
+            f"{stage} needs random access, which the rows of {label} do not "
+            f"have. Put {stage} before it{other_fix(stage)}, or put cache() after it, which keeps "
+            "the results of your functions for all epochs."
+        )
+    known[node] = table
+    return table
+
+
+def read_column(node: Node, name: str, stage: str) -> Column:
+    """Return one whole column of a table, for a stage that chooses rows by their values."""
+    parts = list(read_all(node, frozenset([name]), as_it_is, skips_unused=True))
+    if not parts:
+        return np.empty(0)
+    column = join([part.with_block(pick(part.block, [name], stage)) for part in parts]).block[name]
+    return column if isinstance(column, TextColumn) else collated(column, name)

@@ -1,0 +1,56 @@
+"""Blocks that start at fixed positions, for a function whose draws depend on where one starts."""
+
+import numpy as np
+
+from feedline.core._internal.plan.chunk import Chunk
+from feedline.core._internal.plan.reader import ForwardingReader, Reader, ResumePoints
+from feedline.core._internal.plan.task import Future, Task
+from feedline.core._internal.stages.parts import plan_parts
+from feedline.schema.columns import Indices
+
+BLOCK_ROWS = 256
+
+
+class FixedBlocks(ForwardingReader):
+    """A block is `BLOCK_ROWS` rows of one rank. Block `n * ranks + r` is rank `r`'s `n`-th."""
+
+    def __init__(self, parent: Reader, ranks: int):
+        super().__init__(parent)
+        self._ranks, self._span = ranks, BLOCK_ROWS * ranks
+        self._end = 0
+        self._latest: tuple[int, Task] | None = None
+        """It may serve the next chunk too."""
+
+    def available(self, start: int, stop: int) -> int:
+        span = self._span
+        end = self.parent.available(start // span * span, -(-stop // span) * span)
+        self._end = max(self._end, end)
+        return min(stop, end)
+
+    def plan(self, positions: Indices) -> Task:
+        rounds, places = np.divmod(positions, self._span)
+        blocks = rounds * self._ranks + places % self._ranks
+        numbers, which = np.unique(blocks, return_inverse=True)
+        return plan_parts(
+            lambda n, own: self._plan(int(numbers[n]), own), which, places // self._ranks
+        )
+
+    def _plan(self, number: int, places: Indices) -> Task:
+        if self._latest is None or self._latest[0] != number:
+            start = number // self._ranks * self._span
+            stop = min(start + self._span, self._end)
+            task = self.parent.plan(np.arange(start + number % self._ranks, stop, self._ranks))
+            self._latest = number, task._replace(result=Future(task.result).result)
+        block = self._latest[1]
+
+        def rows() -> Chunk:
+            return block.result().whole().gather(places)
+
+        return block._replace(result=rows)
+
+    def chunk_size(self) -> int:
+        return BLOCK_ROWS
+
+    def resume_points(self) -> ResumePoints:
+        parents = self.parent.resume_points()
+        return lambda position: parents(position // self._span * self._span)

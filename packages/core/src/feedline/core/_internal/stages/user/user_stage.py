@@ -1,0 +1,189 @@
+"""The base of the stages that call a user's function on rows or on blocks."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feedline.core._internal.engine.learning import open_typed
+from feedline.core._internal.plan.chunk import Chunk, collated
+from feedline.core._internal.plan.context import Pass
+from feedline.core._internal.plan.digest import digest_of_rows
+from feedline.core._internal.plan.epochs import EpochCounter
+from feedline.core._internal.plan.form import pick
+from feedline.core._internal.plan.lineage import Columns
+from feedline.core._internal.plan.node import Node, RowStage
+from feedline.core._internal.plan.reader import ForwardingReader, Reader, ResumePoint
+from feedline.core._internal.plan.task import Task
+from feedline.core._internal.plan.traits import Traits
+from feedline.core._internal.workers.calls import BlockCalls, Calls, Outcome, RowCalls, Work
+from feedline.core._internal.workers.session import Session, Workers
+from feedline.samplers.keys import derive_key
+from feedline.schema import Block, DataError, Feature
+from feedline.schema.columns import Indices, materialize
+
+
+class Call(NamedTuple):
+    """Which function a stage calls, on what, and where."""
+
+    operations: Any
+    """A function, or a list of them."""
+    inputs: tuple[str, ...] | None = None
+    on_blocks: bool = False
+    seed: int | None = None
+    workers: int | None = 1
+    executor: Any = None
+
+
+class _InTurn(NamedTuple):
+    """Several functions as one. Each gets the results of the one before."""
+
+    operations: tuple[Callable[..., Any], ...]
+    is_random: bool
+
+    def __call__(self, *arguments: Any) -> Any:
+        shared = arguments[-1:] if self.is_random else ()
+        for operation in self.operations:
+            result = operation(*arguments)
+            arguments = (*result, *shared) if isinstance(result, tuple) else (result, *shared)
+        return result
+
+
+class UserStage(RowStage):
+    """A subclass sets `name` and `lineage` first, and gives `merge`."""
+
+    gives_one_for_each = True
+    declared: Mapping[str, Feature] = MappingProxyType({})
+    """The features that the user has given for its results."""
+    _transients = (*RowStage._transients, "unchanged")
+
+    def __init__(self, parent: Node, call: Call):
+        operations = call.operations
+        self.functions = (
+            tuple(operations) if isinstance(operations, list | tuple) else (operations,)
+        )
+        if not self.functions or not all(map(callable, self.functions)):
+            raise TypeError(f"{self.name} needs a function or a list of them, got {operations!r}")
+        parent.traits.require(call.inputs or (), self.name)
+        self.inputs, self.seed, self._counter = call.inputs, call.seed, EpochCounter()
+        # After `batch`, the elements are blocks already.
+        self.on_blocks = call.on_blocks and not parent.traits.batch_levels
+        self._needs_arrays = self.on_blocks and parent.traits.has_loose_rows
+        first, *others = self.functions
+        function = _InTurn(self.functions, call.seed is not None) if others else first
+        self.workers = Workers(self.calls_of(function), call.workers, call.executor)
+        super().__init__(parent)
+
+    def _begin(self) -> None:
+        super()._begin()
+        self.unchanged: set[str] | None = None
+        """The columns that came out as they went in, when the first rows were peeked at."""
+
+    @property
+    def takes_any_block(self) -> bool:
+        """Whether its chunks are as large as its parent likes, however long they take."""
+        return self.on_blocks
+
+    def calls_of(self, function: Callable[..., Any]) -> Calls:
+        return (
+            BlockCalls(function, repr(self)) if self.on_blocks else RowCalls(function, repr(self))
+        )
+
+    def derive_traits(self) -> Traits:
+        traits = self.parent.traits.after(is_concurrent=False)
+        if self.seed is None:
+            return traits
+        return traits.randomised(self._counter).after(seeded_maps=traits.seeded_maps + 1)
+
+    def arguments(self, chunk: Chunk) -> tuple[Any, ...]:
+        """Return a column, or a dict of columns, for each argument of the function."""
+        if self.inputs is not None:
+            columns = pick(chunk.block, self.inputs, self.name)
+            return tuple(columns[name] for name in self.inputs)
+        arranged = chunk.form.arrange(chunk.block)
+        return arranged if isinstance(arranged, tuple) else (arranged,)
+
+    def work(self, chunk: Chunk, key: int | None, positions: Indices) -> Work:
+        as_users_get_it = collated if self.on_blocks else materialize
+        arguments = tuple(map(as_users_get_it, self.arguments(chunk)))
+        return Work(arguments, chunk.rows, None if key is None else (key, positions))
+
+    def merge(self, chunk: Chunk, outcome: Outcome) -> Chunk:
+        """Return the chunk with what the function made of all its rows."""
+        raise NotImplementedError
+
+    def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
+        if self._needs_arrays:
+            parent = open_typed(context, self.parent, self.needs(columns), resume, any_lengths=True)
+        else:
+            parent = context.open(self.parent, self.needs(columns), resume)
+        session = self.workers.session(context)
+        return _Called(parent, self, session, self._key(context), context.is_peek)
+
+    def _key(self, context: Pass) -> int | None:
+        if self.seed is None:
+            return None
+        # Two random stages with one seed must not draw alike, nor the batches of two ranks.
+        traits = self.parent.traits
+        rank = traits.shard.shard_id if traits.shard and traits.share.num_shards == 1 else 0
+        return derive_key(context.key("map", self.seed), traits.seeded_maps, rank)
+
+    def user_code(self) -> object:
+        return self.workers.calls.function
+
+    def __repr__(self) -> str:
+        first = self.functions[0]
+        return f"{self.name}({getattr(first, '__name__', type(first).__name__)})"
+
+
+class _Called(ForwardingReader):
+    def __init__(
+        self, parent: Reader, stage: UserStage, session: Session, key: int | None, is_peek: bool
+    ):
+        super().__init__(parent)
+        self._stage, self._session, self._key = stage, session, key
+        self._compares = is_peek and stage.lineage.writes is None and stage.gives_one_for_each
+
+    def plan(self, positions: Indices) -> Task:
+        stage = self._stage
+        given: dict[int, dict[str, str]] = {}
+
+        def make_work(chunk: Chunk, start: int) -> Work:
+            if self._compares:  # Now, since the function may change its arguments.
+                given[int(chunk.rows[0])] = _digests(chunk.block)
+            return stage.work(chunk, self._key, positions[start : start + len(chunk)])
+
+        def merge(chunk: Chunk, outcome: Outcome) -> Chunk:
+            merged = stage.merge(chunk, outcome)
+            if self._compares and not outcome.error:
+                same = given[int(chunk.rows[0])].items() & _digests(merged.block).items()
+                names = (
+                    {name for name, _ in same}
+                    if merged.form.kind in ("dict", "labelled")
+                    else set()
+                )
+                stage.unchanged = names if stage.unchanged is None else stage.unchanged & names
+            return merged
+
+        source = self.parent.plan(positions)
+        return self._session.run(source, len(positions), make_work, merge, not stage.on_blocks)
+
+    def chunk_size(self) -> int:
+        if self._stage.takes_any_block:
+            return self.parent.chunk_size()
+        return min(self.parent.chunk_size(), self._session.sizer.size)
+
+    def tasks_ahead(self) -> int:
+        return max(self.parent.tasks_ahead(), self._session.tasks_ahead)
+
+
+def _digests(block: Block) -> dict[str, str]:
+    """Return a digest of each column that is an array."""
+    digests = {}
+    for name, column in block.items():
+        with suppress(DataError):
+            if isinstance(array := collated(column), np.ndarray):
+                digests[name] = f"{array.dtype} {digest_of_rows(array)}"
+    return digests

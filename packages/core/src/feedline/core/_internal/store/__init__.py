@@ -1,0 +1,1 @@
+"""Caches: their format of memory-mapped `.npy` columns, and what makes one stale."""

@@ -1,0 +1,112 @@
+"""Checksums by block, each of which is checked when its rows are first read."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline.core._internal.store.flatten import Description
+from feedline.core._internal.store.spool import HEADER_BYTES
+from feedline.core.files import MappedFile
+from feedline.schema import DataError
+from feedline.schema.columns import Indices
+from feedline.schema.hashing import hash_blocks
+
+BLOCK_BYTES = 1 << 16
+_BLOCKS_AT_ONCE = 64
+
+
+class DamagedError(DataError):
+    """Stored values are not those that were written."""
+
+
+def block_count(file: MappedFile) -> int:
+    return -(-file.size // BLOCK_BYTES)
+
+
+def checksums_of(file: MappedFile) -> NDArray[np.uint64]:
+    with MappedFile.reading([file]):
+        return hash_blocks(file.view(), BLOCK_BYTES, np.arange(block_count(file)))
+
+
+class CheckedFile:
+    """The file of one array, with the checksums that it should have."""
+
+    def __init__(self, file: MappedFile, array: NDArray[Any], expected: NDArray[np.uint64]):
+        self._file, self.array, self._expected = file, array, expected
+        self._row_bytes = array.itemsize * math.prod(array.shape[1:])
+        self._unchecked = np.ones(len(expected), bool)
+        self.is_checked = False
+
+    def check_rows(self, starts: Indices, stops: Indices) -> None:
+        """Raise if the bytes of any of these ranges of the array's rows are damaged."""
+        if self.is_checked or not len(starts):
+            return
+        first, last = self._blocks_of(int(starts.min()), int(stops.max()))
+        if last - first <= 2 * len(starts):  # They touch most of the blocks between them.
+            self._check(np.arange(first, last), int(starts[0]))
+            return
+        firsts, lasts = self._blocks_of(starts, stops)
+        counts = lasts - firsts
+        blocks = np.repeat(lasts - np.cumsum(counts), counts) + np.arange(counts.sum())
+        self._check(np.unique(blocks[self._unchecked[blocks]]))
+
+    def check_all(self) -> None:
+        self._check(np.arange(len(self._expected)))
+
+    def _blocks_of(self, start: Any, stop: Any) -> tuple[Any, Any]:
+        first = (HEADER_BYTES + start * self._row_bytes) // BLOCK_BYTES
+        last = -(-(HEADER_BYTES + stop * self._row_bytes) // BLOCK_BYTES)
+        return first, last
+
+    def _check(self, blocks: Indices, turn: int = 0) -> None:
+        # Threads that need the same blocks begin at different ones, and so share the work.
+        starts = range(0, len(blocks), _BLOCKS_AT_ONCE)
+        for number in range(len(starts)):
+            start = starts[(number + turn) % len(starts)]
+            own = blocks[start : start + _BLOCKS_AT_ONCE]
+            own = own[self._unchecked[own]]
+            found = hash_blocks(self._file.view(), BLOCK_BYTES, own)
+            if len(damaged := own[found != self._expected[own]]):
+                place = int(damaged[0]) * BLOCK_BYTES
+                raise DamagedError(f"{self._file.name} is damaged, after byte {place:,}")
+            self._unchecked[own] = False
+        self.is_checked = self._unchecked.argmax() == 0 and not self._unchecked[0]
+
+
+def check_column(
+    column: Description, files: dict[str, CheckedFile], starts: Indices, stops: Indices
+) -> None:
+    """Check all that these ranges of a column's rows are made of. Offsets go before their use."""
+    kind = column["kind"]
+    if kind == "array":
+        files[column["file"]].check_rows(starts, stops)
+        return
+    if kind in ("dict", "sparse"):
+        fields = dict(column["fields"]) if kind == "dict" else column
+        for name in fields if kind == "dict" else ("data", "indices"):
+            check_column(fields[name], files, starts, stops)
+        return
+    if "shapes" in column:
+        files[column["shapes"]].check_rows(starts, stops)
+    width, offsets = math.prod(column.get("shape", [])[1:]), files[column["offsets"]]
+    offsets.check_rows(starts * width, stops * width + 1)
+    starts, stops = offsets.array[starts * width], offsets.array[stops * width]
+    if kind == "ragged":
+        check_column(column["values"], files, starts, stops)
+    else:
+        files[column["data"]].check_rows(starts, stops)
+
+
+def files_of(column: Description) -> list[str]:
+    """Return the names of the files that a column is made of."""
+    names = []
+    for key, value in column.items():
+        if key == "fields":
+            names += (name for _, field in value for name in files_of(field))
+        elif isinstance(value, dict):
+            names += files_of(value)
+        elif isinstance(value, str) and key != "kind":
+            names.append(value)
+    return names

@@ -1,0 +1,25 @@
+"""A cache that lasts as long as its dataset."""
+
+from collections.abc import Iterable
+
+from feedline.core._internal.store.table import MappedPart, Part
+from feedline.core._internal.store.writer import Writer
+from feedline.core.files import MappedFile
+from feedline.core.files._local import UnnamedFile
+from feedline.schema import Block
+
+MEMORY_LIMIT = 1 << 30
+
+
+def hold(blocks: Iterable[Block], expected_rows: int = 0) -> Part:
+    """Return the blocks in memory, or past `MEMORY_LIMIT` in temporary files without names."""
+    import tempfile
+
+    with Writer(lambda _: tempfile.TemporaryFile(), MEMORY_LIMIT, expected_rows) as writer:
+        description = writer.collect(blocks)
+        if not writer.has_spilled:
+            return Part(description, writer.arrays())
+        files: dict[str, MappedFile] = {
+            name: UnnamedFile(file, "a cache") for name, file in writer.files().items()
+        }
+        return MappedPart(description, writer.file_types(), files)

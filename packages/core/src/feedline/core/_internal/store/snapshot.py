@@ -1,0 +1,118 @@
+"""Hashes of code and data that change whenever their results might, as far as can be seen."""
+
+import hashlib
+import os
+import sys
+import types
+from typing import Any
+
+from feedline.core._internal.store.parts_of import OpenDict, Parts, UnreadableStateError, parts_of
+from feedline.core._internal.workers.modules import is_user_module
+
+_LONGEST_PATH = 4096
+_MOST_PARTS, _MOST_PLACES = 256, 20_000
+_ATOMS = frozenset((type(None), type(...), bool, int, float, complex, str, bytes))
+_ALWAYS_WHOLE = types.CodeType, types.ModuleType, frozenset, set
+
+
+class Snapshot:
+    """A hash for each place within some values, so that a change can be told from its neighbours.
+
+    A place is a chain of labels, such as a function's global and that object's attribute.
+    """
+
+    def __init__(self) -> None:
+        self.digests: dict[str, str] = {}
+        self.library_places: set[str] = set()
+        """The places within objects of libraries, such as a tokenizer."""
+        self.texts: set[str] = set()
+        """The strings met on the way, some of which may name files."""
+        self.obstacles: list[str] = []
+        """The types met whose state cannot be read."""
+        self._places: dict[int, tuple[str, object]] = {}
+
+    def add(self, label: str, root: object) -> None:
+        pending = [(_short_hash(label), root, False)]
+        while pending:
+            place, value, is_in_library = pending.pop()
+            is_in_library = is_in_library or _is_library_object(value)
+            if is_in_library:
+                self.library_places.add(place)
+            if id(value) in self._places:
+                self.digests[place] = self._places[id(value)][0]
+                continue
+            if type(value) in _ATOMS or isinstance(value, (os.PathLike, *_ALWAYS_WHOLE)):
+                self.digests[place] = self.digest_of(value)
+                continue
+            parts = list(self._parts(value))
+            if len(parts) > _MOST_PARTS or len(self.digests) > _MOST_PLACES:
+                self.digests[place] = self.digest_of(parts)
+            else:
+                labels = [] if type(value) is OpenDict else [label for label, _ in parts]
+                self.digests[place] = _short_hash(f"{type(value).__name__} {labels!a}")
+                pending += (
+                    (_short_hash(f"{place} {label!a}"), part, is_in_library)
+                    for label, part in parts
+                )
+            if not isinstance(value, tuple):  # Whether equal tuples are one object is chance.
+                self._places[id(value)] = place, value
+
+    def digest_of(self, root: object) -> str:
+        """Return one hash of a value with all its parts."""
+        digest = hashlib.blake2b(digest_size=8, usedforsecurity=False)
+        seen: dict[int, tuple[int, object]] = {}
+        pending = [root]
+        while pending:
+            value = pending.pop()
+            digest.update(type(value).__name__.encode())
+            if isinstance(value, os.PathLike):
+                value = os.fsdecode(value)
+            if type(value) is str and len(value) < _LONGEST_PATH:
+                self.texts.add(value)
+            if type(value) is bytes:
+                digest.update(b"%d;" % len(value) + value)
+            elif type(value) in _ATOMS:
+                digest.update(b"%a;" % (value,))
+            elif id(value) in seen:
+                digest.update(b"again %d;" % seen[id(value)][0])
+            elif type(value) is not OpenDict:
+                if not isinstance(value, tuple | frozenset):
+                    seen[id(value)] = len(seen), value
+                parts = self._unlabelled_parts(value)
+                digest.update(b"%d;" % len(parts))
+                pending += parts
+        return digest.hexdigest()
+
+    def _unlabelled_parts(self, value: Any) -> Any:
+        if type(value) in (list, tuple):
+            return value
+        if type(value) in (dict, types.MappingProxyType):
+            return value.items()
+        return [part for _, part in self._parts(value)]
+
+    def _parts(self, value: Any) -> Parts:
+        if type(value) is OpenDict:
+            return list(value.items())
+        if type(value) is dict:
+            self.texts.update(key for key in value if type(key) is str and len(key) < _LONGEST_PATH)
+        try:
+            return parts_of(value)
+        except UnreadableStateError:
+            self.obstacles.append(type(value).__name__)
+            return []
+
+    def changed_places(self, earlier: dict[str, str]) -> set[str]:
+        """A part that has come or gone shows in the place that holds it."""
+        return {place for place, old in earlier.items() if self.digests.get(place, old) != old}
+
+
+def _short_hash(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=8, usedforsecurity=False).hexdigest()
+
+
+def _is_library_object(value: object) -> bool:
+    name = str(type(value).__module__)
+    top = name.partition(".")[0]
+    if top in sys.stdlib_module_names or top in ("numpy", "feedline"):
+        return False
+    return name in sys.modules and not is_user_module(sys.modules[name])

@@ -1,0 +1,208 @@
+"""Stored columns as a table."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline.core._internal.engine.cpus import available_cpus
+from feedline.core._internal.plan.form import Form
+from feedline.core._internal.plan.source import Table, rows_per_chunk
+from feedline.core._internal.store.checksums import (
+    CheckedFile,
+    DamagedError,
+    block_count,
+    check_column,
+    files_of,
+)
+from feedline.core._internal.store.flatten import Description
+from feedline.core._internal.store.spool import HEADER_BYTES
+from feedline.core._internal.store.writer import FileTypes
+from feedline.core.files import MappedFile
+from feedline.schema import Block, DataError, Ragged, Schema, SparseRows, TextColumn, feature_of
+from feedline.schema.casting import TEXT
+from feedline.schema.columns import Indices, gather, read_parts, row_count
+
+DAMAGE_NOTICE = "damaged"
+"""The name of a file that is left in a data folder where damage was found."""
+_CHECKED_AT_ONCE_BYTES = 1 << 20
+
+
+class Part:
+    """Consecutive rows of a table, in arrays."""
+
+    files: Sequence[MappedFile] = ()
+
+    def __init__(self, description: Description, arrays: dict[str, NDArray[Any]]):
+        self.columns: Block = _assemble(description, arrays.__getitem__)
+        self.rows = row_count(self.columns)
+        self._column_bytes = {
+            name: sum(arrays[file].nbytes for file in files_of(column))
+            for name, column in description["fields"]
+        }
+
+    def size(self, columns: Sequence[str]) -> int:
+        return sum(self._column_bytes[name] for name in columns)
+
+    def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
+        return gather({name: self.columns[name] for name in columns}, indices)
+
+
+class MappedPart(Part):
+    """A part whose arrays are files. A copy maps the same files."""
+
+    def __init__(
+        self,
+        description: Description,
+        types: FileTypes,
+        files: dict[str, MappedFile],
+        checksums: MappedFile | None = None,
+    ):
+        self._arguments = description, types, files, checksums
+        self.files, self._descriptions = list(files.values()), dict(description["fields"])
+        arrays = {name: _mapped_array(files[name], *types[name]) for name in types}
+        self._checked: dict[str, CheckedFile] = {}
+        with MappedFile.reading(self.files):
+            if checksums is not None:
+                self._attach_checksums(files, arrays, checksums)
+            super().__init__(description, arrays)
+
+    def _attach_checksums(
+        self, files: dict[str, MappedFile], arrays: dict[str, NDArray[Any]], checksums: MappedFile
+    ) -> None:
+        ends = np.cumsum([block_count(file) for file in files.values()], dtype=np.int64)
+        expected = np.frombuffer(checksums.view(), "<u8")
+        if len(expected) != ends[-1:].sum():
+            raise DamagedError(f"{checksums.name} has the wrong size")
+        for (name, file), own in zip(files.items(), np.split(expected, ends), strict=False):
+            self._checked[name] = CheckedFile(file, arrays[name], own)
+        self.files = [*self.files, checksums]
+        if sum(file.size for file in self.files) <= _CHECKED_AT_ONCE_BYTES:
+            for checked in self._checked.values():
+                checked.check_all()
+        self._unchecked = dict(self._descriptions)
+
+    def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
+        with MappedFile.reading(self.files):
+            if self._checked and self._unchecked:
+                self._check(indices, columns)
+            return super().gather(indices, columns)
+
+    def _check(self, indices: Indices, columns: Sequence[str]) -> None:
+        if len(indices) and not 0 <= indices.min() <= indices.max() < self.rows:
+            raise IndexError(f"a row is outside the {self.rows} that there are")
+        for name in columns:
+            if (column := self._unchecked.get(name)) is None:
+                continue
+            try:
+                check_column(column, self._checked, indices, indices + 1)
+            except DamagedError as error:
+                with suppress(OSError):
+                    Path(self.files[0].name).with_name(DAMAGE_NOTICE).touch()
+                raise DamagedError(
+                    f"{error}. The next run rebuilds what cache(path) or index= has stored; "
+                    "anything else has to be deleted and written again."
+                ) from None
+            if all(self._checked[file].is_checked for file in files_of(column)):
+                self._unchecked.pop(name, None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return MappedPart, self._arguments
+
+
+def _mapped_array(file: MappedFile, dtype: str, shape: Sequence[int]) -> NDArray[Any]:
+    if file.size != HEADER_BYTES + math.prod(shape) * np.dtype(dtype).itemsize:
+        raise DamagedError(f"{file.name} has the wrong size")
+    return np.frombuffer(file.view()[HEADER_BYTES:], dtype).reshape(shape)
+
+
+class StoredTable(Table):
+    """The rows of a cache, as `Store` returns them.
+
+    Args:
+        parts: Its parts, which follow one another.
+        schema: The features, as far as they are known. The rest are those of the arrays.
+        form: How a row is handed to users.
+        notes: The JSON that its writer has left with it.
+    """
+
+    def __init__(self, parts: Sequence[Part], schema: Schema | None, form: Form, notes: Any = None):
+        self._parts, self.form, self.notes = parts, form, notes
+        self._starts = np.cumsum([0, *(part.rows for part in parts)])
+        self.bytes_on_disk = sum(file.size for part in parts for file in part.files)
+        self.threads = available_cpus()
+        first, known = parts[0], dict(schema or {})
+        if not known.keys() >= first.columns.keys():
+            sample = first.gather(np.arange(min(first.rows, 1)), list(first.columns))
+            known = {n: known[n] if n in known else feature_of(part) for n, part in sample.items()}
+        self.schema = Schema(known)
+
+    def __len__(self) -> int:
+        return int(self._starts[-1])
+
+    def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
+        if len(self._parts) == 1 or not len(indices):
+            return self._parts[0].gather(indices, columns)
+        which = np.searchsorted(self._starts, indices, side="right") - 1
+        return read_parts(
+            which,
+            indices - self._starts[which],
+            lambda number, own: self._parts[number].gather(own, columns),
+        )
+
+    def rows_per_gather(self, columns: Sequence[str]) -> int:
+        first = self._parts[0]
+        return rows_per_chunk(first.size(columns) // first.rows if first.rows else 0)
+
+    def identity(self) -> object:
+        return [file.identity() for part in self._parts for file in part.files]
+
+    def __repr__(self) -> str:
+        return f"stored({len(self):,} rows)"
+
+
+def _assemble(description: Description, load: Callable[[str], NDArray[Any]]) -> Any:
+    """The values are not looked at, since the kernels that gather them check their bounds."""
+    kind = description["kind"]
+    if kind == "array":
+        return load(description["file"])
+    if kind == "dict":
+        return {name: _assemble(field, load) for name, field in description["fields"]}
+    if kind == "ragged":
+        shapes = load(description["shapes"]) if "shapes" in description else None
+        values = _assemble(description["values"], load)
+        return Ragged.unchecked(values, load(description["offsets"]), shapes)
+    if kind == "sparse":
+        data, indices = (_assemble(description[part], load) for part in ("data", "indices"))
+        return SparseRows.unchecked(data.values, indices.values, data.offsets, description["size"])
+    if kind not in ("text", "bytes"):
+        raise DataError(f"unknown kind of column {kind!r}")
+    strings = TextColumn(load(description["data"]), load(description["offsets"]))
+    shape = tuple(description["shape"])
+    return strings if kind == "text" and len(shape) == 1 else _Strings(strings, shape, kind)
+
+
+class _Strings:
+    """Bytes, or text with several dimensions, that become arrays when their rows are gathered."""
+
+    def __init__(self, strings: TextColumn, shape: tuple[int, ...], kind: str):
+        self._strings, self.shape = strings, shape
+        self.dtype = TEXT if kind == "text" else np.dtype(object)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def take(self, indices: Indices) -> NDArray[Any]:
+        width = math.prod(self.shape[1:])
+        items = (indices[:, None] * width + np.arange(width)).reshape(-1)
+        if self.dtype == TEXT:
+            values = self._strings.take(items).to_array()
+        else:
+            data, offsets = self._strings.data, self._strings.offsets
+            spans = map(slice, offsets[items].tolist(), offsets[items + 1].tolist())
+            values = np.fromiter((data[span].tobytes() for span in spans), object, len(items))
+        return values.reshape(len(indices), *self.shape[1:])

@@ -1,0 +1,190 @@
+"""Calling user code on rows, wherever it runs, and saying which row went wrong."""
+
+import time
+import traceback
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline.core._internal.engine._rows import Collector, StructureError, elements
+from feedline.core._internal.workers.values import (
+    RefusedValueError,
+    as_result_columns,
+    as_result_value,
+)
+from feedline.core.errors import UserCodeError
+from feedline.schema.columns import Indices
+from feedline.schema.errors import excerpt
+
+
+class Work(NamedTuple):
+    """Some rows for a function."""
+
+    arguments: tuple[Any, ...]
+    """For each argument of the function, a column or a dict of columns."""
+    rows: Indices
+    seeds: tuple[int, Indices] | None = None
+    """A key and each row's position, if the function takes a random generator."""
+
+
+class Outcome(NamedTuple):
+    """What a function made of the first `done` of its rows."""
+
+    columns: Any
+    """The results, as a column or a dict or tuple of columns."""
+    done: int
+    error: Exception | None = None
+    seconds: float = 0.0
+    counts: Sequence[int] | None = None
+    """How many results each row gave, if not exactly one."""
+    skipped: Sequence[Exception] = ()
+
+    @classmethod
+    def failure(cls, error: Exception) -> "Outcome":
+        return cls((), 0, error)
+
+
+class Calls(Protocol):
+    """What a worker runs. It keeps `progress[0]` at the row that it is working on."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def function(self) -> Callable[..., Any]: ...
+    def run(self, work: Work, progress: Indices) -> Outcome: ...
+
+
+class RowCalls(NamedTuple):
+    """Calls `function` once for each row."""
+
+    function: Callable[..., Any]
+    name: str
+    convert: Callable[[Any], Any] = as_result_value
+
+    def run(self, work: Work, progress: Indices) -> Outcome:
+        arguments = _row_arguments(work)
+        return collect(
+            lambda collector: collector.add_results(self.function, arguments, progress),
+            work,
+            self.name,
+            self.convert,
+        )
+
+
+class FlatCalls(NamedTuple):
+    """Calls `function` once for each row, and takes any number of results from it.
+
+    If it `skips`, the function returns one result, and a row for which it raises gives none.
+    """
+
+    function: Callable[..., Any]
+    name: str
+    skips: bool = False
+
+    def run(self, work: Work, progress: Indices) -> Outcome:
+        collector, start = Collector(len(work.rows), as_result_value), time.perf_counter()
+        counts: list[int] = []
+        skipped: list[Exception] = []
+        failure = None
+        for place, arguments in enumerate(zip(*_row_arguments(work), strict=True)):
+            progress[0], before = place, collector.count
+            try:
+                for result in self._results(arguments, skipped, work, place):
+                    collector.add(result)
+            except Exception as error:
+                failure = user_error(self.name, f"row {work.rows[place]}", error, work)
+                break
+            counts.append(collector.count - before)
+        seconds = time.perf_counter() - start
+        columns = collector.columns(sum(counts))
+        return Outcome(columns, len(counts), failure, seconds, counts, skipped)
+
+    def _results(
+        self, arguments: tuple[Any, ...], skipped: list[Exception], work: Work, place: int
+    ) -> Iterable[Any]:
+        if not self.skips:
+            results = self.function(*arguments)
+            if isinstance(results, str | bytes | Mapping) or not isinstance(results, Iterable):
+                raise RefusedValueError(f"it must return or yield rows, not {excerpt(results)}")
+            return results
+        try:
+            return [self.function(*arguments)]
+        except MemoryError:
+            raise  # That is no fault of the row's.
+        except Exception as error:
+            skipped.append(user_error(self.name, f"row {work.rows[place]}", error, work))
+            # The traceback would keep the row's arrays alive for as long as the report.
+            error.__traceback__ = None
+            return []
+
+
+class BlockCalls(NamedTuple):
+    """Calls `function` once, with whole columns. It must return as many rows as it got."""
+
+    function: Callable[..., Any]
+    name: str
+
+    def run(self, work: Work, progress: Indices) -> Outcome:
+        arguments = list(work.arguments)
+        if work.seeds:
+            key, positions = work.seeds
+            arguments.append(generator(key, int(positions[0])))
+        count, start = len(work.rows), time.perf_counter()
+        try:
+            columns = as_result_columns(self.function(*arguments), count)
+        except Exception as error:
+            return Outcome.failure(user_error(self.name, rows_from(work.rows), error, work))
+        return Outcome(columns, count, None, time.perf_counter() - start)
+
+
+def rows_from(rows: Indices) -> str:
+    return f"the {len(rows)} rows that begin with row {rows[0]}"
+
+
+def _row_arguments(work: Work) -> list[list[Any]]:
+    arguments = [elements(column, len(work.rows)) for column in work.arguments]
+    if work.seeds:
+        key, positions = work.seeds
+        arguments.append([generator(key, position) for position in positions.tolist()])
+    return arguments
+
+
+def generator(key: int, position: int) -> "np.random.Generator":
+    return np.random.Generator(np.random.PCG64(key << 64 | position))
+
+
+def collect(
+    fill: Callable[[Collector], object],
+    work: Work,
+    name: str,
+    convert: Callable[[Any], Any],
+    digests: NDArray[np.uint64] | None = None,
+) -> Outcome:
+    """Let `fill` add a value for each row, and keep those that came before any error."""
+    collector, failure = Collector(len(work.rows), convert, digests), None
+    start = time.perf_counter()
+    try:
+        fill(collector)
+    except Exception as error:
+        failure = user_error(name, f"row {work.rows[collector.count]}", error, work)
+    return Outcome(collector.columns(), collector.count, failure, time.perf_counter() - start)
+
+
+def user_error(name: str, where: str, error: Exception, work: Work | None = None) -> UserCodeError:
+    if isinstance(error, RefusedValueError | StructureError):
+        return UserCodeError(f"{name} at {where}: {error}")
+    # As text, the traceback also gets out of a worker.
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if "feedline/core/" not in frame.filename]
+    message = f"{name} failed at {where}: {type(error).__name__}: {error}"
+    if own:
+        message += f"\nTraceback of your code:\n{''.join(traceback.format_list(own)).rstrip()}"
+    elif work and work.arguments and isinstance(error, TypeError):  # It was never entered.
+        count = len(work.arguments) + bool(work.seeds)
+        message += f"\nIt is called with {count} {'argument' if count == 1 else 'arguments'}"
+        message += ", the last of them a NumPy Generator." if work.seeds else "."
+    failure = UserCodeError(message)
+    failure.__cause__ = error
+    return failure

@@ -1,0 +1,69 @@
+"""Telling the user's own modules from libraries, and finding those that code imports."""
+
+import dis
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.util import resolve_name
+from types import CodeType, ModuleType
+from typing import Any
+
+
+def attributes_of(module: ModuleType) -> dict[str, Any]:
+    """Return `vars(module)` without `getattr`, which would wake a lazy module."""
+    attributes: dict[str, Any] = object.__getattribute__(module, "__dict__")
+    return attributes
+
+
+def is_user_module(module: object) -> bool:
+    """Whether this is a module that is neither installed nor part of Python or feedline."""
+    if not issubclass(type(module), ModuleType):
+        return False
+    attributes = attributes_of(module)  # type: ignore[arg-type]
+    name, file = attributes.get("__name__") or "", attributes.get("__file__")
+    if file is None and getattr(attributes.get("__spec__"), "submodule_search_locations", None):
+        # A package without __init__.py.
+        file = os.path.join(next(iter(attributes["__spec__"].submodule_search_locations)), "_.py")
+    return is_user_file(name, file or "")
+
+
+def is_user_file(name: str, file: str) -> bool:
+    if name == "__main__":
+        return True
+    is_installed = "site-packages" in file or "dist-packages" in file
+    is_standard = file.startswith(os.path.dirname(os.__file__) + os.sep)
+    is_feedline = name.partition(".")[0] == "feedline"
+    return file.endswith(".py") and not (is_installed or is_standard or is_feedline)
+
+
+def user_modules() -> dict[str, ModuleType]:
+    return {name: module for name, module in list(sys.modules.items()) if is_user_module(module)}
+
+
+def nested_code(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from nested_code(constant)
+
+
+def imported_names(code: CodeType) -> Iterator[str]:
+    """Yield what may be modules in its import statements, with a dot for each relative level."""
+    for inner in nested_code(code):
+        if dis.opmap["IMPORT_NAME"] not in inner.co_code[::2]:
+            continue
+        steps = [step for step in dis.get_instructions(inner) if step.opname != "EXTENDED_ARG"]
+        for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
+            if step.opname == "IMPORT_NAME":
+                parts = step.argval.split(".") if step.argval else []
+                paths = [parts[: end + 1] for end in range(len(parts))] or [[]]
+                paths += [[*parts, member] for member in members.argval or ()]
+                yield from ("." * level.argval + ".".join(path) for path in paths)
+
+
+def imported_modules(code: CodeType, package: str | None) -> Iterator[ModuleType]:
+    """Yield the modules that its import statements name, of those that have been loaded."""
+    for name in imported_names(code):
+        with suppress(ImportError, KeyError, ValueError):
+            yield sys.modules[resolve_name(name, package)]

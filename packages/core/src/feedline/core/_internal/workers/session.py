@@ -1,0 +1,173 @@
+"""Where a stage's user code runs, and on how many rows at a time."""
+
+import itertools
+import operator
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, Protocol
+
+import numpy as np
+
+from feedline.core._internal.engine.cpus import available_cpus
+from feedline.core._internal.engine.threads import ThreadPool, pool_of, started
+from feedline.core._internal.plan.chunk import Chunk, join, size_in_bytes
+from feedline.core._internal.plan.context import Pass
+from feedline.core._internal.plan.task import Future, Task
+from feedline.core._internal.transient import HasTransients
+from feedline.core._internal.workers.calls import Calls, Outcome, Work
+from feedline.core._internal.workers.executors import ExecutorLink
+from feedline.core._internal.workers.processes import IdleProcesses, ProcessLink
+from feedline.core._internal.workers.shipping import HASH_SEED
+
+MakeWork = Callable[[Chunk, int], Work]
+"""Takes a part of a chunk, and where in the chunk that part starts."""
+Merge = Callable[[Chunk, Outcome], Chunk]
+
+_CHUNK_SECONDS, _PARALLEL_CHUNK_SECONDS = 0.005, 0.03
+_MOST_ROWS, _MOST_ROWS_ON_POOL, _MOST_BYTES = 4096, 1 << 15, 8 << 20
+
+
+class ChunkSizer:
+    """Sizes chunks of user code by time and memory.
+
+    They are long enough to hide the overhead of a chunk, and short enough that the first row of
+    a slow source does not wait.
+    """
+
+    def __init__(self, seconds: float = _CHUNK_SECONDS, most_rows: int = _MOST_ROWS):
+        self._seconds, self._most_rows = seconds, most_rows
+        self.size = 1
+
+    def record(self, outcome: Outcome) -> None:
+        if outcome.done:
+            by_time = self._seconds / max(outcome.seconds, 1e-9)
+            by_size = _MOST_BYTES / max(size_in_bytes(outcome.columns), 1)
+            rows = int(outcome.done * min(by_time, by_size, 4))
+            self.size = min(max(rows, 1), self._most_rows)
+
+
+class Link(Protocol):
+    """One iterator's way to the workers."""
+
+    def call(self, work: Work) -> Outcome:
+        """Have a worker do `work`, and wait for it."""
+
+    def abort(self) -> None:
+        """End the waits that are under way."""
+
+
+class _LocalLink:
+    def __init__(self, calls: Calls):
+        self._calls = calls
+
+    def call(self, work: Work) -> Outcome:
+        return self._calls.run(work, np.zeros(1, np.int64))
+
+    def abort(self) -> None:
+        pass
+
+
+class Workers(HasTransients):
+    """A stage's choice of workers. Its processes stay up from one pass to the next."""
+
+    _transients = ("_processes",)
+
+    def __init__(self, calls: Calls, count: int | None, executor: Any):
+        count = 1 if count is None else operator.index(count)
+        if count < 0:
+            raise ValueError(f"num_parallel_workers must not be negative, got {count}")
+        if executor not in (None, "process", "thread", "ray") and not hasattr(executor, "submit"):
+            raise ValueError(
+                f"executor must be 'process', 'thread', 'ray' or a concurrent.futures.Executor, "
+                f"got {executor!r}"
+            )
+        self.calls, self.count = calls, max(count, 1)
+        self.executor: Any = "process" if executor is None and count > 1 else executor
+        if hasattr(executor, "submit") and count <= 1:
+            self.count = getattr(executor, "_max_workers", available_cpus())
+        self._fills_cluster = executor == "ray" and count <= 1
+        self._begin()
+
+    def _begin(self) -> None:
+        self._processes: IdleProcesses | None = None
+
+    def session(self, context: Pass) -> "Session":
+        return context.resources.shared(self, lambda: Session(self, pool_of(context)))
+
+    def connect(self) -> Link:
+        if self.executor in (None, "thread"):
+            return _LocalLink(self.calls)
+        if self.executor == "process":
+            self._processes = self._processes or IdleProcesses(self.count)
+            return ProcessLink(self._processes, self.calls)
+        if self.executor != "ray":
+            return ExecutorLink(self.executor, self.calls)
+        if not find_spec("feedline.ray"):
+            raise ModuleNotFoundError("executor='ray' needs feedline's extra [ray]; install that")
+        cluster = import_module("feedline.ray.executor").RayExecutor(HASH_SEED)
+        if self._fills_cluster:
+            self.count = cluster.cores()
+        return ExecutorLink(cluster, self.calls, "Ray task")
+
+
+class Session:
+    """The workers of one stage, for the life of one iterator."""
+
+    def __init__(self, workers: Workers, pool: ThreadPool):
+        self._link, self._pool, self._count = workers.connect(), pool, workers.count
+        # Each of these threads waits on one worker at a time.
+        self._threads = ThreadPool(workers.count) if workers.executor else None
+        self.uses_pool = not workers.executor and _is_thread_safe(workers.calls.function)
+        self.sizer = ChunkSizer(_PARALLEL_CHUNK_SECONDS if self._threads else _CHUNK_SECONDS)
+        self.tasks_ahead = 2 * workers.count if self._threads else 0
+        if self.uses_pool:
+            self.sizer = ChunkSizer(_PARALLEL_CHUNK_SECONDS, _MOST_ROWS_ON_POOL)
+            self.tasks_ahead = pool.size
+
+    def run(
+        self, source: Task, count: int, make_work: MakeWork, merge: Merge, is_divisible: bool
+    ) -> Task:
+        """Return the task that runs the user code on the `count` rows that `source` will give."""
+
+        def process(fetch: Callable[[], Chunk], start: int, stop: int) -> Chunk:
+            chunk = fetch()
+            part = chunk if stop - start == count else chunk.slice(start, stop)
+            if not len(part):
+                return part
+            outcome = self._link.call(make_work(part, start))
+            self.sizer.record(outcome)
+            done = merge(part.slice(0, outcome.done), outcome) if outcome.done else Chunk.empty()
+            return done.with_error(done.error or outcome.error or part.error)
+
+        if self.uses_pool:
+            return Task(lambda: process(source.result, 0, count), source.user_work, True)
+        if not self._threads:
+            fetch = started(source, self._pool).result
+            return Task.of_user_code(lambda: process(fetch, 0, count))
+
+        source.run_user_work()
+        fetched = Future(source.result)
+        pieces = min(self._count, count // (2 * self.sizer.size)) if is_divisible else 1
+        edges = np.linspace(0, count, max(pieces, 1) + 1).astype(int).tolist()
+        results = [
+            self._threads.submit(partial(process, fetched.result, start, stop))
+            for start, stop in itertools.pairwise(edges)
+        ]
+
+        def wait() -> Chunk:
+            chunk = join([result.wait() for result in results])
+            return chunk.with_error(chunk.error or fetched.result().error)
+
+        return Task.of_user_code(wait)
+
+    def close(self) -> None:
+        self._link.abort()
+        if self._threads:
+            self._threads.close()
+
+
+def _is_thread_safe(function: object) -> bool:
+    """A fitted preprocessor says so, and then runs on the pool as a built-in stage does."""
+    return getattr(type(function), "thread_safe", False) is True

@@ -1,0 +1,80 @@
+"""What user code returns, in NumPy's terms."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from feedline.schema import DataError, Ragged, SparseRow, SparseRows
+from feedline.schema.casting import as_array
+from feedline.schema.columns import as_column
+
+_PLAIN_ITEMS = frozenset((int, float, bool, str, bytes, np.ndarray))
+
+
+class RefusedValueError(Exception):
+    """A value cannot be part of a row."""
+
+
+def as_result_value(value: Any) -> Any:
+    """Return a private copy in NumPy's terms. Other objects, such as images, pass as they are."""
+    try:
+        if isinstance(value, list | tuple):
+            return as_column(_without_tensors(value))
+        if isinstance(value, bytearray | memoryview | np.bytes_):
+            return bytes(value)
+        if isinstance(value, str):
+            return str(value) if type(value) is np.str_ else str.__str__(value)
+        if isinstance(value, Ragged | SparseRows):
+            return value.take(np.arange(len(value)))
+        if isinstance(value, SparseRow):
+            return SparseRow(value.data.copy(), value.indices.copy(), value.size)
+        if hasattr(value, "tocsr"):
+            rows = SparseRows.from_scipy(value.copy())
+            return rows[0] if len(rows) == 1 else rows
+        if hasattr(value, "__array__") or isinstance(value, int | float | complex):
+            return _as_array(value).copy()[()]
+    except DataError as error:
+        raise RefusedValueError(str(error)) from error
+    return value
+
+
+def _as_array(value: Any) -> Any:
+    try:
+        return as_array(value)
+    except (TypeError, RuntimeError) as error:  # A tensor of bfloat16, or with a gradient.
+        kind = type(value).__name__
+        raise RefusedValueError(f"a {kind} cannot become a NumPy array: {error}") from error
+
+
+def _without_tensors(items: Any) -> Any:
+    if _PLAIN_ITEMS.issuperset(map(type, items)):
+        return items
+    return [_plain_item(item) for item in items]
+
+
+def _plain_item(item: Any) -> Any:
+    if isinstance(item, list | tuple):
+        return _without_tensors(item)
+    is_foreign = hasattr(item, "__array_interface__") or hasattr(item, "__array__")
+    return _as_array(item)[()] if is_foreign and not isinstance(item, np.generic) else item
+
+
+def as_result_columns(result: Any, count: int, is_top: bool = True) -> Any:
+    """Return what a function on blocks returned, as columns of `count` rows."""
+    if is_top and isinstance(result, tuple):
+        return tuple(as_result_columns(part, count, False) for part in result)
+    if isinstance(result, Mapping) and not hasattr(result, "tocsr"):
+        return {name: as_result_columns(part, count, False) for name, part in result.items()}
+    if hasattr(result, "tocsr"):
+        column = SparseRows.from_scipy(result.copy())
+    else:
+        column = as_result_value(result)
+    if isinstance(column, dict):
+        return column
+    if not getattr(column, "shape", ()) or len(column) != count:
+        raise RefusedValueError(
+            f"it must return one row for each row that it gets, but a result has the shape "
+            f"{getattr(column, 'shape', ())}. To leave rows out, use filter_batches."
+        )
+    return column

@@ -2,13 +2,14 @@
 
 import itertools
 import threading
+import time
 
 import numpy as np
 import pytest
 
 from feedline.core import Stream, Table, from_arrays, from_source, read
 from feedline.mocking import SourceCheckError, check_source
-from feedline.schema import ClassLabel, Ragged, Schema, Sequence, Sparse, Tensor
+from feedline.schema import ClassLabel, Ragged, Schema, Sequence, Sparse, Tensor, TextColumn
 
 ROWS = {"x": np.arange(50) / 2, "y": np.arange(50) % 3, "s": [f"row {i}" for i in range(50)]}
 
@@ -73,6 +74,14 @@ def test_lists_and_every_kind_of_column_pass():
     assert check_source(Lists) is None
 
 
+@pytest.mark.parametrize("base", [(), (Table,)])
+def test_text_may_come_as_bytes(base):
+    assert (
+        check_source(changed(base, s=lambda s: TextColumn.from_array(s.tolist())), expected=ROWS)
+        is None
+    )
+
+
 def test_the_built_in_sources_pass(tmp_path):
     text = "x,y,s\n" + "".join(f"{x},{y},{s}\n" for x, y, s in zip(*ROWS.values(), strict=True))
     (tmp_path / "a.csv").write_text(text)
@@ -102,12 +111,12 @@ def stream(blocks, base=()):
     return type("Wrong", (GoodStream, *base), {"blocks": blocks})
 
 
-def changed(**changes):
+def changed(base=(), **changes):
     def gather(self, indices, columns):
         block = self.rows(indices, columns)
         return {name: changes.get(name, np.asarray)(column) for name, column in block.items()}
 
-    return table(gather)
+    return table(gather, base)
 
 
 def noisy(column, random=np.random.default_rng(0)):  # noqa: B008
@@ -126,6 +135,12 @@ def reuses_its_arrays(self, indices, columns):
         buffer = self.__dict__.setdefault("buffer", np.empty(100))[: len(indices)]
         buffer[:], block["x"] = block["x"], buffer
     return block
+
+
+def shares_a_position(self, indices, columns):
+    self.wanted = indices
+    time.sleep(0.002)  # As a read from a file would, it lets other threads run.
+    return self.rows(self.wanted, columns)
 
 
 def runs_once(self, columns):
@@ -186,6 +201,7 @@ WRONG = {
     "uneven columns": (changed(x=lambda x: x[1:]), "equally many rows"),
     "random": (changed(x=noisy), "reading it again"),
     "one thread": (table(only_on_the_main_thread), "another thread.*belongs"),
+    "not for threads": (table(shares_a_position, threads=4), "on several threads at once"),
     "reuses arrays": (table(reuses_its_arrays, [Table]), "keeping and changing"),
     "shares its data": (stream(GoodStream.blocks, [Stream]), "keeping and changing"),
     "unstable order": (OrderDependsOnTheInstance, "(?s)sharded.*after opening it again"),
@@ -216,6 +232,11 @@ def test_consistent_mistakes_need_the_expected_rows(source, message):
     check_source(source)
     with pytest.raises(SourceCheckError, match=message):
         check_source(source, expected=ROWS, max_rows=10)
+
+
+def test_a_table_is_only_gathered_from_at_once_if_it_declares_threads():
+    assert check_source(table(shares_a_position)) is None
+    assert check_source(table(threads=4)) is None
 
 
 def test_the_end_of_a_large_table_is_looked_at():

@@ -15,7 +15,7 @@ import pytest
 
 from feedline.catalog import SkipDecoding, load
 from feedline.core import UserCodeError, from_arrays, read
-from feedline.core.extend import reader
+from feedline.core.extend import installed_plugins, reader
 from feedline.mocking import fake, mock_data
 from feedline.schema import ClassLabel, Hashed
 
@@ -321,9 +321,7 @@ def test_an_option_that_a_reader_lacks_raises_when_it_is_called_directly(read_cs
 
 
 def test_every_reader_is_mocked_when_it_is_called_directly():
-    from feedline.core import plugins
-
-    readers = [p for p in plugins.installed() if p.target.startswith("feedline.")]
+    readers = [p for p in installed_plugins() if p.target.startswith("feedline.")]
     with mock_data(3, schemas={"absent": CLICKS}):
         # read_tfds takes its features from the folder's metadata.
         for plugin in (p for p in readers if p.name != "tfrecord"):

@@ -153,6 +153,14 @@ def test_a_download_happens_once_and_survives_a_broken_reply(server):
     assert server.requests == ["/w.txt"] * 2
 
 
+def test_prepared_rows_are_no_more_readable_than_their_source(tmp_path):
+    (source := tmp_path / "w.txt").write_text("a b")
+    source.chmod(0o600)
+    toy = builder(sources={"words": Manual("w.txt")})
+    assert words(load(toy, "train", tmp_path / "kept", manual_dir=tmp_path)) == ["a", "b"]
+    assert {path.stat().st_mode & 0o077 for path in tmp_path.glob("kept/**/*.npy")} == {0}
+
+
 def test_a_terminal_gets_progress_bars(server, monkeypatch):
     terminal = type("Terminal", (io.StringIO,), {"isatty": lambda _: True})()
     monkeypatch.setattr("sys.stderr", terminal)

@@ -137,3 +137,13 @@ def test_a_split_word_counts_within_a_name(folder):
 def test_classes_may_keep_their_files_in_a_subfolder(folder):
     root = folder("n01/images/a.png", "n02/images/b.png")
     assert read(root).schema["label"].names == ["n01", "n02"]
+
+
+def test_a_cache_of_images_is_no_more_readable_than_they_are(tmp_path):
+    for name in "abc":
+        (tmp_path / "photos").mkdir(exist_ok=True)
+        (tmp_path / f"photos/{name}.png").write_bytes(name.encode())
+    (tmp_path / "photos/b.png").chmod(0o600)
+    files = read_images(tmp_path / "photos", decoders={"image": SkipDecoding()})
+    assert len(list(files.cache(tmp_path / "kept"))) == 3
+    assert {path.stat().st_mode & 0o077 for path in tmp_path.glob("kept/**/*.npy")} == {0}

@@ -41,12 +41,18 @@ def test_it_is_rebuilt_when_a_file_changes_but_not_in_size(write, tmp_path):
     assert sorted(shuffled(path, index=tmp_path / "index"))[-3:] == [4, 5, 66]
 
 
-def test_a_damaged_index_is_named(paths, tmp_path):
+def test_a_damaged_index_is_rebuilt(paths, tmp_path):
     read_csv(paths, index=tmp_path / "index")
-    offsets = np.load(*tmp_path.glob("index/*/*.npy"), mmap_mode="r+")
-    offsets[100:200] = 0
-    with pytest.raises(ValueError, match="index is damaged"):
-        shuffled(paths, index=tmp_path / "index")
+    offsets = np.load(*tmp_path.glob("index/*/0.npy"), mmap_mode="r+")
+    offsets[100] += 1  # It still looks like the start of a row.
+    assert shuffled(paths, index=tmp_path / "index") == shuffled(paths)
+
+
+def test_it_is_no_more_readable_than_its_files(paths, tmp_path):
+    paths[2].chmod(0o600)
+    read_csv(paths, index=tmp_path / "index")
+    stored = [*tmp_path.glob("index/*/*"), tmp_path / "index/manifest.json"]
+    assert {path.stat().st_mode & 0o077 for path in stored} == {0}
 
 
 def test_a_cache_is_not_overwritten(paths, tmp_path):

@@ -17,6 +17,7 @@ from feedline.catalog.splits import SplitRange
 from feedline.catalog.tables import RowRange, SplitProvider, StoredRows
 from feedline.core import Dataset
 from feedline.core.extend import digest_of_rows, reader, sampled_rows
+from feedline.core.files import MappedFile
 from feedline.schema import Block, ClassLabel, DataError, Image, Schema, Text
 from feedline.schema.casting import TEXT
 from feedline.schema.columns import Indices
@@ -161,5 +162,12 @@ class _Files(StoredRows):
         return [len(self), digest_of_rows(["\0".join(self._names), self._labels, self._sizes])]
 
     def identity(self) -> object:
-        stamps = [(s.st_size, s.st_mtime_ns) for s in map(self._status, range(len(self)))]
-        return self._root, self.fingerprint(), np.array(stamps)
+        stamps = np.empty((len(self), 2), np.int64)
+        # A cache is no more readable than the files named here. One of each kind stands for all.
+        by_access: dict[tuple[str, int, int], int] = {}
+        for index, name in enumerate(self._names):
+            status = self._status(index)
+            stamps[index] = status.st_size, status.st_mtime_ns
+            by_access.setdefault((os.path.dirname(name), status.st_mode, status.st_gid), index)
+        files = [MappedFile(self.place(index)).identity() for index in by_access.values()]
+        return self._root, self.fingerprint(), stamps, files

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from feedline.catalog._archives import unpack
 from feedline.catalog._info import DatasetInfo, SplitInfo, Splits
@@ -14,6 +14,7 @@ from feedline.catalog._sources import Download, Fetcher, Manual, progress
 from feedline.catalog.encoding import row_encoder
 from feedline.catalog.folders import OWN_INFO
 from feedline.core.extend import Store, size_in_bytes
+from feedline.core.files import MappedFile
 from feedline.schema import Block, DataError, FeatureLike, Schema
 
 _BLOCK_BYTES, _MOST_BLOCK_ROWS = 4 << 20, 4096
@@ -34,6 +35,14 @@ class Recipe(Protocol):
     def needs(self, split: str) -> Iterable[str]: ...
     def complete_schema(self, files: Mapping[str, Path]) -> Mapping[str, FeatureLike]: ...
     def generate(self, split: str, files: Mapping[str, Path]) -> Iterable[Mapping[str, Any]]: ...
+
+
+class _Files(NamedTuple):
+    """The files of some sources, by their keys."""
+
+    fetched: dict[str, Path]
+    unpacked: dict[str, Path]
+    """What the builder gets. Sources without `unpack` are as they were fetched."""
 
 
 def folder_of(builder: Recipe, root: Path) -> Path:
@@ -98,7 +107,7 @@ def prepare(
             shutil.rmtree(staging, ignore_errors=True)  # What a killed run has left.
             try:
                 if splits:
-                    files = _files(builder, splits, fetcher, staging / "unpacked")
+                    files = _get_files(builder, splits, fetcher, staging / "unpacked")
                     _write(builder, splits, files, staging / "dataset", earlier, verify)
                     _publish(staging / "dataset", folder_of(builder, root), splits)
             finally:
@@ -108,24 +117,26 @@ def prepare(
     return PreparedFolder(folder_of(builder, root), builder.info.features)
 
 
-def _files(builder: Recipe, splits: list[str], fetcher: Fetcher, scratch: Path) -> dict[str, Path]:
+def _get_files(builder: Recipe, splits: list[str], fetcher: Fetcher, scratch: Path) -> _Files:
     sources = {key: builder.sources[key] for split in splits for key in builder.needs(split)}
-    files = {key: fetcher.get(source) for key, source in sources.items()}
-    return {
+    fetched = {key: fetcher.get(source) for key, source in sources.items()}
+    scratch.mkdir(mode=0o700, parents=True)
+    unpacked = {
         key: unpack(path, scratch / str(number)) if sources[key].unpack else path
-        for number, (key, path) in enumerate(files.items())
+        for number, (key, path) in enumerate(fetched.items())
     }
+    return _Files(fetched, unpacked)
 
 
 def _write(
     builder: Recipe,
     splits: list[str],
-    files: Mapping[str, Path],
+    files: _Files,
     folder: Path,
     earlier: PreparedFolder | None,
     verify: bool,
 ) -> None:
-    info = replace(builder.info, features=Schema(builder.complete_schema(files)))
+    info = replace(builder.info, features=Schema(builder.complete_schema(files.unpacked)))
     if earlier and earlier.info.features != info.features:
         raise DataError(
             f"the sources of {splits[0]!r} give other features or classes than the splits in "
@@ -134,8 +145,11 @@ def _write(
     sizes = Splits((earlier.info if earlier else info).splits)
     for split in splits:
         (folder / split).mkdir(parents=True)
-        blocks = _blocks(builder, split, files, info.features)
-        count = len(Store(folder / split).write(blocks, None, dict))
+        blocks = _blocks(builder, split, files.unpacked, info.features)
+        # The rows are no more readable than the files that they come from.
+        paths = [files.fetched[key] for key in builder.needs(split)]
+        sources = [MappedFile(path).identity() for path in paths if path.is_file()]
+        count = len(Store(folder / split).write(blocks, None, dict, sources=sources))
         declared = builder.splits[split] if isinstance(builder.splits, Mapping) else None
         if verify and declared not in (None, count):
             raise DataError(

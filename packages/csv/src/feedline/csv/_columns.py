@@ -77,7 +77,7 @@ class Columns(HasTransients):
                 else:
                     fields = tuple(Field(positions[n], self.readings[n]) for n in output.columns)
                     outputs[name] = Matrix(fields, output.dtype, output.rounding)
-            self._parsers[key] = RowParser(header.layout, outputs)
+            self._parsers[key] = RowParser(header.layout, outputs, text_as_bytes=True)
         return self._parsers[key]
 
     def name_at(self, header: Header, position: int) -> str:

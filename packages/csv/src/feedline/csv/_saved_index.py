@@ -29,7 +29,10 @@ class SavedIndex(RowIndex):
             return bool(found == notes)
 
         offsets = self._offsets(ScannedIndex(files, threads))
-        self._table = Store(folder).open_or_write(is_current, offsets, None, lambda: notes)
+        sources = [file.input.identity() for file in files]
+        self._table = Store(folder).open_or_write(
+            is_current, offsets, None, lambda: notes, sources=sources
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SavedIndex, self._arguments
@@ -48,6 +51,7 @@ class SavedIndex(RowIndex):
     def _spans(self, indices: Indices) -> tuple[Indices, Indices]:
         pairs = self._table.gather((indices[:, None] + (0, 1)).reshape(-1), ["start"])["start"]
         starts, stops = np.asarray(pairs).reshape(-1, 2).T.copy()
+        # The first version of the format has no checksums.
         if not ((starts >= 0) & (starts < stops) & (stops <= self.total_bytes)).all():
             raise DataError("the saved row index is damaged; delete its folder to build it again")
         return starts, stops

@@ -17,7 +17,14 @@ _BLOCK_BYTES = 8 << 20
 
 
 def to_ray(dataset: Dataset) -> Any:
-    """A `ray.data.Dataset` of all rows, in the order of epoch 0. They are read here, once."""
+    """Return a `ray.data.Dataset` of all rows, in the order of epoch 0.
+
+    Args:
+        dataset: It is read once, in this process, into Ray's object store.
+
+    Raises:
+        PipelineError: `ray.init` has not been called, or the dataset is sharded or endless.
+    """
     require_cluster("to_ray")
     schema, size = dataset.schema, 0
     stored: list[Any] = []
@@ -46,7 +53,14 @@ def _with_ray_tensors(table: Any, block: Block) -> Any:
 
 
 def from_ray(rows: Any) -> Dataset:
-    """A table of the rows of a `ray.data.Dataset`, which is run once, keeping its order."""
+    """Return a table of the rows of a Ray dataset, which is cached here on first use.
+
+    Args:
+        rows: A `ray.data.Dataset`. It is run once, with its order preserved.
+
+    Raises:
+        DataError: It has no rows and names no columns.
+    """
     if not isinstance(rows, ray.data.Dataset):
         raise TypeError(f"from_ray takes a ray.data.Dataset, not {type(rows).__name__}")
     options = rows.context.execution_options

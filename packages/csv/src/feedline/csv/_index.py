@@ -56,9 +56,14 @@ class RowIndex:
 
     def locate(self, indices: Indices) -> tuple[Indices, Indices, Indices]:
         """Return for each row its file's number, and its start and stop in that file."""
-        starts, stops = self._spans(indices)
+        return self._in_files(*self._spans(indices))
+
+    def _spans_between(self, first: int, stop: int) -> tuple[Indices, Indices]:
+        return self._spans(np.arange(first, stop))
+
+    def _in_files(self, starts: Indices, stops: Indices) -> tuple[Indices, Indices, Indices]:
         if len(self._files) == 1:
-            return np.zeros(len(indices), np.int64), starts, np.minimum(stops, self._ends[0])
+            return np.zeros(len(starts), np.int64), starts, np.minimum(stops, self._ends[0])
         which = np.searchsorted(self._bases, starts, side="right") - 1
         bases = self._bases[which]
         return which, starts - bases, np.minimum(stops - bases, self._ends[which])
@@ -67,8 +72,8 @@ class RowIndex:
         """Yield all rows in order, as runs in one file: its number, and their starts and stops."""
         first, step = 0, 64
         while (stop := self.count_up_to(first + step)) > first:
-            which, starts, stops = self.locate(np.arange(first, stop))
-            edges = [0, *(np.flatnonzero(np.diff(which)) + 1).tolist(), len(which)]
+            which, starts, stops = self._in_files(*self._spans_between(first, stop))
+            edges = [0, *(np.flatnonzero(which[1:] != which[:-1]) + 1).tolist(), len(which)]
             for a, b in pairwise(edges):
                 yield int(which[a]), starts[a:b], stops[a:b]
             fitting = 2 * SECTION_BYTES * len(which) // int((stops - starts).sum() + 1)
@@ -174,6 +179,9 @@ class ScannedIndex(RowIndex, HasTransients):
         pairs = as_strided(self._starts, (count, 2), (8, 8))  # Row i is starts[i], starts[i + 1].
         starts, stops = gather(pairs, indices).T.copy()
         return starts, stops
+
+    def _spans_between(self, first: int, stop: int) -> tuple[Indices, Indices]:
+        return self._starts[first:stop], self._starts[first + 1 : stop + 1]
 
     def mean_row_bytes(self) -> int:
         self.count_up_to(1)  # This scans a first section, if none has been scanned.

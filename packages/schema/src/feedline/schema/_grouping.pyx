@@ -168,7 +168,10 @@ cdef int count_groups(
     const int64_t* which, Py_ssize_t rows, int64_t first, int64_t count, int64_t* sizes,
     int64_t* ranks,
 ) except -1 nogil:
-    """Fill in the size of each group from `first` on, and how many of its group precede a row."""
+    """Fill in the size of each group from `first` on, and how many of its group precede a row.
+
+    `ranks` may be NULL.
+    """
     cdef Py_ssize_t i
     cdef uint64_t group
     for i in range(count):
@@ -178,7 +181,8 @@ cdef int count_groups(
         if group >= <uint64_t>count:
             with gil:
                 raise IndexError(f"part {which[i]} is outside {first + count} parts")
-        ranks[i] = sizes[group]
+        if ranks:
+            ranks[i] = sizes[group]
         sizes[group] += 1
     return 0
 
@@ -195,33 +199,34 @@ def ranks_in_groups(which, Py_ssize_t count):
     return ranks
 
 
-def counting_sort(which, int64_t first, Py_ssize_t count, values=None):
-    """Sort `values`, or else the row numbers, stably by `which`: `count` groups from `first` on.
+def counting_sort(which, int64_t first, Py_ssize_t count, int64_t[::1] places=None):
+    """Sort the row numbers stably by `which`, which has `count` groups from `first` on.
 
-    Returns them, the offsets of the groups, and the place that each row went to.
+    Returns them, and the offsets of the groups. `places` gets the place that each row went to.
     """
-    cdef cnp.ndarray groups = as_int64(which), given = None if values is None else as_int64(values)
+    cdef cnp.ndarray groups = as_int64(which)
     cdef Py_ssize_t rows = len(groups), i
-    if count < 0 or (given is not None and len(given) != rows):
-        raise ValueError("count must not be negative, and each row needs one value")
-    cdef cnp.ndarray result = new_int64(rows), offsets = new_int64(count + 1)
-    cdef cnp.ndarray new_places = new_int64(rows)
+    cdef bint wants_places = places is not None
+    if count < 0 or (wants_places and places.shape[0] != rows):
+        raise ValueError("count must not be negative, and each row needs one place")
+    cdef cnp.ndarray order = new_int64(rows), offsets = new_int64(count + 1)
     cdef const int64_t* numbers = <int64_t*>groups.data
-    cdef const int64_t* items = NULL
-    if given is not None:
-        items = <int64_t*>given.data
-    cdef int64_t* out = <int64_t*>result.data
-    cdef int64_t* ends = <int64_t*>offsets.data
-    cdef int64_t* places = <int64_t*>new_places.data
+    cdef int64_t* out = <int64_t*>order.data
+    # Each group's next free place, which ends up as the start of the group after it.
+    cdef int64_t* free = <int64_t*>offsets.data + 1
+    cdef int64_t total = 0, place
     with nogil:
-        count_groups(numbers, rows, first, count, ends + 1, places)
-        ends[0] = 0
+        count_groups(numbers, rows, first, count, free, NULL)
+        free[-1] = 0
         for i in range(count):
-            ends[i + 1] += ends[i]
+            free[i], total = total, total + free[i]
         for i in range(rows):
-            places[i] += ends[numbers[i] - first]
-            out[places[i]] = items[i] if items else i
-    return result, offsets, new_places
+            place = free[numbers[i] - first]
+            free[numbers[i] - first] = place + 1
+            out[place] = i
+            if wants_places:
+                places[i] = place
+    return order, offsets
 
 
 def extent(const int64_t[::1] numbers):

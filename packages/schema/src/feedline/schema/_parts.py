@@ -55,8 +55,7 @@ def group_rows(which: Indices, count: int) -> tuple[Indices, Indices]:
 
     Returns `order` and `offsets`: `order[offsets[k]:offsets[k + 1]]` are the rows of group `k`.
     """
-    order, offsets, _ = counting_sort(which, 0, count)
-    return order, offsets
+    return counting_sort(which, 0, count)
 
 
 def interleave(parts: Sequence[_Data], which: Indices) -> _Data:
@@ -84,10 +83,11 @@ def read_parts(which: Indices, indices: Indices, read: Callable[[int, Indices], 
     else:  # A counter for each part would cost more than sorting the rows.
         numbers, which = np.unique(which, return_inverse=True)
         lowest = 0
-    grouped, offsets, places = counting_sort(which, lowest, len(numbers), indices)
+    places = np.empty(len(which), np.int64)
+    order, offsets = counting_sort(which, lowest, len(numbers), places)
     used = np.flatnonzero(offsets[1:] != offsets[:-1])
     bounds = np.append(offsets[used], len(which))
-    groups = zip(numbers[used].tolist(), split_rows(grouped, bounds), strict=True)
+    groups = zip(numbers[used].tolist(), split_rows(indices[order], bounds), strict=True)
     parts = [_read_exactly(read, part, own_indices) for part, own_indices in groups]
     if is_sorted:
         return concatenate(parts)

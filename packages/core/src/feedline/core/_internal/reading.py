@@ -8,7 +8,7 @@ import numpy as np
 from feedline.core._internal.engine.driver import Driver, own_pass, results, unless_empty
 from feedline.core._internal.engine.iterator import elements_of
 from feedline.core._internal.engine.learning import first_elements, open_typed
-from feedline.core._internal.plan.chunk import Chunk, collated, join
+from feedline.core._internal.plan.chunk import Chunk, collated, require_same_names
 from feedline.core._internal.plan.form import DICT, Form, pick
 from feedline.core._internal.plan.node import Node, walk
 from feedline.core._internal.plan.rules import check_rules
@@ -19,7 +19,7 @@ from feedline.core._internal.stages.batching.unbatch import unbatched
 from feedline.core._internal.stages.user.flat_map import Flatten
 from feedline.core.errors import PipelineError
 from feedline.schema import Block
-from feedline.schema.columns import gather
+from feedline.schema.columns import concatenate, gather
 
 
 class NamedColumns(tuple[Any, ...]):
@@ -86,16 +86,21 @@ def to_arrays(node: Node) -> Any:
     traits = node.traits
     check_rules("to_arrays", traits)
     epochs = traits.epochs(is_look=True)
+    first, blocks = None, []
     with own_pass(epoch=epochs.next()) as context:
         finish = unless_empty(lambda chunk: _as_rows(chunk, node))
-        parts = list(results(Driver(context, context.open(node, None), finish, traits.share)))
+        for chunk in results(Driver(context, context.open(node, None), finish, traits.share)):
+            if len(chunk):
+                first = first or chunk
+                require_same_names([first, chunk])
+                blocks.append(chunk.block)
     epochs.begin_after(context.epoch)
-    if not parts:
+    if first is None:
         # With no rows to learn from, the types of what user code returns stay unknown.
         untyped: Block = {name: np.empty(0) for name in traits.names or ()}
         return _in_form(untyped | node.schema().collate([]), traits.form or DICT)
-    whole = join(parts)
-    return _in_form(collated(whole.block), whole.form)
+    whole = concatenate(blocks) if len(blocks) > 1 else first.block
+    return _in_form(collated(whole), first.form)
 
 
 class Blocks:

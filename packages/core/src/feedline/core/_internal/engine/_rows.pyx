@@ -11,6 +11,8 @@ from copy import deepcopy
 import numpy as np
 
 from feedline.core._internal.plan.digest import digest_of_rows
+from feedline.schema import TextColumn
+from feedline.schema.columns import materialize
 
 cnp.import_array()
 
@@ -21,6 +23,7 @@ cdef extern from "numpy/arrayobject.h":
     )
     PyTypeObject PyArray_Type
     bint PyArray_CheckAnyScalarExact(object value)
+    object PyArray_ToScalar(void* data, cnp.ndarray array)
 
 
 cdef inline object view(cnp.ndarray array, Py_ssize_t row, int ndim, cnp.npy_intp* shape):
@@ -45,29 +48,68 @@ cdef inline bint is_plain(value):
     ) and cnp.PyArray_ISNOTSWAPPED(value)
 
 
-cpdef list elements(columns, Py_ssize_t count):
-    """Turn a column, or dicts and tuples of columns, into `count` values of the same structure."""
-    cdef Py_ssize_t i
+cdef inline bint is_text(column) except -1:
+    if type(column) is cnp.ndarray:
+        return column.dtype.kind == "T" and column.ndim == 1
+    return isinstance(column, TextColumn)
+
+
+cdef class Elements:
+    """The `count` rows of a column, or of dicts and tuples of columns, each made when asked for.
+
+    A row that is used and freed before the next one is made stays in the processor's cache.
+    """
+
+    cdef Py_ssize_t count
+    cdef list values, names, parts
     cdef cnp.ndarray array
-    cdef list rows, items
-    if isinstance(columns, dict):
+    cdef dict template
+
+    def __init__(self, columns, Py_ssize_t count):
+        self.count = count
+        if isinstance(columns, dict):
+            self.names, self.template = list(columns), dict.fromkeys(columns)
+            self.parts = [Elements(column, count) for column in columns.values()]
+        elif isinstance(columns, tuple):
+            self.parts = [Elements(column, count) for column in columns]
+        elif len(columns) != count:
+            raise ValueError(f"a column has {len(columns)} rows in place of {count}")
+        elif is_plain(columns):
+            self.array = columns
+        elif type(columns) is list:
+            self.values = columns
+        elif is_text(columns):
+            self.values = columns.tolist()
+        else:
+            self.values = list(materialize(columns))
+
+    cdef object at(self, Py_ssize_t row):
+        if self.values is not None:
+            return self.values[row]
+        if self.array is not None and self.array.ndim == 1:
+            return PyArray_ToScalar(self.array.data + row * self.array.strides[0], self.array)
+        if self.array is not None:
+            return view(self.array, row, self.array.ndim - 1, self.array.shape + 1)
+        if self.template is None:
+            return tuple([(<Elements>part).at(row) for part in self.parts])
         # Copying a dict that has its keys already is quicker than growing an empty one.
-        rows = [(<dict>columns).copy() for _ in range(count)]
-        for name, column in columns.items():
-            items = elements(column, count)
-            for i in range(count):
-                (<dict>rows[i])[name] = items[i]
-        return rows
-    if isinstance(columns, tuple):
-        return list(zip(*[elements(column, count) for column in columns])) or [()] * count
-    if len(columns) != count:
-        raise ValueError(f"a column has {len(columns)} rows in place of {count}")
-    if is_plain(columns) and (<cnp.ndarray>columns).ndim > 1:
-        array = columns
-        return [view(array, i, array.ndim - 1, array.shape + 1) for i in range(count)]
-    if type(columns) is cnp.ndarray and columns.dtype.kind == "T" and columns.ndim == 1:
-        return columns.tolist()
-    return columns if type(columns) is list else list(columns)
+        cdef dict fields = self.template.copy()
+        cdef Py_ssize_t i
+        for i in range(len(self.parts)):
+            fields[self.names[i]] = (<Elements>self.parts[i]).at(row)
+        return fields
+
+    def __iter__(self):
+        cdef Py_ssize_t row
+        for row in range(self.count):
+            yield self.at(row)
+
+
+def elements(columns, Py_ssize_t count):
+    """Return the `count` rows of a column, or of dicts and tuples of columns, as a list."""
+    cdef Elements rows = Elements(columns, count)
+    cdef Py_ssize_t row
+    return [rows.at(row) for row in range(count)]
 
 
 cdef inline uint64_t mixed(uint64_t state, uint64_t word) noexcept:
@@ -104,6 +146,22 @@ cdef bint is_record(value) except -1:
     return isinstance(next(iter(value), None), str)
 
 
+cdef bint has_fixed_dtype(value) except -1:
+    """Whether all values of its type are numbers of one dtype, which Python's ints are not."""
+    if type(value) is bool or type(value) is float:
+        return True
+    return PyArray_CheckAnyScalarExact(value) and value.dtype.kind in "biuf"
+
+
+cdef bint has_same_keys(dict first, dict second) except -1:
+    if len(first) != len(second):
+        return False
+    for name in first:
+        if name not in second:
+            return False
+    return True
+
+
 class StructureError(Exception):
     """A row is not built like the rows before it."""
 
@@ -120,7 +178,7 @@ cdef class Collector:
 
     cdef readonly Py_ssize_t count
     cdef Py_ssize_t capacity, row_bytes
-    cdef object convert
+    cdef object convert, scalar_type
     cdef bint is_top, is_hashed
     cdef uint64_t last_digest
     cdef uint64_t[::1] digests
@@ -143,11 +201,15 @@ cdef class Collector:
     cpdef int add(self, value) except -1:
         if self.count == self.capacity:
             self.grow()
-        if self.is_top and isinstance(value, tuple):
+        if type(value) is self.scalar_type and self.matrix is not None:
+            self.add_scalar(value)
+        elif self.is_top and isinstance(value, tuple):
             self.add_parts(tuple(value))
         elif self.parts is not None:
             raise StructureError(f"a {type(value).__name__} follows rows that were tuples")
         else:
+            if not self.count and has_fixed_dtype(value):
+                self.scalar_type = type(value)
             if not is_plain(value):
                 value = self.as_plain(value)
             if isinstance(value, dict) and (self.fields is not None or is_record(value)):
@@ -161,6 +223,19 @@ cdef class Collector:
         if self.is_hashed and self.is_top:
             self.digests[self.count + 1] = mixed(self.digests[self.count], self.last_digest)
         self.count += 1
+        return 0
+
+    cdef int add_scalar(self, value) except -1:
+        """Add a number of the same type as the first, without making an array of it."""
+        cdef char* place = self.matrix.data + self.count * self.row_bytes
+        if type(value) is bool:
+            place[0] = value is True
+        elif type(value) is float:
+            (<double*>place)[0] = value
+        else:
+            cnp.PyArray_ScalarAsCtype(value, place)
+        if self.is_hashed:
+            self.last_digest = digest_of_bytes(place, self.row_bytes)
         return 0
 
     cdef int grow(self) except -1:
@@ -200,7 +275,7 @@ cdef class Collector:
         cdef Collector part
         if not self.count:
             self.fields = {name: self.new_part() for name in row}
-        if self.fields is None or self.fields.keys() != row.keys():
+        if self.fields is None or not has_same_keys(self.fields, row):
             before = f"the keys {list(self.fields)}" if self.fields else "other values"
             raise StructureError(f"a dict with the keys {list(row)} follows {before}")
         self.last_digest = 0
@@ -253,15 +328,17 @@ cdef class Collector:
                 return True
         return False
 
-    def add_results(self, function, list arguments, int64_t[::1] progress):
-        """Call `function` on one item of each list in turn. `progress[0]` says on which."""
-        cdef Py_ssize_t i
-        cdef list items = arguments[0] if len(arguments) == 1 else None
-        if any([len(column) < self.capacity for column in arguments]):
-            raise ValueError("there are fewer arguments than rows")
-        for i in range(self.capacity):
-            progress[0] = i
-            if items is not None:
-                self.add(function(items[i]))
+    def add_results(self, function, tuple columns, int64_t[::1] progress):
+        """Call `function` on each row, with an argument from each of `columns`.
+
+        `progress[0]` says which row it is on.
+        """
+        cdef Py_ssize_t row
+        cdef bint is_single = len(columns) == 1
+        cdef Elements arguments = Elements(columns[0] if is_single else columns, self.capacity)
+        for row in range(self.capacity):
+            progress[0] = row
+            if is_single:
+                self.add(function(arguments.at(row)))
             else:
-                self.add(function(*[column[i] for column in arguments]))
+                self.add(function(*arguments.at(row)))

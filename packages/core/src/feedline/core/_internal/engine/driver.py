@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any, Generic, NamedTuple, TypeVar
 
-import numpy as np
-
 from feedline.core._internal.engine.threads import pool_of
 from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.context import Pass
@@ -99,8 +97,8 @@ class Driver(Generic[R]):
         wanted = start + reader.chunk_size() * ranks
         end = reader.available(start, wanted + 1)
         self._has_planned_all, self._start = end <= wanted, min(end, wanted)
-        positions = np.arange(start + (rank - start) % ranks, self._start, ranks)
-        task = reader.plan(positions) if len(positions) else Task.done(Chunk.empty())
+        positions = range(start + (rank - start) % ranks, self._start, ranks)
+        task = reader.plan_range(positions) if positions else Task.done(Chunk.empty())
         span = Span(start, self._start, self._has_planned_all, reader.resume_points())
         return _Job(task, span, self._finish)
 

@@ -20,7 +20,6 @@ from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.form import Form
 from feedline.core._internal.plan.node import Node
 from feedline.core.errors import StateError
-from feedline.schema.columns import materialize
 
 
 class _Delivery(NamedTuple):
@@ -168,7 +167,7 @@ def _deliver(
 
 def elements_of(chunk: Chunk, form: Form | None = None) -> list[Any]:
     """Return the elements as users get them."""
-    return elements((form or chunk.form).arrange(materialize(chunk.block)), len(chunk))
+    return elements((form or chunk.form).arrange(chunk.block), len(chunk))
 
 
 def _batch_sizes(chunk: Chunk) -> list[int]:

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.task import Task
 from feedline.schema.columns import Indices
@@ -31,6 +33,10 @@ class Reader:
     def plan(self, positions: Indices) -> Task:
         """Return the task that makes the elements at `positions`, which are available."""
         raise NotImplementedError
+
+    def plan_range(self, positions: range) -> Task:
+        """As `plan`, for evenly spaced positions."""
+        return self.plan(np.arange(positions.start, positions.stop, positions.step))
 
     def chunk_size(self) -> int:
         """Return how many elements to ask for next. No result depends on it."""
@@ -84,7 +90,21 @@ class ApplyingReader(ForwardingReader):
 class DeferringReader(ForwardingReader):
     """Leaves even the planning to the task, so that the order's arithmetic runs on the pool too."""
 
+    def __init__(self, parent: Reader):
+        super().__init__(parent)
+        self._chunk_size: int | None = None
+
+    def chunk_size(self) -> int:
+        self._chunk_size = self.parent.chunk_size()
+        return self._chunk_size
+
     def plan(self, positions: Indices) -> Task:
-        plan = self.parent.plan
-        is_heavy = len(positions) > self.parent.chunk_size() // 16
+        return self._deferred(self.parent.plan, positions)
+
+    def plan_range(self, positions: range) -> Task:
+        # Even `arange` gives up the GIL, and the consumer would have to queue for it again.
+        return self._deferred(self.parent.plan_range, positions)
+
+    def _deferred(self, plan: Callable[[Any], Task], positions: Indices | range) -> Task:
+        is_heavy = len(positions) > (self._chunk_size or self.chunk_size()) // 16
         return Task(lambda: plan(positions).result(), (), is_heavy)

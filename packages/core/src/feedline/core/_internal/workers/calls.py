@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.core._internal.engine._rows import Collector, StructureError, elements
+from feedline.core._internal.engine._rows import Collector, Elements, StructureError
 from feedline.core._internal.workers.values import (
     RefusedValueError,
     as_result_columns,
@@ -88,7 +88,7 @@ class FlatCalls(NamedTuple):
         counts: list[int] = []
         skipped: list[Exception] = []
         failure = None
-        for place, arguments in enumerate(zip(*_row_arguments(work), strict=True)):
+        for place, arguments in enumerate(Elements(_row_arguments(work), len(work.rows))):
             progress[0], before = place, collector.count
             try:
                 for result in self._results(arguments, skipped, work, place):
@@ -143,12 +143,11 @@ def rows_from(rows: Indices) -> str:
     return f"the {len(rows)} rows that begin with row {rows[0]}"
 
 
-def _row_arguments(work: Work) -> list[list[Any]]:
-    arguments = [elements(column, len(work.rows)) for column in work.arguments]
-    if work.seeds:
-        key, positions = work.seeds
-        arguments.append([generator(key, position) for position in positions.tolist()])
-    return arguments
+def _row_arguments(work: Work) -> tuple[Any, ...]:
+    if not work.seeds:
+        return work.arguments
+    key, positions = work.seeds
+    return *work.arguments, [generator(key, position) for position in positions.tolist()]
 
 
 def generator(key: int, position: int) -> "np.random.Generator":

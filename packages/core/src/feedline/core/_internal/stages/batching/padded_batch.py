@@ -4,11 +4,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from feedline.core._internal.plan.chunk import Chunk
+from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.form import pick
-from feedline.core._internal.plan.lineage import Lineage
+from feedline.core._internal.plan.lineage import Columns, Lineage
 from feedline.core._internal.plan.node import Node, RowStage
+from feedline.core._internal.plan.reader import ForwardingReader, Reader, ResumePoint
 from feedline.schema import DataError, Feature, Ragged, Schema, Sparse, Tensor
 from feedline.schema.padding import pad_batches
+
+# Padded batches are larger than their rows, and a chunk of them should still fit in the cache.
+_USUAL_GROWTH = 2
 
 
 class Pad(RowStage):
@@ -32,6 +37,9 @@ class Pad(RowStage):
         pick(chunk.block, self._named, "padded_batch")
         return chunk.with_block(_padded(chunk.block, self._shapes, self._values, ""))
 
+    def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
+        return _InSmallerChunks(super().open(context, columns, resume))
+
     def derive_schema(self) -> Schema:
         schema = _padded_feature(self.parent.schema(), self._shapes)
         assert isinstance(schema, Schema)
@@ -39,6 +47,11 @@ class Pad(RowStage):
 
     def cache_inputs(self) -> object:
         return self._shapes, self._values
+
+
+class _InSmallerChunks(ForwardingReader):
+    def chunk_size(self) -> int:
+        return max(self.parent.chunk_size() // _USUAL_GROWTH, 1)
 
 
 def _part(setting: Any, name: str) -> Any:

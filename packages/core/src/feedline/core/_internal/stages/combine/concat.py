@@ -65,7 +65,7 @@ class Concat(SameColumns):
             reader = context.of_input(number, start).open(inputs[number], columns, own_resume)
             return ApplyingReader(reader, self.in_first_order)
 
-        if self.traits.is_concurrent:
+        if self.traits.is_table and not self.traits.batch_levels:
             return _Tables(open_part, len(inputs), None)
         return _Inputs(open_part, len(inputs), self._of_chain(resume))
 

@@ -18,17 +18,17 @@ from feedline.core._internal.stages.order.split_leaks import (
     require_distinct_rows,
     require_no_oversampling,
 )
-from feedline.core._internal.stages.order.tables import as_table, read_column
+from feedline.core._internal.stages.order.split_ranks import read_ranks
+from feedline.core._internal.stages.order.tables import as_table
 from feedline.core._internal.transient import HasTransients
 from feedline.core.errors import PipelineError
 from feedline.samplers import Order
 from feedline.samplers.keys import checked_seed, derive_key
-from feedline.schema import DataError, TextColumn
 
 _BY_COLUMN = {
     "stratify": split_orders.stratified,
     "group": split_orders.grouped,
-    "by": split_orders.in_time_order,
+    "by": split_orders.in_order,
 }
 
 Criterion = tuple[str, str]
@@ -78,12 +78,8 @@ class _Layout(HasTransients):
         if self.by is None:
             return split_orders.at_random(count_of(self._table), totals, key)
         how, name = self.by
-        values = read_column(self._table, name, "split")
-        if isinstance(values, np.ndarray) and values.size == len(values):
-            values = values.reshape(-1)
-        elif not isinstance(values, TextColumn):
-            raise DataError(f"split: column {name!r} must hold one value for each row")
-        return _BY_COLUMN[how](values, totals, key)
+        ranks, count = read_ranks(self._table, name, is_time=how == "by")
+        return _BY_COLUMN[how](ranks, count, totals, key)
 
     def _without_empty_parts(self, cut: split_orders.Cut) -> split_orders.Cut:
         sizes = np.diff(cut[1]).tolist()

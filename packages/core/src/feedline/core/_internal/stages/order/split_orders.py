@@ -1,13 +1,10 @@
 """The ways to order a table's rows and cut them into parts. Their results never change."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from feedline.samplers import Permutation
-from feedline.schema import DataError
-from feedline.schema.columns import Indices, factorize, group_rows
+from feedline.schema.columns import Indices, group_rows
 
 Totals = NDArray[np.float64]
 """The share of all rows that lies before each edge between parts, from 0 to 1."""
@@ -23,11 +20,10 @@ def _edges(totals: Totals, count: int) -> list[int]:
     return [min(int(total * count + 0.5), count) for total in totals[:-1]] + [count]
 
 
-def stratified(values: Any, totals: Totals, key: int) -> Cut:
-    shuffled = Permutation(len(values), key)[:]
-    classes, count = factorize(values)
+def stratified(classes: Indices, count: int, totals: Totals, key: int) -> Cut:
+    shuffled = Permutation(len(classes), key)[:]
     by_class, ends = group_rows(classes[shuffled], count)
-    parts, seen = np.empty(len(values), np.int64), np.zeros(len(totals) - 1, np.int64)
+    parts, seen = np.empty(len(classes), np.int64), np.zeros(len(totals) - 1, np.int64)
     start = 0
     for size in np.diff(ends).tolist():
         # Each part gets its whole rows; the rest go to the parts that are furthest behind.
@@ -43,22 +39,13 @@ def stratified(values: Any, totals: Totals, key: int) -> Cut:
     return shuffled[by_part], edges.tolist()
 
 
-def grouped(values: Any, totals: Totals, key: int) -> Cut:
-    groups, count = factorize(values)
-    return _cut_between_equals(Permutation(count, key)[:][groups], count, totals)
+def grouped(groups: Indices, count: int, totals: Totals, key: int) -> Cut:
+    # Each group gets its place in a random order, without a second array as long as the table.
+    np.take(Permutation(count, key)[:], groups, out=groups, mode="wrap")
+    return in_order(groups, count, totals, key)
 
 
-def in_time_order(values: Any, totals: Totals, key: int) -> Cut:
-    if values.dtype.kind not in "biufmM":
-        raise DataError(
-            "split(by=) needs numbers or timestamps: the order of text is not the order of time"
-        )
-    if len(gaps := np.flatnonzero(values != values)):
-        raise DataError(f"split(by=): row {gaps[0]} has no value; put drop_missing before split")
-    return _cut_between_equals(*factorize(values), totals)
-
-
-def _cut_between_equals(ranks: Indices, count: int, totals: Totals) -> Cut:
+def in_order(ranks: Indices, count: int, totals: Totals, key: int) -> Cut:
     """Order the rows by `ranks`, all below `count`, and move each edge to where they change."""
     rows, allowed = group_rows(ranks, count)
     edges = [int(allowed[np.abs(allowed - edge).argmin()]) for edge in _edges(totals, len(ranks))]

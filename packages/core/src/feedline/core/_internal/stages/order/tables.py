@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from feedline.core._internal.engine.driver import as_it_is, read_all
-from feedline.core._internal.plan.chunk import collated, join
+from feedline.core._internal.engine.driver import read_all
+from feedline.core._internal.plan.chunk import Chunk, collated
 from feedline.core._internal.plan.form import pick
 from feedline.core._internal.plan.node import Node, Stage
 from feedline.core._internal.plan.rules import check_rules, other_fix
@@ -13,6 +13,7 @@ from feedline.core._internal.stages.order.kept_rows import KeptRows
 from feedline.core._internal.stages.verdicts import Filter
 from feedline.core.errors import PipelineError
 from feedline.schema import Column, TextColumn
+from feedline.schema.columns import concatenate
 
 
 def as_table(node: Node, stage: str) -> Node:
@@ -52,8 +53,12 @@ def _table_of(node: Node, stage: str, known: dict[Node, Node]) -> Node:
 
 def read_column(node: Node, name: str, stage: str) -> Column:
     """Return one whole column of a table, for a stage that chooses rows by their values."""
-    parts = list(read_all(node, frozenset([name]), as_it_is, skips_unused=True))
+
+    def column_of(chunk: Chunk) -> Column:
+        return pick(chunk.block, [name], stage)[name]
+
+    parts = list(read_all(node, frozenset([name]), column_of, skips_unused=True))
     if not parts:
         return np.empty(0)
-    column = join([part.with_block(pick(part.block, [name], stage)) for part in parts]).block[name]
+    column = concatenate(parts)
     return column if isinstance(column, TextColumn) else collated(column, name)

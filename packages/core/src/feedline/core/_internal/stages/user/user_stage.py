@@ -22,7 +22,7 @@ from feedline.core._internal.workers.calls import BlockCalls, Calls, Outcome, Ro
 from feedline.core._internal.workers.session import Session, Workers
 from feedline.samplers.keys import derive_key
 from feedline.schema import Block, DataError, Feature
-from feedline.schema.columns import Indices, materialize
+from feedline.schema.columns import Indices
 
 
 class Call(NamedTuple):
@@ -106,8 +106,9 @@ class UserStage(RowStage):
         return arranged if isinstance(arranged, tuple) else (arranged,)
 
     def work(self, chunk: Chunk, key: int | None, positions: Indices) -> Work:
-        as_users_get_it = collated if self.on_blocks else materialize
-        arguments = tuple(map(as_users_get_it, self.arguments(chunk)))
+        arguments = self.arguments(chunk)
+        if self.on_blocks:
+            arguments = tuple(map(collated, arguments))
         return Work(arguments, chunk.rows, None if key is None else (key, positions))
 
     def merge(self, chunk: Chunk, outcome: Outcome) -> Chunk:

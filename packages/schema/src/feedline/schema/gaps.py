@@ -10,7 +10,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-_USUAL_WORDS = frozenset(("na", "nan", "null", "n/a", "#n/a", "-nan"))
+MISSING_WORDS = ("na", "n/a", "#n/a", "nan", "-nan", "null")
+"""The words for a missing value outside text columns, in lower case. Any letter case matches."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class GapRule:
             value = value.decode(errors="surrogateescape")
         if isinstance(value, str):
             word = value if is_text else value.strip()
-            usual = not is_text and word.lower() in _USUAL_WORDS
+            usual = not is_text and word.lower() in MISSING_WORDS
             return not word or usual or word in self.na_values
         if not isinstance(value, int | float | np.generic | date):
             return False

@@ -1,8 +1,13 @@
-"""Generated pipelines against plain lists: order, length, shards and resume at every step."""
+"""Generated pipelines against plain lists: order, length, shards and resume at every step.
+
+The model also predicts which stages are refused, so that a refusal cannot pass for a success.
+"""
 
 import json
 import random
 import warnings
+from collections import Counter
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +15,7 @@ import pytest
 
 from feedline.core import GeneratorDataset, PipelineError, Stream, from_arrays, from_source
 from feedline.core import Table as BaseTable
+from feedline.core.extend import Transform
 from feedline.samplers import RandomSampler
 from feedline.schema import Schema
 
@@ -43,86 +49,258 @@ class Blocks(Stream):
             yield {"v": self.values[start : start + self.grain].copy()}
 
 
+@dataclass(frozen=True)
+class Negate(Transform):
+    def apply(self, block):
+        return {"v": -block["v"]}
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What the manual's rules go by."""
+
+    is_stream: bool = False
+    is_generated: bool = False
+    is_random: bool = False
+    is_shuffled: bool = False
+    repeats_rows: bool = False
+    has_user_results: bool = False
+    regroups_user_results: bool = False
+    before_user_code: "Facts | None" = None
+    """An order stage moves ahead of the functions that end a pipeline."""
+    before_skipping_code: "Facts | None" = None
+    """A shuffle also moves ahead of those that skip rows."""
+
+    def then(self, **changes):
+        return replace(self, before_user_code=None, before_skipping_code=None, **changes)
+
+    def mapped(self, **changes):
+        return replace(
+            self,
+            has_user_results=True,
+            before_user_code=self.before_user_code or self,
+            before_skipping_code=self.before_skipping_code or self,
+            **changes,
+        )
+
+    def skipping(self):
+        regrouped = self.mapped(is_stream=True, regroups_user_results=True)
+        return replace(regrouped, before_user_code=None)
+
+    def regrouped(self):
+        return self.then(is_stream=True, regroups_user_results=self.has_user_results)
+
+    def cached(self):
+        stored = {"is_generated": False, "has_user_results": False, "regroups_user_results": False}
+        return None if self.is_random else self.then(is_stream=False, **stored)
+
+    def reordered(self, base="before_user_code", **changes):
+        """The facts after a stage that needs a table, or None if it is refused."""
+        below = getattr(self, base) or self
+        if below.is_stream and (
+            below.is_generated or below.is_random or below.regroups_user_results
+        ):
+            return None
+        return self.ahead_of_user_code(base, is_stream=False, **changes)
+
+    def ahead_of_user_code(self, base, is_stream, **changes):
+        moved = replace(self, is_stream=is_stream, **changes)
+        below = getattr(self, base)
+        if below is None:
+            return moved.then()
+        if base == "before_skipping_code" and self.before_user_code is not below:
+            moved = replace(moved, is_stream=True)  # A function that skips rows follows.
+        earlier = {
+            name: replace(own, is_stream=is_stream or own is not below, **changes)
+            for name in ("before_user_code", "before_skipping_code")
+            if (own := getattr(self, name)) is not None
+        }
+        if base == "before_user_code" and self.before_skipping_code is not below:
+            earlier["before_skipping_code"] = earlier[base]
+        return replace(moved, **earlier)
+
+    def joined(self, other, **changes):
+        names = [name for name, value in vars(Facts()).items() if value is False]
+        return self.then(**{n: getattr(self, n) or getattr(other, n) for n in names} | changes)
+
+
 def source(rng, seams, first=0):
     values = list(range(first, first + rng.choice([0, 1, 2, 5, 9, 16, 23, 40])))
     grain, threads = seams.choice([1, 2, 3, 7, 100]), seams.choice([1, 2])
-    make = rng.choice(
+    rows = [{"v": v} for v in values]
+    make, facts = rng.choice(
         [
-            lambda: from_arrays({"v": np.array(values, np.int64)}),
-            lambda: from_source(Table(values, grain, threads)),
-            lambda: from_source(Table(values, grain, threads)),
-            lambda: from_source(Blocks(values, grain)),
-            lambda: GeneratorDataset(lambda: ({"v": v} for v in values), ["v"], [np.int64]),
-            lambda: GeneratorDataset([{"v": v} for v in values], ["v"], [np.int64], shuffle=False),
+            (lambda: from_arrays({"v": np.array(values, np.int64)}), Facts()),
+            (lambda: from_source(Table(values, grain, threads)), Facts()),
+            (lambda: from_source(Table(values, grain, threads)), Facts()),
+            (lambda: from_source(Blocks(values, grain)), Facts(is_stream=True)),
+            (
+                lambda: GeneratorDataset(lambda: iter(rows), ["v"], [np.int64]),
+                Facts(is_stream=True, is_generated=True, has_user_results=True),
+            ),
+            (lambda: GeneratorDataset(rows, ["v"], [np.int64], shuffle=False), Facts()),
         ]
     )
-    return make(), values
+    return make(), values, facts
 
 
 def same_rows(before):
     return lambda after: sorted(after) == sorted(before)
 
 
-def add_stage(rng, seams, ds, rows):
-    """The longer pipeline, and its rows or a check of them."""
+def stages_after(rng, seams, ds, rows, facts):
+    """Each stage's call, its rows or a check of them, and its facts or None if it is refused."""
     n, seed = rng.randint(0, 12), rng.randint(0, 3)
-    other, others = source(rng, seams, 1000)
+    other, others, other_facts = source(rng, seams, 1000)
     picks = [rng.randrange(len(rows)) for _ in range(n * bool(rows))]
-    stages = [
-        lambda: (ds.take(n * 2), rows[: n * 2]),
-        lambda: (ds.skip(n), rows[n:]),
-        lambda: (ds.map(lambda v: v + 1, "v"), [v + 1 for v in rows]),
-        lambda: (ds.map_batches(lambda v: v * 2, "v"), [v * 2 for v in rows]),
-        lambda: (ds.map(lambda v: v + 3, "v", executor="thread"), [v + 3 for v in rows]),
-        lambda: (ds.filter(lambda v: v % 3, "v"), [v for v in rows if v % 3]),
-        lambda: (ds.filter_batches(lambda v: v % 4 > 0, "v"), [v for v in rows if v % 4]),
-        lambda: (ds.batch(n + 1).unbatch(), rows),
-        lambda: (ds.batch(n + 1, True).unbatch(), rows[: len(rows) // (n + 1) * (n + 1)]),
-        lambda: (ds.cache(), rows),
-        lambda: (ds.prefetch(2), rows),
-        lambda: (ds.concat(other), rows + others),
-        lambda: (other.concat(ds), others + rows),
-        lambda: (ds.zip(other.rename(v="w")).select("v"), rows[: len(others)]),
-        lambda: (ds.sample(picks), [rows[i] for i in picks]),
-        lambda: (ds.sample(RandomSampler(seed=seed)), same_rows(rows)),
-        lambda: (ds.shuffle(seed=seed), same_rows(rows)),
-        lambda: (ds.shuffle(seed=seed, block_rows=n + 1), same_rows(rows)),
-        lambda: (ds.shuffle(n + 1, seed=seed), same_rows(rows)),
-        lambda: (ds.mix([other], [1, 2], seed=seed), same_rows(rows + others)),
-        lambda: (ds.repeat(2), lambda after: after[: len(rows)] == rows),
-        lambda: (ds.repeat(0), []),
-        lambda: (
-            ds.random_map(lambda v, g: v * 10 + g.integers(10), "v"),
-            lambda after: len(after) == len(rows),
+    shuffled = {"is_random": True, "is_shuffled": True}
+    filtered, both = facts.then(is_stream=True), facts.joined(other_facts)
+    # A random function that an order has moved ahead of draws for other positions.
+    is_redrawn = "random_map" in repr(ds)
+    all_rows = (lambda after: len(after) == len(rows)) if is_redrawn else same_rows(rows)
+    if is_redrawn and facts.before_user_code is not facts.before_skipping_code:
+        all_rows = lambda after: True  # noqa: E731
+    half = int(len(rows) / 2 + 0.5)
+    can_split = not (facts.is_shuffled or facts.repeats_rows)
+
+    def is_a_half(after):
+        return len(after) == half and (is_redrawn or not Counter(after) - Counter(rows))
+
+    def ends_with_one(after):
+        missing = [Counter(part) - Counter(after) for part in (rows, others)]
+        return not Counter(after) - Counter(rows + others) and not all(missing)
+
+    stages = {
+        "take": (lambda: ds.take(n * 2), rows[: n * 2], facts.then()),
+        "skip": (lambda: ds.skip(n), rows[n:], None if facts.is_shuffled else facts.then()),
+        "map": (lambda: ds.map(lambda v: v + 1, "v"), [v + 1 for v in rows], facts.mapped()),
+        "map_batches": (
+            lambda: ds.map_batches(lambda v: v * 2, "v"),
+            [v * 2 for v in rows],
+            facts.mapped(),
         ),
-        lambda: (
-            ds.random_map_batches(lambda v, g: v * 10 + g.integers(10, size=len(v)), "v"),
+        "map on a thread": (
+            lambda: ds.map(lambda v: v + 3, "v", executor="thread"),
+            [v + 3 for v in rows],
+            facts.mapped(),
+        ),
+        "apply": (lambda: ds.apply(Negate()), [-v for v in rows], facts.mapped()),
+        "random_map": (
+            lambda: ds.random_map(lambda v, g: v * 10 + g.integers(10), "v"),
             lambda after: [v // 10 for v in after] == rows,
+            facts.mapped(is_random=True),
         ),
-    ]
-    number = rng.randrange(len(stages))
-    longer, expected = stages[number]()
-    # An order stage moves ahead of user code, which then draws for other positions.
-    if 14 <= number <= 18 and "random_map" in repr(ds):
-        return longer, lambda after: len(after) == (len(picks) if number == 14 else len(rows))
-    return longer, expected
+        "random_map_batches": (
+            lambda: ds.random_map_batches(lambda v, g: v * 10 + g.integers(10, size=len(v)), "v"),
+            lambda after: [v // 10 for v in after] == rows,
+            facts.mapped(is_random=True),
+        ),
+        "map that skips": (
+            lambda: ds.map(lambda v: v + 0 // int(v % 5), "v", on_error="skip"),
+            [v for v in rows if v % 5],
+            facts.skipping(),
+        ),
+        "flat_map": (
+            lambda: ds.flat_map(lambda v: [v] * (v % 3), "v"),
+            [v for v in rows for _ in range(v % 3)],
+            facts.mapped().regrouped(),
+        ),
+        "filter": (lambda: ds.filter(lambda v: v % 3, "v"), [v for v in rows if v % 3], filtered),
+        "filter_batches": (
+            lambda: ds.filter_batches(lambda v: v % 4 > 0, "v"),
+            [v for v in rows if v % 4],
+            filtered,
+        ),
+        "drop_missing": (lambda: ds.drop_missing(), rows, filtered),
+        "unbatch": (lambda: ds.batch(n + 1).unbatch(), rows, facts.regrouped()),
+        "drop_remainder": (
+            lambda: ds.batch(n + 1, True).unbatch(),
+            rows[: len(rows) // (n + 1) * (n + 1)],
+            facts.regrouped(),
+        ),
+        "cache": (lambda: ds.cache(), rows, facts.cached()),
+        "prefetch": (lambda: ds.prefetch(2), rows, facts.then()),
+        "concat": (lambda: ds.concat(other), rows + others, both),
+        "concat after": (lambda: other.concat(ds), others + rows, both),
+        "zip": (lambda: ds.zip(other.rename(v="w")).select("v"), rows[: len(others)], both),
+        "sample": (
+            lambda: ds.sample(picks),
+            (lambda after: len(after) == len(picks)) if is_redrawn else [rows[i] for i in picks],
+            facts.reordered(repeats_rows=facts.repeats_rows or len(set(picks)) < len(picks)),
+        ),
+        "random sample": (
+            lambda: ds.sample(RandomSampler(seed=seed)),
+            all_rows,
+            facts.reordered(**shuffled),
+        ),
+        "shuffle": (
+            lambda: ds.shuffle(seed=seed),
+            all_rows,
+            facts.reordered("before_skipping_code", **shuffled),
+        ),
+        "block shuffle": (
+            lambda: ds.shuffle(seed=seed, block_rows=n + 1),
+            all_rows,
+            facts.reordered("before_skipping_code", **shuffled),
+        ),
+        "buffer shuffle": (
+            lambda: ds.shuffle(n + 1, seed=seed),
+            all_rows,
+            facts.ahead_of_user_code("before_user_code", is_stream=True, **shuffled),
+        ),
+        "mix": (
+            lambda: ds.mix([other], [1, 2], seed=seed),
+            same_rows(rows + others),
+            facts.joined(other_facts, is_stream=True, **shuffled),
+        ),
+        "mix until one ends": (
+            lambda: ds.mix([other], seed=seed, stop="first"),
+            ends_with_one,
+            facts.joined(other_facts, is_stream=True, **shuffled),
+        ),
+        "repeat": (
+            lambda: ds.repeat(2),
+            lambda after: after[: len(rows)] == rows and (facts.is_random or after == rows * 2),
+            facts.then(repeats_rows=True),
+        ),
+        "no repeat": (lambda: ds.repeat(0), [], facts.then(repeats_rows=True)),
+    }
+    if len(rows) > 1:
+        split = facts.reordered() if can_split else None
+        stages["split"] = lambda: ds.split(0.5, seed=seed)[0], is_a_half, split
+    return stages
 
 
 def values(elements):
     return [np.asarray(element["v"]).tolist() for element in elements]
 
 
-def pipeline(seed, seams_seed=0):
+def pipeline(seed, seams_seed=0, outcomes=None):
     rng, seams = random.Random(seed), random.Random(seams_seed * 7919 + seed)
-    ds, rows = source(rng, seams)
-    for _ in range(rng.randint(0, 4)):
-        try:
-            longer, expected = add_stage(rng, seams, ds, rows)
-        except PipelineError:  # an order of stages that is refused, such as skip after shuffle
+    ds, rows, facts = source(rng, seams)
+    for _ in range(rng.randint(1, 5)):
+        stages = stages_after(rng, seams, ds, rows, facts)
+        name = rng.choice(list(stages))
+        add, expected, later_facts = stages[name]
+        if outcomes is not None and len(rows) > 1:
+            outcomes[name, later_facts is not None] += 1
+        if later_facts is None:
+            with pytest.raises(PipelineError):
+                add()
             continue
-        ds, rows = longer, values(longer.iterator(epoch=1))
+        ds, facts = add(), later_facts
+        rows = values(ds.iterator(epoch=1))
         assert expected(rows) if callable(expected) else rows == expected, ds
+        assert facts.is_stream or has_length(ds), ds
     return ds, rows, rng
+
+
+def has_length(ds):
+    try:
+        len(ds)
+    except TypeError:
+        return False
+    return True
 
 
 def steps(rows, ranks, size, drop_remainder):
@@ -145,24 +323,34 @@ def states_of(iterator):
     return json.loads(json.dumps(states))
 
 
-SEEDS = range(80)
+SEEDS = range(160)
+
+
+def test_every_stage_is_tried_and_every_rule_refuses():
+    outcomes = Counter()
+    for seed in SEEDS:
+        pipeline(seed, outcomes=outcomes)
+    rng = random.Random(0)
+    names = stages_after(rng, rng, from_arrays({"v": [1, 2]}), [1, 2], Facts())
+    assert [name for name in names if outcomes[name, True] < 2] == []
+    refused = {name for name, is_allowed in outcomes if not is_allowed}
+    assert refused >= {"skip", "cache", "sample", "shuffle", "split"}
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_rows_and_length_do_not_depend_on_seams(seed):
     ds, rows, _ = pipeline(seed)
     assert pipeline(seed, seams_seed=1)[1] == rows
-    try:
-        assert len(ds) == len(rows)
-    except TypeError as error:
-        assert "stream" in str(error)
+    assert not has_length(ds) or len(ds) == len(rows)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_resume_at_every_row(seed):
     ds, rows, _ = pipeline(seed)
     rebuilt = pipeline(seed, seams_seed=1)[0]
-    for count, state in enumerate(states_of(ds.iterator(epoch=1))):
+    states = states_of(ds.iterator(epoch=1))
+    assert states == states_of(rebuilt.iterator(epoch=1)), ds
+    for count, state in enumerate(states):
         assert values(rebuilt.iterator(state=state)) == rows[count:], (ds, count)
 
 

@@ -46,8 +46,8 @@ def _with_ray_tensors(table: Any, block: Block) -> Any:
 
     for place, field in enumerate(table.schema):
         column = block[field.name]
-        is_matrix = isinstance(column, np.ndarray) and pa.types.is_fixed_size_list(field.type)
-        if is_matrix and column.dtype.kind in "biuf":
+        is_matrix = pa.types.is_fixed_size_list(field.type)
+        if is_matrix and isinstance(column, np.ndarray) and column.dtype.kind in "biuf":
             table = table.set_column(place, field.name, ArrowTensorArray.from_numpy(column))
     return table
 
@@ -82,8 +82,10 @@ class _StoredBlocks(Stream):
             raise DataError("the Ray dataset has no rows and names no columns")
 
     def _tables(self) -> Iterator[Any]:
-        tables = (table for table in map(ray.get, self._blocks) if table.num_columns)
-        return map(_without_ray_types, tables)
+        for block in self._blocks:
+            table = ray.get(block)
+            if table.num_columns:
+                yield _without_ray_types(table)
 
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         for table in self._tables():

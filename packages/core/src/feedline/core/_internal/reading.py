@@ -135,7 +135,7 @@ def _blocks(node: Node, names: tuple[str, ...] | None) -> Generator[Block, None,
 
     def finish(chunk: Chunk) -> Block:
         rows: dict[str, Any] = _as_rows(chunk, node).block
-        block = collated(rows if names is None else pick(rows, names, "blocks"))
+        block: Block = collated(rows if names is None else pick(rows, names, "blocks"))
         if mask is None:
             return block
         if mask not in rows:

@@ -1,6 +1,6 @@
 """What a pickled or copied dataset leaves behind."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 
 class HasTransients:
@@ -9,7 +9,7 @@ class HasTransients:
     A subclass names those attributes in `_transients`, and sets them in `_begin`.
     """
 
-    _transients: ClassVar[tuple[str, ...]] = ()
+    _transients: tuple[str, ...] = ()
 
     def _begin(self) -> None:
         """Set the attributes that `_transients` names, except for cached properties."""

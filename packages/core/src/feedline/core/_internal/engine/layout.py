@@ -115,7 +115,7 @@ def _with_shape(column: Any, feature: Feature, any_lengths: bool) -> Any:
     return collate(rows_of(column), shape)
 
 
-def _with_dtype(column: Any, dtype: np.dtype[Any]) -> Any:
+def _with_dtype(column: Any, dtype: np.dtype[Any]) -> Column:
     if column.dtype == dtype:
         return column
     if isinstance(column, Ragged):

@@ -63,7 +63,7 @@ class CombineMethods(DatasetBase[D]):
 
 
 def _datasets(*given: Any) -> list[DatasetBase[Any]]:
-    datasets = []
+    datasets: list[DatasetBase[Any]] = []
     for item in given:
         datasets += [item] if isinstance(item, DatasetBase) else item
     if not datasets or not all(isinstance(dataset, DatasetBase) for dataset in datasets):

@@ -93,9 +93,10 @@ def collated(column: Column, name: str = "") -> Column:
     if column and _is_image(column[0]):
         column = [np.asarray(row) if _is_image(row) else row for row in column]
     try:
-        return collate(column)
+        whole: Column = collate(column)
     except DataError as error:
         raise DataError(f"column {name!r}: {error}") from error
+    return whole
 
 
 def _is_image(value: object) -> bool:

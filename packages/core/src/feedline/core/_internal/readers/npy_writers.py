@@ -30,7 +30,7 @@ def write_npy(
                 )
         dataset = dataset.stack(next(iter(schema)), schema, dtype)
     ((name, feature),) = dataset.schema.items()
-    pieces = (block[name] for block in dataset.blocks())
+    pieces = (np.asarray(block[name]) for block in dataset.blocks())
     if feature.dtype.kind in "TO":
         with tempfile.TemporaryFile() as scratch, open(path, "wb") as file:
             spool = _Spool(scratch, name, feature)
@@ -57,7 +57,7 @@ def write_npz(dataset: Dataset, path: str | os.PathLike[str]) -> None:
         spools = {name: _Spool(scratch, name, feature) for name, feature in schema.items()}
         for block in dataset.blocks():
             for name, spool in spools.items():
-                spool.add(block[name])
+                spool.add(np.asarray(block[name]))
         with ZipFile(path, "w") as archive:
             for name, spool in spools.items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:

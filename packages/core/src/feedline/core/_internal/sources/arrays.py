@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from feedline.core._internal.engine.cpus import available_cpus
 from feedline.core._internal.plan.source import Table, rows_per_chunk
 from feedline.core._internal.sources.frames import column_from, named_columns
@@ -21,14 +19,13 @@ class ArrayTable(Table):
             if name in self.columns:
                 raise DataError(f"two columns are named {name!r}")
             try:
-                is_csr = getattr(values, "format", None) == "csr" and values.ndim == 2
-                self.columns[name] = _CsrMatrix(values) if is_csr else column_from(values)
+                self.columns[name] = column_from(values)
             except DataError as error:
                 raise DataError(f"column {name!r}: {error}") from error
         if not self.columns:
             raise DataError("from_arrays needs at least one column")
         self._length = row_count(self.columns)
-        self.schema = Schema({name: _feature_of(part) for name, part in self.columns.items()})
+        self.schema = Schema({name: feature_of(part) for name, part in self.columns.items()})
         self.threads = available_cpus()
 
     def __len__(self) -> int:
@@ -54,13 +51,7 @@ class JoinedArrays(Table):
     def __init__(self, tables: Sequence[ArrayTable]):
         self._tables, self.schema, self.threads = tables, tables[0].schema, tables[0].threads
         self._length = sum(map(len, tables))
-        self._parts: dict[tuple[str, ...], Parts] = {}
-
-    @staticmethod
-    def can_join(table: object) -> bool:
-        return isinstance(table, ArrayTable) and not any(
-            isinstance(column, _CsrMatrix) for column in table.columns.values()
-        )
+        self._parts: dict[tuple[str, ...], Parts[Block]] = {}
 
     def __len__(self) -> int:
         return self._length
@@ -68,38 +59,16 @@ class JoinedArrays(Table):
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
         if (names := tuple(columns)) not in self._parts:
             self._parts[names] = Parts([{n: t.columns[n] for n in names} for t in self._tables])
-        block: Any = self._parts[names].take_joined(indices)
-        return dict(block)
+        return self._parts[names].take_joined(indices)
 
     def rows_per_gather(self, columns: Sequence[str]) -> int:
         return max(self._tables, key=len).rows_per_gather(columns)
-
-
-class _CsrMatrix:
-    """A SciPy matrix as it is. Its indices are widened and checked only as rows are gathered."""
-
-    def __init__(self, matrix: Any):
-        offsets = np.asarray(matrix.indptr, np.int64)
-        self.data = Ragged(matrix.data[: offsets[-1]], offsets)
-        self.indices = Ragged(matrix.indices[: offsets[-1]], offsets)
-        self._size = matrix.shape[1]
-
-    def __len__(self) -> int:
-        return len(self.data)
-
-    def take(self, rows: Indices) -> SparseRows:
-        data, indices = self.data.take(rows), self.indices.take(rows)
-        return SparseRows(data.values, indices.values, data.offsets, self._size)
-
-
-def _feature_of(column: Any) -> Any:
-    return feature_of(column.take(np.arange(0)) if isinstance(column, _CsrMatrix) else column)
 
 
 def _size(column: Any) -> int:
     """Return the bytes of its arrays, without a look at each string or object."""
     if isinstance(column, dict):
         return sum(map(_size, column.values()))
-    if isinstance(column, _CsrMatrix | SparseRows):
-        return _size(column.data) + _size(column.indices)
+    if isinstance(column, SparseRows):
+        return sum(map(_size, column.to_ragged()))
     return _size(column.values) if isinstance(column, Ragged) else int(column.nbytes)

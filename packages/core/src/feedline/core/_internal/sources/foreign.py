@@ -104,7 +104,7 @@ def conform(values: Any, feature: Feature) -> Column:
         and values.keys() == feature.keys()
     ):
         return {name: conform(values[name], part) for name, part in feature.items()}
-    column: Any = values if isinstance(values, list | tuple) else as_column(values)
+    column = list(values) if isinstance(values, list | tuple) else as_column(values)
     if _are_plain_scalars(values, feature):
         column = as_array(values)
     if isinstance(column, np.ndarray) and column.shape[1:] == feature.shape:
@@ -112,7 +112,7 @@ def conform(values: Any, feature: Feature) -> Column:
             return cast(column, feature.dtype)
         if column.dtype == feature.dtype and column.dtype.kind != "O":
             return column
-    elif hasattr(column, "dtype") and (column.shape[1:], column.dtype) == feature.spec():
+    elif not isinstance(column, list | dict) and (column.shape[1:], column.dtype) == feature.spec():
         return column
     return feature.collate([feature.encode_example(row) for row in rows_of(column)])
 

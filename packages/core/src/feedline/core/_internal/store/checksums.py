@@ -101,7 +101,7 @@ def check_column(
 
 def files_of(column: Description) -> list[str]:
     """Return the names of the files that a column is made of."""
-    names = []
+    names: list[str] = []
     for key, value in column.items():
         if key == "fields":
             names += (name for _, field in value for name in files_of(field))

@@ -23,9 +23,10 @@ class ExecutorLink:
         self._is_aborted = False
 
     def call(self, work: Work) -> Outcome:
+        outcome: Outcome
         try:
             if self._code is None:
-                outcome: Outcome = self._result(self._calls.run, work, np.zeros(1, np.int64))
+                outcome = self._result(self._calls.run, work, np.zeros(1, np.int64))
                 return outcome
             outcome, cause = pickle.loads(self._result(_run_packed, self._code, _dumps(work)))
         except Exception as error:

@@ -23,7 +23,7 @@ def is_generator(value: object) -> bool:
 def reseed(generator: Any) -> None:
     """Give a generator a new state from the system's entropy."""
     if isinstance(generator, np.random.RandomState):
-        generator.set_state(type(generator._bit_generator)().state)  # type: ignore[call-arg]
+        generator.set_state(dict(type(generator._bit_generator)().state))
     elif isinstance(generator, np.random.BitGenerator):
         generator.state = type(generator)().state
     elif isinstance(generator, np.random.Generator):

@@ -17,8 +17,11 @@ from feedline.core._internal.plan.task import Task
 from feedline.core._internal.plan.traits import ENDLESS, WHOLE, Traits
 from feedline.core._internal.stages.batching.steps import Steps
 from feedline.core.errors import StateError
-from feedline.schema import Column
+from feedline.schema import Column, TextColumn
 from feedline.schema.columns import Indices, materialize, split_rows
+
+# NumPy grows an array's text by copying, so batches with this much text are made one by one.
+_LONG_TEXT_BYTES = 1 << 14
 
 
 class Batch(Stage):
@@ -161,6 +164,8 @@ def in_batches(chunk: Chunk, offsets: Indices, keeps_rows: bool = False) -> Chun
 def _cut(column: Column, offsets: Indices, name: str, keeps_rows: bool) -> Column:
     if isinstance(column, dict):
         return {key: _cut(part, offsets, key, keeps_rows) for key, part in column.items()}
+    if isinstance(column, TextColumn) and column.nbytes > _LONG_TEXT_BYTES * len(offsets):
+        return list(materialize(dict(enumerate(split_rows(column, offsets)))).values())
     batches = split_rows(materialize(column), offsets)
     if isinstance(column, list) and not keeps_rows:
         return [collated(rows, name) for rows in batches]

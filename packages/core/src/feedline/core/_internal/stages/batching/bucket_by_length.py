@@ -16,7 +16,7 @@ from feedline.core._internal.plan.reader import Reader, ResumePoint
 from feedline.core._internal.plan.rules import check_rules
 from feedline.core._internal.plan.traits import Traits
 from feedline.core._internal.stages.batching.batch import in_batches
-from feedline.core._internal.stages.order.shard import own_rows
+from feedline.core._internal.stages.own_rows import own_rows
 from feedline.core._internal.stages.regrouping import RegroupingStage
 from feedline.core.errors import PipelineError
 from feedline.schema import DataError, Ragged

@@ -12,7 +12,7 @@ from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.node import Node
 from feedline.core._internal.plan.traits import Fact, Traits
-from feedline.core._internal.stages.order.shard import own_rows
+from feedline.core._internal.stages.own_rows import own_rows
 from feedline.core._internal.stages.regrouping import RegroupingStage
 from feedline.schema import DataError, Schema
 from feedline.schema.columns import Indices, concatenate, row_count

@@ -14,7 +14,7 @@ from feedline.core._internal.plan.reader import (
     no_resume_points,
 )
 from feedline.core._internal.plan.traits import Traits
-from feedline.core._internal.sources.arrays import JoinedArrays
+from feedline.core._internal.sources.arrays import ArrayTable, JoinedArrays
 from feedline.core._internal.sources.nodes import SourceNode, TableReader
 from feedline.core._internal.stages.combine.multi_input import SameColumns
 from feedline.core._internal.stages.parts import Chain
@@ -53,8 +53,12 @@ class Concat(SameColumns):
 
     @cached_property
     def _joined_arrays(self) -> JoinedArrays | None:
-        sources = [node.source if isinstance(node, SourceNode) else None for node in self.inputs()]
-        return JoinedArrays(sources) if all(map(JoinedArrays.can_join, sources)) else None  # type: ignore[arg-type]
+        tables = []
+        for node in self.inputs():
+            if not (isinstance(node, SourceNode) and isinstance(node.source, ArrayTable)):
+                return None
+            tables.append(node.source)
+        return JoinedArrays(tables)
 
     def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
         if self._joined_arrays is not None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.node import Length, Node
 from feedline.core._internal.plan.traits import Traits
-from feedline.core._internal.stages.order.shard import own_rows
+from feedline.core._internal.stages.own_rows import own_rows
 from feedline.core.errors import PipelineError
 from feedline.schema import DataError, Feature, Schema, Tensor
 from feedline.schema.casting import common_dtype

@@ -12,8 +12,9 @@ from feedline.core._internal.plan.node import Node
 from feedline.core._internal.plan.rewrites import rebuilt, split_off_user_code
 from feedline.core._internal.plan.traits import Fact, Traits
 from feedline.core._internal.stages.order.reorder import Reorder, count_of
-from feedline.core._internal.stages.order.shard import Shard, own_rows
+from feedline.core._internal.stages.order.shard import Shard
 from feedline.core._internal.stages.order.tables import as_table, read_column
+from feedline.core._internal.stages.own_rows import own_rows
 from feedline.core.errors import PipelineError
 from feedline.samplers import DistributedSampler, Order, PKSampler, Sampler, SubsetSampler
 from feedline.schema.columns import Indices

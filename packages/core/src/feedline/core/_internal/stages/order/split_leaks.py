@@ -77,7 +77,7 @@ class _Sources:
             node = node.parent
         numbered = rebuilt(stages, _Numbered(node))
         parts = read_all(numbered, frozenset(), lambda chunk: chunk.rows, skips_unused=True)
-        places = np.concatenate([np.empty(0, np.int64), *parts])
+        places: Indices = np.concatenate([np.empty(0, np.int64), *parts])
         if not node.parents:
             return self._number_of(node) << _ROW_BITS | places
         inputs = node.inputs() if isinstance(node, Concat) else node.parents[:1]

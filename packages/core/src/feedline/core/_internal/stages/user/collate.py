@@ -1,7 +1,8 @@
 """A batch as whatever a user's function makes of the list of its rows."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from feedline.core._internal.engine._rows import elements
 from feedline.core._internal.plan.chunk import Chunk
@@ -23,7 +24,8 @@ class _Box:
         self.value = value
 
 
-class _OnRows(NamedTuple):
+@dataclass(frozen=True)
+class _OnRows:
     function: Callable[[list[Any]], Any]
 
     def __call__(self, batch: dict[str, Any], form: _Box) -> _Box:

@@ -12,7 +12,7 @@ from feedline.core._internal.plan.digest import digest_of_rows
 from feedline.core._internal.plan.lineage import Columns, Lineage
 from feedline.core._internal.plan.node import Node
 from feedline.core._internal.plan.reader import Reader, ResumePoint
-from feedline.core._internal.stages.order.shard import own_rows
+from feedline.core._internal.stages.own_rows import own_rows
 from feedline.core._internal.stages.user.user_stage import Call, UserStage
 from feedline.core._internal.stages.verdicts import VERDICT, Filter
 from feedline.core._internal.workers.calls import Outcome

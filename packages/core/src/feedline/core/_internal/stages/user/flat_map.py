@@ -14,7 +14,7 @@ from feedline.core._internal.plan.node import Node
 from feedline.core._internal.plan.rules import check_rules
 from feedline.core._internal.plan.source import Skipped
 from feedline.core._internal.plan.traits import Traits
-from feedline.core._internal.stages.order.shard import own_rows
+from feedline.core._internal.stages.own_rows import own_rows
 from feedline.core._internal.stages.regrouping import RegroupingStage
 from feedline.core._internal.stages.user.map import Map, Outputs
 from feedline.core._internal.stages.user.results import learnt_schema

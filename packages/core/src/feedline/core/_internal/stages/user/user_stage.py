@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -37,7 +38,8 @@ class Call(NamedTuple):
     executor: Any = None
 
 
-class _InTurn(NamedTuple):
+@dataclass(frozen=True)
+class _InTurn:
     """Several functions as one. Each gets the results of the one before."""
 
     operations: tuple[Callable[..., Any], ...]

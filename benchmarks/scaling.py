@@ -6,6 +6,7 @@ rows         csv-train on dense.csv and on ten times its rows
 first-batch  the time to the first batch, in order and shuffled
 cold         an epoch with the file not in the page cache
 threads      one thread against two, and each set of kernels
+serial       the CPU time of the consumer's thread for a million rows in memory
 accuracy     one epoch of SGD on a file sorted by label, under each kind of shuffle
 memory       ten seconds of an epoch on a file a third larger than the machine's memory. It needs
              that much free disk for some minutes, so it is only run if named.
@@ -29,6 +30,7 @@ from race import private_mib
 from races_csv import BATCH, FLOATS
 from workloads import write_missing
 
+from feedline.core import from_arrays
 from feedline.csv import read_csv
 from feedline.parse import simd
 
@@ -118,6 +120,20 @@ def memory(data):
             measure(name, path, shuffle, saved, most_seconds=10, **once)
 
 
+def serial(data):
+    """No number of cores makes an epoch shorter than this."""
+    rng = np.random.default_rng(0)
+    table = from_arrays({"x": rng.random((10**6, 28), np.float32), "label": np.arange(10**6)})
+    for name in ("shuffle()", "block_rows=4096"):
+        epochs, seconds = table.shuffle(**SHUFFLES[name]).batch(BATCH), []
+        for _ in range(15):
+            start = time.thread_time()
+            for _ in epochs:
+                pass
+            seconds.append(time.thread_time() - start)
+        print(f"{name:20} {statistics.median(seconds) * 1000:.1f} ms on the consumer's thread")
+
+
 def accuracy(data):
     """Logistic regression on the first 900,000 rows of dense.csv, scored on the others."""
     if not (path := data / "sorted.csv").exists():
@@ -139,7 +155,7 @@ def accuracy(data):
 
 
 if __name__ == "__main__":
-    studies = [rows, first_batch, cold, threads, accuracy, memory]
+    studies = [rows, first_batch, cold, threads, serial, accuracy, memory]
     by_name = {study.__name__.replace("_", "-"): study for study in studies}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", default=list(by_name)[:-1])

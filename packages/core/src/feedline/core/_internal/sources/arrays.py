@@ -70,5 +70,5 @@ def _size(column: Any) -> int:
     if isinstance(column, dict):
         return sum(map(_size, column.values()))
     if isinstance(column, SparseRows):
-        return sum(map(_size, column.to_ragged()))
+        return 2 * column.data.nbytes  # Asking for its indices would widen them all.
     return _size(column.values) if isinstance(column, Ragged) else int(column.nbytes)

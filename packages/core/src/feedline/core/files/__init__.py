@@ -1,22 +1,27 @@
 """Finding files and reading their bytes: local or remote, compressed or not."""
 
 from feedline.core.files._compression import COMPRESSION_SUFFIXES
-from feedline.core.files._find import Paths, find_files, listed
+from feedline.core.files._find import FoundFiles, Paths, find_files, listed
 from feedline.core.files._inputs import Input, redacted
 from feedline.core.files._local import MappedFile
 from feedline.core.files._memory import available_memory
+from feedline.core.files._partitions import PartitionColumn, partition_columns, partition_values
 from feedline.core.files._permissions import allowed_mode
 from feedline.core.files._seekable import Seekable
 
 __all__ = [
     "COMPRESSION_SUFFIXES",
+    "FoundFiles",
     "Input",
     "MappedFile",
+    "PartitionColumn",
     "Paths",
     "Seekable",
     "allowed_mode",
     "available_memory",
     "find_files",
     "listed",
+    "partition_columns",
+    "partition_values",
     "redacted",
 ]

@@ -17,18 +17,26 @@ OnePath: TypeAlias = str | os.PathLike[str] | IO[Any]
 Paths: TypeAlias = OnePath | Iterable[OnePath]
 
 
+class FoundFiles(list[Input]):
+    """The inputs that `find_files` found, as a list that also knows their folders."""
+
+    def __init__(self) -> None:
+        self.folders: list[list[str]] = []
+        """For each input, the folders between it and the folder or pattern that was named."""
+
+
 def find_files(
     paths: Paths,
     suffixes: Sequence[str],
     compression: str | None = None,
     storage_options: Mapping[str, Any] | None = None,
-) -> list[Input]:
+) -> FoundFiles:
     """The inputs that paths, patterns, folders, URLs and open files stand for, in the order given.
 
     A pattern or a folder gives its files sorted by name. A folder gives those with one of
     `suffixes`, compressed or not; only if it has none are its subfolders searched.
     """
-    inputs: list[Input] = []
+    inputs = FoundFiles()
     for path in listed(paths):
         if hasattr(path, "read"):
             inputs.append(CopiedInput.of_file(path, compression))
@@ -38,6 +46,10 @@ def find_files(
             inputs += _remote(text, suffixes, compression, storage_options or {})
         else:
             inputs += (_local(name, compression) for name in _expand(text, suffixes))
+        root = "" if hasattr(path, "read") else re.split(r"[*?[]", text)[0].rpartition("://")[2]
+        for source in inputs[len(inputs.folders) :]:
+            below = source.name.partition(root)[2] if root else ""
+            inputs.folders.append([name for name in below.split("/")[:-1] if name])
     return inputs
 
 

@@ -11,10 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from feedline.catalog.errors import DatasetNotFoundError, DownloadError
-from feedline.core.files import redacted
-
-_TIMEOUT_SECONDS = 30
-_ATTEMPTS = 3
+from feedline.core.files import download, redacted
+from feedline.schema import DataError
 
 
 @dataclass(frozen=True)
@@ -22,7 +20,7 @@ class Download:
     """A builder's source at an HTTP or HTTPS address.
 
     Args:
-        url: The address.
+        url: The address. Its password and query are sent, and never shown or stored.
         sha256: The file's checksum, in hexadecimal. Without it, the download raises an error
             that gives it.
         unpack: Whether the builder gets the contents of the archive or compressed file.
@@ -36,6 +34,9 @@ class Download:
         if not self.url.startswith(("http://", "https://")):
             raise ValueError(f"{redacted(self.url)!r} is not an HTTP address; see Manual")
         _check_digest(self.sha256)
+
+    def __repr__(self) -> str:
+        return f"Download(url={redacted(self.url)!r}, sha256={self.sha256!r}, unpack={self.unpack})"
 
     @property
     def file_name(self) -> str:
@@ -107,7 +108,7 @@ class Fetcher:
             if path.exists() and source.sha256 and _digest_of(path) == source.sha256.lower():
                 return path
             try:
-                _fetch(source.url, partial)
+                _fetch(source.url, partial, has_checksum=self._verify)
                 self._check(partial, source.sha256, redacted(source.url))
                 partial.replace(path)
             finally:
@@ -126,32 +127,22 @@ class Fetcher:
         )
 
 
-def _fetch(url: str, target: Path) -> None:
-    import pooch
+def _fetch(url: str, target: Path, has_checksum: bool) -> None:
+    name = redacted(url)
+    with target.open("wb") as file, progress(name.split("/")[-1], "B") as bar:
 
-    for attempt in range(1, _ATTEMPTS + 1):
+        def show(done: int, total: int | None) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
         try:
-            with progress(redacted(url).split("/")[-1], "B") as bar:
-                # A server that labels a .gz as compressed in transit would have it unpacked.
-                download = pooch.HTTPDownloader(
-                    bar,
-                    chunk_size=1 << 16,
-                    timeout=_TIMEOUT_SECONDS,
-                    headers={"Accept-Encoding": "identity"},
-                )
-                download(url, str(target), None)
-            return
-        except OSError as error:
-            if not hasattr(error, "response"):  # The disk's error, not the request's.
-                raise
-            status = getattr(error.response, "status_code", None)
-            if attempt == _ATTEMPTS or (status or 500) < 500:
-                # The error's own text, and so its traceback, may hold a signed query.
-                cause = f"HTTP status {status}" if status else type(error).__name__
-                raise DownloadError(
-                    f"{redacted(url)} could not be downloaded ({cause}). If you can fetch it "
-                    "another way, pass its folder as manual_dir=."
-                ) from None
+            download(url, file, has_checksum=has_checksum, progress=show)
+        except DataError as error:
+            reason = str(getattr(error, "reason", "it changed on the way")).rstrip(".")
+            raise DownloadError(
+                f"{name} could not be downloaded ({reason}). If you can fetch it another way, "
+                "pass its folder as manual_dir=."
+            ) from None
 
 
 def _digest_of(path: Path) -> str:
@@ -172,12 +163,7 @@ def progress(label: str, unit: str, total: int | None = None) -> Iterator[Any]:
     from tqdm import tqdm
 
     shown = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
-
-    class Bar(tqdm):  # type: ignore[misc]
-        def __bool__(self) -> bool:  # tqdm's own raises while the total is unknown
-            return shown
-
-    with Bar(
+    with tqdm(
         desc=label, total=total, unit=unit, unit_scale=True, leave=False, disable=not shown
     ) as bar:
         yield bar

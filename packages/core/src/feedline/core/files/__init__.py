@@ -2,24 +2,32 @@
 
 from feedline.core.files._compression import COMPRESSION_SUFFIXES
 from feedline.core.files._find import FoundFiles, Paths, find_files, listed
-from feedline.core.files._inputs import Input, redacted
+from feedline.core.files._http import download
+from feedline.core.files._inputs import Input
+from feedline.core.files._listing import Listing, list_files
 from feedline.core.files._local import MappedFile
 from feedline.core.files._memory import available_memory
 from feedline.core.files._partitions import PartitionColumn, partition_columns, partition_values
 from feedline.core.files._permissions import allowed_mode
 from feedline.core.files._seekable import Seekable
+from feedline.core.files._urls import redacted
+from feedline.core.files._splits import SPLIT_WORD
 
 __all__ = [
     "COMPRESSION_SUFFIXES",
+    "SPLIT_WORD",
     "FoundFiles",
     "Input",
+    "Listing",
     "MappedFile",
     "PartitionColumn",
     "Paths",
     "Seekable",
     "allowed_mode",
     "available_memory",
+    "download",
     "find_files",
+    "list_files",
     "listed",
     "partition_columns",
     "partition_values",

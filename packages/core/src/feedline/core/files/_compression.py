@@ -2,6 +2,7 @@
 
 import io
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import IO, Any
@@ -18,11 +19,15 @@ _SIGNATURES = {
     "zip": rb"PK(\x03\x04|\x05\x06)",
     "zlib": rb"\x78[\x01\x9c\xda]",
 }
-_XOPEN_FORMATS = {"gzip": "gz", "bz2": "bz2", "xz": "xz", "zstd": "zst"}
+_XOPEN_FORMATS = {"gzip": "gz", "zstd": "zst"}
+_READ_BYTES = 1 << 16
 
 
 def detect_compression(given: str | None, head: bytes) -> str:
-    """The first bytes decide, since names lie: browsers unpack a .gz and keep its name."""
+    """Return the compression that is given, or else the one that `head` shows.
+
+    The first bytes decide, since names lie: browsers unpack a .gz and keep its name.
+    """
     if given not in (None, "infer"):
         kind = {"gz": "gzip", "zst": "zstd", "": "none"}.get(str(given).lower(), str(given).lower())
         if kind != "none" and kind not in _SIGNATURES:
@@ -38,11 +43,12 @@ def detect_compression(given: str | None, head: bytes) -> str:
 
 @contextmanager
 def decompressed(raw: IO[bytes], compression: str, name: str) -> Iterator[IO[bytes]]:
+    """Give the contents of `raw` as a file. `name` is what messages call it."""
     with ExitStack() as stack:
         if compression == "none":
             yield raw
-        elif compression == "zlib":
-            yield io.BufferedReader(_Inflater(raw))
+        elif compression in ("bz2", "xz", "zlib"):
+            yield io.BufferedReader(_Streams(raw, compression))
         elif compression == "zip":
             yield _only_member(raw, name, stack)
         else:
@@ -80,29 +86,56 @@ def _only_member(raw: IO[bytes], name: str, stack: ExitStack) -> IO[bytes]:
     return stack.enter_context(archive.open(tables[0]))
 
 
-class _Inflater(io.RawIOBase):
-    """The standard library has no file object for zlib streams."""
+class _Streams(io.RawIOBase):
+    """The contents of compressed streams that follow one another, as parallel packers write them.
 
-    def __init__(self, raw: IO[bytes]):
-        import zlib
+    The standard library has no file for zlib, and those for bz2 and xz take a later stream that is
+    padded or damaged for the end of the data.
+    """
 
-        self._raw, self._new = raw, zlib.decompressobj
-        self._stream = self._new()
+    def __init__(self, raw: IO[bytes], compression: str):
+        self._raw, self._compression = raw, compression
+        self._stream = self._new_stream()
+
+    def _new_stream(self) -> Any:
+        if self._compression == "bz2":
+            import bz2
+
+            return bz2.BZ2Decompressor()
+        if self._compression == "xz":
+            import lzma
+
+            return lzma.LZMADecompressor()
+        return zlib.decompressobj()
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
+        data: bytes | None
         while True:
-            ended = self._stream.eof
-            data = self._stream.unused_data if ended else self._stream.unconsumed_tail
-            data = data or self._raw.read(1 << 16)
-            if ended and not data:
-                return 0
-            if ended:
-                self._stream = self._new()
-            if inflated := self._stream.decompress(data, len(buffer)):
-                buffer[: len(inflated)] = inflated
-                return len(inflated)
-            if not data and not self._stream.eof:
-                raise EOFError("the zlib stream ends before its end marker")
+            if self._stream.eof:
+                if not (data := self._start_of_next()):
+                    return 0
+                self._stream = self._new_stream()
+            elif self._compression == "zlib":
+                data = self._stream.unconsumed_tail or self._raw.read(_READ_BYTES)
+            else:
+                data = self._raw.read(_READ_BYTES) if self._stream.needs_input else None
+            if contents := self._stream.decompress(data or b"", len(buffer)):
+                buffer[: len(contents)] = contents
+                return len(contents)
+            if data == b"" and not self._stream.eof:
+                raise EOFError(f"the {self._compression} stream ends before its end marker")
+
+    def _start_of_next(self) -> bytes:
+        """Return the bytes after a stream, without the zeros that xz allows there, in fours."""
+        data: bytes = self._stream.unused_data or self._raw.read(_READ_BYTES)
+        zeros = 0
+        while self._compression == "xz" and data.startswith(b"\0"):
+            rest = data.lstrip(b"\0")
+            zeros += len(data) - len(rest)
+            data = rest or self._raw.read(_READ_BYTES)
+        if zeros % 4:
+            raise EOFError(f"{zeros} zero bytes follow an xz stream, which is no valid padding")
+        return data

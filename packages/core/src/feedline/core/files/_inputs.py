@@ -3,26 +3,39 @@
 import hashlib
 import io
 import os
-import re
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cached_property
 from typing import IO, Any
 
-from feedline.core.errors import MissingFileError
 from feedline.core.files._compression import decompressed, detect_compression
+from feedline.core.files._failures import ReadError, describe
+from feedline.core.files._http import HttpFile
 from feedline.core.files._local import FileIdentity, MappedFile, UnnamedFile, changed, stamp_of
+from feedline.core.files._stored import StoredFile
+from feedline.core.files._urls import redacted as redacted
+from feedline.core.files._urls import split_http
 from feedline.schema import DataError, FeedlineError
 
 _SAMPLES, _SAMPLE_BYTES = 16, 1024
 
 
-class ReadError(DataError, OSError):
-    """An input ended early, or could not be decompressed."""
-
-
 class Input:
-    """A file that has been found."""
+    """A file that `find_files` has found: local or remote, compressed or not.
+
+    Args:
+        name: What messages call it.
+        compression: "gzip", "bz2", "xz", "zstd", "zip", "zlib" or "none". With `None`, the first
+            bytes decide.
+
+    Example:
+        >>> import gzip, pathlib
+        >>> from feedline.core.files import find_files
+        >>> _ = pathlib.Path("a.txt.gz").write_bytes(gzip.compress(b"some text"))
+        >>> (source,) = find_files("a.txt.gz", [".txt"])
+        >>> source.compression, list(source.pieces(5))
+        ('gzip', [b'some ', b'text'])
+    """
 
     was_text = False
     """Whether it came as `str`, so that it is UTF-8 whatever it was saved as."""
@@ -35,19 +48,19 @@ class Input:
     def _open_raw(self) -> AbstractContextManager[IO[bytes]]:
         raise NotImplementedError
 
-    def _check(self, raw: IO[bytes], finished: bool) -> None:
+    def _check(self, raw: IO[bytes]) -> None:
         """Raise if the bytes read so far cannot be trusted."""
 
     def mapped(self) -> MappedFile | None:
-        """The file itself, if its bytes can be read in place."""
+        """Return the file itself, if its bytes can be read in place."""
         return None
 
     def identity(self) -> object:
-        """A value that changes whenever the contents may have."""
+        """Return a value that changes whenever the contents may have."""
         raise NotImplementedError
 
     def fingerprint(self) -> list[Any]:
-        """The size and a hash of some bytes, which a copy elsewhere shares."""
+        """Return the size and a hash of some bytes, which a copy elsewhere shares."""
         raise NotImplementedError
 
     @cached_property
@@ -61,23 +74,36 @@ class Input:
 
     @cached_property
     def compression(self) -> str:
+        """The name of its compression, or "none"."""
         return detect_compression(self._compression, self.head)
 
     def as_utf8(self, encoding: str) -> "Input":
-        """A copy of the text that can be read in place."""
+        """Return a copy of the text, as UTF-8, that can be read in place.
+
+        Args:
+            encoding: What the text is stored in.
+        """
         return CopiedInput(self.pieces(1 << 20, encoding), self.name, "none")
 
     def pieces(self, size: int, encoding: str | None = None) -> Generator[bytes, None, None]:
-        """The uncompressed contents in pieces of about `size` bytes; with `encoding`, as UTF-8."""
+        """Yield the uncompressed contents from the start.
+
+        Args:
+            size: About how many bytes a piece has.
+            encoding: What the text is stored in, if it is to be given as UTF-8.
+
+        Raises:
+            DataError: The file is cut off or damaged, has changed, or cannot be fetched.
+        """
         with self._naming_failures(encoding), ExitStack() as stack:
             raw = stack.enter_context(self._open_raw())
             stream: Any = stack.enter_context(decompressed(raw, self.compression, self.name))
             if encoding:
                 stream = io.TextIOWrapper(stream, encoding, newline="")
             while piece := stream.read(size):
-                self._check(raw, finished=False)
+                self._check(raw)
                 yield piece.encode() if encoding else piece
-            self._check(raw, finished=True)
+            self._check(raw)
 
     @contextmanager
     def _naming_failures(self, encoding: str | None = None) -> Iterator[None]:
@@ -90,9 +116,7 @@ class Input:
                 f"{self.name} is not {encoding} text ({error}). Pass its encoding=."
             ) from error
         except Exception as error:  # Each codec and each protocol has its own classes.
-            raise ReadError(
-                f"{self.name} is cut off or damaged: {type(error).__name__}: {redacted(str(error))}"
-            ) from error
+            raise ReadError(f"{self.name} is cut off or damaged: {describe(error)}") from error
 
 
 class LocalInput(Input):
@@ -103,7 +127,7 @@ class LocalInput(Input):
     def _open_raw(self) -> IO[bytes]:
         return self._file.open()
 
-    def _check(self, raw: IO[bytes], finished: bool) -> None:
+    def _check(self, raw: IO[bytes]) -> None:
         if self._file.path and stamp_of(os.fstat(raw.fileno())) != self._file.stamp:
             raise changed(self.name)
 
@@ -140,36 +164,34 @@ class CopiedInput(LocalInput):
 
 
 class RemoteInput(Input):
+    """A file of an fsspec file system, held to the version that it has when this is made."""
+
     def __init__(self, filesystem: Any, path: str, compression: str | None):
-        super().__init__(redacted(filesystem.unstrip_protocol(path)), compression)
-        self._filesystem, self._path = filesystem, path
-        self._size, self._version = self._look()
+        self._file: HttpFile | StoredFile
+        if split_http(path)[0] or "http" not in filesystem.protocol:
+            self._file = StoredFile(filesystem, path)
+            self._size, self._encoding = self._file.size, "none"
+        else:
+            self._file = HttpFile(path, filesystem.storage_options)
+            self._size, self._encoding = self._file.stated_size(), self._file.encoding()
+        super().__init__(self._file.name, compression)
+        if compression == self._encoding:  # The server labels a .gz as compressed for the way.
+            self._encoding = "none"
+        if isinstance(self._file, HttpFile) and self._encoding == "none":
+            self.head = self._file.head
 
-    def _look(self) -> tuple[int | None, str | None]:
-        self._filesystem.invalidate_cache(self._path)
-        try:
-            details = self._filesystem.info(self._path)
-        except FileNotFoundError as error:
-            cause = f" ({redacted(str(error.__cause__))})" if error.__cause__ else ""
-            raise MissingFileError(f"{self.name} cannot be found or reached{cause}") from None
-        marks = ("ETag", "etag", "generation", "md5Hash", "LastModified", "Last-Modified", "mtime")
-        return details.get("size"), next((str(details[m]) for m in marks if details.get(m)), None)
+    @property
+    def has_ranges(self) -> bool:
+        """Whether reading a part costs little. Not every web server answers range requests."""
+        return isinstance(self._file, StoredFile) and self._size is not None
 
-    def _open_raw(self) -> AbstractContextManager[IO[bytes]]:
-        if self._look() != (self._size, self._version):
-            raise changed(self.name)
-        # Not every web server answers range requests, but each can send a whole file.
-        options = {"block_size": 0} if self._path.startswith(("http://", "https://")) else {}
-        raw: IO[bytes] = self._filesystem.open(self._path, "rb", **options)
-        # fsspec's memory:// gives all readers one object, and so one position.
-        return io.BytesIO(raw.getvalue()) if isinstance(raw, io.BytesIO) else raw
-
-    def _check(self, raw: IO[bytes], finished: bool) -> None:
-        if finished and self.compression == "none" and self._size not in (None, raw.tell()):
-            raise ReadError(f"{self.name} is cut off: {raw.tell()} of {self._size} bytes arrived")
+    @contextmanager
+    def _open_raw(self) -> Iterator[IO[bytes]]:
+        with self._file.open() as sent, decompressed(sent, self._encoding, self.name) as raw:
+            yield raw
 
     def identity(self) -> object:
-        return FileIdentity(None, (self.name, self._size, self._version or os.urandom(16)))
+        return FileIdentity(None, (self.name, self._size, self._file.identity() or os.urandom(16)))
 
     def fingerprint(self) -> list[Any]:
         start = b""
@@ -186,8 +208,3 @@ def _digest(data: bytes) -> str:
 def name_of(file: IO[Any]) -> str:
     name = getattr(file, "name", None)
     return name if isinstance(name, str) else f"<{type(file).__name__}>"
-
-
-def redacted(text: str) -> str:
-    """The text without the passwords and signed queries of any URLs in it."""
-    return re.sub(r"(://)(?:[^/@\s]*@)?([^?\s'\"]*)(?:\?[^\s'\"]*)?", r"\1\2", text)

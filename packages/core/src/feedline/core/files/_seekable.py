@@ -7,18 +7,21 @@ from feedline.core.files._inputs import CopiedInput, Input, LocalInput, RemoteIn
 
 
 def on_disk(source: Input) -> LocalInput:
-    """The input if it is a plain local file, or else its contents in a temporary one."""
+    """Return the input if it is a plain local file, or else its contents in a temporary one."""
     if isinstance(source, LocalInput) and source.mapped():
         return source
     return CopiedInput(source.pieces(1 << 20), source.name, "none")
 
 
 class Seekable:
-    """Random access to an input. An object store is read in ranges; the rest is put on disk."""
+    """Random access to an input. An object store is read in ranges; the rest is put on disk.
+
+    Args:
+        source: The input. If it is compressed, the access is to its uncompressed bytes.
+    """
 
     def __init__(self, source: Input):
-        # Not every web server answers range requests.
-        in_ranges = isinstance(source, RemoteInput) and not source.name.startswith("http")
+        in_ranges = isinstance(source, RemoteInput) and source.has_ranges
         self.input = source
         self._stored = source if in_ranges and source.compression == "none" else on_disk(source)
         self.mapped = self._stored.mapped()
@@ -29,9 +32,10 @@ class Seekable:
         return self.mapped.path if self.mapped else None
 
     def open(self) -> AbstractContextManager[IO[bytes]]:
+        """Open it as a binary file that can seek."""
         return self._stored._open_raw()
 
     def check(self) -> None:
-        """Raise if a local file has changed. `open` checks a remote one."""
+        """Raise if a local file has changed. A remote one is checked as it is read."""
         if self.mapped:
             self.mapped.check()

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -83,6 +84,17 @@ PIPELINES = {
     "several": lambda: numbers().concat(generated()).mix([numbers()], [1, 2]).batch(16),
     "random": lambda: numbers().random_map(lambda v, rng: rng.integers(99), "v").batch(7),
 }
+SINCE_VERSION_2 = {
+    "kept rows": lambda: numbers().filter(lambda v: v % 5, "v").shuffle().batch(7),
+    "filter": lambda: numbers().shuffle().filter(lambda v: v % 5, "v").batch(7),
+    "flat_map": lambda: numbers().flat_map(lambda v: [v] * (v % 4), "v").batch(7),
+    "unbatch": lambda: numbers().batch(9).unbatch().batch(7),
+    "concat": lambda: generated().take(5).concat(generated()).concat(numbers()).batch(7),
+    "mix until one ends": lambda: numbers().mix([generated()], [1, 2], stop="first").batch(7),
+    "buckets": lambda: from_arrays(
+        {"v": np.arange(40), "ids": [[1] * (v % 7) for v in range(40)]}
+    ).bucket_by_length("ids", [3], [4, 3]),
+}
 
 
 def fixture(name):
@@ -94,10 +106,13 @@ def test_orders_and_hashes_version_1(name):
     assert ORDERS[name]().tolist() == fixture("orders_v1.json")[name]
 
 
-@pytest.mark.parametrize("name", PIPELINES)
-def test_state_version_1(name):
-    saved = fixture("states_v1.json")[name]
-    batches = PIPELINES[name]().iterator(state=saved["state"])
+@pytest.mark.parametrize(
+    ("version", "name"), [*product([1, 2], PIPELINES), *product([2], SINCE_VERSION_2)]
+)
+def test_state(version, name):
+    saved = fixture(f"states_v{version}.json")[name]
+    assert saved["state"]["version"] == version
+    batches = (PIPELINES | SINCE_VERSION_2)[name]().iterator(state=saved["state"])
     assert [batch["v"].tolist() for batch in batches] == saved["rest"]
 
 
@@ -105,13 +120,15 @@ def test_schema_version_1():
     assert Schema.from_json((FIXTURES / "schema_v1.json").read_text()) == SCHEMA
 
 
-def test_cache_version_1():
-    columns = read(FIXTURES / "cache_v1").to_arrays()
+@pytest.mark.parametrize("version", [1, 2])
+def test_cache(version):
+    columns = read(FIXTURES / f"cache_v{version}").to_arrays()
     assert {name: column.tolist() for name, column in columns.items()} == CACHED
 
 
-def test_row_index_version_1(tmp_path, monkeypatch):
+@pytest.mark.parametrize("version", [1, 2])
+def test_row_index(version, tmp_path, monkeypatch):
     os.utime(table := shutil.copy(TABLE, tmp_path), (0, 0))
-    folder = shutil.copytree(FIXTURES / "index_v1", tmp_path / "index")
+    folder = shutil.copytree(FIXTURES / f"index_v{version}", tmp_path / "index")
     monkeypatch.delattr(_index, "find_rows")
     assert read_csv(table, index=folder).to_arrays()["v"].tolist() == list(range(30))

@@ -1,5 +1,7 @@
 """Learning from the first rows what user code returns, and holding later rows to that."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from feedline.core._internal.engine.driver import own_pass
@@ -11,6 +13,7 @@ from feedline.core._internal.plan.node import Node
 from feedline.core._internal.plan.reader import ForwardingReader, Reader, ResumePoint
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.plan.traits import Fact
+from feedline.core.errors import UserCodeError
 from feedline.schema import Column, DataError, Feature, Ragged, feature_of
 from feedline.schema.columns import Indices
 
@@ -54,13 +57,12 @@ def _is_empty_list(array: np.ndarray[tuple[int, ...], np.dtype[np.generic]]) -> 
 
 def first_elements(node: Node) -> Chunk:
     """Return the first elements of epoch 0, from a pass that nobody else sees."""
-    ranks, rank = node.traits.share
     with own_pass(is_peek=True) as context:
         reader = context.open(node, None)
         if not node.traits.batch_levels:
-            chunk = read_first_rows(reader, 0, rank, ranks)
-        elif reader.available(0, rank + 1) > rank:
-            chunk = reader.plan(np.array([rank])).result()
+            chunk = read_first_rows(reader, 0, 0, 1)
+        elif reader.available(0, 1):
+            chunk = reader.plan(np.array([0])).result()
         else:
             chunk = Chunk.empty()
     return chunk if len(chunk) else chunk.whole()
@@ -81,18 +83,19 @@ def open_typed(
     is_users = node.traits.has_loose_rows or Fact.USER_RESULTS in node.traits.history
     if node.traits.is_typed or node.traits.batch_levels or not is_users:
         return reader
-    return _TypedReader(reader, node, columns, any_lengths)
+    return _TypedReader(reader, node, columns, any_lengths, context.epoch)
 
 
 class _TypedReader(ForwardingReader):
-    """Where the schema is not known yet, this pass's own first rows decide it.
+    """A pass that begins with the rows from which the schema is learnt, learns it on the way.
 
     So user code runs once for each row, and no generator is started twice.
     """
 
-    def __init__(self, parent: Reader, node: Node, columns: Columns, any_lengths: bool):
+    def __init__(self, parent: Reader, node: Node, columns: Columns, any_lengths: bool, epoch: int):
         super().__init__(parent)
         self._node, self._any_lengths = node, any_lengths
+        self._has_first_order = not (epoch and node.traits.counters)
         self._features = dict(node.schema()) if node.has_schema else None
         wanted = node.traits.names if columns is None else columns
         if self._features is None and node.observed and node.observed.keys() >= set(wanted or ()):
@@ -114,6 +117,10 @@ class _TypedReader(ForwardingReader):
 
     def _learn(self, first: int) -> dict[str, Feature]:
         step = self._node.traits.share.num_shards
+        if first or step > 1 or not self._has_first_order:
+            # Only if not even the very first row can be made does this pass go by its own.
+            with suppress(DataError, UserCodeError):
+                return dict(self._node.schema())
         self._held = read_first_rows(self.parent, self._start, first, step)
         count = len(self._held) + bool(self._held.error)
         self._held_positions = first + step * np.arange(count)

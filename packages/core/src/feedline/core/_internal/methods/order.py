@@ -63,7 +63,10 @@ class OrderMethods(DatasetBase[D]):
         return self._then(ahead_of_user_code(self._node, lambda n: BufferShuffle(n, count, seed)))
 
     def _refuse_a_small_buffer(self, size: int) -> None:
-        if self._node.traits.is_table and (self._node.length() or 0) > size:
+        node = self._node
+        while node.traits.is_indexable and not node.traits.is_table:
+            node = node.parents[0]  # How many rows a filter keeps is not known without a pass.
+        if node.traits.is_table and (node.length() or 0) > size:
             raise PipelineError(
                 f"shuffle({size}) is a buffer of {size} rows, which leaves a sorted table nearly "
                 f"sorted. For an exact shuffle, write shuffle(seed={size}). For that buffer, write "

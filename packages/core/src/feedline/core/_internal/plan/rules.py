@@ -79,6 +79,11 @@ RULES = [
         "{stage} goes by rows, so it must come before batch",
     ),
     Rule(
+        "batch blocks cache to_arrays unbatch",
+        Fact.COLLATED,
+        "{stage} works on columns, and would alter what collate_fn has made. Put it before batch.",
+    ),
+    Rule(
         "blocks",
         Fact.ENDLESS,
         "a pass over all rows of an endless repeat would never end; use the dataset as it is "

@@ -29,6 +29,8 @@ class Fact(Flag):
     """The rows come from a generator, and have not been cached since."""
     USER_RESULTS = auto()
     """User code has made values, and they have not been cached since."""
+    COLLATED = auto()
+    """The elements are whatever a `collate_fn` has made, and not columns."""
     SUBSTITUTED = auto()
     """The rows stand in for real ones, during a test."""
     SHARDED = auto()

@@ -13,6 +13,7 @@ from feedline.core._internal.plan.node import Node, Stage
 from feedline.core._internal.plan.rules import check_rules
 from feedline.core._internal.plan.traits import Traits
 from feedline.core._internal.stages.regrouping import RegroupingStage
+from feedline.core._internal.stages.repeatable import require_repeatable
 from feedline.core.errors import UserCodeError
 from feedline.schema.columns import Indices, gather, row_count
 from feedline.schema.errors import excerpt
@@ -24,6 +25,10 @@ VERDICT = "\0keep"
 def take_verdicts(chunk: Chunk, judge: Node) -> NDArray[np.bool_]:
     """Remove the verdicts from a chunk, and return them."""
     return _as_mask(chunk.block.pop(VERDICT), len(chunk), chunk, judge)
+
+
+def require_same_verdicts(judge: Node, ranks: int = 0) -> None:
+    require_repeatable(judge, frozenset([VERDICT]), lambda chunk: chunk.block[VERDICT], ranks)
 
 
 def _as_mask(verdicts: Any, count: int, chunk: Chunk, judge: Node) -> NDArray[np.bool_]:
@@ -45,6 +50,7 @@ class Filter(RegroupingStage):
     def __init__(self, judge: Stage, within_batches: bool = False):
         check_rules(judge.name, judge.traits)
         self.within_batches = within_batches and bool(judge.traits.batch_levels)
+        self._is_known_to_repeat = False
         super().__init__(judge)
 
     def derive_traits(self) -> Traits:
@@ -54,6 +60,9 @@ class Filter(RegroupingStage):
         return traits.after(leading=(None, *before.leading[1:])) if before.leading else traits
 
     def regrouper(self, context: Pass) -> Expander:
+        if (context.ranks > 1 or context.is_frozen) and not self._is_known_to_repeat:
+            require_same_verdicts(self.parent, context.ranks)
+            self._is_known_to_repeat = True
         return Expander(self._kept_within_batches if self.within_batches else self._kept)
 
     def _kept(self, chunk: Chunk) -> tuple[Chunk, Indices]:

@@ -38,7 +38,10 @@ def is_user_file(name: str, file: str) -> bool:
 
 
 def user_modules() -> dict[str, ModuleType]:
-    return {name: module for name, module in list(sys.modules.items()) if is_user_module(module)}
+    """Return them by their own names, and so without multiprocessing's alias for `__main__`."""
+    modules = filter(is_user_module, list(sys.modules.values()))
+    named = {attributes_of(module).get("__name__", ""): module for module in modules}
+    return {name: module for name, module in named.items() if sys.modules.get(name) is module}
 
 
 def nested_code(code: CodeType) -> Iterator[CodeType]:
@@ -60,6 +63,11 @@ def imported_names(code: CodeType) -> Iterator[str]:
                 paths = [parts[: end + 1] for end in range(len(parts))] or [[]]
                 paths += [[*parts, member] for member in members.argval or ()]
                 yield from ("." * level.argval + ".".join(path) for path in paths)
+
+
+def imports_by_name(code: CodeType) -> bool:
+    """Whether it may import a module whose name it learns only as it runs."""
+    return any({"import_module", "__import__"} & set(each.co_names) for each in nested_code(code))
 
 
 def imported_modules(code: CodeType, package: str | None) -> Iterator[ModuleType]:

@@ -17,6 +17,7 @@ import cloudpickle
 from feedline.core._internal.workers.modules import (
     attributes_of,
     imported_modules,
+    imports_by_name,
     is_user_module,
     user_modules,
 )
@@ -44,6 +45,7 @@ class CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.modules: list[ModuleType] = []
         """The user's modules that the code holds or imports."""
         self.libraries: set[str] = set()
+        self.imports_by_name = False
 
     def reducer_override(self, value: Any) -> Any:
         if id(value) in self._resources:
@@ -59,13 +61,22 @@ class CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
             if home is not None and not is_user_module(home):
                 self._note(home)
             elif isinstance(value, FunctionType):
-                for module in imported_modules(
-                    value.__code__, value.__globals__.get("__package__")
-                ):
-                    self._note(module)
+                self._note_imports(value)
         elif isinstance(value, _LRU_CACHE) and is_user_module(sys.modules.get(value.__module__)):
             return _cached, (value.__wrapped__, value.cache_parameters())
         return super().reducer_override(value)
+
+    def _note_imports(self, function: FunctionType) -> None:
+        code = function.__code__
+        for module in imported_modules(code, function.__globals__.get("__package__")):
+            self._note(module)
+        self.imports_by_name |= imports_by_name(code)
+
+    def note_all_modules(self) -> None:
+        """Let each of the user's modules travel that can. The others get their plain settings."""
+        for name, module in user_modules().items():
+            if name != "__main__" and _can_be_pickled(module):
+                self._note(module)
 
     def _note(self, module: ModuleType) -> None:
         name = attributes_of(module).get("__name__", "")
@@ -89,7 +100,7 @@ def users_by_value() -> Iterator[None]:
     with _REGISTRY_LOCK, ExitStack() as undo:
         registered = cloudpickle.list_registry_pickle_by_value()
         for name, module in user_modules().items():
-            if name == module.__name__ and name not in registered:
+            if name not in registered:
                 cloudpickle.register_pickle_by_value(module)
                 undo.callback(cloudpickle.unregister_pickle_by_value, module)
         yield

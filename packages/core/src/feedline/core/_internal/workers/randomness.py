@@ -14,7 +14,11 @@ def is_generator(value: object) -> bool:
     if isinstance(value, random.Random):
         return True
     if "numpy.random" in sys.modules and isinstance(
-        value, np.random.Generator | np.random.RandomState | np.random.BitGenerator
+        value,
+        np.random.Generator
+        | np.random.RandomState
+        | np.random.BitGenerator
+        | np.random.SeedSequence,
     ):
         return True
     return type(value) is getattr(sys.modules.get("torch"), "Generator", None)
@@ -26,8 +30,14 @@ def reseed(generator: Any) -> None:
         generator.set_state(dict(type(generator._bit_generator)().state))
     elif isinstance(generator, np.random.BitGenerator):
         generator.state = type(generator)().state
+        if isinstance(generator.seed_seq, np.random.SeedSequence):
+            reseed(generator.seed_seq)
     elif isinstance(generator, np.random.Generator):
         reseed(generator.bit_generator)
+    elif isinstance(generator, np.random.SeedSequence):
+        # It still stands for the same seed, but `spawn` goes on from another child.
+        spawned = {"n_children_spawned": random.SystemRandom().getrandbits(31)}
+        generator.__init__(**{**generator.state, **spawned})  # type: ignore[misc]
     else:
         generator.seed()
 

@@ -11,7 +11,12 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
-from feedline.core._internal.workers.modules import attributes_of, is_user_module
+from feedline.core._internal.workers.modules import attributes_of, is_user_file, is_user_module
+from feedline.core._internal.workers.randomness import (
+    is_generator,
+    reseed,
+    reseed_global_generators,
+)
 
 Settings = dict[str, dict[str, Any]]
 """Values by their module and name."""
@@ -26,7 +31,7 @@ def settings_of(libraries: Collection[str]) -> Settings:
     libraries = set(libraries) - sys.stdlib_module_names - {"feedline", "numpy"}
     found = {}
     for name, module in list(sys.modules.items()):
-        if name == "__main__" or not issubclass(type(module), ModuleType):
+        if module is sys.modules["__main__"] or not issubclass(type(module), ModuleType):
             continue
         items = attributes_of(module).items()
         if is_user_module(module):
@@ -73,6 +78,10 @@ class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
         _apply(module)
+        if is_user_module(module):  # It makes, or seeds, the same generators in every worker.
+            for generator in filter(is_generator, list(vars(module).values())):
+                reseed(generator)
+            reseed_global_generators()
 
 
 class _Finder:
@@ -80,8 +89,10 @@ class _Finder:
     def find_spec(
         name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name in _settings else None
+        spec = None if name in sys.stdlib_module_names else PathFinder.find_spec(name, path)
         if spec is None or type(spec.loader) is not SourceFileLoader:
+            return None
+        if name not in _settings and not is_user_file(name, spec.loader.path):
             return None
         spec.loader = _Loader(name, spec.loader.path)
         return spec

@@ -11,6 +11,7 @@ from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.node import Node
+from feedline.core._internal.plan.rules import check_rules
 from feedline.core._internal.plan.traits import Fact, Traits
 from feedline.core._internal.stages.own_rows import own_rows
 from feedline.core._internal.stages.regrouping import RegroupingStage
@@ -22,6 +23,7 @@ class Unbatch(RegroupingStage):
     name = "unbatch"
 
     def __init__(self, parent: Node):
+        check_rules(self.name, parent.traits)
         super().__init__(own_rows(parent, self.name))
 
     def derive_traits(self) -> Traits:

@@ -14,7 +14,7 @@ from feedline.core._internal.plan.node import Node, Stage
 from feedline.core._internal.plan.reader import ApplyingReader, Reader, ResumePoint
 from feedline.core._internal.plan.traits import Fact
 from feedline.core._internal.stages.order.reorder import Reorder
-from feedline.core._internal.stages.verdicts import VERDICT, take_verdicts
+from feedline.core._internal.stages.verdicts import VERDICT, require_same_verdicts, take_verdicts
 from feedline.core._internal.transient import HasTransients
 from feedline.core.errors import PipelineError
 from feedline.samplers import Order
@@ -79,6 +79,7 @@ class _List(HasTransients):
     def rows(self) -> Indices:
         with self._lock:
             if self._rows is None:
+                require_same_verdicts(self._judge)
                 with own_pass(is_frozen=True, skips_unused=True) as context:
                     reader = context.open(self._judge, frozenset([VERDICT]))
                     driver = Driver(context, reader, self._kept)

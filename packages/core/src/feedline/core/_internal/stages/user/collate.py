@@ -45,11 +45,8 @@ class Collate(UserStage):
         return RowCalls(_OnRows(function), repr(self))
 
     def derive_traits(self) -> Traits:
-        return (
-            super()
-            .derive_traits()
-            .after(Fact.USER_RESULTS, names=None, form=Form("value"), is_typed=False, leading=())
-        )
+        traits, facts = super().derive_traits(), Fact.USER_RESULTS | Fact.COLLATED
+        return traits.after(facts, names=None, form=Form("value"), is_typed=False, leading=())
 
     def derive_schema(self) -> Schema:
         return learnt_schema(self)

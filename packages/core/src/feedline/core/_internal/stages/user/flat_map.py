@@ -16,6 +16,7 @@ from feedline.core._internal.plan.source import Skipped
 from feedline.core._internal.plan.traits import Traits
 from feedline.core._internal.stages.own_rows import own_rows
 from feedline.core._internal.stages.regrouping import RegroupingStage
+from feedline.core._internal.stages.repeatable import require_repeatable
 from feedline.core._internal.stages.user.map import Map, Outputs
 from feedline.core._internal.stages.user.results import learnt_schema
 from feedline.core._internal.stages.user.user_stage import Call
@@ -91,12 +92,18 @@ class Flatten(RegroupingStage):
 
     def __init__(self, parent: _Expand):
         self.only_skips, self.skipped = parent.skips, Skipped()
+        self._is_known_to_repeat = False
         super().__init__(parent)
 
     def derive_schema(self) -> Schema:
         return learnt_schema(self)
 
     def regrouper(self, context: Pass) -> Expander:
+        if context.ranks > 1 and not self._is_known_to_repeat:
+            require_repeatable(
+                self.parent, None, lambda chunk: _spread(Skipped(), chunk)[1], context.ranks
+            )
+            self._is_known_to_repeat = True
         is_counted = not (context.is_peek or context.skips_unused)
         if is_counted and not any(context.repetitions):
             self.skipped.clear()

@@ -55,7 +55,7 @@ class Map(UserStage):
             if traits.names is not None:
                 results = dict.fromkeys(self._outputs.names or self.inputs)
                 names = tuple(self._placed(dict.fromkeys(traits.names), self.inputs, results))
-        return traits.after(
+        return traits.without(Fact.COLLATED).after(
             Fact.USER_RESULTS,
             names=names,
             form=form,

@@ -1,10 +1,13 @@
 """The public contract of a stage that changes rows."""
 
 import dataclasses
+import datetime
 import os
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from enum import Enum
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -61,13 +64,21 @@ def fields_of(value: Any) -> dict[str, Any]:
     return dict(getattr(value, "__dict__", {}))
 
 
+_PRINTED_IN_FULL = (
+    *(Enum, np.dtype, os.PathLike, Number, range, slice),
+    *(datetime.date, datetime.time, datetime.timedelta, datetime.tzinfo),
+)
+
+
 def described(value: Any, depth: int = _DEEPEST) -> Any:
     """Return JSON for the fields of a transform, which is the same in every process."""
     if value is None or type(value) in (bool, int, float, str):
         return value
     if isinstance(value, np.ndarray | np.generic | Ragged | SparseRows | bytes):
         return digest_of_rows(value)
-    if isinstance(value, Enum | np.dtype | os.PathLike | complex | range | slice):
+    if isinstance(value, re.Pattern):
+        return [str(value.pattern), value.flags]
+    if isinstance(value, _PRINTED_IN_FULL):
         return str(value)
     if hasattr(value, "__qualname__"):
         return value.__qualname__

@@ -226,3 +226,12 @@ def test_several_columns_into_one():
 def test_a_newcomer_s_mistake_names_its_fix(mistake, fix):
     with pytest.raises((TypeError, ValueError), match=fix):
         mistake(from_arrays({"a": np.arange(3)}))
+
+
+@pytest.mark.parametrize("combine", [lambda a, b: a.concat(b), lambda a, b: a.mix([b])])
+def test_inputs_that_give_more_columns_than_they_are_asked_for(combine):
+    table = from_arrays({"v": [0, 1, 2], "w": [5, 6, 7]})
+    generated = GeneratorDataset(lambda: iter([{"w": 8, "v": 3}]), ["w", "v"])
+    filtered = from_arrays({"v": [4, 9], "w": [1, 0]}).filter(lambda w: w, "w")
+    both = combine(combine(table, generated), filtered)
+    assert sorted(next(iter(both.select("v").batch(9)))["v"].tolist()) == [0, 1, 2, 3, 4]

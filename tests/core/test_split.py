@@ -79,3 +79,10 @@ def test_split_refuses_to_follow_oversampling():
     with pytest.raises(PipelineError, match="repeats rows"):
         table().sample([0, 1, 2, 2]).split(0.5)
     assert list(map(len, table().sample([0, 1, 2, 3]).split(0.5))) == [2, 2]
+
+
+def test_a_split_moves_ahead_of_a_random_map_that_follows_a_filter():
+    kept = from_arrays({"v": range(12)}).filter(lambda v: v % 3, "v")
+    noisy = kept.random_map(lambda v, rng: v + rng.random() / 2, "v")
+    for plain, part in zip(kept.split(0.5), noisy.split(0.5), strict=True):
+        assert part.to_arrays()["v"].astype(int).tolist() == plain.to_arrays()["v"].tolist()

@@ -70,6 +70,8 @@ class Traits:
     """Positions count the rows of all ranks. This says which of them are this rank's."""
     shard: Share | None = None
     """The latest `shard`, also after `batch` has picked this rank's rows."""
+    rank: int = 0
+    """The rank that enters the keys of random maps. Of several inputs, it is the first's."""
     is_even: bool = True
     uneven_after: str | None = None
     """The stage that left the ranks of an even `shard` with unknown numbers of rows."""

@@ -7,7 +7,6 @@ from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.node import Node
 from feedline.core._internal.plan.reader import (
-    ApplyingReader,
     Reader,
     ResumePoint,
     ResumePoints,
@@ -66,8 +65,8 @@ class Concat(SameColumns):
         inputs = self.inputs()
 
         def open_part(number: int, start: int, own_resume: ResumePoint) -> Reader:
-            reader = context.of_input(number, start).open(inputs[number], columns, own_resume)
-            return ApplyingReader(reader, self.in_first_order)
+            within = context.of_input(number, start)
+            return self.open_input(within, inputs[number], columns, own_resume)
 
         if self.traits.is_table and not self.traits.batch_levels:
             return _Tables(open_part, len(inputs), None)

@@ -14,7 +14,7 @@ from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.epochs import EpochCounter
 from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.node import Length, Node
-from feedline.core._internal.plan.reader import ApplyingReader, Reader, ResumePoint, ResumePoints
+from feedline.core._internal.plan.reader import Reader, ResumePoint, ResumePoints
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.plan.traits import ENDLESS, Fact, Traits
 from feedline.core._internal.stages.combine.multi_input import SameColumns
@@ -58,7 +58,7 @@ class Mix(SameColumns):
         count = len(self.parents)
         number, start, taken, own_resumes = resume or (0, 0, [0] * count, [None] * count)
         readers = [
-            ApplyingReader(context.of_input(n).open(parent, columns, own), self.in_first_order)
+            self.open_input(context.of_input(n), parent, columns, own)
             for n, (parent, own) in enumerate(zip(self.parents, own_resumes, strict=True))
         ]
         first = _RoundStart(number, start, np.array(taken, np.int64))

@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 
 from feedline.core._internal.plan.chunk import Chunk
+from feedline.core._internal.plan.context import Pass
+from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.node import Length, Node
+from feedline.core._internal.plan.reader import ApplyingReader, Reader, ResumePoint
 from feedline.core._internal.plan.traits import Traits
 from feedline.core._internal.stages.own_rows import own_rows
 from feedline.core.errors import PipelineError
@@ -88,10 +91,27 @@ class SameColumns(MultiInput):
                     f"{other.schema()[name]!r} in another. Give both the same type."
                 )
 
-    def in_first_order(self, chunk: Chunk) -> Chunk:
-        """Return the chunk with the first input's order of columns and form, where known."""
-        block = {name: chunk.block[name] for name in self.traits.names or () if name in chunk.block}
-        return Chunk(block | chunk.block, chunk.rows, self.traits.form or chunk.form, chunk.error)
+    def open_input(
+        self, context: Pass, node: Node, columns: Columns, resume: ResumePoint
+    ) -> Reader:
+        """Return a reader with the same columns for every input, in the order of the first.
+
+        An input may give more columns than it is asked for, and each may give other ones.
+        """
+        names = self.traits.names
+        if columns is not None and names and columns.isdisjoint(names):
+            columns = frozenset(names[:1])  # Rows are counted by one of their columns.
+        elif names is None and self.traits.batch_levels:
+            columns = None
+
+        def like_the_first(chunk: Chunk) -> Chunk:
+            block = {name: chunk.block[name] for name in names or () if name in chunk.block}
+            block |= chunk.block
+            if columns is not None:
+                block = {name: column for name, column in block.items() if name in columns}
+            return Chunk(block, chunk.rows, self.traits.form or chunk.form, chunk.error)
+
+        return ApplyingReader(context.open(node, columns, resume), like_the_first)
 
     def derive_schema(self) -> Schema:
         if self.traits.is_typed or self.traits.batch_levels:

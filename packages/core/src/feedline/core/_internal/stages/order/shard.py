@@ -24,7 +24,9 @@ class Shard(Stage):
             outer.num_shards * inner.num_shards, outer.shard_id + outer.num_shards * inner.shard_id
         )
         facts = Fact.NONE if both == WHOLE else Fact.SEVERAL_RANKS
-        return self.parent.traits.after(facts, share=both, shard=both, is_even=self._is_even)
+        return self.parent.traits.after(
+            facts, share=both, shard=both, rank=both.shard_id, is_even=self._is_even
+        )
 
     def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
         ranks = self.traits.share.num_shards

@@ -36,7 +36,8 @@ Criterion = tuple[str, str]
 
 
 def split(node: Node, fractions: Sequence[float], seed: int, by: Criterion | None) -> list[Node]:
-    check_rules("split", node.traits)
+    later, base = split_off_user_code(node)
+    check_rules("split", base.traits)
     require_no_oversampling(node)
     are_shares = all(isinstance(share, Real) and 0 <= share <= 1 for share in fractions)
     if not are_shares or not math.isclose(sum(fractions), 1, abs_tol=1e-6):
@@ -46,7 +47,6 @@ def split(node: Node, fractions: Sequence[float], seed: int, by: Criterion | Non
     if by is not None:
         node.traits.require([by[1]], "split")
         check_rules(f"split({by[0]}=)", node.traits)
-    later, base = split_off_user_code(node)
     table = as_table(base, "split")
     layout = _Layout(rebuilt(later, table), [float(f) for f in fractions], checked_seed(seed), by)
     return [rebuilt(later, SplitPart(table, layout, number)) for number in range(len(fractions))]

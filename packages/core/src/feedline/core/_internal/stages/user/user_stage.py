@@ -130,7 +130,7 @@ class UserStage(RowStage):
             return None
         # Two random stages with one seed must not draw alike, nor the batches of two ranks.
         traits = self.parent.traits
-        rank = traits.shard.shard_id if traits.shard and traits.share.num_shards == 1 else 0
+        rank = traits.rank if traits.share.num_shards == 1 else 0
         return derive_key(context.key("map", self.seed), traits.seeded_maps, rank)
 
     def user_code(self) -> object:

@@ -142,7 +142,8 @@ def signature(found):
 def section(match):
     title, body = match[1], dedent(match[2]).strip("\n")
     if title == "Example":
-        return f"```pycon\n{body}\n```\n\n"
+        # Ruff would reformat a block that is marked `pycon`.
+        return f"```python-console\n{body}\n```\n\n"
     if title in ("Returns", "Yields"):
         return f"**{title}:** {' '.join(body.split())}\n\n"
     items = [item.split(": ", 1) for item in re.sub(r"\n +", " ", body).splitlines()]

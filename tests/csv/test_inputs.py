@@ -163,7 +163,8 @@ def server():
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.csv.gz", "chunked.csv"])
-def test_http(server, read, name):
+def test_http(server, read, name, monkeypatch):
+    monkeypatch.setenv("FEEDLINE_RETRIES", "1")
     assert read([f"{server}/{name}?token=secret"])["a"] == VALUES
     with pytest.raises(ValueError, match=f"drop/{name} is cut off") as caught:
         read([f"{server}/drop/{name}?token=secret"], types=str)

@@ -1,14 +1,17 @@
 """Reading from moto's S3 server, directly and through a relay that drops its connections."""
 
 import gzip
+import os
 import select
 import socket
 import socketserver
 import threading
+import traceback
 
 import pytest
 
 from feedline.core import FileChangedError
+from feedline.core.files import find_files
 from feedline.csv import read_csv
 
 s3fs = pytest.importorskip("s3fs")
@@ -57,9 +60,43 @@ def test_a_missing_or_replaced_object(port):
         list(ds)
 
 
-@pytest.mark.parametrize("drops", [1, 1000])
+@pytest.mark.parametrize("password", ["open" + "sesame", "open/" + "sesame"])
+def test_credentials_in_a_url_are_not_shown(port, password):
+    with pytest.raises(OSError) as caught:
+        read_csv(f"s3://key:{password}@bucket/t/a.csv", storage_options=options(port))
+    assert password not in "".join(traceback.format_exception(caught.value))
+
+
+def test_an_object_that_is_replaced_during_a_pass(port):
+    files = s3fs.S3FileSystem(**options(port))
+    files.pipe("bucket/long.csv", TEXT)
+    small_blocks = options(port) | {"default_block_size": 100_000}
+    (source,) = find_files("s3://bucket/long.csv", [".csv"], None, small_blocks)
+    pieces = source.pieces(50_000)
+    received = next(pieces)
+    files.pipe("bucket/long.csv", TEXT.replace(b"1", b"2"))
+    with pytest.raises(FileChangedError):
+        for piece in pieces:
+            received += piece
+    assert TEXT.startswith(received)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_process_reads_and_so_does_its_parent(port):
+    ds = read_csv("s3://bucket/t/a.csv", storage_options=options(port))
+    if not (child := os.fork()):
+        try:
+            os._exit(ds.to_arrays()["v"].tolist() != VALUES)
+        finally:
+            os._exit(2)
+    assert os.waitpid(child, 0)[1] == 0
+    assert ds.to_arrays()["v"].tolist() == VALUES
+
+
+@pytest.mark.parametrize("drops", [1, 2, 1000])
 def test_a_dropped_connection_is_retried_or_named(port, drops, monkeypatch):
-    monkeypatch.setattr(s3fs.S3FileSystem, "retries", 2)
+    monkeypatch.setattr(s3fs.S3FileSystem, "retries", 1)
+    monkeypatch.setenv("FEEDLINE_RETRIES", "2")
     dropped = []
 
     class Relay(socketserver.BaseRequestHandler):
@@ -85,8 +122,8 @@ def test_a_dropped_connection_is_retried_or_named(port, drops, monkeypatch):
             )
 
         try:
-            if drops == 1:
-                assert read() == VALUES and dropped
+            if drops < 1000:
+                assert read() == VALUES and len(dropped) == drops
             else:
                 with pytest.raises(ValueError, match=r"t/a\.csv is cut off"):
                     read()

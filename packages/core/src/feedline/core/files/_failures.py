@@ -70,9 +70,9 @@ def _raise_alone(error: RemoteError, reason: str) -> NoReturn:
         error.__context__ = None  # `from None` only hides it, and loggers follow it all the same.
 
 
-def describe(error: BaseException) -> str:
+def describe(error: BaseException, url: str = "") -> str:
     """Return the class and the message of another library's error, without secrets."""
-    return f"{type(error).__name__}: {scrubbed(str(error))}".removesuffix(": ")
+    return f"{type(error).__name__}: {scrubbed(str(error), url)}".removesuffix(": ")
 
 
 @contextmanager
@@ -83,8 +83,7 @@ def without_secrets(url: str) -> Iterator[None]:
     except (FeedlineError, ImportError, MemoryError):
         raise
     except Exception as error:  # Each protocol has its own classes.
-        name = redacted(url)
-        reason = describe(error).replace(url, name)
+        name, reason = redacted(url), describe(error, url)
         if isinstance(error, FileNotFoundError):
             fail(name, reason, RemoteMissingError)
         if isinstance(error, PermissionError):

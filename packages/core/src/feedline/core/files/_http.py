@@ -16,7 +16,7 @@ from feedline.core.files._local import UnnamedFile
 
 _PAGE_START = re.compile(
     rb"(?is)(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*|<!--.*?-->\s*)*+"
-    rb"<(?:(!doctype\s+html)|(?:html|head|body|meta|title|script|style|div|pre|table|h1|p|a)[\s>])"
+    rb"<(?:(!doctype\s+html|html[\s>])|(?:head|body|meta|title|script|style|div|pre|table|h1|p|a)[\s>])"
 )
 
 
@@ -122,7 +122,7 @@ def download(
 def _refuse_page(name: str, start: bytes, content_type: str) -> None:
     """Scripts often label a table as HTML, and a cell may hold a tag, so neither alone decides."""
     found = _PAGE_START.match(start)
-    if found and (found[1] or "html" in content_type or content_type == "application/octet-stream"):
+    if found and (found[1] or "html" in content_type or not content_type):
         fail(
             name,
             "it is a web page, such as a login form, a preview or a folder's index. Give the "

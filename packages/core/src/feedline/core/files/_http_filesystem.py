@@ -33,14 +33,6 @@ def register_http_filesystem() -> None:
         def unstrip_protocol(self, name: str) -> str:
             return self.http_file.name
 
-        def exists(self, path: str, **options: Any) -> bool:
-            return True  # Reading it raises an error that says more.
-
-        isfile = exists
-
-        def isdir(self, path: str) -> bool:
-            return False
-
         def info(self, path: str, **options: Any) -> dict[str, Any]:
             size, identity = self.http_file.version.stated_size, self.http_file.identity()
             return {"name": path, "type": "file", "size": size, "ETag": identity}
@@ -51,7 +43,7 @@ def register_http_filesystem() -> None:
         def _open(self, path: str, mode: str = "rb", **options: Any) -> Any:
             self.http_file.probe(seekable=True)
             with self.http_file.open() as stream:
-                size = stream.seek(0, os.SEEK_END)
-            return RangeFile(self, path, mode, size=size, **options)
+                options["size"] = stream.seek(0, os.SEEK_END)
+            return RangeFile(self, path, mode, **options)
 
     fsspec.register_implementation(PROTOCOL, HttpFileSystem, clobber=True)

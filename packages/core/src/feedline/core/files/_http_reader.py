@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Mapping
+from contextlib import ExitStack
 from typing import Any
 
 from feedline.core.files._failures import (
@@ -36,20 +37,23 @@ class Address:
         self.name = redacted(url)
         self.version: Version | None = None
 
-    def request(self, offset: int) -> Reply:
-        """Return a reply that holds this version from `offset` on, or else from its start."""
+    def request(self, offset: int) -> Reply | None:
+        """Return a reply that holds this version from `offset` on, or else from its start.
+
+        Return `None` for a part that turns out to have no validator, and so has to be asked for
+        in another way.
+        """
         reply = Reply(self._url, self._options, offset)
-        try:
+        with ExitStack() as unless_kept:
+            unless_kept.callback(reply.close)
             version = self.version = self.version or Version(self.name, reply)
             version.check_headers(reply)
-            if not version.doubts(reply):
-                return reply
-        except BaseException:
-            reply.close()
-            raise
-        reply.close()
-        version.settle(reply, lambda: Reply(self._url, self._options))
-        raise TransientError("the server makes its reply on request")
+            if version.doubts(reply):
+                version.settle(reply, lambda: Reply(self._url, self._options))
+                if reply.start:
+                    return None
+            unless_kept.pop_all()
+        return reply
 
 
 class HttpReader(io.RawIOBase):
@@ -59,6 +63,7 @@ class HttpReader(io.RawIOBase):
         self._address, self._position = address, 0
         self._reply: Reply | None = None
         self._index, self._block = -1, b""
+        self._is_confirming_end = False
         self._start, self._buffer, self._before = 0, bytearray(), b""
         """The block that is arriving: where it begins, what has come, and the bytes before it."""
 
@@ -112,11 +117,14 @@ class HttpReader(io.RawIOBase):
                 self._fill()
             except TransientError as error:
                 self._hang_up()
+                version = self._address.version
                 # An address that has never answered is more likely wrong than down.
-                never_answered = isinstance(error, UnreachableError) and not self._address.version
+                never_answered = isinstance(error, UnreachableError) and version is None
                 if never_answered and backoff.failures == _FIRST_CONTACT_RETRIES:
                     fail(self._address.name, str(error), RemoteMissingError)
-                backoff.wait(error, self._start + len(self._buffer))
+                # Without a size, a longer reply may be a file that keeps growing: no progress.
+                has_size = version is not None and version.size is not None
+                backoff.wait(error, self._start + len(self._buffer) if has_size else 0)
                 continue
             block, at = bytes(self._buffer), self._start
             if block:
@@ -142,19 +150,25 @@ class HttpReader(io.RawIOBase):
             elif version.is_end(position, self._reply.marks_its_end or self._address.has_checksum):
                 self._hang_up()
                 return
+            elif version.size is None and not self._is_confirming_end:
+                self._is_confirming_end = True
+                self._hang_up()
             else:
                 raise CutOffError(f"the reply ended after {position:,} bytes")
 
     def _connect(self, position: int) -> None:
         """Ask for the bytes from `position` on. The reply may begin with the first one instead."""
         version, overlap = self._address.version, b""
-        if version and not version.validator and not self._address.has_checksum:
-            # Only the bytes can show that this is still the same file.
-            if version.stated_size is None:
+        if version:
+            # Without a validator, only the bytes can show that this is still the same file.
+            must_compare = not version.validator and not self._address.has_checksum
+            if must_compare and version.stated_size is None:
                 position = 0
-            else:
+            elif must_compare or version.size is None:  # Nor may a range begin at the very end.
                 overlap = (self._before + self._buffer)[-_OVERLAP_BYTES:]
         self._reply = self._address.request(position - len(overlap))
+        if self._reply is None:
+            return
         if self._reply.start == 0:
             self._go_to(0)
             return

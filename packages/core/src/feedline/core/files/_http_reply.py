@@ -41,13 +41,12 @@ class Reply:
 
     def __init__(self, url: str, options: Mapping[str, Any], offset: int = 0):
         import fsspec
-        from fsspec.asyn import get_loop
 
-        self._name, self._pid, self._loop = redacted(url), os.getpid(), get_loop()
+        settings = fsspec.filesystem("http", **options)
+        self._name, self._pid, self._loop = redacted(url), os.getpid(), settings.loop
         self._session: Any = None
         self._response: Any = None
         self._body = b""
-        settings = fsspec.filesystem("http", **options)
         _open_replies.add(self)
         try:
             self._run(self._request, url, settings, offset)
@@ -95,7 +94,7 @@ class Reply:
         if status not in (200, 203, 206) and not (status == 416 and offset):
             fail(self._name, reason)
 
-        self.content_type: str = self._response.content_type
+        self.content_type: str = headers.get("Content-Type", "").lower()
         self.encoding: str = headers.get("Content-Encoding", "").lower().replace("identity", "")
         self.etag: str | None = headers.get("ETag")
         self.modified: str | None = headers.get("Last-Modified")
@@ -159,7 +158,9 @@ class Reply:
             raise UnreachableError(describe(error))
         if isinstance(error, aiohttp.ClientConnectionError | ConnectionError):
             raise TransientError(f"the connection broke ({kind})")
-        # The text of aiohttp's other errors, and of a malformed address, quotes the address.
+        # The text of the other errors may quote the address in any form.
+        if isinstance(error, ValueError):
+            fail(self._name, f"the address, a redirect or an option is malformed ({kind})")
         fail(self._name, describe(error) if isinstance(error, TypeError) else kind)
 
     def close(self) -> None:

@@ -40,6 +40,8 @@ class Version:
         other_size = None not in (reply.size, self.size) and reply.size != self.size
         if reply.is_past_end or other_size or reply.encoding != self.encoding:
             raise changed(self._name)
+        if self.size is None:
+            self.size = reply.size
 
     def doubts(self, reply: Reply) -> bool:
         """Return whether the reply has another validator, which `settle` has to explain."""

@@ -11,9 +11,8 @@ from typing import IO, Any
 from feedline.core.files._compression import decompressed, detect_compression
 from feedline.core.files._failures import ReadError, describe
 from feedline.core.files._http import HttpFile
-from feedline.core.files._local import FileIdentity, MappedFile, UnnamedFile, changed, stamp_of
+from feedline.core.files._local import FileIdentity, MappedFile, UnnamedFile
 from feedline.core.files._stored import StoredFile
-from feedline.core.files._urls import redacted as redacted
 from feedline.core.files._urls import split_http
 from feedline.schema import DataError, FeedlineError
 
@@ -48,7 +47,7 @@ class Input:
     def _open_raw(self) -> AbstractContextManager[IO[bytes]]:
         raise NotImplementedError
 
-    def _check(self, raw: IO[bytes]) -> None:
+    def _check(self) -> None:
         """Raise if the bytes read so far cannot be trusted."""
 
     def mapped(self) -> MappedFile | None:
@@ -101,9 +100,9 @@ class Input:
             if encoding:
                 stream = io.TextIOWrapper(stream, encoding, newline="")
             while piece := stream.read(size):
-                self._check(raw)
+                self._check()
                 yield piece.encode() if encoding else piece
-            self._check(raw)
+            self._check()
 
     @contextmanager
     def _naming_failures(self, encoding: str | None = None) -> Iterator[None]:
@@ -127,9 +126,9 @@ class LocalInput(Input):
     def _open_raw(self) -> IO[bytes]:
         return self._file.open()
 
-    def _check(self, raw: IO[bytes]) -> None:
-        if self._file.path and stamp_of(os.fstat(raw.fileno())) != self._file.stamp:
-            raise changed(self.name)
+    def _check(self) -> None:
+        if self._file.path:
+            self._file.check()
 
     def mapped(self) -> MappedFile | None:
         return self._file if self.compression == "none" else None

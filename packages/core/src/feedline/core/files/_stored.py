@@ -4,8 +4,8 @@ import io
 import os
 import threading
 import weakref
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import IO, Any, TypeVar
 
 from feedline.core.files._failures import (
@@ -69,9 +69,10 @@ class StoredFile:
     """
 
     def __init__(self, filesystem: Any, path: str):
-        self.name, self._path = redacted(filesystem.unstrip_protocol(path)), path
+        url = filesystem.unstrip_protocol(path)
+        self.name, self._path = redacted(url), path
         self._filesystem = _shared.setdefault(id(filesystem), _PerProcess(filesystem))
-        with without_secrets(self.name):
+        with without_secrets(url):
             self.size, self._validator = self._look()
 
     def _look(self) -> tuple[int | None, str | None]:
@@ -90,8 +91,13 @@ class StoredFile:
         if self._look() != (self.size, self._validator):
             raise changed(self.name)
 
-    def open(self) -> IO[bytes]:
-        return io.BufferedReader(_Reader(self))
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """Give a file that outlasts failures, and raise on leaving if it has been replaced."""
+        with io.BufferedReader(_Reader(self)) as file:
+            yield file
+        # Some file systems read on in whatever has replaced the file.
+        _retrying(self.name, self.check)
 
     def open_once(self) -> IO[bytes]:
         """Return the file system's own file, which ends with its first error."""
@@ -130,7 +136,7 @@ class _Reader(io.RawIOBase):
         return position
 
     def readinto(self, buffer: Any) -> int:
-        data = self._retrying(lambda: self._read(len(buffer)))
+        data = _retrying(self._file.name, lambda: self._read(len(buffer)), self._drop)
         buffer[: len(data)] = data
         self._position += len(data)
         return len(data)
@@ -143,25 +149,9 @@ class _Reader(io.RawIOBase):
         elif self._raw.tell() != self._position:
             self._raw.seek(self._position)
         data, size = self._raw.read(count), self._file.size
-        end = self._position + len(data)
-        if size is not None and not data and end < size:
-            raise CutOffError(f"{end:,} of {size:,} bytes arrived")
-        if not data or (size is not None and end >= size):
-            self._file.check()  # Other file systems read on in whatever replaced the file.
+        if size is not None and not data and self._position < size:
+            raise CutOffError(f"{self._position:,} of {size:,} bytes arrived")
         return data
-
-    def _retrying(self, action: Callable[[], T]) -> T:
-        backoff = Backoff(self._file.name)
-        with without_secrets(self._file.name):
-            while True:
-                try:
-                    return action()
-                except Exception as error:
-                    self._drop()
-                    if isinstance(error, _LASTING) or _is_damage(error):
-                        raise
-                    is_ours = isinstance(error, TransientError)
-                    backoff.wait(error if is_ours else CutOffError(describe(error)))
 
     def _drop(self) -> None:
         raw, self._raw = self._raw, None
@@ -172,6 +162,22 @@ class _Reader(io.RawIOBase):
     def close(self) -> None:
         self._drop()
         super().close()
+
+
+def _retrying(name: str, action: Callable[[], T], reset: Callable[[], None] = lambda: None) -> T:
+    """Call `action` until it succeeds or the retries run out, and `reset` after each failure."""
+    backoff = Backoff(name)
+    with without_secrets(name):
+        while True:
+            try:
+                return action()
+            except Exception as error:
+                reset()
+                if isinstance(error, _LASTING) or _is_damage(error):
+                    raise
+                backoff.wait(
+                    error if isinstance(error, TransientError) else CutOffError(describe(error))
+                )
 
 
 def _is_damage(error: Exception) -> bool:

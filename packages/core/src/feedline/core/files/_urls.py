@@ -38,8 +38,13 @@ def _without_credentials(url: str) -> str:
     return _CREDENTIALS.sub(r"\1", url)
 
 
-def scrubbed(message: str) -> str:
-    """Return another library's message without the credentials and queries of the URLs in it."""
+def scrubbed(message: str, url: str = "") -> str:
+    """Return another library's message without the credentials and queries of the URLs in it.
+
+    The password of `url` is also taken out where it stands alone, as in "Invalid bucket 'a:b@c'".
+    """
+    for password in re.findall(r"://[^/:@]*:([^@]+)@", url):
+        message = message.replace(password, "...")
     return re.sub(r"\?[\w%.-]+=\S*", "", re.sub(r"://[^/\s]*@", "://", message))
 
 

@@ -276,3 +276,59 @@ def test_a_state_is_refused_once_gaps_are_read_otherwise(tmp_path, name, changed
     assert len(list(read(tmp_path / name, defaults={"a": 0}).iterator(state=state))) == 2
     with pytest.raises(StateError):
         read(tmp_path / name, **changed).iterator(state=state)
+
+
+def write_int96(path, **columns):
+    pq.write_table(
+        pa.table(columns), path, 1, use_deprecated_int96_timestamps=True, store_schema=False
+    )
+
+
+def test_int96_times_keep_nanoseconds_unless_they_reach_too_far(tmp_path):
+    near, far = (
+        np.array(["2024-01-01", "NaT"], "M8[us]"),
+        np.array(["9999-12-31", "0001"], "M8[us]"),
+    )
+    fine = np.array([1, 2], "M8[ns]")
+    write_int96(tmp_path / "0.parquet", end=near, fine=fine, nested=[[near[0].item()], []])
+    write_int96(tmp_path / "1.parquet", end=far, fine=fine, nested=[far.tolist(), []])
+    got = read(tmp_path).to_arrays()
+    np.testing.assert_array_equal(got["end"], [*near, *far], strict=True)
+    np.testing.assert_array_equal(got["fine"], [*fine, *fine], strict=True)
+    assert got["nested"].tolist() == [[near[0].item()], [], far.tolist(), []]
+    declared = read(tmp_path, columns=["end"], types=np.dtype("M8[s]")).to_arrays()["end"]
+    np.testing.assert_array_equal(declared, [*near, *far])
+    with pytest.raises(DataError, match=r"1\.parquet"):
+        read(tmp_path, columns=["end"], types=np.dtype("M8[ns]")).to_arrays()
+
+
+def test_a_named_range_index_is_a_column(tmp_path, suffix):
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"v": range(250)}, pandas.RangeIndex(500, 0, -2, name="id"))
+    table = pa.Table.from_pandas(frame)
+    assert table.column_names == ["v"]
+    dataset = read(write(table, tmp_path / f"a.{suffix}"))
+    got = dataset.shuffle(seed=1).to_arrays()
+    assert len(got["v"]) == 250 and (got["id"] == 500 - 2 * got["v"]).all()
+    # A part of the table keeps the metadata, which is then wrong.
+    assert list(read(write(table.slice(5), tmp_path / f"b.{suffix}")).schema) == ["v"]
+    unnamed = pa.Table.from_pandas(frame.reset_index(drop=True))
+    assert list(read(write(unnamed, tmp_path / f"c.{suffix}")).schema) == ["v"]
+
+
+@pytest.mark.parametrize("order", [(0, 2, 1), (1, 2, 0), (2, 0, 1)])
+def test_a_permuted_tensor_has_its_meant_shape(tmp_path, suffix, order):
+    stored = np.arange(5 * 24).reshape(5, 2, 3, 4)
+    kind = pa.fixed_shape_tensor(pa.int64(), [2, 3, 4], permutation=order)
+    flat = pa.FixedSizeListArray.from_arrays(stored.ravel(), 24)
+    table = pa.table({"t": pa.ExtensionArray.from_storage(kind, flat)})
+    got = read(write(table, tmp_path / f"a.{suffix}", 2)).skip(1).to_arrays()["t"]
+    np.testing.assert_array_equal(got, [row.transpose(order) for row in stored[1:]], strict=True)
+
+
+def test_an_invalid_column_matters_only_if_it_is_read(tmp_path):
+    noon = pa.array([43_200_000]).view(pa.date64())
+    path = write(pa.table({"day": noon, "v": [1]}), tmp_path / "a.arrow")
+    assert read(path, columns=["v"])[0] == {"v": 1}
+    with pytest.raises(DataError, match=r"a\.arrow"):
+        read(path).to_arrays()

@@ -147,3 +147,34 @@ def test_a_cache_of_images_is_no_more_readable_than_they_are(tmp_path):
     files = read_images(tmp_path / "photos", decoders={"image": SkipDecoding()})
     assert len(list(files.cache(tmp_path / "kept"))) == 3
     assert {path.stat().st_mode & 0o077 for path in tmp_path.glob("kept/**/*.npy")} == {0}
+
+
+def test_bad_images_are_skipped_and_the_rest_stay_a_table(folder):
+    root = folder("train/cat/1.png", "train/cat/2.png", "train/dog/3.png", "test/dog/4.png")
+    (root / "train/cat/1.png").write_bytes(b"")
+    whole = (root / "train/dog/3.png").read_bytes()
+    (root / "train/dog/0.png").write_bytes(whole[: len(whole) // 2])
+    with pytest.warns(UserWarning, match="skipped 2 bad images"):
+        dataset = read_images(root, "train", on_error="skip")
+    assert [(row["file_name"], row["label"]) for row in dataset] == [
+        ("train/cat/2.png", 0),
+        ("train/dog/3.png", 1),
+    ]
+    assert len(dataset) == 2 and dataset.shuffle().skipped.count == 2
+    assert "cat/1.png" in str(dataset.skipped.places[0])
+    assert not read_images(root, "test", on_error="skip").skipped
+    with pytest.raises(DataError, match="no image can be read"):
+        read_images(root, "test", on_error="skip", shape=(999, 1, 3))
+
+
+def test_images_behind_a_url_are_those_on_disk(folder):
+    memory = pytest.importorskip("fsspec").filesystem("memory")
+    root = folder("train/ant/1.png", "train/cat/2.png", "val/cat/3.png", "val/_temporary/3.png")
+    memory.put(str(root), str(root), recursive=True)
+    (local,), (remote,) = read_images(root / "val"), read_images(f"memory://{root}/val")
+    assert remote["label"] == local["label"] == 1 and (remote["image"] == local["image"]).all()
+
+
+def test_partition_folders_of_images_are_columns(folder):
+    got = read_images(folder("cat/year=2023/1.png", "dog/year=2024/1.png"))
+    assert [(row["label"], row["year"]) for row in got] == [(0, 2023), (1, 2024)]

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from feedline.core.files import Input
 from feedline.schema import DataError, FeedlineError
+from feedline.schema.columns import Indices
 
 
 class File:
@@ -19,6 +20,8 @@ class File:
     schema: Any
     """The Arrow schema that the file declares."""
     names: list[str]
+    folders: Sequence[str] = ()
+    """Those between it and the path that it was found by."""
     partition: Sequence[Sequence[str | None]] = ()
     """The names and values of the columns that its folders give."""
     times_are_text = False
@@ -30,6 +33,14 @@ class File:
 
     def batches(self, names: Sequence[str]) -> Generator[Any, None, None]:
         """Yield all rows, as record batches or tables that have at least these columns."""
+        raise NotImplementedError
+
+    def take(self, rows: Indices, names: tuple[str, ...]) -> Any:
+        """Copy some rows of a file that is read in place."""
+        raise NotImplementedError
+
+    def row_count(self) -> int:
+        """Return the number of rows, in a format that can keep pandas' metadata."""
         raise NotImplementedError
 
     @contextmanager

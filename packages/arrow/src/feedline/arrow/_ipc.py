@@ -1,7 +1,6 @@
 """Arrow IPC (Feather) files: a table where they can be read in place, and else a stream."""
 
 from collections.abc import Generator, Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +12,7 @@ from feedline.arrow._fields import gaps_change_dtype, merged, observed, without_
 from feedline.arrow._file import File
 from feedline.arrow._partitions import data_files, partitioned
 from feedline.arrow._source import FileSource, FileStream
+from feedline.arrow._tensors import row_major, row_major_schema
 from feedline.core import Dataset, Table, from_source
 from feedline.core.extend import HasTransients, available_cpus, reader
 from feedline.core.files import Input, MappedFile, Paths, Seekable
@@ -38,7 +38,7 @@ def read_arrow(
         paths: A path, pattern, folder, URL or open file, or a list of them.
         columns: The names to read, in the order wanted. All by default.
         types: Features or dtypes by column, or one for all, in place of the stored types.
-        defaults: What nulls become, by column.
+        defaults: What nulls become, by column. Such a column may be absent from some files.
         storage_options: Passed to fsspec for URLs.
 
     Returns:
@@ -59,50 +59,62 @@ def read_arrow(
     inputs, folders = data_files(paths, SUFFIXES, storage_options)
     found = [_IpcFile(source) for source in inputs]
     files = partitioned(found, folders)
-    if list(files) == found and all(file.in_place is not None for file in found):
+    if all(not file.partition and file.batch_starts is not None for file in found):
         return from_source(_IpcTable(found, options))
     return from_source(FileStream("read_arrow", files, options))
 
 
 class _IpcFile(File, HasTransients):
     kind = "Arrow IPC"
-    _transients = ("in_place",)
+    _transients = ("_batches",)
 
     def __init__(self, source: Input):
         self.input, self._file = source, Seekable(source)
         self.mapped = [self._file.mapped] if self._file.mapped else []
         with self.reading(), self._file.open() as raw:
-            self.schema = _open(raw).schema
+            self.schema = row_major_schema(_open(raw).schema)
         self.names = self.schema.names
         self._validated: set[tuple[int, tuple[str, ...]]] = set()
+        self._begin()
 
-    @cached_property
+    def _begin(self) -> None:
+        self._batches: list[Any] | None = None
+
     def in_place(self) -> list[Any] | None:
-        """Views of the mapped file, unless it is compressed or Arrow cannot take rows from it."""
-        if not self.mapped:
-            return None
+        """Return views of the mapped file, unless it is compressed or Arrow cannot take rows."""
+        if self._batches is not None or not self.mapped:
+            return self._batches
         batches: list[Any] = []
-        with self.reading(), MappedFile.reading(self.mapped), suppress(pa.ArrowNotImplementedError):
+        with self.reading(), MappedFile.reading(self.mapped):
             whole = pa.py_buffer(self.mapped[0].view())
             for batch in _each_batch(_open(pa.BufferReader(whole))):
                 buffers = (b for column in batch.columns for b in column.buffers() if b)
                 if not all(0 <= b.address - whole.address < whole.size for b in buffers):
                     return None
-                batch.validate(full=not batches)
+                batch.validate()  # Values are checked later, and only in the columns that are read.
                 if batch.num_rows:
                     batches.append(batch)
-            if batches:
-                batches[0].take(_as_arrow(np.zeros(1, np.int64)))
-                return batches
-        return None
+        if not batches or not all(map(_can_take, self.schema.types)):
+            return None
+        if self.mapped[0].is_kept:
+            self._batches = batches
+        return batches
 
     @cached_property
-    def batch_starts(self) -> Indices:
-        return np.cumsum([0, *(batch.num_rows for batch in self.in_place or ())])
+    def batch_starts(self) -> Indices | None:
+        """The first row of each batch and the number of rows, if the file is read in place."""
+        batches = self.in_place()
+        return None if batches is None else np.cumsum([0, *(each.num_rows for each in batches)])
+
+    def row_count(self) -> int:
+        if self.batch_starts is not None:
+            return int(self.batch_starts[-1])
+        with self.reading(), self._file.open() as raw:
+            return sum(batch.num_rows for batch in _each_batch(_open(raw, [0])))
 
     def take(self, rows: Indices, names: tuple[str, ...]) -> Any:
-        """Copy some rows of a file that is read in place."""
-        batches, starts = self.in_place or [], self.batch_starts
+        batches, starts = self.in_place(), self.batch_starts
+        assert batches is not None and starts is not None
         order, bounds = group_rows(np.searchsorted(starts, rows, "right") - 1, len(batches))
         taken, grouped = [], rows[order]
         for number in np.flatnonzero(np.diff(bounds)).tolist():
@@ -111,7 +123,7 @@ class _IpcFile(File, HasTransients):
                 batch.validate(full=True)
                 self._validated.add((number, names))
             own = grouped[bounds[number] : bounds[number + 1]]
-            taken.append(batch.take(_as_arrow(own - starts[number])))
+            taken.append(row_major(batch.take(_as_arrow(own - starts[number]))))
         table = pa.Table.from_batches(taken)
         if (grouped == rows).all():
             return table
@@ -123,9 +135,9 @@ class _IpcFile(File, HasTransients):
         fields = {name: without_gaps(self.schema.field(name)) for name in names}
         unsettled = [name for name, field in fields.items() if gaps_change_dtype(field.type)]
         with MappedFile.reading(self.mapped):
-            for batch in (self.in_place or self.batches(unsettled)) if unsettled else ():
-                for name in unsettled:
-                    (column := batch.column(name)).validate(full=True)
+            for batch in (self.in_place() or self.batches(unsettled)) if unsettled else ():
+                (own := batch.select(unsettled)).validate(full=True)
+                for name, column in zip(unsettled, row_major(own).columns, strict=True):
                     fields[name] = merged(fields[name], observed(fields[name], column))
         return list(fields.values())
 
@@ -139,7 +151,7 @@ class _IpcFile(File, HasTransients):
                     self._file.check()
                     batch.validate(full=True)
                     for start in range(0, batch.num_rows, _MOST_ROWS):
-                        yield batch.slice(start, _MOST_ROWS)
+                        yield row_major(batch.slice(start, _MOST_ROWS))
         finally:
             self._file.check()
 
@@ -158,6 +170,14 @@ def _each_batch(file: Any) -> Iterable[Any]:
         yield from file
 
 
+def _can_take(kind: Any) -> bool:
+    try:
+        pa.nulls(1, kind).take(_as_arrow(np.zeros(1, np.int64)))
+    except pa.ArrowNotImplementedError:
+        return False
+    return True
+
+
 def _as_arrow(indices: Indices) -> Any:
     buffer = pa.py_buffer(np.ascontiguousarray(indices, np.int64))
     return pa.Array.from_buffers(pa.int64(), len(indices), [None, buffer])
@@ -167,7 +187,7 @@ class _IpcTable(FileSource, Table):
     def __init__(self, files: list[_IpcFile], options: ColumnOptions):
         super().__init__("read_arrow", files, options)
         self._files = files
-        self._starts = np.cumsum([0, *(file.batch_starts[-1] for file in files)])
+        self._starts = np.cumsum([0, *(file.row_count() for file in files)])
         self.threads = available_cpus()
 
     def __len__(self) -> int:
@@ -183,8 +203,8 @@ class _IpcTable(FileSource, Table):
 
         # A part is a file, so that its rows are converted once however many batches it has.
         def read(number: int, rows: Indices) -> Block:
-            file = self._files[number]
-            with MappedFile.reading(file.mapped), file.reading():
+            file = self._columns.files[number]
+            with MappedFile.reading(self._files[number].mapped), file.reading():
                 return self._columns.block(FileBatch(file.take(rows, stored), file, rows), columns)
 
         which = np.searchsorted(self._starts, indices, "right") - 1

@@ -11,8 +11,10 @@ from pyarrow.parquet import ParquetFile
 from feedline.arrow._columns import ColumnOptions
 from feedline.arrow._fields import gaps_change_dtype, merged, observed, with_gaps, without_gaps
 from feedline.arrow._file import File
+from feedline.arrow._int96 import exceeds_nanoseconds, require_whole_microseconds
 from feedline.arrow._partitions import data_files, partitioned
 from feedline.arrow._source import FileStream
+from feedline.arrow._tensors import row_major, row_major_schema
 from feedline.core import Dataset, from_source
 from feedline.core.extend import reader
 from feedline.core.files import Input, Paths, Seekable
@@ -37,7 +39,7 @@ def read_parquet(
         paths: A path, pattern, folder, URL or open file, or a list of them.
         columns: The names to read, in the order wanted. All by default.
         types: Features or dtypes by column, or one for all, in place of the stored types.
-        defaults: What nulls become, by column.
+        defaults: What nulls become, by column. Such a column may be absent from some files.
         storage_options: Passed to fsspec for URLs.
 
     Raises:
@@ -53,24 +55,54 @@ def read_parquet(
     """
     options = ColumnOptions(columns, types, defaults)
     inputs, folders = data_files(paths, (".parquet", ".pq"), storage_options)
-    files = [_ParquetFile(source) for source in inputs]
+    far_times = _FarTimes()
+    files = far_times.files = [_ParquetFile(source, far_times) for source in inputs]
     return from_source(FileStream("read_parquet", partitioned(files, folders), options))
+
+
+class _FarTimes:
+    """Which INT96 columns need microseconds, in any of the files that are read together."""
+
+    def __init__(self) -> None:
+        self.files: list[_ParquetFile] = []
+        self._found: dict[str, bool] = {}
+
+    def __contains__(self, name: str) -> bool:
+        if name not in self._found:
+            self._found[name] = any(file.has_far_times(name) for file in self.files)
+        return self._found[name]
 
 
 class _ParquetFile(File):
     kind = "Parquet"
 
-    def __init__(self, source: Input):
+    def __init__(self, source: Input, far_times: _FarTimes):
         self.input, self._file, self._metadata = source, Seekable(source), None
         with self.reading(), self._opened() as file:
-            self._metadata, self.schema = file.metadata, file.schema_arrow
+            self._metadata, self.schema = file.metadata, row_major_schema(file.schema_arrow)
         self.names = self.schema.names
         ends = list(accumulate(map(_leaf_count, self.schema.types)))
         self._leaves = dict(zip(self.names, map(range, [0, *ends], ends), strict=True))
         """Where the Parquet columns of each Arrow column are."""
+        stored = [column.physical_type for column in self._metadata.schema]
+        self._int96 = {
+            name for name, own in self._leaves.items() if "INT96" in stored[own.start : own.stop]
+        }
+        self._far_times = far_times
+
+    def row_count(self) -> int:
+        assert self._metadata is not None
+        return int(self._metadata.num_rows)
+
+    def has_far_times(self, name: str) -> bool:
+        if name not in self._int96:
+            return False
+        with self.reading(), self._opened("us") as file:
+            batches = file.iter_batches(columns=[name])
+            return any(exceeds_nanoseconds(batch.column(name)) for batch in batches)
 
     @contextmanager
-    def _opened(self) -> Iterator[Any]:
+    def _opened(self, int96_unit: str = "ns") -> Iterator[Any]:
         path, is_remote = self._file.path, self._file.mapped is None
         with ExitStack() as stack:
             stack.callback(self._file.check)  # A change is the cause of any error on the way.
@@ -81,6 +113,7 @@ class _ParquetFile(File):
                 buffer_size=0 if is_remote else _BUFFER_BYTES,
                 pre_buffer=is_remote,
                 page_checksum_verification=True,
+                coerce_int96_timestamp_unit=int96_unit,
             )
 
     def _groups(self) -> list[Any]:
@@ -88,6 +121,11 @@ class _ParquetFile(File):
         return list(map(self._metadata.row_group, range(self._metadata.num_row_groups)))
 
     def fields(self, names: Sequence[str]) -> list[Any]:
+        for name in self._int96.intersection(names):
+            if name in self._far_times:
+                with self._opened("us") as file:
+                    field = file.schema_arrow.field(name)
+                self.schema = self.schema.set(self.names.index(name), field)
         groups = self._groups()
         return [self._field(self.schema.field(name), groups) for name in names]
 
@@ -119,12 +157,31 @@ class _ParquetFile(File):
         chunks = [largest.column(leaf) for name in names for leaf in self._leaves[name]]
         size = sum(max(chunk.total_uncompressed_size, 4 * chunk.num_values) for chunk in chunks)
         rows = min(max(_BATCH_BYTES * largest.num_rows // max(size, 1), 1), _MOST_ROWS)
+        int96 = [name for name in names if name in self._int96]
         with self._opened() as file:
             # One row group at a time: a reader holds on to all that it has fetched.
             for number in numbers:
-                for batch in file.iter_batches(rows, [number], names):
+                batches = file.iter_batches(rows, [number], names)
+                for batch in self._with_far_times(batches, number, int96) if int96 else batches:
                     self._file.check()
-                    yield batch
+                    yield row_major(batch)
+
+    def _with_far_times(
+        self, batches: Iterable[Any], group: int, names: list[str]
+    ) -> Iterator[Any]:
+        """Yield the batches of a row group, with microseconds where nanoseconds have wrapped."""
+        with self._opened("us") as file:
+            coarse = file.read_row_group(group, names)
+        start = 0
+        for batch in batches:
+            for name in names:
+                times = coarse.column(name).slice(start, batch.num_rows).combine_chunks()
+                if exceeds_nanoseconds(times) or self.schema.field(name).type == times.type:
+                    require_whole_microseconds(name, times, batch.column(name))
+                    place = batch.schema.get_field_index(name)
+                    batch = batch.set_column(place, coarse.field(name), times)
+            start += batch.num_rows
+            yield batch
 
 
 def _null_count(chunk: Any) -> int | None:

@@ -1,109 +1,156 @@
-"""Folders as Spark, Hive and DuckDB write them: `year=2024/part-0.parquet`."""
+"""Columns that a file does not store: from its folders, its pandas index, or `defaults=`."""
 
-import glob
-import os
-import re
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
-from typing import Any
-from urllib.parse import unquote
+from functools import partial
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
+from feedline.arrow._columns import ColumnOptions
 from feedline.arrow._file import File
-from feedline.core.files import Input, Paths, find_files, listed
-from feedline.schema import DataError
-
-_NULL = "__HIVE_DEFAULT_PARTITION__"
-_VERSIONED = {
-    "a Delta": "_delta_log",
-    "a Hudi": ".hoodie",
-    "an Iceberg": "metadata/*.metadata.json",
-}
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+from feedline.core.files import Input, Paths, find_files, partition_columns, partition_values
+from feedline.schema import as_feature
+from feedline.schema.columns import Indices
+from feedline.schema.errors import NameFinder
 
 
 def data_files(
     paths: Paths, suffixes: Sequence[str], storage_options: Mapping[str, Any] | None
 ) -> tuple[list[Input], list[list[str]]]:
     """Find the files, and for each the folders between it and the path that it was found by."""
-    found = [pair for path in listed(paths) for pair in _files_at(path, suffixes, storage_options)]
-    return [source for source, _ in found], [folders for _, folders in found]
-
-
-def _files_at(
-    path: Paths, suffixes: Sequence[str], storage_options: Mapping[str, Any] | None
-) -> list[tuple[Input, list[str]]]:
-    """Leave out the files in a writer's own folders, such as `_temporary`."""
-    inputs = find_files(path, suffixes, None, storage_options)
-    root = _root(path)
-    for kind, sign in _VERSIONED.items():
-        if root and glob.glob(sign, root_dir=root):
-            raise DataError(
-                f"{root} is {kind} table, whose folder also holds deleted and replaced rows. Pass "
-                "the list of its current files."
-            )
-    hidden = re.compile(r"[_.][^=]*")
-    found = [(source, _folders(source.name, root)) for source in inputs]
-    return [pair for pair in found if not any(map(hidden.fullmatch, pair[1]))] or found
+    inputs = find_files(paths, suffixes, None, storage_options)
+    return inputs, inputs.folders
 
 
 def partitioned(files: Sequence[File], folders: Sequence[list[str]]) -> Sequence[File]:
-    """Give the files a column for each `key=value` folder below the one that was named."""
-    found = [
-        {
-            unquote(key): None if value == _NULL else unquote(value)
-            for key, equals, value in (f.partition("=") for f in own)
-            if key and equals and unquote(key) not in file.names
-        }
-        for file, own in zip(files, folders, strict=True)
-    ]
-    values = [(key, value) for own in found for key, value in own.items() if value is not None]
-    text_keys = {key for key, value in values if not _INTEGER.fullmatch(value)}
-    return [
-        _Partition(file, own, text_keys) if own else file
-        for file, own in zip(files, found, strict=True)
-    ]
+    """Tell each file its `key=value` folders. A column that it stores takes precedence."""
+    for file, own in zip(files, folders, strict=True):
+        pairs = partition_values(own).items()
+        file.partition = [(key, value) for key, value in pairs if key not in file.names]
+        file.folders = own
+    return files
 
 
-def _root(paths: Paths) -> str | None:
-    """Return the folder that was named, or in which a pattern begins."""
-    if not isinstance(paths, str | os.PathLike):
-        return None
-    text = os.path.expanduser(os.fspath(paths).removeprefix("file://"))
-    if not os.path.exists(text) and (magic := re.search(r"[*?[]", text)):
-        return os.path.dirname(text[: magic.start()]) or os.curdir
-    return text
+class _Added(NamedTuple):
+    field: Any
+    """As the schema has it."""
+    seen: Any
+    """As `File.fields` gives it."""
+    values: Callable[[Indices], Any]
+    """From the numbers of some rows to their array."""
 
 
-def _folders(name: str, root: str | None) -> list[str]:
-    """Return the folders between `root` and the file."""
-    if root is None:
-        return []
-    name, root = (re.sub(r"^\w+:/+", "/", text) for text in (name, root))
-    folders = os.path.relpath(name, root).split(os.sep)[:-1]
-    return [] if os.pardir in folders else folders
+def completed(files: Sequence[File], options: ColumnOptions) -> list[File]:
+    """Return the files with the columns that they do not store."""
+    partitions, lacking = _partitions(files, options), _with_defaults(files, options)
+    result = []
+    for number, file in enumerate(files):
+        added = lacking | _range_index(file) | {k: own[number] for k, own in partitions.items()}
+        added = {name: column for name, column in added.items() if name not in file.names}
+        result.append(_Completed(file, added) if added else file)
+    return result
 
 
-class _Partition(File):
-    def __init__(self, file: File, values: dict[str, str | None], text_keys: set[str]):
-        self._file, self.kind, self.input = file, file.kind, file.input
-        self._values = {
-            key: pa.scalar(value, pa.string()).cast(pa.string() if key in text_keys else pa.int64())
-            for key, value in values.items()
-        }
-        self.schema = pa.schema([*file.schema, *((k, v.type) for k, v in self._values.items())])
-        self.names, self.times_are_text = self.schema.names, file.times_are_text
-        self.partition = [[key, value] for key, value in values.items()]
+def _partitions(files: Sequence[File], options: ColumnOptions) -> dict[str, list[_Added]]:
+    """Return each key's column for each file."""
+    result = {}
+    for key, column in partition_columns(file.folders for file in files).items():
+        # A gap makes integers float64 here, which is `Columns`' to decide.
+        kind = {"M": pa.date32(), "T": pa.string()}.get(column.feature.dtype.kind, pa.int64())
+        if kind == pa.date32() and _is_declared_as_no_time(key, options):
+            kind = pa.string()
+        by_text = {text: _constant(key, text, kind) for text in set(column.texts)}
+        result[key] = [by_text[text] for text in column.texts]
+    return result
+
+
+def _is_declared_as_no_time(key: str, options: ColumnOptions) -> bool:
+    declared = options.types
+    if isinstance(declared, Mapping):
+        own = (kind for name, kind in declared.items() if str(name).casefold() == key.casefold())
+        declared = next(own, None)
+    return declared is not None and as_feature(declared).dtype.kind != "M"
+
+
+def _constant(key: str, text: str | None, kind: Any) -> _Added:
+    value = pa.scalar(text, pa.string()).cast(kind)
+    return _Added(pa.field(key, kind), pa.field(key, kind, text is None), partial(_repeated, value))
+
+
+def _repeated(value: Any, rows: Indices) -> Any:
+    return pa.repeat(value, len(rows))
+
+
+def _with_defaults(files: Sequence[File], options: ColumnOptions) -> dict[str, _Added]:
+    """Return a column of nulls for each that has a default, for the files that lack it."""
+    if not isinstance(options.defaults, Mapping) or not options.defaults:
+        return {}
+    holders = {name: file for file in reversed(files) for name in file.names}
+    finder = NameFinder(list(holders))
+    names = (finder.find(name) for name in options.defaults if isinstance(name, str))
+    fields = (holders[name].schema.field(name) for name in names if name is not None)
+    return {
+        field.name: _Added(field, pa.field(field.name, pa.null()), partial(_nulls, field.type))
+        for field in fields
+    }
+
+
+def _nulls(kind: Any, rows: Indices) -> Any:
+    return pa.nulls(len(rows), kind)
+
+
+def _range_index(file: File) -> dict[str, _Added]:
+    """pandas stores an index of evenly spaced integers as three numbers in the metadata."""
+    if b"pandas" not in (file.schema.metadata or {}):
+        return {}
+    try:
+        (index,) = file.schema.pandas_metadata["index_columns"]
+        name, values = index["name"], range(index["start"], index["stop"], index["step"])
+    except (KeyError, TypeError, ValueError):  # The index is of another kind, and is stored.
+        return {}
+    # Programs that filter or divide a table keep its metadata.
+    if name is None or len(values) != file.row_count():
+        return {}
+    field = pa.field(str(name), pa.int64())
+    return {field.name: _Added(field, field.with_nullable(False), partial(_positions, values))}
+
+
+def _positions(values: range, rows: Indices) -> Any:
+    return pa.array(values.start + rows * values.step)
+
+
+class _Completed(File):
+    def __init__(self, file: File, added: dict[str, _Added]):
+        self._file, self._added = file, added
+        self.kind, self.input, self.times_are_text = file.kind, file.input, file.times_are_text
+        self.partition, self.names = file.partition, [*file.names, *added]
+
+    @property
+    def schema(self) -> Any:
+        return pa.schema([*self._file.schema, *(each.field for each in self._added.values())])
 
     def fields(self, names: Sequence[str]) -> list[Any]:
-        added = [pa.field(k, v.type, not v.is_valid) for k, v in self._values.items() if k in names]
-        return self._file.fields([name for name in names if name not in self._values]) + added
+        added = [column.seen for name, column in self._added.items() if name in names]
+        return self._file.fields([name for name in names if name not in self._added]) + added
 
     def batches(self, names: Sequence[str]) -> Generator[Any, None, None]:
-        own = [name for name in names if name not in self._values] or self._file.names[:1]
-        with closing(self._file.batches(own)) as batches:
+        start = 0
+        with closing(self._file.batches(self._stored(names))) as batches:
             for batch in batches:
-                for key, value in self._values.items():
-                    batch = batch.append_column(key, pa.repeat(value, batch.num_rows))
-                yield batch
+                yield self._with_added(batch, np.arange(start, start + batch.num_rows), names)
+                start += batch.num_rows
+
+    def take(self, rows: Indices, names: tuple[str, ...]) -> Any:
+        return self._with_added(self._file.take(rows, tuple(self._stored(names))), rows, names)
+
+    def _stored(self, names: Sequence[str]) -> list[str]:
+        """Return at least one column, to count the rows by."""
+        return [name for name in names if name not in self._added] or self._file.names[:1]
+
+    def _with_added(self, batch: Any, rows: Indices, names: Sequence[str]) -> Any:
+        for name, column in self._added.items():
+            if name in names:
+                batch = batch.append_column(column.field.with_nullable(True), column.values(rows))
+        return batch

@@ -8,6 +8,7 @@ from feedline.arrow._columns import ColumnOptions, Columns
 from feedline.arrow._export import ArrowExport
 from feedline.arrow._file import File
 from feedline.arrow._masked import MaskedExport
+from feedline.arrow._partitions import completed
 from feedline.core import Stream
 from feedline.core.extend import Source, read_ahead
 from feedline.schema import Block
@@ -16,7 +17,7 @@ from feedline.schema.gaps import GapRule
 
 class FileSource(Source):
     def __init__(self, reader_name: str, files: Sequence[File], options: ColumnOptions):
-        self._reader_name, self._columns = reader_name, Columns(files, options)
+        self._reader_name, self._columns = reader_name, Columns(completed(files, options), options)
         self.schema = self._columns.schema
 
     def export(self, form: str) -> ArrowExport | MaskedExport | None:
@@ -33,7 +34,9 @@ class FileSource(Source):
         return None
 
     def fingerprint(self) -> Any:
-        files = [[*file.input.fingerprint(), *file.partition] for file in self._columns.files]
+        files = [
+            [*file.input.fingerprint(), *map(list, file.partition)] for file in self._columns.files
+        ]
         return files + [
             [name, rule.to_dict()["default"]]
             for name, rule in self.gap_rules().items()

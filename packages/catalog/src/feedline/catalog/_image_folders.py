@@ -1,25 +1,19 @@
 """Finding image files, and telling the folders of splits from those of classes."""
 
-import glob
 import os
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from feedline.catalog.errors import DatasetNotFoundError
-from feedline.catalog.folders import local_path, subfolders
-from feedline.schema.errors import listing
+from feedline.core.errors import MissingFileError
+from feedline.core.files import SPLIT_WORD, Input, Listing, list_files, listed
 
 # The last ones cannot be decoded. They are listed so that they raise, and are not left out.
 SUFFIXES = (
     *(".bmp", ".gif", ".jfif", ".jpe", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm"),
     *(".tif", ".tiff", ".webp", ".avif", ".heic", ".heif", ".jp2", ".jxl"),
 )
-_SPLIT_WORD = re.compile(
-    r"(?<![a-z])(dev|eval|test(ing)?|train(ing)?|val(id(ation)?)?)(?![a-z])", re.IGNORECASE
-)
-_CLUTTER = ("__MACOSX", "__pycache__", "@eaDir")
 OnePath = str | os.PathLike[str]
 
 
@@ -29,7 +23,7 @@ def are_splits(tops: list[str], files: list[str]) -> bool:
     They are if all have names like "train"; if one with such a name holds only folders; or if
     those that hold only folders repeat the names of several subfolders.
     """
-    named = {top for top in tops if _SPLIT_WORD.search(top)}
+    named = {top for top in tops if SPLIT_WORD.search(top)}
     nested = set(tops) - {name.split("/")[0] for name in files if name.count("/") == 1}
     inner = {
         tuple(name.split("/")[:2]) for name in files if name.split("/")[0] in nested and "/" in name
@@ -39,56 +33,59 @@ def are_splits(tops: list[str], files: list[str]) -> bool:
     return bool(named & nested) or 0 < len(named) == len(tops) or repeated > 1
 
 
-def find_images(paths: OnePath | Iterable[OnePath]) -> tuple[Path, list[str], list[str]]:
-    """Return the common folder, and the image files and folders below it, relative to it."""
-    given = [local_path(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-    if len(given) == 1 and given[0].is_dir():
-        root, found = given[0], sorted(_walk(str(given[0]), "", ()))
-    else:
-        names = [name for path in given for name in _expand(path)]
-        root = Path(os.path.commonpath([os.path.dirname(name) for name in names] or ["/"]))
-        found = [os.path.relpath(name, root) for name in names]
-    if not (files := [name for name in found if not name.endswith("/")]):
-        raise DatasetNotFoundError(f"there is no image file in {listing(map(str, given))}")
-    return root, files, [name for name in found if name.endswith("/")]
+class ImageListing:
+    """The images at some paths, by their names below the folder that they have in common."""
+
+    def __init__(self, paths: OnePath | Iterable[OnePath], options: Mapping[str, Any] | None):
+        listings = [_listing(path, options) for path in listed(paths)]
+        self._first = first = listings[0]
+        self.is_local = first.is_local
+        if any(listing.is_local != self.is_local for listing in listings):
+            raise ValueError("images are read from a disk or from URLs, not both. Use concat().")
+        files = [(listing, file) for listing in listings for file in listing.files]
+        self.folders: list[str] = []
+        """The folders, even empty ones, each with a final slash."""
+        if len(listings) == 1 and first.folders is not None:
+            self.root = self._absolute(first.root)
+            self.names = [file.relative for file in first.files]
+            self.folders = [f"{folder.relative}/" for folder in first.folders]
+        else:
+            whole = [self._absolute(file.path) for _, file in files]
+            self.root = os.path.commonpath([os.path.dirname(path) for path in whole])
+            self.names = [os.path.relpath(path, self.root or os.curdir) for path in whole]
+        self._files = dict(zip(self.names, files, strict=True))
+        self.place = first.describe(self.root)
+        """What messages call the root."""
+
+    def _absolute(self, path: str) -> str:
+        return os.path.abspath(path) if self.is_local else path
+
+    def folders_of(self, name: str) -> list[str]:
+        """Return the folders between an image and the path that it was found by."""
+        return self._files[name][1].folders
+
+    def input(self, name: str) -> Input:
+        listing, file = self._files[name]
+        return listing.input(file, "none")
+
+    def ordered_classes(self, own: set[str]) -> list[str]:
+        """Order the classes so that they get the ids that they have in a training folder nearby."""
+        (parent, name), words = os.path.split(self.root), ("train", "training")
+        names = {*words, *(SPLIT_WORD.sub(word, name).lower() for word in words)}
+        for sibling in self._first.subfolders(parent):
+            if sibling.lower() in names and sibling != name:
+                theirs = set(self._first.subfolders(os.path.join(parent, sibling)))
+                if own & theirs:
+                    return sorted(theirs) + sorted(own - theirs)
+        return sorted(own)
 
 
-def _expand(path: Path) -> list[str]:
-    if path.is_dir():
-        return sorted(f"{path}/{name}" for name in _walk(str(path), "", ()) if name[-1] != "/")
-    if path.exists():
-        return [str(path)]
-    matches = [name for name in glob.glob(str(path), recursive=True) if _is_image(name)]
-    if not matches:
-        raise DatasetNotFoundError(f"there is no image file at {path}")
-    return sorted(matches)
-
-
-def _is_image(name: str) -> bool:
-    return name.lower().endswith(SUFFIXES)
-
-
-def _walk(folder: str, prefix: str, above: tuple[str, ...]) -> Iterator[str]:
-    """Yield images, and folders with a final slash. Follow links, unless they lead back up."""
-    if (real := os.path.realpath(folder)) in above:
-        return
-    for entry in list(os.scandir(folder)):
-        if entry.name.startswith(".") or entry.name in _CLUTTER:
-            continue
-        if entry.is_dir():
-            yield f"{prefix}{entry.name}/"
-            yield from _walk(entry.path, f"{prefix}{entry.name}/", (*above, real))
-        elif _is_image(entry.name):
-            yield prefix + entry.name
-
-
-def ordered_classes(root: Path, own: set[str]) -> list[str]:
-    """Order the classes so that they get the ids that they have in a training folder nearby."""
-    words = ("train", "training")
-    names = {*words, *(_SPLIT_WORD.sub(word, root.name).lower() for word in words)}
-    for sibling in subfolders(root.parent):
-        if sibling.name.lower() in names and sibling != root:
-            theirs = {folder.name for folder in subfolders(sibling)}.difference(_CLUTTER)
-            if own & theirs:
-                return sorted(theirs) + sorted(own - theirs)
-    return sorted(own)
+def _listing(path: OnePath, options: Mapping[str, Any] | None) -> Listing:
+    try:
+        return list_files(path, SUFFIXES, options, nested=True)
+    except MissingFileError as error:
+        if error.filename is None:
+            raise
+        raise DatasetNotFoundError(
+            f"there is no image file at {error.filename}: {error.strerror}"
+        ) from None

@@ -10,8 +10,8 @@ from feedline.core.files._memory import available_memory
 from feedline.core.files._partitions import PartitionColumn, partition_columns, partition_values
 from feedline.core.files._permissions import allowed_mode
 from feedline.core.files._seekable import Seekable
-from feedline.core.files._urls import redacted
 from feedline.core.files._splits import SPLIT_WORD
+from feedline.core.files._urls import redacted
 
 __all__ = [
     "COMPRESSION_SUFFIXES",

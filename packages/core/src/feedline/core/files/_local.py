@@ -5,17 +5,18 @@ import hashlib
 import io
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, Any, NamedTuple
 
 from feedline.core._internal.transient import HasTransients
 from feedline.core.errors import FileChangedError
 from feedline.core.files._mapped import Mapped, guard, mapping_count
+from feedline.core.files._versions import FileVersion, stamp_of
 
-# Linux allows a process about 65,000 mappings. Files past this many are mapped for each use.
-_KEPT_MAPPINGS = 20_000
-
-Stamp = tuple[int, int, int, int]
+# Linux allows a process about 65,000 mappings. Files past the first number are mapped for each
+# use, and while the second number are mapped, they are read instead.
+_KEPT_MAPPINGS, _MOST_MAPPINGS = 20_000, 45_000
+_LARGEST_READ = 1 << 20
 
 
 class FileIdentity(NamedTuple):
@@ -35,10 +36,6 @@ def files_in(identity: object) -> list[FileIdentity]:
     return []
 
 
-def stamp_of(status: os.stat_result) -> Stamp:
-    return status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
-
-
 def changed(name: str) -> FileChangedError:
     return FileChangedError(
         f"{name} has changed since it was opened, so its rows can no longer be trusted. "
@@ -55,28 +52,59 @@ class MappedFile(HasTransients):
         immutable: Whether it never changes, though it may be deleted while in use.
     """
 
-    _transients = ("_mapping",)
+    _transients: tuple[str, ...] = ("_mapping",)
     path: str | None
 
     def __init__(
         self, path: str | os.PathLike[str], name: str | None = None, *, immutable: bool = False
     ):
         self.path, self.name = os.path.abspath(path), name or os.fspath(path)
-        self.stamp, self._immutable = stamp_of(os.stat(path)), immutable
-        self.size, _, self.modified, _ = self.stamp
+        status = os.stat(path)
+        self._version = None if immutable else FileVersion(self.path, status)
+        self.size, self.modified = self.stamp = stamp_of(status)
         self._begin()
 
     def _begin(self) -> None:
-        self._mapping: Mapped | None = None
+        self._mapping: Mapped | bytes | None = None
 
     def view(self) -> memoryview:
+        """Return the contents. Hold on to them between uses only if the file `is_kept`."""
         mapping = self._mapping
         if mapping is None:
             with self.open() as file:
-                mapping = Mapped(file.fileno(), self.size)
-            if self._immutable or mapping_count() <= _KEPT_MAPPINGS:
+                mapping, is_copy = self._load(file)
+            has_room = isinstance(mapping, Mapped) and mapping_count() <= _KEPT_MAPPINGS
+            if has_room or is_copy or self._version is None:
                 self._mapping = mapping
         return memoryview(mapping)
+
+    def _load(self, file: IO[bytes]) -> tuple[Mapped | bytes, bool]:
+        """Return the contents, and whether they are a copy that would be slow to make again."""
+        if mapping_count() >= _MOST_MAPPINGS and self.size <= _LARGEST_READ:
+            return b"".join(self._pieces(file)), False
+        try:
+            return Mapped(file.fileno(), self.size), False
+        except OSError as error:
+            if error.errno in (errno.ENOMEM, errno.EMFILE):
+                problem = f"{error.strerror}, with {mapping_count():,} files mapped at once"
+                raise OSError(error.errno, problem, self.name) from None
+        # Some FUSE and network mounts cannot map files.
+        copy = UnnamedFile.of_bytes(self._pieces(file), self.name)
+        assert copy._mapping is not None
+        return copy._mapping, True
+
+    def _pieces(self, file: IO[bytes]) -> Iterator[bytes]:
+        left = self.size
+        while left:
+            if not (piece := file.read(min(left, _LARGEST_READ))):
+                raise changed(self.name)
+            left -= len(piece)
+            yield piece
+
+    @property
+    def is_kept(self) -> bool:
+        """Whether it stays in memory after a `view`, as only a bounded number of files do."""
+        return self._mapping is not None
 
     def open(self) -> IO[bytes]:
         assert self.path is not None
@@ -84,11 +112,9 @@ class MappedFile(HasTransients):
         return open(self.path, "rb", buffering=0)
 
     def check(self) -> None:
-        try:
-            same = self._immutable or stamp_of(os.stat(self.path or "")) == self.stamp
-        except FileNotFoundError:
-            same = False
-        if not same or (self._mapping is not None and self._mapping.damaged):
+        """Raise if the contents have changed."""
+        same = self._version is None or self._version.is_current()
+        if not same or (isinstance(self._mapping, Mapped) and self._mapping.damaged):
             raise changed(self.name)
 
     @staticmethod
@@ -107,7 +133,7 @@ class MappedFile(HasTransients):
                 file.check()
 
     def identity(self) -> FileIdentity:
-        return FileIdentity(self.path, self.stamp)
+        return FileIdentity(self.path, self._version.key if self._version else self.stamp)
 
 
 class UnnamedFile(MappedFile):
@@ -120,10 +146,14 @@ class UnnamedFile(MappedFile):
 
     def __init__(self, file: IO[bytes], name: str, version: object = None):
         file.flush()
-        self.path, self.name, self._immutable, self._version = None, name, True, version
-        self.stamp = stamp_of(os.fstat(file.fileno()))
-        self.size, _, self.modified, _ = self.stamp
-        self._mapping = Mapped(file.fileno(), self.size)
+        self.path, self.name, self._version, self._digest = None, name, None, version
+        self.size, self.modified = self.stamp = stamp_of(os.fstat(file.fileno()))
+        if mapping_count() < _KEPT_MAPPINGS or self.size > _LARGEST_READ:
+            with suppress(OSError):  # The temporary folder may be unable to map files too.
+                self._mapping = Mapped(file.fileno(), self.size)
+                return
+        file.seek(0)
+        self._mapping = b"".join(self._pieces(file))
 
     @classmethod
     def of_bytes(cls, pieces: Iterable[bytes], name: str) -> "UnnamedFile":
@@ -143,7 +173,7 @@ class UnnamedFile(MappedFile):
         return UnnamedFile.of_bytes, ([bytes(self.view())], self.name)
 
     def identity(self) -> FileIdentity:
-        return FileIdentity(None, self._version)
+        return FileIdentity(None, self._digest)
 
 
 class _ViewReader(io.RawIOBase):

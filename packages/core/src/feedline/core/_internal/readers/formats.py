@@ -1,12 +1,12 @@
 """Which source plugin a path calls for, and whether it has the options asked of it."""
 
 import errno
-import glob
 import inspect
 import os
 import re
-from collections.abc import Container, Iterable
-from itertools import islice
+import warnings
+from collections.abc import Container, Iterable, Iterator, Mapping
+from typing import Any
 
 from feedline.core._internal.overrides import current_override
 from feedline.core._internal.readers.plugins import (
@@ -21,26 +21,31 @@ from feedline.core._internal.store.manifest import is_cache
 from feedline.core.errors import FormatError, MissingFileError, PluginError
 from feedline.core.files import COMPRESSION_SUFFIXES, Paths, listed, redacted
 from feedline.core.files._inputs import name_of
+from feedline.core.files._names import SHARD_NUMBER, is_description, is_partition, is_set_aside
+from feedline.core.files._trees import Entry, has_wildcard, is_url, open_tree
+from feedline.core.files._walking import Walker, only_files, only_folders
 from feedline.schema.errors import listing
 
-_URL = re.compile(r"([a-zA-Z][\w+.-]+)://")
-_SHARD_NUMBER = re.compile(r"-\d+-of-\d+(?=\.|$)")
-# A folder's kind shows in its first files; the plugin lists them all.
-_FOLDERS_PER_LEVEL, _FILES_PER_FOLDER, _DEEPEST = 64, 2000, 16
+_SCHEME = re.compile(r"([a-zA-Z][\w+.-]+)://")
+_IMAGES = frozenset(("bmp", "gif", "jpeg", "jpg", "pgm", "png", "ppm", "tif", "tiff", "webp"))
 
 
-def find_source(path: Paths, format: str | None = None) -> Plugin:
-    """Return the plugin that `read` would use. Nothing is imported.
+def find_source(
+    path: Paths, format: str | None = None, storage_options: Mapping[str, Any] | None = None
+) -> Plugin:
+    """Return the plugin that `read` would use. No plugin is imported.
 
     Args:
         path: As for `read`.
         format: As for `read`.
+        storage_options: Passed to fsspec to list a remote folder. While data is mocked, no remote
+            folder is listed unless they are given.
     """
     texts = [name_of(each) if hasattr(each, "read") else os.fsdecode(each) for each in listed(path)]
     plugins, what = installed_plugins(), redacted(texts[0])
     if format is not None:
         return choose_plugin(plugins, format, what)
-    names = sorted({name for text in texts for name in _formats(text, plugins)})
+    names = sorted({name for text in texts for name in _formats(text, plugins, storage_options)})
     found = {(plugin := choose_plugin(plugins, name, what)).target: plugin for name in names}
     if len(found) > 1:
         options = format_options(plugin.name for plugin in found.values())
@@ -59,7 +64,7 @@ def format_of_name(name: str, known: Container[str]) -> str | None:
         name: The file's name or path.
         known: The formats to choose among.
     """
-    parts = _SHARD_NUMBER.sub("", os.path.basename(name).lower()).split(".")[1:]
+    parts = SHARD_NUMBER.sub("", os.path.basename(name).lower()).split(".")[1:]
     # The longest suffix wins, so that a plugin can claim "nii.gz" or "tar.gz" whole.
     suffixes = [".".join(parts[start:]) for start in range(len(parts))]
     if len(parts) > 1 and f".{parts[-1]}" in COMPRESSION_SUFFIXES:
@@ -67,32 +72,46 @@ def format_of_name(name: str, known: Container[str]) -> str | None:
     return next((suffix for suffix in suffixes if suffix in known), None)
 
 
-def _formats(text: str, plugins: list[Plugin]) -> set[str]:
+def _formats(text: str, plugins: list[Plugin], options: Mapping[str, Any] | None) -> set[str]:
     """Return the entries that one path calls for. They need not be installed."""
     own = {plugin.name for plugin in plugins}
-    known, local = own | PROVIDERS.keys(), os.path.expanduser(text.removeprefix("file://"))
-    if url := _URL.search(local):
+    known, name = own | PROVIDERS.keys(), os.path.expanduser(text.removeprefix("file://"))
+    can_list = not name.startswith("<")  # It is an open file.
+    if is_url(text) and (url := _SCHEME.search(text)):
         if (scheme := url[1].lower()) in own and not url.start():
             return {scheme}
-        local = local[url.start() :].split("::")[0]
-        local = re.split("[?#]", local)[0] if scheme.startswith("http") else local
-    elif "cache" in own and is_cache(cache_folder(local)):
+        name = text[url.start() :].split("::")[0]
+        if scheme.startswith("http"):
+            name, can_list = re.split("[?#]", name)[0], False
+        elif options is None and current_override() is not None:
+            can_list = False
+    elif "cache" in own and is_cache(cache_folder(name)):
         return {"cache"}
-    if name := format_of_name(local.rstrip("/"), known):
-        return {name}
+    if found := format_of_name(name.rstrip("/"), known):
+        return {found}
 
-    suffix = os.path.splitext(local)[1]
+    suffix = os.path.splitext(name)[1]
     problem = f"no installed plugin handles {suffix!r}" if suffix else "the name has no suffix"
-    if not url and os.path.isdir(local):
-        if found := _formats_in_folder(local, known):
-            return found
-        problem = "no file in this folder is of a known format"
-    elif not url and not os.path.exists(local) and not local.startswith("<"):
-        matches = list(islice(glob.iglob(local, recursive=True), _FILES_PER_FOLDER))
-        if found := _formats_of_names(matches, known):
-            return found
-        if not matches and (not suffix or glob.has_magic(suffix)):
-            raise MissingFileError(errno.ENOENT, "No such file or folder", text[:500])
+    if can_list:
+        try:
+            tree, path = open_tree(text, options)
+        except OSError as error:
+            if "Protocol not known" not in str(error):
+                raise
+            problem = "neither a plugin nor fsspec knows this kind of URL"
+            raise unknown_format(f"{redacted(text)}: {problem}", "", plugins) from None
+        walker, kind = Walker(tree), tree.kind(path)
+        if kind == "folder":
+            entries = walker.children(Entry(path, "", "folder"))
+            problem = "no file in this folder is of a known format"
+        elif kind is None and has_wildcard(path):
+            entries = walker.match(*walker.split_pattern(path))
+        else:
+            entries = [Entry(path, os.path.basename(path), kind)] if kind else []
+        if formats := _formats_among(walker, entries, plugins):
+            return formats
+        if kind is None and not entries and (not suffix or has_wildcard(suffix)):
+            raise MissingFileError(errno.ENOENT, "No such file or folder", redacted(text)[:500])
     raise unknown_format(f"{redacted(text)}: {problem}", "", plugins)
 
 
@@ -104,28 +123,52 @@ def cache_folder(path: str) -> str:
     return folder if is_cache(folder) else path
 
 
-def _formats_in_folder(top: str, known: Container[str]) -> set[str]:
-    """Return the formats at the shallowest level that has any."""
-    folders = [top]
-    for _ in range(_DEEPEST):
-        entries: list[os.DirEntry[str]] = []
-        for folder in folders:
-            with os.scandir(folder) as listing:
-                entries += islice(listing, None if folder == top else _FILES_PER_FOLDER)
-        entries = [e for e in entries if not e.name.startswith((".", "~$", "__MACOSX"))]
-        names = {entry.name for entry in entries if entry.is_file()}
-        found = _formats_of_names(names, known)
-        # Hugging Face also writes a dataset_info.json, beside Arrow files.
-        if "dataset_info.json" in names and ("features.json" in names or not found):
-            return {"tfrecord"}
-        if found:
-            return found
-        folders = sorted(entry.path for entry in entries if entry.is_dir())[:_FOLDERS_PER_LEVEL]
-    return set()
+def _formats_among(walker: Walker, entries: list[Entry], plugins: list[Plugin]) -> set[str]:
+    """Return the formats of the shallowest data, and of deeper data that may be meant as well."""
+    readers = {name: name for name in PROVIDERS} | {each.name: each.target for each in plugins}
+    formats: set[str] = set()
+    fallback: set[str] = set()
+    for files in _levels(walker, entries):
+        found = {
+            name: file
+            for file in files
+            if (name := format_of_name(file.name, readers)) and not is_description(file.name)
+        }
+        # JSON also describes other data, and `_old` is read only where there is nothing else.
+        weak = {n for n, f in found.items() if n == "json" or any(map(is_set_aside, f.folders))}
+        fallback, strong = fallback or weak, found.keys() - weak
+        if not formats:
+            names = {file.name for file in files}
+            # Hugging Face also writes a dataset_info.json, beside Arrow files.
+            if "dataset_info.json" in names and ("features.json" in names or not strong):
+                return {"tfrecord"}
+            formats = strong
+            continue
+        for name in sorted(strong):
+            if readers[name] in map(readers.get, formats):
+                continue
+            # Images are kept in subfolders and partitions are too, so depth does not rank them.
+            if _IMAGES & {name, *formats} or any(map(is_partition, found[name].folders)):
+                return formats | {name}
+            warnings.warn(
+                f"{walker.tree.describe(found[name].path)} is left out, since it is of another "
+                f"kind than the files above it. Pass {format_options(sorted(formats))} to say so.",
+                stacklevel=2,
+            )
+            return formats
+    return formats or fallback
 
 
-def _formats_of_names(names: Iterable[str], known: Container[str]) -> set[str]:
-    return {found for name in names if (found := format_of_name(name, known))}
+def _levels(walker: Walker, entries: list[Entry]) -> Iterator[list[Entry]]:
+    """Yield the files among some entries, then a sample of those at each depth below them."""
+    yield only_files(entries)
+    for level in walker.sample(only_folders(entries)):
+        # Where one suffix is found in two places, the later entry is the one that is judged.
+        yield sorted(only_files(level), key=_weight)
+
+
+def _weight(file: Entry) -> tuple[bool, bool]:
+    return not any(map(is_set_aside, file.folders)), any(map(is_partition, file.folders))
 
 
 def check_options(options: Iterable[str], plugins: list[Plugin]) -> None:
@@ -135,7 +178,7 @@ def check_options(options: Iterable[str], plugins: list[Plugin]) -> None:
         options: The names of the options.
         plugins: Those that might get them.
     """
-    unknown, known = set(options), set()
+    unknown, known = set(options) - {"split"}, set()  # `read` chooses a split for any plugin.
     for plugin in plugins:
         if not unknown:
             return

@@ -3,9 +3,9 @@
 import errno
 import math
 import struct
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 from zipfile import ZIP_STORED, ZipFile, ZipInfo
 
@@ -13,14 +13,14 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from feedline.core._internal.constructors import from_source
 from feedline.core._internal.dataset import Dataset
 from feedline.core._internal.engine.cpus import available_cpus
 from feedline.core._internal.overrides import reader
 from feedline.core._internal.plan.source import Table
+from feedline.core._internal.readers.npy_joining import joined
 from feedline.core._internal.transient import HasTransients
 from feedline.core.errors import FileChangedError
-from feedline.core.files import Input, MappedFile, Paths, find_files
+from feedline.core.files import FoundFiles, Input, MappedFile, Paths, find_files, partition_values
 from feedline.core.files._local import UnnamedFile
 from feedline.core.files._seekable import on_disk
 from feedline.schema import Block, DataError, FeedlineError, Schema, feature_of
@@ -37,16 +37,25 @@ def read_npy(
     *,
     name: str = "data",
     columns: Iterable[str] | None = None,
-    storage_options: dict[str, Any] | None = None,
+    defaults: Mapping[str, Any] | None = None,
+    storage_options: Mapping[str, Any] | None = None,
 ) -> Dataset:
-    """Rows along the first axis: of the one column `name`, or of a structured array's fields."""
-    wanted = _names(columns)
-    tables = []
-    for source in find_files(paths, (".npy",), None, storage_options):
+    """Rows along the first axis: of the one column `name`, or of a structured array's fields.
+
+    Args:
+        paths: A path, pattern, folder, URL or open file, or a list of them.
+        name: What to call the column.
+        columns: The names to read, in the order wanted. All by default.
+        defaults: By column, its value in the files that lack it.
+        storage_options: Passed to fsspec for URLs.
+    """
+    inputs = find_files(paths, (".npy",), None, storage_options)
+    choice, tables = _Choice(columns, inputs, defaults), []
+    for source in inputs:
         place = _Place(_mapped(on_disk(source)))
         with _naming(source, "NPY"):
-            tables.append(_ArrayFile(source, partial(_npy_columns, place, name, wanted), [place]))
-    return _joined(tables)
+            tables.append(_ArrayFile(source, partial(_npy_columns, place, name, choice), [place]))
+    return joined(tables, inputs, choice.wanted, defaults or {})
 
 
 @reader
@@ -54,12 +63,20 @@ def read_npz(
     paths: Paths,
     *,
     columns: Iterable[str] | None = None,
-    storage_options: dict[str, Any] | None = None,
+    defaults: Mapping[str, Any] | None = None,
+    storage_options: Mapping[str, Any] | None = None,
 ) -> Dataset:
-    """A column for each array. Compressed arrays are unpacked to temporary files."""
-    wanted = _names(columns)
-    tables = []
-    for source in find_files(paths, (".npz",), None, storage_options):
+    """A column for each array. Compressed arrays are unpacked to temporary files.
+
+    Args:
+        paths: A path, pattern, folder, URL or open file, or a list of them.
+        columns: The names to read, in the order wanted. All by default.
+        defaults: By column, its value in the files that lack it.
+        storage_options: Passed to fsspec for URLs.
+    """
+    inputs = find_files(paths, (".npz",), None, storage_options)
+    choice, tables = _Choice(columns, inputs, defaults), []
+    for source in inputs:
         if source.compression == "zip" and not source.name.lower().endswith(".zip"):
             source.compression = "none"  # The zip is the format here, not a wrapping.
         file = _mapped(on_disk(source))
@@ -70,10 +87,10 @@ def read_npz(
             ZipFile(raw) as archive,
         ):
             members = {member.filename.removesuffix(".npy"): member for member in archive.filelist}
-            chosen = _chosen(wanted, members, source.name)
+            chosen = choice.among(members, source.name)
             places = {key: _member(archive, members[key], file) for key in chosen}
             tables.append(_ArrayFile(source, partial(_npz_columns, places), places.values()))
-    return _joined(tables)
+    return joined(tables, inputs, choice.wanted, defaults or {})
 
 
 class _Place(NamedTuple):
@@ -90,10 +107,10 @@ def _mapped(source: Input) -> MappedFile:
     return file
 
 
-def _npy_columns(place: _Place, name: str, wanted: list[str] | None) -> Block:
+def _npy_columns(place: _Place, name: str, choice: "_Choice") -> Block:
     array = _mapped_array(place)
     arrays = array if isinstance(array, dict) else {name: array}
-    return {key: arrays[key] for key in _chosen(wanted, arrays, place.file.name)}
+    return {key: arrays[key] for key in choice.among(arrays, place.file.name)}
 
 
 def _npz_columns(places: dict[str, _Place]) -> Block:
@@ -106,39 +123,48 @@ class _ArrayFile(Table, HasTransients):
     def __init__(self, source: Input, map_arrays: Callable[[], Block], places: Iterable[_Place]):
         self._source, self._map_arrays, self.threads = source, map_arrays, available_cpus()
         self._mapped = list(dict.fromkeys(place.file for place in places))
-        arrays = self._arrays
+        self._begin()
+        arrays = self._load()
         if not arrays:
             raise DataError("it holds no array")
         for name, array in arrays.items():
-            if not isinstance(array, dict) and not array.ndim:
+            if isinstance(array, np.ndarray) and not array.ndim:
                 raise DataError(f"{name!r} is one value, not rows. Leave it out with columns=.")
         try:
             self._length = row_count(arrays)
         except DataError as error:
             raise DataError(f"{error}. Name those that belong together with columns=.") from None
-        empty = self.gather(np.arange(0), list(arrays))
+        with MappedFile.reading(self._mapped):
+            empty = _native(gather(arrays, np.arange(0)))
         self.schema = Schema({name: feature_of(column) for name, column in empty.items()})
 
-    @cached_property
-    def _arrays(self) -> Block:
-        return self._map_arrays()
+    def _begin(self) -> None:
+        self._arrays: Block | None = None
+
+    def _load(self) -> Block:
+        if (arrays := self._arrays) is None:
+            arrays = self._map_arrays()
+            if all(file.is_kept for file in self._mapped):
+                self._arrays = arrays
+        return arrays
 
     def __len__(self) -> int:
         return self._length
 
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
         with MappedFile.reading(self._mapped):
-            block: Block = _native(gather({name: self._arrays[name] for name in columns}, indices))
+            arrays = self._load()
+            block: Block = _native(gather({name: arrays[name] for name in columns}, indices))
         return block
 
     def identity(self) -> object:
-        return self._source.identity(), list(self._arrays)
+        return self._source.identity(), list(self.schema)
 
     def __repr__(self) -> str:
         return f"read({self._source.name!r})"
 
 
-def _native(column: Column) -> Column:
+def _native(column: Any) -> Any:
     if isinstance(column, dict):
         return {name: _native(part) for name, part in column.items()}
     if column.dtype.kind == "U":  # NumPy cannot turn byte-swapped text into StringDType.
@@ -146,27 +172,29 @@ def _native(column: Column) -> Column:
     return as_array(column)
 
 
-def _joined(tables: list[_ArrayFile]) -> Dataset:
-    first = tables[0]
-    for table in tables:
-        if dict(table.schema) != dict(first.schema):
-            raise DataError(
-                f"{table._source.name} holds {dict(table.schema)}, but {first._source.name} holds "
-                f"{dict(first.schema)}. Files that are read together follow one another as rows; "
-                "to put them side by side, read each and use zip()."
-            )
-    head, *rest = map(from_source, tables)
-    return head.concat(rest) if rest else head
+def _names(columns: Iterable[str]) -> list[str]:
+    return [columns] if isinstance(columns, str) else list(columns)
 
 
-def _names(columns: Iterable[str] | None) -> list[str] | None:
-    return None if columns is None else [columns] if isinstance(columns, str) else list(columns)
+class _Choice:
+    """Which arrays to read from each file."""
 
+    def __init__(
+        self, columns: Iterable[str] | None, inputs: FoundFiles, defaults: Iterable[str] | None
+    ):
+        self.wanted = None if columns is None else _names(columns)
+        keys = (key for folders in inputs.folders for key in partition_values(folders))
+        self._may_be_absent = {*keys, *(defaults or ())}
 
-def _chosen(wanted: list[str] | None, known: Iterable[str], file: str) -> list[str]:
-    for name in set(wanted or ()).difference(known):
-        raise unknown_column(name, known, file)
-    return list(known if wanted is None else wanted)
+    def among(self, stored: Iterable[str], file: str) -> list[str]:
+        """Return the wanted arrays that a file has, or else one to count its rows by."""
+        names = list(stored)
+        if self.wanted is None:
+            return names
+        for name in self.wanted:
+            if name not in names and name not in self._may_be_absent:
+                raise unknown_column(name, names, file)
+        return [name for name in self.wanted if name in names] or names[:1]
 
 
 @contextmanager

@@ -3,8 +3,10 @@
 import os
 from glob import glob
 
+from feedline.core.files._versions import FileVersion
+
 Stamps = dict[str, list[int]]
-"""The size and times of files, by their absolute paths."""
+"""The versions of files, by their absolute paths."""
 
 
 def file_stamps(texts: set[str], with_folders: bool, ignored: str) -> Stamps:
@@ -26,6 +28,5 @@ def file_stamps(texts: set[str], with_folders: bool, ignored: str) -> Stamps:
     stamps = {}
     for path in sorted(map(os.path.abspath, paths)):
         if os.path.isfile(path) and not path.startswith(ignored + os.sep):
-            status = os.stat(path)
-            stamps[path] = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+            stamps[path] = list(FileVersion(path, os.stat(path)).key)
     return stamps

@@ -1,0 +1,82 @@
+"""Image files as stored rows, on a disk or behind a URL."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from feedline.catalog._image_folders import ImageListing
+from feedline.catalog.tables import StoredRows
+from feedline.core.extend import digest_of_rows, sampled_rows
+from feedline.core.files import MappedFile
+from feedline.schema import Block, Schema
+from feedline.schema.casting import TEXT
+from feedline.schema.columns import Indices, gather
+
+
+class ImageFiles(StoredRows):
+    """Local files. `columns` holds the labels, -1 for none, and the partitions' columns."""
+
+    def __init__(self, found: ImageListing, names: list[str], columns: Block, schema: Schema):
+        self._root, self._names, self._columns = f"{found.root.rstrip('/')}/", names, columns
+        self.schema = schema
+        self._sizes = [self._size(index) for index in sampled_rows(len(names)).tolist()]
+        self.row_bytes = sum(self._sizes) // len(self._sizes)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def _size(self, index: int) -> int:
+        return os.stat(self.place(index)).st_size
+
+    def _read(self, index: int) -> bytes:
+        with open(self.place(index), "rb", buffering=0) as file:
+            return file.read()
+
+    def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
+        block = {n: gather(self._columns[n], indices) for n in columns if n in self._columns}
+        numbers = indices.tolist()
+        if "image" in columns:
+            block["image"] = np.fromiter(map(self._read, numbers), object, len(numbers))
+        if "file_name" in columns:
+            # A name that is not UTF-8 is shown with its bytes escaped.
+            names = [os.fsencode(self._names[i]).decode(errors="backslashreplace") for i in numbers]
+            block["file_name"] = np.array(names, TEXT)
+        return block
+
+    def place(self, index: int) -> str:
+        return self._root + self._names[index]
+
+    def fingerprint(self) -> Any:
+        labels = self._columns["label"]
+        return [len(self), digest_of_rows(["\0".join(self._names), labels, self._sizes])]
+
+    def identity(self) -> object:
+        stamps = np.empty((len(self), 2), np.int64)
+        # A cache is no more readable than the files named here. One of each kind stands for all.
+        by_access: dict[tuple[str, int, int], int] = {}
+        for index, name in enumerate(self._names):
+            status = os.stat(self.place(index))
+            stamps[index] = status.st_size, status.st_mtime_ns
+            by_access.setdefault((os.path.dirname(name), status.st_mode, status.st_gid), index)
+        files = [MappedFile(self.place(index)).identity() for index in by_access.values()]
+        return self._root, self.fingerprint(), stamps, files
+
+
+class RemoteImageFiles(ImageFiles):
+    def __init__(self, found: ImageListing, names: list[str], columns: Block, schema: Schema):
+        self._inputs = [found.input(name) for name in names]
+        super().__init__(found, names, columns, schema)
+
+    def _size(self, index: int) -> int:
+        return len(self._read(index))
+
+    def _read(self, index: int) -> bytes:
+        return b"".join(self._inputs[index].pieces(1 << 24))
+
+    def place(self, index: int) -> str:
+        return self._inputs[index].name
+
+    def identity(self) -> object:
+        return self.fingerprint(), [source.identity() for source in self._inputs]

@@ -1,0 +1,91 @@
+"""What the name of a file or folder says about whether it is data."""
+
+import re
+from collections.abc import Sequence
+from enum import IntEnum
+
+from feedline.core.files._compression import COMPRESSION_SUFFIXES
+
+SHARD_NUMBER = re.compile(r"-\d+-of-(\d+)(?=\.|$)")
+
+_LEFTOVER_FILE = re.compile(
+    r"""
+    (\.|~\$).*              # hidden, or the lock beside an open spreadsheet
+    | _[^.]*                # Spark's _SUCCESS, _metadata and _committed_123
+    | .*(_\$folder\$|\._COPYING_)  # Hadoop's
+    | cache-.*\.arrow       # what Hugging Face's map() leaves
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_LEFTOVER_FOLDER = re.compile(
+    r"""
+    \..*
+    | __MACOSX | __pycache__ | @eaDir | lost\+found
+    | _temporary | _tmp(\..*)? | _logs | _spark_metadata | _impala_insert_staging | __magic[^=]*
+    | _delta_log | _symlink_format_manifest
+    | data-[0-9a-f]{16}     # the rows of feedline's own cache
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_DESCRIPTION = re.compile(
+    r"""
+    (readme|licen[cs]e|copying|notice|authors|citation|changelog|version|makefile|dockerfile
+     |manifest|success|done|lock|(md5|sha\d+)sums?)([-_][a-z]+)?
+    | (_.*|dataset_(dict|infos?)|features|state|manifest|(.*[-_.])?metadata|schema)\.json
+    """,
+    re.VERBOSE,
+)
+_PART = re.compile(
+    r"""
+    part[-_]([mr]-)?\d[^.]*(\.c\d+)?    # Spark and MapReduce
+    | \d{4,}_\d+(_[^.]*)?               # Hive, Trino, Athena and Redshift
+    | [^.]*-\d+-of-\d+                  # Beam and TensorFlow
+    """,
+    re.VERBOSE,
+)
+
+
+class Fit(IntEnum):
+    """How surely a name is that of a reader's data. A folder gives its files of the best fit."""
+
+    SURE = 0
+    """It has one of the reader's suffixes, or is a numbered part with none."""
+    JSON = 1
+    """It ends in .json, as files that describe the data beside them do too."""
+    NO_SUFFIX = 2
+
+
+def fit_of(name: str, suffixes: Sequence[str]) -> Fit | None:
+    """Return how well a file's name fits a reader, or `None` if it is not that reader's data."""
+    plain = uncompressed_name(name).lower()
+    if _DESCRIPTION.fullmatch(plain):
+        return None
+    unsharded = SHARD_NUMBER.sub("", plain)
+    if unsharded.endswith(tuple(suffixes)) or name.lower().endswith(tuple(suffixes)):
+        return Fit.JSON if unsharded.endswith(".json") else Fit.SURE
+    if _PART.fullmatch(plain):
+        return Fit.SURE
+    return None if "." in plain else Fit.NO_SUFFIX
+
+
+def is_description(name: str) -> bool:
+    """Whether a file says something about the data beside it, such as README or state.json."""
+    return bool(_DESCRIPTION.fullmatch(uncompressed_name(name).lower()))
+
+
+def is_leftover(name: str, is_folder: bool) -> bool:
+    """Whether a program made this for its own use."""
+    return bool((_LEFTOVER_FOLDER if is_folder else _LEFTOVER_FILE).fullmatch(name))
+
+
+def is_partition(folder: str) -> bool:
+    return "=" in folder[1:]
+
+
+def is_set_aside(folder: str) -> bool:
+    """Whether Spark, Hive and pyarrow would pass over a folder, as they do `_old`."""
+    return folder.startswith("_") and not is_partition(folder)
+
+
+def uncompressed_name(name: str) -> str:
+    return name.rpartition(".")[0] if name.lower().endswith(COMPRESSION_SUFFIXES) else name

@@ -1,0 +1,189 @@
+"""The few questions that listing asks of a file system, on a disk or behind a URL."""
+
+import os
+import re
+import stat
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from feedline.core.files._failures import without_secrets
+from feedline.core.files._inputs import CopiedInput, Input, LocalInput, RemoteInput
+from feedline.core.files._local import MappedFile
+from feedline.core.files._remote import open_url
+from feedline.core.files._urls import redacted
+
+T = TypeVar("T")
+Kind = Literal["file", "folder", "dangling link"]
+
+_URL = re.compile(r"[a-zA-Z][\w+.-]+(://|::)")
+_REQUESTS_AT_ONCE = 16
+
+
+class Entry(NamedTuple):
+    """A file or folder that a listing has reached.
+
+    Args:
+        path: What its file system calls it.
+        relative: Its path below the folder that was named, with "/" between the parts.
+        kind: "file", "folder" or "dangling link".
+        is_linked: Whether a symbolic link led to it.
+    """
+
+    path: str
+    relative: str
+    kind: Kind
+    is_linked: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.relative.rpartition("/")[2]
+
+    @property
+    def folders(self) -> list[str]:
+        """The names of the folders between the one that was named and this entry."""
+        return self.relative.split("/")[:-1]
+
+    def child(self, name: str, path: str, kind: Kind, is_link: bool = False) -> "Entry":
+        """Return an entry of this folder.
+
+        Args:
+            name: Its name within the folder.
+            path: What its file system calls it.
+            kind: What it is.
+            is_link: Whether it is itself a symbolic link.
+        """
+        relative = f"{self.relative}/{name}" if self.relative else name
+        return Entry(path, relative, kind, is_link or self.is_linked)
+
+
+class Tree:
+    """The local disk. It does without fsspec, which is optional and slow to import."""
+
+    is_local = True
+
+    def kind(self, path: str) -> Kind | None:
+        """Return what is at a path, if anything. A pipe counts as a file."""
+        if os.path.isdir(path or os.curdir):
+            return "folder"
+        if os.path.exists(path):
+            return "file"
+        return "dangling link" if os.path.islink(path) else None
+
+    def children(self, folder: Entry) -> list[Entry]:
+        """Return a folder's entries, without pipes, sockets and links that lead back up."""
+        entries = []
+        with os.scandir(folder.path or os.curdir) as found:
+            for each in found:
+                path, is_link = each.path if folder.path else each.name, each.is_symlink()
+                kind: Kind
+                if is_link and not os.path.exists(path):
+                    kind = "dangling link"
+                elif each.is_file():
+                    kind = "file"
+                elif each.is_dir() and not (is_link and _leads_up(path)):
+                    kind = "folder"
+                else:
+                    continue
+                entries.append(folder.child(each.name, path, kind, is_link))
+        return entries
+
+    def for_each(self, function: Callable[[Entry], T], folders: Iterable[Entry]) -> list[T]:
+        return list(map(function, folders))
+
+    def absolute(self, path: str) -> str:
+        return os.path.abspath(path)
+
+    def url(self, path: str) -> str:
+        """Return a path as a user would write it."""
+        return path or os.curdir
+
+    def describe(self, path: str) -> str:
+        """Return what messages call a path."""
+        return redacted(self.url(path))
+
+    def input(self, path: str, compression: str | None) -> Input:
+        if stat.S_ISREG(os.stat(path).st_mode):
+            return LocalInput(MappedFile(path), compression)
+        with open(path, "rb") as pipe:
+            return CopiedInput.of_file(pipe, compression)
+
+
+class RemoteTree(Tree):
+    """An fsspec file system. Paths are its own, so hosts and chained URLs need no parsing here."""
+
+    is_local = False
+
+    def __init__(self, filesystem: Any):
+        self._filesystem = filesystem
+
+    def kind(self, path: str) -> Kind | None:
+        # A web server has no listing that could be trusted to be whole.
+        if path.lower().startswith(("http://", "https://")):
+            return "file"
+        if not path.strip("/"):
+            return "folder"
+        with without_secrets(self.url(path)):
+            try:
+                details = self._filesystem.info(path)
+            except FileNotFoundError:
+                return None
+            except OSError:
+                if has_wildcard(path):  # Some stores refuse such a name.
+                    return None
+                raise
+        return _REMOTE_KINDS.get(details["type"], "file")
+
+    def children(self, folder: Entry) -> list[Entry]:
+        entries = []
+        with without_secrets(self.url(folder.path)):
+            found = self._filesystem.ls(folder.path, detail=True)
+        for details in found:
+            path = details["name"].rstrip("/")
+            if path.strip("/") == folder.path.strip("/"):  # Object stores list a folder's marker.
+                continue
+            kind = _REMOTE_KINDS.get(details["type"]) or self.kind(path) or "dangling link"
+            entries.append(folder.child(path.rpartition("/")[2], path, kind))
+        return list(dict.fromkeys(entries))
+
+    def for_each(self, function: Callable[[Entry], T], folders: Iterable[Entry]) -> list[T]:
+        if not self._filesystem.async_impl:  # Such a file system may have only one connection.
+            return super().for_each(function, folders)
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+            return list(pool.map(function, folders))
+
+    def absolute(self, path: str) -> str:
+        return path.rstrip("/")
+
+    def url(self, path: str) -> str:
+        return str(self._filesystem.unstrip_protocol(path))
+
+    def input(self, path: str, compression: str | None) -> Input:
+        return RemoteInput(self._filesystem, path, compression)
+
+
+_REMOTE_KINDS: dict[str, Kind] = {"file": "file", "directory": "folder"}
+
+
+def has_wildcard(text: str) -> bool:
+    return bool(re.search(r"[*?[]", text))
+
+
+def is_url(text: str) -> bool:
+    return bool(_URL.match(text)) and not text.startswith("file://")
+
+
+def open_tree(text: str, storage_options: Mapping[str, Any] | None) -> tuple[Tree, str]:
+    """Return the file system of a path or URL, and the path within it."""
+    if not is_url(text):
+        return Tree(), os.path.expanduser(text.removeprefix("file://"))
+    filesystem, path = open_url(text, storage_options or {})
+    filesystem.invalidate_cache()  # fsspec shares file systems, and with them their old listings.
+    return RemoteTree(filesystem), path
+
+
+def _leads_up(link: str) -> bool:
+    target = os.path.realpath(link)
+    return any(os.path.realpath(above) == target for above in Path(link).absolute().parents)

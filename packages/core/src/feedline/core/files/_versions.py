@@ -1,0 +1,64 @@
+"""Telling a change of a file's contents from one of its owner, its links or its mount."""
+
+import hashlib
+import os
+
+_WHOLE_BYTES = 1 << 17
+_SAMPLES, _SAMPLE_BYTES = 16, 1024
+
+
+def stamp_of(status: os.stat_result) -> tuple[int, int]:
+    """Return what every write changes, unless the writer sets the time back."""
+    return status.st_size, status.st_mtime_ns
+
+
+class FileVersion:
+    """The contents of a file at one moment: its size, its time, and a hash of some of its bytes.
+
+    The inode's number and its change time also move with `chmod`, a hard link and another mount.
+    So they are no part of the version, and only say when the bytes need another look.
+    """
+
+    def __init__(self, path: str, status: os.stat_result):
+        self._path, self._status = path, status
+        self.key = (*stamp_of(status), _hash_of(path, status.st_size))
+
+    def is_current(self) -> bool:
+        before = self._status
+        try:
+            now = os.stat(self._path)
+        except FileNotFoundError:
+            return False
+        if stamp_of(now) != stamp_of(before):
+            return False
+        if (now.st_ino, now.st_ctime_ns) == (before.st_ino, before.st_ctime_ns):
+            return True
+        if _hash_of(self._path, now.st_size) != self.key[-1]:
+            return False
+        # A large file is hashed only in part. With nothing else to explain its new change time,
+        # it may have been written between the samples by a program that set its time back.
+        is_explained = now.st_ctime_ns == before.st_ctime_ns or _access(now) != _access(before)
+        if now.st_size > _WHOLE_BYTES and not is_explained:
+            return False
+        self._status = now
+        return True
+
+
+def _access(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_mode, status.st_nlink, status.st_uid, status.st_gid, status.st_dev
+
+
+def _hash_of(path: str, size: int) -> int:
+    """Return a hash of all of a small file or of samples of a large one; 0 if it is unreadable."""
+    digest = hashlib.blake2b(digest_size=8, usedforsecurity=False)
+    try:
+        with open(path, "rb", buffering=0) as file:
+            if size <= _WHOLE_BYTES:
+                digest.update(file.read(size))
+            else:
+                for number in range(_SAMPLES):
+                    file.seek((size - _SAMPLE_BYTES) * number // (_SAMPLES - 1))
+                    digest.update(file.read(_SAMPLE_BYTES))
+    except OSError:  # Whoever reads it gets the error.
+        return 0
+    return int.from_bytes(digest.digest()) >> 1

@@ -16,9 +16,9 @@ TOP = b'n,x,t,c\r\n1,2,"two\r\nlines",a\r\n\r\n' + b"1,2,t,a\r\n" * 300
 BAD_ROWS = [
     (b"one,2,t,a", "n", "one", "na_values="),
     (b"1.5,2,t,a", "n", "1.5", "float"),
-    (b"128,2,t,a", "n", "128", "wider type"),
+    (b"128,2,t,a", "n", "128", "'n': int"),
     (b",2,t,a", "n", "", "defaults="),
-    (b"1,-3e50,t,a", "x", "-3e50", "wider type"),
+    (b"1,-3e50,t,a", "x", "-3e50", "'x': float"),
     (b"1,2,\xff,a", "t", b"\xff", "encoding="),
     (b"1,2,t,b", "c", "b", "classes"),
     (b"1,2,t", "c", "1,2,t", "3 fields, but 4"),

@@ -59,3 +59,10 @@ def test_by_default_it_is_shuffled_and_endless(write):
     assert first != second and sorted(first) == sorted(second) == list(range(60))
     assert ds.element_spec["v"].shape == (60,)
     assert first_batch(paths, num_parallel_reads=3)["v"].tolist() == list(range(60))
+
+
+@pytest.mark.parametrize("header", [",a, b", "a,A,", 'a , "b",c'])
+def test_names_stay_as_written(write, header):
+    path = write(f"{header}\n1,2,\n")
+    assert list(first_batch(path)) == header.split(",")
+    assert list(first_batch(path, select_columns=header.split(",")[:1])) == header.split(",")[:1]

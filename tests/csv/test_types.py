@@ -6,7 +6,7 @@ import pytest
 
 from feedline.core import Stacking
 from feedline.core.extend import source_of
-from feedline.csv import CsvError, CsvWarning, _read, read_csv
+from feedline.csv import CsvError, CsvWarning, _inference, _opened, read_csv
 from feedline.schema import Bytes, ClassLabel, Hashed, Timestamp
 
 pytestmark = pytest.mark.filterwarnings("error::feedline.csv.CsvWarning")
@@ -33,6 +33,7 @@ def column(read):
         (["Kenya", "NA", "null", ""], ["Kenya", "NA", "null", ""]),
         (["\u221217.25", "\u22123"], [-17.25, -3.0]),
         (["true", "FALSE"], [True, False]),
+        (["TRUE", "NA", "false", ""], [1.0, None, 0.0, None]),
         (["00501", "10001"], ["00501", "10001"]),
         (["0", "0.5", "-0.25"], [0.0, 0.5, -0.25]),
         ([str(2**63 - 1), str(-(2**63))], [2**63 - 1, -(2**63)]),
@@ -77,6 +78,100 @@ def test_decimal_commas_that_start_late(read):
     assert read("a;b\n" + "1;2\n" * 30_000 + "1,5;2\n")["a"][-2:] == [1.0, 1.5]
 
 
+@pytest.mark.parametrize("top", [0, 30_000])
+@pytest.mark.parametrize("types", [None, float, int])
+@pytest.mark.parametrize("on_error", ["raise", "skip"])
+def test_a_point_between_semicolons_that_may_separate_thousands(read, top, types, on_error):
+    text = "a;b\n" + "1;20\n" * top + "2;-1.000\n3;850\n"
+    with pytest.raises(CsvError, match=rf"line {top + 2}, column 'b'.*'-1.000'.*thousands='.'"):
+        read(text, types=types, on_error=on_error)
+    assert read(text, types=types, thousands=".")["b"][-2:] == [-1000, 850]
+    assert read(text, types=types, decimal=".")["b"][-2:] == [-1, 850]
+    assert read(text, types=types, columns=["a"])["a"][-1] == 3
+
+
+@pytest.mark.parametrize("top", [0, 30_000])
+@pytest.mark.parametrize("other", ["0.125", "1.5", "1234.567", "1.234e3"])
+def test_another_number_shows_that_the_point_is_a_decimal_mark(read, top, other):
+    assert read("a;b\n1;1.234\n" + "1;2\n" * top + f"{other};3\n")["b"][0] == 1.234
+
+
+@pytest.mark.parametrize("top", [0, 30_000])
+@pytest.mark.parametrize("delimiter", "\t;|")
+@pytest.mark.parametrize("cells", [["1,20", "1,2"], ["1,2", "3", "1,200"], ["4,5", "1,0", "1"]])
+def test_lists_that_would_be_equal_as_numbers_stay_text(read, top, delimiter, cells):
+    text = f"k{delimiter}v\n" + "".join(f"x{delimiter}{cell}\n" for cell in ["7"] * top + cells)
+    with pytest.warns(CsvWarning, match="may be a list.*decimal=','"):
+        assert read(text)["v"][top:] == cells
+    assert read(text, decimal=",")["v"][top:] == [float(c.replace(",", ".")) for c in cells]
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "cells"),
+    [("\t", ["1,20", "3,45", "0"]), ("\t", ["2,0", "1,25"]), (";", ["12,50", "3,5", "4"])],
+)
+def test_decimal_commas_as_programs_and_people_write_them(read, delimiter, cells):
+    text = f"k{delimiter}v\n" + "".join(f"x{delimiter}{cell}\n" for cell in cells)
+    assert read(text)["v"] == [float(cell.replace(",", ".")) for cell in cells]
+
+
+def test_truth_values_with_a_gap(column, write):
+    cells = ["True", "", "false"]
+    assert column(cells, defaults={"v": True}) == ([True, True, False], bool)
+    assert column(cells, defaults={"v": 0.5})[0] == [1, 0.5, 0]
+    assert column(cells, defaults={"v": "unknown"})[0] == ["True", "unknown", "false"]
+    assert column(cells, types={"v": np.float32})[0] == [1, None, 0]
+    ds = read_csv(write("v,w\ntrue,1\nNA,2\n"))
+    assert source_of(ds).gap_rules()["v"].truths == ("false", "true")
+    np.testing.assert_array_equal(ds.stack("x", ["v", "w"]).to_arrays()["x"], [[1, 1], [np.nan, 2]])
+
+
+@pytest.mark.parametrize(
+    "feature", [Timestamp(), Timestamp(unit="ms"), Timestamp(unit="ns"), Timestamp("%s")]
+)
+def test_unix_seconds_are_what_the_feature_makes_of_them(write, feature):
+    cells = ["1700000000", "1700000000.25", "0", "-1.5", "+86400.000000000000", ""]
+    path = write("k,v\n" + "".join(f"1,{cell}\n" for cell in cells))
+    found = read_csv(path, types={"v": feature}).to_arrays()["v"]
+    assert found[0] == np.datetime64("2023-11-14T22:13:20")
+    np.testing.assert_array_equal(found, [feature.encode_example(cell) for cell in cells])
+
+
+def test_unix_milliseconds(column):
+    expected = [
+        datetime(2023, 11, 14, 22, 13, 20, 123500),
+        datetime(1969, 12, 31, 23, 59, 59, 999000),
+    ]
+    assert column(["1700000000123.5", "-1"], types={"v": Timestamp("%Q")})[0] == expected
+
+
+@pytest.mark.parametrize("cell", ["2019", "202403", "20240331", "1700000000123", "1700000000.5"])
+def test_numbers_that_are_not_plainly_unix_seconds_raise(column, cell):
+    with pytest.raises(CsvError, match=r"line 2.*Timestamp\("):
+        column([cell], types={"v": Timestamp(unit="s")})
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_times_with_and_without_an_offset(column, write, monkeypatch, chunks_of, order):
+    usual, other = ["2021-03-04T05:00:00", "2021-03-04T05:00:00+02:00"][::order]
+    with pytest.warns(CsvWarning, match="has no offset"):
+        assert column([usual, other])[0] == [usual, other]
+    monkeypatch.setattr(_inference, "SAMPLED_STREAM_BYTES", 100)
+    chunks_of(64)
+    path = write(gzip.compress(("v\n" + f"{usual}\n" * 500 + other).encode()))
+    with pytest.raises(CsvError, match=r"line 502.*offset, unlike"):
+        read_csv(path).to_arrays()
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.tsv"])
+def test_with_every_type_declared_no_cell_is_surveyed(write, monkeypatch, name):
+    monkeypatch.setattr(_opened, "survey_columns", None)
+    text = "a,b\n" + "1,x\n" * 500_000 + '2,"open'
+    path = write(text.replace(",", "\t" if name == "t.tsv" else ","), name)
+    for options in ({"types": {"a": int, "b": str}}, {"types": {"a": int}, "columns": ["a"]}):
+        assert next(iter(read_csv(path, **options)))["a"] == 1
+
+
 def test_declared_features(column):
     def declared(feature, *cells):
         return column(cells, types={"v": feature})[0]
@@ -101,7 +196,7 @@ def test_defaults_and_na_values(column):
 
 @pytest.mark.parametrize("late", ["4.6", "007", "x", "", str(2**63)])
 def test_a_misfit_after_the_sample_raises(write, monkeypatch, chunks_of, late):
-    monkeypatch.setattr(_read, "SAMPLED_STREAM_BYTES", 100)
+    monkeypatch.setattr(_inference, "SAMPLED_STREAM_BYTES", 100)
     chunks_of(64)
     ds = read_csv(write(gzip.compress(b"id,v\n" + b"1,4\n" * 500 + f"1,{late}\n".encode())))
     with pytest.raises(CsvError, match=r"line 502.*inferred from the start"):

@@ -1,30 +1,36 @@
-"""Working out a file's delimiter, decimal mark and thousands separator from its first rows."""
+"""Working out a file's delimiter from its first rows."""
 
 import re
-from typing import NamedTuple
 
-from feedline.csv._faults import csv_error, warn
-from feedline.csv._sample import Sample, filled_width
+from feedline.csv._faults import csv_error
+from feedline.csv._options import FormatOptions
+from feedline.csv._sample import Sample
 from feedline.parse import Dialect
 
 DELIMITERS = ",;\t|"
 
 
-def find_delimiter(
-    text: bytes, start: int, final: bool, name: str, decimal: str | None, may_have_title: bool
-) -> Sample:
+def find_delimiter(text: bytes, start: int, final: bool, name: str, given: FormatOptions) -> Sample:
     """Return the sample under the delimiter that splits the header and the rows alike."""
+    quoting, is_tsv = given.quoting is not False, ".tsv" in name.lower()
     present = [d for d in DELIMITERS if text.find(d.encode(), start) >= 0]
-    samples = [Sample(text, start, final, Dialect(delimiter)) for delimiter in present]
+    samples = [Sample(text, start, final, Dialect(delimiter, quoting)) for delimiter in present]
+    if given.quoting is None and "\t" in present and b'"' in text:
+        # An open quote can hide the tabs. Whether the file has quoting is decided later.
+        place, plain = present.index("\t"), Sample(text, start, final, Dialect("\t", False))
+        if plain and (not samples[place] or _fit(plain)[:2] > _fit(samples[place])[:2]):
+            samples[place] = plain
     # Further down, a delimiter that the first row lacks counts only if the first row is a title.
+    may_have_title = given.skip_rows is None
     tables = [
-        s
-        for s in samples
-        if s.rows and (len(s.rows[0]) > 1 or (may_have_title and _is_table_below_title(s)))
+        s for s in samples if s and (s.widths[0] > 1 or (may_have_title and _is_below_title(s)))
     ]
     if not tables:
         unused = [d for d in DELIMITERS[1:] + "\x1f" if d not in present]
-        return Sample(text, start, final, Dialect(unused[0] if decimal == "," else ","))
+        delimiter = unused[0] if given.decimal == "," else ","
+        return Sample(text, start, final, Dialect("\t" if is_tsv else delimiter, quoting))
+    if len(tables) == 1:
+        return tables[0]
     best = max(map(_fit, tables))
     fitting = [sample for sample in tables if _fit(sample) == best]
     if len(fitting) == 1:
@@ -32,38 +38,41 @@ def find_delimiter(
     others = [sample for sample in fitting if sample.dialect.delimiter != ","]
     if len(others) == 1 and _commas_are_within_numbers(others[0]):
         return others[0]
-    widest = max(len(sample.rows[0]) for sample in fitting)
-    fitting = [sample for sample in fitting if len(sample.rows[0]) == widest]
-    by_suffix = [s for s in fitting if s.dialect.delimiter == "\t" and ".tsv" in name.lower()]
+    widest = max(sample.widths[0] for sample in fitting)
+    fitting = [sample for sample in fitting if sample.widths[0] == widest]
+    by_suffix = [s for s in fitting if s.dialect.delimiter == "\t" and is_tsv]
     if len(by_suffix or fitting) > 1:
         options = " or ".join(f"delimiter={sample.dialect.delimiter!r}" for sample in fitting)
         raise csv_error(f"the rows can be split in several ways. Pass {options}.", name)
     return (by_suffix or fitting)[0]
 
 
-def _is_table_below_title(sample: Sample) -> bool:
+def _is_below_title(sample: Sample) -> bool:
     """In one column of text, cells such as `a|b` would not form columns of numbers."""
-    first = next((i for i, row in enumerate(sample.rows) if len(row) == sample.width), 0)
-    if sample.width == 1 or _share_of_usual_width(sample, first) < 0.9:
+    if sample.width == 1:
         return False
+    first = sample.widths.index(sample.width)
+    widths = sample.widths[first:]
+    while widths[-1] == 1:  # Notes may follow the table too.
+        widths.pop()
     numeric = sample.value_columns(first + 1)
-    if numeric:
-        return not set(numeric) <= set(sample.value_columns(first))
-    return len(sample.rows) > first + 2
+    if not numeric:
+        return len(sample) > first + 2 and _share(sample.widths[first:], sample.width) >= 0.9
+    has_header = not set(numeric) <= set(sample.value_columns(first))
+    return has_header and _share(widths, sample.width) >= 0.9
 
 
-def _share_of_usual_width(sample: Sample, first: int = 0) -> float:
-    rows = sample.rows[first:]
-    return sum(len(row) == sample.width for row in rows) / len(rows)
+def _share(widths: list[int], width: int) -> float:
+    return widths.count(width) / len(widths)
 
 
 def _fit(sample: Sample) -> tuple[bool, bool, int, float]:
     """Score how well the sample's delimiter splits the rows. Greater is better."""
-    first = sample.rows[0]
-    header_fits = sample.width > 1 and filled_width(first) <= sample.width <= len(first) + 1
-    usual = _share_of_usual_width(sample) if sample.width > 1 else 0
+    first = sample.widths[0]
+    header_fits = sample.width > 1 and sample.filled_widths[0] <= sample.width <= first + 1
+    usual = _share(sample.widths, sample.width) if sample.width > 1 else 0
     return (
-        (header_fits and len(first) > 1) or _is_table_below_title(sample),
+        (header_fits and first > 1) or _is_below_title(sample),
         usual > 0.5,
         -sample.stray_quotes,
         usual,
@@ -71,70 +80,6 @@ def _fit(sample: Sample) -> tuple[bool, bool, int, float]:
 
 
 def _commas_are_within_numbers(sample: Sample) -> bool:
-    body = sample.rows[1:] or sample.rows
+    body = map(sample.row, range(1, len(sample)) or [0])
     cells = [cell for row in body for cell in row if b"," in cell]
     return all(re.fullmatch(rb"[+-]?[\d.]+,\d+", cell) for cell in cells)
-
-
-class _Spelling(NamedTuple):
-    """A way to write numbers."""
-
-    number: re.Pattern[bytes]
-    both_marks: re.Pattern[bytes]
-    """Matches the numbers that have a thousands separator and a decimal mark."""
-
-
-def _spelling(decimal: bytes, thousands: bytes) -> _Spelling:
-    mark, gap = re.escape(decimal), re.escape(thousands)
-    grouped = rb"[1-9]\d{0,2}(%b\d{3})+" % gap
-    number = rb"[+-]?((\d+|%b)(%b\d*)?|%b\d+)([eE][+-]?\d+)?" % (grouped, mark, mark)
-    return _Spelling(re.compile(number), re.compile(rb"[+-]?%b%b\d+" % (grouped, mark)))
-
-
-_SPELLINGS = {".": _spelling(b".", b","), ",": _spelling(b",", b".")}
-_OTHER_MARK = {".": ",", ",": "."}
-
-
-def shown_decimal(cells: list[bytes]) -> str | None:
-    """Return the only decimal mark that makes numbers of all cells. `1,234` alone shows none."""
-    marks = [mark for mark, (number, _) in _SPELLINGS.items() if all(map(number.fullmatch, cells))]
-    if len(marks) == 1 and any(marks[0].encode() in cell for cell in cells):
-        return marks[0]
-    return None
-
-
-def find_marks(
-    sample: Sample, first: int, name: str, decimal: str | None, thousands: str | None
-) -> tuple[str | None, str]:
-    """Return the decimal mark, or None if nothing shows it yet, and the thousands separator."""
-    columns = [cells for cells in sample.columns(first) if cells]
-    shown = [shown_decimal(cells) for cells in columns]
-    if decimal is None and thousands in _OTHER_MARK:
-        decimal = _OTHER_MARK[thousands]
-    if decimal is None:
-        decimal = next((mark for mark in ".," if mark in shown), None)
-        # Between commas, "28,12" is as likely a list as a number. Only "1.028,12" shows more.
-        cells = (cell for column in columns for cell in column)
-        if decimal == sample.dialect.delimiter and not any(
-            map(_SPELLINGS[","].both_marks.fullmatch, cells)
-        ):
-            decimal = None
-    if decimal is None and sample.dialect.delimiter == ";":
-        _warn_of_bare_points(columns, name)
-    if thousands is None and decimal in _SPELLINGS:
-        both_marks = _SPELLINGS[decimal].both_marks.fullmatch
-        pairs = zip(columns, shown, strict=True)
-        if any(mark == decimal and any(map(both_marks, cells)) for cells, mark in pairs):
-            thousands = _OTHER_MARK[decimal]
-    return decimal, thousands or ""
-
-
-def _warn_of_bare_points(columns: list[list[bytes]], name: str) -> None:
-    for cells in columns:
-        dotted = [cell for cell in cells if b"." in cell]
-        if dotted and all(map(_SPELLINGS[","].number.fullmatch, cells)):
-            warn(
-                f"{name}: {dotted[0].decode()} is read with a decimal point. Pass decimal='.' to "
-                "confirm that, or thousands='.' if it is a separator."
-            )
-            return

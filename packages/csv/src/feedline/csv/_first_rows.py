@@ -1,13 +1,12 @@
 """Telling titles, the header and data apart. Where a person could not be sure, it raises."""
 
 import re
-from collections.abc import Collection, Sequence
-from itertools import pairwise
-from typing import Any
+from collections.abc import Collection
 
-from feedline.csv._faults import csv_error, warn
+from feedline.csv._faults import csv_error
+from feedline.csv._header_rule import Verdict, judge
 from feedline.csv._options import FormatOptions
-from feedline.csv._sample import Sample, filled_width, is_gap, is_value
+from feedline.csv._sample import Sample, is_value, is_word, is_year
 from feedline.schema.errors import listing
 
 _MOST_TITLE_ROWS = 30
@@ -17,14 +16,15 @@ class FirstRows:
     """Judges the first rows of a sample. `top` is the number of the table's first row."""
 
     def __init__(self, sample: Sample, name: str, given: FormatOptions):
-        self._sample, self._rows, self._name, self._given = sample, sample.rows, name, given
+        self._sample, self._name, self._given = sample, name, given
+        self._filled = sample.filled_widths
 
     def title_rows(self) -> int:
         """Return how many rows stand above the table."""
         given = self._given
         if given.skip_rows is not None or given.header is False:
             return 0
-        if self._has_names(0, given.known_names):
+        if self._has_names(0, given.known_names) or self.has_row_names(0):
             return 0
         if (top := self._first_full_row_below_titles()) and self._heads_the_table(top):
             return top
@@ -32,75 +32,103 @@ class FirstRows:
             raise self._unsure_of_header(1)
         return 0
 
+    def _is_title(self, row: int) -> bool:
+        return self._filled[row] == 1 or self._is_comment(row)
+
+    def _is_comment(self, row: int) -> bool:
+        return self._sample.row(row)[0].startswith(b"#")
+
     def _first_full_row_below_titles(self) -> int | None:
-        width = self._sample.width
-        for top in range(1, min(len(self._rows), _MOST_TITLE_ROWS)):
-            above, row = self._rows[top - 1], self._rows[top]
-            if not (_is_lone_cell(above) or _is_comment(above) or len(above) != width):
+        sample = self._sample
+        for top in range(1, min(len(sample), _MOST_TITLE_ROWS)):
+            if not self._is_title(top - 1) and sample.widths[top - 1] == sample.width:
                 break
-            named = sum(map(bool, row))
-            is_full = len(row) == width and named >= max(2, filled_width(row) - 1)
-            if is_full and not _is_comment(row):
+            named = sum(map(bool, sample.row(top)))
+            is_full = sample.widths[top] == sample.width and named >= max(2, self._filled[top] - 1)
+            if is_full and not self._is_comment(top):
                 return top
         return None
 
     def _heads_the_table(self, top: int) -> bool:
         """Whether this row is a header, so that the rows above it are no part of the table."""
-        above, row = self._rows[top - 1], self._rows[top]
-        named = [cell for cell in row if cell]
+        sample = self._sample
+        named = [cell for cell in sample.row(top) if cell]
         if len(set(named)) < len(named):
             return False
-        if any(map(is_value, named)):
-            has_labels = _names_then_labels(row) and (len(row) > 2 or _is_year(row[1]))
-            if has_labels and _is_lone_cell(above):
+        if values := list(filter(is_value, named)):
+            could_be_names = all(map(is_year, values)) or judge(sample, top) is Verdict.NAMES
+            if could_be_names and self._filled[top - 1] == 1 and is_word(named[0]):
                 raise self._unsure_of_header(top)
             return False
         if self._has_names(top, self._given.known_names):
             return True
-        if self._names_numbers(top):
+        if judge(sample, top) is Verdict.NAMES:
             # A "#" line as wide as the table may be the header itself.
-            if filled_width(above) == self._sample.width:
+            if self._filled[top - 1] == sample.width:
                 raise self._unsure_of_header(top)
-            if all(_is_lone_cell(r) or _is_comment(r) for r in self._rows[:top]):
+            if all(map(self._is_title, range(top))):
                 return True
-        if top + 1 < len(self._rows) and filled_width(row) > filled_width(self._rows[0]):
+        if top + 1 < len(sample) and self._filled[top] > self._filled[0]:
             raise self._unsure_of_header(top)
         return False
 
     def _second_row_names_numbers(self) -> bool:
         """Whether it has a word of its own above every column of numbers, as a header has."""
         sample = self._sample
-        if len(self._rows) <= 4 or len(self._rows[1]) != sample.width:
+        if len(sample) <= 4 or sample.widths[1] != sample.width:
             return False
-        cells = [self._rows[1][i] for i in sample.value_columns(2)]
-        words = {cell for cell in cells if not is_value(cell) and not is_gap(cell)}
+        row = sample.row(1)
+        if any(is_value(row[i]) for i in sample.number_columns(1)):
+            return False
+        cells = [row[i] for i in sample.value_columns(2)]
         after_a_blank_line = sample.line(1) > sample.line(0) + 1
-        return len(words) == len(cells) >= (1 if after_a_blank_line else 2)
+        return len(set(filter(is_word, cells))) == len(cells) >= (1 if after_a_blank_line else 2)
+
+    def lacks_a_name(self, top: int) -> bool:
+        """Whether each row below this one has one more cell."""
+        widths = self._sample.widths
+        return (
+            widths[top] + 1 == self._sample.width
+            and set(widths[top + 1 :]) == {self._sample.width}
+            and max(self._filled[top + 1 :]) == self._sample.width
+        )
+
+    def has_row_names(self, top: int) -> bool:
+        """Whether the header has no name for a first column that names the rows, as R writes it."""
+        sample = self._sample
+        if self._given.for_tensorflow or not self.lacks_a_name(top):
+            return False
+        rows = sample.rows(top + 1)
+        names = [row[0] for row in rows]
+        if len(set(names)) < len(names) or not all(names):
+            return False
+        counts = any(names == [b"%d" % (i + first) for i in range(len(rows))] for first in (0, 1))
+        has_numbers = any(sample.value_columns(top + 1))  # The first column has the position 0.
+        if all(sample.text[offset] == ord('"') for offset in sample.offsets[top:-1]):
+            return counts or has_numbers
+        # Without R's quotes, the extra cell may be a last column or follow a delimiter in a cell.
+        if sample.widths[top] == 1 or len(rows) == 1:
+            return False
+        if counts:
+            return not re.search(rb"(?i)(\b|_)(id|no|nr|index|row)\b|^#", sample.row(top)[0])
+        is_cut_text = sample.written_row(top + 1)[1].startswith(b" ")
+        return has_numbers and all(map(is_word, names)) and not is_cut_text
 
     def is_header(self, top: int) -> bool:
         """Whether this row, the first of the table, holds names."""
-        row, given = self._rows[top], self._given
+        given = self._given
         if self._has_names(top, given.names or given.known_names):
             return True
-        values = [cell for cell in row if is_value(cell)]
-        words = [cell for cell in row if not is_value(cell) and not is_gap(cell)]
-        names_numbers = self._names_numbers(top)
-        if given.names:
-            if not names_numbers:
-                return False
-        elif not values or (
-            names_numbers and (len(words) > len(values) or _names_then_labels(row))
-        ):
+        if self.lacks_a_name(top) and not any(map(is_value, self._sample.row(top))):
             return True
-        elif not words and not _could_be_labels(values):
-            warn(
-                f"{self._name}: the first row holds numbers, so it is read as data and the columns "
-                "are named column_1, column_2 and so on. Pass header=False to confirm that, or "
-                "header=True."
-            )
+        verdict = judge(self._sample, top)
+        if not given.names and verdict in (Verdict.NAMES, Verdict.NO_EVIDENCE):
+            return True
+        # Whoever gives names most often has a file without any.
+        if given.names and verdict is not Verdict.NAMES and not self._has_word_above_values(top):
             return False
-        elif len(values) < len(row) and _are_labels(values):
-            return True
+        if verdict is Verdict.DATA:
+            return False
         raise csv_error(
             f"the first row, {self._show(top)}, could be names or data. Pass header=True or "
             "header=False.",
@@ -108,70 +136,29 @@ class FirstRows:
             self._sample.line(top),
         )
 
-    def _has_names(self, row: int, names: Collection[str]) -> bool:
-        cells = {cell.decode(errors="replace").casefold() for cell in self._rows[row]}
-        return bool(names) and all(name.casefold() in cells for name in names)
+    def _has_word_above_values(self, top: int) -> bool:
+        row = self._sample.row(top)
+        return any(is_word(row[i]) for i in self._sample.value_columns(top + 1) if i < len(row))
 
-    def _names_numbers(self, top: int) -> bool:
-        """Whether this row has a word above a column of numbers."""
-        row = self._rows[top]
-        return any(_is_word(row[i]) for i in self._sample.value_columns(top + 1) if i < len(row))
+    def _has_names(self, row: int, names: Collection[str]) -> bool:
+        if not names:
+            return False
+        cells = {cell.decode(errors="replace").casefold() for cell in self._sample.row(row)}
+        return all(name.casefold() in cells for name in names)
 
     def _show(self, row: int) -> str:
-        return listing((cell.decode(errors="replace") for cell in self._rows[row]), 5)
+        return listing((cell.decode(errors="replace") for cell in self._sample.row(row)), 5)
 
     def _unsure_of_header(self, top: int) -> Exception:
-        line = self._sample.line(top)
-        hint_lines = 1 if b"sep=" in self._sample.text[:8].lower() else 0  # skip_rows begins below.
+        sample, line = self._sample, self._sample.line(top)
+        hint_lines = 1 if b"sep=" in sample.text[:8].lower() else 0  # skip_rows begins below.
+        fix = f"If it is, pass skip_rows={line - 1 - hint_lines}, header=True"
+        if sample.widths[0] == sample.width:
+            fix += "; if the first row is, pass skip_rows=0, header=True"
+        elif self.lacks_a_name(0) and sample.widths[0] > 1:
+            fix += "; if the first row is, give names= for all columns, and skip_rows=0"
         return csv_error(
-            f"{self._show(top)} looks like a header, below {self._show(0)}. If it is, pass "
-            f"skip_rows={line - 1 - hint_lines}; if the first row is, skip_rows=0.",
+            f"{self._show(top)} looks like a header, below {self._show(0)}. {fix}.",
             self._name,
             line,
         )
-
-
-def _is_lone_cell(row: list[bytes]) -> bool:
-    return filled_width(row) == 1
-
-
-def _is_comment(row: list[bytes]) -> bool:
-    return row[0].startswith(b"#")
-
-
-def _is_word(cell: bytes) -> bool:
-    """Whether the cell could be a name, unlike a number and the marks for a missing one."""
-    marks = rb"(?i)[?.*_-]+|[+-]?inf(inity)?|none"
-    return not (is_value(cell) or is_gap(cell) or re.fullmatch(marks, cell))
-
-
-def _names_then_labels(row: list[bytes]) -> bool:
-    """Whether names are followed by rising numbers or dates, as in `id,2019,2020`."""
-    values = [cell for cell in row if is_value(cell)]
-    keys: Sequence[Any] = _as_floats(values) or values
-    leads = not is_value(row[0]) and row[: filled_width(row)][-len(values) :] == values
-    return leads and all(a < b for a, b in pairwise(keys))
-
-
-def _is_year(cell: bytes) -> bool:
-    return bool(re.fullmatch(rb"(19|20)\d\d", cell))
-
-
-def _as_floats(values: list[bytes]) -> list[float]:
-    try:
-        return [float(value) for value in values]
-    except ValueError:
-        return []
-
-
-def _could_be_labels(values: list[bytes]) -> bool:
-    """Columns named by numbers, such as years or wavelengths, come in rising order."""
-    numbers = _as_floats(values)
-    return numbers == [0] or (len(numbers) > 1 and all(a < b for a, b in pairwise(numbers)))
-
-
-def _are_labels(values: list[bytes]) -> bool:
-    """Whether these are consecutive years, or pandas' 0, 1, 2 and so on."""
-    numbers = _as_floats(values)
-    consecutive = len(numbers) > 1 and all(b - a == 1 for a, b in pairwise(numbers))
-    return consecutive and (1800 <= numbers[0] <= 2200 or (numbers[0] == 0 and len(numbers) > 2))

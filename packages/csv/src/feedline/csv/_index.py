@@ -70,7 +70,7 @@ class RowIndex:
 
     def sections(self) -> Iterator[tuple[int, Indices, Indices]]:
         """Yield all rows in order, as runs in one file: its number, and their starts and stops."""
-        first, step = 0, 64
+        first, step = 0, 256
         while (stop := self.count_up_to(first + step)) > first:
             which, starts, stops = self._in_files(*self._spans_between(first, stop))
             edges = [0, *(np.flatnonzero(which[1:] != which[:-1]) + 1).tolist(), len(which)]

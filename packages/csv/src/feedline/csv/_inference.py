@@ -1,182 +1,133 @@
-"""Choosing each column's type from the cells that it holds."""
+"""Choosing the types of `read_csv`'s undeclared columns from the cells that they hold."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from feedline.core.extend import map_in_order
 from feedline.core.files import MappedFile
-from feedline.csv._columns import Positions
-from feedline.csv._faults import ENCODING_FIX, csv_error, marks_fix, place, readable, warn
-from feedline.csv._files import Section
-from feedline.parse import Field, Kind, Reading, Survey, survey
+from feedline.csv._bad_cells import GROUPED_FIX, grouped_number
+from feedline.csv._files import CsvFile, with_decimal
+from feedline.csv._findings import BASIC, NUMBERS, Findings, LimitedSections
+from feedline.csv._fixes import FLOAT
+from feedline.csv._marks import shown_decimal
+from feedline.csv._opened import OpenedFiles
+from feedline.csv._text_columns import explain_text_columns
+from feedline.parse import Kind, Reading
 from feedline.schema import Feature, Tensor, Text, Timestamp
-from feedline.schema.errors import excerpt
 
-_MOST_WARNINGS = 10
-_MONTH = rb"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_OTHER_DATE = (
-    rb"(?i)\s*(\d{1,2}([./-])\d{1,2}\2(\d{4}|\d\d)|\d{4}([./])\d{1,2}\4\d{1,2}"
-    rb"|(\d{1,2}[ -]%b|%b \d{1,2},?)[ -](\d{4}|\d\d))(\s.*)?" % (_MONTH, _MONTH)
-)
-_AMOUNT = r"\s*-?([$€£¥]\s?-?\d[\d.,]*|\d[\d.,]*\s?[$€£¥%])\s*"
+WHOLE_INFERENCE_BYTES = 4 << 30
+SAMPLED_TABLE_BYTES = 256 << 20
+SAMPLED_STREAM_BYTES = 64 << 20
 
-
-class Example(NamedTuple):
-    """The first cell of some kind in a column."""
-
-    section: Section
-    row: int
-    position: int
-
-    def cell(self) -> bytes:
-        return self.section.cells(self.row)[self.position]
-
-    def line(self) -> int:
-        return self.section.line_at(self.section.starts[self.row])
+# Columns that share a feature share a converter, and no two features have to be compared.
+TEXT, _INTEGER, _BOOL = Text(), Tensor((), np.int64), Tensor((), np.bool_)
+_TIME, _FINE_TIME = Timestamp(), Timestamp(unit="ns")
 
 
-class Findings(NamedTuple):
-    """What one column was seen to hold."""
-
-    counts: list[int]
-    examples: dict[Kind, Example]
-
-    def kinds(self) -> set[Kind]:
-        return {kind for kind in Kind if kind < Kind.KINDS and self.counts[kind]}
-
-
-def survey_columns(
-    sections: Iterable[Section],
-    readings: Mapping[str, Reading],
-    positions: dict[tuple[str, ...], Positions],
-    threads: int,
-    skips: bool,
-    narrow: bool = False,
-) -> dict[str, Findings]:
-    fields = {
-        names: [Field(own[name], reading) for name, reading in readings.items()]
-        for names, own in positions.items()
-    }
-
-    def look(section: Section) -> tuple[Section, Survey]:
-        file = section.file
-        with MappedFile.reading([file.mapped] if file.mapped else []):
-            found = survey(section.rows(), file.header.layout, fields[file.header.names], narrow)
-            if found.faults and not skips:
-                raise section.broken(found.faults[0])
-        return section, found
-
-    counts = np.zeros((len(readings), Kind.KINDS), np.int64)
-    examples: list[dict[Kind, Example]] = [{} for _ in readings]
-    for section, found in map_in_order(look, sections, threads):
-        for column, kind in np.argwhere((counts == 0) & (found.counts > 0)).tolist():
-            position = fields[section.file.header.names][column].position
-            examples[column][Kind(kind)] = Example(
-                section, int(found.first_rows[column, kind]), position
-            )
-        counts += found.counts
-    return dict(zip(readings, map(Findings, counts.tolist(), examples), strict=True))
-
-
-class LimitedSections:
-    """The sections as far as a number of bytes or rows. `complete` says whether that was all."""
-
-    def __init__(
-        self, sections: Iterable[Section], most_bytes: float = np.inf, most_rows: float = np.inf
-    ):
-        self._sections, self._bytes, self._rows = sections, most_bytes, most_rows
-        self.complete = False
-
-    def __iter__(self) -> Iterator[Section]:
-        for section in self._sections:
-            if self._bytes <= 0 or self._rows <= 0:
-                return
-            if len(section.starts) > self._rows:
-                count = int(self._rows)
-                yield section._replace(starts=section.starts[:count], stops=section.stops[:count])
-                return
-            yield section
-            self._bytes -= int(section.stops[-1] - section.starts[0])
-            self._rows -= len(section.starts)
-        self.complete = True
-
-
-_BASIC = {Kind.INTEGER, Kind.REAL, Kind.BOOL, Kind.LOCAL_TIME, Kind.ZONED_TIME, Kind.TEXT}
-_NUMBERS = {Kind.INTEGER, Kind.REAL}
-
-
-def choose_feature(findings: Findings, filled: bool) -> Feature:
-    """Return the narrowest of int64, float64, bool, timestamp and text that changes no value.
-
-    `filled` says that gaps have a default of the column's own kind.
-    """
-    kinds = findings.kinds()
-    basic, has_gaps = kinds & _BASIC, Kind.GAP in kinds and not filled
-    if basic and basic <= _NUMBERS and Kind.CODE not in kinds:
-        if basic == {Kind.INTEGER} and not has_gaps and Kind.PAST_INT64 not in kinds:
-            return Tensor((), np.int64)
-        if Kind.PAST_DOUBLES not in kinds:
-            return Tensor((), np.float64)
-    if basic == {Kind.BOOL} and not has_gaps:
-        return Tensor((), np.bool_)
-    if basic in ({Kind.LOCAL_TIME}, {Kind.ZONED_TIME}):
-        return Timestamp(unit="ns" if Kind.NANOSECONDS in kinds else "us")
-    return Text()
-
-
-def explain_text_columns(columns: Mapping[str, Findings]) -> None:
-    """Warn of the columns that stay text although they look like something else."""
-    notes = [note for name, findings in columns.items() if (note := _why_text(name, findings))]
-    for note in notes[:_MOST_WARNINGS]:
-        warn(note)
-    if len(notes) > _MOST_WARNINGS:
-        warn(f"{len(notes) - _MOST_WARNINGS} more columns stay text for such reasons")
-
-
-def _why_text(name: str, findings: Findings) -> str | None:
-    counts, kinds = findings.counts, findings.kinds()
-    total = sum(counts[kind] for kind in _BASIC)
-    numbers, times = (
-        counts[Kind.INTEGER] + counts[Kind.REAL],
-        counts[Kind.LOCAL_TIME] + counts[Kind.ZONED_TIME],
-    )
-    odd = next((kind for kind in (Kind.TEXT, *sorted(_BASIC - _NUMBERS)) if kind in kinds), None)
-
-    def note(kind: Kind, reason: str) -> str:
-        example = findings.examples[kind]
-        where = place(example.section.file.input.name, example.line(), name)
-        return f"{where}: the column stays text, since {excerpt(readable(example.cell()))} {reason}"
-
-    def cell(kind: Kind) -> bytes:
-        return findings.examples[kind].cell()
-
-    if not total or (Kind.CODE in kinds and not counts[Kind.PUNCTUATED]):
-        return None
-    if odd and isinstance(readable(cell(odd)), bytes):
-        example = findings.examples[odd]
-        problem = f"{excerpt(cell(odd))} is not valid UTF-8. {ENCODING_FIX}"
-        raise csv_error(problem, example.section.file.input.name, example.line(), name, cell(odd))
-    if odd is None:
-        large = Kind.PAST_INT64 if Kind.PAST_INT64 in kinds else Kind.PAST_DOUBLES
-        return note(large, "has no numeric type that holds it, and the other cells, exactly.")
-    if (
-        Kind.PUNCTUATED in kinds
-        and 2 * (numbers + counts[Kind.PUNCTUATED]) > total
-        and marks_fix(cell(Kind.PUNCTUATED))
-    ):
-        return note(Kind.PUNCTUATED, f"is not a plain number. {marks_fix(cell(Kind.PUNCTUATED))}")
-    if 2 * numbers >= total:
-        gap = f"na_values=[{excerpt(readable(cell(odd)), 30)}]"
-        return note(odd, f"is not a number. Pass {gap} if it is a gap, or types={{{name!r}: str}}.")
-    if times == total:
-        return note(
-            Kind.LOCAL_TIME, "has no offset, as others do. Declare Timestamp() to read it as UTC."
+def infer(
+    opened: OpenedFiles, readings: dict[str, Reading], decimal_is_given: bool
+) -> dict[str, Reading]:
+    """Return the readings with their features. This may settle the files' decimal mark."""
+    sections = _sections(opened)
+    found = opened.survey(sections, readings)
+    with MappedFile.reading([file.mapped for file in opened.files if file.mapped]):
+        if _has_late_decimal_commas(opened.files, found):
+            opened.files = with_decimal(opened.files, ",")
+            return infer(opened, readings, decimal_is_given)
+        inferred, guessed = {}, not sections.complete
+        made: dict[object, Reading] = {}
+        for name, reading in readings.items():
+            findings = found[name]
+            feature = _choose_feature(findings, reading.default)
+            if not decimal_is_given and feature is FLOAT and _may_be_lists(opened, name, findings):
+                feature = TEXT
+            truths = feature is FLOAT and Kind.BOOL in findings.kinds
+            zoned = Kind.ZONED_TIME in findings.kinds if feature.dtype.kind == "M" else None
+            if (key := (id(reading), id(feature), truths, zoned)) not in made:
+                made[key] = Reading(
+                    feature, reading.default, reading.na_values,
+                    guessed=guessed, truths=truths, zoned=zoned,
+                )  # fmt: skip
+            inferred[name] = made[key]
+        _settle_points(opened, {n: found[n] for n in found if inferred[n].feature is FLOAT})
+        explain_text_columns(
+            {name: (found[name], own) for name, own in inferred.items() if own.feature is TEXT},
+            [(section, opened.positions[section.file.header.names]) for section in sections.first],
         )
-    if odd == Kind.TEXT and (2 * times > total or re.fullmatch(_OTHER_DATE, cell(odd))):
-        return note(odd, "is not an ISO date. Declare its order, as in Timestamp('%d/%m/%Y').")
-    if odd == Kind.TEXT and re.fullmatch(_AMOUNT, cell(odd).decode()):
-        return note(odd, f"has a unit. Convert it with map, or pass types={{{name!r}: str}}.")
-    return None
+    return inferred
+
+
+def _sections(opened: OpenedFiles) -> LimitedSections:
+    limit: float = SAMPLED_STREAM_BYTES
+    if opened.in_place:
+        limit = np.inf if opened.mapped_bytes <= WHOLE_INFERENCE_BYTES else SAMPLED_TABLE_BYTES
+    return LimitedSections(opened.sections(), most_bytes=limit)
+
+
+def _choose_feature(findings: Findings, default: Any) -> Feature:
+    """Return the narrowest of int64, float64, bool, timestamp and text that changes no value."""
+    kinds = findings.kinds
+    basic = kinds & BASIC
+    # Only such a default can fill the gaps of integers or truth values, and keep their type.
+    has_gaps = Kind.GAP in kinds and not isinstance(default, int | np.integer | np.bool_)
+    if basic and basic <= NUMBERS and Kind.CODE not in kinds:
+        if Kind.REAL not in basic and not has_gaps and Kind.PAST_INT64 not in kinds:
+            return _INTEGER
+        if Kind.PAST_DOUBLES not in kinds:
+            return FLOAT
+    if basic == {Kind.BOOL} and not (has_gaps and isinstance(default, str)):
+        return FLOAT if has_gaps else _BOOL
+    if basic in ({Kind.LOCAL_TIME}, {Kind.ZONED_TIME}):
+        return _FINE_TIME if Kind.NANOSECONDS in kinds else _TIME
+    return TEXT
+
+
+def _has_late_decimal_commas(files: list[CsvFile], found: Mapping[str, Findings]) -> bool:
+    """Whether the first rows showed no decimal mark, and later ones show only commas."""
+    if any(f.header.decimal_is_known or f.header.layout.dialect.delimiter == "," for f in files):
+        return False
+    numeric = [f for f in found.values() if f.counts[Kind.TEXT] == f.counts[Kind.PUNCTUATED]]
+    marked = [f.example(Kind.PUNCTUATED).cell().strip() for f in numeric if f.counts[Kind.TEXT]]
+    has_points = any(f.counts[Kind.REAL] > f.counts[Kind.GROUPED] for f in numeric)
+    return not has_points and any(shown_decimal([cell]) == "," for cell in marked)
+
+
+def _settle_points(opened: OpenedFiles, floats: Mapping[str, Findings]) -> None:
+    """Raise for a number such as 1.234 between semicolons, unless another shows a decimal point."""
+    if not any(file.header.layout.dialect.doubts_points for file in opened.files):
+        return
+    dialects = {file.header.layout.dialect for file in opened.files}
+    are_alike = all((d.delimiter, d.decimal) == (";", ".") for d in dialects)
+    if are_alike and any(f.counts[Kind.REAL] > f.counts[Kind.GROUPED] for f in floats.values()):
+        opened.files = with_decimal(opened.files, ".")
+        return
+    for name, findings in floats.items():
+        if Kind.GROUPED in findings.kinds:
+            example = findings.example(Kind.GROUPED)
+            raise example.error(f"{grouped_number(example.cell())} {GROUPED_FIX}", name)
+
+
+def _may_be_lists(opened: OpenedFiles, name: str, findings: Findings) -> bool:
+    """Whether cells such as `1,20` and `1,2` may be lists, which as numbers would be equal.
+
+    A program writes all numbers with as many decimals, or each with as few as it needs.
+    """
+    places, padded = findings.places
+    if not padded:
+        return False
+    is_uneven = padded.bit_length() > (places & -places).bit_length()
+    if is_uneven and any(file.header.layout.dialect.delimiter != ";" for file in opened.files):
+        return True
+    if not is_uneven and not (padded & 1 << 1 and Kind.INTEGER in findings.kinds):  # 1,0 and 1
+        return False
+    # People do type such numbers, so it takes two cells that would really become equal.
+    spellings: dict[bytes, bytes] = {}
+    for section in _sections(opened):
+        if (position := opened.positions[section.file.header.names].get(name)) is None:
+            continue
+        for cell in map(bytes.strip, section.column(position)):
+            shortest = cell.rstrip(b"0").removesuffix(b",") if b"," in cell else cell
+            if spellings.setdefault(shortest, cell) != cell:
+                return True
+    return False

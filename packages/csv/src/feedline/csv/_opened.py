@@ -1,25 +1,24 @@
 """What both CSV readers do between opening the files and making a source of them."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 from feedline.core.extend import available_cpus
-from feedline.csv._columns import Columns, Positions, find_positions
+from feedline.csv._columns import Columns
 from feedline.csv._files import CsvFile, Section
-from feedline.csv._index import RowIndex, ScannedIndex
-from feedline.csv._inference import (
+from feedline.csv._findings import (
     Findings,
     LimitedSections,
     survey_columns,
 )
+from feedline.csv._index import RowIndex, ScannedIndex
+from feedline.csv._positions import find_positions
 from feedline.csv._saved_index import SavedIndex
 from feedline.csv._sources import CsvStream, CsvTable, all_sections
 from feedline.parse import Reading
-from feedline.schema import DataError
-from feedline.schema.errors import NameFinder, unknown_column
 
 SUFFIXES = (".csv", ".tsv")
+_THREADED_BYTES = 1 << 17
 
 
 class OpenedFiles:
@@ -29,14 +28,15 @@ class OpenedFiles:
         self,
         files: list[CsvFile],
         names: Sequence[str],
-        all_columns: bool,
         threads: int | None,
         skips: bool,
         index: bool | str | os.PathLike[str] = True,
+        optional: Container[str] = (),
     ):
         self.files, self.threads, self.skips = files, threads or available_cpus(), skips
-        self.positions: dict[tuple[str, ...], Positions] = find_positions(files, names, all_columns)
+        self.positions = find_positions(files, names, optional)
         self.in_place = all(file.mapped for file in files)
+        self.mapped_bytes = sum(file.mapped.size for file in files if file.mapped)
         self.index: RowIndex | None = None
         if isinstance(index, bool):
             self.index = ScannedIndex(files, self.threads) if index and self.in_place else None
@@ -60,38 +60,13 @@ class OpenedFiles:
     def survey(
         self, sections: LimitedSections, readings: Mapping[str, Reading], narrow: bool = False
     ) -> dict[str, Findings]:
-        return survey_columns(sections, readings, self.positions, self.threads, self.skips, narrow)
+        # Starting threads, or handing them small files, takes longer than the work.
+        is_small = self.in_place and self.mapped_bytes < _THREADED_BYTES * len(self.files)
+        threads = 1 if is_small else self.threads
+        return survey_columns(sections, readings, self.positions, threads, self.skips, narrow)
 
-    def source(
-        self, readings: Mapping[str, Reading], as_stream: bool = False
-    ) -> CsvTable | CsvStream:
-        for name, reading in readings.items():
-            try:
-                reading.check(self.files[0].header.layout.dialect)
-            except (DataError, TypeError) as error:
-                raise type(error)(f"column {name!r}: {error}") from None
-        columns = Columns(readings, self.positions)
+    def source(self, columns: Columns, as_stream: bool = False) -> CsvTable | CsvStream:
+        columns.check(self.files[0].header)
         if self.index is None or self.skips or as_stream:
             return CsvStream(self.files, columns, self.threads, self.skips)
         return CsvTable(self.files, columns, self.threads, self.index)
-
-
-class ColumnFinder:
-    """Finds the file's own name for a name or position that the user gives."""
-
-    def __init__(self, file: CsvFile):
-        self._names, self._file = file.header.names, file.input.name
-        self._finder = NameFinder(self._names)
-
-    def find(self, wanted: str | int) -> str:
-        if not isinstance(wanted, str) and -len(self._names) <= wanted < len(self._names):
-            return self._names[wanted]
-        if not isinstance(wanted, str) or (found := self._finder.find(wanted)) is None:
-            raise unknown_column(wanted, self._names, self._file)
-        return found
-
-    def by_column(self, setting: Any) -> Callable[[str], Any]:
-        """Return a lookup by name, for a setting that is a dict by column or one value for all."""
-        if isinstance(setting, Mapping):
-            return {self.find(name): value for name, value in setting.items()}.get
-        return lambda _: setting

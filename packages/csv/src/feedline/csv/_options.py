@@ -15,6 +15,7 @@ class FormatOptions:
     skip_rows: int | None = None
     known_names: frozenset[str] = frozenset()
     """Names that the user expects. A first row that has them all is the header."""
-    quoting: bool = True
-    keep_empty_rows: bool = False
+    quoting: bool | None = None
+    for_tensorflow: bool = False
+    """Whether names and empty rows stay as written, and errors name TensorFlow's options."""
     names_encoding: str = "utf-8"

@@ -28,8 +28,10 @@ class CsvPlugin:
         found: dict[str, Any] = {
             key: shared[key] for key in ("delimiter", "header") if key in shared
         }
-        if shared.get("decimal") == ",":
-            found["decimal"] = ","
+        if "quoting" in shared and shared.get("delimiter") == "\t":
+            found["quoting"] = shared["quoting"]
+        if "decimal" in shared and (shared["decimal"] == "," or shared.get("delimiter") == ";"):
+            found["decimal"] = shared["decimal"]
         if shared.get("thousands") and "decimal" in shared:
             found["thousands"] = shared["thousands"]
         return dataset, {
@@ -43,6 +45,7 @@ def _dialect(file: CsvFile) -> dict[str, Any]:
     header, dialect = file.header, file.header.layout.dialect
     return {
         "delimiter": dialect.delimiter,
+        "quoting": dialect.quoting,
         "header": header.written_names is not None,
         "first_row_on_line": count_lines(header.preamble) + 1,
         "decimal": dialect.decimal,

@@ -10,24 +10,20 @@ import numpy as np
 
 from feedline.core import Dataset, from_source
 from feedline.core.extend import reader
-from feedline.core.files import MappedFile, Paths, find_files
-from feedline.csv._dialects import shown_decimal
+from feedline.core.files import Paths, find_files, partition_columns
+from feedline.csv._columns import Columns
 from feedline.csv._faults import csv_error
-from feedline.csv._files import CsvFile, open_files, with_decimal_comma
-from feedline.csv._inference import (
-    Findings,
-    LimitedSections,
-    choose_feature,
-    explain_text_columns,
-)
-from feedline.csv._opened import SUFFIXES, ColumnFinder, OpenedFiles
+from feedline.csv._files import CsvFile
+from feedline.csv._header import Header
+from feedline.csv._inference import TEXT, infer
+from feedline.csv._opened import SUFFIXES, OpenedFiles
+from feedline.csv._opening import open_files
 from feedline.csv._options import FormatOptions
-from feedline.parse import Kind, Reading
-from feedline.schema import FeatureLike, Tensor, Text, as_feature
+from feedline.csv._positions import ColumnFinder, all_names
+from feedline.parse import Reading
+from feedline.schema import FeatureLike, Tensor, as_feature
 
-WHOLE_INFERENCE_BYTES = 4 << 30
-SAMPLED_TABLE_BYTES = 256 << 20
-SAMPLED_STREAM_BYTES = 64 << 20
+_UNDECLARED = Reading(TEXT)
 
 
 @reader
@@ -39,6 +35,7 @@ def read_csv(
     names: Iterable[str] | None = None,
     header: bool | None = None,
     delimiter: str | None = None,
+    quoting: bool | None = None,
     decimal: str | None = None,
     thousands: str | None = None,
     encoding: str | None = None,
@@ -60,12 +57,15 @@ def read_csv(
         names: Names for all the columns, in place of the header's.
         header: Whether the first row holds names. By default it is looked at.
         delimiter: One character. By default comma, semicolon, tab or pipe, whichever fits.
+        quoting: Whether double quotes enclose cells, or are plain text. By default they enclose
+            cells, except that a tab-separated file is read in the one way that fits it.
         decimal: "." or ",". By default whichever the numbers show.
         thousands: The separator in numbers such as 1,234.
         encoding: Needed unless the text is UTF-8 or has a byte-order mark.
         skip_rows: The number of lines above the header.
         na_values: More spellings of a gap: a list for all columns, or lists by column.
-        defaults: What gaps become: values by column, or one for the columns of its kind.
+        defaults: What gaps become: values by column, or one for the columns of its kind. Files
+            may lack a column that is named here. `None` leaves its cells as gaps.
         compression: "gzip", "zlib", "bz2", "xz", "zstd", "zip" or "none". By default detected.
         on_error: "skip" leaves bad rows out and lists them in the dataset's `skipped`.
         threads: How many threads parse. By default one for each CPU that the process may use.
@@ -87,6 +87,8 @@ def read_csv(
         raise ValueError(f"on_error must be 'raise' or 'skip', got {on_error!r}")
     if not isinstance(header, bool | np.bool_ | None):
         raise TypeError("header is True or False; for a header further down, pass skip_rows=")
+    if not isinstance(quoting, bool | np.bool_ | None):
+        raise TypeError("quoting is True or False; in place of csv.QUOTE_NONE, pass quoting=False")
     if operator.index(skip_rows or 0) < 0 or (threads is not None and operator.index(threads) < 1):
         raise ValueError("skip_rows must not be negative, and threads must be at least 1")
     given_names = None if names is None else _distinct(names, "names")
@@ -95,34 +97,67 @@ def read_csv(
         setting for setting in (na_values, defaults, types) if isinstance(setting, Mapping)
     ]
     mentioned = [name for group in (*by_column, wanted or ()) for name in group]
-    known = frozenset(name for name in mentioned if isinstance(name, str))
-    given = FormatOptions(given_names, header, delimiter, decimal, thousands, skip_rows, known)
-    files = open_files(find_files(paths, SUFFIXES, compression, storage_options), given, encoding)
+    inputs = find_files(paths, SUFFIXES, compression, storage_options)
+    folder_keys = partition_columns(inputs).keys() if any(inputs.folders) else ()
+    given = FormatOptions(
+        given_names, header, delimiter, decimal, thousands, skip_rows,
+        known_names=frozenset(n for n in mentioned if isinstance(n, str) and n not in folder_keys),
+        quoting=None if quoting is None else bool(quoting),
+    )  # fmt: skip
+
+    def infers(first_lines: Header) -> bool:
+        if isinstance(types, Mapping):
+            return len(types) < len(wanted or first_lines.names)
+        return types is None
+
+    files = open_files(inputs, given, encoding, infers)
     if given_names:
         _require_one_order(files, given_names)
 
+    in_files = all_names(files)
+    in_folders = [key for key in folder_keys if key not in in_files]
+    own = ColumnFinder(in_files + in_folders, files[0].input.name)
+    all_types, all_gaps, all_defaults = map(own.by_column, (types, na_values, defaults))
     # A column is called what the user calls it, whatever its letter case in the file.
-    own = ColumnFinder(files[0])
     spelling = {own.find(name): name for name in mentioned if isinstance(name, str)}
-    chosen = files[0].header.names if wanted is None else [own.find(name) for name in wanted]
-    all_types, all_gaps, all_defaults = (own.by_column(s) for s in (types, na_values, defaults))
-    readings, undeclared = {}, []
-    for name in chosen:
-        declared = all_types(name)
-        reading = Reading(
-            Text() if declared is None else as_feature(declared),
-            all_defaults(name),
-            _words(all_gaps(name)),
-        )
-        readings[spelling.get(name, name)] = reading
-        if declared is None:
-            undeclared.append(spelling.get(name, name))
+    chosen = in_files + in_folders if wanted is None else [own.find(name) for name in wanted]
+    called = {name: spelling.get(name, name) for name in chosen}
+    readings = {
+        called[name]: _reading(all_types.get(name), all_defaults.get(name), all_gaps.get(name))
+        for name in chosen
+        if name not in in_folders
+    }
+    optional = set(map(called.get, all_defaults)) if isinstance(defaults, Mapping) else set()
 
-    opened = OpenedFiles(files, list(readings), wanted is None, threads, on_error == "skip", index)
-    readings |= _infer(opened, {name: readings[name] for name in undeclared})
-    if not isinstance(defaults, Mapping):
+    opened = OpenedFiles(files, list(readings), threads, on_error == "skip", index, optional)
+    if undeclared := {name: r for name, r in readings.items() if r.feature is TEXT}:
+        readings |= infer(opened, undeclared, decimal is not None)
+    if defaults is not None and not isinstance(defaults, Mapping):
         readings = {name: _with_default_if_it_fits(reading) for name, reading in readings.items()}
-    return from_source(opened.source(readings))
+    partitions = {}
+    if in_folders:
+        # A type or a default for all columns is meant for the cells.
+        found = partition_columns(
+            inputs,
+            taken=set(folder_keys) - set(in_folders).intersection(chosen),
+            types=all_types if isinstance(types, Mapping) else None,
+            defaults=all_defaults if isinstance(defaults, Mapping) else None,
+        )
+        partitions = {called[name]: column for name, column in found.items()}
+    truths = {name for name in undeclared if readings[name].truths}
+    order = list(called.values())
+    return from_source(
+        opened.source(Columns(order, readings, opened.positions, partitions, truths))
+    )
+
+
+def _reading(declared: FeatureLike | None, default: Any, na_values: Any) -> Reading:
+    """Return how a column is read. Its feature is `TEXT` itself if it has yet to be inferred."""
+    if declared is None and default is None and na_values is None:
+        return _UNDECLARED
+    if declared is None:
+        return Reading(TEXT, default, _words(na_values))
+    return Reading(as_feature(declared), default, _words(na_values), truths=True)
 
 
 def _require_one_order(files: list[CsvFile], names: tuple[str, ...]) -> None:
@@ -136,48 +171,6 @@ def _require_one_order(files: list[CsvFile], names: tuple[str, ...]) -> None:
                 "names= out, so that columns are matched by name, and use columns= or rename().",
                 file.input.name,
             )
-
-
-def _infer(opened: OpenedFiles, readings: dict[str, Reading]) -> dict[str, Reading]:
-    if not readings:
-        return {}
-    limit: float = SAMPLED_STREAM_BYTES
-    if opened.in_place:
-        total = sum(file.mapped.size for file in opened.files if file.mapped)
-        limit = np.inf if total <= WHOLE_INFERENCE_BYTES else SAMPLED_TABLE_BYTES
-    sections = LimitedSections(opened.sections(), most_bytes=limit)
-    found = opened.survey(sections, readings)
-    with MappedFile.reading([file.mapped for file in opened.files if file.mapped]):
-        if _has_late_decimal_commas(opened.files, found):
-            opened.files = with_decimal_comma(opened.files)
-            return _infer(opened, readings)
-        features = {
-            name: choose_feature(found[name], _is_integer(r.default))
-            for name, r in readings.items()
-        }
-        explain_text_columns(
-            {name: found[name] for name in found if isinstance(features[name], Text)}
-        )
-    return {
-        name: replace(reading, feature=features[name], guessed=not sections.complete)
-        for name, reading in readings.items()
-    }
-
-
-def _has_late_decimal_commas(files: list[CsvFile], found: Mapping[str, Findings]) -> bool:
-    """Whether the first rows showed no decimal mark, and later ones show only commas."""
-    if any(f.header.decimal_is_known or f.header.layout.dialect.delimiter == "," for f in files):
-        return False
-    numeric = [f for f in found.values() if f.counts[Kind.TEXT] == f.counts[Kind.PUNCTUATED]]
-    marked = [f.examples[Kind.PUNCTUATED].cell().strip() for f in numeric if f.counts[Kind.TEXT]]
-    return not any(f.counts[Kind.REAL] for f in numeric) and any(
-        shown_decimal([c]) == "," for c in marked
-    )
-
-
-def _is_integer(default: object) -> bool:
-    """Whether a default can fill the gaps of integers or truth values, and keep their type."""
-    return isinstance(default, int | np.integer | np.bool_)
 
 
 def _with_default_if_it_fits(reading: Reading) -> Reading:

@@ -2,17 +2,36 @@
 
 import re
 from collections import Counter
-from functools import cached_property
 from itertools import filterfalse
 
-from feedline.parse import Dialect, count_lines, find_rows, split_row
+import numpy as np
+
+from feedline.parse import (
+    Dialect,
+    Field,
+    Kind,
+    Layout,
+    Reading,
+    Rows,
+    count_lines,
+    find_rows,
+    measure_rows,
+    split_row,
+    survey,
+)
+from feedline.schema import Text
+from feedline.schema.gaps import MISSING_WORDS
 
 _MOST_ROWS = 200
 _MOST_CELLS = 4000
 
 _NUMBER = rb"[+-]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?"
-_VALUE = re.compile(_NUMBER + rb"|\d{4}-\d\d-\d\d([T ][\d:.,+Z -]+)?")
-_GAP = re.compile(rb"|#?n/?a|nan|null", re.IGNORECASE)
+_DATE = re.compile(rb"\d{4}-\d\d-\d\d([T ][\d:.,+Z -]+)?")
+_VALUE = re.compile(_NUMBER + b"|" + _DATE.pattern)
+_GAP = re.compile("|".join(["", *map(re.escape, MISSING_WORDS)]).encode(), re.IGNORECASE)
+_NO_VALUE = re.compile(_GAP.pattern + rb"|[?.*_-]+|[+-]?inf(inity)?|none", re.IGNORECASE)
+_WORD = re.compile(rb"(?!(%b|(?i:%b))\Z)" % (_VALUE.pattern, _NO_VALUE.pattern))
+_ANY_CELL = Reading(Text())
 
 
 def is_value(cell: bytes) -> bool:
@@ -20,48 +39,82 @@ def is_value(cell: bytes) -> bool:
     return bool(_VALUE.fullmatch(cell))
 
 
-def is_gap(cell: bytes) -> bool:
-    return bool(_GAP.fullmatch(cell))
+def is_date(cell: bytes) -> bool:
+    return bool(_DATE.fullmatch(cell))
 
 
-def filled_width(row: list[bytes]) -> int:
-    """The number of cells up to the last that is not empty."""
-    return next((i for i in range(len(row), 0, -1) if row[i - 1]), 0)
+def is_year(cell: bytes) -> bool:
+    return bool(re.fullmatch(rb"(1[89]|20)\d\d", cell))
+
+
+def is_missing(cell: bytes) -> bool:
+    """Whether the cell is a gap, or a mark such as `?` that people write in place of a number."""
+    return bool(_NO_VALUE.fullmatch(cell))
+
+
+def is_word(cell: bytes) -> bool:
+    """Whether the cell is neither a value nor missing."""
+    return bool(_WORD.match(cell))
 
 
 class Sample:
-    """The complete rows of `text` from `start` on, with their cells stripped of spaces."""
+    """The first complete rows of `text` from `start` on. Cells are stripped of spaces.
+
+    `widths` holds the number of cells in each row, and `filled_widths` the number up to the last
+    that is not empty. `width` is the commonest; of two as common, the one that is found later.
+    """
 
     def __init__(self, text: bytes, start: int, final: bool, dialect: Dialect):
         self.text, self.dialect = text, dialect
         starts, self.end = find_rows(text, dialect, start, len(text), final)
-        self.starts: list[int] = []
-        self.rows: list[list[bytes]] = []
-        self.stray_quotes = cells = 0
-        for offset in starts[:_MOST_ROWS].tolist():
-            row = split_row(memoryview(text)[offset:], dialect)
-            self.stray_quotes += b"".join(row).count(b'"')
-            self.starts.append(offset)
-            self.rows.append(list(map(bytes.strip, row)))
-            cells += len(row)
-            if cells > _MOST_CELLS and len(self.rows) > 8:
-                break
+        self.widths, self.filled_widths, self.stray_quotes = measure_rows(
+            text, dialect, starts[:_MOST_ROWS], _MOST_CELLS
+        )
+        self.offsets = np.concatenate((starts, [self.end]))[: len(self.widths) + 1]
+        """Where each row starts, and then where the last one ends."""
+        counts = Counter(reversed(self.widths))
+        self.width = max(counts, key=counts.__getitem__, default=1)
+        self._rows: dict[int, list[bytes]] = {}
+        self._number_columns: dict[int, list[int]] = {}
 
-    @cached_property
-    def width(self) -> int:
-        """The commonest number of cells; of two as common, the one that is found later."""
-        counts = Counter(len(row) for row in reversed(self.rows))
-        return max(counts, key=counts.__getitem__, default=1)
+    def __len__(self) -> int:
+        return len(self.widths)
+
+    def written_row(self, number: int) -> list[bytes]:
+        """Return a row's cells with their spaces."""
+        return split_row(memoryview(self.text)[self.offsets[number] :], self.dialect)
+
+    def row(self, number: int) -> list[bytes]:
+        if number not in self._rows:
+            self._rows[number] = list(map(bytes.strip, self.written_row(number)))
+        return self._rows[number]
+
+    def rows(self, first: int) -> list[list[bytes]]:
+        """Return the rows of usual width from `first` on."""
+        return [self.row(i) for i in range(first, len(self)) if self.widths[i] == self.width]
 
     def line(self, row: int) -> int:
-        return count_lines(self.text[: self.starts[row]]) + 1
+        return count_lines(self.text[: self.offsets[row]]) + 1
 
     def columns(self, first: int) -> list[list[bytes]]:
-        """Each column's cells that are not gaps, in the rows of usual width from `first` on."""
-        rows = [row for row in self.rows[first:] if len(row) == self.width]
-        return [list(filterfalse(_GAP.fullmatch, column)) for column in zip(*rows, strict=True)]
+        """Return each column's cells that are not gaps, from row `first` on."""
+        columns = zip(*self.rows(first), strict=True)
+        return [list(filterfalse(_GAP.fullmatch, column)) for column in columns]
 
     def value_columns(self, first: int) -> list[int]:
-        """The positions of the columns that hold only numbers or dates from row `first` on."""
+        """Return the positions of the columns of only numbers or dates, from row `first` on."""
         columns = enumerate(self.columns(first))
         return [i for i, cells in columns if cells and all(map(_VALUE.fullmatch, cells))]
+
+    def number_columns(self, first: int) -> list[int]:
+        """Return those of `value_columns` whose numbers are plain. This makes no cells."""
+        if first not in self._number_columns:
+            rows = Rows([self.text], self.offsets[first:-1], self.offsets[first + 1 :])
+            fields = [Field(position, _ANY_CELL) for position in range(self.width)]
+            counts = survey(rows, Layout(self.dialect, self.width, self.width), fields).counts
+            self._number_columns[first] = [
+                position
+                for position, found in enumerate(counts.tolist())
+                if any(found[Kind.INTEGER : Kind.BOOL]) and not any(found[Kind.BOOL : Kind.CODE])
+            ]
+        return self._number_columns[first]

@@ -64,10 +64,11 @@ def _description(file: CsvFile) -> list[Any]:
     """Return all that decides where a file's rows start. Its path plays no part."""
     assert file.mapped is not None
     dialect = file.header.layout.dialect
-    return [
+    description = [
         *file.input.fingerprint(),
         file.mapped.modified,
         len(file.header.preamble),
         dialect.delimiter,
         dialect.keep_blank_lines,
     ]
+    return description if dialect.quoting else [*description, "no quoting"]

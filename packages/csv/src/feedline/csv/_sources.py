@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,10 +12,10 @@ from feedline.core import Skipped, Stacking, Stream, Table
 from feedline.core.extend import Source, map_in_order
 from feedline.core.files import MappedFile
 from feedline.csv._columns import Columns
-from feedline.csv._faults import warn
+from feedline.csv._faults import has_unclosed_quote, warn
 from feedline.csv._files import CsvFile, Section
 from feedline.csv._index import RowIndex
-from feedline.parse import Fault, Rows, count_lines
+from feedline.parse import Fault, Problem, Rows, count_lines
 from feedline.schema import Block
 from feedline.schema.columns import Indices, gather, read_parts
 from feedline.schema.gaps import GapRule
@@ -23,6 +24,7 @@ _GATHER_BYTES = 1 << 22
 _MOST_ROWS = 1 << 15
 _ROWS_PER_FILE = 12
 _KEPT_PLACES = 1000
+_MOST_FILES_AT_ONCE = 1024
 
 
 class _CsvSource(Source):
@@ -40,21 +42,26 @@ class _CsvSource(Source):
     def fingerprint(self) -> Any:
         files = [[*file.input.fingerprint(), len(file.header.preamble)] for file in self.files]
         readings = self._columns.readings
+        # The words for true and false follow from the files.
+        rules = {name: replace(rule, truths=()) for name, rule in self.gap_rules().items()}
         # make_csv_dataset fills gaps with zero or empty text without being asked to.
         return files + [
             [name, rule.to_dict()]
-            for name, rule in self.gap_rules().items()
-            if readings[name].usual_gaps or rule.na_values or rule.default
+            for name, rule in rules.items()
+            if rule and (readings[name].usual_gaps or rule.na_values or rule.default)
         ]
 
     def gap_rules(self) -> dict[str, GapRule]:
         decimal, rules = self.files[0].header.layout.dialect.decimal, {}
         for name, reading in self._columns.readings.items():
             words = reading.na_values
+            truths = ("false", "true") if name in self._columns.truth_columns else ()
+            if not (words or truths or reading.default is not None):
+                continue
             if reading.feature.dtype.kind == "f":  # A model server gets decimal points.
                 words = tuple(sorted({*words, *(word.replace(decimal, ".") for word in words)}))
-            rules[name] = GapRule(words, reading.default)
-        return {name: rule for name, rule in rules.items() if rule}
+            rules[name] = GapRule(words, reading.default, truths=truths)
+        return rules
 
     def identity(self) -> object:
         files = [
@@ -67,10 +74,15 @@ class _CsvSource(Source):
             )
             for f in self.files
         ]
-        return files, [
+        readings = [
             (r.default, r.na_values, r.usual_gaps, r.required)
             for r in self._columns.readings.values()
         ]
+        partitions = [
+            (name, column.texts, list(map(str, column.values)))
+            for name, column in self._columns.partitions.items()
+        ]
+        return files, readings, *partitions
 
     def __repr__(self) -> str:
         more = f" and {len(self.files) - 1:,} more" if len(self.files) > 1 else ""
@@ -81,10 +93,16 @@ class CsvTable(_CsvSource, Table):
     def __init__(self, files: list[CsvFile], columns: Columns, threads: int, index: RowIndex):
         super().__init__(files, columns, threads)
         self._index, self.bytes_on_disk = index, index.total_bytes
-        layouts: dict[object, int] = {}
-        self._layout_of_file = np.array(
-            [layouts.setdefault((f.header.names, f.header.layout), len(layouts)) for f in files]
+        # Files that differ in dialect or column order are parsed apart. So are files that are far
+        # apart in a long list, since a process can map only so many at once.
+        groups: dict[object, int] = {}
+        keys = (
+            (file.header.names, file.header.layout, place // _MOST_FILES_AT_ONCE)
+            for place, file in enumerate(files)
         )
+        self._group_of_file = np.array([groups.setdefault(key, len(groups)) for key in keys])
+        self._has_groups = len(groups) > 1
+        self._input_numbers = np.array([file.number for file in files])
 
     def __len__(self) -> int:
         return len(self._index)
@@ -100,14 +118,13 @@ class CsvTable(_CsvSource, Table):
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
         self._index.count_up_to(int(indices.max(initial=-1)) + 1)
         which, starts, stops = self._index.locate(indices)
-        if not self._layout_of_file.any():
+        if not self._has_groups:
             return self._parse(which, starts, stops, columns)
 
-        # Files that differ in dialect or column order are parsed apart.
         def parse(_: int, rows: Indices) -> Block:
             return self._parse(which[rows], starts[rows], stops[rows], columns)
 
-        block: Block = read_parts(self._layout_of_file[which], np.arange(len(indices)), parse)
+        block: Block = read_parts(self._group_of_file[which], np.arange(len(indices)), parse)
         return block
 
     def _parse(
@@ -122,9 +139,13 @@ class CsvTable(_CsvSource, Table):
             rows = Rows([file.view() for file in mapped], starts, stops, slots)
             block, faults = self._columns.parser(files[0].header, columns).parse(rows)
             if faults:
-                file = self.files[which[faults[0].row]]
-                raise self._columns.error(Section(file, file.view(), starts, stops), faults[0])
-        return block
+                row = faults[0].row
+                file, own = self.files[which[row]], which == which[row]
+                section = Section(file, file.view(), starts[own], stops[own])
+                raise self._columns.error(section, faults[0]._replace(row=int(own[:row].sum())))
+        if len(block) == len(columns):
+            return block
+        return self._columns.completed(block, columns, self._input_numbers[which])
 
 
 class CsvStream(_CsvSource, Stream):
@@ -176,7 +197,11 @@ class CsvStream(_CsvSource, Stream):
 
         def parse(section: Section) -> tuple[Section, Block, list[Fault]]:
             parser = self._columns.parser(section.file.header, names)
-            return section, *parser.parse(section.rows(), all_faults=self.skipped is not None)
+            block, faults = parser.parse(section.rows(), all_faults=self.skipped is not None)
+            if len(block) < len(names):
+                numbers = np.full(len(section.starts), section.file.number)
+                block = self._columns.completed(block, names, numbers)
+            return section, block, faults
 
         with closing(all_sections(self.files)) as sections:
             for section, block, faults in map_in_order(parse, sections, self.threads):
@@ -193,15 +218,16 @@ class CsvStream(_CsvSource, Stream):
                 raise self._columns.error(section, fault, line)
             self.skipped.count += 1
             if len(self.skipped.places) < _KEPT_PLACES:
-                self.skipped.places.append(self._columns.error(section, fault, line))
+                self.skipped.places.append(self._columns.error(section, fault, line, True))
         good = np.delete(np.arange(len(section.starts)), [fault.row for fault in faults])
         return gather(block, good)
 
     def _hides_good_rows(self, section: Section, fault: Fault) -> bool:
-        """Whether skipping would lose good rows, to a stray quote or a wrongly guessed type."""
+        """Whether skipping would lose good rows, to a stray quote or a wrong guess."""
+        if fault.problem in (Problem.MERGED_LINES, Problem.GROUPED):
+            return True
         if fault.position < 0:
-            unclosed = (c for c in section.cells(fault.row) if c.startswith(b'"'))
-            return any(b"\n" in cell or b"\r" in cell for cell in unclosed)
+            return has_unclosed_quote(section.cells(fault.row))
         reading = self._columns.readings[self._columns.name_at(section.file.header, fault.position)]
         return reading.guessed and reading.keeps_codes
 

@@ -11,12 +11,15 @@ import numpy as np
 from feedline.core import Dataset, from_source
 from feedline.core.extend import reader
 from feedline.core.files import Paths, find_files
+from feedline.csv._columns import Columns
 from feedline.csv._faults import csv_error
-from feedline.csv._files import CsvFile, open_files
-from feedline.csv._inference import Findings, LimitedSections
+from feedline.csv._files import CsvFile
+from feedline.csv._findings import Findings, LimitedSections
 from feedline.csv._interleave import Interleaved
-from feedline.csv._opened import SUFFIXES, ColumnFinder, OpenedFiles
+from feedline.csv._opened import SUFFIXES, OpenedFiles
+from feedline.csv._opening import open_files
 from feedline.csv._options import FormatOptions
+from feedline.csv._positions import ColumnFinder
 from feedline.csv._sources import CsvStream
 from feedline.parse import Kind, Reading
 from feedline.schema import Bytes, Feature, Tensor
@@ -95,7 +98,7 @@ def make_csv_dataset(
     extends_ascii = "a,\n".encode(encoding).removeprefix(codecs.BOM_UTF8) == b"a,\n"
     given = FormatOptions(
         names, bool(header), field_delim, decimal=".", thousands="", skip_rows=0,
-        quoting=bool(use_quote_delim), keep_empty_rows=True,
+        quoting=bool(use_quote_delim), for_tensorflow=True,
         names_encoding=encoding if extends_ascii else "utf-8",
     )  # fmt: skip
     inputs = find_files(file_pattern, SUFFIXES, compression_type or None)
@@ -105,11 +108,12 @@ def make_csv_dataset(
     if names is None:
         _require_one_header(files)
 
-    own, all_names = ColumnFinder(files[0]), files[0].header.names
+    all_names = files[0].header.names
+    own = ColumnFinder(all_names, files[0].input.name)
     picked = None if select_columns is None else [own.find(column) for column in select_columns]
     _require_distinct(picked or ())
     chosen = [name for name in all_names if picked is None or name in picked]
-    opened = OpenedFiles(files, chosen, picked is None, None, bool(ignore_errors))
+    opened = OpenedFiles(files, chosen, None, bool(ignore_errors))
     plain = Reading(Bytes(), na_values=(na_value,) if na_value else (), usual_gaps=False)
     if column_defaults is None:
         readings = _infer(opened, dict.fromkeys(chosen, plain), num_rows_for_inference)
@@ -123,7 +127,7 @@ def make_csv_dataset(
     seed = operator.index(shuffle_seed or 0)
     readers = max(operator.index(num_parallel_reads or 1), 1)
     interleaves = len(files) > 1 and (shuffle or readers > 1)
-    source = opened.source(readings, as_stream=interleaves)
+    source = opened.source(Columns(chosen, readings, opened.positions, {}), as_stream=interleaves)
     if interleaves:
         assert isinstance(source, CsvStream)
         dataset = from_source(Interleaved(source, readers, seed if shuffle else None))
@@ -193,7 +197,7 @@ def _infer(
 
 
 def _narrowest(findings: Findings) -> Feature:
-    kinds = findings.kinds() - {Kind.GAP, Kind.CODE}
+    kinds = findings.kinds - {Kind.GAP, Kind.CODE}
     if not kinds or kinds & {Kind.TEXT, Kind.BOOL, Kind.LOCAL_TIME, Kind.ZONED_TIME}:
         return Bytes()
     if not kinds & {Kind.REAL, Kind.PAST_INT64}:

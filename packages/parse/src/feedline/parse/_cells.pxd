@@ -17,6 +17,9 @@ cpdef enum Problem:
     LEADING_ZERO
     NOT_UTF8
     NO_MEMORY
+    MERGED_LINES  # quotes join lines that would each be a row without them
+    GROUPED  # a number such as 1.234, whose point may separate thousands
+    MIXED_ZONES
 
 # Cell i is text[starts[i]:ends[i]], with its quoting removed. All three arrays are padded.
 cdef struct Cells:
@@ -38,7 +41,7 @@ cdef class Tile:
     cdef Syntax syntax
     cdef size_t width, filled_width
     cdef size_t first, count, prefetched
-    cdef bint quoted, check_utf8, is_utf8
+    cdef bint quoted, check_utf8, is_utf8, doubts_quotes
     cdef uint8_t* text
     cdef vector[uint8_t] buffer, problems
     cdef vector[uint64_t] masks
@@ -48,6 +51,7 @@ cdef class Tile:
     cdef size_t copy_rows(self) except 0 nogil
     cdef int split_rows(self, size_t separators) except -1 nogil
     cdef void check_strays(self, size_t count) noexcept nogil
+    cdef void check_merged_lines(self) noexcept nogil
     cdef void undouble_quotes(self, size_t count) noexcept nogil
     cdef void prefetch(self, size_t rows) noexcept nogil
     cdef Cells by_row(
@@ -55,6 +59,11 @@ cdef class Tile:
     ) noexcept nogil
     cdef Cells by_column(self, const int32_t* fields, size_t columns) noexcept nogil
     cdef Cells finish(self, size_t count) noexcept nogil
+
+
+cdef Py_ssize_t field_end(
+    const uint8_t[::1] text, Py_ssize_t at, Syntax syntax, Py_ssize_t* quote_end
+) noexcept
 
 
 cdef inline size_t columns_per_batch(size_t rows) noexcept nogil:

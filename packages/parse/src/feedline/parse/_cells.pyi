@@ -17,6 +17,9 @@ class Problem(IntEnum):
     LEADING_ZERO = 7
     NOT_UTF8 = 8
     NO_MEMORY = 9
+    MERGED_LINES = 10
+    GROUPED = 11
+    MIXED_ZONES = 12
 
 class Rows:
     def __init__(

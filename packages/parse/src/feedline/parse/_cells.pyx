@@ -67,6 +67,7 @@ cdef class Tile:
             raise ValueError("a row has at least one field")
         self.rows, self.syntax = rows, syntax_of(dialect)
         self.width, self.filled_width = width, filled_width
+        self.doubts_quotes = dialect.doubts_quotes
         self.starts.resize(BATCH_CELLS + PADDING)
         self.ends.resize(BATCH_CELLS + PADDING)
 
@@ -99,6 +100,8 @@ cdef class Tile:
         self.bounds[separators + 1] = size
         self.split_rows(separators)
         if self.quoted:
+            if self.doubts_quotes:
+                self.check_merged_lines()
             self.check_strays(kernels.few_positions(strays, blocks, self.marks.data()))
             self.undouble_quotes(kernels.few_positions(masks.quotes, blocks, self.marks.data()))
         return True
@@ -196,6 +199,25 @@ cdef class Tile:
                 while row + 1 < self.count and self.row_starts[row + 1] <= self.marks[i]:
                     row += 1
                 self.problems[row] = AFTER_QUOTE
+
+    cdef void check_merged_lines(self) noexcept nogil:
+        """Find the rows of several lines that each have as many fields as a row."""
+        cdef size_t row, lines, fields
+        cdef uint32_t start, end, i
+        for row in range(self.count):
+            if self.problems[row]:
+                continue
+            start, end = self.row_starts[row], self.bounds[self.row_bounds[row] + self.width]
+            lines, fields = 0, 1
+            for i in range(start, end + 1):
+                fields += self.text[i] == self.syntax.delimiter
+                if self.text[i] in b"\r\n":
+                    if i > start and fields != self.width:
+                        lines = 0
+                        break
+                    start, lines, fields = i + 1, lines + (i > start), 1
+            if lines > 1:
+                self.problems[row] = MERGED_LINES
 
     cdef void undouble_quotes(self, size_t count) noexcept nogil:
         """Close up each field that has doubled quotes, and fill the room at its end with spaces."""

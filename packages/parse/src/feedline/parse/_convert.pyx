@@ -10,7 +10,11 @@ from feedline.parse.simd cimport kernels
 
 import numpy as np
 
+from feedline.schema.gaps import MISSING_WORDS
 from feedline.schema.hashing import HASH_CELLS
+
+cdef vector[string] USUAL_WORDS = [word.encode() for word in MISSING_WORDS]
+cdef Py_ssize_t LONGEST_USUAL_WORD = max(map(len, MISSING_WORDS))
 
 cdef enum:
     SHORT_CELL = 32  # bytes that are copied whatever a cell's size is; less than PADDING
@@ -64,7 +68,7 @@ cdef class Words:
 cdef class Gaps:
     """Which cells stand for a missing value: the empty one, `words`, and `numbers` by value.
 
-    With `usual_words` so do NA, N/A, #N/A, NaN and null, in any letter case.
+    With `usual_words` so do the `MISSING_WORDS` of feedline.schema, in any letter case.
     """
 
     def __init__(self, words=(), numbers=(), bint usual_words=False):
@@ -73,10 +77,12 @@ cdef class Gaps:
     cdef bint match(self, const uint8_t* text, const uint8_t* end) noexcept nogil:
         if text == end or self.words.find(text, end) >= 0:
             return True
-        return self.usual_words and end - text <= 4 and (
-            spells(text, end, b"na") or spells(text, end, b"nan") or spells(text, end, b"null")
-            or spells(text, end, b"n/a") or spells(text, end, b"#n/a") or spells(text, end, b"-nan")
-        )
+        cdef size_t i
+        if self.usual_words and end - text <= LONGEST_USUAL_WORD:
+            for i in range(USUAL_WORDS.size()):
+                if spells(text, end, USUAL_WORDS[i].c_str()):
+                    return True
+        return False
 
     cdef bint match_value(self, double value) noexcept nogil:
         cdef size_t i

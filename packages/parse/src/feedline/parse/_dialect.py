@@ -1,6 +1,6 @@
 """How a CSV text is written."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,8 @@ class Dialect:
         thousands: The character between groups of digits, if there is one.
         keep_blank_lines: Whether a blank line is a row.
         keep_empty_rows: Whether a line of bare delimiters is a row of gaps.
+        doubts_quotes: Whether a row is bad if its lines would each be a row without quoting.
+        doubts_points: Whether a number is bad if its point could separate thousands, as in 1.234.
     """
 
     delimiter: str = ","
@@ -22,6 +24,9 @@ class Dialect:
     thousands: str = ""
     keep_blank_lines: bool = False
     keep_empty_rows: bool = False
+    # Doubts change no value, so they stay out of the `repr` that the keys of caches are made from.
+    doubts_quotes: bool = field(default=False, repr=False)
+    doubts_points: bool = field(default=False, repr=False)
 
     def __post_init__(self) -> None:
         reserved = '\r\n"' if self.quoting else "\r\n"

@@ -21,7 +21,7 @@ from feedline.parse._convert import (
 )
 from feedline.parse._dialect import Dialect
 from feedline.parse._numbers import Marks, NumberConverter
-from feedline.parse._timestamps import DIRECTIVES, TimestampConverter
+from feedline.parse._timestamps import DIRECTIVES, UNIX_FORMATS, TimestampConverter
 from feedline.schema import (
     Bytes,
     ClassLabel,
@@ -48,11 +48,13 @@ class Reading:
         default: What a gap becomes. Without it: NaN, NaT or empty where the type has those, and
             else an error.
         na_values: The words that are gaps, besides the empty cell.
-        usual_gaps: Whether NA, N/A, NaN and null are gaps where the type is not text.
+        usual_gaps: Whether NA, NaN, null and the like are gaps where the type is not text.
         required: Whether a gap is an error in any type.
         guessed: Whether the type was inferred from a sample, so that a cell which would be
             rounded is bad.
         keeps_codes: Whether in a guessed type, a number with a leading zero is bad too.
+        truths: Whether a float takes true and false as 1 and 0.
+        zoned: Whether each time is ISO 8601 with an offset, or each is without. `None` allows any.
     """
 
     feature: Feature
@@ -62,6 +64,8 @@ class Reading:
     required: bool = False
     guessed: bool = False
     keeps_codes: bool = True
+    truths: bool = False
+    zoned: bool | None = None
 
     def check(self, dialect: Dialect) -> None:
         """Raise now if cells cannot be read this way.
@@ -131,10 +135,9 @@ def converter(
         return TextConverter(text_gaps, reading.gap_value(b""), raw=True), _to_bytes
     if isinstance(feature, ClassLabel) and feature.names:
         return LabelConverter(map(str.encode, feature.names), gaps, reading.gap_value()), None
-    if isinstance(feature, Timestamp) and not re.search(
-        f"%(?![{DIRECTIVES}])", feature.format or ""
-    ):
-        return TimestampConverter(feature.dtype, feature.format, gaps, reading.gap_value("")), None
+    if isinstance(feature, Timestamp) and _kernel_reads(feature.format or ""):
+        gap = reading.gap_value("")
+        return TimestampConverter(feature.dtype, feature.format, gaps, gap, reading.zoned), None
     if _is_plain(feature) and feature.dtype.kind == "b":
         return BoolConverter(gaps, reading.gap_value()), None
     if isinstance(feature, ClassLabel) or (_is_plain(feature) and feature.dtype.kind in "iuf"):
@@ -152,6 +155,10 @@ def converter(
 @lru_cache(maxsize=64)
 def _check(reading: Reading, dialect: Dialect) -> None:
     converter(reading, dialect)
+
+
+def _kernel_reads(format: str) -> bool:
+    return format in UNIX_FORMATS or not re.search(f"%(?![{DIRECTIVES}])", format)
 
 
 def _is_plain(feature: Feature) -> bool:
@@ -176,8 +183,8 @@ def _number_converter(
     if default is not None:
         default = Tensor((), dtype).encode_example(default)
     marks, gaps = Marks(dialect), reading.gaps(dialect)
-    strictness = reading.guessed, reading.guessed and reading.keeps_codes
-    return NumberConverter(declared, dtype, marks, gaps, default, limits, *strictness), finisher
+    rules = reading.guessed, reading.guessed and reading.keeps_codes, reading.truths
+    return NumberConverter(declared, dtype, marks, gaps, default, limits, *rules), finisher
 
 
 def _to_bytes(raw: TextColumn) -> tuple[Column, None]:

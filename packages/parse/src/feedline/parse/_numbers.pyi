@@ -17,4 +17,5 @@ class NumberConverter(Converter):
         limits: tuple[int, int] | None = None,
         guessed: bool = False,
         keeps_codes: bool = False,
+        truths: bool = False,
     ) -> None: ...

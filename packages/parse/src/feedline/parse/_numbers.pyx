@@ -5,7 +5,7 @@ from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
 from feedline.parse._cells cimport (
-    INEXACT, LEADING_ZERO, NONE, OUT_OF_RANGE, WRONG_TYPE, Cells, Problem, strip,
+    GROUPED, INEXACT, LEADING_ZERO, NONE, OUT_OF_RANGE, WRONG_TYPE, Cells, Problem, strip,
 )
 from feedline.parse._convert cimport Converter, Target
 from feedline.parse._decimal cimport (
@@ -34,6 +34,7 @@ cdef class Marks:
 
     def __init__(self, dialect):
         self.decimal, self.thousands = ord(dialect.decimal), dialect.thousands.encode()
+        self.doubts_points = dialect.doubts_points
 
     cdef void read(
         self, const uint8_t* text, const uint8_t* end, uint8_t* scratch, Decimal* number
@@ -66,28 +67,31 @@ cdef class NumberConverter(Converter):
     """Reads each cell as the type `declared`, and stores it as `dtype`.
 
     Integers must lie within `limits`. A `guessed` type came from a sample, so a cell that it would
-    round is a problem; with `keeps_codes`, so is one with a leading zero.
+    round is a problem; with `keeps_codes`, so is one with a leading zero. With `truths`, floats
+    take true and false as 1 and 0.
     """
 
     cdef Marks marks
-    cdef bint whole, narrow, to_floats, guessed, checks_digits, checks_values
+    cdef bint whole, narrow, to_floats, guessed, checks_digits, checks_values, truths
     cdef uint64_t most_below_zero, most
     cdef double low, high, gap
     cdef uint8_t unusual
 
     def __init__(
         self, declared, dtype, marks, gaps, default=None, limits=None, bint guessed=False,
-        bint keeps_codes=False,
+        bint keeps_codes=False, bint truths=False,
     ):
         super().__init__(dtype, gaps, default)
         declared = np.dtype(declared)
-        self.marks, self.guessed = marks, guessed
+        self.marks, self.guessed, self.truths = marks, guessed, truths
         self.whole, self.to_floats = declared.kind != "f", self.dtype.kind == "f"
         self.narrow = not self.whole and 4 in (declared.itemsize, self.itemsize)
         self.checks_digits = guessed and declared == np.float32
         if self.dtype.char not in ("bBhHiIlLqQfd" if self.whole else "fd"):
             raise TypeError(f"{declared} cells cannot be stored as {self.dtype}")
         self.unusual = SHAPE_OTHER | (SHAPE_LEADING_ZERO if keeps_codes else 0)
+        if self.marks.doubts_points:
+            self.unusual |= SHAPE_MARK
         if self.whole:
             ranges = [np.iinfo(t) for t in (declared, self.dtype) if t.kind != "f"]
             low = max([r.min for r in ranges] + list(limits or ())[:1])
@@ -164,7 +168,6 @@ cdef class NumberConverter(Converter):
         self, const uint8_t* text, const uint8_t* end, char* out
     ) noexcept nogil:
         cdef uint8_t[SCRATCH_BYTES] scratch
-        cdef bint is_nan
         strip(&text, &end)
         cdef Decimal number
         self.marks.read(text, end, scratch, &number)
@@ -172,13 +175,25 @@ cdef class NumberConverter(Converter):
             if self.gaps.match(text, end):
                 return self.fill_gap(out)
             if number.form == NOT_A_NUMBER:
-                is_nan = not self.whole and spells(text, end, b"nan")
-                return self.put_float(NAN, out) if is_nan else WRONG_TYPE
+                return WRONG_TYPE if self.whole else self.put_word(text, end, out)
         if not self.gaps.numbers.empty() and self.gaps.match_value(to_double(&number)):
             return self.fill_gap(out)
         if self.unusual & SHAPE_LEADING_ZERO and number.leading_zero:
             return LEADING_ZERO
+        if self.marks.doubts_points and could_be_grouped(number.start, end):
+            return GROUPED
         return self.put_integer(&number, out) if self.whole else self.put_real(&number, out)
+
+    cdef inline Problem put_word(
+        self, const uint8_t* text, const uint8_t* end, char* out
+    ) noexcept nogil:
+        if spells(text, end, b"nan"):
+            return self.put_float(NAN, out)
+        if self.truths and spells(text, end, b"true"):
+            return self.put_float(1, out)
+        if self.truths and spells(text, end, b"false"):
+            return self.put_float(0, out)
+        return WRONG_TYPE
 
     cdef inline Problem put_integer(self, const Decimal* number, char* out) noexcept nogil:
         cdef uint64_t size = 0

@@ -106,9 +106,9 @@ class RowParser:
             for column, (position, reading) in enumerate(fields):
                 # Columns that are read alike share a job, but each matrix has its own.
                 key = reading, None if dtype is None else name
-                if key not in made:
-                    made[key] = converter(reading, layout.dialect, dtype, rounding)
-                convert, finisher = made[key]
+                if (found := made.get(key)) is None:
+                    found = made[key] = converter(reading, layout.dialect, dtype, rounding)
+                convert, finisher = found
                 places.setdefault(convert, []).append((position, number, column, len(fields)))
                 if finisher:
                     self._finishers.append((name, position, finisher))
@@ -154,11 +154,14 @@ class Survey(NamedTuple):
     Args:
         counts: For each field and `Kind`, the number of such cells.
         first_rows: For each field and `Kind`, the first row with such a cell, or -1.
+        places: For each field, two sets of bits. Bit `n` of the first says that a number has `n`
+            digits after a decimal comma, and of the second that such a number is `PADDED`.
         faults: The first row that could not be split, if any. Such rows are not counted.
     """
 
     counts: NDArray[np.int64]
     first_rows: NDArray[np.int64]
+    places: NDArray[np.int64]
     faults: list[Fault]
 
 
@@ -171,19 +174,27 @@ def survey(rows: Rows, layout: Layout, fields: Sequence[Field], narrow: bool = F
         fields: The fields to look at. Their gaps count, and their features play no part.
         narrow: Whether to look for numbers that int32 and float32 cannot hold.
     """
-    counts = np.zeros((len(fields), Kind.KINDS), np.int64)
-    first_rows = counts - 1
-    problems = np.zeros(0, np.uint8)
     groups: dict[object, list[int]] = {}
     for number, (_, reading) in enumerate(fields):
         groups.setdefault((reading.na_values, reading.usual_gaps), []).append(number)
+    parts = []
     for members in groups.values():
         gaps = fields[members[0]].reading.gaps(layout.dialect)
         positions = np.array([fields[number].position for number in members], np.int32)
-        counts[members], first_rows[members], problems = Surveyor(
-            Marks(layout.dialect), gaps, narrow
-        ).survey(Tile(rows, *layout), positions)
-    return Survey(counts, first_rows, _faults(problems, np.full(len(problems), -1), False))
+        surveyor = Surveyor(Marks(layout.dialect), gaps, narrow)
+        parts.append(surveyor.survey(Tile(rows, *layout), positions))
+    if not parts:
+        nothing = np.zeros((0, Kind.KINDS), np.int64)
+        return Survey(nothing, nothing, nothing[:, :2], [])
+    counts, first_rows, places, problems = parts[0]
+    if len(parts) > 1:
+        order = np.argsort(np.concatenate(list(groups.values())))
+        counts, first_rows, places = (
+            np.concatenate([part[i] for part in parts])[order] for i in range(3)
+        )
+    bad = problems.nonzero()[0][:1].tolist()
+    faults = [Fault(row, -1, Problem(int(problems[row]))) for row in bad]
+    return Survey(counts, first_rows, places, faults)
 
 
 def _faults(problems: NDArray[np.uint8], fields: NDArray[Any], every: bool) -> list[Fault]:

@@ -22,10 +22,12 @@ class Kind(IntEnum):
     PAST_INT64 = 11
     NANOSECONDS = 12
     PUNCTUATED = 13
-    KINDS = 14
+    GROUPED = 14
+    PADDED = 15
+    KINDS = 16
 
 class Surveyor:
     def __init__(self, marks: Marks, gaps: Gaps, narrow: bool) -> None: ...
     def survey(
         self, tile: Tile, fields: NDArray[np.int32]
-    ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.uint8]]: ...
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64], NDArray[np.uint8]]: ...

@@ -12,13 +12,17 @@ from feedline.parse._decimal cimport (
     read_plain_decimals, spells, to_double, to_magnitude,
 )
 from feedline.parse._decimal cimport INTEGER as INTEGER_FORM
-from feedline.parse._numbers cimport SCRATCH_BYTES, Marks
+from feedline.parse._numbers cimport SCRATCH_BYTES, Marks, could_be_grouped
 from feedline.parse._timestamps cimport Moment, read_iso
 from feedline.parse.simd cimport (
     BATCH_CELLS, PADDING, SHAPE_EMPTY, SHAPE_LEADING_ZERO, SHAPE_MARK, SHAPE_OTHER,
 )
 
 import numpy as np
+
+from feedline.schema.gaps import MISSING_WORDS
+
+cdef tuple NOT_PLAIN_TEXT = (b"true", b"false", b"inf", *(word.encode() for word in MISSING_WORDS))
 
 
 cpdef enum Kind:
@@ -33,6 +37,8 @@ cpdef enum Kind:
     PAST_INT64
     NANOSECONDS
     PUNCTUATED  # text of digits and the marks that numbers are written with
+    GROUPED  # a number such as 1.234, if the dialect doubts points
+    PADDED  # a number with a decimal comma whose last digit is 0
     KINDS
 
 
@@ -52,8 +58,8 @@ cdef class Surveyor:
         cdef uint8_t letter
         for letter in range(c"a", c"z" + 1):
             self.text_starts[letter] = self.text_starts[letter - 32] = 0xFFFFFFFFU
-        for word in (b"true", b"false", b"inf", b"na", b"n/a", b"null"):
-            for letter in (word[0], word[0] - 32):
+        for word in NOT_PLAIN_TEXT:
+            for letter in (word[0], word[0] & ~32):
                 self.text_starts[letter] &= ~(1U << <int>(word[1] % 32))
         for word in <list>gaps.words.words:
             if word:
@@ -62,15 +68,19 @@ cdef class Surveyor:
     def survey(self, Tile tile not None, const int32_t[::1] fields):
         """Per field and Kind, the number of such cells and the first row with one, or -1.
 
-        Also returns the problem of each row. Rows that have one are not counted.
+        Also returns the `places` of a `Survey`, and the problem of each row. Rows that have one
+        are not counted.
         """
         cdef size_t width = fields.shape[0], first, columns, rows, i
         for i in range(width):
             if <size_t>fields[i] >= tile.width:
                 raise ValueError(f"there is no field {fields[i]}")
-        all_counts, all_firsts = np.zeros((width, KINDS), np.int64), np.full((width, KINDS), -1)
+        all_counts = np.zeros((width, KINDS), np.int64)
+        all_firsts = all_counts - 1
+        all_places = np.zeros((width, 2), np.int64)
         all_problems = np.zeros(tile.rows.sizes.size(), np.uint8)
-        cdef int64_t[:, ::1] counts = all_counts, firsts = all_firsts
+        cdef int64_t[:, ::1] counts = all_counts, firsts = all_firsts, places = all_places
+        cdef Cells cells
         cdef uint8_t[::1] problems = all_problems
         cdef uint16_t[BATCH_CELLS] kinds
         cdef bint broken
@@ -83,18 +93,23 @@ cdef class Surveyor:
                 while first < width:
                     columns = min(columns_per_batch(rows), width - first)
                     tile.prefetch(columns * rows // width + 1)
-                    self.classify(tile.by_column(&fields[first], columns), rows, kinds)
+                    cells = tile.by_column(&fields[first], columns)
+                    self.classify(cells, rows, kinds)
                     if broken:
                         for i in range(columns * rows):
                             if tile.problems[i % rows]:
                                 kinds[i] = 0
                     for i in range(columns):
+                        if self.marks.decimal == c",":
+                            note_places(cells, i * rows, rows, kinds, &places[first + i, 0])
+                        elif self.marks.doubts_points:
+                            note_groups(cells, i * rows, rows, kinds)
                         tally(
                             &kinds[i * rows], rows, tile.first, &counts[first + i, 0],
                             &firsts[first + i, 0],
                         )
                     first += columns
-        return all_counts, all_firsts, all_problems
+        return all_counts, all_firsts, all_places, all_problems
 
     cdef void classify(self, Cells cells, size_t rows, uint16_t* kinds) noexcept nogil:
         """Each column has `rows` cells. Its first decides which method is likely to be quicker."""
@@ -184,6 +199,44 @@ cdef bint is_punctuated(const uint8_t* text, const uint8_t* end) noexcept nogil:
     while text < end and (is_digit(text[0]) or (text[0] and strchr(marks, text[0]))):
         text += 1
     return text == end
+
+
+cdef void note_places(
+    Cells cells, size_t first, size_t rows, uint16_t* kinds, int64_t* places
+) noexcept nogil:
+    cdef const uint8_t* text
+    cdef const uint8_t* end
+    cdef const uint8_t* digits
+    cdef int64_t bit, padded, all_bits = 0, padded_bits = 0
+    cdef size_t i
+    for i in range(first, first + rows):
+        if kinds[i] & 1 << REAL:
+            text, end = cells.text + cells.starts[i], cells.text + cells.ends[i]
+            if (end - 1)[0] <= c" ":
+                strip(&text, &end)
+            digits = end
+            while digits > text and is_digit((digits - 1)[0]):
+                digits -= 1
+            if (digits - 1)[0] == c",":
+                bit, padded = 1LL << min(end - digits, 62), (end - 1)[0] == c"0"
+                all_bits |= bit
+                padded_bits |= bit * padded
+                kinds[i] |= padded << PADDED
+    places[0] |= all_bits
+    places[1] |= padded_bits
+
+
+cdef void note_groups(Cells cells, size_t first, size_t rows, uint16_t* kinds) noexcept nogil:
+    cdef const uint8_t* text
+    cdef const uint8_t* end
+    cdef size_t i
+    for i in range(first, first + rows):
+        if kinds[i] & 1 << REAL:
+            text, end = cells.text + cells.starts[i], cells.text + cells.ends[i]
+            strip(&text, &end)
+            while text < end and not is_digit(text[0]) and text[0] != c".":  # the sign
+                text += 1
+            kinds[i] |= could_be_grouped(text, end) << GROUPED
 
 
 cdef inline void tally(

@@ -3,7 +3,9 @@
 from libc.string cimport memcpy
 from libcpp.string cimport string
 
-from feedline.parse._cells cimport INEXACT, NONE, OUT_OF_RANGE, WRONG_TYPE, Problem, strip
+from feedline.parse._cells cimport (
+    INEXACT, MIXED_ZONES, NONE, OUT_OF_RANGE, WRONG_TYPE, Problem, strip,
+)
 from feedline.parse._convert cimport Converter
 from feedline.parse._decimal cimport is_digit, spells
 
@@ -11,6 +13,8 @@ import numpy as np
 
 DIRECTIVES = "YymdHMSf"
 """The `strptime` directives that `TimestampConverter` reads."""
+UNIX_FORMATS = {"%s": 1, "%Q": 1000}
+"""The formats for Unix time, each with its counts in a second."""
 
 cdef struct Cursor:
     const uint8_t* text
@@ -21,6 +25,7 @@ cdef struct Clock:
     int64_t year, month, day, hour, minute, second, nanoseconds
 
 cdef int[13] DAYS_BEFORE_MONTH = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365]
+cdef int64_t FIRST_SECOND = -62135596800LL, END_SECOND = 253402300800LL  # the years 1 to 9999
 
 
 cdef inline bint accept(Cursor* cursor, uint8_t byte) noexcept nogil:
@@ -143,16 +148,63 @@ cdef Moment read_formatted(
     return moment_of(clock, cursor)
 
 
+cdef Moment read_unix(const uint8_t* text, const uint8_t* end, int64_t per_second) noexcept nogil:
+    cdef Cursor cursor = Cursor(text, end, False)
+    cdef int64_t second = 1000000000, fraction = 0
+    cdef bint negative = accept(&cursor, c"-")
+    if not negative:
+        accept(&cursor, c"+")
+    cdef int64_t count = read_digits(&cursor, 1, 18)
+    if accept(&cursor, c".") and cursor.text < end:
+        fraction = read_nanoseconds(&cursor)
+        while accept(&cursor, c"0"):
+            pass
+    cdef int64_t seconds = count // per_second
+    cdef int64_t nanoseconds = (count % per_second * second + fraction) // per_second
+    if negative:
+        seconds, nanoseconds = -seconds - (nanoseconds > 0), (second - nanoseconds) % second
+    cdef bint valid = not cursor.failed and cursor.text == end and not fraction % per_second
+    return Moment(valid and FIRST_SECOND <= seconds < END_SECOND, True, seconds, nanoseconds)
+
+
+cdef bint could_be_date(const uint8_t* text, const uint8_t* end) noexcept nogil:
+    """Whether these are digits such as 2024, 202403 or 20240331."""
+    cdef Cursor cursor = Cursor(text, end, False)
+    cdef int64_t value = read_digits(&cursor, 4, 8)
+    if cursor.failed or cursor.text != end:
+        return False
+    if end - text == 6:
+        return 1900 <= value // 100 < 2100 and 1 <= value % 100 <= 12
+    return end - text == 8 or (end - text == 4 and 1000 <= value < 3000)
+
+
 cdef class TimestampConverter(Converter):
-    """ISO 8601, or a `format` made of `DIRECTIVES`."""
+    """ISO 8601 or Unix seconds; or a `format` of `DIRECTIVES`, or one of `UNIX_FORMATS`.
+
+    `zoned` says that all times are ISO 8601 with an offset, or that all are without one.
+    """
 
     cdef string format
     cdef int64_t tick  # in nanoseconds
+    cdef int64_t per_second  # for a Unix format, and else 0
+    cdef bint takes_local, takes_zoned
 
-    def __init__(self, dtype, format, gaps, default=None):
+    def __init__(self, dtype, format, gaps, default=None, zoned=None):
         super().__init__(dtype, gaps, default)
+        self.takes_local, self.takes_zoned = zoned is not True, zoned is not False
+        self.per_second = UNIX_FORMATS.get(format, 0)
         self.format = (format or "").encode()
         self.tick = np.timedelta64(1, np.datetime_data(dtype)[0]) // np.timedelta64(1, "ns")
+
+    cdef inline Moment read(self, const uint8_t* text, const uint8_t* end) noexcept nogil:
+        if self.per_second:
+            return read_unix(text, end, self.per_second)
+        if not self.format.empty():
+            return read_formatted(text, end, self.format.c_str())
+        cdef Moment moment = read_iso(text, end)
+        if moment.valid or not (self.takes_local and self.takes_zoned) or could_be_date(text, end):
+            return moment
+        return read_unix(text, end, 1)
 
     cdef Problem convert_cell(
         self, const uint8_t* text, const uint8_t* end, char* out
@@ -161,12 +213,11 @@ cdef class TimestampConverter(Converter):
         strip(&text, &end)
         if self.gaps.match(text, end) or spells(text, end, b"nat"):
             return self.fill_gap(out)
-        cdef Moment moment = (
-            read_iso(text, end) if self.format.empty()
-            else read_formatted(text, end, self.format.c_str())
-        )
+        cdef Moment moment = self.read(text, end)
         if not moment.valid:
             return WRONG_TYPE
+        if not (self.takes_zoned if moment.zoned else self.takes_local):
+            return MIXED_ZONES
         if moment.nanoseconds % self.tick or moment.seconds % max(self.tick // second, 1):
             return INEXACT
         if self.tick == 1 and not -9223372036LL <= moment.seconds < 9223372036LL:

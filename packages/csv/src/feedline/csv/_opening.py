@@ -1,0 +1,124 @@
+"""Reading the start of each input, to make a `CsvFile` of it."""
+
+import codecs
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+
+from feedline.core.files import Input, MappedFile
+from feedline.csv._faults import csv_error
+from feedline.csv._files import CsvFile
+from feedline.csv._header import Header, NeedsMoreText, read_header
+from feedline.csv._options import FormatOptions
+from feedline.csv._quoting import choose_quoting
+from feedline.parse import MAX_ROW_BYTES
+
+_SAMPLE_BYTES = 1 << 16
+_SHARED_HEADERS = 8
+_QUOTE_SEARCH_BYTES = 256 << 20
+_SHORT_QUOTE_SEARCH_BYTES = 1 << 20
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8",
+}
+
+
+def open_files(
+    inputs: list[Input],
+    given: FormatOptions,
+    encoding: str | None,
+    infers: Callable[[Header], bool] = lambda _: False,
+) -> list[CsvFile]:
+    """Open the files that are not empty. Those that begin alike share one parsed header.
+
+    `infers` says whether a file's types will be inferred. Only then is much of a tab-separated
+    file searched for its first quoted cell.
+    """
+    named = codecs.lookup(encoding).name if encoding else None
+    headers: list[Header] = []
+    files = []
+    for number, source in enumerate(inputs):
+        decoding = _encoding_of(source, named)
+        if decoding and source.mapped():
+            source, decoding = source.as_utf8(decoding), None
+        recent = headers[-_SHARED_HEADERS:]
+        header = next((h for h in recent if _begins_with(source, h, decoding)), None)
+        if header is None:
+            if (header := _find_header(source, given, decoding)) is None:
+                continue
+            headers.append(header)
+        if given.quoting is None and header.layout.dialect.delimiter == "\t":
+            header = _with_quoting(source, header, given, decoding, infers(header))
+        files.append(CsvFile(source, header, decoding, source.mapped(), number))
+    if not files:
+        raise csv_error(
+            "the file is empty" if not given.skip_rows else "no row is left after skip_rows",
+            inputs[0].name,
+        )
+    return files
+
+
+def _with_quoting(
+    source: Input, header: Header, given: FormatOptions, encoding: str | None, reads_far: bool
+) -> Header:
+    """Return the header of a tab-separated file under the one quoting that fits its rows."""
+    body, width, mapped = len(header.preamble), header.layout.width, source.mapped()
+    size = _QUOTE_SEARCH_BYTES if reads_far and mapped else _SHORT_QUOTE_SEARCH_BYTES
+    with MappedFile.reading([mapped] if mapped else []):
+        if mapped:
+            text, final = mapped.view()[:size], mapped.size <= size
+        else:
+            start, final = _head(source, size, encoding)
+            text = memoryview(start)
+        quoting = choose_quoting(text, final, body, width, source.name)
+    if (quoting is not False) != header.layout.dialect.quoting:
+        chosen = replace(given, delimiter="\t", quoting=quoting is not False)
+        header = _find_header(source, chosen, encoding) or header
+    if quoting is not None:
+        return header
+    # No quote was seen, so each row is checked as it is read.
+    dialect = replace(header.layout.dialect, doubts_quotes=True)
+    return replace(header, layout=header.layout._replace(dialect=dialect))
+
+
+def _encoding_of(source: Input, named: str | None) -> str | None:
+    """Return what to decode the file from, or `None` for UTF-8. A byte-order mark decides."""
+    start = source.head if source.compression == "none" else _head(source, 4, None)[0]
+    marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if start.startswith(mark))
+    encoding = next(marked, named)
+    return None if source.was_text or encoding in ("utf-8", "utf-8-sig") else encoding
+
+
+def _head(source: Input, size: int, encoding: str | None) -> tuple[bytes, bool]:
+    """Return at least the first `size` bytes as UTF-8, and whether that is all."""
+    if mapped := source.mapped():
+        with MappedFile.reading([mapped]):
+            return bytes(mapped.view()[:size]), mapped.size <= size
+    text = b""
+    with closing(source.pieces(size, encoding)) as pieces:
+        for piece in pieces:
+            if len(text) >= size:
+                return text, False
+            text += piece
+    return text, True
+
+
+def _begins_with(source: Input, header: Header, encoding: str | None) -> bool:
+    # Without a header line there is nothing to tell two dialects apart.
+    if header.written_names is None or not header.preamble.endswith((b"\n", b"\r")):
+        return False
+    text = _head(source, len(header.preamble) + 1, encoding)[0]
+    cuts_a_line_end = text.startswith(b"\r\n", len(header.preamble) - 1)
+    return text.startswith(header.preamble) and not cuts_a_line_end
+
+
+def _find_header(source: Input, given: FormatOptions, encoding: str | None) -> Header | None:
+    size = _SAMPLE_BYTES
+    while True:
+        try:
+            return read_header(*_head(source, size, encoding), source.name, given)
+        except NeedsMoreText:
+            size = min(size * 8, MAX_ROW_BYTES + 1)

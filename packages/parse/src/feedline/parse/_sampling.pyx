@@ -1,0 +1,73 @@
+"""Quick looks at CSV text, from which a reader works out how it is written."""
+
+from libc.stdint cimport int64_t, uint8_t
+from libc.string cimport memchr
+
+from feedline.parse._cells cimport field_end
+from feedline.parse._scan cimport Syntax, syntax_of
+
+
+def measure_rows(const uint8_t[::1] text, dialect, const int64_t[::1] starts, size_t most_cells):
+    """Count the fields of some rows, without making their cells.
+
+    Args:
+        text: Bytes of CSV.
+        dialect: How the text is written.
+        starts: The offset of each row.
+        most_cells: After this many cells, and at least nine rows, the other rows are left out.
+
+    Returns:
+        The number of fields in each row; the number up to each row's last field that is not
+        blank; and how many fields have a quote that does not enclose them.
+    """
+    cdef Syntax syntax = syntax_of(dialect)
+    cdef Py_ssize_t size = text.shape[0], row, start, end, quote_end, i
+    cdef size_t cells = 0, strays = 0, width, filled
+    cdef bint has_stray
+    widths, filled_widths = [], []
+    for row in range(starts.shape[0]):
+        start, width, filled = starts[row], 0, 0
+        if not 0 <= start <= size:
+            raise ValueError(f"row {row} lies outside the text")
+        while True:
+            end = field_end(text, start, syntax, &quote_end)
+            width, has_stray = width + 1, False
+            if quote_end - start > 2:
+                filled = width
+            for i in range(quote_end, end):
+                if text[i] > c" ":
+                    filled = width
+                    has_stray |= text[i] == c'"' or quote_end > start
+            strays += has_stray
+            if end == size or text[end] != syntax.delimiter:
+                break
+            start = end + 1
+        widths.append(width)
+        filled_widths.append(filled)
+        cells += width
+        if cells > most_cells and row >= 8:
+            break
+    return widths, filled_widths, strays
+
+
+def find_quoted_line(const uint8_t[::1] text, dialect, Py_ssize_t start):
+    """Return the offset of the first line in which a field begins with a quote, or -1.
+
+    Args:
+        text: Bytes of CSV.
+        dialect: How the text is written.
+        start: The offset of the line at which to begin.
+    """
+    cdef uint8_t delimiter = ord(dialect.delimiter)
+    if not 0 <= start < text.shape[0]:
+        return -1
+    cdef const uint8_t* first = &text[start]
+    cdef const uint8_t* end = &text[0] + text.shape[0]
+    cdef const uint8_t* at
+    with nogil:
+        at = <const uint8_t*>memchr(first, c'"', end - first)
+        while at and at > first and (at - 1)[0] != delimiter and (at - 1)[0] not in b"\r\n":
+            at = <const uint8_t*>memchr(at + 1, c'"', end - at - 1)
+        while at and at > first and (at - 1)[0] not in b"\r\n":
+            at -= 1
+    return start + (at - first) if at else -1

@@ -3,32 +3,21 @@
 import math
 import operator
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import starmap
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.encoders._nulls import as_example, expand_nulls
+from feedline import parse
 from feedline.encoders._recordio import Features
 from feedline.encoders.errors import ClientError
-from feedline.schema import (
-    Block,
-    Feature,
-    Hashed,
-    Schema,
-    Sparse,
-    SparseRows,
-    Tensor,
-    Text,
-)
-from feedline.schema.casting import TEXT, cast
+from feedline.schema import Block, DataError, Feature, Schema, Sparse, SparseRows
+from feedline.schema.casting import cast
+from feedline.schema.coercion import coerce, first_fault
 from feedline.schema.columns import Column
 from feedline.schema.errors import excerpt, listing
-from feedline.schema.gaps import read_gaps
-
-_REFUSALS = (ValueError, TypeError, ArithmeticError)
 
 
 def block_of(value: Any, schema: Schema) -> Block:
@@ -139,8 +128,10 @@ def _from_sparse(rows: SparseRows, schema: Schema) -> Block:
         raise ClientError(
             f"sparse rows of size {rows.size} fit only one column Sparse({rows.size})"
         )
-    with _refusing(f"column {name!r}"):
+    try:
         data = cast(rows.data, feature.dtype)
+    except DataError as error:
+        raise ClientError(f"column {name!r}: {error}") from error
     return {name: SparseRows(data, rows.indices, rows.indptr, rows.size)}
 
 
@@ -170,62 +161,21 @@ def _from_matrix(array: NDArray[Any], schema: Schema) -> Block:
 
 
 def _column(name: str, values: Any, feature: Feature) -> Column:
-    if (feature.shape or isinstance(feature, Schema)) and not isinstance(values, np.ndarray):
-        with _refusing(f"column {name!r}"):
-            values = expand_nulls(values, feature)
-    with suppress(*_REFUSALS):
-        if feature.gaps:
-            values = _by_gap_rules(values, feature)
-        if (column := _all_at_once(values, feature)) is not None:
-            return column
-    encoded = []
-    for number, value in enumerate(values, 1):
-        try:
-            encoded.append(feature.encode_example(as_example(value, feature)))
-        except _REFUSALS as error:
-            raise ClientError(f"row {number}, column {name!r}: {error}") from error
-    with _refusing(f"column {name!r}"):
-        return feature.collate(encoded)
-
-
-@contextmanager
-def _refusing(place: str) -> Iterator[None]:
     try:
-        yield
-    except _REFUSALS as error:
-        raise ClientError(f"{place}: {error}") from error
+        return _coerced(feature, values)
+    except DataError as error:
+        row, problem = first_fault(partial(_coerced, feature), values, error)
+        place = "" if row is None else f"row {row + 1}, "
+        raise ClientError(f"{place}column {name!r}: {problem}") from error
 
 
-def _by_gap_rules(values: Any, feature: Feature) -> Any:
-    """Apply the `na_values` and `defaults` of training."""
-    rules, is_text = feature.gaps, feature.dtype.kind in "TO" or isinstance(feature, Hashed)
-    if len(rules) > 1 or (isinstance(values, np.ndarray) and type(feature) is Tensor):
-        array = values if isinstance(values, np.ndarray) else np.array(values, object)
-        read = read_gaps(rules, array, is_text)
-        return read.tolist() if read.dtype.kind == "O" else read
-    names = set(getattr(feature, "names", None) or ())  # A class may be called "NA".
-    return [
-        value if names and str(value) in names else rules[0].read(value, is_text)
-        for value in values
-    ]
-
-
-def _all_at_once(values: Any, feature: Feature) -> Column | None:
-    """Convert a usual column as a whole, with the result that each value would have alone."""
-    is_numeric = type(feature) is Tensor and feature.dtype.kind in "biuf"
+def _coerced(feature: Feature, values: Any) -> Column:
     if isinstance(values, np.ndarray):
-        if is_numeric and values.shape[1:] == feature.shape and values.dtype.kind in "biuf":
-            return np.array(cast(values, feature.dtype), order="C")
-        return None
-    kinds = set(map(type, values))
-    if kinds <= {str} and isinstance(feature, Text | Hashed):
-        texts = np.array(values, TEXT)
-        return feature.encode_column(texts) if isinstance(feature, Hashed) else texts
-    if not is_numeric or feature.shape:
-        return None
-    if feature.dtype.kind == "f" and kinds <= {int, float, type(None)}:
-        with np.errstate(over="raise"):
-            return np.array(values, feature.dtype)
-    if kinds <= {bool if feature.dtype.kind == "b" else int}:
-        return np.array(values, feature.dtype)
-    return None
+        values = values.copy()  # It may be part of the body, or of a wider matrix.
+    try:
+        return coerce(values, feature, parser=parse, strict=True)
+    except DataError:
+        raise
+    # A user's feature may raise these for a value of another type than it expects.
+    except (ValueError, TypeError, ArithmeticError) as error:
+        raise DataError(str(error)) from error

@@ -18,7 +18,7 @@ from feedline.preprocess._inputs import (
     is_dataset,
     naming_column,
 )
-from feedline.preprocess._steps import ColumnTransform, Step, is_gap
+from feedline.preprocess._steps import ColumnTransform, Step
 from feedline.preprocess._vocabulary import VocabularyStep
 from feedline.schema import (
     Block,
@@ -34,7 +34,7 @@ from feedline.schema import (
 )
 from feedline.schema.columns import row_count
 from feedline.schema.errors import NameFinder
-from feedline.schema.gaps import GapRule
+from feedline.schema.gaps import GapRule, is_gap
 
 Output = list[tuple[str, Step]]
 """The steps that fill an output from left to right, each with the column that it reads."""

@@ -9,7 +9,7 @@ import numpy as np
 from feedline.schema import ClassLabel, Column, DataError, Feature, Hashed
 from feedline.schema.columns import as_column, materialize
 from feedline.schema.errors import NameFinder, unknown_column
-from feedline.schema.gaps import read_gaps
+from feedline.schema.gaps import is_null_type, read_gaps
 
 
 @contextmanager
@@ -67,7 +67,7 @@ def _items_among_nulls(series: Any) -> list[Any] | None:
         categories = [*series.cat.categories.to_list(), None]
         return [categories[code] for code in series.cat.codes.to_list()]
     items = series.to_pylist() if is_arrow else series.to_list()
-    return [None if type(item).__name__ == "NAType" else item for item in items]
+    return [None if is_null_type(type(item)) else item for item in items]
 
 
 def by_gap_rules(column: Column, feature: Feature) -> Column:

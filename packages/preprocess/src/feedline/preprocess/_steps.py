@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterable
-from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.schema import Column, DataError, Feature
+from feedline.schema import Column, DataError, Feature, Tensor
+from feedline.schema.coercion import coerce
 from feedline.schema.columns import materialize
-from feedline.schema.errors import excerpt
+
+_FLOATS = Tensor((), np.float64)
 
 
 class Step:
@@ -98,17 +99,6 @@ def as_numbers(column: Column, width: int) -> NDArray[Any]:
 
 def as_floats(column: Column, width: int) -> NDArray[np.float64]:
     matrix = as_matrix(column, width)
-    if matrix.dtype.kind not in "biuf":
-        values = [np.nan if is_gap(value) else value for value in matrix.reshape(-1).tolist()]
-        for value in values:
-            if matrix.dtype.kind in "Mm" or not isinstance(value, Real | np.bool_):
-                raise DataError(f"{excerpt(value)} is not a number")
-        matrix = np.array(values, np.float64).reshape(matrix.shape)
-    return matrix.astype(np.float64, copy=False)
-
-
-def is_gap(value: object) -> bool:
-    """Whether an item of an object array is a gap, as JSON and pandas hand them over."""
-    if isinstance(value, str | bytes):
-        return not value
-    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+    if matrix.dtype.kind in "biuf":
+        return matrix.astype(np.float64, copy=False)
+    return np.asarray(coerce(matrix.reshape(-1), _FLOATS)).reshape(matrix.shape)

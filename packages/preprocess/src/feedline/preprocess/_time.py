@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.preprocess._steps import ColumnTransform, Learner, Step, as_matrix, is_gap
+from feedline.preprocess._steps import ColumnTransform, Learner, Step, as_matrix
 from feedline.schema import Column, DataError, Feature, Timestamp
+from feedline.schema.coercion import coerce
 from feedline.schema.errors import excerpt, listing
+from feedline.schema.gaps import is_gap
 
 Times = NDArray[np.datetime64]
 
@@ -80,11 +82,12 @@ def _as_times(column: Column) -> Times:
     values = as_matrix(column, 1)[:, 0]
     if values.dtype.kind == "M":
         return values
-    items = [None if is_gap(value) else value for value in values.tolist()]
-    # Only the request's schema knows the format, and 01/02 must not be guessed at.
-    if texts := [item for item in items if isinstance(item, str | bytes)]:
-        raise DataError(f"{excerpt(texts[0])} is text; decode it with input_schema first")
-    return np.array([Timestamp().encode_example(item) for item in items], "datetime64[us]")
+    # Only the request's schema knows the format: 01/02 or 20240102 must not be guessed at.
+    for value in values.tolist():
+        if isinstance(value, str | bytes | int | float) and not is_gap(value):
+            kind = "text" if isinstance(value, str | bytes) else "a number"
+            raise DataError(f"{excerpt(value)} is {kind}; decode it with input_schema first")
+    return np.asarray(coerce(values, Timestamp()))
 
 
 class TimePartsStep(Step):

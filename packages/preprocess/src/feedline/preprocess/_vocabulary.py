@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 
 from feedline.preprocess._counts import Counts
 from feedline.preprocess._kernels import KeyTable
-from feedline.preprocess._steps import ColumnTransform, Learner, Step, as_matrix, is_gap
+from feedline.preprocess._steps import ColumnTransform, Learner, Step, as_matrix
 from feedline.schema import Column, DataError, Feature, Ragged, TextColumn
 from feedline.schema.casting import TEXT
 from feedline.schema.columns import flatten_text
 from feedline.schema.errors import excerpt
+from feedline.schema.gaps import is_gap
 
 _WIDEST = {"b": np.int64, "i": np.int64, "u": np.uint64, "f": np.float64}
 _NUMBER_LAYOUTS = {b"": "=q", b"u": "=Q", b"f": "=d"}

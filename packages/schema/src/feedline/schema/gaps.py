@@ -14,6 +14,18 @@ MISSING_WORDS = ("na", "n/a", "#n/a", "nan", "-nan", "null")
 """The words for a missing value outside text columns, in lower case. Any letter case matches."""
 
 
+def is_null_type(kind: type) -> bool:
+    """Whether this is the type of `None`, or of pandas' `NA` or `NaT`."""
+    return kind.__name__ in ("NoneType", "NAType", "NaTType")
+
+
+def is_gap(value: object) -> bool:
+    """Whether a Python value is a null, NaN, NaT or empty text."""
+    if isinstance(value, str | bytes):
+        return not value
+    return is_null_type(type(value)) or bool(value != value)
+
+
 @dataclass(frozen=True)
 class GapRule:
     """A reader's `na_values` and `defaults` for one column."""

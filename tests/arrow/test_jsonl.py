@@ -13,14 +13,14 @@ from feedline.schema import DataError, Sequence, Tensor, Text, Timestamp
 
 pytest.importorskip("pyarrow")
 
-from feedline.arrow import _json, _lines
+from feedline.arrow import _json_types, _sections
 
 NAN = float("nan")
 
 
 @pytest.fixture(params=[16, 1 << 20], ids=["tiny sections", "one section"], autouse=True)
-def _sections(request, monkeypatch):
-    monkeypatch.setattr(_lines, "SECTION_BYTES", request.param)
+def _section_size(request, monkeypatch):
+    monkeypatch.setattr(_sections, "SECTION_BYTES", request.param)
 
 
 @pytest.fixture
@@ -125,8 +125,9 @@ def test_a_null_is_no_row_even_on_the_first_line(lines):
 
 
 def test_nothing_after_the_sample_is_lost(lines, monkeypatch):
-    monkeypatch.setattr(_json, "INFERENCE_BYTES", 1)
-    monkeypatch.setattr(_lines, "SECTION_BYTES", 16)
+    monkeypatch.setattr(_json_types, "INFERENCE_BYTES", 1)
+    monkeypatch.setattr(_json_types, "HEAD_BYTES", 1)
+    monkeypatch.setattr(_sections, "SECTION_BYTES", 16)
     start = [{"n": 1, "d": {"a": 1}}] * 3
     for late in ({"n": 1.5}, {"n": "x"}, {"new": 1}, {"d": {"a": 1, "b": 2}}):
         with pytest.raises(DataError, match=r"line 4.*types="):
@@ -139,6 +140,6 @@ def test_nothing_after_the_sample_is_lost(lines, monkeypatch):
 def test_limits(lines, monkeypatch):
     with pytest.raises(DataError, match="no columns"):
         lines("", "")
-    monkeypatch.setattr(_lines, "MAX_LINE_BYTES", 100)
+    monkeypatch.setattr(_sections, "MAX_LINE_BYTES", 100)
     with pytest.raises(DataError, match="line 2 is longer than the limit"):
         lines({"a": "x"}, {"a": "x" * 200})

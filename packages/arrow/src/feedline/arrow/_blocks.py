@@ -6,17 +6,9 @@ from typing import Any
 import pyarrow as pa
 
 from feedline.arrow._features import feature_of_field, is_annotated
-from feedline.arrow._fields import (
-    merged,
-    observed,
-    without_gaps,
-)
+from feedline.arrow._fields import is_text, merged, observed, plain, without_gaps
 from feedline.arrow._to_numpy import Converter
-from feedline.schema import (
-    Block,
-    DataError,
-    Schema,
-)
+from feedline.schema import Block, Column, DataError, Schema
 from feedline.schema.errors import listing
 
 
@@ -81,3 +73,11 @@ def to_block(data: Any, schema: Mapping[str, Any] | None = None) -> Block:
         except DataError as error:
             raise DataError(f"column {name!r}: {error}") from None
     return block
+
+
+def shared_column(array: Any) -> Column:
+    """Convert an array for `from_arrays`, which never writes to it and so needs no copy."""
+    # Chunks of text may together be too long for offsets of 32 bits.
+    array = plain(array.cast(pa.large_string()) if is_text(array.type) else array)
+    feature = feature_of_field(observed(pa.field("", array.type), array))
+    return Converter(feature, read_only=True, text_as_bytes=True)(array)

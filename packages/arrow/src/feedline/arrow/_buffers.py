@@ -7,9 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import types
 
-from feedline.arrow._fields import (
-    is_binary,
-)
+from feedline.arrow._fields import is_binary
 from feedline.schema.columns import Indices
 
 Mask = NDArray[np.bool_] | None
@@ -35,12 +33,14 @@ def unpack_bits(buffer: Any, array: Any) -> NDArray[np.bool_]:
     return np.unpackbits(packed, count=skipped + len(array), bitorder="little")[skipped:].view(bool)
 
 
-def byte_spans(array: Any, is_text: bool) -> tuple[NDArray[np.uint8], Indices]:
+def byte_spans(
+    array: Any, is_text: bool, is_trusted: bool = False
+) -> tuple[NDArray[np.uint8], Indices]:
     """Return the bytes of the values, or of their written form, and where each starts."""
     if is_text or not is_binary(array.type):
         array = array.cast(pa.large_string())
     array = array if is_text else array.cast(pa.large_binary())
-    array.validate(full=True)  # Readers check neither offsets nor UTF-8.
+    array.validate(full=not is_trusted)  # Readers check neither offsets nor UTF-8.
     _, offsets, data = array.buffers()
     if not len(array):
         return np.empty(0, np.uint8), np.zeros(1, np.int64)

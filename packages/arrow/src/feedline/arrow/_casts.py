@@ -1,6 +1,6 @@
 """Changing the type of an Arrow array without changing a value or a null."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,33 +10,18 @@ from pyarrow import types
 from feedline.arrow._fields import children_of, is_list, plain, plain_type, with_children
 from feedline.schema import DataError
 
-LeafPath = tuple[str, ...]
-"""The names of the struct fields that lead to a flat part of a column. Lists add no name."""
 
-
-def map_leaf_types(
-    kind: Any, change: Callable[[LeafPath, Any], Any] | None = None, path: LeafPath = ()
-) -> Any:
+def map_leaf_types(kind: Any, change: Callable[[Any], Any] | None = None) -> Any:
     """Return the plain type with every field nullable, and `change` applied to each flat part."""
     kind = plain_type(kind)
-    children = []
-    for child in children_of(kind):
-        own = (*path, child.name) if types.is_struct(kind) else path
-        children.append(pa.field(child.name, map_leaf_types(child.type, change, own)))
-    if children:
-        return with_children(kind, children)
-    return kind if change is None else change(path, kind)
+    if children := children_of(kind):
+        fields = [pa.field(child.name, map_leaf_types(child.type, change)) for child in children]
+        return with_children(kind, fields)
+    return kind if change is None else change(kind)
 
 
-def leaves_of(array: Any, path: LeafPath = ()) -> Iterator[tuple[LeafPath, Any]]:
-    array = plain(array)
-    if types.is_struct(array.type):
-        for field, part in zip(array.type, array.flatten(), strict=True):
-            yield from leaves_of(part, (*path, field.name))
-    elif is_list(array.type):
-        yield from leaves_of(array.flatten(), path)
-    else:
-        yield path, array
+def with_text_for_times(kind: Any) -> Any:
+    return map_leaf_types(kind, lambda leaf: pa.string() if types.is_timestamp(leaf) else leaf)
 
 
 def writable_type(kind: Any) -> Any:

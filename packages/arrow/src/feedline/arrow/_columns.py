@@ -1,9 +1,9 @@
 """Which columns of some files are read, and as which features."""
 
 import re
-from bisect import bisect_left
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from contextlib import closing
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,7 +15,9 @@ from feedline.arrow._features import feature_of_field, is_annotated
 from feedline.arrow._fields import merged
 from feedline.arrow._file import File
 from feedline.arrow._to_numpy import Converter
+from feedline.core import Skipped
 from feedline.schema import Block, DataError, FeatureLike, Schema, as_feature
+from feedline.schema.coercion import GapError, first_fault
 from feedline.schema.errors import NameFinder, listing, unknown_column
 from feedline.schema.gaps import GapRule
 
@@ -30,6 +32,14 @@ class ColumnOptions(NamedTuple):
     columns: Iterable[str] | None
     types: Mapping[str, FeatureLike] | FeatureLike | None
     defaults: Mapping[str, Any] | None
+    skipped: Skipped | None = None
+    """Where the files list the bad rows that they leave out, if they do."""
+
+    def named_columns(self) -> list[str]:
+        """Return the names that any of the options mentions."""
+        by_name = (each for each in (self.types, self.defaults) if isinstance(each, Mapping))
+        names = [name for each in (self.columns or (), *by_name) for name in each]
+        return [name for name in names if isinstance(name, str)]
 
 
 class FileBatch(NamedTuple):
@@ -45,16 +55,19 @@ class FileBatch(NamedTuple):
         try:
             return function(array)
         except DataError as error:
-            row, problem = _first_fault(function, array, error)
-            place = f"{self.file.input.name}, row {self.rows[row] + 1}, column {name!r}"
-            raise DataError(f"{place}: {problem}") from None
+            row, problem = first_fault(function, array, error)
+            at_row = "" if row is None else f", row {self.rows[row] + 1}"
+            message = f"{self.file.input.name}{at_row}, column {name!r}: {problem}"
+            if isinstance(problem, GapError):
+                message += f". Fill nulls, as with defaults={{{name!r}: 0}}, or declare a float."
+            raise DataError(message) from None
 
 
 class Columns:
     """The wanted columns of some files, each with the converter for its feature."""
 
     def __init__(self, files: Sequence[File], options: ColumnOptions):
-        self.files = files
+        self.files, self._skipped = files, options.skipped
         finder, first = NameFinder(files[0].names), files[0]
 
         def find(name: str) -> str:
@@ -100,12 +113,13 @@ class Columns:
     def batches(self, names: Sequence[str]) -> Generator[FileBatch, None, None]:
         """Yield all rows of all the files, with at least these columns."""
         stored = [self.stored_names[name] for name in names]
-        for file in self.files:
-            start = 0
-            with file.reading(), closing(file.batches(stored)) as batches:
-                for data in batches:
-                    yield FileBatch(data, file, range(start, start + data.num_rows))
-                    start += data.num_rows
+        with _reporting(self._skipped):
+            for file in self.files:
+                start = 0
+                with file.reading(), closing(file.batches(stored)) as batches:
+                    for data in batches:
+                        yield FileBatch(data, file, range(start, start + data.num_rows))
+                        start += data.num_rows
 
     def converter(self, name: str, batch: FileBatch) -> Converter:
         field = batch.data.schema.field(self.stored_names[name])
@@ -124,25 +138,27 @@ class Columns:
         return block
 
 
+@contextmanager
+def _reporting(skipped: Skipped | None) -> Iterator[None]:
+    """Begin the count of bad rows anew, and report it when the pass ends or is given up."""
+    if skipped is not None:
+        skipped.clear()
+    try:
+        yield
+    finally:
+        if skipped:
+            shown = "".join(f"\n  {error}" for error in skipped.places[:3])
+            warnings.warn(
+                f"skipped {skipped.count:,} bad rows; `skipped` on the dataset lists them:{shown}",
+                stacklevel=1,
+            )
+
+
 def _wanted_names(first: File, options: ColumnOptions) -> list[str]:
     if options.columns is not None:
         return [options.columns] if isinstance(options.columns, str) else list(options.columns)
     typed = options.types if isinstance(options.types, Mapping) else ()
     return [name for name in first.names if name in typed or not _is_pandas_index(name)]
-
-
-def _first_fault(
-    function: Callable[[Any], object], array: Any, error: DataError
-) -> tuple[int, DataError]:
-    def fault(rows: int) -> DataError | None:
-        try:
-            function(array.slice(0, rows))
-        except DataError as found:
-            return found
-        return None
-
-    row = bisect_left(range(len(array) - 1), True, key=lambda row: bool(fault(row + 1)))
-    return row, fault(row + 1) or error
 
 
 def _require_names(files: Sequence[File], names: list[str], all_columns: bool) -> None:
@@ -173,10 +189,15 @@ def _common_fields(files: Sequence[File], names: list[str]) -> dict[str, Any]:
     for file in files if names else ():
         with file.reading():
             own = file.fields(names)
-        try:
-            fields = {field.name: merged(fields.get(field.name, field), field) for field in own}
-        except DataError as error:
-            raise DataError(
-                f"{file.input.name}: {error}. Declare one type for it with types=."
-            ) from None
+        for field in own:
+            before = fields.get(field.name, field)
+            try:
+                fields[field.name] = merged(before, field)
+            except DataError as error:
+                fix = "Declare one type for it with types=."
+                if pa.types.is_timestamp(field.type) and pa.types.is_timestamp(before.type):
+                    units = {"ns"} & {field.type.unit, before.type.unit}
+                    kind = f"datetime64[{'ns' if units else 'us'}]"
+                    fix = f"To read times without a zone as UTC, pass types={ {field.name: kind} }."
+                raise DataError(f"{file.input.name}: {error}. {fix}") from None
     return fields

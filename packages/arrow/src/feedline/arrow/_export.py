@@ -1,6 +1,5 @@
 """The rows of files as Arrow tables of their stored types, for writing them to another file."""
 
-import re
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from functools import partial
@@ -11,15 +10,13 @@ import pyarrow as pa
 from pyarrow import types
 
 from feedline.arrow._buffers import null_mask
-from feedline.arrow._casts import cast_array, leaves_of, map_leaf_types, writable_type
+from feedline.arrow._casts import cast_array, map_leaf_types, with_text_for_times, writable_type
 from feedline.arrow._columns import Columns, FileBatch
-from feedline.arrow._fields import children_of, is_text, plain
+from feedline.arrow._fields import children_of, plain
 from feedline.arrow._to_arrow import arrow_schema, to_arrow
 from feedline.arrow._to_numpy import Converter
 from feedline.core.extend import read_ahead
 from feedline.schema import DataError, Hashed, Schema
-
-_has_offset = re.compile(r"[T ].*[Z+-]").search
 
 
 class ArrowExport:
@@ -54,22 +51,8 @@ class ArrowExport:
         if not all(file.schema.field(stored).equals(field, check_metadata=True) for file in files):
             field = pa.field(name, map_leaf_types(common.type), metadata=common.metadata)
         if files[0].times_are_text:
-            zoned = self._zoned_leaves(name, field.type) if parse_times else None
-            return field.with_type(map_leaf_types(field.type, partial(_time_type, zoned=zoned)))
+            return field if parse_times else field.with_type(with_text_for_times(field.type))
         return field.with_type(writable_type(field.type))
-
-    def _zoned_leaves(self, name: str, kind: Any) -> set[tuple[str, ...]]:
-        """Find the paths of the times whose text has an offset. The first one decides."""
-        unseen = {p for p, leaf in leaves_of(pa.nulls(0, kind)) if types.is_timestamp(leaf.type)}
-        zoned = set()
-        with closing(self.columns.batches([name])) as batches:
-            while unseen and (batch := next(batches, None)) is not None:
-                for path, leaf in leaves_of(batch.data.column(self.columns.stored_names[name])):
-                    if path in unseen and is_text(leaf.type) and leaf.null_count < len(leaf):
-                        unseen.remove(path)
-                        if _has_offset(leaf.drop_null()[0].as_py()):
-                            zoned.add(path)
-        return zoned
 
     def blocks(self) -> Iterator[Any]:
         return read_ahead(self._tables(), 2)
@@ -88,14 +71,6 @@ class ArrowExport:
             _through_feature, self.columns.converter(name, batch)
         )
         return batch.convert(name, batch.data.column(self.columns.stored_names[name]), function)
-
-
-def _time_type(path: tuple[str, ...], kind: Any, zoned: set[tuple[str, ...]] | None) -> Any:
-    if not types.is_timestamp(kind):
-        return kind
-    if zoned is None:
-        return pa.string()
-    return pa.timestamp(kind.unit, "UTC" if path in zoned else None)
 
 
 def _through_feature(converter: Converter, array: Any) -> Any:

@@ -178,8 +178,12 @@ def _merged_type(name: str, first: Any, second: Any, times_are_text: bool) -> An
         return pa.list_(item, sizes.pop() if len(sizes) == 1 else -1)
     if all(map(is_text, both)) or all(map(is_binary, both)):
         return first
-    if all(map(types.is_timestamp, both)):  # Zones differ only in how a time is shown.
-        return max(both, key=lambda kind: ("s", "ms", "us", "ns").index(kind.unit))
+    if all(map(types.is_timestamp, both)):
+        # Zones differ only in how a time is shown, but a time without one may be in any.
+        if (first.tz is None) == (second.tz is None):
+            return max(both, key=lambda kind: ("s", "ms", "us", "ns").index(kind.unit))
+        if times_are_text:
+            return pa.string()
     if times_are_text and any(map(is_text, both)) and any(map(types.is_timestamp, both)):
         return pa.string()
     if any(map(types.is_integer, both)) and any(map(types.is_floating, both)):

@@ -1,31 +1,28 @@
-"""JSON Lines files as a stream."""
+"""JSON Lines files, and JSON arrays of objects, as a stream."""
 
+import re
 from collections.abc import Generator, Iterable, Mapping, Sequence
-from contextlib import closing, suppress
-from functools import cached_property
-from typing import Any
+from contextlib import closing
+from typing import Any, Literal
 
 import pyarrow as pa
 
-from feedline.arrow._casts import map_leaf_types
 from feedline.arrow._columns import ColumnOptions
-from feedline.arrow._fields import (
-    is_text,
-    merged,
-    observed,
-    without_gaps,
-)
+from feedline.arrow._fields import is_list
 from feedline.arrow._file import File
-from feedline.arrow._lines import KeyOptions, Section, sections
+from feedline.arrow._json_types import InferredTypes
+from feedline.arrow._lines import KeyOptions, as_written, parse_in_arrow, parse_in_python
 from feedline.arrow._partitions import data_files, partitioned
+from feedline.arrow._sections import Section, sections
+from feedline.arrow._skipping import RowChecker
 from feedline.arrow._source import FileStream
-from feedline.arrow._to_numpy import parsed_times
-from feedline.core import Dataset, from_source
+from feedline.core import Dataset, Skipped, from_source
 from feedline.core.extend import available_cpus, map_in_order, reader
 from feedline.core.files import Input, Paths
 from feedline.schema import DataError, FeatureLike, as_feature
+from feedline.schema.errors import listing
 
-INFERENCE_BYTES = 256 << 20
+_is_named_json = re.compile(r"\.json(\.\w+)?$", re.IGNORECASE).search
 
 
 @reader
@@ -35,17 +32,22 @@ def read_jsonl(
     columns: Iterable[str] | None = None,
     types: Mapping[str, FeatureLike] | FeatureLike | None = None,
     defaults: Mapping[str, Any] | None = None,
+    on_error: Literal["raise", "skip"] = "raise",
+    infer_rows: int | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> Dataset:
-    """Read JSON Lines files, as a stream with a row for the object on each line.
+    """Read JSON Lines files, or files that hold one array of objects, as a stream.
 
-    A key that a line lacks is null. Types are inferred from the first 256 MiB.
+    Each object is a row, and a key that it lacks is null. Types that are not declared are inferred
+    from the first 256 MiB.
 
     Args:
         paths: A path, pattern, folder, URL or open file, or a list of them.
         columns: The keys to read, in the order wanted. All by default.
         types: Features or dtypes by column, or one for all, in place of the inferred types.
         defaults: What nulls become, by column.
+        on_error: "skip" leaves bad rows out and lists them in the dataset's `skipped`.
+        infer_rows: Infer the types from a smaller sample, of at least this many rows.
         storage_options: Passed to fsspec for URLs.
 
     Raises:
@@ -58,146 +60,110 @@ def read_jsonl(
         >>> read_jsonl("a.jsonl").to_arrays()["ids"].tolist()
         [[1, 2], []]
     """
+    if on_error not in ("raise", "skip"):
+        raise ValueError(f"on_error must be 'raise' or 'skip', got {on_error!r}")
     if columns is not None:
         columns = [columns] if isinstance(columns, str) else list(columns)
-    options = ColumnOptions(columns, types, defaults)
-    inputs, folders = data_files(paths, (".jsonl", ".ndjson"), storage_options)
+    skipped = Skipped() if on_error == "skip" else None
+    options = ColumnOptions(columns, types, defaults, skipped)
+    inputs, folders = data_files(paths, (".jsonl", ".ndjson", ".json"), storage_options)
+    keys, named = _key_options(options), options.named_columns()
+    # A partition is no key, and the sample need not look for it.
+    named_keys = {name.casefold() for name in named} - {
+        folder.partition("=")[0].casefold() for own in folders for folder in own if "=" in folder
+    }
+    inferred = InferredTypes(inputs, keys, named_keys, infer_rows, skipped is not None)
+    if not inferred.complete and isinstance(types, Mapping):
+        inferred.expect(name for name in types if name.casefold() in named_keys)
+    if columns is None and types is None:
+        _refuse_document(inputs, inferred)
+    checker = None if skipped is None else RowChecker(keys, inferred.fields, defaults, skipped)
+    files = [_JsonFile(source, inferred, checker) for source in inputs]
+    return from_source(_JsonStream("read_jsonl", partitioned(files, folders), options))
+
+
+def _key_options(options: ColumnOptions) -> KeyOptions:
+    columns, types = options.columns, options.types
     wanted = None if columns is None else {name.casefold() for name in columns}
     if types is None or isinstance(types, Mapping):
-        keys = KeyOptions(
-            wanted, {n.casefold(): as_feature(kind) for n, kind in (types or {}).items()}
+        declared = {name.casefold(): as_feature(kind) for name, kind in (types or {}).items()}
+        return KeyOptions(wanted, declared)
+    return KeyOptions(wanted, {}, as_feature(types))
+
+
+def _refuse_document(inputs: list[Input], inferred: InferredTypes) -> None:
+    """A .json file that is one object with a table inside would be read as a single row."""
+    kinds = [field.type for field in inferred.fields.values()]
+    if len(inputs) > 1 or inferred.rows != 1 or not inferred.complete or not kinds:
+        return
+    has_rows = any(is_list(kind) and pa.types.is_struct(kind.value_type) for kind in kinds)
+    if _is_named_json(inputs[0].name) and (has_rows or all(kind.num_fields for kind in kinds)):
+        raise DataError(
+            f"{inputs[0].name} is one object with a table inside it, not an object for each row. "
+            "Save the rows as an array or as lines, as pandas does with orient='records'. To read "
+            f"it as one row, pass columns=[{listing(inferred.fields)}]."
         )
-    else:
-        keys = KeyOptions(wanted, {}, as_feature(types))
-    inferred = _InferredTypes(inputs, keys)
-    if not inferred.complete and isinstance(types, Mapping):
-        inferred.expect(types)
-    files = [_JsonFile(source, inferred) for source in inputs]
-    return from_source(FileStream("read_jsonl", partitioned(files, folders), options))
 
 
-class _InferredTypes:
-    """The keys and types at the start of the data."""
+class _JsonStream(FileStream):
+    def __init__(self, reader_name: str, files: Sequence[File], options: ColumnOptions):
+        super().__init__(reader_name, files, options)
+        self.skipped = options.skipped
 
-    def __init__(self, inputs: list[Input], keys: KeyOptions):
-        self.keys, self.complete = keys, True
-        self.fields: dict[str, Any] = {}
-        with closing(self._sample(inputs)) as sample:
-            for number, (section, seen) in enumerate(
-                map_in_order(self._observe, sample, available_cpus())
-            ):
-                for name in self.fields | seen:
-                    before = self.fields.get(name, _absent(name) if number else seen.get(name))
-                    self.fields[name] = self._merged(before, seen.get(name, _absent(name)), section)
+    def fingerprint(self) -> Any:
+        if self.skipped is None:
+            return super().fingerprint()
+        # The types decide which rows are skipped.
+        return [*super().fingerprint(), self.schema.arguments()]
 
-    def _sample(self, inputs: list[Input]) -> Generator[Section, None, None]:
-        size = 0
-        for source in inputs:
-            for section in sections(source):
-                if size >= INFERENCE_BYTES:
-                    self.complete = False
-                    return
-                size += len(section.text)
-                yield section
-
-    def _observe(self, section: Section) -> tuple[Section, dict[str, Any]]:
-        table = section.parse(self.keys)
-        return section, {
-            field.name: self._seen(field, column)
-            for field, column in zip(table.schema, table.columns, strict=True)
-        }
-
-    def _seen(self, field: Any, column: Any) -> Any:
-        if not self.keys.is_wanted(field.name):
-            return _absent(field.name)
-        return observed(field, column, _time_or_text)
-
-    def _merged(self, before: Any, now: Any, section: Section) -> Any:
-        try:
-            return merged(before, now, times_are_text=True)
-        except DataError as error:
-            if self.keys.is_declared(now.name):
-                return before
-            raise DataError(
-                f"{section.file}, from line {section.lines_before + 1} on: {error}. Declare a type "
-                f"that holds both, as in types={{{now.name!r}: str}}."
-            ) from None
-
-    def expect(self, names: Iterable[str]) -> None:
-        """Add declared keys, which may first occur after the sample."""
-        seen = {name.casefold() for name in self.fields}
-        self.fields |= {name: _absent(name) for name in names if name.casefold() not in seen}
-
-    @cached_property
-    def schema(self) -> Any:
-        return pa.schema((name, map_leaf_types(field.type)) for name, field in self.fields.items())
-
-    def confirm(self, table: Any, section: Section) -> None:
-        """Raise if rows after the sample have keys or types that would be lost."""
-        for field, column in zip(table.schema, table.columns, strict=True):
-            name, known = field.name, self.fields.get(field.name)
-            if not self.keys.is_wanted(name) or self.keys.is_declared(name):
-                continue
-            with suppress(DataError):
-                both = merged(known or _absent(name), self._seen(field, column), True)
-                if known is not None and without_gaps(both).equals(without_gaps(known)):
-                    continue
-            raise DataError(
-                f"{section.file}, from line {section.lines_before + 1} on: {name!r} holds "
-                f"{field.type}, unlike in the first {INFERENCE_BYTES >> 20} MiB, from which types "
-                "are inferred. Declare it in types=, or leave it out with columns=."
-            )
-
-
-def _absent(name: str) -> Any:
-    return pa.field(name, pa.null())
-
-
-def _time_or_text(array: Any) -> Any:
-    """ISO 8601 text is a time, as in a CSV file. Arrow's parser finds only whole seconds."""
-    if pa.types.is_timestamp(array.type):
-        return pa.timestamp("us")
-    for unit in ("us", "ns") if is_text(array.type) else ():
-        # A failing cast is slow, as it words an error for each value; so a few are tried first.
-        if all(parsed_times(part, unit) is not None for part in (array.slice(0, 8), array)):
-            return pa.timestamp(unit)
-    return array.type
-
-
-def _as_written(field: Any) -> Any:
-    """Return the field with text in the place of times."""
-    return pa.field(field.name, map_leaf_types(field.type, _text_for_times))
-
-
-def _text_for_times(path: tuple[str, ...], kind: Any) -> Any:
-    return pa.string() if pa.types.is_timestamp(kind) else kind
+    def identity(self) -> object:
+        return super().identity() if self.skipped is None else (super().identity(), "skip")
 
 
 class _JsonFile(File):
     kind = "JSON Lines"
     times_are_text = True
 
-    def __init__(self, source: Input, inferred: _InferredTypes):
+    def __init__(self, source: Input, inferred: InferredTypes, checker: RowChecker | None):
         self.input, self._inferred, self.names = source, inferred, list(inferred.fields)
-        self.schema = inferred.schema
+        self.schema, self._checker = inferred.schema, checker
 
     def fields(self, names: Sequence[str]) -> list[Any]:
         return [self._inferred.fields[name] for name in names]
 
     def batches(self, names: Sequence[str]) -> Generator[Any, None, None]:
-        inferred = self._inferred
-        parsed = names if inferred.complete else filter(inferred.keys.is_wanted, self.names)
-        expected = pa.schema([_as_written(inferred.fields[name]) for name in parsed])
+        inferred, checker, keys = self._inferred, self._checker, self._inferred.keys
+        wanted = list(filter(keys.is_wanted, self.names))
+        is_settled = inferred.complete or (
+            keys.wanted is not None and all(map(keys.is_declared, wanted))
+        )
+        # Which rows are bad must not depend on the columns that later stages ask for.
+        parsed = names if is_settled and checker is None else wanted
+        expected = as_written(inferred.fields[name] for name in parsed)
+        # A declared dict may have keys that the sample did not show.
+        has_open_keys = any(keys.is_declared(f.name) and _has_struct(f.type) for f in expected)
+        others = "ignore" if is_settled and not has_open_keys else "infer"
 
-        def parse(section: Section) -> Any:
-            table = section.parse(
-                inferred.keys, expected, "ignore" if inferred.complete else "infer"
-            )
-            if not inferred.complete:
+        def parse(section: Section) -> tuple[Any, list[DataError]]:
+            table = parse_in_arrow(section, keys, expected, others)
+            errors: list[DataError] = []
+            if checker is not None:
+                table, errors = checker.good_rows(section, table)
+            elif table is None:
+                table, _ = parse_in_python(section, keys)
+            if not is_settled:
                 inferred.confirm(table, section)
             for name in set(names).difference(table.column_names):
                 table = table.append_column(name, pa.nulls(table.num_rows))
-            return table
+            return table, errors
 
         with closing(sections(self.input)) as each:
-            yield from map_in_order(parse, each, available_cpus())
+            for table, errors in map_in_order(parse, each, available_cpus()):
+                if checker is not None:
+                    checker.count(errors)
+                if table.num_rows:
+                    yield table
+
+
+def _has_struct(kind: Any) -> bool:
+    return _has_struct(kind.value_type) if is_list(kind) else bool(pa.types.is_struct(kind))

@@ -1,16 +1,20 @@
-"""The columns of pandas, Polars and Arrow tables, none of which is imported here."""
+"""The columns of pandas, Polars and Arrow tables, none of which is imported here.
 
-import re
-from collections.abc import Mapping
+A column is what it would be in a Parquet file. feedline-arrow converts Arrow's memory in place.
+Without that package, and for columns of Python objects, the values go through `coerce`.
+"""
+
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from feedline.schema import Column, DataError, Ragged, TextColumn
-from feedline.schema.casting import TEXT, cast
-from feedline.schema.columns import as_column
-from feedline.schema.errors import listing
+from feedline.core._internal.sources.objects import column_of_objects
+from feedline.schema import Column, DataError, Ragged, Tensor, TextColumn
+from feedline.schema.coercion import coerce
+from feedline.schema.columns import as_column, materialize
 
 
 def named_columns(data: Any) -> list[tuple[str, Any]]:
@@ -33,112 +37,83 @@ def named_columns(data: Any) -> list[tuple[str, Any]]:
 
 def column_from(values: Any) -> Column:
     """Return the column of a series or an array, over the same memory where that can be had."""
-    if hasattr(values, "isna"):  # pandas
-        is_arrow = getattr(values.dtype, "storage", None) == "pyarrow"
-        if is_arrow and _is_text(arrow := getattr(values, "array", values).__arrow_array__()):
-            return _arrow_text(arrow)
-        return _from_series(values, np.asarray(values.isna()))
-    if hasattr(values, "is_null"):  # Arrow and Polars
-        return _from_arrow(values)
-    return as_column(values)
+    if hasattr(values, "isna"):
+        return _from_pandas(values)
+    if hasattr(values, "is_null") and hasattr(values, "to_arrow"):
+        return _from_polars(values)
+    if not hasattr(values, "is_null"):
+        return as_column(values)
+    if convert := _arrow_converter():
+        return _dense(convert(values))
+    return _without_arrow(values, values.null_count, values.to_pylist)
 
 
-def _from_arrow(series: Any) -> Column:
-    if _is_text(series):
-        return _arrow_text(series)
-    if (lists := _arrow_lists(series)) is not None:
-        return lists
-    kind = series.type if hasattr(series, "type") else series.dtype
-    described = str(kind).lower()
-    if described.startswith("struct"):
-        if hasattr(series, "struct"):
-            return {part.name: _from_arrow(part) for part in series.struct.unnest()}
-        fields = zip(kind, series.flatten(), strict=True)
-        return {field.name: _from_arrow(part) for field, part in fields}
-    column: Any = _from_series(series, np.asarray(series.is_null()))
-    # Both libraries turn lists of integers into floats if an item is null.
-    items: Any = getattr(column, "values", column)
-    is_rounded = "int64" in described and getattr(items, "dtype", None) == np.float64
-    if is_rounded and len(column.shape) > 1 and (np.abs(items) >= 2**53).any():
-        raise DataError("its lists have gaps, and integers too large for float64; fill the gaps")
-    return column
+@cache
+def _arrow_converter() -> Callable[[Any], Column] | None:
+    from importlib.metadata import PackageNotFoundError, distribution
+
+    with suppress(PackageNotFoundError):
+        for entry in distribution("feedline-arrow").entry_points.select(group="feedline.frames"):
+            convert: Callable[[Any], Column] = entry.load()
+            return convert
+    return None
 
 
-def _is_text(series: Any) -> bool:
-    return str(getattr(series, "type", "")) in ("string", "large_string", "string_view")
+def _from_polars(series: Any) -> Column:
+    kind, nulls = series.dtype, series.null_count()
+    is_plain = not nulls and (kind.is_integer() or kind.is_float())
+    if not is_plain and not kind.is_object() and (convert := _arrow_converter()):
+        return _dense(convert(series.to_arrow()))
+    return _without_arrow(series, nulls, series.to_list)
 
 
-def _one_array(series: Any) -> Any:
-    chunks = getattr(series, "chunks", [series])
-    return chunks[0] if len(chunks) == 1 else series.combine_chunks()
+def _without_arrow(series: Any, nulls: int, to_list: Callable[[], list[Any]]) -> Column:
+    """NumPy's own conversion is kept where it loses nothing: for flat numbers and times."""
+    with suppress(ValueError):
+        array = np.asarray(series)
+        is_rounded = nulls and array.dtype == np.float64
+        if array.ndim == 1 and array.dtype.kind in "biufmM" and not is_rounded:
+            return as_column(array)
+    return _dense(column_of_objects(to_list()))
 
 
-def _arrow_text(series: Any) -> TextColumn:
-    array = _one_array(series.cast("large_string"))
-    array = array.fill_null("") if array.null_count else array
-    _, offsets, data = array.buffers()
-    if not len(array):
-        return TextColumn.from_array([])
-    ends = np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset)
-    return TextColumn(np.frombuffer(data or b"", np.uint8), ends)
-
-
-def _arrow_lists(series: Any) -> Column | None:
-    """Return lists of numbers without nulls, which need no Python object for each row."""
-    kind = str(getattr(series, "type", ""))
-    if not re.fullmatch(r"(large_)?list<\w+: (u?int\d+|float|double)( not null)?>", kind):
-        return None
-    if series.null_count or not len(series):
-        return None
-    array = _one_array(series)
-    if (items := array.flatten()).null_count:
-        return None
-    offsets = array.offsets.to_numpy()
-    lists = Ragged(items.to_numpy(), offsets - offsets[0])
-    if (lists.lengths == lists.lengths[0]).all():
-        return items.to_numpy().reshape(len(lists), lists.lengths[0])
-    return lists
-
-
-def _from_series(series: Any, gaps: Any) -> Column:
-    """Gaps become what they are in a CSV file: NaN, NaT or empty."""
-    if gaps.ndim != 1:
+def _from_pandas(series: Any) -> Column:
+    if np.ndim(series) != 1:
         return as_column(series)
-    if getattr(series.dtype if hasattr(series, "dtype") else None, "tz", None):
-        series = series.dt.tz_convert(None)
-    if not gaps.any() or np.asarray(series).dtype.kind in "Mm":
-        return _from_objects(np.asarray(series))
-    objects = np.asarray(series)
-    if objects.dtype.kind == "O" and isinstance(objects[gaps.argmin()], str):
-        return _from_objects(np.where(gaps, "", objects))
-    present = series[~gaps] if hasattr(series, "isna") else series.filter(~gaps)
-    if hasattr(present, "cat") and hasattr(present, "isna"):
-        present = present.astype(present.cat.categories.dtype)
-    values: Any = _from_objects(np.asarray(present))
-    if isinstance(values, Ragged) or values.ndim > 1:
-        rows = iter(values)
-        return Ragged.from_rows([values[0][:0] if gap else next(rows) for gap in gaps])
-    if values.dtype.kind in "biu" or not len(values):
-        values = cast(values, np.float64, rounding=False)
-    fill = {"f": np.nan, "c": np.nan, "T": "", "O": b"", "M": "NaT"}[values.dtype.kind]
-    column = np.full(len(gaps), fill, values.dtype)
-    column[~gaps] = values
-    return column
+    if getattr(series.dtype, "storage", None) == "pyarrow":
+        return column_from(getattr(series, "array", series).__arrow_array__())
+    if getattr(series.dtype, "tz", None):
+        series = getattr(series, "dt", series).tz_convert(None)
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind != "O":
+        return as_column(np.asarray(series))
+    missing = np.asarray(series.isna())
+    if series.dtype.kind == "O" and not missing.all():
+        objects = np.asarray(series)
+        if isinstance(objects[missing.argmin()], str):
+            with suppress(DataError):  # What else the column holds is told below.
+                return TextColumn.from_array(np.where(missing, "", objects))
+    present = series[~missing] if missing.any() else series
+    if hasattr(series.dtype, "categories"):
+        present = present.astype(series.dtype.categories.dtype)
+    if (values := np.asarray(present)).dtype.kind == "O":
+        objects = np.full(len(missing), None)
+        objects[~missing] = values
+        return _dense(column_of_objects(objects.tolist()))
+    if not missing.any():
+        return as_column(values)
+    cells = np.zeros(len(missing), values.dtype)
+    cells[~missing] = values
+    dtype = np.float64 if values.dtype.kind in "biu" else values.dtype
+    return coerce(cells, Tensor((), dtype), missing, rounding=False)
 
 
-def _from_objects(array: Any) -> Column:
-    if array.dtype.kind != "O":
-        return as_column(array)
-    if not len(array):
-        return array.astype(TEXT)
-    if isinstance(array[0], str):
-        with suppress(DataError):  # What else the column holds is told below.
-            return TextColumn.from_array(array)
-    if hasattr(array[0], "isoformat") and hasattr(array[0], "year"):
-        return array.astype("datetime64[us]")
-    column = as_column(array.tolist())
-    if isinstance(column, np.ndarray) and column.dtype.kind == "O":
-        kinds = {type(value).__name__ for value in column.flat}
-        if len(kinds) > 1:
-            raise DataError(f"it mixes values of the types {listing(sorted(kinds))}")
-    return column
+def _dense(column: Column) -> Column:
+    """Lists that are all equally long make an array, as they do outside a frame."""
+    if isinstance(column, dict):
+        return {name: _dense(part) for name, part in column.items()}
+    if not isinstance(column, Ragged) or column.shapes is not None or not len(column):
+        return column
+    lengths, items = column.lengths, _dense(column.values)
+    if lengths.min() == lengths.max() > 0 and isinstance(rows := materialize(items), np.ndarray):
+        return rows.reshape(len(column), lengths[0], *rows.shape[1:])
+    return Ragged(items, column.offsets)

@@ -184,3 +184,13 @@ def test_a_closed_pipe_is_no_error(tmp_path):
         assert process.stdout.readline() == b'{"data": 0}\n'
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_head_reads_only_the_head_of_json_lines(feedline):
+    pytest.importorskip("pyarrow")
+    with open("big.jsonl", "w") as file:
+        file.write('{"n": 1}\n' * 500_000 + '{"n": "text"}\nbroken\n')
+    assert (
+        feedline("head", "big.jsonl", "-n", "2", "--json").out.split("\n")[:2] == ['{"n": 1}'] * 2
+    )
+    assert feedline("inspect", "big.jsonl").code == 1

@@ -16,6 +16,7 @@ from feedline.cli._opening import Opened
 from feedline.core import Dataset
 from feedline.schema import Schema, Timestamp, as_feature
 from feedline.schema.casting import TEXT
+from feedline.schema.gaps import MISSING_WORDS
 
 _DATE = np.dtype("M8[D]")
 _NARROWER: dict[str, list[np.dtype[Any]]] = {
@@ -24,7 +25,7 @@ _NARROWER: dict[str, list[np.dtype[Any]]] = {
     "M": [_DATE],
 }
 """By the kind of an inferred column, the dtypes that its cells may have been written as."""
-_GAP_WORDS = ["", "na", "n/a", "#n/a", "nan", "-nan", "null"]
+_GAP_WORDS = ["", *MISSING_WORDS]
 _SAMPLE_ROWS = 256
 _has_offset = re.compile(r"\d[T ]\d.*[Zz+-]").search
 _looks_like_float = re.compile(r"[.,]0*$|\d[eE]").search

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from feedline.core.files import allowed_mode
+
 
 class Draft:
     """A file or folder at `path` that becomes `target` in one step."""
@@ -69,22 +71,18 @@ def _open_unnamed(folder: Path) -> int | None:
         return None
 
 
-def restrict_like(path: Path, inputs: list[Path]) -> None:
-    """Take all rights to `path` from its group, or from others, if they cannot read an input."""
-    own = path.stat()
-    mode = stat.S_IMODE(own.st_mode)
-    for status in _statuses(inputs):
-        if not status.st_mode & stat.S_IROTH:
-            mode &= ~stat.S_IRWXO
-        group_may_read = stat.S_IRGRP if status.st_gid == own.st_gid else stat.S_IROTH
-        if not status.st_mode & group_may_read:
-            mode &= ~stat.S_IRWXG
-    if mode != stat.S_IMODE(own.st_mode):
-        path.chmod(mode)
+def restrict_like(path: Path, inputs: list[Path], folder: Path) -> None:
+    """Take all rights to `path` from its group, or from others, if they cannot read an input.
 
-
-def _statuses(inputs: list[Path]) -> Iterator[os.stat_result]:
-    for path in inputs:
-        for each in (path, *path.rglob("*")) if path.is_dir() else (path,):
-            if each.is_file() or each.is_dir():
-                yield each.stat()
+    `folder` is where it will lie.
+    """
+    files = [str(each) for top in inputs for each in (top, *top.rglob("*")) if each.is_file()]
+    if path.is_dir():
+        allowed = allowed_mode(files, path)
+    else:
+        # A draft may have no name, so a new file in the same folder shows which group it has.
+        with tempfile.NamedTemporaryFile(prefix=".feedline-", dir=folder) as probe:
+            allowed = allowed_mode(files, probe.name)
+    mode = stat.S_IMODE(path.stat().st_mode)
+    if refused := mode & 0o777 & ~allowed:
+        path.chmod(mode & ~refused)

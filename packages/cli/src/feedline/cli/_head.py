@@ -17,7 +17,7 @@ _MOST_ITEMS = 8
 
 
 def show_head(path: str, reading: dict[str, Any], count: int, as_json: bool) -> None:
-    dataset = open_data(path, reading).dataset
+    dataset = open_data(path, reading, first_rows=count).dataset
     rows = (row for block in dataset.take(count).blocks() for row in rows_of(block))
     if as_json:
         for row in rows:

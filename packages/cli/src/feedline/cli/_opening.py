@@ -23,9 +23,16 @@ class Opened(NamedTuple):
 
 
 def open_data(
-    path: str, reading: dict[str, Any], with_details: bool = False, copy: IO[bytes] | None = None
+    path: str,
+    reading: dict[str, Any],
+    with_details: bool = False,
+    copy: IO[bytes] | None = None,
+    first_rows: int | None = None,
 ) -> Opened:
-    """Open `path` with the command's options, or else a `copy` of its contents."""
+    """Open `path` with the command's options, or else a `copy` of its contents.
+
+    If only the `first_rows` will be read, a reader that has `infer_rows` looks no further.
+    """
     options = dict(reading)
     for name in ("columns", "names"):
         if not isinstance(value := options.get(name), str | list | tuple | None):
@@ -36,6 +43,8 @@ def open_data(
     for name in options:
         if not takes(reader, name, or_any=True):
             raise ValueError(f"{plugin} has no option {name!r}")
+    if first_rows is not None and takes(reader, "infer_rows"):
+        options.setdefault("infer_rows", first_rows)
     if copy is not None:
         copy.seek(0)
     with progress(f"opening {redacted(path)}"):

@@ -73,7 +73,7 @@ class Output:
             self._writer(rows, str(path), **self._options, **options)
 
         if is_cache(str(self._path)):  # A cache replaces its own contents in one step.
-            restrict_like(self._path, self._inputs)
+            restrict_like(self._path, self._inputs, self._path.parent)
             write_to(self._path)
             return
         one_file = getattr(self._writer, "writes_one_file", False)
@@ -85,7 +85,7 @@ class Output:
                 _compress(plain.path, draft.path, self._compression)
             if self._path.exists():
                 shutil.copymode(self._path, draft.path)
-            restrict_like(draft.path, self._inputs)
+            restrict_like(draft.path, self._inputs, self._path.parent)
             draft.publish()
 
 

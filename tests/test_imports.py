@@ -8,7 +8,7 @@ import pytest
 FRAMEWORKS = {"jax", "keras", "ray", "sklearn", "tensorflow", "torch"}
 LIBRARIES = {"PIL", "fsspec", "pandas", "polars", "pyarrow", "scipy"}
 # These take tens of milliseconds each, and are not needed until something is read.
-SLOW = {"asyncio", "importlib.metadata", "multiprocessing", "pooch", "ssl", "tqdm", "xopen"}
+SLOW = {"aiohttp", "asyncio", "importlib.metadata", "multiprocessing", "ssl", "tqdm", "xopen"}
 SLOW |= {"cloudpickle", "concurrent.futures", "filelock"}
 
 

@@ -32,6 +32,18 @@ def fitted_chunk(chunk: Chunk, features: dict[str, Feature], any_lengths: bool) 
     return chunk.with_block(block)
 
 
+def fitted_batch(batch: Any, feature: Feature) -> Column:
+    """Return a batch with the kind and dtype of rows like `feature`, in whatever sizes it has."""
+    kind = Ragged if None in feature.shape else np.ndarray
+    if not (isinstance(batch, np.ndarray | Ragged) and batch.shape):
+        raise DataError("it is no array")
+    if isinstance(batch, kind):
+        return _with_dtype(batch, feature.dtype)
+    if kind is np.ndarray:
+        raise DataError("its rows differ in length")
+    return _fitted(batch, feature, any_lengths=True)
+
+
 def _first_misfit(
     column: Column, feature: Feature, any_lengths: bool, error: DataError
 ) -> tuple[int, DataError]:

@@ -1,5 +1,6 @@
 """Learning from the first rows what user code returns, and holding later rows to that."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
@@ -68,6 +69,23 @@ def first_elements(node: Node) -> Chunk:
     return chunk if len(chunk) else chunk.whole()
 
 
+def skips_first_elements(node: Node, context: Pass, resume: ResumePoint) -> bool:
+    """Whether the pass is known not to begin with those that `first_elements` gives."""
+    has_other_order = bool(context.epoch and node.traits.counters)
+    return has_other_order or resume is not None or node.traits.share.num_shards > 1
+
+
+def can_look_ahead(node: Node) -> bool:
+    """Whether a second pass may read from it while one is open. It could use a generator up."""
+    return Fact.GENERATED not in node.traits.history
+
+
+def learn(look: Callable[[], object]) -> None:
+    """If not even the very first element can be made, a pass goes by its own."""
+    with suppress(DataError, UserCodeError):
+        look()
+
+
 def features_in(chunk: Chunk) -> dict[str, Feature]:
     return {name: feature_of(column) for name, column in collated(chunk.block).items()}
 
@@ -79,11 +97,12 @@ def open_typed(
 
     With `any_lengths`, rows may differ from the schema in the sizes of their dimensions.
     """
-    reader = context.open(node, columns, resume)
     is_users = node.traits.has_loose_rows or Fact.USER_RESULTS in node.traits.history
     if node.traits.is_typed or node.traits.batch_levels or not is_users:
-        return reader
-    return _TypedReader(reader, node, columns, any_lengths, context.epoch)
+        return context.open(node, columns, resume)
+    if not node.observed and skips_first_elements(node, context, resume):
+        learn(node.schema)
+    return _TypedReader(context.open(node, columns, resume), node, columns, any_lengths)
 
 
 class _TypedReader(ForwardingReader):
@@ -92,10 +111,9 @@ class _TypedReader(ForwardingReader):
     So user code runs once for each row, and no generator is started twice.
     """
 
-    def __init__(self, parent: Reader, node: Node, columns: Columns, any_lengths: bool, epoch: int):
+    def __init__(self, parent: Reader, node: Node, columns: Columns, any_lengths: bool):
         super().__init__(parent)
         self._node, self._any_lengths = node, any_lengths
-        self._has_first_order = not (epoch and node.traits.counters)
         self._features = dict(node.schema()) if node.has_schema else None
         wanted = node.traits.names if columns is None else columns
         if self._features is None and node.observed and node.observed.keys() >= set(wanted or ()):
@@ -117,10 +135,10 @@ class _TypedReader(ForwardingReader):
 
     def _learn(self, first: int) -> dict[str, Feature]:
         step = self._node.traits.share.num_shards
-        if first or step > 1 or not self._has_first_order:
-            # Only if not even the very first row can be made does this pass go by its own.
-            with suppress(DataError, UserCodeError):
-                return dict(self._node.schema())
+        if first and can_look_ahead(self._node):
+            learn(self._node.schema)
+        if self._node.has_schema:
+            return dict(self._node.schema())
         self._held = read_first_rows(self.parent, self._start, first, step)
         count = len(self._held) + bool(self._held.error)
         self._held_positions = first + step * np.arange(count)

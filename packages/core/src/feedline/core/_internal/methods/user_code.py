@@ -50,7 +50,7 @@ class UserCodeMethods(DatasetBase[D]):
                 iterates.
             executor: Workers are processes, unless this is "thread", "ray" or an `Executor`.
             output_types: Features or dtypes for its results: a dict by name, a list, or one for
-                all. Without them, the first rows decide.
+                all. They describe a row, also after `batch`. Without them, the first rows decide.
             on_error: With "skip", rows for which it raises are left out, and counted in `skipped`.
             mindspore_options: MindSpore's `python_multiprocessing` and `max_rowsize`.
 

@@ -10,6 +10,9 @@ from typing import TypeAlias
 Columns: TypeAlias = frozenset[str] | None
 """Some columns by name, or `None` for all."""
 
+VERDICT = "\0keep"
+"""The column in which a predicate leaves its verdicts. No user's column has this name."""
+
 
 class Lineage:
     """`reads` are the columns whose values a stage looks at, and `writes` those that it makes or

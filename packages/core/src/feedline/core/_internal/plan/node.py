@@ -35,7 +35,7 @@ class Node(HasTransients):
     """Whether a state may be resumed with other settings, unless a later stage pins them."""
     lineage: Lineage = UNTOUCHED
 
-    _transients: tuple[str, ...] = ("_schema", "observed")
+    _transients: tuple[str, ...] = ("_schema", "observed", "first_batch")
 
     def __init__(self, *parents: "Node"):
         self._begin()
@@ -45,6 +45,8 @@ class Node(HasTransients):
         self._schema: Schema | None = None
         self.observed: dict[str, Feature] = {}
         """What the first rows have shown of the columns that user code makes."""
+        self.first_batch: dict[str, Feature] | None = None
+        """The same for user code on batches: the features of the rows within its first batch."""
 
     def _attach(self, parents: Sequence["Node"]) -> None:
         self.parents = tuple(parents)
@@ -77,6 +79,16 @@ class Node(HasTransients):
     def cache_inputs(self) -> object:
         """Return the data that also decides its output. A cache is rebuilt when that changes."""
         return None
+
+    @property
+    def keeps_state(self) -> bool:
+        """Whether its output may depend on which elements it has been given before."""
+        return False
+
+    @property
+    def may_draw(self) -> bool:
+        """Whether it runs user code that seems to use a random generator."""
+        return False
 
     def user_code(self) -> object:
         """Return the user's function or object that it runs, if any."""

@@ -12,7 +12,7 @@ from feedline.core._internal.overrides import current_override
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.fingerprint import digest_of_json
 from feedline.core._internal.plan.form import DICT
-from feedline.core._internal.plan.lineage import Columns
+from feedline.core._internal.plan.lineage import VERDICT, Columns
 from feedline.core._internal.plan.node import Node, Stage, walk
 from feedline.core._internal.plan.reader import Reader, ResumePoint
 from feedline.core._internal.plan.rules import check_rules
@@ -101,6 +101,9 @@ class Cache(Stage):
 
     def _stored(self, store: Store, build: "_Build", schema: Schema | None) -> StoredTable:
         can_sample = all(source.can_start_over() for source in self._generators())
+        # Trying a few rows would leave them among those that a filter of duplicates has seen.
+        if any(VERDICT in (n.lineage.writes or ()) and n.keeps_state for n in walk(self.parent)):
+            can_sample = False
         recipe = Recipe(self.parent, str(store.path), self._key, can_sample)
         return store.open_or_write(
             recipe.is_current,
@@ -130,6 +133,9 @@ class Cache(Stage):
     def length(self) -> int:
         known = self.parent.length()
         return len(self.table()) if known is None else int(known)
+
+    def cache_inputs(self) -> object:
+        return self._key
 
     def evidence(self) -> Any:
         if Fact.OWN_POSITIONS in self.traits.history:

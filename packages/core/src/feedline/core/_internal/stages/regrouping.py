@@ -6,9 +6,10 @@ from typing import Any
 from feedline.core._internal.engine.regroup import Regrouper, RegroupReader
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.lineage import Columns
-from feedline.core._internal.plan.node import Stage
+from feedline.core._internal.plan.node import Stage, walk
 from feedline.core._internal.plan.reader import Reader, ResumePoint
 from feedline.core._internal.plan.traits import Traits
+from feedline.core._internal.stages.repeatable import require_repeatable
 
 
 class RegroupingStage(Stage):
@@ -19,9 +20,14 @@ class RegroupingStage(Stage):
 
     pins_batches = True
     passes_rows_on = False
+    _is_tried = False
 
     def regrouper(self, context: Pass) -> Regrouper[Any]:
         raise NotImplementedError
+
+    def require_same_choices(self, ranks: int) -> None:
+        """Raise if chance decides which elements it gives."""
+        require_repeatable(self, frozenset(), lambda chunk: chunk.rows, ranks)
 
     def derive_traits(self) -> Traits:
         return self.parent.traits.streamed()
@@ -30,6 +36,15 @@ class RegroupingStage(Stage):
         return context.open(self.parent, self.needs(columns), resume)
 
     def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
+        if (context.ranks > 1 or context.is_frozen) and not self._is_tried:
+            self._is_tried = True  # Now, since the trial opens this stage too.
+            try:
+                self.require_same_choices(context.ranks)
+            except BaseException:
+                self._is_tried = False
+                raise
+        if resume is not None and any(node.keeps_state for node in walk(self.parent)):
+            resume = None  # Only reading from the start gives that code its state back.
         open_parent = partial(self.open_parent, context, columns)
         return RegroupReader(context, self.parent, open_parent, resume, self.regrouper(context))
 

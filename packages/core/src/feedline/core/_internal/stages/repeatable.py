@@ -6,9 +6,9 @@ from feedline.core._internal.engine.driver import own_pass
 from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.digest import digest_of_rows
 from feedline.core._internal.plan.lineage import Columns
-from feedline.core._internal.plan.node import Node, Stage, walk
+from feedline.core._internal.plan.node import Node, walk
 from feedline.core._internal.plan.source import sampled_rows
-from feedline.core._internal.workers.reachable import may_draw_at_random
+from feedline.core._internal.workers.randomness import GlobalRandomState
 from feedline.core.errors import PipelineError
 
 _TRIALS, _ROWS, _BATCHES = 3, 64, 4
@@ -21,9 +21,10 @@ def require_repeatable(
 
     It is tried only if the judge, or user code before it, may draw at random.
     """
-    stages = (node for node in walk(judge) if isinstance(node, Stage))
-    if not any(may_draw_at_random(code) for node in stages if (code := node.user_code())):
+    suspects = [node for node in walk(judge) if node.may_draw]
+    if not suspects:
         return
+    before = GlobalRandomState()
     most = _BATCHES if judge.traits.batch_levels else _ROWS
     length = judge.length() if judge.traits.is_table else None
     choices = set()
@@ -35,9 +36,10 @@ def require_repeatable(
         if not len(chunk) or chunk.error:
             return  # The pass itself reports the error, in its turn.
         choices.add(digest_of_rows(choice(chunk)))
-    if len(choices) > 1:
+    # A predicate that seldom drops a row may have agreed with itself by luck.
+    if len(choices) > 1 or (suspects == [judge] and before.has_been_drawn_from()):
         raise PipelineError(
-            f"{judge!r} keeps other rows each time, so ranks would disagree, and shuffle or split "
-            "would freeze one choice. Put it after those, or draw a column with random_map and go "
-            "by that; or use sample."
+            f"{repr(judge) or repr(judge.parents[0])} keeps other rows each time, so ranks would "
+            "disagree, and shuffle or split would freeze one choice. Put it after those, or draw "
+            "with random_map; or use sample."
         )

@@ -9,6 +9,7 @@ from feedline.core._internal.engine._rows import elements
 from feedline.core._internal.engine.regroup import Expander
 from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.context import Pass
+from feedline.core._internal.plan.lineage import VERDICT
 from feedline.core._internal.plan.node import Node, Stage
 from feedline.core._internal.plan.rules import check_rules
 from feedline.core._internal.plan.traits import Traits
@@ -17,9 +18,6 @@ from feedline.core._internal.stages.repeatable import require_repeatable
 from feedline.core.errors import UserCodeError
 from feedline.schema.columns import Indices, gather, row_count
 from feedline.schema.errors import excerpt
-
-VERDICT = "\0keep"
-"""The column of the verdicts. No user's column has this name."""
 
 
 def take_verdicts(chunk: Chunk, judge: Node) -> NDArray[np.bool_]:
@@ -50,7 +48,6 @@ class Filter(RegroupingStage):
     def __init__(self, judge: Stage, within_batches: bool = False):
         check_rules(judge.name, judge.traits)
         self.within_batches = within_batches and bool(judge.traits.batch_levels)
-        self._is_known_to_repeat = False
         super().__init__(judge)
 
     def derive_traits(self) -> Traits:
@@ -59,10 +56,10 @@ class Filter(RegroupingStage):
             return traits.after(is_indexable=before.is_indexable and not before.is_endless)
         return traits.after(leading=(None, *before.leading[1:])) if before.leading else traits
 
+    def require_same_choices(self, ranks: int) -> None:
+        require_same_verdicts(self.parent, ranks)
+
     def regrouper(self, context: Pass) -> Expander:
-        if (context.ranks > 1 or context.is_frozen) and not self._is_known_to_repeat:
-            require_same_verdicts(self.parent, context.ranks)
-            self._is_known_to_repeat = True
         return Expander(self._kept_within_batches if self.within_batches else self._kept)
 
     def _kept(self, chunk: Chunk) -> tuple[Chunk, Indices]:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -71,8 +72,17 @@ class Store:
             with self.locked():
                 if (table := self._reusable(accept)) is None:
                     blocks = _with_progress(blocks, self.path)
-                    table = self.write(blocks, schema, notes, sources, form)
+                    return self.write(blocks, schema, notes, sources, form)
+        self._keep_private(sources)
         return table
+
+    def _keep_private(self, sources: object) -> None:
+        """The sources may have become less readable since the table was written."""
+        with suppress(OSError):  # It is someone else's, or on a disk that cannot be written.
+            for path in (self.path / name for name in [*self._current_folders(), MANIFEST]):
+                mode = allowed_mode((file.path for file in files_in(sources)), path) | 0o7000
+                if (own := stat.S_IMODE(path.stat().st_mode)) & ~mode:
+                    path.chmod(own & mode)
 
     def _reusable(self, accept: Callable[[Any], bool]) -> StoredTable | None:
         manifest = read_manifest(self.path)

@@ -10,7 +10,8 @@ import numpy as np
 from feedline.core._internal.engine.driver import own_pass
 from feedline.core._internal.plan.chunk import Chunk, collated
 from feedline.core._internal.plan.digest import digest_of_rows
-from feedline.core._internal.plan.node import Node
+from feedline.core._internal.plan.lineage import VERDICT, Columns
+from feedline.core._internal.plan.node import Node, walk
 from feedline.core._internal.plan.reader import ResumePoint
 from feedline.core._internal.plan.source import sampled_rows
 from feedline.core._internal.workers.randomness import GlobalRandomState
@@ -30,12 +31,13 @@ def sample_plan(node: Node, length: int, starts: list[Start]) -> list[Any]:
     """Return JSON that says which elements to make: lists of positions, with their resume point."""
     count = _BATCHES if node.traits.batch_levels else _ROWS
     if node.traits.is_table:
-        return [[sampled_rows(length, count).tolist(), None]]
-    # Any other stream would have to be replayed to reach a later element.
+        # The position past the end gives an element only if the table has grown.
+        return [[[*sampled_rows(length, count).tolist(), length], None]]
+    # A source that is a stream would have to be replayed to reach a later element.
+    has_tables = all(each.traits.is_table for each in walk(node) if not each.parents)
     chosen = [starts[i] for i in sampled_rows(len(starts), count // 2)] if starts else []
-    if len(chosen) < 2 or not node.traits.is_indexable:
-        return [[list(range(count)), None]]
-    return [[[position, position + 1], resume] for position, resume in chosen]
+    later = [[[position, position + 1], resume] for position, resume in chosen if position >= count]
+    return [[list(range(count)), None], *(later if has_tables else ())]
 
 
 def make_sample(node: Node, plan: list[Any]) -> Digests | None:
@@ -48,19 +50,31 @@ def make_sample(node: Node, plan: list[Any]) -> Digests | None:
             chunks = [
                 _read(node, np.array(positions, np.int64), resume) for positions, resume in plan
             ]
+            verdicts = {f"{VERDICT}{n}": _verdicts(judge) for n, judge in enumerate(_judges(node))}
         blocks = [collated(chunk.block) for chunk in chunks]
     except (UserCodeError, DataError, ValueError):
         return None
     names = dict.fromkeys(name for block in blocks for name in block)
     digests = {name: _digest([block.get(name) for block in blocks]) for name in names}
-    return digests | {_COUNT: digest_of_rows([list(names), *map(len, chunks)])}
+    return digests | verdicts | {_COUNT: digest_of_rows([list(names), *map(len, chunks)])}
 
 
-def _read(node: Node, positions: Any, resume: ResumePoint) -> Chunk:
+def _judges(node: Node) -> list[Node]:
+    """Return the predicates over tables, since no row of the cache shows what they leave out."""
+    nodes = (each for each in walk(node) if each.user_code() is not None)
+    return [n for n in nodes if VERDICT in (n.lineage.writes or ()) and n.traits.is_table]
+
+
+def _verdicts(judge: Node) -> str:
+    positions = sampled_rows(int(judge.length() or 0), _ROWS)
+    return digest_of_rows(_read(judge, positions, None, frozenset([VERDICT])).block.get(VERDICT))
+
+
+def _read(node: Node, positions: Any, resume: ResumePoint, columns: Columns = None) -> Chunk:
     if not len(positions):
         return Chunk.empty()
-    with own_pass(is_peek=True) as context:
-        reader = context.open(node, None, resume)
+    with own_pass(is_peek=True, skips_unused=columns is not None) as context:
+        reader = context.open(node, columns, resume)
         positions = positions[
             positions < reader.available(int(positions[0]), int(positions[-1]) + 1)
         ]

@@ -1,5 +1,6 @@
 """Calling user code on rows, wherever it runs, and saying which row went wrong."""
 
+import errno
 import time
 import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -17,6 +18,8 @@ from feedline.core._internal.workers.values import (
 from feedline.core.errors import UserCodeError
 from feedline.schema.columns import Indices
 from feedline.schema.errors import excerpt
+
+_ERRORS_OF_A_PATH = errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.EINVAL, errno.ENAMETOOLONG
 
 
 class Work(NamedTuple):
@@ -114,10 +117,23 @@ class FlatCalls(NamedTuple):
         except MemoryError:
             raise  # That is no fault of the row's.
         except Exception as error:
-            skipped.append(user_error(self.name, f"row {work.rows[place]}", error, work))
+            failure = user_error(self.name, f"row {work.rows[place]}", error, work)
+            skipped.append(PassingError(*failure.args) if _may_pass(error) else failure)
+            skipped[-1].__cause__ = error
             # The traceback would keep the row's arrays alive for as long as the report.
             error.__traceback__ = None
             return []
+
+
+class PassingError(UserCodeError):
+    """A row failed because of the machine or the network, and may well succeed elsewhere."""
+
+
+def _may_pass(error: Exception) -> bool:
+    if isinstance(error, OSError) and error.errno not in (None, *_ERRORS_OF_A_PATH):
+        return True
+    kinds = (kind.__name__ for kind in type(error).__mro__)  # Each HTTP library has its own.
+    return any("Timeout" in kind or "Connect" in kind for kind in kinds)
 
 
 class BlockCalls(NamedTuple):

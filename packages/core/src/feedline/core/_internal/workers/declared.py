@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from feedline.core._internal.plan.chunk import Chunk
+from feedline.core._internal.plan.chunk import Chunk, collated
 from feedline.core.errors import UserCodeError
 from feedline.schema import Column, DataError, Feature, Tensor
 from feedline.schema.casting import as_array, cast
@@ -15,10 +15,13 @@ class RowTypeError(UserCodeError, DataError):
     """A row's value does not fit the type declared for its column."""
 
 
-def with_declared_types(chunk: Chunk, declared: Mapping[str, Feature]) -> Chunk:
+def with_declared_types(
+    chunk: Chunk, declared: Mapping[str, Feature], in_batches: bool = False
+) -> Chunk:
     """Return the chunk with those columns converted, as far as the first row that does not fit."""
+    encode = _encode_batches if in_batches else _encode
     for name, feature in declared.items():
-        column, error = _encode(chunk.block[name], feature)
+        column, error = encode(chunk.block[name], feature)
         if error:
             good = row_count(column)
             problem = RowTypeError(f"row {chunk.rows[good]}, column {name!r}: {error}")
@@ -30,6 +33,17 @@ def with_declared_types(chunk: Chunk, declared: Mapping[str, Feature]) -> Chunk:
 def is_bare_dtype(feature: Feature) -> bool:
     """A dtype without a shape says nothing about the shape."""
     return isinstance(feature, Tensor) and not feature.shape
+
+
+def _encode_batches(column: Column, feature: Feature) -> tuple[Column, DataError | None]:
+    batches: list[Column] = []
+    for batch in rows_of(column):
+        is_one_value = not (isinstance(batch, dict) or getattr(batch, "shape", ()))
+        rows, error = _encode([batch] if is_one_value else batch, feature)
+        if error:
+            return batches, error
+        batches.append(rows_of(rows)[0] if is_one_value else collated(rows))
+    return batches, None
 
 
 def _encode(column: Column, feature: Feature) -> tuple[Column, DataError | None]:

@@ -65,9 +65,13 @@ def imported_names(code: CodeType) -> Iterator[str]:
                 yield from ("." * level.argval + ".".join(path) for path in paths)
 
 
-def imports_by_name(code: CodeType) -> bool:
-    """Whether it may import a module whose name it learns only as it runs."""
-    return any({"import_module", "__import__"} & set(each.co_names) for each in nested_code(code))
+def modules_called_by_name(code: CodeType) -> list[ModuleType]:
+    """Return the modules that it may get from `import_module`: those it names, or the user's."""
+    if not any({"import_module", "__import__"} & set(each.co_names) for each in nested_code(code)):
+        return []
+    texts = [text for each in nested_code(code) for text in each.co_consts if isinstance(text, str)]
+    named = [sys.modules[text] for text in texts if text in sys.modules]
+    return named or list(user_modules().values())
 
 
 def imported_modules(code: CodeType, package: str | None) -> Iterator[ModuleType]:

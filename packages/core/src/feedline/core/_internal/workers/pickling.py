@@ -17,8 +17,8 @@ import cloudpickle
 from feedline.core._internal.workers.modules import (
     attributes_of,
     imported_modules,
-    imports_by_name,
     is_user_module,
+    modules_called_by_name,
     user_modules,
 )
 from feedline.core._internal.workers.randomness import is_generator
@@ -45,7 +45,6 @@ class CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.modules: list[ModuleType] = []
         """The user's modules that the code holds or imports."""
         self.libraries: set[str] = set()
-        self.imports_by_name = False
 
     def reducer_override(self, value: Any) -> Any:
         if id(value) in self._resources:
@@ -70,13 +69,8 @@ class CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
         code = function.__code__
         for module in imported_modules(code, function.__globals__.get("__package__")):
             self._note(module)
-        self.imports_by_name |= imports_by_name(code)
-
-    def note_all_modules(self) -> None:
-        """Let each of the user's modules travel that can. The others get their plain settings."""
-        for name, module in user_modules().items():
-            if name != "__main__" and _can_be_pickled(module):
-                self._note(module)
+        for module in modules_called_by_name(code):
+            self._note(module)
 
     def _note(self, module: ModuleType) -> None:
         name = attributes_of(module).get("__name__", "")

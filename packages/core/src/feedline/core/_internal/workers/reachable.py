@@ -1,5 +1,6 @@
 """Guessing from what user code can reach whether it uses something up, or draws at random."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -11,28 +12,29 @@ from feedline.core._internal.workers.randomness import is_generator
 
 # Of iterators and files, queues, sockets, database cursors, deques and consumers of messages.
 _TAKING = ("__next__", "get_nowait", "recv", "fetchone", "popleft", "poll")
+_RANDOM_NAME = re.compile(r"(^|_)(rand|rng)|Random")
 _DEEPEST, _MOST_MEMBERS = 5, 64
 
 
 def holds_a_consumable(code: object) -> bool:
     """Whether it can reach something that reading uses up."""
-    kinds = set(map(type, _reachable(code)))
+    kinds = set(map(type, reachable(code)))
     return any(hasattr(kind, name) for kind in kinds for name in _TAKING)
 
 
 def may_draw_at_random(code: object) -> bool:
     """Whether it can reach a random generator, or names something like `random` or `rand`."""
-    for value in (code, *_reachable(code)):
+    for value in (code, *reachable(code)):
         if is_generator(value):
             return True
         if isinstance(value, FunctionType):
             names = (name for inner in nested_code(value.__code__) for name in inner.co_names)
-            if any("rand" in name or "rng" in name for name in names):
+            if any(map(_RANDOM_NAME.search, names)):
                 return True
     return False
 
 
-def _reachable(root: object) -> Iterator[object]:
+def reachable(root: object) -> Iterator[object]:
     """Yield the variables, arguments and attributes that `root` holds, a few levels deep."""
     level = {id(root): root}
     seen = dict(level)
@@ -58,7 +60,7 @@ def _members(value: object) -> Iterable[object]:
         return value
     if isinstance(value, ModuleType | type) or not hasattr(value, "__dict__"):
         return ()
-    methods = (getattr(type(value), name, None) for name in ("__iter__", "__call__"))
+    methods = (getattr(type(value), name, None) for name in ("__iter__", "__call__", "apply"))
     return *methods, *vars(value).values()
 
 

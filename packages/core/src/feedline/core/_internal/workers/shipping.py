@@ -47,8 +47,6 @@ def pickle_by_value(value: object, for_worker: bool = False) -> bytes:
         pickler = pickling.CodePickler(file := io.BytesIO(), resources)
         pickler.dump(value)
         if for_worker:
-            if pickler.imports_by_name:
-                pickler.note_all_modules()
             sent = 0
             while unsent := pickler.modules[sent:]:
                 sent += len(unsent)

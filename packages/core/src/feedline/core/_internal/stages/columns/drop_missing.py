@@ -4,10 +4,10 @@ from typing import Any
 
 from feedline.core._internal.plan.chunk import Chunk, collated
 from feedline.core._internal.plan.form import pick
-from feedline.core._internal.plan.lineage import Lineage
+from feedline.core._internal.plan.lineage import VERDICT, Lineage
 from feedline.core._internal.plan.node import Node, RowStage
 from feedline.core._internal.stages.own_rows import own_rows
-from feedline.core._internal.stages.verdicts import VERDICT, Filter
+from feedline.core._internal.stages.verdicts import Filter
 from feedline.schema.columns import missing_rows
 
 

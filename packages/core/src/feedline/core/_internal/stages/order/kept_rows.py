@@ -9,12 +9,12 @@ import numpy as np
 from feedline.core._internal.engine.driver import Driver, own_pass
 from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.context import Pass
-from feedline.core._internal.plan.lineage import Columns
+from feedline.core._internal.plan.lineage import VERDICT, Columns
 from feedline.core._internal.plan.node import Node, Stage
 from feedline.core._internal.plan.reader import ApplyingReader, Reader, ResumePoint
 from feedline.core._internal.plan.traits import Fact
 from feedline.core._internal.stages.order.reorder import Reorder
-from feedline.core._internal.stages.verdicts import VERDICT, require_same_verdicts, take_verdicts
+from feedline.core._internal.stages.verdicts import require_same_verdicts, take_verdicts
 from feedline.core._internal.transient import HasTransients
 from feedline.core.errors import PipelineError
 from feedline.samplers import Order

@@ -4,11 +4,11 @@ from inspect import signature
 from typing import Any
 
 from feedline.core._internal.plan.chunk import Chunk
-from feedline.core._internal.plan.lineage import Lineage
+from feedline.core._internal.plan.lineage import VERDICT, Lineage
 from feedline.core._internal.plan.node import Node
 from feedline.core._internal.stages.own_rows import own_rows
 from feedline.core._internal.stages.user.user_stage import Call, UserStage
-from feedline.core._internal.stages.verdicts import VERDICT, Filter
+from feedline.core._internal.stages.verdicts import Filter
 from feedline.core._internal.workers.calls import Outcome
 
 

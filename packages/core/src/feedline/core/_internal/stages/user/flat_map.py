@@ -16,11 +16,11 @@ from feedline.core._internal.plan.source import Skipped
 from feedline.core._internal.plan.traits import Traits
 from feedline.core._internal.stages.own_rows import own_rows
 from feedline.core._internal.stages.regrouping import RegroupingStage
-from feedline.core._internal.stages.repeatable import require_repeatable
 from feedline.core._internal.stages.user.map import Map, Outputs
 from feedline.core._internal.stages.user.results import learnt_schema
 from feedline.core._internal.stages.user.user_stage import Call
-from feedline.core._internal.workers.calls import Calls, FlatCalls, Outcome
+from feedline.core._internal.workers.calls import Calls, FlatCalls, Outcome, PassingError
+from feedline.core.errors import PipelineError
 from feedline.schema import Block, Schema
 from feedline.schema.columns import Indices
 
@@ -92,32 +92,32 @@ class Flatten(RegroupingStage):
 
     def __init__(self, parent: _Expand):
         self.only_skips, self.skipped = parent.skips, Skipped()
-        self._is_known_to_repeat = False
         super().__init__(parent)
 
     def derive_schema(self) -> Schema:
         return learnt_schema(self)
 
     def regrouper(self, context: Pass) -> Expander:
-        if context.ranks > 1 and not self._is_known_to_repeat:
-            require_repeatable(
-                self.parent, None, lambda chunk: _spread(Skipped(), chunk)[1], context.ranks
-            )
-            self._is_known_to_repeat = True
         is_counted = not (context.is_peek or context.skips_unused)
         if is_counted and not any(context.repetitions):
             self.skipped.clear()
-        return Expander(partial(_spread, self.skipped if is_counted else Skipped()))
+        return Expander(partial(_spread, self.skipped if is_counted else Skipped(), context.ranks))
 
     def __repr__(self) -> str:
         return ""
 
 
-def _spread(skipped: Skipped, chunk: Chunk) -> tuple[Chunk, Indices]:
+def _spread(skipped: Skipped, ranks: int, chunk: Chunk) -> tuple[Chunk, Indices]:
     column: Any = chunk.block[_RESULTS]
     parts: list[_Results] = [results for results in column if results is not None]
     for part in parts:
         for error in part.skipped:
+            if ranks > 1 and isinstance(error, PassingError):
+                raise PipelineError(
+                    "this row cannot be skipped before shard: other ranks may have kept it, and "
+                    "would then share out other rows. Put shard(even=False) before the map, or "
+                    f"cache(path) after it. {error}"
+                ) from error
             skipped.add(error)
     counts = [count for part in parts for count in part.counts]
     return join([part.chunk for part in parts]), np.repeat(np.arange(len(chunk)), counts)

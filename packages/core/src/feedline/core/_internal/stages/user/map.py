@@ -1,8 +1,10 @@
 """A user's function on rows or on blocks: map, map_batches and their random forms."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
+from feedline.core._internal.engine.batch_kinds import LikeFirstBatch
 from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.form import DICT, pick
@@ -70,10 +72,14 @@ class Map(UserStage):
     def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
         if context.skips_unused and self._is_unused(columns):
             return ApplyingReader(context.open(self.parent, columns, resume), self._without_inputs)
-        reader = super().open(context, columns, resume)
+        opener = partial(super().open, context, columns, resume)
         if self.seed is not None and self.on_blocks:
-            return FixedBlocks(reader, self.traits.share.num_shards)
-        return reader
+            return FixedBlocks(opener(), self.traits.share.num_shards)
+        return LikeFirstBatch(self, context, resume, opener) if self._makes_batches else opener()
+
+    @property
+    def _makes_batches(self) -> bool:
+        return self.traits.batch_levels == 1 and self.gives_one_for_each
 
     def _is_unused(self, columns: Columns) -> bool:
         if columns is None or self.parent.traits.names is None or not self.gives_one_for_each:
@@ -98,7 +104,7 @@ class Map(UserStage):
         if not self.declared:
             return merged
         pick(merged.block, self.declared, f"{self.name}: output_types")
-        return with_declared_types(merged, self.declared)
+        return with_declared_types(merged, self.declared, self._makes_batches)
 
     def _with_results(self, chunk: Chunk, result: Any) -> Chunk:
         inputs = self._inputs_of(chunk)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -20,7 +21,9 @@ from feedline.core._internal.plan.reader import ForwardingReader, Reader, Resume
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.plan.traits import Traits
 from feedline.core._internal.workers.calls import BlockCalls, Calls, Outcome, RowCalls, Work
+from feedline.core._internal.workers.reachable import may_draw_at_random
 from feedline.core._internal.workers.session import Session, Workers
+from feedline.core._internal.workers.stateful import may_keep_state
 from feedline.samplers.keys import derive_key
 from feedline.schema import Block, DataError, Feature
 from feedline.schema.columns import Indices
@@ -132,6 +135,14 @@ class UserStage(RowStage):
         traits = self.parent.traits
         rank = traits.rank if traits.share.num_shards == 1 else 0
         return derive_key(context.key("map", self.seed), traits.seeded_maps, rank)
+
+    @cached_property
+    def keeps_state(self) -> bool:
+        return may_keep_state(self.user_code())
+
+    @cached_property
+    def may_draw(self) -> bool:
+        return may_draw_at_random(self.user_code())
 
     def user_code(self) -> object:
         return self.workers.calls.function

@@ -1,0 +1,76 @@
+"""Holding the batches that user code makes to the kind and dtype of its first one."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from feedline.core._internal.engine.layout import fitted_batch
+from feedline.core._internal.engine.learning import (
+    can_look_ahead,
+    first_elements,
+    learn,
+    skips_first_elements,
+)
+from feedline.core._internal.plan.chunk import Chunk, join
+from feedline.core._internal.plan.context import Pass
+from feedline.core._internal.plan.node import Node
+from feedline.core._internal.plan.reader import ForwardingReader, Reader, ResumePoint
+from feedline.core._internal.plan.task import Task
+from feedline.schema import DataError, Feature, Ragged, feature_of
+from feedline.schema.columns import Indices, rows_of
+
+
+class LikeFirstBatch(ForwardingReader):
+    """Sizes may still differ from batch to batch, as they do after padding."""
+
+    def __init__(
+        self, node: Node, context: Pass, resume: ResumePoint, opener: Callable[[], Reader]
+    ):
+        is_later = not context.is_peek and skips_first_elements(node, context, resume)
+        if node.first_batch is None and is_later:
+            learn(partial(first_elements, node))
+        super().__init__(opener())
+        self._node = node
+
+    def plan(self, positions: Indices) -> Task:
+        node = self._node
+        if node.first_batch is None and positions[0] and can_look_ahead(node):
+            learn(partial(first_elements, node))
+        if node.first_batch is not None:
+            return self.parent.plan(positions).then(self._fitted)
+        first = self.parent.plan(positions[:1]).result()
+        if len(first):
+            node.first_batch = _features_of(first)
+        if first.error or len(positions) == 1:
+            return Task.done(first)
+        return Task.combine([Task.done(first), self.plan(positions[1:])], join)
+
+    def _fitted(self, chunk: Chunk) -> Chunk:
+        for name, feature in (self._node.first_batch or {}).items():
+            if name not in chunk.block or not len(chunk):
+                continue
+            batches = []
+            try:
+                for batch in rows_of(chunk.block[name]):
+                    batches.append(fitted_batch(batch, feature))
+            except DataError as error:
+                failure = DataError(
+                    f"the batch from row {chunk.rows[len(batches)]}, column {name!r}: {error}. The "
+                    f"first batch of {self._node!r} showed its rows to be {feature!r}. Declare a "
+                    "type that fits all rows with output_types=, as in Tensor((None,), np.int64) "
+                    "for any length."
+                )
+                chunk = chunk.slice(0, len(batches)).with_error(failure)
+            chunk = chunk.with_block(chunk.block | {name: batches})
+        return chunk
+
+
+def _features_of(chunk: Chunk) -> dict[str, Feature]:
+    batches: dict[str, Any] = {name: rows_of(column)[0] for name, column in chunk.block.items()}
+    return {
+        name: feature_of(batch)
+        for name, batch in batches.items()
+        if isinstance(batch, np.ndarray | Ragged) and batch.shape and batch.dtype.kind != "O"
+    }

@@ -1,0 +1,68 @@
+"""Guessing from its bytecode whether a function's results may depend on its earlier calls."""
+
+import dis
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+from types import CodeType, FunctionType
+
+from feedline.core._internal.workers.modules import is_user_file, nested_code
+from feedline.core._internal.workers.reachable import holds_a_consumable, reachable
+
+_LOADS = frozenset(("LOAD_DEREF", "LOAD_GLOBAL", "LOAD_ATTR", "LOAD_METHOD"))
+_STORES = frozenset(("STORE_DEREF", "STORE_GLOBAL", "STORE_ATTR"))
+_ADDING = frozenset(("add", "append", "extend", "insert", "update", "remove", "discard", "clear"))
+_ADDING_AND_READING = frozenset(("setdefault", "pop", "popitem"))
+
+
+def may_keep_state(code: object) -> bool:
+    """Whether it changes something that it also reads, as a filter of duplicates does.
+
+    What it only adds to, such as a log or a count of calls, is no state in this sense.
+    """
+    functions = [value for value in (code, *reachable(code)) if _is_users_function(value)]
+    loads: Counter[str] = Counter()
+    changes: Counter[str] = Counter()
+    for function in dict.fromkeys(functions):
+        assert isinstance(function, FunctionType)
+        for line in _lines(function.__code__):
+            outer = [step for step in line if _is_outer(step, function.__code__)]
+            loads.update(step.argval for step in outer if step.opname in _LOADS)
+            for name, loads_it in _changed_in(line, outer):
+                changes[name] += loads_it
+    is_read_too = any(loads[name] > own_loads for name, own_loads in changes.items())
+    return is_read_too or ("next" in loads and holds_a_consumable(code))
+
+
+def _is_users_function(value: object) -> bool:
+    if not isinstance(value, FunctionType):
+        return False
+    file = value.__code__.co_filename
+    return is_user_file(value.__module__ or "", file)
+
+
+def _lines(code: CodeType) -> Iterator[list[dis.Instruction]]:
+    for inner in nested_code(code):
+        steps = dis.get_instructions(inner)
+        for _, line in groupby(steps, lambda step: step.positions and step.positions.lineno):
+            yield list(line)
+
+
+def _is_outer(step: dis.Instruction, code: CodeType) -> bool:
+    """Whether it loads or stores something that outlasts the call."""
+    is_own = step.opname.endswith("_DEREF") and step.argval in code.co_cellvars
+    return step.opname in _LOADS | _STORES and not is_own
+
+
+def _changed_in(
+    line: list[dis.Instruction], outer: list[dis.Instruction]
+) -> Iterator[tuple[str, bool]]:
+    """Yield each name that the line changes, and whether the change alone makes it load that."""
+    for before, step in pairwise(line):
+        is_method = step.opname in ("LOAD_ATTR", "LOAD_METHOD") and before in outer
+        if is_method and step.argval in _ADDING | _ADDING_AND_READING:
+            yield before.argval, step.argval in _ADDING
+    is_in_place = any(step.opname == "BINARY_OP" and step.argrepr.endswith("=") for step in line)
+    yield from ((step.argval, is_in_place) for step in outer if step.opname in _STORES)
+    if any(step.opname == "STORE_SUBSCR" for step in line):
+        yield from ((step.argval, True) for step in outer if step.opname in _LOADS)

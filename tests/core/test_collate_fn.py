@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from feedline.core import GeneratorDataset, UserCodeError, from_arrays
+from feedline.core import GeneratorDataset, PipelineError, UserCodeError, from_arrays
 
 
 def numbers(count=7):
@@ -64,3 +64,9 @@ def test_its_error_comes_after_the_earlier_batches():
     with pytest.raises(UserCodeError, match="IndexError"):
         found.extend(numbers().batch(3, collate_fn=lambda rows: rows[2]["v"]))
     assert found == [2, 5]
+
+
+@pytest.mark.parametrize("method", ["cache", "unbatch", "to_arrays", "blocks"])
+def test_what_would_make_columns_of_its_results_is_refused(method):
+    with pytest.raises(PipelineError, match="collate_fn"):
+        getattr(numbers().batch(3, collate_fn=list), method)()

@@ -100,3 +100,42 @@ def test_lists_of_bytes_come_back_from_a_cache(rows, is_stored, tmp_path):
         ds = from_arrays({"n": range(len(rows))}).map(lambda row: row | {"v": rows[row["n"]]})
         found = ds.cache(tmp_path if is_stored else None).shuffle().to_arrays()
         assert found["v"].tolist() == [rows[n] for n in found["n"]]
+
+
+@pytest.mark.parametrize("name", FITTING)
+def test_a_resumed_pass_has_the_kind_and_dtype_of_the_uninterrupted_one(name):
+    function, kind, dtype = FITTING[name]
+    whole, resumed = (MAKERS["map"](function).batch(10) for _ in range(2))
+    batches = iter(whole)
+    next(batches)
+    column = next(resumed.iterator(state=batches.state_dict()))["v"]
+    assert (type(column), column.dtype, resumed.schema) == (kind, dtype, whole.schema)
+
+
+@pytest.mark.parametrize("rank", [0, 1])
+def test_a_rank_whose_own_rows_are_equally_long_has_the_kind_of_the_others(rank):
+    ds = MAKERS["map"](lambda v: [v] * (2 if v % 2 else 1 + v % 3)).shard(2, rank).batch(9)
+    assert {type(batch["v"]) for batch in ds} == {Ragged}
+
+
+@pytest.mark.parametrize("name", ["lengths that become equal", "lists that become empty", "words"])
+def test_lists_that_are_made_for_whole_batches_have_one_kind_and_dtype(name):
+    function, kind, dtype = FITTING[name]
+    ds = from_arrays({"v": np.arange(ROWS)}).batch(7)
+    columns = [b["v"] for b in ds.map_batches(lambda v: list(map(function, v.tolist())), "v")]
+    assert {(type(column), column.dtype) for column in columns} == {(kind, np.dtype(dtype))}
+
+
+def test_learning_the_kinds_takes_no_rows_from_a_source_that_is_used_up():
+    def rows():
+        lines = iter(range(ROWS))
+        return GeneratorDataset(lambda: ({"v": v} for v in lines))
+
+    def values(batches):
+        return sorted(v for batch in batches for v in batch["v"].tolist())
+
+    first = iter(rows().batch(4))
+    next(first)
+    assert values(rows().batch(4).iterator(state=first.state_dict())) == list(range(4, ROWS))
+    assert values(rows().shard(2, 1).batch(4)) == list(range(1, ROWS, 2))
+    assert values(rows().shuffle(buffer_size=5).batch(4).iterator(epoch=1)) == list(range(ROWS))

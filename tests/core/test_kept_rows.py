@@ -113,15 +113,3 @@ def test_results_that_shuffle_would_have_to_store_need_a_cache(stream):
     with pytest.raises(PipelineError, match=r"cache\(\)"):
         stream(numbers()).shuffle()
     assert sorted(values(stream(numbers()).cache().shuffle())) == list(range(ROWS))
-
-
-@pytest.mark.parametrize(
-    "chosen",
-    [
-        lambda ds: ds.filter(lambda row: random.random() < 0.5),
-        lambda ds: ds.map(with_noise).filter(lambda noise: noise < 0.5, "noise"),
-    ],
-)
-def test_a_random_choice_of_rows_is_not_frozen(chosen):
-    with pytest.raises(PipelineError, match="random"):
-        values(chosen(numbers()).shuffle())

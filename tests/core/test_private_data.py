@@ -61,10 +61,12 @@ def source(tmp_path):
 
 
 def rights_of_others(ds, folder):
-    """Return the bits for the group and for others that any stored file has."""
+    """Return the bits for the group and for others of the stored files that they can reach."""
     list(ds.cache(folder))
-    files = [folder / "manifest.json", *folder.glob("data-*/*")]
-    return int(np.bitwise_or.reduce([path.stat().st_mode & 0o077 for path in files]))
+    (data,) = folder.glob("data-*")
+    reachable = data.iterdir() if data.stat().st_mode & 0o077 else ()
+    modes = [path.stat().st_mode & 0o077 for path in (folder / "manifest.json", *reachable)]
+    return int(np.bitwise_or.reduce(modes))
 
 
 @pytest.mark.parametrize("mode", [0o600, 0o640, 0o644])
@@ -89,3 +91,10 @@ def test_a_file_that_user_code_names_counts(source, tmp_path):
     path = str(source("a.npz", 0o600))
     ds = GeneratorDataset(lambda: iter(np.load(path)["v"]), ["v"])
     assert rights_of_others(ds, tmp_path / "cache") == 0
+
+
+def test_a_cache_becomes_private_with_its_source(source, tmp_path):
+    path = source("a.npz", 0o644)
+    assert rights_of_others(read(path), tmp_path / "cache") == 0o044
+    path.chmod(0o600)
+    assert rights_of_others(read(path), tmp_path / "cache") == 0

@@ -16,11 +16,18 @@ def values(ds):
 
 @pytest.mark.parametrize("size", [1, 42, 999])
 @pytest.mark.parametrize(
-    "stage", [lambda ds: ds, lambda ds: ds.map(int, "v"), lambda ds: ds.repeat()]
+    "stage",
+    [
+        lambda ds: ds,
+        lambda ds: ds.map(int, "v"),
+        lambda ds: ds.repeat(),
+        lambda ds: ds.drop_missing(),
+        lambda ds: ds.filter(bool, "v"),
+    ],
 )
 def test_a_small_bare_number_on_a_larger_table_names_both_keywords(stage, size):
     with pytest.raises(PipelineError, match=rf"seed={size}\b.*buffer_size={size}\b"):
-        stage(numbers(1000)).shuffle(size)
+        stage(numbers(2000)).shuffle(size)
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,14 @@ def generated():
         yield {"v": v * setting()}
 
 
+class Growing:
+    def __len__(self):
+        return 100 * setting()
+
+    def __getitem__(self, index):
+        return {"v": index}
+
+
 PIPELINES = {
     "map": (
         lambda: numbers().map(lambda v: v * setting(), "v"),
@@ -57,6 +65,22 @@ PIPELINES = {
     "flat_map": (
         lambda: numbers().flat_map(lambda v: [v] * setting(), "v"),
         lambda k: np.repeat(range(ROWS), k).tolist(),
+    ),
+    "a filter that keeps more at the end": (
+        lambda: numbers().filter(lambda v: v < 900 * setting(), "v"),
+        lambda k: list(range(900 * k)),
+    ),
+    "the later rows of flat_map": (
+        lambda: numbers().flat_map(lambda v: [v if v < 100 else setting()], "v"),
+        lambda k: [*range(100), *[k] * (ROWS - 100)],
+    ),
+    "the later rows of a skipping map": (
+        lambda: numbers().map(lambda v: v if v < 100 else setting(), "v", on_error="skip"),
+        lambda k: [*range(100), *[k] * (ROWS - 100)],
+    ),
+    "a longer source": (
+        lambda: GeneratorDataset(Growing(), shuffle=False),
+        lambda k: list(range(100 * k)),
     ),
     "generator": (lambda: GeneratorDataset(generated), lambda k: [v * k for v in range(ROWS)]),
 }
@@ -128,6 +152,12 @@ def test_a_rank_never_gets_the_stored_rows_of_another(stage, tmp_path):
     for rank in range(2):
         own = stage(numbers().shard(2, rank, even=False))
         assert stored(own, tmp_path, key="one")[0] == {"v": list(range(rank, ROWS, 2))}
+
+
+def test_a_new_key_of_an_earlier_cache_rebuilds_a_later_one(tmp_path):
+    for k in 1, 2:
+        first = numbers().take(3).map(lambda v, k=k: v * k, "v").cache(tmp_path / "a", key=str(k))
+        assert stored(first.map(int, "v"), tmp_path / "b", key="one")[0] == {"v": [0, k, 2 * k]}
 
 
 def test_a_key_needs_a_path():

@@ -1,6 +1,9 @@
 """Stages of the user's own, with `Dataset.apply`."""
 
+import re
 from dataclasses import dataclass
+from datetime import date, timedelta
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -119,3 +122,22 @@ def test_a_broken_contract_raises(function):
 def test_only_an_instance_with_its_own_apply_is_taken(given):
     with pytest.raises(TypeError, match="map_batches"):
         table().apply(given)
+
+
+@dataclass(frozen=True)
+class Stamp(Transform):
+    setting: object
+
+    def apply(self, block):
+        return {"text": np.array([str(self.setting)] * len(block["x"]))}
+
+
+@pytest.mark.parametrize(
+    "make", [date.fromordinal, timedelta, Decimal, lambda n: re.compile("a" * n)]
+)
+def test_plain_values_of_the_standard_library_count_as_fields(make, tmp_path):
+    first, second = (table().apply(Stamp(make(n))) for n in (1, 2))
+    list(first.cache(tmp_path, key="one"))
+    assert second.cache(tmp_path, key="one")[0] == {"text": str(make(2))}
+    with pytest.raises(StateError):
+        second.iterator(state=iter(first).state_dict())

@@ -146,3 +146,45 @@ def test_workers_of_all_stages_agree_on_hashes(monkeypatch):
     found = [on_workers(lambda _: {"hash": hash(("cat", b"dog"))}).to_arrays() for _ in range(2)]
     assert len({pid for each in found for pid in each["pid"]}) > 1
     assert len({value for each in found for value in each["hash"]}) == 1
+
+
+def test_the_children_of_generators_and_seed_sequences_differ():
+    rng, seeds = np.random.default_rng(0), np.random.SeedSequence(0)
+
+    def draws(_):
+        return {"a": rng.spawn(1)[0].random(), "b": np.random.default_rng(*seeds.spawn(1)).random()}
+
+    assert distinct_draws(on_workers(draws)) == {"a": 2 * ROWS, "b": 2 * ROWS}
+
+
+def test_the_generator_of_a_module_that_only_workers_import(tmp_path, monkeypatch):
+    (tmp_path / "late_noise.py").write_text("import numpy as np\nrng = np.random.default_rng(0)")
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def draw(_):
+        import late_noise
+
+        return {"draw": late_noise.rng.random()}
+
+    assert distinct_draws(on_workers(draw)) == {"draw": 2 * ROWS}
+
+
+@pytest.mark.parametrize("code", ["class Config: size = 1", SETTINGS], ids=["plain", "with locks"])
+def test_settings_reach_a_module_that_is_imported_by_its_name(module, code):
+    module(code).Config.size = 5
+    ds = on_workers(lambda _: {"size": importlib.import_module("users_own").Config.size})
+    assert ds.to_arrays()["size"].tolist() == [5] * ROWS
+
+
+def test_workers_never_run_the_program_again_to_make_its_lock(script, tmp_path):
+    program = script("""
+        import multiprocessing, pathlib, threading  # It gives this module a second name.
+        if pathlib.Path("begun").exists():
+            pathlib.Path("again").touch()
+            os._exit(1)
+        pathlib.Path("begun").touch()
+        lock = threading.Lock()
+        list(from_arrays({"v": [1]}).map(lambda v: lock.locked(), "v", num_parallel_workers=2))
+    """)
+    assert "executor='thread'" in program.communicate()[1]
+    assert not (tmp_path / "again").exists()

@@ -27,15 +27,6 @@ MODULES = [
 NOT_CONSTRUCTED = {"Dataset", "DatasetIterator"}
 # These still need an `Args` section, or a private name.
 LACKING_ARGS = {
-    "feedline.core": {"add"},
-    "feedline.core.extend": {
-        "add",
-        "arrange",
-        "cache_folder",
-        "enter",
-        "read",
-        "set_override_provider",
-    },
     "feedline.preprocess": {"learner", "width_of"},
 }
 ARGS = re.compile(r"^Args:\n((?: .*\n?)*)", re.MULTILINE)

@@ -177,6 +177,6 @@ def test_mocking_loads_no_heavy_library():
         "from feedline.mocking import mock_data\n"
         "from feedline.catalog import load\n"
         "with mock_data(): list(load('imagenet2012', 'train'))\n"
-        "assert not {'PIL', 'pooch', 'fsspec', 'scipy', 'pytest', 'torch'} & set(sys.modules)\n"
+        "assert not {'PIL', 'aiohttp', 'fsspec', 'scipy', 'pytest', 'torch'} & set(sys.modules)\n"
     )
     subprocess.run([sys.executable, "-c", program], check=True)

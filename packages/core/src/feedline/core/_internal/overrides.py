@@ -22,14 +22,28 @@ class Override(Protocol):
     def read(
         self, reader: Callable[..., R], arguments: tuple[Any, ...], options: Mapping[str, Any]
     ) -> R:
-        """Return the result of this call of `reader`, which it may also make itself."""
+        """Return the result of this call of `reader`, which it may also make itself.
+
+        Args:
+            reader: The function that the program has called.
+            arguments: Its positional arguments.
+            options: Its keyword arguments.
+        """
 
     def cache_folder(self, path: str) -> str:
-        """Return the folder that takes the place of the cache at `path`."""
+        """Return the folder that takes the place of a cache.
+
+        Args:
+            path: The folder that the program has named.
+        """
 
 
 def set_override_provider(provider: Callable[[], Override | None]) -> None:
-    """Have this process ask `provider` for the override in force, whatever the environment says."""
+    """Say where this process finds the override in force, whatever the environment says.
+
+    Args:
+        provider: A function that returns the override, or `None`.
+    """
     global _provider
     _provider = provider
 

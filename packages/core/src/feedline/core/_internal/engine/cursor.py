@@ -19,6 +19,11 @@ class Cursor:
         """How many elements of the current span have been received."""
 
     def enter(self, span: Span) -> None:
+        """Go on to the next chunk.
+
+        Args:
+            span: Its positions.
+        """
         if self._span is not None:
             self._base = self.progress()
         self._span, self.taken = span, 0

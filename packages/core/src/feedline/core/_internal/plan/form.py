@@ -25,6 +25,11 @@ class Form(NamedTuple):
         return (self.label,) if isinstance(self.label, str) else self.label
 
     def arrange(self, columns: dict[str, Any]) -> Any:
+        """Return an element in this form.
+
+        Args:
+            columns: Its values, by their names.
+        """
         if self.kind == "dict":
             return columns
         if self.kind == "labelled":

@@ -64,6 +64,11 @@ class Skipped:
     places: list[Exception] = field(default_factory=list)
 
     def add(self, error: Exception) -> None:
+        """Count a row.
+
+        Args:
+            error: Where the row is, and why it is left out.
+        """
         self.count += 1
         if len(self.places) < _KEPT_ERRORS:
             self.places.append(error)

@@ -49,7 +49,8 @@ class Transform:
         Args:
             block: A dict of columns, with one row or more. It may change their values.
             keys: With a `seed`, an array with a random uint64 for each row. A row's key depends
-                on the seed, the epoch and its position, and on nothing else.
+                on the seed, the epoch and its position; after `batch`, on its batch's position
+                and its place within.
         """
         raise NotImplementedError
 

@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 
-from feedline.core import GeneratorDataset, read
+from feedline.core import GeneratorDataset, from_arrays, read
 
 SPILLS = {
     "a cache that is being built": "list(GeneratorDataset(rows).cache())",
@@ -98,3 +98,10 @@ def test_a_cache_becomes_private_with_its_source(source, tmp_path):
     assert rights_of_others(read(path), tmp_path / "cache") == 0o044
     path.chmod(0o600)
     assert rights_of_others(read(path), tmp_path / "cache") == 0
+
+
+def test_the_file_behind_a_mapped_array_counts(tmp_path):
+    np.save(path := tmp_path / "a.npy", np.arange(9))
+    path.chmod(0o600)
+    ds = from_arrays({"v": np.load(path, mmap_mode="r")[2:]})
+    assert rights_of_others(ds, tmp_path / "cache") == 0

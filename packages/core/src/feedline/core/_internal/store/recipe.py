@@ -39,7 +39,7 @@ class Recipe:
         self._before, source_texts = self._snapshot()
         source_files = file_stamps(source_texts, True, folder)
         self._named_files = self._stamps()
-        paths = [*source_files, *self._named_files]
+        paths = [*source_files, *self._named_files, *data.mapped_files, *self._before.mapped_files]
         self.sources = [*files_in(inputs), *(FileIdentity(path, None) for path in paths)]
 
         self._checks_code = key is None and bool(self._code)

@@ -6,6 +6,8 @@ import sys
 import types
 from typing import Any
 
+import numpy as np
+
 from feedline.core._internal.store.parts_of import OpenDict, Parts, UnreadableStateError, parts_of
 from feedline.core._internal.workers.modules import is_user_module
 
@@ -27,6 +29,8 @@ class Snapshot:
         """The places within objects of libraries, such as a tokenizer."""
         self.texts: set[str] = set()
         """The strings met on the way, some of which may name files."""
+        self.mapped_files: set[str] = set()
+        """The files behind the arrays met on the way."""
         self.obstacles: list[str] = []
         """The types met whose state cannot be read."""
         self._places: dict[int, tuple[str, object]] = {}
@@ -95,6 +99,11 @@ class Snapshot:
             return list(value.items())
         if type(value) is dict:
             self.texts.update(key for key in value if type(key) is str and len(key) < _LONGEST_PATH)
+        base = value
+        while isinstance(base, np.ndarray):
+            if isinstance(base, np.memmap) and base.filename:
+                self.mapped_files.add(os.fspath(base.filename))
+            base = base.base
         try:
             return parts_of(value)
         except UnreadableStateError:

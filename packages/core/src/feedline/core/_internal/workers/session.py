@@ -27,6 +27,7 @@ Merge = Callable[[Chunk, Outcome], Chunk]
 
 _CHUNK_SECONDS, _PARALLEL_CHUNK_SECONDS = 0.005, 0.03
 _MOST_ROWS, _MOST_ROWS_ON_POOL, _MOST_BYTES = 4096, 1 << 15, 8 << 20
+_MOST_ROWS_UNSEEN = 128
 
 
 class ChunkSizer:
@@ -45,6 +46,8 @@ class ChunkSizer:
             by_time = self._seconds / max(outcome.seconds, 1e-9)
             by_size = _MOST_BYTES / max(size_in_bytes(outcome.columns), 1)
             rows = int(outcome.done * min(by_time, by_size, 4))
+            if outcome.counts is not None and not any(outcome.counts):
+                rows = min(rows, _MOST_ROWS_UNSEEN)  # How large results are is yet to be seen.
             self.size = min(max(rows, 1), self._most_rows)
 
 

@@ -155,10 +155,10 @@ def test_memory_does_not_grow_with_the_file(feedline, monkeypatch):
     monkeypatch.setattr("feedline.cli._summary._COUNTERS", 100)
     monkeypatch.setattr("feedline.csv._files.SECTION_BYTES", 1 << 14)
     peaks = []
-    for rows in (10, 20_000, 120_000):
+    for rows in (10, 200_000, 500_000):  # Both are larger than what the reader samples.
         Path("a.csv").write_text("n,id\n" + "".join(f"{i},k{i}\n" for i in range(rows)))
         tracemalloc.start()
         assert feedline("inspect", "a.csv", "--json").json["rows"] == rows
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[2] - peaks[1] < 4 * 100_000
+    assert peaks[2] - peaks[1] < 4 * 300_000

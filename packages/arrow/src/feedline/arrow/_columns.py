@@ -180,7 +180,7 @@ def _require_names(files: Sequence[File], names: list[str], all_columns: bool) -
         if odd := sorted(wanted.symmetric_difference(own)):
             raise DataError(
                 f"only one of {first} and {file.input.name} has the column {listing(odd)}. Name "
-                "the columns that all files have with columns=."
+                "the columns that all files have with columns=, or fill the others with defaults=."
             )
 
 

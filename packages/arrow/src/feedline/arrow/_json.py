@@ -20,7 +20,6 @@ from feedline.core import Dataset, Skipped, from_source
 from feedline.core.extend import available_cpus, map_in_order, reader
 from feedline.core.files import Input, Paths
 from feedline.schema import DataError, FeatureLike, as_feature
-from feedline.schema.errors import listing
 
 _is_named_json = re.compile(r"\.json(\.\w+)?$", re.IGNORECASE).search
 
@@ -101,7 +100,7 @@ def _refuse_document(inputs: list[Input], inferred: InferredTypes) -> None:
         raise DataError(
             f"{inputs[0].name} is one object with a table inside it, not an object for each row. "
             "Save the rows as an array or as lines, as pandas does with orient='records'. To read "
-            f"it as one row, pass columns=[{listing(inferred.fields)}]."
+            f"it as one row, pass columns={list(inferred.fields)[:20]}."
         )
 
 

@@ -5,6 +5,7 @@ from contextlib import closing, suppress
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
@@ -13,11 +14,13 @@ from feedline.arrow._fields import is_text, merged, observed, without_gaps
 from feedline.arrow._json_values import JSON_VALUES
 from feedline.arrow._lines import KeyOptions, as_written, parse_in_arrow, parse_in_python
 from feedline.arrow._sections import Section, sections
+from feedline.arrow._to_numpy import Converter
 from feedline.core.extend import available_cpus, map_in_order
 from feedline.core.files import Input
-from feedline.schema import DataError
-from feedline.schema.errors import excerpt
+from feedline.schema import DataError, Timestamp
 
+_TIMES = Converter(Timestamp(), read_only=True)
+_FIRST_DAY = np.datetime64("0001-01-01")
 INFERENCE_BYTES = 256 << 20
 HEAD_BYTES = 1 << 20
 """How much is always looked at, since even declared types do not say which keys there are."""
@@ -145,7 +148,7 @@ class InferredTypes:
     def _new_key(self, name: str) -> str:
         fix = f"Declare it too, as in types={{{name!r}: str}}, or leave it out with columns=."
         if self.keys.for_all is not None:
-            fix = f"Name the keys, as in columns={excerpt([*self.fields, name], 400)}."
+            fix = f"Name the keys, as in columns={[*self.fields, name]}."
         return f"the key {name!r} does not occur in the first {self.rows:,} rows. {fix}"
 
 
@@ -175,5 +178,8 @@ def _time_or_text(array: Any) -> Any:
     for kind in (pa.timestamp(unit, zone) for unit in ("us", "ns") for zone in (None, "UTC")):
         with suppress(pa.ArrowException):
             first.cast(kind)
-            return array.cast(kind).type
+            times = array.cast(kind).drop_null()
+            # Arrow takes the year 0, which is a placeholder and no date.
+            is_real = kind.unit == "ns" or np.asarray(_TIMES(times)).min() >= _FIRST_DAY
+            return kind if is_real else array.type
     return array.type

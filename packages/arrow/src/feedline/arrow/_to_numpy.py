@@ -35,6 +35,9 @@ from feedline.schema.coercion import coerce, gap_value, group_items, item_featur
 from feedline.schema.columns import Indices, gather
 from feedline.schema.gaps import GapRule
 
+# A user's feature may raise any of these for a value of another type than it expects.
+_REFUSALS = (pa.ArrowNotImplementedError, ValueError, AttributeError, TypeError, ArithmeticError)
+
 
 @dataclass(frozen=True)
 class Converter:
@@ -62,8 +65,7 @@ class Converter:
             return self._column(plain(array))
         except DataError:
             raise
-        # A user's feature may raise the last two for a value of another type than it expects.
-        except (pa.ArrowNotImplementedError, ValueError, AttributeError, TypeError) as error:
+        except _REFUSALS as error:
             raise DataError(f"it cannot be read as {self.feature!r}: {error}") from None
 
     def _coerce(self, values: Any, valid: Mask = None) -> Any:

@@ -1,6 +1,6 @@
 """Restoring the types that `read_csv` gives up, since NumPy has no nulls and no time zones.
 
-It reads integers with gaps as floats or text, truth values with gaps as text, and all dates and
+It reads integers with gaps as floats or text, truth values with gaps as floats, and all dates and
 times as plain timestamps. Another file format can hold them as they were written.
 """
 
@@ -21,7 +21,7 @@ from feedline.schema.gaps import MISSING_WORDS
 _DATE = np.dtype("M8[D]")
 _NARROWER: dict[str, list[np.dtype[Any]]] = {
     "f": [np.dtype(np.int64)],
-    "T": [np.dtype(bool), np.dtype(np.int64), np.dtype(np.uint64)],
+    "T": [np.dtype(np.int64), np.dtype(np.uint64)],
     "M": [_DATE],
 }
 """By the kind of an inferred column, the dtypes that its cells may have been written as."""
@@ -41,7 +41,7 @@ class CsvExport:
         inferred = _inferred_columns(dataset.schema, reading)
         with warnings.catch_warnings(action="ignore"):  # The conversion itself gives them.
             self._dtypes = _narrower_dtypes(dataset, inferred)
-            # Only the spelling tells 7.0 from 7, midnight from a date, and whether a time is zoned.
+            # Only the spelling tells 1.0 from 1 and true, midnight from a date, and a zoned time.
             unclear = [name for name in inferred if dataset.schema[name].dtype.kind == "M"]
             unclear += [name for name in self._dtypes if dataset.schema[name].dtype.kind == "f"]
             as_text = {"columns": unclear, "types": str, "defaults": None}
@@ -49,6 +49,8 @@ class CsvExport:
         for name, cells in samples.items():
             if self._dtypes.get(name) == _DATE:
                 fits = all(len(cell) <= len("2000-01-01") for cell in cells)
+            elif name in self._dtypes and cells and cells[0].lower() in ("true", "false"):
+                self._dtypes[name], fits = np.dtype(bool), True
             else:
                 digits = (cell.replace(reading.get("thousands") or " ", "") for cell in cells)
                 fits = not any(map(_looks_like_float, digits))
@@ -105,12 +107,8 @@ def _narrowed(column: Any, dtype: np.dtype[Any]) -> np.ma.MaskedArray[Any, Any]:
     if column.dtype.kind == "T":
         words = np.strings.lower(np.strings.strip(column))
         gaps = np.isin(words, _GAP_WORDS)
-        if dtype.kind == "b":
-            values = words == "true"
-            same = values | (words == "false")
-        else:
-            values = np.where(gaps, "0", words).astype(dtype)
-            same = values.astype(TEXT) == words  # A code such as 007 is no number.
+        values = np.where(gaps, "0", words).astype(dtype)
+        same = values.astype(TEXT) == words  # A code such as 007 is no number.
     else:
         gaps = np.isnan(column)
         with np.errstate(invalid="ignore"):

@@ -176,6 +176,6 @@ def _coerced(feature: Feature, values: Any) -> Column:
         return coerce(values, feature, parser=parse, strict=True)
     except DataError:
         raise
-    # A user's feature may raise these for a value of another type than it expects.
-    except (ValueError, TypeError, ArithmeticError) as error:
+    # A user's feature may raise any of these for a value of another type than it expects.
+    except (ValueError, TypeError, AttributeError, ArithmeticError) as error:
         raise DataError(str(error)) from error

@@ -25,7 +25,7 @@ from feedline.parse import (
     find_rows,
     split_row,
 )
-from feedline.schema import Block, Feature, Schema, Tensor, Timestamp
+from feedline.schema import Block, DataError, Feature, Schema, Tensor, Timestamp
 from feedline.schema.columns import Indices, materialize
 from feedline.schema.errors import NameFinder, excerpt, listing
 from feedline.schema.gaps import GapRule
@@ -53,12 +53,6 @@ class _RequestParser:
         self._names = [name for name, _ in self._cells]
         self._first_name = self._names[0].casefold()
         self._tensors = [(n, f.shape) for n, f in self._columns.items() if len(f.shape) > 1]
-        self._split_matrices = {
-            name: len(feature.gaps)
-            for name, feature in self._columns.items()
-            if feature.shape and any(rule.truths for rule in feature.gaps)
-        }
-        """The widths of the matrices whose cells the parser cannot write side by side."""
         self._in_order = tuple(range(len(self._cells)))
         self._parser = lru_cache(maxsize=8)(self._make_parser)
 
@@ -119,12 +113,7 @@ class _RequestParser:
         for name, feature in self._columns.items():
             cells = _cells_of(name, feature)
             fields = tuple(Field(next(places), _reading(cell)) for _, cell in cells)
-            if not feature.shape:
-                outputs[name] = fields[0]
-            elif name in self._split_matrices:
-                outputs |= {f"{name}\0{i}": field for i, field in enumerate(fields)}
-            else:
-                outputs[name] = Matrix(fields, feature.dtype)
+            outputs[name] = Matrix(fields, feature.dtype) if feature.shape else fields[0]
         return RowParser(
             Layout(_SEVERAL_COLUMNS if width > 1 else _ONE_COLUMN, width, width), outputs
         )
@@ -141,10 +130,6 @@ class _RequestParser:
         if faults:
             raise self._explain(faults[0], data, starts[faults[0].row], positions, width)
         block: dict[str, Any] = materialize(parsed)
-        for name, count in self._split_matrices.items():
-            block[name] = np.stack([block.pop(f"{name}\0{i}") for i in range(count)], axis=1)
-        if self._split_matrices:
-            block = {name: block[name] for name in self._columns}
         for name, shape in self._tensors:
             block[name] = block[name].reshape(-1, *shape)
         return block
@@ -195,28 +180,9 @@ def _cells_of(name: str, feature: Feature) -> list[tuple[str, Feature]]:
     raise ClientError(f"column {name!r} is {feature!r}, which CSV cannot hold. Send JSON.")
 
 
-class _TruthOrNumber(Feature):
-    """A cell of a column that held truth values, and is floats for the sake of its gaps."""
-
-    def __init__(self, dtype: str):
-        self.dtype = np.dtype(dtype)
-
-    def arguments(self) -> dict[str, str]:
-        return {"dtype": self.dtype.name}
-
-    def encode_example(self, value: object) -> float:
-        word = str(value).strip().lower() or "nan"
-        try:
-            return float({"true": "1", "false": "0"}.get(word, word))
-        except ValueError:
-            raise ClientError(f"{excerpt(value)} is neither true nor false") from None
-
-
 def _reading(cell: Feature) -> Reading:
     (rule,) = cell.gaps or (GapRule(),)
-    if rule.truths and cell.dtype.kind == "f":
-        cell = _TruthOrNumber(cell.dtype.name)
-    return Reading(cell, rule.default, rule.na_values)
+    return Reading(cell, rule.default, rule.na_values, truths=bool(rule.truths))
 
 
 def _all_rows(data: memoryview, dialect: Dialect, start: int) -> tuple[Indices, int]:
@@ -245,6 +211,12 @@ def _bad_cell(problem: Problem, cell: bytes, feature: Feature) -> str:
     if problem == Problem.GAP:
         return f"the value is missing ({value}), and {kind} has no place for a gap."
     if isinstance(feature, Timestamp):
+        try:  # The feature's own refusal suggests a fix.
+            if len(cell) == len("20240131") and cell.isdigit() and not feature.format:
+                feature.from_numbers(np.array([int(cell)]))
+            feature.encode_example(cell)
+        except DataError as error:
+            return f"{error}."
         return f"{value} is not a time in {feature.format or 'ISO 8601'}, in whole {feature.unit}."
     if problem == Problem.WRONG_TYPE:
         return f"{value} is not a valid {kind}."

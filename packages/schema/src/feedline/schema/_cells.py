@@ -23,7 +23,6 @@ Mask: TypeAlias = NDArray[np.bool_] | None
 Cells: TypeAlias = NDArray[Any] | TextColumn | Sequence[Any]
 
 _GAPS = {"f": math.nan, "c": math.nan, "T": "", "O": b""}
-_TRUTH = Tensor((), np.bool_)
 
 
 class CellOptions(NamedTuple):
@@ -187,13 +186,16 @@ def _number_array(cells: Sequence[Any]) -> NDArray[Any]:
 
 def _spelled(value: Any, feature: Feature, options: CellOptions) -> str | None:
     """Return the text for a value of another type, in a column of text or of its hashes."""
-    if isinstance(value, np.number | np.bool_):
+    if isinstance(value, np.floating):
+        value = float(value if value.is_integer() else str(value))  # 0.1 in float32 is "0.1".
+    elif isinstance(value, np.integer | np.bool_) and not isinstance(value, np.timedelta64):
         value = value.item()
     is_json = isinstance(value, int | float | list | dict)
     if not is_json or (options.strict and not isinstance(feature, Hashed)):
         raise DataError(f"{excerpt(value)} is not text")
-    if options.strict and isinstance(value, float) and abs(value) >= 2**53:
-        feature.encode_example(value)  # Raises, since the id may have been rounded.
+    if options.strict and isinstance(value, float) and not 1e-4 <= abs(value) < 1e10:
+        # Formats spell such a float in different ways, so this raises unless it is an id.
+        feature.encode_example(value)
     return as_text(value, feature)
 
 
@@ -245,20 +247,16 @@ def _from_text(texts: TextColumn, feature: Feature, options: CellOptions) -> Any
         return np.full(len(texts), gap_value(feature, options.rule.default), feature.dtype)
     values, problems = parse_cells(options.parser, texts, feature, options.rule)
     for row, problem in problems.items():
-        values[row] = _refused_cell(texts[row], problem, feature, options)
+        values[row] = _refused_cell(texts[row], problem, feature)
     return values
 
 
-def _refused_cell(text: str, problem: str, feature: Feature, options: CellOptions) -> Any:
-    """Read one of the rare spellings that the kernels leave out, or say what is wrong."""
+def _refused_cell(text: str, problem: str, feature: Feature) -> Any:
+    """Read one of the rarer forms of ISO 8601, which the kernels leave out, or raise."""
     if problem == "GAP":
         raise no_place_for_gap(feature)
     if isinstance(feature, Timestamp) or (isinstance(feature, ClassLabel) and feature.names):
         return feature.encode_example(text)
-    if options.rule.truths and feature.dtype.kind == "f":
-        return _from_text(TextColumn.from_array([text]), _TRUTH, options._replace(rule=GapRule()))[
-            0
-        ]
     verdict = "is not a valid" if problem == "WRONG_TYPE" else "does not fit"
     raise DataError(f"{excerpt(text)} {verdict} {_name(feature)}")
 

@@ -286,7 +286,11 @@ class Text(Feature):
         try:
             if isinstance(value, str | bytes):
                 return (value if isinstance(value, bytes) else value.encode()).decode()
-        except UnicodeError as error:
+        except UnicodeEncodeError as error:
+            raise DataError(
+                f"{excerpt(value)} holds half of a surrogate pair, which UTF-8 cannot express"
+            ) from error
+        except UnicodeDecodeError as error:
             raise DataError(f"{excerpt(value)} is not valid UTF-8; declare Bytes()") from error
         if isinstance(value, np.ndarray) and not value.ndim:
             return self.encode_example(value.item())

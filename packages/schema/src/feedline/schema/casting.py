@@ -11,6 +11,7 @@ from feedline.schema.errors import DataError, excerpt
 TEXT = np.dtypes.StringDType()
 NUMBER_KINDS = "biufc"
 _MOST_DIMENSIONS = 64
+_LARGEST = float(np.finfo(np.float64).max)
 
 
 def cast(values: NDArray[Any], dtype: DTypeLike, *, rounding: bool = True) -> NDArray[Any]:
@@ -107,7 +108,8 @@ def _holds_text(value: Any) -> bool:
 def _cast_objects(values: NDArray[Any], target: np.dtype[Any]) -> NDArray[Any]:
     """Python integers past 64 bits are the only objects that are numbers."""
     for value in values.flat:
-        if not (isinstance(value, int | float) and target.kind == "f"):
+        is_number = isinstance(value, float) or (isinstance(value, int) and abs(value) <= _LARGEST)
+        if not (is_number and target.kind == "f"):
             raise _misfit(value, target)
     return cast(values.astype(np.float64), target)
 

@@ -83,7 +83,13 @@ def _number_feature(numbers: list[Any], kinds: set[type], has_gaps: bool) -> Fea
         return None
     if dtype.kind in "biu" and has_gaps:
         return Tensor((), np.float64)
-    return Tensor((), np.uint64 if kinds == {int} and max(numbers) >= 2**63 else dtype)
+    if kinds != {int}:
+        return Tensor((), dtype)
+    low, high = min(numbers), max(numbers)
+    fitting = (
+        t for t in (np.int64, np.uint64) if np.iinfo(t).min <= low and high <= np.iinfo(t).max
+    )
+    return next((Tensor((), each) for each in fitting), None)
 
 
 def _time_feature(times: list[date]) -> Feature:

@@ -66,7 +66,7 @@ class ImageFiles(StoredRows):
 
 class RemoteImageFiles(ImageFiles):
     def __init__(self, found: ImageListing, names: list[str], columns: Block, schema: Schema):
-        self._inputs = [found.input(name) for name in names]
+        self._inputs = found.inputs(names)
         super().__init__(found, names, columns, schema)
 
     def _size(self, index: int) -> int:

@@ -38,11 +38,11 @@ class ImageListing:
 
     def __init__(self, paths: OnePath | Iterable[OnePath], options: Mapping[str, Any] | None):
         listings = [_listing(path, options) for path in listed(paths)]
-        self._first = first = listings[0]
+        first = listings[0]
         self.is_local = first.is_local
         if any(listing.is_local != self.is_local for listing in listings):
             raise ValueError("images are read from a disk or from URLs, not both. Use concat().")
-        files = [(listing, file) for listing in listings for file in listing.files]
+        self._listings = listings
         self.folders: list[str] = []
         """The folders, even empty ones, each with a final slash."""
         if len(listings) == 1 and first.folders is not None:
@@ -50,31 +50,34 @@ class ImageListing:
             self.names = [file.relative for file in first.files]
             self.folders = [f"{folder.relative}/" for folder in first.folders]
         else:
-            whole = [self._absolute(file.path) for _, file in files]
+            whole = [self._absolute(file.path) for each in listings for file in each.files]
             self.root = os.path.commonpath([os.path.dirname(path) for path in whole])
             self.names = [os.path.relpath(path, self.root or os.curdir) for path in whole]
-        self._files = dict(zip(self.names, files, strict=True))
         self.place = first.describe(self.root)
         """What messages call the root."""
 
     def _absolute(self, path: str) -> str:
         return os.path.abspath(path) if self.is_local else path
 
-    def folders_of(self, name: str) -> list[str]:
-        """Return the folders between an image and the path that it was found by."""
-        return self._files[name][1].folders
+    def partition_folders(self) -> list[list[str]]:
+        """Return each image's folders below the path that found it, if any has a partition."""
+        files = [file for listing in self._listings for file in listing.files]
+        has_partitions = any("=" in file.relative for file in files)
+        return [file.folders for file in files] if has_partitions else []
 
-    def input(self, name: str) -> Input:
-        listing, file = self._files[name]
-        return listing.input(file, "none")
+    def inputs(self, names: list[str]) -> list[Input]:
+        files = ((listing, file) for listing in self._listings for file in listing.files)
+        by_name = dict(zip(self.names, files, strict=True))
+        return [listing.input(file, "none") for listing, file in map(by_name.__getitem__, names)]
 
     def ordered_classes(self, own: set[str]) -> list[str]:
         """Order the classes so that they get the ids that they have in a training folder nearby."""
         (parent, name), words = os.path.split(self.root), ("train", "training")
         names = {*words, *(SPLIT_WORD.sub(word, name).lower() for word in words)}
-        for sibling in self._first.subfolders(parent):
+        subfolders = self._listings[0].subfolders
+        for sibling in subfolders(parent):
             if sibling.lower() in names and sibling != name:
-                theirs = set(self._first.subfolders(os.path.join(parent, sibling)))
+                theirs = set(subfolders(os.path.join(parent, sibling)))
                 if own & theirs:
                     return sorted(theirs) + sorted(own - theirs)
         return sorted(own)

@@ -119,7 +119,7 @@ class _ImageFolder(SplitProvider):
         names = sorted(own) if has_splits else found.ordered_classes(own)
         labelled = any(map(self._class_of, found.names))
         self._label = ClassLabel(classes or names) if labelled else None
-        self._partitions = partition_columns(map(found.folders_of, found.names), taken=_OWN_COLUMNS)
+        self._partitions = partition_columns(found.partition_folders(), taken=_OWN_COLUMNS)
 
         label = {"label": self._label} if self._label else {}
         partitions = {name: column.feature for name, column in self._partitions.items()}

@@ -109,10 +109,10 @@ class Lister:
         if kind == "folder":
             root = Entry(path, "", "folder")
             files = self._in_folder(root)
-            folders = only_folders(self._walker.below([root])) if self._nested else None
+            folders = self._walker.folders_below_root() if self._nested else None
         elif kind is not None:
             parent, name = os.path.split(path)
-            files = self._of_split([Entry(path, name, kind)], None, path)
+            files = self._of_split([Entry(path, name, kind, name=name)], None, path)
             refuse_dangling_links(tree, files)
             return Listing(tree, parent, files)
         elif has_wildcard(path):

@@ -21,7 +21,7 @@ _LEFTOVER_FOLDER = re.compile(
     r"""
     \..*
     | __MACOSX | __pycache__ | @eaDir | lost\+found
-    | _temporary | _tmp(\..*)? | _logs | _spark_metadata | _impala_insert_staging | __magic[^=]*
+    | _temporary | _tmp(\..*)? | _spark_metadata | _impala_insert_staging | __magic[^=]*
     | _delta_log | _symlink_format_manifest
     | data-[0-9a-f]{16}     # the rows of feedline's own cache
     """,

@@ -28,16 +28,14 @@ class Entry(NamedTuple):
         relative: Its path below the folder that was named, with "/" between the parts.
         kind: "file", "folder" or "dangling link".
         is_linked: Whether a symbolic link led to it.
+        name: The last part of `relative`.
     """
 
     path: str
     relative: str
     kind: Kind
     is_linked: bool = False
-
-    @property
-    def name(self) -> str:
-        return self.relative.rpartition("/")[2]
+    name: str = ""
 
     @property
     def folders(self) -> list[str]:
@@ -54,7 +52,7 @@ class Entry(NamedTuple):
             is_link: Whether it is itself a symbolic link.
         """
         relative = f"{self.relative}/{name}" if self.relative else name
-        return Entry(path, relative, kind, is_link or self.is_linked)
+        return Entry(path, relative, kind, is_link or self.is_linked, name)
 
 
 class Tree:

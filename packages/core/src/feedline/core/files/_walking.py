@@ -10,7 +10,7 @@ from feedline.core.files._names import is_leftover, is_partition, uncompressed_n
 from feedline.core.files._trees import Entry, Tree, has_wildcard
 from feedline.schema import DataError
 
-DEEPEST = 64
+_DEEPEST = 64
 _SAMPLED_FOLDERS, _SAMPLED_LEVELS = 64, 16
 _SIGNS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", ".hoodie_partition_metadata": "a Hudi"}
 
@@ -35,12 +35,16 @@ class Walker:
     def below(self, folders: list[Entry]) -> list[Entry]:
         """Return the files and folders at any depth in some folders."""
         found: list[Entry] = []
-        for _ in range(DEEPEST):
+        for _ in range(_DEEPEST):
             level = [entry for own in self.tree.for_each(self.children, folders) for entry in own]
             found += level
             if not (folders := only_folders(level)):
                 return found
-        raise DataError(f"{self.tree.describe(folders[0].path)} is over {DEEPEST} folders deep")
+        raise DataError(f"{self.tree.describe(folders[0].path)} is over {_DEEPEST} folders deep")
+
+    def folders_below_root(self) -> list[Entry]:
+        """Return the folders that have been listed so far."""
+        return [folder for folder in self._listed if folder.relative]
 
     def sample(self, folders: list[Entry]) -> Iterator[list[Entry]]:
         """Yield the entries of a few folders at each depth, which is cheap in any tree."""

@@ -101,13 +101,12 @@ def _formats(text: str, plugins: list[Plugin], options: Mapping[str, Any] | None
             problem = "neither a plugin nor fsspec knows this kind of URL"
             raise unknown_format(f"{redacted(text)}: {problem}", "", plugins) from None
         walker, kind = Walker(tree), tree.kind(path)
+        entries: list[Entry] = []
         if kind == "folder":
             entries = walker.children(Entry(path, "", "folder"))
             problem = "no file in this folder is of a known format"
         elif kind is None and has_wildcard(path):
             entries = walker.match(*walker.split_pattern(path))
-        else:
-            entries = [Entry(path, os.path.basename(path), kind)] if kind else []
         if formats := _formats_among(walker, entries, plugins):
             return formats
         if kind is None and not entries and (not suffix or has_wildcard(suffix)):

@@ -11,7 +11,7 @@ from feedline.schema.errors import excerpt
 SOURCES, WRITERS = "feedline.sources", "feedline.writers"
 
 _FIRST_PARTY = {
-    "arrow": ("arrow", "arrows", "feather", "ipc", "jsonl", "ndjson", "parquet", "pq"),
+    "arrow": ("arrow", "arrows", "feather", "ipc", "json", "jsonl", "ndjson", "parquet", "pq"),
     "catalog": (
         "tfrecord",
         "bmp",

@@ -26,6 +26,8 @@ COUNTS = "57,83,12\n91,14,66\n23,75,40\n"
         "'20-29','no','left'\n" + "'30-39','no','left'\n'20-29','yes','right'\n" * 3,
         "img_001.jpg,cat\nimg_002.jpg,dog\nimg_010.jpg,owl\n",
         "2021-01-01,20.7\n2021-01-02,17.9\n",
+        "3-Sep-03,512\n29-Aug-03,345\n",
+        "EWR,2013\nEWR,2013\n",
         "1/22/20,5\n1/23/20,6\n",
         "NA,birch\n1.5,birch\n2.5,birch\n",
         "63,1.5,?\n" + NUMBERS,

@@ -31,8 +31,9 @@ def test_quotes_are_text_where_quoting_does_not_fit(read, cells, above, pack):
     assert read(pack(tsv(cells).encode())) == {"text": cells, "label": list(range(len(cells)))}
 
 
-def test_an_open_quote_in_the_first_row(read):
-    assert read('"Well, no\t0\nyes\t1\nno, never\t0\n')["column_1"][0] == '"Well, no'
+@pytest.mark.parametrize("options", [{}, {"delimiter": "\t"}])
+def test_an_open_quote_in_the_first_row(read, options):
+    assert read('"Well, no\t0\nyes\t1\nno, never\t0\n', **options)["column_1"][0] == '"Well, no'
 
 
 @pytest.mark.parametrize("style", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONNUMERIC])

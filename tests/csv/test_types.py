@@ -166,10 +166,10 @@ def test_times_with_and_without_an_offset(column, write, monkeypatch, chunks_of,
 @pytest.mark.parametrize("name", ["t.csv", "t.tsv"])
 def test_with_every_type_declared_no_cell_is_surveyed(write, monkeypatch, name):
     monkeypatch.setattr(_opened, "survey_columns", None)
-    text = "a,b\n" + "1,x\n" * 500_000 + '2,"open'
+    text = "a,b\n" + "1,x\n" * 600_000 + '2,"open'
     path = write(text.replace(",", "\t" if name == "t.tsv" else ","), name)
     for options in ({"types": {"a": int, "b": str}}, {"types": {"a": int}, "columns": ["a"]}):
-        assert next(iter(read_csv(path, **options)))["a"] == 1
+        assert list(read_csv(path, **options).schema) == list(options["types"])
 
 
 def test_declared_features(column):

@@ -2,6 +2,7 @@
 
 import calendar
 import re
+from collections.abc import Sequence
 from itertools import product
 
 _TIME = re.compile(
@@ -11,11 +12,11 @@ _TIME = re.compile(
 )
 _TOKEN = re.compile(r"%.|\d+|[A-Za-z]+|.")
 _ORDERS = {"dmy": "the day", "mdy": "the month", "ymd": "the year"}
-_WORDS = {
-    "%b": calendar.month_abbr,
-    "%B": calendar.month_name,
-    "%a": calendar.day_abbr,
-    "%A": calendar.day_name,
+_WORDS: dict[str, Sequence[str]] = {
+    "%b": calendar.month_abbr[:],
+    "%B": calendar.month_name[:],
+    "%a": calendar.day_abbr[:],
+    "%A": calendar.day_name[:],
 }
 
 

@@ -12,14 +12,9 @@ DELIMITERS = ",;\t|"
 
 def find_delimiter(text: bytes, start: int, final: bool, name: str, given: FormatOptions) -> Sample:
     """Return the sample under the delimiter that splits the header and the rows alike."""
-    quoting, is_tsv = given.quoting is not False, ".tsv" in name.lower()
+    is_tsv = ".tsv" in name.lower()
     present = [d for d in DELIMITERS if text.find(d.encode(), start) >= 0]
-    samples = [Sample(text, start, final, Dialect(delimiter, quoting)) for delimiter in present]
-    if given.quoting is None and "\t" in present and b'"' in text:
-        # An open quote can hide the tabs. Whether the file has quoting is decided later.
-        place, plain = present.index("\t"), Sample(text, start, final, Dialect("\t", False))
-        if plain and (not samples[place] or _fit(plain)[:2] > _fit(samples[place])[:2]):
-            samples[place] = plain
+    samples = [sample_under(delimiter, text, start, final, given) for delimiter in present]
     # Further down, a delimiter that the first row lacks counts only if the first row is a title.
     may_have_title = given.skip_rows is None
     tables = [
@@ -28,7 +23,7 @@ def find_delimiter(text: bytes, start: int, final: bool, name: str, given: Forma
     if not tables:
         unused = [d for d in DELIMITERS[1:] + "\x1f" if d not in present]
         delimiter = unused[0] if given.decimal == "," else ","
-        return Sample(text, start, final, Dialect("\t" if is_tsv else delimiter, quoting))
+        return sample_under("\t" if is_tsv else delimiter, text, start, final, given)
     if len(tables) == 1:
         return tables[0]
     best = max(map(_fit, tables))
@@ -45,6 +40,19 @@ def find_delimiter(text: bytes, start: int, final: bool, name: str, given: Forma
         options = " or ".join(f"delimiter={sample.dialect.delimiter!r}" for sample in fitting)
         raise csv_error(f"the rows can be split in several ways. Pass {options}.", name)
     return (by_suffix or fitting)[0]
+
+
+def sample_under(
+    delimiter: str, text: bytes, start: int, final: bool, given: FormatOptions
+) -> Sample:
+    keeps_empty_rows = given.for_tensorflow and given.header is False
+    dialect = Dialect(delimiter, given.quoting is not False, keep_empty_rows=keeps_empty_rows)
+    sample = Sample(text, start, final, dialect)
+    if delimiter != "\t" or given.quoting is not None or b'"' not in text:
+        return sample
+    # An open quote can hide the table. Whether the file has quoting is decided later.
+    plain = Sample(text, start, final, Dialect(delimiter, quoting=False))
+    return plain if plain and (not sample or _fit(plain)[:2] > _fit(sample)[:2]) else sample
 
 
 def _is_below_title(sample: Sample) -> bool:

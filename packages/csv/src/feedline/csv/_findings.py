@@ -17,7 +17,6 @@ from feedline.parse import Field, Kind, Reading, Survey, survey
 BASIC = {Kind.INTEGER, Kind.REAL, Kind.BOOL, Kind.LOCAL_TIME, Kind.ZONED_TIME, Kind.TEXT}
 NUMBERS = {Kind.INTEGER, Kind.REAL}
 _KINDS = list(Kind)[: Kind.KINDS]
-_KEPT_BYTES, _KEPT_SECTIONS = 4 << 20, 100
 
 
 class Example(NamedTuple):
@@ -87,14 +86,17 @@ def survey_columns(
 
     counts = np.zeros((len(readings), Kind.KINDS), np.int64)
     places = np.zeros((len(readings), 2), np.int64)
-    seen = []
+    seen: list[_Sighting] = []
     for section, found in map_in_order(look, sections, threads):
         if not seen or found.counts[counts == 0].any():
             seen.append(_Sighting(section, positions[section.file.header.names], found.first_rows))
         counts += found.counts
         places |= found.places
-    columns = enumerate(zip(readings, counts.tolist(), places.tolist(), strict=True))
-    return {name: Findings(name, number, *found, seen) for number, (name, *found) in columns}
+    all_counts, all_places = counts.tolist(), places.tolist()
+    return {
+        name: Findings(name, i, all_counts[i], all_places[i], seen)
+        for i, name in enumerate(readings)
+    }
 
 
 def _with_absent_columns(found: Survey, is_present: list[bool]) -> Survey:
@@ -106,17 +108,13 @@ def _with_absent_columns(found: Survey, is_present: list[bool]) -> Survey:
 
 
 class LimitedSections:
-    """The sections as far as a number of bytes or rows.
-
-    `complete` says whether that was all, and `first` holds the first few megabytes of them.
-    """
+    """The sections as far as a number of bytes or rows. `complete` says whether that was all."""
 
     def __init__(
         self, sections: Iterable[Section], most_bytes: float = np.inf, most_rows: float = np.inf
     ):
         self._sections, self._most_bytes, self._most_rows = sections, most_bytes, most_rows
         self.complete = False
-        self.first: list[Section] = []
 
     def __iter__(self) -> Iterator[Section]:
         size, rows_left = 0, self._most_rows
@@ -127,8 +125,6 @@ class LimitedSections:
                 count = int(rows_left)
                 yield section._replace(starts=section.starts[:count], stops=section.stops[:count])
                 return
-            if size < _KEPT_BYTES and len(self.first) < _KEPT_SECTIONS:
-                self.first.append(section)
             yield section
             size += int(section.stops[-1] - section.starts[0])
             rows_left -= len(section.starts)

@@ -99,9 +99,10 @@ class Fixes:
 
     def time_format(self, declared: Timestamp | None = None) -> str:
         """Name the `Timestamp` that reads the cells, or each one if their order is open."""
-        formats: dict[str | None, str] = {None: "", **date_formats(self._text)}
+        formats: dict[str | None, str] = {None: ""}
+        formats.update(date_formats(self._text).items())
         if re.fullmatch(r"[+-]?\d+(\.\d*)?", self._text):
-            formats |= {"%s": "seconds", "%Q": "milliseconds"} if len(self._text) > 8 else {}
+            formats |= {"%s": "seconds", "%Q": "milliseconds"}
         units = _UNITS[_UNITS.index(declared.unit) :] if declared else _UNITS[3:]
         tried = [(Timestamp(f, unit), first) for f, first in formats.items() for unit in units]
         on_first = Fixes(self._name, self._cells[:1], self._reading, self._dialect)
@@ -114,7 +115,7 @@ class Fixes:
             if len(misfits) == fewest and (not misfits or (words and not has_dates)):
                 option = ", ".join(filter(None, [self.declare(_call(feature)), words]))
                 options.setdefault(first, option)
-        if len(options) == 1 or "" in options or "seconds" in options:
+        if len(options) == 1 or options.keys() & {"", "seconds"}:  # The first is the likeliest.
             return f"Pass {next(iter(options.values()))}."
         orders = [f"if {first} comes first, pass {option}" for first, option in options.items()]
         return f"Its order is open: {'; '.join(orders)}." if orders else ""

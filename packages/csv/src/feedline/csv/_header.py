@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from itertools import islice
 
-from feedline.csv._dialects import find_delimiter
+from feedline.csv._dialects import find_delimiter, sample_under
 from feedline.csv._faults import ENCODING_FIX, csv_error, unfinished_row
 from feedline.csv._first_rows import FirstRows
 from feedline.csv._marks import find_marks
@@ -55,9 +55,7 @@ def read_header(text: bytes, final: bool, name: str, given: FormatOptions) -> He
     if delimiter is None:
         sample = find_delimiter(text, start, final, name, given)
     else:
-        keeps = given.for_tensorflow and given.header is False
-        dialect = Dialect(delimiter, given.quoting is not False, keep_empty_rows=keeps)
-        sample = Sample(text, start, final, dialect)
+        sample = sample_under(delimiter, text, start, final, given)
     enough_rows = 3 if len(text) < 4 << 20 else 1
     if not final and len(text) <= MAX_ROW_BYTES and len(sample) < enough_rows:
         raise NeedsMoreText

@@ -44,7 +44,7 @@ def judge(sample: Sample, top: int) -> Verdict:
 
     # Files that were joined end to end repeat their header.
     rows = sample.rows(top + 1)
-    below = [other for other in rows if other != row]
+    below = [other for other in rows if other != row] or rows
     columns: list[Sequence[bytes]] = list(zip(*below, strict=True))
     columns += [()] * (len(row) - len(columns))
     votes = Counter(map(_vote, row, columns))
@@ -174,7 +174,8 @@ def _most(answers: list[bool]) -> bool:
 
 
 def _without_digits(cell: bytes) -> bytes:
-    return re.sub(rb"\d+", b"#", cell)
+    """Return the cell with a mark for each number, and for the month of a date in words."""
+    return re.sub(rb"\d+(\W[A-Z][a-z]{2}\b)?|\b[A-Z][a-z]{2}(?=\W\d)", b"#", cell)
 
 
 def _is_sentence(cell: bytes) -> bool:

@@ -6,7 +6,6 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from feedline.core.extend import HasTransients, map_in_order
 from feedline.core.files import MappedFile
@@ -175,8 +174,8 @@ class ScannedIndex(RowIndex, HasTransients):
                 raise Section(file, file.view(), scan.rows, scan.rows).unfinished(scan.end)
 
     def _spans(self, indices: Indices) -> tuple[Indices, Indices]:
-        count = self._count
-        pairs = as_strided(self._starts, (count, 2), (8, 8))  # Row i is starts[i], starts[i + 1].
+        # Row i of this view is starts[i], starts[i + 1].
+        pairs: Indices = np.ndarray((self._count, 2), np.int64, self._starts, strides=(8, 8))
         starts, stops = gather(pairs, indices).T.copy()
         return starts, stops
 

@@ -19,6 +19,7 @@ from feedline.schema import Feature, Tensor, Text, Timestamp
 WHOLE_INFERENCE_BYTES = 4 << 30
 SAMPLED_TABLE_BYTES = 256 << 20
 SAMPLED_STREAM_BYTES = 64 << 20
+_MOST_SPELLINGS = 1 << 18
 
 # Columns that share a feature share a converter, and no two features have to be compared.
 TEXT, _INTEGER, _BOOL = Text(), Tensor((), np.int64), Tensor((), np.bool_)
@@ -53,7 +54,7 @@ def infer(
         _settle_points(opened, {n: found[n] for n in found if inferred[n].feature is FLOAT})
         explain_text_columns(
             {name: (found[name], own) for name, own in inferred.items() if own.feature is TEXT},
-            [(section, opened.positions[section.file.header.names]) for section in sections.first],
+            opened,
         )
     return inferred
 
@@ -123,11 +124,10 @@ def _may_be_lists(opened: OpenedFiles, name: str, findings: Findings) -> bool:
         return False
     # People do type such numbers, so it takes two cells that would really become equal.
     spellings: dict[bytes, bytes] = {}
-    for section in _sections(opened):
-        if (position := opened.positions[section.file.header.names].get(name)) is None:
-            continue
-        for cell in map(bytes.strip, section.column(position)):
-            shortest = cell.rstrip(b"0").removesuffix(b",") if b"," in cell else cell
-            if spellings.setdefault(shortest, cell) != cell:
-                return True
+    for cell in map(bytes.strip, opened.cells(name, _sections(opened))):
+        shortest = cell.rstrip(b"0").removesuffix(b",") if b"," in cell else cell
+        if spellings.setdefault(shortest, cell) != cell:
+            return True
+        if len(spellings) > _MOST_SPELLINGS:
+            break
     return False

@@ -57,6 +57,12 @@ class OpenedFiles:
             assert mapped is not None
             yield Section(self.files[number], mapped.view(), starts, stops)
 
+    def cells(self, name: str, sections: LimitedSections) -> Iterator[bytes]:
+        """Yield the cells of a column, each once for a section."""
+        for section in sections:
+            if (position := self.positions[section.file.header.names].get(name)) is not None:
+                yield from section.column(position)
+
     def survey(
         self, sections: LimitedSections, readings: Mapping[str, Reading], narrow: bool = False
     ) -> dict[str, Findings]:

@@ -74,14 +74,12 @@ def _with_quoting(
             start, final = _head(source, size, encoding)
             text = memoryview(start)
         quoting = choose_quoting(text, final, body, width, source.name)
-    if (quoting is not False) != header.layout.dialect.quoting:
-        chosen = replace(given, delimiter="\t", quoting=quoting is not False)
-        header = _find_header(source, chosen, encoding) or header
-    if quoting is not None:
+    if quoting is None:  # Each row is then checked as it is read.
+        dialect = replace(header.layout.dialect, doubts_quotes=True)
+        return replace(header, layout=header.layout._replace(dialect=dialect))
+    if quoting == header.layout.dialect.quoting:
         return header
-    # No quote was seen, so each row is checked as it is read.
-    dialect = replace(header.layout.dialect, doubts_quotes=True)
-    return replace(header, layout=header.layout._replace(dialect=dialect))
+    return _find_header(source, replace(given, delimiter="\t", quoting=quoting), encoding) or header
 
 
 def _encoding_of(source: Input, named: str | None) -> str | None:

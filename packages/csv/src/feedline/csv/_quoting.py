@@ -36,7 +36,7 @@ _REASONS_TO_QUOTE = b",;|"
 
 
 def choose_quoting(text: memoryview, final: bool, body: int, width: int, name: str) -> bool | None:
-    """Return whether cells are quoted, or None if both readings of the text are the same.
+    """Return whether cells are quoted, or None if they may be but nothing proves it.
 
     The rows start at `body` and have `width` fields. The judgement rests on those that follow the
     first cell that begins with a quote. If both readings fit them, it raises.
@@ -69,7 +69,7 @@ def choose_quoting(text: memoryview, final: bool, body: int, width: int, name: s
         return True
     above = bytes(text[body:start][:_JUDGED_BYTES]).splitlines()[:_JUDGED_LINES]
     if (found := _needlessly_quoted(rows, [line.split(b"\t") for line in above])) is None:
-        return True
+        return None
     row, cell = found
     raise csv_error(
         f"the quotes of {excerpt(readable(cell))} could be part of the text. {QUOTING_FIX}",

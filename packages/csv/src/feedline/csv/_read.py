@@ -127,7 +127,8 @@ def read_csv(
         for name in chosen
         if name not in in_folders
     }
-    optional = set(map(called.get, all_defaults)) if isinstance(defaults, Mapping) else set()
+    by_name = all_defaults if isinstance(defaults, Mapping) else {}
+    optional = {called[name] for name in by_name if name in called}
 
     opened = OpenedFiles(files, list(readings), threads, on_error == "skip", index, optional)
     if undeclared := {name: r for name, r in readings.items() if r.feature is TEXT}:
@@ -141,7 +142,7 @@ def read_csv(
             inputs,
             taken=set(folder_keys) - set(in_folders).intersection(chosen),
             types=all_types if isinstance(types, Mapping) else None,
-            defaults=all_defaults if isinstance(defaults, Mapping) else None,
+            defaults=by_name,
         )
         partitions = {called[name]: column for name, column in found.items()}
     truths = {name for name in undeclared if readings[name].truths}

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import lru_cache
 from itertools import filterfalse
 
 import numpy as np
@@ -31,7 +32,6 @@ _VALUE = re.compile(_NUMBER + b"|" + _DATE.pattern)
 _GAP = re.compile("|".join(["", *map(re.escape, MISSING_WORDS)]).encode(), re.IGNORECASE)
 _NO_VALUE = re.compile(_GAP.pattern + rb"|[?.*_-]+|[+-]?inf(inity)?|none", re.IGNORECASE)
 _WORD = re.compile(rb"(?!(%b|(?i:%b))\Z)" % (_VALUE.pattern, _NO_VALUE.pattern))
-_ANY_CELL = Reading(Text())
 
 
 def is_value(cell: bytes) -> bool:
@@ -55,6 +55,12 @@ def is_missing(cell: bytes) -> bool:
 def is_word(cell: bytes) -> bool:
     """Whether the cell is neither a value nor missing."""
     return bool(_WORD.match(cell))
+
+
+@lru_cache(maxsize=4)
+def _all_fields(width: int) -> list[Field]:
+    reading = Reading(Text())
+    return [Field(position, reading) for position in range(width)]
 
 
 class Sample:
@@ -110,11 +116,9 @@ class Sample:
         """Return those of `value_columns` whose numbers are plain. This makes no cells."""
         if first not in self._number_columns:
             rows = Rows([self.text], self.offsets[first:-1], self.offsets[first + 1 :])
-            fields = [Field(position, _ANY_CELL) for position in range(self.width)]
-            counts = survey(rows, Layout(self.dialect, self.width, self.width), fields).counts
-            self._number_columns[first] = [
-                position
-                for position, found in enumerate(counts.tolist())
-                if any(found[Kind.INTEGER : Kind.BOOL]) and not any(found[Kind.BOOL : Kind.CODE])
-            ]
+            layout = Layout(self.dialect, self.width, self.width)
+            counts = survey(rows, layout, _all_fields(self.width)).counts
+            numbers = counts[:, Kind.INTEGER] + counts[:, Kind.REAL]
+            others = counts[:, Kind.BOOL : Kind.TEXT + 1].sum(axis=1)
+            self._number_columns[first] = ((numbers > 0) & (others == 0)).nonzero()[0].tolist()
         return self._number_columns[first]

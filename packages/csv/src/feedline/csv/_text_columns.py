@@ -4,20 +4,20 @@ Text loses nothing, so these are warnings. A guess that could change a value is 
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import islice
 
 from feedline.csv._bad_cells import zones_fix
 from feedline.csv._faults import ENCODING_FIX, place, readable, warn
-from feedline.csv._files import Section
-from feedline.csv._findings import BASIC, NUMBERS, Findings
+from feedline.csv._findings import BASIC, NUMBERS, Findings, LimitedSections
 from feedline.csv._fixes import FLOAT, Fixes
-from feedline.csv._positions import Positions
+from feedline.csv._opened import OpenedFiles
 from feedline.parse import Kind, Reading
 from feedline.schema import Timestamp
 from feedline.schema.errors import excerpt
 
 _MOST_WARNINGS = 10
+_TRIED_BYTES = 4 << 20
 _MONTH = rb"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _OTHER_DATE = re.compile(
     rb"(?i)\s*(\d{1,2}([./-])\d{1,2}\2(\d{4}|\d\d)|\d{4}([./-])\d{1,2}\4\d{1,2}"
@@ -27,10 +27,10 @@ _AMOUNT = re.compile(r"\s*-?([$€£¥]\s?-?\d[\d.,]*|\d[\d.,]*\s?[$€£¥%])\s
 
 
 def explain_text_columns(
-    columns: Mapping[str, tuple[Findings, Reading]], sections: Sequence[tuple[Section, Positions]]
+    columns: Mapping[str, tuple[Findings, Reading]], opened: OpenedFiles
 ) -> None:
-    """Warn of the first few such columns. Fixes are tried on the cells of `sections`."""
-    notes = (_Column(name, *found, sections).why_text() for name, found in columns.items())
+    """Warn of the first few such columns."""
+    notes = (_Column(name, *found, opened).why_text() for name, found in columns.items())
     shown = list(islice(filter(None, notes), _MOST_WARNINGS + 1))
     if len(shown) > _MOST_WARNINGS:
         shown[-1] = "more columns stay text for such reasons"
@@ -39,22 +39,13 @@ def explain_text_columns(
 
 
 class _Column:
-    def __init__(
-        self,
-        name: str,
-        findings: Findings,
-        reading: Reading,
-        sections: Sequence[tuple[Section, Positions]],
-    ):
-        self._name, self._findings, self._reading = name, findings, reading
-        self._sections = sections
+    def __init__(self, name: str, findings: Findings, reading: Reading, opened: OpenedFiles):
+        self._name, self._findings, self._reading, self._opened = name, findings, reading, opened
 
     def _fixes(self, kind: Kind) -> Fixes:
         example = self._findings.example(kind)
-        cells = [example.cell()]
-        for section, positions in self._sections:
-            if self._name in positions:
-                cells += section.column(positions[self._name])
+        sections = LimitedSections(self._opened.sections(), most_bytes=_TRIED_BYTES)
+        cells = [example.cell(), *self._opened.cells(self._name, sections)]
         dialect = example.section.file.header.layout.dialect
         return Fixes(self._name, list(dict.fromkeys(cells)), self._reading, dialect)
 
@@ -65,7 +56,7 @@ class _Column:
 
     def why_text(self) -> str | None:
         counts, kinds = self._findings.counts, self._findings.kinds
-        total = sum(counts[kind] for kind in BASIC)
+        total = sum(counts[Kind.INTEGER : Kind.TEXT + 1])
         if not total or (Kind.CODE in kinds and not counts[Kind.PUNCTUATED]):
             return None
         if kinds & BASIC <= NUMBERS:

@@ -98,6 +98,9 @@ class RowParser:
         self._shapes: list[tuple[int, tuple[int, ...], Any]] = []
         self._finishers: list[tuple[str, int, Finisher]] = []
         made: dict[object, tuple[Converter, Finisher | None]] = {}
+        # Many columns may share one `Reading`, whose hash is slow.
+        distinct: dict[Reading, int] = {}
+        numbers: dict[int, int] = {}
         places: dict[Converter, list[tuple[int, int, int, int]]] = {}
         for number, (name, output) in enumerate(outputs.items()):
             fields, dtype, rounding = (
@@ -105,7 +108,9 @@ class RowParser:
             )
             for column, (position, reading) in enumerate(fields):
                 # Columns that are read alike share a job, but each matrix has its own.
-                key = reading, None if dtype is None else name
+                if id(reading) not in numbers:
+                    numbers[id(reading)] = distinct.setdefault(reading, len(distinct))
+                key = numbers[id(reading)], None if dtype is None else name
                 if (found := made.get(key)) is None:
                     found = made[key] = converter(reading, layout.dialect, dtype, rounding)
                 convert, finisher = found
@@ -177,7 +182,7 @@ def survey(rows: Rows, layout: Layout, fields: Sequence[Field], narrow: bool = F
     groups: dict[object, list[int]] = {}
     for number, (_, reading) in enumerate(fields):
         groups.setdefault((reading.na_values, reading.usual_gaps), []).append(number)
-    parts = []
+    parts: list[Any] = []
     for members in groups.values():
         gaps = fields[members[0]].reading.gaps(layout.dialect)
         positions = np.array([fields[number].position for number in members], np.int32)

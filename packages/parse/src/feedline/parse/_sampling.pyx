@@ -21,27 +21,31 @@ def measure_rows(const uint8_t[::1] text, dialect, const int64_t[::1] starts, si
         blank; and how many fields have a quote that does not enclose them.
     """
     cdef Syntax syntax = syntax_of(dialect)
-    cdef Py_ssize_t size = text.shape[0], row, start, end, quote_end, i
+    cdef Py_ssize_t size = text.shape[0], row, at, quote_end
     cdef size_t cells = 0, strays = 0, width, filled
-    cdef bint has_stray
+    cdef bint is_quoted, has_stray
+    cdef uint8_t byte
     widths, filled_widths = [], []
     for row in range(starts.shape[0]):
-        start, width, filled = starts[row], 0, 0
-        if not 0 <= start <= size:
+        at, width, filled = starts[row], 0, 0
+        if not 0 <= at <= size:
             raise ValueError(f"row {row} lies outside the text")
         while True:
-            end = field_end(text, start, syntax, &quote_end)
             width, has_stray = width + 1, False
-            if quote_end - start > 2:
-                filled = width
-            for i in range(quote_end, end):
-                if text[i] > c" ":
+            is_quoted = syntax.quoting and at < size and text[at] == c'"'
+            if is_quoted:
+                field_end(text, at, syntax, &quote_end)
+                filled = width if quote_end - at > 2 else filled
+                at = quote_end
+            while at < size and (byte := text[at]) != syntax.delimiter and byte not in b"\r\n":
+                if byte > c" ":
                     filled = width
-                    has_stray |= text[i] == c'"' or quote_end > start
+                    has_stray |= is_quoted or byte == c'"'
+                at += 1
             strays += has_stray
-            if end == size or text[end] != syntax.delimiter:
+            if at == size or text[at] != syntax.delimiter:
                 break
-            start = end + 1
+            at += 1
         widths.append(width)
         filled_widths.append(filled)
         cells += width

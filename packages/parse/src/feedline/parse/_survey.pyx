@@ -15,7 +15,7 @@ from feedline.parse._decimal cimport INTEGER as INTEGER_FORM
 from feedline.parse._numbers cimport SCRATCH_BYTES, Marks, could_be_grouped
 from feedline.parse._timestamps cimport Moment, read_iso
 from feedline.parse.simd cimport (
-    BATCH_CELLS, PADDING, SHAPE_EMPTY, SHAPE_LEADING_ZERO, SHAPE_MARK, SHAPE_OTHER,
+    BATCH_CELLS, PADDING, SHAPE_EMPTY, SHAPE_FRACTION, SHAPE_LEADING_ZERO, SHAPE_MARK, SHAPE_OTHER,
 )
 
 import numpy as np
@@ -83,6 +83,7 @@ cdef class Surveyor:
         cdef Cells cells
         cdef uint8_t[::1] problems = all_problems
         cdef uint16_t[BATCH_CELLS] kinds
+        cdef uint8_t[BATCH_CELLS + PADDING] shapes
         cdef bint broken
         with nogil:
             while tile.advance():
@@ -94,14 +95,14 @@ cdef class Surveyor:
                     columns = min(columns_per_batch(rows), width - first)
                     tile.prefetch(columns * rows // width + 1)
                     cells = tile.by_column(&fields[first], columns)
-                    self.classify(cells, rows, kinds)
+                    self.classify(cells, rows, kinds, shapes)
                     if broken:
                         for i in range(columns * rows):
                             if tile.problems[i % rows]:
                                 kinds[i] = 0
                     for i in range(columns):
                         if self.marks.decimal == c",":
-                            note_places(cells, i * rows, rows, kinds, &places[first + i, 0])
+                            note_places(cells, i * rows, rows, kinds, shapes, &places[first + i, 0])
                         elif self.marks.doubts_points:
                             note_groups(cells, i * rows, rows, kinds)
                         tally(
@@ -111,19 +112,21 @@ cdef class Surveyor:
                     first += columns
         return all_counts, all_firsts, all_places, all_problems
 
-    cdef void classify(self, Cells cells, size_t rows, uint16_t* kinds) noexcept nogil:
+    cdef void classify(
+        self, Cells cells, size_t rows, uint16_t* kinds, uint8_t* shapes
+    ) noexcept nogil:
         """Each column has `rows` cells. Its first decides which method is likely to be quicker."""
         cdef size_t numbers = 0, column = 0, i
         while column < cells.count:
             if self.is_plain_text(cells, column):
-                self.classify_numbers(cells, numbers, column, kinds)
+                self.classify_numbers(cells, numbers, column, kinds, shapes)
                 numbers = column + rows
                 for i in range(column, column + rows):
                     kinds[i] = 1 << TEXT
                     if not self.is_plain_text(cells, i):
-                        kinds[i] = self.kinds_of_cell(cells, i)
+                        kinds[i], shapes[i] = self.kinds_of_cell(cells, i), SHAPE_OTHER
             column += rows
-        self.classify_numbers(cells, numbers, cells.count, kinds)
+        self.classify_numbers(cells, numbers, cells.count, kinds, shapes)
 
     cdef inline bint is_plain_text(self, Cells cells, size_t i) noexcept nogil:
         """Whether the first two bytes show that a cell is TEXT and nothing else."""
@@ -131,10 +134,9 @@ cdef class Surveyor:
         return (cells.ends[i] > cells.starts[i]) & (self.text_starts[text[0]] >> (text[1] & 31))
 
     cdef void classify_numbers(
-        self, Cells cells, size_t first, size_t stop, uint16_t* kinds
+        self, Cells cells, size_t first, size_t stop, uint16_t* kinds, uint8_t* shapes
     ) noexcept nogil:
         cdef double[BATCH_CELLS + PADDING] values
-        cdef uint8_t[BATCH_CELLS + PADDING] shapes
         cdef uint8_t unusual = SHAPE_OTHER | SHAPE_LEADING_ZERO
         cdef bint all_unusual = self.narrow or not self.gaps.numbers.empty()
         cdef size_t i
@@ -143,6 +145,7 @@ cdef class Surveyor:
         cells.starts, cells.ends = cells.starts + first, cells.ends + first
         cells.count = stop - first
         kinds += first
+        shapes += first
         cdef uint8_t seen = read_plain_decimals(cells, self.marks.decimal, 0, True, values, shapes)
         for i in range(cells.count):
             kinds[i] = (
@@ -202,28 +205,33 @@ cdef bint is_punctuated(const uint8_t* text, const uint8_t* end) noexcept nogil:
 
 
 cdef void note_places(
-    Cells cells, size_t first, size_t rows, uint16_t* kinds, int64_t* places
+    Cells cells, size_t first, size_t rows, uint16_t* kinds, const uint8_t* shapes, int64_t* places
 ) noexcept nogil:
     cdef const uint8_t* text
     cdef const uint8_t* end
-    cdef const uint8_t* digits
-    cdef int64_t bit, padded, all_bits = 0, padded_bits = 0
+    cdef uint32_t bit, padded, all_bits = 0, padded_bits = 0
     cdef size_t i
     for i in range(first, first + rows):
-        if kinds[i] & 1 << REAL:
-            text, end = cells.text + cells.starts[i], cells.text + cells.ends[i]
-            if (end - 1)[0] <= c" ":
-                strip(&text, &end)
-            digits = end
-            while digits > text and is_digit((digits - 1)[0]):
-                digits -= 1
-            if (digits - 1)[0] == c",":
-                bit, padded = 1LL << min(end - digits, 62), (end - 1)[0] == c"0"
-                all_bits |= bit
-                padded_bits |= bit * padded
-                kinds[i] |= padded << PADDED
+        end = cells.text + cells.ends[i]
+        bit = ((kinds[i] >> REAL) & 1) << (shapes[i] & SHAPE_FRACTION)
+        if shapes[i] & SHAPE_OTHER and bit:
+            text = cells.text + cells.starts[i]
+            strip(&text, &end)
+            bit = places_bit(text, end)
+        all_bits |= bit
+        padded = ((end - 1)[0] == c"0") & (bit != 0)
+        padded_bits |= bit * padded
+        kinds[i] |= padded << PADDED
     places[0] |= all_bits
     places[1] |= padded_bits
+
+
+cdef uint32_t places_bit(const uint8_t* text, const uint8_t* end) noexcept nogil:
+    """The bit for the digits after a number's comma, or 0 if it ends in an exponent."""
+    cdef const uint8_t* digits = end
+    while digits > text and is_digit((digits - 1)[0]):
+        digits -= 1
+    return 1 << min(end - digits, 15) if digits > text and (digits - 1)[0] == c"," else 0
 
 
 cdef void note_groups(Cells cells, size_t first, size_t rows, uint16_t* kinds) noexcept nogil:

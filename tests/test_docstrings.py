@@ -13,6 +13,7 @@ MODULES = [
     "feedline.cli",
     "feedline.core",
     "feedline.core.extend",
+    "feedline.core.files",
     "feedline.csv",
     "feedline.encoders",
     "feedline.mocking",

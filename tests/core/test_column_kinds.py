@@ -139,3 +139,11 @@ def test_learning_the_kinds_takes_no_rows_from_a_source_that_is_used_up():
     assert values(rows().batch(4).iterator(state=first.state_dict())) == list(range(4, ROWS))
     assert values(rows().shard(2, 1).batch(4)) == list(range(1, ROWS, 2))
     assert values(rows().shuffle(buffer_size=5).batch(4).iterator(epoch=1)) == list(range(ROWS))
+
+
+def test_a_first_batch_that_shows_no_type_decides_nothing():
+    batches = from_arrays({"v": range(6)}).batch(3)
+    later = batches.map(lambda v: np.array([x for x in v if x > 3]), "v")
+    assert list(later)[1]["v"].dtype == np.int64
+    records = batches.map(lambda v: np.zeros(len(v), "i4,f4"), "v")
+    assert [batch["v"].dtype.names for batch in records] == [("f0", "f1")] * 2

@@ -89,3 +89,9 @@ def test_a_cache_does_not_try_out_a_filter_of_duplicates(tmp_path):
     for _ in range(2):
         rows = from_arrays({"v": ROWS}).filter(without_duplicates(), "v").cache(tmp_path)
         assert rows.to_arrays()["v"].tolist() == list(range(500))
+
+
+def test_learning_the_schema_does_not_feed_a_filter_of_duplicates():
+    for rank in range(2):
+        rows = from_arrays({"v": ROWS}).filter(without_duplicates(), "v").map(int, "v")
+        assert rows.shard(2, rank).batch(10).to_arrays()["v"].tolist() == [*range(rank, 500, 2)]

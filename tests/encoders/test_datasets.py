@@ -96,3 +96,12 @@ def test_sparse_files_are_read_and_written_again(tmp_path):
     assert rows.schema["features"] == Sparse(10**9, np.float64)
     plugin.write_dataset(rows, tmp_path / "y.rec")
     assert (tmp_path / "y.rec").read_bytes() == body
+
+
+@pytest.mark.parametrize("suffix", [".rec", ".rec.gz"])
+def test_partition_folders_are_columns(suffix, tmp_path):
+    for day, rows in (7, 2), (9, 1):
+        (folder := tmp_path / f"day={day}").mkdir()
+        body = array_to_recordio_protobuf(FEATURES[:rows])
+        (folder / f"a{suffix}").write_bytes(gzip.compress(body) if "gz" in suffix else body)
+    assert core.read(tmp_path).to_arrays()["day"].tolist() == [7, 7, 9]

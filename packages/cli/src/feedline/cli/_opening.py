@@ -37,18 +37,18 @@ def open_data(
     for name in ("columns", "names"):
         if not isinstance(value := options.get(name), str | list | tuple | None):
             raise ValueError(f'{name} is a list, as in -o "{name}=[{value!r}]"')
-    plugin = find_source(path, options.pop("format", None))
+    plugin = find_source(path, options.pop("format", None), options.get("storage_options"))
     reader = plugin.load()
     selected = None if takes(reader, "columns") else options.pop("columns", None)
     for name in options:
-        if not takes(reader, name, or_any=True):
+        if name != "split" and not takes(reader, name, or_any=True):
             raise ValueError(f"{plugin} has no option {name!r}")
     if first_rows is not None and takes(reader, "infer_rows"):
         options.setdefault("infer_rows", first_rows)
     if copy is not None:
         copy.seek(0)
     with progress(f"opening {redacted(path)}"):
-        if with_details and hasattr(reader, "inspect"):
+        if with_details and hasattr(reader, "inspect") and "split" not in options:
             source, details = reader.inspect(copy or path, **options)
         else:
             source, details = (

@@ -32,8 +32,8 @@ from feedline.core._internal.stages.user.transform import Transform
 from feedline.core._internal.store.folder import Store
 from feedline.core._internal.store.manifest import is_cache
 from feedline.core._internal.store.table import StoredTable
-from feedline.core._internal.transient import HasTransients
 from feedline.core._internal.workers.shipping import pickle_by_value
+from feedline.core._transient import HasTransients
 
 __all__ = [
     "OVERRIDE_VARIABLE",

@@ -14,12 +14,12 @@ from numpy.typing import DTypeLike
 
 from feedline.core import Stream, Table
 from feedline.core.extend import HasTransients, Source, reader
-from feedline.core.files import Input, MappedFile, Paths, find_files
+from feedline.core.files import FoundFiles, Input, MappedFile, Paths, find_files, partition_columns
 from feedline.encoders._recordio import Piece, RecordIOWriter, describe, read_pieces, record_error
 from feedline.parse.record_reader import RecordError, find_records, read_records
 from feedline.schema import Block, DataError, Schema, SparseRows, feature_of
 from feedline.schema.casting import cast, common_dtype
-from feedline.schema.columns import Indices, read_parts
+from feedline.schema.columns import Indices, gather, read_parts, row_count
 from feedline.schema.errors import unknown_column
 
 _SUFFIXES = (".rec", ".recordio", ".pbr")
@@ -50,17 +50,22 @@ def open_records(
 class _Records(Source):
     """Files whose records must all be like the first."""
 
-    def __init__(self, files: list[Input]):
+    def __init__(self, files: FoundFiles):
         self._files = files
         first = next(filter(None, map(_first_piece, files)), None)
         self._layout = first and describe(first)
         block = _block(first or (np.empty((0, 0), np.float32), None))
-        self.schema = Schema({name: feature_of(column) for name, column in block.items()})
+        self._partitions = partition_columns(files, taken=block)
+        features = {name: feature_of(column) for name, column in block.items()}
+        self.schema = Schema(features | {k: each.feature for k, each in self._partitions.items()})
 
-    def _checked(self, piece: Piece, name: str, row: int, columns: Sequence[str]) -> Block:
+    def _checked(self, piece: Piece, number: int, row: int, columns: Sequence[str]) -> Block:
         if (found := describe(piece)) != self._layout:
+            name = self._files[number].name
             raise record_error(name, row, f"has {found}, but others have {self._layout}")
         block = _block(piece)
+        numbers = np.full(row_count(block), number)
+        block |= {key: gather(each.values, numbers) for key, each in self._partitions.items()}
         return {name: block[name] for name in columns}
 
     def fingerprint(self) -> Any:
@@ -72,15 +77,15 @@ class _Records(Source):
 
 class RecordStream(_Records, Stream):
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
-        for file in self._files:
+        for number, file in enumerate(self._files):
             for piece in _pieces(file, 1 << 22):
-                yield self._checked(piece, file.name, 0, columns)
+                yield self._checked(piece, number, 0, columns)
 
 
 class RecordTable(_Records, Table, HasTransients):
     _transients = ("_starts",)
 
-    def __init__(self, files: list[Input]):
+    def __init__(self, files: FoundFiles):
         super().__init__(files)
         self._mapped = [mapped for file in files if (mapped := file.mapped())]
         self.bytes_on_disk = sum(file.size for file in self._mapped)
@@ -120,7 +125,7 @@ class RecordTable(_Records, Table, HasTransients):
                 piece = read_records(file.view(), self._starts[number][rows])
             except RecordError as error:
                 raise record_error(file.name, rows[error.row], error.problem) from None
-        return self._checked(piece, file.name, rows[0], columns)
+        return self._checked(piece, number, rows[0], columns)
 
 
 def write_dataset(

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from itertools import chain
 from typing import IO, Any
 
-from feedline.core._internal.transient import HasTransients
+from feedline.core._transient import HasTransients
 from feedline.core.files._compression import detect_compression
 from feedline.core.files._failures import fail
 from feedline.core.files._http_reader import Address, HttpReader

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, Any, NamedTuple
 
-from feedline.core._internal.transient import HasTransients
+from feedline.core._transient import HasTransients
 from feedline.core.errors import FileChangedError
 from feedline.core.files._mapped import Mapped, guard, mapping_count
 from feedline.core.files._versions import FileVersion, stamp_of

@@ -30,14 +30,14 @@ class LikeFirstBatch(ForwardingReader):
     ):
         is_later = not context.is_peek and skips_first_elements(node, context, resume)
         if node.first_batch is None and is_later:
-            learn(partial(first_elements, node))
+            learn(node, partial(first_elements, node))
         super().__init__(opener())
         self._node = node
 
     def plan(self, positions: Indices) -> Task:
         node = self._node
         if node.first_batch is None and positions[0] and can_look_ahead(node):
-            learn(partial(first_elements, node))
+            learn(node, partial(first_elements, node))
         if node.first_batch is not None:
             return self.parent.plan(positions).then(self._fitted)
         first = self.parent.plan(positions[:1]).result()
@@ -69,8 +69,11 @@ class LikeFirstBatch(ForwardingReader):
 
 def _features_of(chunk: Chunk) -> dict[str, Feature]:
     batches: dict[str, Any] = {name: rows_of(column)[0] for name, column in chunk.block.items()}
-    return {
-        name: feature_of(batch)
-        for name, batch in batches.items()
-        if isinstance(batch, np.ndarray | Ragged) and batch.shape and batch.dtype.kind != "O"
-    }
+    return {name: feature_of(batch) for name, batch in batches.items() if _shows_its_type(batch)}
+
+
+def _shows_its_type(batch: Any) -> bool:
+    """An empty list does not, since NumPy takes it for floats."""
+    if not (isinstance(batch, np.ndarray | Ragged) and batch.shape):
+        return False
+    return batch.dtype.kind not in "OV" and bool(len(batch))

@@ -10,7 +10,7 @@ from feedline.core._internal.engine.layout import fitted_chunk
 from feedline.core._internal.plan.chunk import Chunk, collated, join, size_in_bytes
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.lineage import Columns
-from feedline.core._internal.plan.node import Node
+from feedline.core._internal.plan.node import Node, walk
 from feedline.core._internal.plan.reader import ForwardingReader, Reader, ResumePoint
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.plan.traits import Fact
@@ -80,10 +80,11 @@ def can_look_ahead(node: Node) -> bool:
     return Fact.GENERATED not in node.traits.history
 
 
-def learn(look: Callable[[], object]) -> None:
-    """If not even the very first element can be made, a pass goes by its own."""
-    with suppress(DataError, UserCodeError):
-        look()
+def learn(node: Node, look: Callable[[], object]) -> None:
+    """Look at the first elements, unless that fails or would change what user code gives later."""
+    if not any(each.keeps_state for each in walk(node)):
+        with suppress(DataError, UserCodeError):
+            look()
 
 
 def features_in(chunk: Chunk) -> dict[str, Feature]:
@@ -101,7 +102,7 @@ def open_typed(
     if node.traits.is_typed or node.traits.batch_levels or not is_users:
         return context.open(node, columns, resume)
     if not node.observed and skips_first_elements(node, context, resume):
-        learn(node.schema)
+        learn(node, node.schema)
     return _TypedReader(context.open(node, columns, resume), node, columns, any_lengths)
 
 
@@ -136,7 +137,7 @@ class _TypedReader(ForwardingReader):
     def _learn(self, first: int) -> dict[str, Feature]:
         step = self._node.traits.share.num_shards
         if first and can_look_ahead(self._node):
-            learn(self._node.schema)
+            learn(self._node, self._node.schema)
         if self._node.has_schema:
             return dict(self._node.schema())
         self._held = read_first_rows(self.parent, self._start, first, step)

@@ -11,7 +11,7 @@ from feedline.core._internal.plan.lineage import UNTOUCHED, Columns, Lineage
 from feedline.core._internal.plan.reader import ApplyingReader, Reader, ResumePoint
 from feedline.core._internal.plan.source import Stacking
 from feedline.core._internal.plan.traits import Traits
-from feedline.core._internal.transient import HasTransients
+from feedline.core._transient import HasTransients
 from feedline.core.errors import PipelineError
 from feedline.schema import Feature, Schema
 from feedline.schema.errors import excerpt

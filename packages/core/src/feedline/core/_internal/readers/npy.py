@@ -18,7 +18,7 @@ from feedline.core._internal.engine.cpus import available_cpus
 from feedline.core._internal.overrides import reader
 from feedline.core._internal.plan.source import Table
 from feedline.core._internal.readers.npy_joining import joined
-from feedline.core._internal.transient import HasTransients
+from feedline.core._transient import HasTransients
 from feedline.core.errors import FileChangedError
 from feedline.core.files import FoundFiles, Input, MappedFile, Paths, find_files, partition_values
 from feedline.core.files._local import UnnamedFile

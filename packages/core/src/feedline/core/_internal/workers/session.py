@@ -15,11 +15,11 @@ from feedline.core._internal.engine.threads import ThreadPool, pool_of, started
 from feedline.core._internal.plan.chunk import Chunk, join, size_in_bytes
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.task import Future, Task
-from feedline.core._internal.transient import HasTransients
 from feedline.core._internal.workers.calls import Calls, Outcome, Work
 from feedline.core._internal.workers.executors import ExecutorLink
 from feedline.core._internal.workers.processes import IdleProcesses, ProcessLink
 from feedline.core._internal.workers.shipping import HASH_SEED
+from feedline.core._transient import HasTransients
 
 MakeWork = Callable[[Chunk, int], Work]
 """Takes a part of a chunk, and where in the chunk that part starts."""

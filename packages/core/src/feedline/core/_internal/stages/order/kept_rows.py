@@ -15,7 +15,7 @@ from feedline.core._internal.plan.reader import ApplyingReader, Reader, ResumePo
 from feedline.core._internal.plan.traits import Fact
 from feedline.core._internal.stages.order.reorder import Reorder
 from feedline.core._internal.stages.verdicts import require_same_verdicts, take_verdicts
-from feedline.core._internal.transient import HasTransients
+from feedline.core._transient import HasTransients
 from feedline.core.errors import PipelineError
 from feedline.samplers import Order
 from feedline.schema.columns import Indices

@@ -20,7 +20,7 @@ from feedline.core._internal.stages.order.split_leaks import (
 )
 from feedline.core._internal.stages.order.split_ranks import read_ranks
 from feedline.core._internal.stages.order.tables import as_table
-from feedline.core._internal.transient import HasTransients
+from feedline.core._transient import HasTransients
 from feedline.core.errors import PipelineError
 from feedline.samplers import Order
 from feedline.samplers.keys import checked_seed, derive_key

@@ -76,7 +76,9 @@ def test_a_row_that_always_kills_its_worker_raises(monkeypatch):
 
     from feedline.ray import executor
 
-    monkeypatch.setattr(executor, "_run", ray.remote(num_cpus=1, max_retries=1)(executor.run_user_code))
+    monkeypatch.setattr(
+        executor, "_run", ray.remote(num_cpus=1, max_retries=1)(executor.run_user_code)
+    )
     with pytest.raises(UserCodeError, match="the 1 rows that begin with row 0"):
         list(numbers(1).map(lambda row: os._exit(1), executor="ray"))
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from feedline.core._internal.plan.chunk import Chunk, collated
 from feedline.schema import Column, DataError, Feature, Ragged, Schema, Sequence
@@ -127,7 +128,7 @@ def _with_shape(column: Any, feature: Feature, any_lengths: bool) -> Any:
     return collate(rows_of(column), shape)
 
 
-def _with_dtype(column: Any, dtype: np.dtype[Any]) -> Column:
+def _with_dtype(column: NDArray[Any] | Ragged, dtype: np.dtype[Any]) -> NDArray[Any] | Ragged:
     if column.dtype == dtype:
         return column
     if isinstance(column, Ragged):

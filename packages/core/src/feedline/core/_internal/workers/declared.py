@@ -38,7 +38,8 @@ def is_bare_dtype(feature: Feature) -> bool:
 def _encode_batches(column: Column, feature: Feature) -> tuple[Column, DataError | None]:
     batches: list[Column] = []
     for batch in rows_of(column):
-        is_one_value = not (isinstance(batch, dict) or getattr(batch, "shape", ()))
+        shape = getattr(batch, "shape", ())
+        is_one_value = not (isinstance(batch, dict) or shape)
         rows, error = _encode([batch] if is_one_value else batch, feature)
         if error:
             return batches, error

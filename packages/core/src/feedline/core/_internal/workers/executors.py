@@ -2,7 +2,7 @@
 
 import pickle
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -23,20 +23,21 @@ class ExecutorLink:
         self._is_aborted = False
 
     def call(self, work: Work) -> Outcome:
-        outcome: Outcome
         try:
-            if self._code is None:
-                outcome = self._result(self._calls.run, work, np.zeros(1, np.int64))
-                return outcome
-            outcome, cause = pickle.loads(self._result(_run_packed, self._code, _dumps(work)))
+            return self._run(work)
         except Exception as error:
             raise UserCodeError(
                 f"the {self._kind} of {self._calls.name} failed on {rows_from(work.rows)}: "
                 f"{type(error).__name__}: {error}"
             ) from error
+
+    def _run(self, work: Work) -> Outcome:
+        if self._code is None:
+            return cast(Outcome, self._result(self._calls.run, work, np.zeros(1, np.int64)))
+        outcome, cause = pickle.loads(self._result(_run_packed, self._code, _dumps(work)))
         if outcome.error:
             outcome.error.__cause__ = cause
-        return outcome
+        return cast(Outcome, outcome)
 
     def _result(self, *call: Any) -> Any:
         future = self._executor.submit(*call)

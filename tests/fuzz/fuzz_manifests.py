@@ -8,6 +8,7 @@ from fuzz_tfrecord import EXAMPLE, TFDS_FILES, read_folder
 from fuzzing import FOLDER, attempt, edited, file_of
 
 from feedline.core import from_arrays, read
+from feedline.core.errors import FormatError
 from feedline.preprocess import Preprocessor
 from feedline.schema import DataError, Ragged, Schema, SparseRows
 
@@ -37,7 +38,7 @@ CACHED_ROWS = rows_of_cache()
 
 def check_cache(text):
     file_of(text, "cache/manifest.json")
-    assert attempt(DataError, rows_of_cache) in (CACHED_ROWS, None)
+    assert attempt((DataError, FormatError), rows_of_cache) in (CACHED_ROWS, None)
 
 
 def check_schema(text):

@@ -1,8 +1,11 @@
 """What installed packages offer under an entry-point group. Only `Plugin.load` imports one."""
 
+import os
 import re
+import sys
 import warnings
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from feedline.core.errors import FormatError, PluginError
@@ -70,6 +73,20 @@ def installed_plugins(group: str = SOURCES) -> list[Plugin]:
     Args:
         group: The entry-point group, such as `SOURCES` or `WRITERS`.
     """
+    return list(_scan(group, tuple(map(_version_of, sys.path))))
+
+
+def _version_of(folder: str) -> tuple[str, int]:
+    """Installing or removing a package changes the time of the folder that holds it."""
+    try:
+        return folder, os.stat(folder or ".").st_mtime_ns
+    except OSError:
+        return folder, 0
+
+
+@lru_cache(maxsize=4)
+def _scan(group: str, path_versions: object) -> list[Plugin]:
+    """It reads a file of every installed package, which takes longer than a small table does."""
     from importlib.metadata import distributions
 
     # One by one, since `entry_points()` fails as a whole on any package's malformed file.
@@ -85,7 +102,7 @@ def installed_plugins(group: str = SOURCES) -> list[Plugin]:
                 packages.setdefault(package, plugins)  # The first on the path is the one imported.
         except (OSError, TypeError, ValueError) as error:
             name = distribution.name
-            warnings.warn(f"the entry points of {name} cannot be read: {error}", stacklevel=2)
+            warnings.warn(f"the entry points of {name} cannot be read: {error}", stacklevel=3)
     return sorted(plugin for plugins in packages.values() for plugin in plugins)
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -96,7 +97,6 @@ def is_cache(folder: str) -> bool:
     Args:
         folder: Its path, which need not exist.
     """
-    manifest = Path(folder, MANIFEST)
-    with suppress(OSError, ValueError), manifest.open("rb") as file:
+    with suppress(OSError, ValueError), open(os.path.join(folder, MANIFEST), "rb") as file:
         return f'"{FORMAT}"'.encode() in file.read(1 << 20)
     return False

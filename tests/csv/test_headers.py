@@ -35,6 +35,9 @@ COUNTS = "57,83,12\n91,14,66\n23,75,40\n"
         "-,1.5,13\n" + NUMBERS,
         "Bob,2019,2020\nAl,2001,2005\nEve,2010,2011\n",
         "7.5\n3.25\n",
+        "train/fox.jpg\ntrain/owl.jpg\ntrain/elk.jpg\n",
+        "https://example.org/a,fox\nhttps://example.org/b,owl\n",
+        ",1.5,13\n" + NUMBERS,
     ],
 )
 def test_a_first_row_like_the_others_is_data(read, text):
@@ -65,6 +68,16 @@ def test_a_first_row_like_the_others_is_data(read, text):
         "0,1,2\n" + COUNTS,
         "0,1,2,3,4,5\n1,0,0,1,1,0\n0,0,1,0,1,1\n",
         "word,1,2,3\ncat,0.5,0.1,0.2\ndog,0.3,0.8,0.4\n",
+        "0,1,2,label\n0.5,0.25,0.75,ash\n0.1,0.9,0.3,elm\n",
+        "0,1,2,target\n3,1,2,0\n1,0,2,1\n",
+        "country,2021,2020,2019\nPeru,1.5,2.5,3.5\nChad,4.5,1.5,2.5\n",
+        "country,2019,2020,2021,note\nPeru,1,2,3,new\nChad,4,1,2,old\n",
+        "country,2019,2020,2021,total\nPeru,1,2,3,6\nChad,4,1,2,7\n",
+        "What did you like?,What should we change?\nThe food was good.,Not a thing.\n",
+        "I like my job.,I feel heard.\n" + "Fully agree,Partly agree\n" * 4,
+        "node1,node2,weight\nnode7,node9,0.5\nnode8,node3,1.5\n",
+        "age,male\n31,male\n45,female\n27,male\n",
+        "id,text,toxic\n1,Go away.,toxic\n2,Good day.,clean\n3,Get lost.,toxic\n",
     ],
 )
 def test_a_first_row_unlike_the_others_is_the_header(read, text):
@@ -84,6 +97,18 @@ def test_a_first_row_unlike_the_others_is_the_header(read, text):
         "1984,Orwell\nDune,Herbert\n",
         "I am here.\tJe suis là.\nGo away.\tVa donc.\n",
         "red,big\nblue,small\nred,big\n",
+        "text,spam\nWin a prize,spam\nSee you soon,ham\nCall now,spam\n",
+        "name,male\nAl,male\nEve,female\nBo,male\n",
+        "player1,player2\nplayer7,player9\nplayer8,player3\n",
+        "user,318,296,593\nal,1,5,3\nbo,2,4,4\n",
+        "400,410,420,name\n0.1,0.5,0.2,ash\n0.3,0.2,0.6,elm\n",
+        "0,1,2,0\n0.5,0.25,0.75,1\n0.1,0.9,0.3,0\n",
+        ",318,296\n0,1,5\n1,2,4\n",
+        "0,1,2\n1,540,3\n2,710,1\n",
+        "1,2,5,unknown\n7,3,1,4\n6,2,2,9\n",
+        "Bob,1950,2010\nAl,4100,7300\nEve,5200,3900\n",
+        "Ada,,\nBob,1.5,2\nEve,2.5,3\n",
+        "It was odd.,mixed\n" + "".join(f"Part {c} is good.,good\n" for c in "abcd"),
     ],
 )
 def test_a_first_row_that_could_be_either_raises(read, text):
@@ -134,6 +159,8 @@ def test_a_short_header_above_other_rows_raises(read, text):
 def test_pandas_index_and_default_names(read):
     text = ",0,1\n0,0.5,0.25\n1,0.75,0.125\n"
     assert read(text) == {"column_1": [0, 1], "0": [0.5, 0.75], "1": [0.25, 0.125]}
+    assert read(",0\n0,0.5\n1,0.75\n") == {"column_1": [0, 1], "0": [0.5, 0.75]}
+    assert read('""\nash\nelm\n') == {"column_1": ["ash", "elm"]}
 
 
 def test_given_names_mean_that_a_row_of_text_is_data(read):

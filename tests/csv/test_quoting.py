@@ -81,6 +81,11 @@ def test_a_damaged_file_with_quoting_is_not_read_without(read):
         read(tsv(['"a"', '"b"', '"c"', '"d']))
 
 
+def test_quotes_after_backslashes_are_not_taken_for_text(read):
+    with pytest.raises(CsvError, match=r"line 2.*closing quote"):
+        read(tsv([r'"a \"fine\" film"', "dull", "long"]))
+
+
 def test_each_file_has_its_own_quoting(read, write):
     paths = [write(tsv(['"A" b'])), write(tsv(['"say ""a"""'])), write(tsv(["c"]))]
     assert read(paths)["text"] == ['"A" b', 'say "a"', "c"]

@@ -151,7 +151,7 @@ def _object(line: bytes, keys: KeyOptions) -> dict[str, Any]:
     except DataError:
         raise
     except json.JSONDecodeError as error:
-        problem = f"{error.msg} at character {error.colno}"
+        problem = f"{error.msg.removesuffix(' at')} at character {error.colno}"
     except (ValueError, RecursionError) as error:
         problem = str(error)
     raise DataError(f"{problem}. JSON Lines is UTF-8 text with one whole object on each line.")

@@ -1,30 +1,12 @@
-"""Whether a table's first row holds names: each of its cells is compared with those below it."""
+"""Whether a table's first row holds names, judged by the votes of its columns."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from enum import Enum, auto
 from itertools import pairwise
 
-from feedline.csv._sample import Sample, is_date, is_missing, is_value, is_word, is_year
-
-
-class Vote(Enum):
-    """What one column says of its first cell."""
-
-    NAME = auto()
-    """It is a word above numbers or dates."""
-    NEW = auto()
-    """It is none of the few categories below it, or is a number above text."""
-    NONE = auto()
-    SIMILAR = auto()
-    """It could be one of the cells below it, but so could a name."""
-    OTHER_SIZE = auto()
-    """It is a number above numbers, none of which has as many digits."""
-    VALUE = auto()
-    """It is a number or a date like one below it."""
-    TEXT = auto()
-    """It is one of the categories below it, or differs from those cells only in its digits."""
+from feedline.csv._sample import Sample, is_value, is_word, is_year
+from feedline.csv._votes import Vote, count_votes, most, size_of
 
 
 class Verdict(Enum):
@@ -47,111 +29,107 @@ def judge(sample: Sample, top: int) -> Verdict:
     below = [other for other in rows if other != row] or rows
     columns: list[Sequence[bytes]] = list(zip(*below, strict=True))
     columns += [()] * (len(row) - len(columns))
-    votes = Counter(map(_vote, row, columns))
-    labels = Verdict.DATA if votes[Vote.TEXT] else _judge_labels(row, below, columns, votes)
-    for_names = votes[Vote.NAME] + votes[Vote.NEW]
-    for_data = votes[Vote.VALUE] + votes[Vote.OTHER_SIZE] + votes[Vote.TEXT]
-
-    if labels is Verdict.NAMES:
-        return Verdict.NAMES
-    if votes[Vote.NAME]:
-        is_header = for_names > for_data or labels is Verdict.EITHER
-        return Verdict.NAMES if is_header else Verdict.EITHER
-    if labels is Verdict.EITHER:
-        return Verdict.EITHER
-    most_are_alike = 2 * (for_data + votes[Vote.SIMILAR]) >= sum(map(bool, row))
+    votes = count_votes(row, columns)
     if any(map(is_value, row)):
-        is_data = for_data > for_names or not (for_names or any(map(is_word, row)))
-        return Verdict.DATA if is_data else Verdict.EITHER
+        return _judge_with_values(row, below, columns, votes)
+    return _judge_text(row, votes, is_repeated=len(below) < len(rows))
+
+
+def _judge_text(row: list[bytes], votes: Counter[Vote], is_repeated: bool) -> Verdict:
+    """Judge a row with no number or date. Most such rows are names, so data needs more proof."""
+    for_names = votes[Vote.NAME] + votes[Vote.NEW]
+    for_data = votes[Vote.CATEGORY] + votes[Vote.PATTERN]
+    if votes[Vote.NAME]:
+        return Verdict.NAMES if for_names >= for_data else Verdict.EITHER
+    alike, filled = for_data + votes[Vote.SIMILAR], sum(map(bool, row))
     if for_data:
-        return Verdict.DATA if most_are_alike and for_data > for_names else Verdict.EITHER
-    if (most_are_alike and votes[Vote.SIMILAR] > for_names) or len(below) < len(rows):
+        # A pattern counts twice, since a name may be a category but is hardly a code or a URL.
+        is_data = for_data > for_names and 2 * (alike + votes[Vote.PATTERN]) > filled
+        return Verdict.DATA if is_data else Verdict.EITHER
+    if is_repeated or (alike and 2 * alike >= filled and alike >= for_names):
         return Verdict.EITHER
     return Verdict.NO_EVIDENCE
 
 
-def _vote(cell: bytes, column: Sequence[bytes]) -> Vote:
-    present = [other for other in column if not is_missing(other)]
-    if not cell or not present:
-        return Vote.NONE
-    values = list(filter(is_value, present))
-    holds_values = len(values) >= 0.8 * len(present)
-    if is_value(cell):
-        if not values:
-            return Vote.NEW
-        if is_date(cell) and not any(map(is_date, values)):
-            return Vote.NAME
-        return Vote.VALUE if _size(cell) in map(_size, values) else Vote.OTHER_SIZE
-    if holds_values:
-        if cell in column:
-            return Vote.TEXT
-        return Vote.SIMILAR if is_missing(cell) else Vote.NAME
-    return _vote_on_text(cell, column, present)
-
-
-def _vote_on_text(cell: bytes, column: Sequence[bytes], present: list[bytes]) -> Vote:
-    distinct = set(present)
-    if distinct == {cell} and len(present) < len(column):
-        return Vote.NONE  # A survey's tick box repeats its name where it is ticked.
-    if cell in column:
-        return Vote.TEXT if 2 * len(distinct) <= len(present) + 1 else Vote.SIMILAR
-    pattern = _without_digits(cell)
-    if pattern != cell and _most([_without_digits(other) == pattern for other in present]):
-        return Vote.TEXT
-    if _is_sentence(cell) and _most([b" " in other for other in present]):
-        return Vote.SIMILAR
-    return Vote.NEW if 4 * len(distinct) <= len(present) else Vote.NONE
+def _judge_with_values(
+    row: list[bytes], below: list[list[bytes]], columns: list[Sequence[bytes]], votes: Counter[Vote]
+) -> Verdict:
+    """Judge a row that holds numbers or dates."""
+    like_text_below = votes[Vote.CATEGORY] + votes[Vote.PATTERN]
+    for_names = votes[Vote.NAME] + votes[Vote.NEW]
+    for_data = votes[Vote.VALUE] + votes[Vote.OTHER_SIZE] + like_text_below
+    labels = Verdict.DATA if like_text_below else _judge_labels(row, below, columns, votes)
+    if labels is Verdict.NAMES:
+        return Verdict.NAMES
+    if votes[Vote.NAME]:
+        ends_in_labels = labels is Verdict.EITHER and _are_in_order(_after_the_names(row))
+        return Verdict.NAMES if for_names > for_data or ends_in_labels else Verdict.EITHER
+    if labels is Verdict.EITHER:
+        return Verdict.EITHER
+    is_data = for_data > for_names or not (for_names or any(map(is_word, row)))
+    return Verdict.DATA if is_data else Verdict.EITHER
 
 
 def _judge_labels(
     row: list[bytes], below: list[list[bytes]], columns: list[Sequence[bytes]], votes: Counter[Vote]
 ) -> Verdict:
-    """Judge a row that ends in rising numbers, as names such as `0,1,2` or `id,2019,2020` do."""
+    """Judge whether the row's numbers are names, as in `0,1,2,label` or `id,2019,2020`."""
     positions = [i for i, cell in enumerate(row) if is_value(cell)]
-    if not positions or any(row[i] and not is_value(row[i]) for i in range(positions[0], len(row))):
-        return Verdict.DATA
-    span = slice(positions[0], positions[-1] + 1)
-    numbers, count = _numbers(row[span]), len(positions)
-    if not _rise(numbers):
-        return Verdict.DATA
+    span, count = slice(positions[0], positions[-1] + 1), len(positions)
+    has_corner, has_words = positions[0] > 0, any(map(is_word, row))
+    are_unlike = 2 * votes[Vote.OTHER_SIZE] > count
+    if not _are_in_order(row[span]):
+        # Ids and codes come in any order. Alone, such numbers are mostly just an unusual row.
+        if has_words:
+            could_be_names = 2 * votes[Vote.OTHER_SIZE] >= count
+        else:
+            lacks_corner = not row[0] and len(below) > 2
+            could_be_names = are_unlike and (lacks_corner or row[:3] == _counting(0, 3))
+        return Verdict.EITHER if could_be_names else Verdict.DATA
 
     others = [_numbers(other[span]) for other in below]
-    is_typical = _most(
-        [_most([_size(cell) == _size(row[i]) for cell in columns[i] if cell]) for i in positions]
+    is_typical = most(
+        most(size_of(cell) == size_of(row[i]) for cell in columns[i] if cell) for i in positions
     )
-    is_odd_one_out = bool(below) and not is_typical
-    has_corner, has_words = positions[0] > 0, any(row[: positions[0]])
     are_years = all(map(is_year, row[span]))
-    from_zero = row[span] == [b"%d" % i for i in range(count)] and not (has_words and count < 3)
-    from_one = row[span] == [b"%d" % (i + 1) for i in range(count)] and has_words and count > 2
+    from_zero = row[span] == _counting(0, count) and not (has_words and count < 3)
+    from_one = row[span] == _counting(1, count) and has_words and count > 2
 
-    if are_years and has_corner and count > 1 and is_odd_one_out:
+    is_series = count > 2 or (count == 2 and _count_up(sorted(_numbers(row[span]))))
+    if are_years and is_series and (has_corner or has_words) and below and not is_typical:
         return Verdict.NAMES
-    if from_zero and votes[Vote.NEW] and count > 1:
+    if from_zero and count > 1 and (votes[Vote.NEW] or votes[Vote.NAME]):
         return Verdict.NAMES
     counts_alone = (from_zero or from_one) and bool(below) and not any(map(_count_up, others))
-    if counts_alone and (count >= 6 or (count + has_corner >= 3 and is_odd_one_out)):
+    if counts_alone and (count >= 6 or (count + has_corner >= 3 and are_unlike)):
         return Verdict.NAMES
-    others_seldom_rise = count > 2 and 10 * sum(map(_rise, others)) <= len(others)
+    others_seldom_rise = 10 * sum(map(_rise, others)) <= len(others)
     if (
         from_zero
         or from_one
+        or are_unlike
         or (are_years and not is_typical)
-        or others_seldom_rise
-        or 2 * votes[Vote.OTHER_SIZE] > count
+        or (count > 2 and _rise(_numbers(row[span])) and others_seldom_rise)
         or (not below and count > 1)
     ):
         return Verdict.EITHER
     return Verdict.DATA
 
 
-def _size(cell: bytes) -> object:
-    """Return what values of one kind share: their digits before any mark, and whether one comes."""
-    if is_date(cell) or is_year(cell):
-        return is_date(cell)
-    unsigned = cell.lstrip(b"+-")
-    rest = unsigned.lstrip(b"0123456789")
-    return len(unsigned) - len(rest), bool(rest)
+def _after_the_names(row: list[bytes]) -> list[bytes]:
+    """Return the cells from the first number or date on, without the empty ones."""
+    first = next(i for i, cell in enumerate(row) if is_value(cell))
+    return list(filter(None, row[first:]))
+
+
+def _are_in_order(cells: list[bytes]) -> bool:
+    """Whether the cells are rising numbers, or years with the latest first."""
+    numbers = _numbers(cells)
+    return _rise(numbers) or (all(map(is_year, cells)) and _rise(numbers[::-1]))
+
+
+def _counting(first: int, count: int) -> list[bytes]:
+    return [b"%d" % (first + i) for i in range(count)]
 
 
 def _numbers(cells: list[bytes]) -> list[float]:
@@ -167,16 +145,3 @@ def _rise(numbers: list[float]) -> bool:
 
 def _count_up(numbers: list[float]) -> bool:
     return bool(numbers) and all(b == a + 1 for a, b in pairwise(numbers))
-
-
-def _most(answers: list[bool]) -> bool:
-    return 2 * sum(answers) > len(answers)
-
-
-def _without_digits(cell: bytes) -> bytes:
-    """Return the cell with a mark for each number, and for the month of a date in words."""
-    return re.sub(rb"\d+(\W[A-Z][a-z]{2}\b)?|\b[A-Z][a-z]{2}(?=\W\d)", b"#", cell)
-
-
-def _is_sentence(cell: bytes) -> bool:
-    return len(cell.split()) > 4 or (b" " in cell and cell.endswith((b".", b"!", b"?")))

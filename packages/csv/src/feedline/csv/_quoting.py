@@ -32,6 +32,7 @@ _LINES_OF_AN_OPEN_QUOTE = 20
 _QUOTED = Dialect("\t", doubts_quotes=True)
 _PLAIN = replace(_QUOTED, quoting=False)
 _ENCLOSED = re.compile(rb'"((?:[^"]|"")*)" *')
+_ENCLOSED_WITH_BACKSLASHES = re.compile(rb'"(?:[^"\\]|\\.)*"')
 _REASONS_TO_QUOTE = b",;|"
 
 
@@ -92,6 +93,9 @@ def _has_doubled_quotes(rows: list[list[bytes]]) -> bool:
 def _is_quoted_but_damaged(rows: list[list[bytes]]) -> bool:
     """Whether most of the cells with a quote are written as a program that quotes would."""
     with_quotes = [cell for row in rows for cell in row if b'"' in cell]
+    has_backslashes = any(b'\\"' in cell for cell in with_quotes)
+    if has_backslashes and all(map(_ENCLOSED_WITH_BACKSLASHES.fullmatch, with_quotes)):
+        return True  # Spark and R write \" for a quote. As plain text, such cells would be wrong.
     enclosed = sum(bool(_ENCLOSED.fullmatch(cell)) for cell in with_quotes)
     is_systematic = 2 * enclosed > len(rows) or _has_doubled_quotes(rows)
     return is_systematic and 2 * enclosed > len(with_quotes)

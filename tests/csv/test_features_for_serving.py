@@ -43,3 +43,14 @@ def test_a_hashed_column_that_a_function_changes_is_plain_numbers(visits):
 
 def test_a_hashed_column_follows_its_name(visits):
     assert served_site(visits.batch(8).map(np.log, "x").rename(site="host"), "host") == SITE
+
+
+@pytest.mark.parametrize("types", [None, {"ok": float}])
+@pytest.mark.parametrize(
+    ("kind", "body"),
+    [("text/csv", "1,TRUE\n"), ("application/json", '[{"id": 1, "ok": "TRUE"}]')],
+)
+def test_truth_values_read_as_floats_are_served_by_the_plain_schema(write, types, kind, body):
+    encoders = pytest.importorskip("feedline.encoders")
+    ds = read_csv(write("id,ok\n1,TRUE\n2,NA\n3,FALSE\n"), types=types)
+    assert encoders.decode(body, kind, ds.schema)["ok"].tolist() == [1.0]

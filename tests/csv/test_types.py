@@ -122,7 +122,6 @@ def test_truth_values_with_a_gap(column, write):
     assert column(cells, defaults={"v": "unknown"})[0] == ["True", "unknown", "false"]
     assert column(cells, types={"v": np.float32})[0] == [1, None, 0]
     ds = read_csv(write("v,w\ntrue,1\nNA,2\n"))
-    assert source_of(ds).gap_rules()["v"].truths == ("false", "true")
     np.testing.assert_array_equal(ds.stack("x", ["v", "w"]).to_arrays()["x"], [[1, 1], [np.nan, 2]])
 
 

@@ -104,9 +104,7 @@ class Columns:
             except DataError as error:
                 raise DataError(f"{first.input.name}, column {name!r}: {error}") from None
             self.converters[name] = Converter(feature, default, rounding=field is None)
-            is_bool = field is not None and pa.types.is_boolean(field.type)
-            truths = ("false", "true") if is_bool and feature.dtype.kind == "f" else ()
-            if rule := GapRule(default=default, nulls_only=True, truths=truths):
+            if rule := GapRule(default=default, nulls_only=True):
                 self.gap_rules[name] = rule
         self.schema = Schema({name: each.feature for name, each in self.converters.items()})
 

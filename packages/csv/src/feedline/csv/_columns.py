@@ -1,7 +1,7 @@
 """The columns that a CSV source gives: where each comes from, and how it is read."""
 
 import copy
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -24,7 +24,6 @@ class Columns(HasTransients):
     """Turns rows into these columns, and their faults into errors.
 
     A column has a `Reading` of the files' cells, or comes from the folders that they lie in.
-    `truth_columns` hold true and false, and are floats for the sake of their gaps.
     """
 
     _transients = ("_parsers",)
@@ -35,9 +34,7 @@ class Columns(HasTransients):
         readings: Mapping[str, Reading],
         positions: dict[tuple[str, ...], Positions],
         partitions: Mapping[str, PartitionColumn],
-        truth_columns: Container[str] = (),
     ):
-        self.truth_columns = truth_columns
         self.readings, self._positions, self.partitions = readings, positions, partitions
         self._outputs: dict[str, str | Stacking] = {name: name for name in order}
         self.schema = Schema({n: (partitions.get(n) or readings[n]).feature for n in order})

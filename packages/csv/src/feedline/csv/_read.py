@@ -145,11 +145,8 @@ def read_csv(
             defaults=by_name,
         )
         partitions = {called[name]: column for name, column in found.items()}
-    truths = {name for name in undeclared if readings[name].truths}
     order = list(called.values())
-    return from_source(
-        opened.source(Columns(order, readings, opened.positions, partitions, truths))
-    )
+    return from_source(opened.source(Columns(order, readings, opened.positions, partitions)))
 
 
 def _reading(declared: FeatureLike | None, default: Any, na_values: Any) -> Reading:

@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -42,12 +41,10 @@ class _CsvSource(Source):
     def fingerprint(self) -> Any:
         files = [[*file.input.fingerprint(), len(file.header.preamble)] for file in self.files]
         readings = self._columns.readings
-        # The words for true and false follow from the files.
-        rules = {name: replace(rule, truths=()) for name, rule in self.gap_rules().items()}
         # make_csv_dataset fills gaps with zero or empty text without being asked to.
         return files + [
             [name, rule.to_dict()]
-            for name, rule in rules.items()
+            for name, rule in self.gap_rules().items()
             if rule and (readings[name].usual_gaps or rule.na_values or rule.default)
         ]
 
@@ -55,12 +52,11 @@ class _CsvSource(Source):
         decimal, rules = self.files[0].header.layout.dialect.decimal, {}
         for name, reading in self._columns.readings.items():
             words = reading.na_values
-            truths = ("false", "true") if name in self._columns.truth_columns else ()
-            if not (words or truths or reading.default is not None):
+            if not (words or reading.default is not None):
                 continue
             if reading.feature.dtype.kind == "f":  # A model server gets decimal points.
                 words = tuple(sorted({*words, *(word.replace(decimal, ".") for word in words)}))
-            rules[name] = GapRule(words, reading.default, truths=truths)
+            rules[name] = GapRule(words, reading.default)
         return rules
 
     def identity(self) -> object:

@@ -182,7 +182,7 @@ def _cells_of(name: str, feature: Feature) -> list[tuple[str, Feature]]:
 
 def _reading(cell: Feature) -> Reading:
     (rule,) = cell.gaps or (GapRule(),)
-    return Reading(cell, rule.default, rule.na_values, truths=bool(rule.truths))
+    return Reading(cell, rule.default, rule.na_values, truths=True)
 
 
 def _all_rows(data: memoryview, dialect: Dialect, start: int) -> tuple[Indices, int]:

@@ -28,16 +28,14 @@ def parse_cells(
         data, offsets = flatten_text(TextColumn.from_array(quoted))
     default = None if isinstance(rule.default, np.ndarray | list | tuple) else rule.default
     rows = parser.Rows([data], offsets[:-1], offsets[1:])
-    row_parser = _row_parser(parser, feature, default, rule.na_values, bool(rule.truths))
+    row_parser = _row_parser(parser, feature, default, rule.na_values)
     block, faults = row_parser.parse(rows, all_faults=True)
     return block[""], {fault.row: fault.problem.name for fault in faults}
 
 
 @lru_cache(maxsize=256)
-def _row_parser(
-    parser: Any, feature: Feature, default: Any, na_values: tuple[str, ...], truths: bool
-) -> Any:
+def _row_parser(parser: Any, feature: Feature, default: Any, na_values: tuple[str, ...]) -> Any:
     """Make a parser for which each text is a row of one cell."""
     dialect = parser.Dialect(_DELIMITER, keep_blank_lines=True, keep_empty_rows=True)
-    field = parser.Field(0, parser.Reading(feature, default, na_values, truths=truths))
+    field = parser.Field(0, parser.Reading(feature, default, na_values, truths=True))
     return parser.RowParser(parser.Layout(dialect, 1, 1), {"": field})

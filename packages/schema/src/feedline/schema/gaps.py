@@ -35,7 +35,7 @@ class GapRule:
     nulls_only: bool = False
     """Whether the source has nulls of its own, so that NaN and empty text are values."""
     truths: tuple[str, ...] = ()
-    """The words for false and true, where gaps made a column of them into floats or text."""
+    """The words for false and true, where gaps made a column of them into text."""
 
     def __bool__(self) -> bool:
         return bool(self.na_values or self.default is not None or self.truths)

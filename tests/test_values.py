@@ -22,7 +22,7 @@ feather = pytest.importorskip("pyarrow.feather")
 pl = pytest.importorskip("polars")
 pd = pytest.importorskip("pandas")
 
-NAN, REFUSED = float("nan"), object()
+NAN, REFUSED = float("nan"), ...
 SITE, PET, STARS = Hashed(10**9), ClassLabel(["cat", "NA"]), ClassLabel(["1", "2", "3"])
 NOON = datetime(2023, 11, 14, 12)
 UNIX_NOON = 1699963200

@@ -1,12 +1,13 @@
 """User code whose results depend on its earlier calls resumes by reading from the start."""
 
 import itertools
-from collections import Counter
+import random
+from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
 
-from feedline.core import from_arrays
+from feedline.core import UserCodeError, from_arrays
 
 
 def without_duplicates():
@@ -51,12 +52,39 @@ class Unseen:
         return True
 
 
+def with_a_default():
+    return lambda v, seen=set(): not (v in seen or seen.add(v))
+
+
+def with_a_bound_method():
+    add = (seen := set()).add
+    return lambda v: not (v in seen or add(v))
+
+
+def with_a_local_name():
+    buckets = defaultdict(set)
+
+    def keep(v):
+        seen = buckets[v % 7]
+        return not (v in seen or seen.add(v))
+
+    return keep
+
+
+class UnseenByAHelper(Unseen):
+    def __call__(self, v):
+        return self.is_new(v)
+
+    def is_new(self, v):
+        return v not in self.seen and not self.seen.update({v: True})
+
+
+PREDICATES = [without_duplicates, few_of_each, changes_only, every_third, Unseen]
+PREDICATES += [with_a_default, with_a_bound_method, with_a_local_name, UnseenByAHelper]
 ROWS = [*range(400), *range(500)]
 
 
-@pytest.mark.parametrize(
-    "make", [without_duplicates, few_of_each, changes_only, every_third, Unseen]
-)
+@pytest.mark.parametrize("make", PREDICATES)
 def test_a_predicate_gets_its_state_back(make):
     def batches():
         return from_arrays({"v": ROWS}).filter(make(), "v").batch(5)
@@ -95,3 +123,24 @@ def test_learning_the_schema_does_not_feed_a_filter_of_duplicates():
     for rank in range(2):
         rows = from_arrays({"v": ROWS}).filter(without_duplicates(), "v").map(int, "v")
         assert rows.shard(2, rank).batch(10).to_arrays()["v"].tolist() == [*range(rank, 500, 2)]
+
+
+@pytest.mark.parametrize("make", [without_duplicates, few_of_each])
+def test_it_sees_each_row_once_before_a_shuffle(make):
+    noisy = from_arrays({"v": ROWS, "x": ROWS}).map(lambda x: x + random.random(), "x")
+    kept = noisy.map(int, "v").filter(make(), "v").shuffle().to_arrays()["v"]
+    assert sorted(kept.tolist()) == sorted(filter(make(), ROWS))
+
+
+def test_an_error_after_it_is_final():
+    failures = iter([OSError("only once")])
+
+    def flaky(v):
+        if v == 300 and (failure := next(failures, None)):
+            raise failure
+        return v
+
+    rows = iter(from_arrays({"v": ROWS}).filter(without_duplicates(), "v").map(flaky, "v"))
+    for _ in range(2):
+        with pytest.raises(UserCodeError, match="only once"):
+            list(rows)

@@ -1,5 +1,6 @@
 """Reading a dataset without an iterator: one element, all rows, or block by block."""
 
+import os
 from collections.abc import Generator, Iterable
 from typing import Any, Self
 
@@ -111,6 +112,7 @@ class Blocks:
         node.traits.require(names or (), "blocks")
         self._blocks = _blocks(node, names)
         self._failure: BaseException | None = None
+        self._pid: int | None = None
 
     def __iter__(self) -> Self:
         return self
@@ -118,6 +120,9 @@ class Blocks:
     def __next__(self) -> Block:
         if self._failure is not None:
             raise self._failure
+        self._pid = self._pid or os.getpid()
+        if self._pid != os.getpid():
+            raise PipelineError("these blocks were begun before a fork; call blocks() again")
         try:
             return next(self._blocks)
         except StopIteration:

@@ -62,6 +62,8 @@ class Driver(Generic[R]):
 
     def next(self) -> tuple[Span, R] | None:
         """Return the next span with what `finish` made of it, or `None` at the end."""
+        if self._pool.is_closed:  # A thread that reads ahead may be far from its next element.
+            raise RuntimeError("the iterator was closed")
         self._plan_ahead()
         if not self._jobs:
             if self._failure:

@@ -18,7 +18,7 @@ from feedline.core._internal.engine.threads import close_unless_running, read_ah
 from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.form import Form
-from feedline.core._internal.plan.node import Node
+from feedline.core._internal.plan.node import Node, remembers_rows
 from feedline.core.errors import StateError
 
 
@@ -50,6 +50,7 @@ class DatasetIterator:
         self.cursor = Cursor(state, self._node.traits.share.num_shards)
         self._is_closed = state.finished
         self._will_advance = advances
+        self._failure: BaseException | None = None
 
     @property
     def epoch(self) -> int:
@@ -71,13 +72,19 @@ class DatasetIterator:
     def _refill(self) -> None:
         if self._is_closed:
             raise StopIteration
+        if self._failure is not None:
+            raise self._failure
         try:
             if self._deliveries is None or self._pid != os.getpid():
                 self._start()
             assert self._deliveries is not None
             piece = self._meter.wait_for(partial(recycling, partial(next, self._deliveries, None)))
-        except BaseException:
+        except BaseException as error:
             self._halt()
+            if self._is_closed and isinstance(error, Exception):  # Another thread has closed it.
+                raise StopIteration from None
+            if remembers_rows(self._node):
+                self._failure = error
             raise
         if piece is None:
             self.cursor.finish()

@@ -10,7 +10,7 @@ from feedline.core._internal.engine.layout import fitted_chunk
 from feedline.core._internal.plan.chunk import Chunk, collated, join, size_in_bytes
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.lineage import Columns
-from feedline.core._internal.plan.node import Node, walk
+from feedline.core._internal.plan.node import Node, Stage, walk
 from feedline.core._internal.plan.reader import ForwardingReader, Reader, ResumePoint
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.plan.traits import Fact
@@ -24,7 +24,7 @@ _MOST_ROWS = 16_384
 _MOST_BYTES = 64 << 20
 
 
-def read_first_rows(reader: Reader, start: int, first: int, step: int) -> Chunk:
+def read_first_rows(node: Node, reader: Reader, start: int, first: int, step: int) -> Chunk:
     """Return enough elements, from position `first` on, to show what their columns hold."""
     parts: list[Chunk] = []
     count, wanted, size = 0, 4, 0
@@ -38,9 +38,22 @@ def read_first_rows(reader: Reader, start: int, first: int, step: int) -> Chunk:
         rows = join(parts)
         if rows.error or end < stop or 4 * size > _MOST_BYTES or count >= _MOST_ROWS:
             return rows
+        if _is_as_declared(node, rows):
+            return rows  # A live source may have no more rows until these have been used.
         if count >= FIRST_ROWS and not _has_only_empty_lists(rows.block):
             return rows
         wanted *= 4
+
+
+def _is_as_declared(node: Node, rows: Chunk) -> bool:
+    """Whether the source's declared types say it all. A bare dtype may still stand for lists."""
+    while isinstance(node, Stage) and node.user_code() is None and node.passes_rows_on:
+        node = node.parent
+    declared = node.declared_types
+    return declared is not None and all(
+        name in declared and feature_of(column).spec() == declared[name].spec()
+        for name, column in rows.block.items()
+    )
 
 
 def _has_only_empty_lists(column: Column) -> bool:
@@ -61,7 +74,7 @@ def first_elements(node: Node) -> Chunk:
     with own_pass(is_peek=True) as context:
         reader = context.open(node, None)
         if not node.traits.batch_levels:
-            chunk = read_first_rows(reader, 0, 0, 1)
+            chunk = read_first_rows(node, reader, 0, 0, 1)
         elif reader.available(0, 1):
             chunk = reader.plan(np.array([0])).result()
         else:
@@ -83,7 +96,7 @@ def can_look_ahead(node: Node) -> bool:
 def learn(node: Node, look: Callable[[], object]) -> None:
     """Look at the first elements, unless that fails or would change what user code gives later."""
     if not any(each.keeps_state for each in walk(node)):
-        with suppress(DataError, UserCodeError):
+        with suppress(DataError, TypeError, UserCodeError):
             look()
 
 
@@ -101,8 +114,10 @@ def open_typed(
     is_users = node.traits.has_loose_rows or Fact.USER_RESULTS in node.traits.history
     if node.traits.is_typed or node.traits.batch_levels or not is_users:
         return context.open(node, columns, resume)
-    if not node.observed and skips_first_elements(node, context, resume):
-        learn(node, node.schema)
+    if not (node.observed or node.has_schema):
+        has_several_inputs = any(len(each.parents) > 1 for each in walk(node))
+        if has_several_inputs or skips_first_elements(node, context, resume):
+            learn(node, node.schema)
     return _TypedReader(context.open(node, columns, resume), node, columns, any_lengths)
 
 
@@ -140,12 +155,12 @@ class _TypedReader(ForwardingReader):
             learn(self._node, self._node.schema)
         if self._node.has_schema:
             return dict(self._node.schema())
-        self._held = read_first_rows(self.parent, self._start, first, step)
+        self._held = read_first_rows(self._node, self.parent, self._start, first, step)
         count = len(self._held) + bool(self._held.error)
         self._held_positions = first + step * np.arange(count)
         try:
             seen = features_in(self._held) if len(self._held) else {}
-        except DataError:
+        except (DataError, TypeError):
             return {}  # The batch that holds the bad row will say so, after those before it.
         self._node.observed = seen | self._node.observed
         return dict(self._node.observed)

@@ -25,13 +25,13 @@ class ThreadPool:
     """Up to `size` daemon threads, started as work arrives. Work begins in the order given."""
 
     def __init__(self, size: int):
-        self.size, self._is_closed = size, False
+        self.size, self.is_closed = size, False
         self._queue: SimpleQueue[Future[Any] | None] = SimpleQueue()
         self._threads: list[threading.Thread] = []
 
     def submit(self, work: Callable[[], R]) -> Future[R]:
         future = Future(work)
-        if self._is_closed:
+        if self.is_closed:
             future.cancel()
             return future
         self._queue.put(future)
@@ -45,7 +45,7 @@ class ThreadPool:
 
     def _serve(self) -> None:
         while future := self._queue.get():
-            if self._is_closed:
+            if self.is_closed:
                 future.cancel()
             with suppress(BaseException):  # The future has it too, for whoever waits.
                 future.run()
@@ -54,7 +54,7 @@ class ThreadPool:
 
     def close(self) -> None:
         """Drop the work that has not begun, and wait briefly for the rest."""
-        self._is_closed = True
+        self.is_closed = True
         self._queue.put(None)
         deadline = time.monotonic() + _JOIN_SECONDS
         for thread in self._threads:

@@ -91,12 +91,21 @@ def collated(column: Column, name: str = "") -> Column:
     if not isinstance(column, list):
         return materialize(column)
     if column and _is_image(column[0]):
-        column = [np.asarray(row) if _is_image(row) else row for row in column]
+        column = [_pixels(row, name) if _is_image(row) else row for row in column]
     try:
         whole: Column = collate(column)
     except DataError as error:
         raise DataError(f"column {name!r}: {error}") from error
     return whole
+
+
+def _pixels(image: Any, name: str) -> Any:
+    if getattr(image, "mode", None) == "P":
+        raise DataError(
+            f"column {name!r}: an image has a palette. Return image.convert('RGB') for its "
+            "colours, or np.asarray(image) for its indices."
+        )
+    return np.asarray(image)
 
 
 def _is_image(value: object) -> bool:

@@ -2,12 +2,12 @@
 
 import copy
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.context import Pass
-from feedline.core._internal.plan.lineage import UNTOUCHED, Columns, Lineage
+from feedline.core._internal.plan.lineage import UNTOUCHED, VERDICT, Columns, Lineage
 from feedline.core._internal.plan.reader import ApplyingReader, Reader, ResumePoint
 from feedline.core._internal.plan.source import Stacking
 from feedline.core._internal.plan.traits import Traits
@@ -84,6 +84,11 @@ class Node(HasTransients):
     def keeps_state(self) -> bool:
         """Whether its output may depend on which elements it has been given before."""
         return False
+
+    @property
+    def declared_types(self) -> Mapping[str, Feature] | None:
+        """The types that the user has given for a source's columns, if all have one."""
+        return None
 
     @property
     def may_draw(self) -> bool:
@@ -186,6 +191,11 @@ def walk(root: Node, stops_at: Callable[[Node], bool] | None = None) -> Iterator
             pending.append((node, True))
             if stops_at is None or not stops_at(node):
                 pending += ((parent, False) for parent in reversed(node.parents))
+
+
+def remembers_rows(root: Node) -> bool:
+    """Whether a predicate in it would leave out a row for having been given it before."""
+    return any(VERDICT in (node.lineage.writes or ()) and node.keeps_state for node in walk(root))
 
 
 def make_room_for(node: Node) -> None:

@@ -28,6 +28,11 @@ class PythonSource(Node):
     def derive_schema(self) -> Schema:
         return self.row_format.schema(lambda: first_elements(self))
 
+    @property
+    def declared_types(self) -> Schema | None:
+        declared = self.row_format.declared
+        return declared if declared and len(declared) == len(self.traits.names or ()) else None
+
     def cache_inputs(self) -> object:
         data = self.source if self.is_plain else None
         return [{"rows": data}, self.row_format.names, schema_inputs(self.row_format.declared)]

@@ -12,8 +12,8 @@ from feedline.core._internal.overrides import current_override
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.fingerprint import digest_of_json
 from feedline.core._internal.plan.form import DICT
-from feedline.core._internal.plan.lineage import VERDICT, Columns
-from feedline.core._internal.plan.node import Node, Stage, walk
+from feedline.core._internal.plan.lineage import Columns
+from feedline.core._internal.plan.node import Node, Stage, remembers_rows, walk
 from feedline.core._internal.plan.reader import Reader, ResumePoint
 from feedline.core._internal.plan.rules import check_rules
 from feedline.core._internal.plan.traits import Fact, Traits
@@ -101,9 +101,7 @@ class Cache(Stage):
 
     def _stored(self, store: Store, build: "_Build", schema: Schema | None) -> StoredTable:
         can_sample = all(source.can_start_over() for source in self._generators())
-        # Trying a few rows would leave them among those that a filter of duplicates has seen.
-        if any(VERDICT in (n.lineage.writes or ()) and n.keeps_state for n in walk(self.parent)):
-            can_sample = False
+        can_sample = can_sample and not remembers_rows(self.parent)
         recipe = Recipe(self.parent, str(store.path), self._key, can_sample)
         return store.open_or_write(
             recipe.is_current,
@@ -128,7 +126,8 @@ class Cache(Stage):
         return TableReader(context, table, columns)
 
     def derive_schema(self) -> Schema:
-        return self.parent.schema() if self.parent.traits.is_typed else self.table().schema
+        traits = self.parent.traits
+        return self.parent.schema() if traits.is_typed or traits.leading else self.table().schema
 
     def length(self) -> int:
         known = self.parent.length()

@@ -19,10 +19,11 @@ def require_repeatable(
 ) -> None:
     """Raise if `choice` of some of the judge's elements differs from one try to the next.
 
-    It is tried only if the judge, or user code before it, may draw at random.
+    It is tried only if the judge, or user code before it, may draw at random, and none of that
+    code would remember the trial.
     """
     suspects = [node for node in walk(judge) if node.may_draw]
-    if not suspects:
+    if not suspects or any(node.keeps_state for node in walk(judge)):
         return
     before = GlobalRandomState()
     most = _BATCHES if judge.traits.batch_levels else _ROWS

@@ -48,6 +48,8 @@ def _encode_batches(column: Column, feature: Feature) -> tuple[Column, DataError
 
 
 def _encode(column: Column, feature: Feature) -> tuple[Column, DataError | None]:
+    if is_bare_dtype(feature) and feature.dtype.kind == "O":
+        return np.fromiter(rows_of(column), object, row_count(column)), None
     is_tensor = type(feature).encode_example is Tensor.encode_example
     if is_tensor and isinstance(column, np.ndarray) and feature.shape in ((), column.shape[1:]):
         try:

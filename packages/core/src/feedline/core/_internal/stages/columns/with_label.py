@@ -3,6 +3,7 @@
 from typing import Any
 
 from feedline.core._internal.plan.form import Form
+from feedline.core._internal.plan.lineage import Lineage
 from feedline.core._internal.plan.node import Node
 from feedline.core._internal.plan.traits import Traits
 from feedline.core._internal.stages.columns.rearranging import RearrangingStage
@@ -11,6 +12,7 @@ from feedline.core.errors import PipelineError
 
 class WithLabel(RearrangingStage):
     name = "with_label"
+    lineage = Lineage()  # Where names are unknown, it needs all columns to look for its label.
 
     def __init__(self, parent: Node, label: str | tuple[str, ...]):
         self._form = Form("labelled", label)

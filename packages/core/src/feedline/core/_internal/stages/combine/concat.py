@@ -62,6 +62,7 @@ class Concat(SameColumns):
     def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
         if self._joined_arrays is not None:
             return TableReader(context, self._joined_arrays, columns)
+        self.learn_order_of_columns()
         inputs = self.inputs()
 
         def open_part(number: int, start: int, own_resume: ResumePoint) -> Reader:

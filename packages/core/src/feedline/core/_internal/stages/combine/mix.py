@@ -55,6 +55,7 @@ class Mix(SameColumns):
         return traits.randomised(self._counter, Fact.MIXED | Fact.SHUFFLED)
 
     def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
+        self.learn_order_of_columns()
         count = len(self.parents)
         number, start, taken, own_resumes = resume or (0, 0, [0] * count, [None] * count)
         readers = [

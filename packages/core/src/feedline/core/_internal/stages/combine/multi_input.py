@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from feedline.core._internal.engine.learning import learn
 from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.lineage import Columns
-from feedline.core._internal.plan.node import Length, Node
+from feedline.core._internal.plan.node import Length, Node, walk
 from feedline.core._internal.plan.reader import ApplyingReader, Reader, ResumePoint
 from feedline.core._internal.plan.traits import Traits
 from feedline.core._internal.stages.own_rows import own_rows
@@ -91,6 +92,14 @@ class SameColumns(MultiInput):
                     f"{other.schema()[name]!r} in another. Give both the same type."
                 )
 
+    def learn_order_of_columns(self) -> None:
+        """In tuples with names of their own it matters. Call this before any input is open."""
+        first = self.parents[0]
+        if self.traits.names is None and self.traits.form is None and not first.has_schema:
+            sources = (node.traits for node in walk(self) if not node.parents)
+            if any(each.names and each.form is None for each in sources):
+                learn(first, first.schema)
+
     def open_input(
         self, context: Pass, node: Node, columns: Columns, resume: ResumePoint
     ) -> Reader:
@@ -99,13 +108,14 @@ class SameColumns(MultiInput):
         An input may give more columns than it is asked for, and each may give other ones.
         """
         names = self.traits.names
+        order = names or (self.parents[0].schema() if self.parents[0].has_schema else ())
         if columns is not None and names and columns.isdisjoint(names):
             columns = frozenset(names[:1])  # Rows are counted by one of their columns.
         elif names is None and self.traits.batch_levels:
             columns = None
 
         def like_the_first(chunk: Chunk) -> Chunk:
-            block = {name: chunk.block[name] for name in names or () if name in chunk.block}
+            block = {name: chunk.block[name] for name in order if name in chunk.block}
             block |= chunk.block
             if columns is not None:
                 block = {name: column for name, column in block.items() if name in columns}

@@ -27,7 +27,8 @@ class KeptRows(Reorder):
     name = "keep"
 
     def __init__(self, judge: Stage):
-        self._list, self._judges_again = _List(judge), _reads_user_results(judge)
+        self._list = _List(judge)
+        self._judges_again = _reads_user_results(judge) and not judge.keeps_state
         super().__init__(judge if self._judges_again else _Judged(judge))
 
     def length(self) -> int:

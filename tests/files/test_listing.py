@@ -113,25 +113,70 @@ def test_parts_need_no_suffix(found):
 
 
 @pytest.mark.parametrize(
-    ("other", "path"), [("old/b.csv", ""), ("old/b.csv", "*"), ("second", ""), ("b.json", "")]
+    "other",
+    ["old/b.csv", "_old/b.csv", "a/b.json", "second", "b.json", "b.zip", "a.csv.1", "b.csv.snappy"],
 )
-def test_what_may_be_data_is_not_left_out_silently(found, other, path):
+def test_what_may_be_data_is_refused_with_a_pattern_that_leaves_it_out(found, other):
     touch("a.csv", other)
-    with pytest.warns(UserWarning, match=f"{other} is left out"):
-        assert found(path, [".csv", ".json"]) == ["a.csv"]
+    with pytest.raises(DataError, match=rf"{other} .*t/\*.csv'"):
+        found("", [".csv", ".json"])
+    assert found("*.csv", [".csv", ".json"]) == ["a.csv"]
 
 
-def test_folders_that_begin_with_an_underscore_are_set_aside(found):
+def test_no_pattern_is_offered_that_would_lose_files(found):
+    touch("a.csv", "more/b.csv.gz")
+    with pytest.raises(DataError, match="read all as a list of files"):
+        found()
+
+
+def test_data_is_found_in_the_last_of_many_subfolders(found):
+    touch("a.csv", *(f"{number:02}/notes.txt" for number in range(70)))
+    assert found() == ["a.csv"]
+    touch("69/deep/b.csv")
+    for path in ("", "*"):
+        with pytest.raises(DataError, match=r"69/deep/b\.csv"):
+            found(path)
+    assert found("**/*.csv") == ["69/deep/b.csv", "a.csv"]
+
+
+def test_a_folder_that_begins_with_an_underscore_is_refused_beside_others(found):
     touch("_old/a.csv")
     assert found() == ["_old/a.csv"]
-    touch("_k=1/a.csv")
-    with pytest.warns(UserWarning, match="_old/a.csv is left out"):
-        assert found() == ["_k=1/a.csv"]
+    touch("new/a.csv")
+    with pytest.raises(DataError, match=r"_old/a\.csv .* begins with '_'"):
+        found()
+    assert found("**/*.csv") == ["_old/a.csv", "new/a.csv"]
 
 
-def test_json_that_describes_data_is_none(found):
-    touch("metadata.json", "rows/a.json", "rows/dataset_info.json")
-    assert found("", [".jsonl", ".json"]) == ["rows/a.json"]
+def test_markers_and_scratch_folders_are_no_data(found):
+    touch("_k=1/a.csv", "_SCRATCH0.52/_k=1/a.csv", "_logs/history/job", "train-manifest")
+    Path("t/READY").touch()
+    assert found() == ["_k=1/a.csv"]
+
+
+@pytest.mark.parametrize("path", ["", "*"])
+@pytest.mark.parametrize("rows", ['{"a": 1}\n{"a": 2}\n', '[{"a": 1}]'])
+def test_json_is_a_description_only_if_it_is_one_object(found, path, rows):
+    touch("city.json")
+    for name in ("state.json", "config.json", "dataset_info.json"):
+        Path("t", name).write_text('{\n  "a": [1]\n}\n')
+    assert found(path, [".jsonl", ".json"]) == ["city.json"]
+    Path("t/state.json").write_text(rows)
+    with pytest.raises(DataError, match=r"state\.json may hold rows"):
+        found(path, [".jsonl", ".json"])
+
+
+def test_a_split_is_not_refused_for_the_files_of_others(found):
+    touch("train.csv", "test.json", "titanic.zip")
+    assert found("", [".csv", ".json"], "train") == ["train.csv"]
+    assert found("", [".csv", ".json"], "test") == ["test.json"]
+
+
+@pytest.mark.parametrize("other", ["backup/y=1/m=2/a.csv", "y=1/a.csv", "y=1/copy/a.csv"])
+def test_what_lies_beside_partitions_is_refused_at_any_depth(found, other):
+    touch("y=1/m=2/a.csv", other)
+    with pytest.raises(DataError, match=f"{other} lies beside partitions"):
+        found()
 
 
 def test_a_file_beside_partitions_is_refused_with_a_pattern_that_reads_all(found):
@@ -158,6 +203,7 @@ def test_brackets_in_a_folder_that_exists_are_no_pattern(found):
         ("a.csv", "a.csv.gz"),
         ("a.csv.bz2", "a.csv.gz"),
         ("a-00000-of-00001.csv", "a-00000-of-00002.csv"),
+        (f"a-00000-of-00001-{'a' * 16}.csv", f"a-00000-of-00001-{'b' * 16}.csv"),
     ],
 )
 def test_no_file_is_read_in_two_forms(found, names):

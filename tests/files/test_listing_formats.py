@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from feedline.core import FormatError, read
+from feedline.core import FormatError, StateError, read
 from feedline.core.files import partition_columns
 from feedline.schema import ClassLabel, DataError, Text
 
@@ -98,6 +98,26 @@ def test_a_partition_may_be_declared(suffix):
     assert lists(read("t", types=types)) == expected
 
 
+@pytest.mark.parametrize("suffix", ["jsonl", "parquet", "arrow", "npy", "npz"])
+def test_a_renamed_partition_ends_states_and_caches(suffix):
+    write(f"t/n=1/0.{suffix}", v=[1, 2, 3])
+    rows = read("t").iterator()
+    next(rows)
+    state = rows.state_dict()
+    assert lists(read("t").cache("c"))["n"] == [1, 1, 1]
+    Path("t/n=1").rename("t/n=2")
+    assert lists(read("t").cache("c"))["n"] == [2, 2, 2]
+    with pytest.raises(StateError):
+        read("t").iterator().load_state_dict(state)
+
+
+def test_a_cache_follows_the_default_of_a_partition(suffix):
+    write(f"t/n=__HIVE_DEFAULT_PARTITION__/0.{suffix}", v=[1])
+    write(f"t/n=5/0.{suffix}", v=[2])
+    for default in (0, -1):
+        assert lists(read("t", defaults={"n": default}).cache("c"))["n"] == [5, default]
+
+
 def test_a_stored_column_outranks_its_folder(suffix):
     write(f"t/v=9/0.{suffix}", v=[1])
     assert lists(read("t")) == {"v": [1]}
@@ -133,8 +153,8 @@ def test_one_number_fills_a_tensor_that_a_file_lacks():
     assert lists(read("*.npz", defaults={"box": 0}))["box"] == [[1, 2], [0, 0]]
 
 
-@pytest.mark.parametrize("deeper", ["cat/1.png", "n=1/0.parquet"])
-def test_a_table_does_not_hide_images_or_partitions(deeper, place):
+@pytest.mark.parametrize("deeper", ["cat/1.png", "n=1/0.parquet", "more/0.csv"])
+def test_a_table_does_not_hide_deeper_data_of_another_kind(deeper, place):
     pytest.importorskip("feedline.catalog")
     write("t/labels.npz", v=[1])
     Path("t", deeper).parent.mkdir()

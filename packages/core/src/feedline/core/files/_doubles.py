@@ -4,6 +4,7 @@ import errno
 import os
 
 from feedline.core.errors import MissingFileError
+from feedline.core.files._compression import COMPRESSION_SUFFIXES
 from feedline.core.files._names import SHARD_NUMBER, uncompressed_name
 from feedline.core.files._trees import Entry, Tree
 from feedline.schema import DataError
@@ -32,6 +33,8 @@ Double = tuple[Entry, Entry, str]
 
 
 def _compressed_twins(files: list[Entry]) -> list[Double]:
+    if not any(file.name.lower().endswith(COMPRESSION_SUFFIXES) for file in files):
+        return []
     seen: dict[str, Entry] = {}
     for file in files:
         if (first := seen.setdefault(uncompressed_name(file.relative), file)) is not file:
@@ -41,12 +44,15 @@ def _compressed_twins(files: list[Entry]) -> list[Double]:
 
 def _shards_of_two_runs(files: list[Entry]) -> list[Double]:
     """A writer that makes 2 shards where there were 3 replaces none of the old names."""
-    seen: dict[str, tuple[int, Entry]] = {}
+    counts: dict[str, tuple[int, Entry]] = {}
+    shards: dict[tuple[str, int], Entry] = {}
     for file in files:
         if "-of-" in file.name and (number := SHARD_NUMBER.search(file.name)):
             series = SHARD_NUMBER.sub("", file.relative)
-            count, first = seen.setdefault(series, (int(number[1]), file))
-            if count != int(number[1]):
+            count, first = counts.setdefault(series, (int(number["count"]), file))
+            if count == int(number["count"]):
+                first = shards.setdefault((series, int(number["index"])), file)
+            if first is not file:
                 return [(first, file, "are shards of two runs of one writer")]
     return []
 

@@ -2,14 +2,15 @@
 
 import errno
 import os
-import warnings
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from feedline.core.errors import MissingFileError
 from feedline.core.files._doubles import refuse_dangling_links, refuse_doubles
+from feedline.core.files._doubts import refuse_mixed_layout, refuse_unlike_names
 from feedline.core.files._inputs import Input
-from feedline.core.files._names import Fit, fit_of, is_description, is_partition, is_set_aside
+from feedline.core.files._names import Fit, fit_of, is_description, is_partition, uncompressed_name
 from feedline.core.files._splits import files_of_split, refuse_several_splits
 from feedline.core.files._trees import Entry, Tree, has_wildcard, open_tree
 from feedline.core.files._walking import Walker, only_files, only_folders
@@ -59,7 +60,7 @@ class Listing(NamedTuple):
         Args:
             path: A path of this file system.
         """
-        entries = next(Walker(self.tree).sample([Entry(path, "", "folder")]))
+        entries = next(Walker(self.tree).levels([Entry(path, "", "folder")]))
         return sorted(folder.name for folder in only_folders(entries))
 
 
@@ -120,114 +121,89 @@ class Lister:
             files = self._matching(root, parts, path)
         else:
             raise missing(tree, path, "No such file")
-        files.sort(key=lambda file: file.relative)
+        files.sort(key=attrgetter("relative"))
         self._walker.refuse_versioned_tables(root, files)
         refuse_dangling_links(tree, files)
         refuse_doubles(tree, root, files)
         if kind == "folder" and self._split is None and not self._nested:
             refuse_several_splits(files, self._is_dataset_dict(root), tree.describe(path))
+        if kind == "folder" and not self._nested:
+            refuse_mixed_layout(tree, root, files)
         return Listing(tree, root.path, files, folders)
 
     def _in_folder(self, root: Entry) -> list[Entry]:
         top = self._walker.children(root)
-        # With data at the top, the folders below are only looked into, since they may be huge.
-        is_flat = not self._nested and self._split is None and self._has_sure_file(top)
-        entries = top if is_flat else self._walker.below([root])
-        if not (files := self._data_among(entries)):
+        if self._nested or self._split is not None or not self._fitting(top, Fit.SURE):
+            entries = self._walker.below([root])
+        else:  # One file of data below is enough to refuse the folder.
+            entries = top + self._first_data_in(only_folders(top))
+        if not (files := self._data_among(root, entries, self._split is not None)):
             self._walker.refuse_versioned_tables(root, entries)
             kinds = " or ".join(self._suffixes[:5])
             problem = f"No {kinds} file in this folder; name the files with a pattern"
             raise missing(self._tree, root.path, problem)
-        if self._nested:
-            return files
-        files = self._of_split(files, root, root.path)
-        refuse_dangling_links(self._tree, files)
-        if not (at_top := [file for file in files if not file.folders]):
-            return files
-        if is_flat:
-            samples = self._walker.sample(only_folders(top))
-            files += next(filter(None, map(self._sure_files, samples)), [])
-        self._report_deeper(root, at_top[0], [file for file in files if file.folders])
-        return at_top
-
-    def _report_deeper(self, root: Entry, at_top: Entry, deeper: list[Entry]) -> None:
-        if not deeper:
-            return
-        self._walker.refuse_versioned_tables(root, [])
-        everything = f"{self._tree.describe(root.path).rstrip('/')}/**/*{_suffix(deeper[0])}"
-        for file in deeper:
-            if any(map(is_partition, file.folders)):
-                raise DataError(
-                    f"{self._tree.describe(at_top.path)} lies beside partitions, such as "
-                    f"{file.relative}. Move it, or read it with them as {everything!r}."
-                )
-        self._warn(deeper, f"the folder has data of its own. To read all, pass {everything!r}")
+        return files
 
     def _matching(self, root: Entry, parts: list[str], pattern: str) -> list[Entry]:
         matches = self._walker.match(root, parts)
         files = [file for file in only_files(matches) if self._is_matched_data(file, parts[-1])]
+        if files and not self._nested:
+            rest = set(only_files(matches)).difference(files)
+            doubtful = [file for file in rest if self._fit(file) is Fit.UNREAD]
+            refuse_unlike_names(self._tree, root, files, doubtful)
         folders = [] if "**" in parts[-2:] and parts[-1] in ("*", "**") else only_folders(matches)
-        if files:
-            others = [folder for folder in folders if not is_partition(folder.name)]
-            folders = [folder for folder in folders if is_partition(folder.name)]
-            for level in self._walker.sample(others) if others else ():
-                if passed_over := list(set(self._sure_files(level)).difference(files)):
-                    self._warn(passed_over, "the pattern matches files too. Add /** to read all")
-                    break
-        files = self._without_set_aside(files, parts)
-        files = list(dict.fromkeys(files + self._data_among(self._walker.below(folders))))
-        if not files:
+        # A matched folder may be a table, as Spark's `a.parquet/` is. Beside files it may be none.
+        others = [folder for folder in folders if files and not is_partition(folder.name)]
+        if passed_over := set(self._first_data_in(others)).difference(files):
+            raise DataError(
+                f"{self._tree.describe(pattern)} matches files, and also the folder that holds "
+                f"{min(passed_over).relative}. Narrow the pattern, or reach all files with '**'."
+            )
+        folders = [folder for folder in folders if not files or is_partition(folder.name)]
+        inside = self._data_among(root, self._walker.below(folders), False)
+        if not (files := list(dict.fromkeys(files + inside))):
             raise missing(self._tree, pattern, "No file matches")
         return self._of_split(files, root, pattern)
 
     def _is_matched_data(self, file: Entry, part: str) -> bool:
         """A pattern may match a file of any suffix, but a bare `*` does not ask for a README."""
         if self._nested:
-            return bool(self._data_among([file]))
+            return file.name.lower().endswith(self._suffixes) or _may_stand_for_data(file)
         return bool(part.strip("*")) or not is_description(file.name)
 
-    def _data_among(self, entries: list[Entry]) -> list[Entry]:
+    def _data_among(self, root: Entry, entries: list[Entry], by_split: bool) -> list[Entry]:
         """Return the files whose names fit best, and the links that may stand for more."""
         files = only_files(entries)
-        lost = [
-            file
-            for file in files
-            if file.kind == "dangling link"
-            and (is_partition(file.name) or fit_of(file.name, ()) is not None)
-        ]
+        lost = list(filter(_may_stand_for_data, files))
         if self._nested:
             return [file for file in files if file.name.lower().endswith(self._suffixes)] + lost
-        by_fit: dict[Fit, list[Entry]] = {}
-        for file in files:
-            if (fit := fit_of(file.name, self._suffixes)) is not None:
-                by_fit.setdefault(fit, []).append(file)
-        if not by_fit:
+        fits = {file: fit for file in files if (fit := self._fit(file)) is not None}
+        if by_split and fits:
+            fits = {file: fits[file] for file in self._of_split(list(fits), root, root.path)}
+        if (best := min(fits.values(), default=Fit.UNREAD)) is Fit.UNREAD:
             return lost
-        best, *others = (by_fit[fit] for fit in sorted(by_fit))
-        if unsure := [file for group in others for file in group if file.kind == "file"]:
-            self._warn(unsure, "its name is not like the others'. A pattern or a list may name it")
-        return list(dict.fromkeys(self._without_set_aside(best, []) + lost))
+        data = [file for file, fit in fits.items() if fit is best]
+        if others := [file for file, fit in fits.items() if fit is not best]:
+            self._walker.refuse_versioned_tables(root, data)
+            refuse_unlike_names(self._tree, root, data, others)
+        return list(dict.fromkeys(data + lost))
 
-    def _without_set_aside(self, files: list[Entry], parts: list[str]) -> list[Entry]:
-        """Leave out folders such as `_old`, unless a pattern spells them or they hold all."""
-        if self._nested or any(part.startswith("_") for part in parts[:-1]):
-            return files
-        aside = {file for file in files if any(map(is_set_aside, file.folders))}
-        if not aside or len(aside) == len(files):
-            return files
-        self._warn(list(aside), "its folder's name begins with '_'. Name that folder to read it")
-        return [file for file in files if file not in aside]
+    def _fit(self, file: Entry) -> Fit | None:
+        # Rows may have the name of a description, as those of `state.json` beside `city.json` do.
+        name = uncompressed_name(file.name).lower()
+        if name.endswith(".json") and ".json" in self._suffixes and is_description(name):
+            return Fit.UNREAD
+        return fit_of(file.name, self._suffixes)
 
-    def _has_sure_file(self, entries: list[Entry]) -> bool:
-        return any(fit_of(file.name, self._suffixes) is Fit.SURE for file in only_files(entries))
+    def _first_data_in(self, folders: list[Entry]) -> list[Entry]:
+        """Return the files that are named like data, at the first depth that has any."""
+        for level in self._walker.levels(folders):
+            if files := self._fitting(level, Fit.SURE, Fit.JSON):
+                return files
+        return []
 
-    def _sure_files(self, entries: list[Entry]) -> list[Entry]:
-        return [
-            file
-            for file in only_files(entries)
-            if fit_of(file.name, self._suffixes) is Fit.SURE
-            and not any(map(is_set_aside, file.folders))
-        ]
+    def _fitting(self, entries: list[Entry], *fits: Fit) -> list[Entry]:
+        return [file for file in only_files(entries) if fit_of(file.name, self._suffixes) in fits]
 
     def _of_split(self, files: list[Entry], root: Entry | None, path: str) -> list[Entry]:
         if self._split is None:
@@ -238,17 +214,15 @@ class Lister:
     def _is_dataset_dict(self, root: Entry) -> bool:
         return any(entry.name == "dataset_dict.json" for entry in self._walker.everything_in(root))
 
-    def _warn(self, files: list[Entry], reason: str) -> None:
-        first = self._tree.describe(min(file.path for file in files))
-        more = ", with others like it" if len(files) > 1 else ""
-        warnings.warn(f"{first} is left out{more}: {reason}.", stacklevel=2)
+
+def _may_stand_for_data(file: Entry) -> bool:
+    """Whether this is a link that leads nowhere, and that may have led to a folder or a part."""
+    if file.kind != "dangling link":
+        return False
+    return is_partition(file.name) or fit_of(file.name, ()) is not None
 
 
 def missing(tree: Tree, path: str, problem: str) -> MissingFileError:
     if tree.is_local and not os.path.isabs(path):
         problem += f" (the current folder is {os.getcwd()})"
     return MissingFileError(errno.ENOENT, problem, tree.describe(path)[:500])
-
-
-def _suffix(file: Entry) -> str:
-    return os.path.splitext(file.name)[1]

@@ -6,7 +6,8 @@ from enum import IntEnum
 
 from feedline.core.files._compression import COMPRESSION_SUFFIXES
 
-SHARD_NUMBER = re.compile(r"-\d+-of-(\d+)(?=\.|$)")
+# Hugging Face's Hub may add a hash of the shard's contents.
+SHARD_NUMBER = re.compile(r"-(?P<index>\d+)-of-(?P<count>\d+)(-[0-9a-f]{16})?(?=\.|$)")
 
 _LEFTOVER_FILE = re.compile(
     r"""
@@ -22,6 +23,7 @@ _LEFTOVER_FOLDER = re.compile(
     \..*
     | __MACOSX | __pycache__ | @eaDir | lost\+found
     | _temporary | _tmp(\..*)? | _spark_metadata | _impala_insert_staging | __magic[^=]*
+    | _(SCRATCH|DYN)[\d.]+ | _task_tmp\..* | _logs     # Hive's and MapReduce's
     | _delta_log | _symlink_format_manifest
     | data-[0-9a-f]{16}     # the rows of feedline's own cache
     """,
@@ -31,7 +33,9 @@ _DESCRIPTION = re.compile(
     r"""
     (readme|licen[cs]e|copying|notice|authors|citation|changelog|version|makefile|dockerfile
      |manifest|success|done|lock|(md5|sha\d+)sums?)([-_][a-z]+)?
-    | (_.*|dataset_(dict|infos?)|features|state|manifest|(.*[-_.])?metadata|schema)\.json
+    | [^.]*-manifest        # SageMaker's, beside each channel
+    | (_.*|dataset_(dict|infos)|features|state|manifest|schema)\.json
+    | (.*[-_.])?(config|info|meta|metadata|params|stats)\.json
     """,
     re.VERBOSE,
 )
@@ -43,6 +47,8 @@ _PART = re.compile(
     """,
     re.VERBOSE,
 )
+# A rotated file, a piece or an unfinished download, or a compression that is not read.
+_UNREAD_ENDING = re.compile(r"\.(\d+|part\d*|crdownload|br|deflate|lz4|lzo|snappy)$")
 
 
 class Fit(IntEnum):
@@ -53,6 +59,8 @@ class Fit(IntEnum):
     JSON = 1
     """It ends in .json, as files that describe the data beside them do too."""
     NO_SUFFIX = 2
+    UNREAD = 3
+    """It may hold rows, but is read only by name, as `a.csv.1` and `a.csv.snappy` are."""
 
 
 def fit_of(name: str, suffixes: Sequence[str]) -> Fit | None:
@@ -65,7 +73,11 @@ def fit_of(name: str, suffixes: Sequence[str]) -> Fit | None:
         return Fit.JSON if unsharded.endswith(".json") else Fit.SURE
     if _PART.fullmatch(plain):
         return Fit.SURE
-    return None if "." in plain else Fit.NO_SUFFIX
+    if "." not in plain:
+        return Fit.NO_SUFFIX
+    if (ending := _UNREAD_ENDING.search(plain)) is None:
+        return None
+    return Fit.UNREAD if fit_of(plain[: ending.start()], suffixes) is Fit.SURE else None
 
 
 def is_description(name: str) -> bool:
@@ -83,7 +95,7 @@ def is_partition(folder: str) -> bool:
 
 
 def is_set_aside(folder: str) -> bool:
-    """Whether Spark, Hive and pyarrow would pass over a folder, as they do `_old`."""
+    """Whether Spark and pyarrow would pass over a folder, as they do `_old`. Others read it."""
     return folder.startswith("_") and not is_partition(folder)
 
 

@@ -30,6 +30,8 @@ def open_url(url: str, options: Mapping[str, Any]) -> tuple[Any, str]:
             f"reading {redacted(url)} needs {error.name}: pip install 'fsspec[http]'"
         ) from error
     if not address:
+        if "cache::" in url:  # A shared instance would hold copies of files that have changed.
+            options = {"skip_instance_cache": True, **options}
         with without_secrets(url):
             filesystem, path = fsspec.url_to_fs(url, **options)
         return filesystem, path

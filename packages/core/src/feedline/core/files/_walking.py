@@ -11,7 +11,6 @@ from feedline.core.files._trees import Entry, Tree, has_wildcard
 from feedline.schema import DataError
 
 _DEEPEST = 64
-_SAMPLED_FOLDERS, _SAMPLED_LEVELS = 64, 16
 _SIGNS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", ".hoodie_partition_metadata": "a Hudi"}
 
 
@@ -46,11 +45,11 @@ class Walker:
         """Return the folders that have been listed so far."""
         return [folder for folder in self._listed if folder.relative]
 
-    def sample(self, folders: list[Entry]) -> Iterator[list[Entry]]:
-        """Yield the entries of a few folders at each depth, which is cheap in any tree."""
-        for _ in range(_SAMPLED_LEVELS):
+    def levels(self, folders: list[Entry], most: int | None = None) -> Iterator[list[Entry]]:
+        """Yield the entries at each depth, of all folders that may be listed or of the `most`."""
+        for _ in range(_DEEPEST):
             ranked = sorted(folders, key=lambda each: (not is_partition(each.name), each.relative))
-            found = self.tree.for_each(self._children_if_allowed, ranked[:_SAMPLED_FOLDERS])
+            found = self.tree.for_each(self._children_if_allowed, ranked[:most])
             level = [entry for own in found for entry in own]
             yield level
             if not (folders := only_folders(level)):

@@ -4,8 +4,8 @@ import errno
 import inspect
 import os
 import re
-import warnings
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Mapping
+from itertools import chain
 from typing import Any
 
 from feedline.core._internal.overrides import current_override
@@ -21,13 +21,13 @@ from feedline.core._internal.store.manifest import is_cache
 from feedline.core.errors import FormatError, MissingFileError, PluginError
 from feedline.core.files import COMPRESSION_SUFFIXES, Paths, listed, redacted
 from feedline.core.files._inputs import name_of
-from feedline.core.files._names import SHARD_NUMBER, is_description, is_partition, is_set_aside
+from feedline.core.files._names import SHARD_NUMBER, is_description
 from feedline.core.files._trees import Entry, has_wildcard, is_url, open_tree
 from feedline.core.files._walking import Walker, only_files, only_folders
 from feedline.schema.errors import listing
 
 _SCHEME = re.compile(r"([a-zA-Z][\w+.-]+)://")
-_IMAGES = frozenset(("bmp", "gif", "jpeg", "jpg", "pgm", "png", "ppm", "tif", "tiff", "webp"))
+_SAMPLED_FOLDERS = 64
 
 
 def find_source(
@@ -92,6 +92,8 @@ def _formats(text: str, plugins: list[Plugin], options: Mapping[str, Any] | None
 
     suffix = os.path.splitext(name)[1]
     problem = f"no installed plugin handles {suffix!r}" if suffix else "the name has no suffix"
+    if suffix.lower() == ".zip":
+        problem = "the name does not tell what the archive holds (zip://NAME::PATH reads a member)"
     if can_list:
         try:
             tree, path = open_tree(text, options)
@@ -123,51 +125,24 @@ def cache_folder(path: str) -> str:
 
 
 def _formats_among(walker: Walker, entries: list[Entry], plugins: list[Plugin]) -> set[str]:
-    """Return the formats of the shallowest data, and of deeper data that may be meant as well."""
+    """Return the formats of some files, and of those in a sample of the folders at each depth."""
     readers = {name: name for name in PROVIDERS} | {each.name: each.target for each in plugins}
     formats: set[str] = set()
-    fallback: set[str] = set()
-    for files in _levels(walker, entries):
-        found = {
-            name: file
-            for file in files
-            if (name := format_of_name(file.name, readers)) and not is_description(file.name)
-        }
-        # JSON also describes other data, and `_old` is read only where there is nothing else.
-        weak = {n for n, f in found.items() if n == "json" or any(map(is_set_aside, f.folders))}
-        fallback, strong = fallback or weak, found.keys() - weak
-        if not formats:
-            names = {file.name for file in files}
-            # Hugging Face also writes a dataset_info.json, beside Arrow files.
-            if "dataset_info.json" in names and ("features.json" in names or not strong):
-                return {"tfrecord"}
-            formats = strong
-            continue
-        for name in sorted(strong):
-            if readers[name] in map(readers.get, formats):
-                continue
-            # Images are kept in subfolders and partitions are too, so depth does not rank them.
-            if _IMAGES & {name, *formats} or any(map(is_partition, found[name].folders)):
-                return formats | {name}
-            warnings.warn(
-                f"{walker.tree.describe(found[name].path)} is left out, since it is of another "
-                f"kind than the files above it. Pass {format_options(sorted(formats))} to say so.",
-                stacklevel=2,
-            )
-            return formats
-    return formats or fallback
-
-
-def _levels(walker: Walker, entries: list[Entry]) -> Iterator[list[Entry]]:
-    """Yield the files among some entries, then a sample of those at each depth below them."""
-    yield only_files(entries)
-    for level in walker.sample(only_folders(entries)):
-        # Where one suffix is found in two places, the later entry is the one that is judged.
-        yield sorted(only_files(level), key=_weight)
-
-
-def _weight(file: Entry) -> tuple[bool, bool]:
-    return not any(map(is_set_aside, file.folders)), any(map(is_partition, file.folders))
+    has_json = False
+    for level in chain([entries], walker.levels(only_folders(entries), _SAMPLED_FOLDERS)):
+        names = {file.name for file in only_files(level)}
+        found = {format_of_name(name, readers) for name in names if not is_description(name)}
+        # JSON also describes other data, so it counts only where there is nothing else.
+        has_json = has_json or "json" in found
+        tables = {name for name in found if name and name != "json"}
+        # Hugging Face also writes a dataset_info.json, beside Arrow files.
+        is_tfds = "dataset_info.json" in names and ("features.json" in names or not tables)
+        if is_tfds and not formats:
+            return {"tfrecord"}
+        formats |= tables
+        if len({readers[name] for name in formats}) > 1:
+            break
+    return {"json"} if has_json and not formats else formats
 
 
 def check_options(options: Iterable[str], plugins: list[Plugin]) -> None:

@@ -85,9 +85,6 @@ class _WithConstants(Table):
         first = np.zeros(len(indices), np.int64)
         return {n: block[n] if n in block else gather(self._constants[n], first) for n in columns}
 
-    def fingerprint(self) -> Any:
-        return self._table.fingerprint()
-
     def identity(self) -> object:
         return self._table.identity(), self._constants
 

@@ -17,17 +17,15 @@ SUFFIXES = (
 OnePath = str | os.PathLike[str]
 
 
-def are_splits(tops: list[str], files: list[str]) -> bool:
-    """Whether the top folders are splits, and not classes.
+def are_splits(tops: list[str], holders: set[str]) -> bool:
+    """Whether the top folders are splits, and not classes, given the folders that hold images.
 
     They are if all have names like "train"; if one with such a name holds only folders; or if
     those that hold only folders repeat the names of several subfolders.
     """
     named = {top for top in tops if SPLIT_WORD.search(top)}
-    nested = set(tops) - {name.split("/")[0] for name in files if name.count("/") == 1}
-    inner = {
-        tuple(name.split("/")[:2]) for name in files if name.split("/")[0] in nested and "/" in name
-    }
+    nested = set(tops) - holders
+    inner = {tuple(name.split("/")[:2]) for name in holders if name.split("/")[0] in nested}
     counts = Counter(subfolder for _, subfolder in inner).values()
     repeated = sum(count >= min(len(tops), 2) for count in counts)
     return bool(named & nested) or 0 < len(named) == len(tops) or repeated > 1
@@ -44,15 +42,17 @@ class ImageListing:
             raise ValueError("images are read from a disk or from URLs, not both. Use concat().")
         self._listings = listings
         self.folders: list[str] = []
-        """The folders, even empty ones, each with a final slash."""
+        """The folders, even empty ones."""
         if len(listings) == 1 and first.folders is not None:
             self.root = self._absolute(first.root)
             self.names = [file.relative for file in first.files]
-            self.folders = [f"{folder.relative}/" for folder in first.folders]
+            self.folders = [folder.relative for folder in first.folders]
         else:
             whole = [self._absolute(file.path) for each in listings for file in each.files]
             self.root = os.path.commonpath([os.path.dirname(path) for path in whole])
             self.names = [os.path.relpath(path, self.root or os.curdir) for path in whole]
+        self.parents = [name.rpartition("/")[0] for name in self.names]
+        """Each image's folder. What follows from it is worked out once for all its images."""
         self.place = first.describe(self.root)
         """What messages call the root."""
 

@@ -75,8 +75,9 @@ def read_images(
             "and call them in map(..., on_error='skip')."
         )
     found = ImageListing(folder, storage_options)
-    tops = sorted({name.split("/")[0] for name in found.names if "/" in name})
-    if split is None and not classes and are_splits(tops, found.names):
+    holders = set(found.parents) - {""}
+    tops = sorted({holder.split("/")[0] for holder in holders})
+    if split is None and not classes and are_splits(tops, holders):
         raise SplitError(
             f"{found.place} has the splits {listing(tops)}; choose with split=. If they are "
             "classes, list them in classes=."
@@ -109,15 +110,18 @@ class _ImageFolder(SplitProvider):
         self._found, self._level, self._skipped = found, int(has_splits), skipped
         self._rows: dict[str, list[int]] = {}
         """The positions in the listing of each split's files."""
-        for number, name in enumerate(found.names):
-            if "/" in name or not has_splits:
-                split = name.split("/")[0] if has_splits else "files"
-                self._rows.setdefault(split, []).append(number)
+        if has_splits:
+            for number, parent in enumerate(found.parents):
+                if parent:
+                    self._rows.setdefault(parent.partition("/")[0], []).append(number)
+        else:
+            self._rows["files"] = list(range(len(found.names)))
+        self._classes = {parent: self._class_of(parent) for parent in set(found.parents)}
         # An empty folder is a class too, or the ids of two splits could disagree.
         inside = [f for f in found.folders if not has_splits or f.split("/")[0] in self._rows]
-        own = set(filter(None, map(self._class_of, found.names + inside)))
+        own = set(filter(None, [*self._classes.values(), *map(self._class_of, inside)]))
         names = sorted(own) if has_splits else found.ordered_classes(own)
-        labelled = any(map(self._class_of, found.names))
+        labelled = any(self._classes.values())
         self._label = ClassLabel(classes or names) if labelled else None
         self._partitions = partition_columns(found.partition_folders(), taken=_OWN_COLUMNS)
 
@@ -132,9 +136,9 @@ class _ImageFolder(SplitProvider):
             ("image", "label") if label else None,
         )
 
-    def _class_of(self, name: str) -> str | None:
-        parts = name.split("/")
-        return parts[self._level] if len(parts) > self._level + 1 else None
+    def _class_of(self, folder: str) -> str | None:
+        parts = folder.split("/")
+        return parts[self._level] if folder and len(parts) > self._level else None
 
     def row_range(self, rows: SplitRange, wanted: Schema) -> RowRange:
         numbers = self._rows[rows.split]
@@ -153,16 +157,20 @@ class _ImageFolder(SplitProvider):
     def _table(self, numbers: list[int]) -> ImageFiles:
         found = self._found
         files = [found.names[number] for number in numbers]
-        names = list(map(self._class_of, files))
+        names = [self._classes[found.parents[number]] for number in numbers]
         if any(names) and not all(names):
             raise DataError(
                 f"{found.place}/{files[names.index(None)]} is in no class's folder, unlike the "
                 "other images. Move it, or name the files with a pattern."
             )
         try:
-            ids = [self._label.str2int(name) if self._label and name else -1 for name in names]
+            by_name = {
+                name: self._label.str2int(name) if self._label and name else -1
+                for name in dict.fromkeys(names)
+            }
         except DataError as error:
             raise DataError(f"{found.place}: the folder {error}") from None
+        ids = [by_name[name] for name in names]
         partitions = {name: column.values for name, column in self._partitions.items()}
         columns: Block = gather(partitions, np.array(numbers)) | {"label": np.array(ids, np.int64)}
         kind = ImageFiles if found.is_local else RemoteImageFiles

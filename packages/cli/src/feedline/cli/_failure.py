@@ -54,7 +54,8 @@ def describe(error: BaseException) -> str:
 
 def _for_the_shell(message: str) -> str:
     """The library's advice names Python options."""
-    if option := re.search(r"\b(?:[Pp]ass|with|in) (?:the [\w' ]+, such as )?([a-z_]+)=", message):
+    advice = r"\b(?:[Pp]ass|with|in) (?:the [\w' ]+, such as |read\(path, )?([a-z_]+)="
+    if option := re.search(advice, message):
         if option[1] in ("dtype", "formulas", "label") and sys.argv[1:2] in (["convert"], ["fake"]):
             return f"{message} (Here that is --{option[1]}.)"
         return f'{message} (Here that is -o "{option[1]}=...".)'

@@ -98,7 +98,6 @@ def test_a_partition_may_be_declared(suffix):
     assert lists(read("t", types=types)) == expected
 
 
-@pytest.mark.parametrize("suffix", ["jsonl", "parquet", "arrow", "npy", "npz"])
 def test_a_renamed_partition_ends_states_and_caches(suffix):
     write(f"t/n=1/0.{suffix}", v=[1, 2, 3])
     rows = read("t").iterator()

@@ -106,3 +106,18 @@ def test_a_cache_outlives_a_copy_of_its_files_that_keeps_their_times():
     os.replace("copy", "a.npy")
     assert read("a.npy").cache("c").to_arrays()["data"].tolist() == [0, 1, 2]
     assert sorted(os.listdir("c")) == built
+
+
+def test_a_cache_of_a_large_file_follows_its_contents_and_not_its_mode():
+    np.save("a.npy", np.zeros(100_000, np.int64))
+    read("a.npy").cache("c").to_arrays()
+    built, status = sorted(os.listdir("c")), os.stat("a.npy")
+    later()
+    os.chmod("a.npy", status.st_mode | 0o100)
+    assert read("a.npy").cache("c").to_arrays()["data"].sum() == 0
+    assert sorted(os.listdir("c")) == built
+    values = np.zeros(100_000, np.int64)
+    values[3000] = 7
+    np.save("a.npy", values)
+    os.utime("a.npy", ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert read("a.npy").cache("c").to_arrays()["data"].sum() == 7

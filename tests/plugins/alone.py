@@ -152,7 +152,7 @@ def load_everything(name):
     package = importlib.import_module(f"feedline.{name}")
     for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
         # Adapters are imported only for users who have the library that they adapt to.
-        if not module.name.endswith(("__main__", "._keras", ".pytest_plugin", FOR_CORE)):
+        if not module.name.endswith(("__main__", ".compat.keras", ".pytest_plugin", FOR_CORE)):
             importlib.import_module(module.name)
     for entry in distribution(f"feedline-{name}").entry_points:
         if entry.group != "pytest11" and not entry.module.endswith(FOR_CORE):

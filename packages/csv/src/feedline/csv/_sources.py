@@ -40,6 +40,7 @@ class _CsvSource(Source):
 
     def fingerprint(self) -> Any:
         files = [[*file.input.fingerprint(), len(file.header.preamble)] for file in self.files]
+        files += ([name, *column.texts] for name, column in self._columns.partitions.items())
         readings = self._columns.readings
         # make_csv_dataset fills gaps with zero or empty text without being asked to.
         return files + [

@@ -15,7 +15,7 @@ from feedline.schema.columns import Column
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
-_GAPS: dict[str, Any] = {"f": np.nan, "M": np.datetime64("NaT"), "T": ""}
+_GAPS: dict[str, Any] = {"f": np.nan, "M": np.datetime64("NaT", "D"), "T": ""}
 
 
 class PartitionColumn(NamedTuple):

@@ -3,7 +3,7 @@
 import hashlib
 import os
 
-_WHOLE_BYTES = 1 << 17
+WHOLE_BYTES = 1 << 17
 _SAMPLES, _SAMPLE_BYTES = 16, 1024
 
 
@@ -38,7 +38,7 @@ class FileVersion:
         # A large file is hashed only in part. With nothing else to explain its new change time,
         # it may have been written between the samples by a program that set its time back.
         is_explained = now.st_ctime_ns == before.st_ctime_ns or _access(now) != _access(before)
-        if now.st_size > _WHOLE_BYTES and not is_explained:
+        if now.st_size > WHOLE_BYTES and not is_explained:
             return False
         self._status = now
         return True
@@ -53,7 +53,7 @@ def _hash_of(path: str, size: int) -> int:
     digest = hashlib.blake2b(digest_size=8, usedforsecurity=False)
     try:
         with open(path, "rb", buffering=0) as file:
-            if size <= _WHOLE_BYTES:
+            if size <= WHOLE_BYTES:
                 digest.update(file.read(size))
             else:
                 for number in range(_SAMPLES):

@@ -1,6 +1,5 @@
 """Holding the batches that user code makes to the kind and dtype of its first one."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -22,16 +21,18 @@ from feedline.schema import DataError, Feature, Ragged, feature_of
 from feedline.schema.columns import Indices, rows_of
 
 
+def learn_first_batch(node: Node, context: Pass, resume: ResumePoint) -> None:
+    """Look at it now, before the pass opens its sources, if that is to begin elsewhere."""
+    is_later = not context.is_peek and skips_first_elements(node, context, resume)
+    if node.first_batch is None and is_later:
+        learn(node, partial(first_elements, node))
+
+
 class LikeFirstBatch(ForwardingReader):
     """Sizes may still differ from batch to batch, as they do after padding."""
 
-    def __init__(
-        self, node: Node, context: Pass, resume: ResumePoint, opener: Callable[[], Reader]
-    ):
-        is_later = not context.is_peek and skips_first_elements(node, context, resume)
-        if node.first_batch is None and is_later:
-            learn(node, partial(first_elements, node))
-        super().__init__(opener())
+    def __init__(self, parent: Reader, node: Node):
+        super().__init__(parent)
         self._node = node
 
     def plan(self, positions: Indices) -> Task:

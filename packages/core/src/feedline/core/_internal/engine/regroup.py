@@ -25,6 +25,12 @@ from feedline.schema.columns import Indices
 
 P = TypeVar("P")
 
+_AT_THE_START: ResumePoint = 0, 0, (), None
+
+
+def resume_point_of_parent(resume: ResumePoint) -> ResumePoint:
+    return (resume or _AT_THE_START)[-1]
+
 
 class Restart(NamedTuple):
     """How a stage goes on after one of its elements."""
@@ -93,12 +99,12 @@ class RegroupReader(Window, Generic[P]):
         self,
         context: Pass,
         parent: Node,
-        open_parent: Callable[[ResumePoint], Reader],
+        parent_reader: Reader,
         resume: ResumePoint,
         regrouper: Regrouper[P],
     ):
-        first, position, waiting, parent_resume = resume or (0, 0, [], None)
-        self._parent = open_parent(parent_resume)
+        first, position, waiting, _ = resume or _AT_THE_START
+        self._parent = parent_reader
         ahead = self._parent.tasks_ahead() if parent.traits.is_concurrent else 0
         super().__init__(context, first, resume, ahead)
         self._regrouper, self._waiting = regrouper, list(waiting)

@@ -1,9 +1,8 @@
 """The base of the stages that give another number of elements than they get."""
 
-from functools import partial
 from typing import Any
 
-from feedline.core._internal.engine.regroup import Regrouper, RegroupReader
+from feedline.core._internal.engine.regroup import Regrouper, RegroupReader, resume_point_of_parent
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.node import Stage, walk
@@ -45,8 +44,8 @@ class RegroupingStage(Stage):
                 raise
         if resume is not None and any(node.keeps_state for node in walk(self.parent)):
             resume = None  # Only reading from the start gives that code its state back.
-        open_parent = partial(self.open_parent, context, columns)
-        return RegroupReader(context, self.parent, open_parent, resume, self.regrouper(context))
+        parent = self.open_parent(context, columns, resume_point_of_parent(resume))
+        return RegroupReader(context, self.parent, parent, resume, self.regrouper(context))
 
     def length(self) -> None:
         return None

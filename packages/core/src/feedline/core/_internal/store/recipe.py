@@ -7,7 +7,7 @@ from typing import Any
 from feedline.core._internal.plan.node import Node, walk
 from feedline.core._internal.store.samples import Start, make_sample, sample_plan, still_gives
 from feedline.core._internal.store.snapshot import Snapshot
-from feedline.core._internal.store.stamps import Stamps, file_stamps
+from feedline.core._internal.store.stamps import Stamps, are_unchanged, file_stamps, whole_stamps
 from feedline.core.files._local import FileIdentity, files_in
 
 
@@ -53,6 +53,8 @@ class Recipe:
             )
             key, self._checks_code, self._samples = os.urandom(16).hex(), False, False
         self._key = data.digest_of([digests, source_files if key is None else key])
+        self._data_files = [file.path for file in files_in(inputs) if file.path]
+        self._data_files += source_files if key is None else ()
         self._verdicts: list[tuple[Any, bool]] = []
 
     def _snapshot(self) -> tuple[Snapshot, set[str]]:
@@ -73,6 +75,7 @@ class Recipe:
     def notes(self, length: int, starts: list[Start]) -> dict[str, Any]:
         """Return what to keep with a cache that has just been built."""
         notes: dict[str, Any] = {"key": self._key, "inputs": {}, "places": {}, "sample": None}
+        notes["contents"] = whole_stamps(self._data_files)
         if not self._checks_code:
             return notes
         # What the code has changed by running is its output, such as a log or a memo.
@@ -81,6 +84,7 @@ class Recipe:
         notes["inputs"] = {
             p: stamp for p, stamp in self._named_files.items() if files.get(p) == stamp
         }
+        notes["contents"] |= whole_stamps(notes["inputs"].keys() - notes["contents"].keys())
         notes["places"] = {p: d for p, d in self._before.digests.items() if p not in changed}
         notes["keeps_state"] = not changed <= self._before.library_places
         if self._samples:  # Only now, since running code that keeps state changes what it gives.
@@ -99,7 +103,8 @@ class Recipe:
         for judged, verdict in self._verdicts:
             if judged == notes:
                 return verdict
-        self._verdicts.append((notes, notes["key"] == self._key and self._has_same_code(notes)))
+        has_same_data = notes["key"] == self._key and are_unchanged(notes.get("contents", {}))
+        self._verdicts.append((notes, has_same_data and self._has_same_code(notes)))
         return self._verdicts[-1][1]
 
     def _has_same_code(self, notes: dict[str, Any]) -> bool:

@@ -1,9 +1,14 @@
-"""The files that strings in code may name."""
+"""The files that a cache was made from, and whether their contents have changed."""
 
+import hashlib
 import os
+from collections.abc import Iterable
+from contextlib import suppress
 from glob import glob
 
-from feedline.core.files._versions import FileVersion
+from feedline.core._internal.store.checksums import checksums_of
+from feedline.core.files import MappedFile
+from feedline.core.files._versions import WHOLE_BYTES, FileVersion
 
 Stamps = dict[str, list[int]]
 """The versions of files, by their absolute paths."""
@@ -30,3 +35,35 @@ def file_stamps(texts: set[str], with_folders: bool, ignored: str) -> Stamps:
         if os.path.isfile(path) and not path.startswith(ignored + os.sep):
             stamps[path] = list(FileVersion(path, os.stat(path)).key)
     return stamps
+
+
+def whole_stamps(paths: Iterable[str]) -> Stamps:
+    """Return a hash of all of each file that its version only samples, after its inode's stamp."""
+    stamps = {}
+    for path in dict.fromkeys(paths):
+        with suppress(FileNotFoundError, PermissionError):  # Code may name it and not read it.
+            if os.path.getsize(path) > WHOLE_BYTES:
+                stamps[path] = [*_inode_stamp(path), _whole_hash(path)]
+    return stamps
+
+
+def are_unchanged(stamps: Stamps) -> bool:
+    """Whether files have their `whole_stamps`. Only one whose inode has been touched is read."""
+    try:
+        return all(
+            _inode_stamp(path) == inode or _whole_hash(path) == digest
+            for path, (*inode, digest) in stamps.items()
+        )
+    except (FileNotFoundError, PermissionError):
+        return False
+
+
+def _inode_stamp(path: str) -> list[int]:
+    status = os.stat(path)
+    return [status.st_ino, status.st_ctime_ns]
+
+
+def _whole_hash(path: str) -> int:
+    checksums = checksums_of(MappedFile(path)).tobytes()
+    digest = hashlib.blake2b(checksums, digest_size=8, usedforsecurity=False)
+    return int.from_bytes(digest.digest()) >> 1

@@ -1,10 +1,9 @@
 """A user's function on rows or on blocks: map, map_batches and their random forms."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
-from feedline.core._internal.engine.batch_kinds import LikeFirstBatch
+from feedline.core._internal.engine.batch_kinds import LikeFirstBatch, learn_first_batch
 from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.form import DICT, pick
@@ -72,10 +71,12 @@ class Map(UserStage):
     def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
         if context.skips_unused and self._is_unused(columns):
             return ApplyingReader(context.open(self.parent, columns, resume), self._without_inputs)
-        opener = partial(super().open, context, columns, resume)
+        if self._makes_batches:
+            learn_first_batch(self, context, resume)
+        reader = super().open(context, columns, resume)
         if self.seed is not None and self.on_blocks:
-            return FixedBlocks(opener(), self.traits.share.num_shards)
-        return LikeFirstBatch(self, context, resume, opener) if self._makes_batches else opener()
+            return FixedBlocks(reader, self.traits.share.num_shards)
+        return LikeFirstBatch(reader, self) if self._makes_batches else reader
 
     @property
     def _makes_batches(self) -> bool:

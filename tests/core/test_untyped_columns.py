@@ -62,3 +62,16 @@ def test_a_declared_generator_is_not_read_far_ahead():
 
 def test_the_schema_of_cached_batches_describes_rows():
     assert numbers().map(int, "v").batch(3).cache().element_spec["v"].shape == (None,)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "uint64", "float64", "M8[s]", "m8[ms]"])
+def test_a_scalar_that_a_function_keeps_stays_as_it_was(dtype):
+    column, kept = np.arange(500).astype(dtype), []
+
+    def keep_some(row):
+        if row["n"] % 7 == 0:
+            kept.append(row["v"])
+        return row
+
+    rows = from_arrays({"v": column, "n": np.arange(500)}).map(keep_some)
+    assert np.array_equal(rows.to_arrays()["v"], column) and kept == list(column[::7])

@@ -1,6 +1,5 @@
 """A dataset as text and as HTML, without reading data or running user code."""
 
-from html import escape
 from itertools import islice
 
 from feedline.core._internal.plan.node import Node
@@ -15,6 +14,8 @@ def summary(node: Node) -> str:
 
 
 def summary_html(node: Node) -> str:
+    from html import escape  # It loads a large table.
+
     columns, more = _shown_columns(node)
     rows = "".join(
         f"<tr><td><code>{escape(name)}</code></td><td><code>{escape(feature)}</code></td></tr>"

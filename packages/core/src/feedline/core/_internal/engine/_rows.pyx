@@ -25,6 +25,13 @@ cdef extern from "numpy/arrayobject.h":
     bint PyArray_CheckAnyScalarExact(object value)
     object PyArray_ToScalar(void* data, cnp.ndarray array)
 
+cdef extern from "numpy/arrayscalars.h":
+    ctypedef struct PyDoubleScalarObject:  # All scalars of eight bytes begin like this one.
+        double obval
+
+cdef extern from "Python.h":
+    Py_ssize_t Py_REFCNT(PyObject* value)
+
 
 cdef inline object view(cnp.ndarray array, Py_ssize_t row, int ndim, cnp.npy_intp* shape):
     """The array's last `ndim` dimensions from `row` on: a slice without the cost of indexing."""
@@ -64,6 +71,8 @@ cdef class Elements:
     cdef list values, names, parts
     cdef cnp.ndarray array
     cdef dict template
+    cdef object scalar
+    cdef bint can_refill
 
     def __init__(self, columns, Py_ssize_t count):
         self.count = count
@@ -76,6 +85,7 @@ cdef class Elements:
             raise ValueError(f"a column has {len(columns)} rows in place of {count}")
         elif is_plain(columns):
             self.array = columns
+            self.can_refill = columns.itemsize == 8 and columns.dtype.kind in "iufMm"
         elif type(columns) is list:
             self.values = columns
         elif is_text(columns):
@@ -87,7 +97,7 @@ cdef class Elements:
         if self.values is not None:
             return self.values[row]
         if self.array is not None and self.array.ndim == 1:
-            return PyArray_ToScalar(self.array.data + row * self.array.strides[0], self.array)
+            return self.scalar_at(self.array.data + row * self.array.strides[0])
         if self.array is not None:
             return view(self.array, row, self.array.ndim - 1, self.array.shape + 1)
         if self.template is None:
@@ -98,6 +108,16 @@ cdef class Elements:
         for i in range(len(self.parts)):
             fields[self.names[i]] = (<Elements>self.parts[i]).at(row)
         return fields
+
+    cdef object scalar_at(self, char* data):
+        """As `zip` does with its tuples, refill the last scalar if nobody else holds it."""
+        if self.scalar is not None and Py_REFCNT(<PyObject*>self.scalar) == 1:
+            memcpy(&(<PyDoubleScalarObject*>self.scalar).obval, data, 8)
+            return self.scalar
+        scalar = PyArray_ToScalar(data, self.array)
+        if self.can_refill:
+            self.scalar = scalar
+        return scalar
 
     def __iter__(self):
         cdef Py_ssize_t row

@@ -16,12 +16,12 @@ def available_cpus() -> int:
 
     That is its affinity, within any cgroup quota, shared among the ranks on this host.
     """
-    host = os.cpu_count() or 1
-    own = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else host
+    own = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if ranks := _number_in("LOCAL_WORLD_SIZE"):
         share = min(own, _quota()) / ranks
     else:
         ranks = max(1, *map(_number_in, _BOUND_RANKS))
+        host = own if ranks == 1 else os.cpu_count() or 1  # Counting them reads a file.
         share = min(own, min(host, _quota()) / ranks)
     return math.ceil(share)
 

@@ -2,7 +2,6 @@
 
 import errno
 import time
-import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -190,6 +189,8 @@ def collect(
 def user_error(name: str, where: str, error: Exception, work: Work | None = None) -> UserCodeError:
     if isinstance(error, RefusedValueError | StructureError):
         return UserCodeError(f"{name} at {where}: {error}")
+    import traceback  # It is slow to load.
+
     # As text, the traceback also gets out of a worker.
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if "feedline/core/" not in frame.filename]

@@ -17,7 +17,6 @@ from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.task import Future, Task
 from feedline.core._internal.workers.calls import Calls, Outcome, Work
 from feedline.core._internal.workers.executors import ExecutorLink
-from feedline.core._internal.workers.processes import IdleProcesses, ProcessLink
 from feedline.core._internal.workers.shipping import HASH_SEED
 from feedline.core._transient import HasTransients
 
@@ -94,7 +93,7 @@ class Workers(HasTransients):
         self._begin()
 
     def _begin(self) -> None:
-        self._processes: IdleProcesses | None = None
+        self._processes: Any = None
 
     def session(self, context: Pass) -> "Session":
         return context.resources.shared(self, lambda: Session(self, pool_of(context)))
@@ -103,6 +102,9 @@ class Workers(HasTransients):
         if self.executor in (None, "thread"):
             return _LocalLink(self.calls)
         if self.executor == "process":
+            # It loads subprocess, socket and tempfile, which are slow.
+            from feedline.core._internal.workers.processes import IdleProcesses, ProcessLink
+
             self._processes = self._processes or IdleProcesses(self.count)
             return ProcessLink(self._processes, self.calls)
         if self.executor != "ray":

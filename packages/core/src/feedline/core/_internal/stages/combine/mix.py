@@ -25,6 +25,7 @@ from feedline.schema.columns import Indices, group_rows
 
 _DRAWS_PER_ROUND = 256
 _MOST_ROUNDS_AT_ONCE = 256
+_FEW_INPUTS = 16
 
 
 class Mix(SameColumns):
@@ -73,6 +74,15 @@ class Mix(SameColumns):
 
     def settings(self) -> list[Any]:
         return [self._weights.tolist(), self._seed, *(["first"] if self._stops_at_first else [])]
+
+
+def _count_reached(totals: NDArray[np.float64], draws: NDArray[np.float64]) -> Indices:
+    """Return for each draw how many of the rising `totals` are at most as large."""
+    if len(totals) > _FEW_INPUTS:
+        return np.searchsorted(totals, draws, side="right")
+    # A search mispredicts a branch for most draws, and comparing with each total has none.
+    counts: Indices = (totals[:, None] <= draws).sum(axis=0, dtype=np.uint8).astype(np.int64)
+    return counts
 
 
 class _RoundStart(NamedTuple):
@@ -140,7 +150,7 @@ class _Mixed(Reader):
             return True
         totals = np.cumsum(self._weights * has_more)
         draws = np.arange(rounds * _DRAWS_PER_ROUND) + number * _DRAWS_PER_ROUND
-        which = np.searchsorted(totals, uniforms(draws, self._key) * totals[-1], side="right")
+        which = _count_reached(totals, uniforms(draws, self._key) * totals[-1])
         order, offsets = group_rows(which, len(taken))
         counts = np.diff(offsets)
         positions = np.empty(len(which), np.int64)

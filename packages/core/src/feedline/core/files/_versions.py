@@ -1,10 +1,14 @@
 """Telling a change of a file's contents from one of its owner, its links or its mount."""
 
-import hashlib
 import os
+
+import numpy as np
+
+from feedline.schema.hashing import hash_blocks
 
 WHOLE_BYTES = 1 << 17
 _SAMPLES, _SAMPLE_BYTES = 16, 1024
+_FIRST_BLOCK = np.zeros(1, np.int64)
 
 
 def stamp_of(status: os.stat_result) -> tuple[int, int]:
@@ -50,15 +54,13 @@ def _access(status: os.stat_result) -> tuple[int, ...]:
 
 def _hash_of(path: str, size: int) -> int:
     """Return a hash of all of a small file or of samples of a large one; 0 if it is unreadable."""
-    digest = hashlib.blake2b(digest_size=8, usedforsecurity=False)
     try:
         with open(path, "rb", buffering=0) as file:
             if size <= WHOLE_BYTES:
-                digest.update(file.read(size))
+                data = file.read(size)
             else:
-                for number in range(_SAMPLES):
-                    file.seek((size - _SAMPLE_BYTES) * number // (_SAMPLES - 1))
-                    digest.update(file.read(_SAMPLE_BYTES))
+                places = ((size - _SAMPLE_BYTES) * n // (_SAMPLES - 1) for n in range(_SAMPLES))
+                data = b"".join(os.pread(file.fileno(), _SAMPLE_BYTES, place) for place in places)
     except OSError:  # Whoever reads it gets the error.
         return 0
-    return int.from_bytes(digest.digest()) >> 1
+    return int(hash_blocks(data, len(data), _FIRST_BLOCK)[0]) >> 1 if data else 0

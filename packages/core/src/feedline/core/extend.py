@@ -27,6 +27,8 @@ from feedline.core._internal.readers.plugins import (
     choose_plugin,
     installed_plugins,
 )
+from feedline.core._internal.readers.survey import survey_files
+from feedline.core._internal.sources.chunked import ChunkedTable
 from feedline.core._internal.sources.foreign import as_source, conform
 from feedline.core._internal.stages.user.transform import Transform
 from feedline.core._internal.store.folder import Store
@@ -40,6 +42,7 @@ __all__ = [
     "PROVIDERS",
     "SOURCES",
     "WRITERS",
+    "ChunkedTable",
     "Cursor",
     "Form",
     "HasTransients",
@@ -76,4 +79,5 @@ __all__ = [
     "size_in_bytes",
     "source_of",
     "substitute",
+    "survey_files",
 ]

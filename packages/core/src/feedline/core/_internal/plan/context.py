@@ -95,6 +95,8 @@ class Pass:
     """Whether it runs on a thread of its own, beside the consumer."""
     is_in_task: bool = False
     """Whether `plan` is called within a task, and so has been deferred already."""
+    is_scattered: bool = False
+    """Whether a later stage asks for positions from all over, and not for a run of neighbours."""
     skips_unused: bool = False
     """Whether user code is left out where no later stage needs its results."""
 

@@ -14,6 +14,7 @@ from feedline.core._internal.plan.traits import Traits
 from feedline.core._transient import HasTransients
 from feedline.core.errors import PipelineError
 from feedline.schema import Feature, Schema
+from feedline.schema.columns import Indices
 from feedline.schema.errors import excerpt
 
 MOST_STAGES = 5000
@@ -71,6 +72,14 @@ class Node(HasTransients):
     def length(self) -> Length:
         """Return the number of elements on all ranks together."""
         raise NotImplementedError
+
+    def chunk_bounds(self) -> Indices | None:
+        """Of a table, return where each chunk of its source begins, and then its length.
+
+        Positions within a chunk are cheap to read together. It is `None` if the source has no
+        chunks, or the order of its rows has been changed.
+        """
+        return None
 
     def settings(self) -> list[Any]:
         """Return the JSON values that decide this node's output, beside those of its parents."""
@@ -173,6 +182,9 @@ class RowStage(Stage):
 
     def apply(self, chunk: Chunk) -> Chunk:
         raise NotImplementedError
+
+    def chunk_bounds(self) -> Indices | None:
+        return self.parent.chunk_bounds()
 
     def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
         return ApplyingReader(super().open(context, columns, resume), self.apply)

@@ -124,6 +124,9 @@ class Table(Source):
     """How many calls of `gather` may run at once. With 1, they run in the consumer's thread."""
     bytes_on_disk = 0
     """The size of the files that `gather` reads from. An exact shuffle warns if it is too much."""
+    chunk_lengths: Sequence[int] | None = None
+    """The rows of each file, if `shuffle(chunks=)` is to go by files, as it does when they are
+    compressed or remote. By default it cuts a table into chunks of equal length."""
 
     def __len__(self) -> int:
         raise NotImplementedError

@@ -50,9 +50,15 @@ class Traits:
     is_table: bool = True
     """Whether elements can be read in any order."""
     is_indexable: bool = True
-    """Whether it is a table, or would be one if its filters listed the rows that they keep."""
+    """Whether it is a table, or becomes one without a copy of its rows: its filters can list the
+    rows that they keep, and its chunks can be counted."""
     is_concurrent: bool = False
     """Whether it is a table without user code, which several threads may read at once."""
+
+    is_chunked: bool = False
+    """Whether its rows come from a source that can only read whole chunks."""
+    lanes: int = 0
+    """After `shuffle(chunks=N)` it is N: positions that are N apart read the same chunks."""
 
     names: tuple[str, ...] | None = None
     form: Form | None = DICT

@@ -3,7 +3,6 @@
 import os
 import shutil
 import stat
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -22,6 +21,7 @@ from feedline.core._internal.store.manifest import (
 )
 from feedline.core._internal.store.table import DAMAGE_NOTICE, StoredTable
 from feedline.core._internal.store.writer import WRITE_BUFFER, Writer
+from feedline.core._progress import progress_bar
 from feedline.core.files import MappedFile, allowed_mode
 from feedline.core.files._local import files_in
 from feedline.schema import Block, DataError, Schema
@@ -178,12 +178,7 @@ def _sync(file: IO[bytes]) -> None:
 
 
 def _with_progress(blocks: Iterable[Block], path: Path) -> Iterator[Block]:
-    if not (sys.stderr and sys.stderr.isatty()):
-        yield from blocks
-        return
-    from tqdm import tqdm
-
-    with tqdm(desc=f"writing {path}", unit=" rows", unit_scale=True, leave=False) as bar:
+    with progress_bar(f"writing {path}", " rows") as advance:
         for block in blocks:
-            bar.update(row_count(block))
+            advance(row_count(block))
             yield block

@@ -1,0 +1,78 @@
+"""The third kind of source: rows that are stored in chunks, each of which is read as a whole."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from feedline.core._internal.engine.threads import map_in_order
+from feedline.core._internal.plan.digest import digest_of_rows
+from feedline.core._internal.plan.source import Source
+from feedline.schema import Block
+from feedline.schema.columns import slice_rows
+
+
+class ChunkedTable(Source):
+    """Rows in chunks, such as row groups or compressed files.
+
+    A subclass gives `schema`, `chunk_lengths` and `read_chunk`. The chunks must be the same
+    wherever and however the data is read, since the order of `shuffle(chunks=)` depends on them.
+    """
+
+    threads = 1
+    """How many calls of `read_chunk` may run at once. With 1, they run in the consumer's thread."""
+
+    @property
+    def chunk_lengths(self) -> Sequence[int]:
+        """The number of rows in each chunk. It is asked for only when a stage needs it."""
+        raise NotImplementedError
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether `chunk_lengths` is at hand, and would not take a pass over the data."""
+        return True
+
+    def read_chunk(self, index: int, columns: Sequence[str]) -> Block:
+        """Return all the rows of a chunk.
+
+        Args:
+            index: The number of the chunk, from 0.
+            columns: The names of the columns to give.
+        """
+        raise NotImplementedError
+
+    def blocks_from(self, first: int, columns: Sequence[str]) -> Iterable[tuple[int, Block]]:
+        """Yield the rows in order, as blocks, each with the number of its chunk.
+
+        By default a block is a whole chunk. A source whose chunks may be huge, or are not yet
+        counted, yields smaller blocks.
+
+        Args:
+            first: The chunk to begin with.
+            columns: The names of the columns to give.
+        """
+        return map_in_order(
+            lambda index: (index, self.read_chunk(index, columns)),
+            range(first, len(self.chunk_lengths)),
+            self.threads,
+        )
+
+    def chunk_bytes(self, columns: Sequence[str]) -> Sequence[int] | None:
+        """Return about how much memory each chunk takes once read, or `None` if that is unknown.
+
+        Args:
+            columns: The names of the columns that will be asked for.
+        """
+        return None
+
+    def chunk_name(self, index: int) -> str:
+        """Return what messages call a chunk, such as its file.
+
+        Args:
+            index: The number of the chunk, from 0.
+        """
+        return f"chunk {index} of {self!r}"
+
+    def fingerprint(self) -> Any:
+        lengths = [int(length) for length in self.chunk_lengths]
+        first = next((index for index, length in enumerate(lengths) if length), None)
+        block = {} if first is None else self.read_chunk(first, list(self.schema))
+        return [sum(lengths), digest_of_rows(slice_rows(block, 0, min(sum(lengths), 1)))]

@@ -1,0 +1,1 @@
+"""Sources for TFRecord, WebDataset, RecordIO and LibSVM."""

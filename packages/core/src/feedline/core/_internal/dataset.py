@@ -17,7 +17,9 @@ from feedline.core._internal.methods.batching import BatchMethods
 from feedline.core._internal.methods.columns import ColumnMethods
 from feedline.core._internal.methods.combine import CombineMethods
 from feedline.core._internal.methods.order import OrderMethods
+from feedline.core._internal.methods.splitting import SplitMethods
 from feedline.core._internal.methods.user_code import UserCodeMethods
+from feedline.core._internal.methods.windows import WindowMethods
 from feedline.core._internal.plan.node import Node, make_room_for, walk
 from feedline.core._internal.plan.source import Skipped
 from feedline.core._internal.stages.cache import Cache
@@ -29,6 +31,8 @@ from feedline.schema import Block, Feature, Schema
 
 class Dataset(
     OrderMethods["Dataset"],
+    SplitMethods["Dataset"],
+    WindowMethods["Dataset"],
     ColumnMethods["Dataset"],
     UserCodeMethods["Dataset"],
     BatchMethods["Dataset"],

@@ -4,6 +4,8 @@ from feedline.schema._categories import ClassLabel, Hashed
 from feedline.schema._csr import SparseRow, SparseRows
 from feedline.schema._features import Bytes, Feature, Spec, Tensor, Text
 from feedline.schema._image import Image, LabeledImage
+from feedline.schema._json import Json
+from feedline.schema._json_column import JsonColumn
 from feedline.schema._media import Audio, BBox, ByteText, EncodedText
 from feedline.schema._ragged import Ragged
 from feedline.schema._schema import FeatureLike, Schema, Sequence, as_feature, feature_of
@@ -28,6 +30,8 @@ __all__ = [
     "FeedlineError",
     "Hashed",
     "Image",
+    "Json",
+    "JsonColumn",
     "LabeledImage",
     "Ragged",
     "Schema",

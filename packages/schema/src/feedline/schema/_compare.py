@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.schema._grouping import factorize_spans, number_words
+from feedline.schema._json_column import JsonColumn
 from feedline.schema._ragged import collate
 from feedline.schema._spans import Indices, SpanColumn
 from feedline.schema._strings import flatten_list
@@ -43,6 +44,8 @@ def missing_rows(column: Any) -> NDArray[np.bool_]:
     missing: NDArray[np.bool_]
     if isinstance(column, list):
         return missing_rows(collate(column))
+    if isinstance(column, JsonColumn):
+        return missing_rows(column.to_array())
     if isinstance(column, dict):
         fields = [missing_rows(field) for field in column.values()]
         missing = np.logical_or.reduce(fields) if fields else np.zeros(0, bool)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from feedline.schema._gather import gather
+from feedline.schema._json_column import holds_json
 from feedline.schema._rowwise import concatenate
 from feedline.schema._slicing import join_arrays, split_rows
 from feedline.schema._spans import Buffers, Indices, SpanColumn, SpanRow, layout
@@ -186,6 +187,11 @@ def collate(
         if None in (shape or ()) or (np.diff(offsets) != len(first)).any():
             return Ragged.unchecked(values, offsets)
         return values.reshape(len(rows), *first.shape)
+    if any(map(holds_json, rows)):  # A row of nothing but text or numbers must stay JSON too.
+        items = [np.fromiter(row, object, len(row)) for row in rows]
+        column = Ragged.from_lengths(np.concatenate(items), list(map(len, items)))
+        is_even = None not in (shape or ()) and len(set(map(len, items))) == 1
+        return column.values.reshape(len(rows), -1) if is_even else column
     items = [_as_row(row) for row in rows]
     if shape is not None and None in shape:
         return collate_ragged(items, flat=None in shape[1:])

@@ -7,6 +7,8 @@ import numpy as np
 
 from feedline.schema._csr import SparseRows
 from feedline.schema._features import Bytes, Feature, Shape, Tensor, Text
+from feedline.schema._json import Json
+from feedline.schema._json_column import holds_json
 from feedline.schema._ragged import Ragged
 from feedline.schema._sparse import Sparse
 from feedline.schema._text import materialize
@@ -329,6 +331,8 @@ def feature_of(column: Column) -> Feature:
         return Schema({name: feature_of(part) for name, part in column.items()})
     if isinstance(column, SparseRows):
         return Sparse(column.size, column.dtype)
+    if holds_json(column):
+        return Json()
     if isinstance(column, Ragged) and column.shapes is None:
         item = feature_of(column.values)
         if not isinstance(item, Tensor) or None in item.shape:

@@ -25,6 +25,7 @@ from feedline.schema._cells import (
     takes_text,
 )
 from feedline.schema._features import Feature, Shape, Tensor
+from feedline.schema._json import Json
 from feedline.schema._schema import Schema, Sequence, as_feature
 from feedline.schema._sparse import Sparse
 from feedline.schema._text import TextColumn
@@ -168,6 +169,11 @@ def _flat(values: Cells, feature: Feature, missing: Mask, options: CellOptions) 
     if isinstance(values, np.ndarray) and values.ndim != 1:
         raise DataError(f"a value of shape {values.shape[1:]} does not fit the shape ()")
     rule = options.rule
+    if isinstance(feature, Json):  # Only a null is a gap, and one within a value stays.
+        given = list(values) if missing is None else np.where(missing, None, values).tolist()
+        return feature.collate(
+            [feature.encode_example(rule.default if value is None else value) for value in given]
+        )
     if rule.nulls_only and not (rule.truths and takes_text(feature)):
         return convert_cells(values, feature, missing, options)
     if isinstance(values, np.ndarray) and type(feature) is Tensor:

@@ -1,7 +1,7 @@
 """What can be done to any column: count, slice, gather, concatenate, collate and compare.
 
 A column is an ndarray, a `Ragged`, a `SparseRows` or a dict of columns. Between the stages of a
-pipeline it may also be a `TextColumn`, or a list of rows that have not been collated yet.
+pipeline it may also be a `TextColumn`, a `JsonColumn`, or a list of rows not yet collated.
 """
 
 from collections.abc import Mapping
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from feedline.schema._compare import factorize, missing_rows
 from feedline.schema._csr import SparseRows
 from feedline.schema._gather import gather
+from feedline.schema._json_column import JsonColumn, dump_json, holds_json
 from feedline.schema._parts import Parts, group_rows, interleave, read_parts
 from feedline.schema._ragged import Ragged, collate
 from feedline.schema._rowwise import concatenate, row_count, rows_of, slice_rows
@@ -35,11 +36,13 @@ __all__ = [
     "as_column",
     "collate",
     "concatenate",
+    "dump_json",
     "factorize",
     "flatten_text",
     "gather",
     "gather_text",
     "group_rows",
+    "holds_json",
     "interleave",
     "materialize",
     "missing_rows",
@@ -52,14 +55,14 @@ __all__ = [
 ]
 
 Column: TypeAlias = (
-    NDArray[Any] | Ragged | SparseRows | TextColumn | list[Any] | dict[str, "Column"]
+    NDArray[Any] | Ragged | SparseRows | TextColumn | JsonColumn | list[Any] | dict[str, "Column"]
 )
 Block: TypeAlias = dict[str, Column]
 
 
 def as_column(values: Any) -> Column:
     """A column from an array, a list of rows, a SciPy matrix, or a dict of those."""
-    if isinstance(values, Ragged | SparseRows | TextColumn):
+    if isinstance(values, Ragged | SparseRows | TextColumn | JsonColumn):
         return values
     if isinstance(values, Mapping):
         return {name: as_column(part) for name, part in values.items()}

@@ -4,6 +4,7 @@ A description is JSON: an object whose "kind" is one of
 
     array   "file"
     text    "data" and "offsets", which are files, and the "shape" of the strings; bytes likewise
+    json    as text, where each string is the JSON of one value
     ragged  "values", a description; "offsets", a file; perhaps "shapes", a file
     sparse  "data" and "indices", both ragged, and "size"
     dict    "fields", a list of names with descriptions
@@ -17,12 +18,14 @@ from numpy.typing import NDArray
 
 from feedline.core._internal.plan.chunk import collated
 from feedline.core._internal.store.spool import Spool
-from feedline.schema import Column, DataError, Ragged, SparseRows, TextColumn
+from feedline.schema import Column, DataError, JsonColumn, Ragged, SparseRows, TextColumn
 from feedline.schema.columns import flatten_text
 from feedline.schema.errors import excerpt, listing
 
 Description = dict[str, Any]
 Finish = Callable[[Spool, tuple[int, ...]], str]
+_FLAT = np.ndarray, TextColumn, JsonColumn
+_ONLY_VALUES = "only arrays, numbers, text, bytes and JSON values can be cached"
 
 
 class ColumnWriter:
@@ -40,7 +43,7 @@ class ColumnWriter:
             kind = _Fields
         elif isinstance(column, SparseRows):
             kind = _Sparse
-        elif isinstance(column, Ragged) and not isinstance(column.values, np.ndarray | TextColumn):
+        elif isinstance(column, Ragged) and not isinstance(column.values, _FLAT):
             kind = _Nested
         self._writer = self._writer or kind(self._new_spool)
         if not isinstance(self._writer, kind):
@@ -122,7 +125,7 @@ class _Arrays:
         self._first: tuple[int, ...] | None = None
         self._varying = 0  # 0 if no dimension varies, 1 if the first does, and 2 if others do
 
-    def add(self, column: NDArray[Any] | TextColumn | Ragged) -> None:
+    def add(self, column: NDArray[Any] | TextColumn | JsonColumn | Ragged) -> None:
         values: Any
         if not isinstance(column, Ragged):
             values, varying = column, 0
@@ -162,7 +165,7 @@ class _Arrays:
 
 
 class _Items:
-    """Numbers, text or bytes, end to end."""
+    """Numbers, text, bytes or JSON values, end to end."""
 
     def __init__(self, new_spool: Callable[[], Spool]):
         self._new_spool, self._data = new_spool, new_spool()
@@ -170,7 +173,7 @@ class _Items:
         self._kind: str | None = None
 
     def add(self, values: NDArray[Any]) -> None:
-        kind = {"T": "text", "O": "bytes"}.get(values.dtype.kind, "array")
+        kind = _kind_of(values)
         if self._kind not in (None, kind) and 0 in values.shape:
             return
         if self._kind not in (None, kind) and (self._offsets or self._data.size):
@@ -181,7 +184,7 @@ class _Items:
             self._data.add(values)
             return
         self._offsets = self._offsets or _Offsets(self._new_spool())
-        data, offsets = flatten_text(values) if kind == "text" else _flatten_bytes(values)
+        data, offsets = _flatten(values, kind)
         self._data.add(data[offsets[0] : offsets[-1]])
         self._offsets.add(np.diff(offsets))
 
@@ -192,11 +195,24 @@ class _Items:
         return {"kind": self._kind, "data": data, "offsets": offsets, "shape": list(shape)}
 
 
-def _flatten_bytes(values: NDArray[Any]) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+def _kind_of(values: NDArray[Any]) -> str:
+    if values.dtype.kind != "O":
+        return "text" if values.dtype.kind == "T" else "array"
+    if isinstance(values, JsonColumn):
+        return "json"
+    return "json" if values.size and not isinstance(values.flat[0], bytes) else "bytes"
+
+
+def _flatten(values: NDArray[Any], kind: str) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    if kind == "text" or isinstance(values, JsonColumn):
+        return flatten_text(values)
     items = values.reshape(-1).tolist()
+    if kind == "json":
+        try:
+            return flatten_text(JsonColumn.from_array(items))
+        except DataError as error:
+            raise DataError(f"{_ONLY_VALUES}: {error}") from None
     for item in items:
         if not isinstance(item, bytes):
-            raise DataError(
-                f"only arrays, numbers, text and bytes can be cached, not {excerpt(item)}"
-            )
+            raise DataError(f"{_ONLY_VALUES}, and bytes cannot share a column with {excerpt(item)}")
     return np.frombuffer(b"".join(items), np.uint8), np.cumsum([0, *map(len, items)])

@@ -23,7 +23,16 @@ from feedline.core._internal.store.flatten import Description
 from feedline.core._internal.store.spool import HEADER_BYTES
 from feedline.core._internal.store.writer import FileTypes
 from feedline.core.files import MappedFile
-from feedline.schema import Block, DataError, Ragged, Schema, SparseRows, TextColumn, feature_of
+from feedline.schema import (
+    Block,
+    DataError,
+    JsonColumn,
+    Ragged,
+    Schema,
+    SparseRows,
+    TextColumn,
+    feature_of,
+)
 from feedline.schema.casting import TEXT
 from feedline.schema.columns import Indices, gather, read_parts, row_count
 
@@ -179,18 +188,19 @@ def _assemble(description: Description, load: Callable[[str], NDArray[Any]]) -> 
     if kind == "sparse":
         data, indices = (_assemble(description[part], load) for part in ("data", "indices"))
         return SparseRows.unchecked(data.values, indices.values, data.offsets, description["size"])
-    if kind not in ("text", "bytes"):
+    if kind not in ("text", "bytes", "json"):
         raise DataError(f"unknown kind of column {kind!r}")
-    strings = TextColumn(load(description["data"]), load(description["offsets"]))
+    held_as = JsonColumn if kind == "json" else TextColumn
+    strings = held_as(load(description["data"]), load(description["offsets"]))
     shape = tuple(description["shape"])
-    return strings if kind == "text" and len(shape) == 1 else _Strings(strings, shape, kind)
+    return strings if kind != "bytes" and len(shape) == 1 else _Strings(strings, shape, kind)
 
 
 class _Strings:
-    """Bytes, or text with several dimensions, that become arrays when their rows are gathered."""
+    """Bytes, or text or JSON with several dimensions, that become arrays as they are gathered."""
 
-    def __init__(self, strings: TextColumn, shape: tuple[int, ...], kind: str):
-        self._strings, self.shape = strings, shape
+    def __init__(self, strings: TextColumn | JsonColumn, shape: tuple[int, ...], kind: str):
+        self._strings, self.shape, self._kind = strings, shape, kind
         self.dtype = TEXT if kind == "text" else np.dtype(object)
 
     def __len__(self) -> int:
@@ -199,7 +209,7 @@ class _Strings:
     def take(self, indices: Indices) -> NDArray[Any]:
         width = math.prod(self.shape[1:])
         items = (indices[:, None] * width + np.arange(width)).reshape(-1)
-        if self.dtype == TEXT:
+        if self._kind != "bytes":
             values = self._strings.take(items).to_array()
         else:
             data, offsets = self._strings.data, self._strings.offsets

@@ -2,15 +2,14 @@
 
 import os
 import threading
-import zlib
 from collections.abc import Iterator
-from typing import Any
+from contextlib import contextmanager
+from typing import Any, TypeGuard
 
 from feedline.core._internal.engine.cpus import available_cpus
-from feedline.core._internal.engine.driver import Driver, as_it_is, own_pass
+from feedline.core._internal.engine.driver import own_pass
 from feedline.core._internal.overrides import current_override
 from feedline.core._internal.plan.context import Pass
-from feedline.core._internal.plan.fingerprint import digest_of_json
 from feedline.core._internal.plan.form import DICT
 from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.node import Node, Stage, remembers_rows, walk
@@ -19,15 +18,17 @@ from feedline.core._internal.plan.rules import check_rules
 from feedline.core._internal.plan.traits import Fact, Traits
 from feedline.core._internal.sources.generator import GeneratorSource
 from feedline.core._internal.sources.nodes import TableReader
+from feedline.core._internal.stages.caching.building import Build
+from feedline.core._internal.stages.caching.sections import Sections
+from feedline.core._internal.stages.caching.tally import Tally
 from feedline.core._internal.store.folder import Store
 from feedline.core._internal.store.memory import hold
+from feedline.core._internal.store.parts import remove_leftovers
 from feedline.core._internal.store.recipe import Recipe
-from feedline.core._internal.store.samples import Start
 from feedline.core._internal.store.table import StoredTable
+from feedline.core._progress import progress_bar
 from feedline.core.errors import PipelineError
-from feedline.schema import Block, Schema
-
-_MOST_STARTS = 16
+from feedline.schema import Schema
 
 
 class Cache(Stage):
@@ -51,6 +52,10 @@ class Cache(Stage):
         if self._path is not None and any(self._has_my_folder(node) for node in walk(parent)):
             raise PipelineError(f"an earlier cache is in {self._path}; give each its own folder")
         super().__init__(parent)
+
+    @property
+    def is_stored(self) -> bool:
+        return self._path is not None
 
     def _has_my_folder(self, node: Node) -> bool:
         own = os.path.realpath(self._path or "")
@@ -78,16 +83,22 @@ class Cache(Stage):
     def table(self) -> StoredTable:
         with self._lock:
             if self._table is None:
-                traits, build = self.parent.traits, _Build(self.parent, self._is_asked_for)
-                schema = (
-                    self.parent.schema() if traits.is_typed and not traits.batch_levels else None
-                )
-                if (folder := self._folder()) is None:
-                    part = hold(build.blocks(), int(self.parent.length() or 0))
-                    self._table = StoredTable([part], schema, build.form, build.notes())
-                else:
-                    self._table = self._stored(Store(folder), build, schema)
+                traits = self.parent.traits
+                is_known = traits.is_typed and not traits.batch_levels
+                schema, folder = self.parent.schema() if is_known else None, self._folder()
+                self._table = self._held(schema) if folder is None else self._stored(folder, schema)
             return self._table
+
+    @contextmanager
+    def _sections(self) -> Iterator[Sections]:
+        with own_pass(is_remembered=True, is_frozen=not self._is_asked_for) as context:
+            yield Sections(self.parent, context)
+
+    def _held(self, schema: Schema | None) -> StoredTable:
+        tally = Tally(self.parent.traits.form or DICT)
+        with self._sections() as sections:
+            part = hold(sections.read(tally), int(self.parent.length() or 0))
+        return StoredTable([part], schema, tally.form, tally.notes())
 
     def _folder(self) -> str | None:
         """Rows that a test may have replaced are kept apart from real ones, and end with it."""
@@ -99,23 +110,25 @@ class Cache(Stage):
             return None
         return self._path
 
-    def _stored(self, store: Store, build: "_Build", schema: Schema | None) -> StoredTable:
+    def _stored(self, folder: str, schema: Schema | None) -> StoredTable:
+        store = Store(folder)
         can_sample = all(source.can_start_over() for source in self._generators())
         can_sample = can_sample and not remembers_rows(self.parent)
         recipe = Recipe(self.parent, str(store.path), self._key, can_sample)
-        return store.open_or_write(
-            recipe.is_current,
-            build.blocks(),
-            schema,
-            lambda: recipe.notes(build.length, build.starts) | build.notes(),
-            recipe.sources,
-            lambda: build.form,
-        )
+        if (table := store.reusable(recipe.is_current)) is not None:
+            remove_leftovers(store)
+        else:
+            for node in walk(self.parent, is_stored):
+                if is_stored(node):
+                    node.table()  # Before this one's lock, so that all processes can help.
+            with self._sections() as sections, progress_bar(f"writing {folder}", " rows") as bar:
+                table = Build(store, recipe, sections, schema, bar).run()
+        store.keep_private(recipe.sources)
+        return table
 
     def _generators(self) -> list[GeneratorSource]:
         """Return those whose rows it holds, and that no stored cache has made the same for all."""
-        nodes = walk(self.parent, lambda node: isinstance(node, Cache) and node._path is not None)
-        return [node for node in nodes if isinstance(node, GeneratorSource)]
+        return [node for node in walk(self.parent, is_stored) if isinstance(node, GeneratorSource)]
 
     def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
         table = self.table()
@@ -145,32 +158,5 @@ class Cache(Stage):
         return "cache()" if self._path is None else f"cache({self._path!r})"
 
 
-class _Build:
-    """The pass that fills a cache, and what it finds out on the way."""
-
-    def __init__(self, node: Node, is_asked_for: bool):
-        self._node, self._is_asked_for = node, is_asked_for
-        self.form, self.length = node.traits.form or DICT, 0
-        self.starts: list[Start] = []
-        """Some positions, spread over the pass, from which it could be resumed."""
-        self._row_numbers, self._last_resume_point = 0, None
-
-    def blocks(self) -> Iterator[Block]:
-        with own_pass(is_remembered=True, is_frozen=not self._is_asked_for) as context:
-            span = None
-            for span, chunk in Driver(context, context.open(self._node, None), as_it_is):
-                if len(chunk):
-                    self._note_start(span.start, span.resume_points)
-                    self.form, self.length = chunk.form, self.length + len(chunk)
-                    self._row_numbers = zlib.crc32(chunk.rows.tobytes(), self._row_numbers)
-                    yield chunk.block
-            self._last_resume_point = span and span.resume_points(span.stop)
-
-    def _note_start(self, position: int, resume_points: Any) -> None:
-        gap = (position - self.starts[-1][0]) if self.starts else position + 1
-        if gap > position // _MOST_STARTS:
-            self.starts.append((position, resume_points(position)))
-
-    def notes(self) -> dict[str, Any]:
-        """Which rows it holds: their number, their places in the source, and a generator's hash."""
-        return {"rows": digest_of_json([self.length, self._row_numbers, self._last_resume_point])}
+def is_stored(node: Node) -> TypeGuard[Cache]:
+    return isinstance(node, Cache) and node.is_stored

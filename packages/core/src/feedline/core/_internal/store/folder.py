@@ -6,7 +6,7 @@ import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from feedline.core._internal.plan.form import DICT, Form
 from feedline.core._internal.store.checksums import checksums_of
@@ -28,14 +28,24 @@ from feedline.schema import Block, DataError, Schema
 from feedline.schema.columns import row_count
 
 
+class WrittenPart(NamedTuple):
+    """Complete files, which no manifest names yet."""
+
+    folder: Path
+    entry: dict[str, Any]
+    mode: int
+
+
 class Store:
     """A folder in the format of caches. Its manifest names the complete data folders beside it.
 
     Args:
         path: The folder, which need not exist.
+        is_durable: Whether writing waits until the files are on the disk.
     """
 
-    def __init__(self, path: str | os.PathLike[str]):
+    def __init__(self, path: str | os.PathLike[str], is_durable: bool = True):
+        self._sync = _sync if is_durable else _flush
         self.path = Path(path).expanduser().absolute()
         if file := next(filter(Path.is_file, [self.path, *self.path.parents]), None):
             raise NotADirectoryError(
@@ -68,23 +78,32 @@ class Store:
             sources: As for `write`.
             form: As for `write`.
         """
-        if (table := self._reusable(accept)) is None:
+        if (table := self.reusable(accept)) is None:
             with self.locked():
-                if (table := self._reusable(accept)) is None:
+                if (table := self.reusable(accept)) is None:
                     blocks = _with_progress(blocks, self.path)
                     return self.write(blocks, schema, notes, sources, form)
-        self._keep_private(sources)
+        self.keep_private(sources)
         return table
 
-    def _keep_private(self, sources: object) -> None:
-        """The sources may have become less readable since the table was written."""
+    def keep_private(self, sources: object) -> None:
+        """Make the table no more readable than its sources are by now.
+
+        Args:
+            sources: As for `write`.
+        """
         with suppress(OSError):  # It is someone else's, or on a disk that cannot be written.
             for path in (self.path / name for name in [*self._current_folders(), MANIFEST]):
                 mode = allowed_mode((file.path for file in files_in(sources)), path) | 0o7000
                 if (own := stat.S_IMODE(path.stat().st_mode)) & ~mode:
                     path.chmod(own & mode)
 
-    def _reusable(self, accept: Callable[[Any], bool]) -> StoredTable | None:
+    def reusable(self, accept: Callable[[Any], bool]) -> StoredTable | None:
+        """Return the table, unless it is absent, known to be damaged, or not accepted.
+
+        Args:
+            accept: As for `open_or_write`.
+        """
         manifest = read_manifest(self.path)
         if manifest is None or not accept(manifest["notes"]):
             return None
@@ -95,12 +114,16 @@ class Store:
         return table if table is not None and table.notes == manifest["notes"] else None
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keep other writers out. The lock ends with its process, however that ends."""
+    def locked(self, blocking: bool = True) -> Iterator[None]:
+        """Keep other writers out. The lock ends with its process, however that ends.
+
+        Args:
+            blocking: Whether to wait for another writer, and not to raise `TimeoutError`.
+        """
         from filelock import FileLock
 
         self.path.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.path / "lock"):
+        with FileLock(self.path / "lock").acquire(blocking=blocking):
             yield
 
     def write(
@@ -120,21 +143,76 @@ class Store:
             sources: The `identity()` of the inputs. The table is no more readable than they are.
             form: It is called after the last block, and says how a row is handed to users.
         """
+        with self.tidied():
+            part = self.write_part(blocks, sources)
+            return self.publish(part, schema, notes(), form())
+
+    def write_part(
+        self, blocks: Iterable[Block], sources: object, place: str = "cache"
+    ) -> WrittenPart:
+        """Do the first half of `write`: put the rows into a new data folder.
+
+        Args:
+            blocks: As for `write`.
+            sources: As for `write`.
+            place: What messages call the rows.
+        """
         folder = self.path / f"data-{os.urandom(8).hex()}"
         self._remove_unused_data()
         folder.mkdir()
         try:
             mode = allowed_mode((file.path for file in files_in(sources)), folder)
             folder.chmod(folder.stat().st_mode & (mode | 0o7000))
-            part = _write_part(folder, blocks, mode)
-            table = StoredTable([open_part(self.path, part)], schema, form(), notes())
-            with _new_file(folder / MANIFEST, mode) as file:
-                file.write(manifest_text(table, [part]).encode())
-                _sync(file)
-            (folder / MANIFEST).replace(self.path / MANIFEST)
+            return WrittenPart(folder, self._write_files(folder, blocks, mode, place), mode)
+        except BaseException:
+            self._remove_unused_data()
+            raise
+
+    def _write_files(
+        self, folder: Path, blocks: Iterable[Block], mode: int, place: str
+    ) -> dict[str, Any]:
+        """Return their entry in the manifest."""
+        with Writer(lambda name: _new_file(folder / name, mode), WRITE_BUFFER) as writer:
+            columns = writer.collect(blocks, place)
+            with _new_file(folder / CHECKSUMS, mode) as checksums:
+                for name, file in writer.files().items():
+                    self._sync(file)
+                    checksums.write(checksums_of(MappedFile(folder / name)).astype("<u8").data)
+                self._sync(checksums)
+        return {
+            "folder": folder.name,
+            "rows": writer.rows,
+            "files": writer.file_types(),
+            "columns": columns,
+            "checksums": CHECKSUMS,
+        }
+
+    def publish(
+        self, part: WrittenPart, schema: Schema | None, notes: Any, form: Form
+    ) -> StoredTable:
+        """Do the second half of `write`: make the part the contents.
+
+        Args:
+            part: What `write_part` returned, of this store or another on the same disk.
+            schema: As for `write`.
+            notes: JSON to keep with the table.
+            form: How a row is handed to users.
+        """
+        folder = part.folder.replace(self.path / part.folder.name)
+        table = StoredTable([open_part(self.path, part.entry)], schema, form, notes)
+        with _new_file(folder / MANIFEST, part.mode) as file:
+            file.write(manifest_text(table, [part.entry]).encode())
+            self._sync(file)
+        (folder / MANIFEST).replace(self.path / MANIFEST)
+        return table
+
+    @contextmanager
+    def tidied(self) -> Iterator[None]:
+        """Remove afterwards the data that the manifest does not name."""
+        try:
+            yield
         finally:
             self._remove_unused_data()
-        return table
 
     def _current_folders(self) -> list[str]:
         with suppress(DataError, LookupError, TypeError):
@@ -149,27 +227,13 @@ class Store:
                 shutil.rmtree(entry, ignore_errors=True)
 
 
-def _write_part(folder: Path, blocks: Iterable[Block], mode: int) -> dict[str, Any]:
-    """Return its entry in the manifest."""
-    with Writer(lambda name: _new_file(folder / name, mode), WRITE_BUFFER) as writer:
-        columns = writer.collect(blocks)
-        with _new_file(folder / CHECKSUMS, mode) as checksums:
-            for name, file in writer.files().items():
-                _sync(file)
-                checksums.write(checksums_of(MappedFile(folder / name)).astype("<u8").data)
-            _sync(checksums)
-    return {
-        "folder": folder.name,
-        "rows": writer.rows,
-        "files": writer.file_types(),
-        "columns": columns,
-        "checksums": CHECKSUMS,
-    }
-
-
 def _new_file(path: Path, mode: int) -> IO[bytes]:
     path.unlink(missing_ok=True)
     return open(path, "x+b", opener=lambda name, flags: os.open(name, flags, mode & 0o666))
+
+
+def _flush(file: IO[bytes]) -> None:
+    file.flush()
 
 
 def _sync(file: IO[bytes]) -> None:

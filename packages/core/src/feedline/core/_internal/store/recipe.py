@@ -37,6 +37,7 @@ class Recipe:
 
         self._code = [(each, code) for each in nodes if (code := each.user_code()) is not None]
         self._before, source_texts = self._snapshot()
+        self._latest = self._before
         source_files = file_stamps(source_texts, True, folder)
         self._named_files = self._stamps()
         paths = [*source_files, *self._named_files, *data.mapped_files, *self._before.mapped_files]
@@ -72,8 +73,19 @@ class Recipe:
     def _stamps(self) -> Stamps:
         return file_stamps(self._before.texts, False, self._folder)
 
-    def notes(self, length: int, starts: list[Start]) -> dict[str, Any]:
-        """Return what to keep with a cache that has just been built."""
+    def is_steady(self) -> bool:
+        """Whether the libraries' objects in the code are as they were when this was last asked.
+
+        Their state does not show in the user's own code. One that cannot be read may have changed.
+        """
+        if not (self._before.library_places or self._before.obstacles):
+            return True
+        earlier, self._latest = self._latest, self._snapshot()[0]
+        changed = self._latest.changed_places(earlier.digests)
+        return not self._latest.obstacles and changed.isdisjoint(earlier.library_places)
+
+    def notes(self, length: int, starts: list[Start], reach: int | None = None) -> dict[str, Any]:
+        """Return what to keep with a cache that has just been built, or its first `reach` rows."""
         notes: dict[str, Any] = {"key": self._key, "inputs": {}, "places": {}, "sample": None}
         notes["contents"] = whole_stamps(self._data_files)
         if not self._checks_code:
@@ -89,8 +101,8 @@ class Recipe:
         notes["keeps_state"] = not changed <= self._before.library_places
         if self._samples:  # Only now, since running code that keeps state changes what it gives.
             plan = sample_plan(self._node, length, starts)
-            digests = make_sample(self._node, plan)
-            notes["sample"] = None if digests is None else [plan, digests]
+            if (digests := make_sample(self._node, plan, reach)) is not None:
+                notes["sample"] = [plan, digests] if reach is None else [plan, digests, reach]
         return notes
 
     def is_current(self, notes: dict[str, Any]) -> bool:

@@ -40,17 +40,19 @@ def sample_plan(node: Node, length: int, starts: list[Start]) -> list[Any]:
     return [[list(range(count)), None], *(later if has_tables else ())]
 
 
-def make_sample(node: Node, plan: list[Any]) -> Digests | None:
+def make_sample(node: Node, plan: list[Any], reach: int | None = None) -> Digests | None:
     """Return a digest of each column of the sample, or `None` if it cannot be made.
 
     The global random generators start alike each time, so code that uses them can be compared too.
+    Predicates are tried on the first `reach` rows, or by default on all.
     """
     try:
         with GlobalRandomState.seeded(0).in_use():
             chunks = [
                 _read(node, np.array(positions, np.int64), resume) for positions, resume in plan
             ]
-            verdicts = {f"{VERDICT}{n}": _verdicts(judge) for n, judge in enumerate(_judges(node))}
+            judges = enumerate(_judges(node))
+            verdicts = {f"{VERDICT}{n}": _verdicts(judge, reach) for n, judge in judges}
         blocks = [collated(chunk.block) for chunk in chunks]
     except (UserCodeError, DataError, ValueError):
         return None
@@ -65,8 +67,8 @@ def _judges(node: Node) -> list[Node]:
     return [n for n in nodes if VERDICT in (n.lineage.writes or ()) and n.traits.is_table]
 
 
-def _verdicts(judge: Node) -> str:
-    positions = sampled_rows(int(judge.length() or 0), _ROWS)
+def _verdicts(judge: Node, reach: int | None) -> str:
+    positions = sampled_rows(reach or int(judge.length() or 0), _ROWS)
     return digest_of_rows(_read(judge, positions, None, frozenset([VERDICT])).block.get(VERDICT))
 
 
@@ -86,11 +88,11 @@ def _digest(columns: list[Any]) -> str:
     return digest_of_rows([types, columns])
 
 
-def still_gives(node: Node, plan: list[Any], stored: Digests) -> bool:
+def still_gives(node: Node, plan: list[Any], stored: Digests, reach: int | None = None) -> bool:
     """Whether the sample comes out as it did, in the columns that come out alike twice now."""
-    if (first := make_sample(node, plan)) in (None, stored):
+    if (first := make_sample(node, plan, reach)) in (None, stored):
         return first is not None
-    second = make_sample(node, plan)
+    second = make_sample(node, plan, reach)
     if first is None or second is None or first[_COUNT] != second[_COUNT]:
         return second is not None
     return all(stored.get(name) == first[name] for name in first if first[name] == second[name])

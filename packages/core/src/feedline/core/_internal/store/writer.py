@@ -47,14 +47,14 @@ class Writer:
         _allow_open_files(len(self._spools) + _OTHER_FILES)
         return self._open_files.enter_context(self._new_file(name))
 
-    def collect(self, blocks: Iterable[Block]) -> Description:
+    def collect(self, blocks: Iterable[Block], place: str = "cache") -> Description:
         """Take all the blocks, and return how the arrays make up their columns."""
         root = ColumnWriter(self._new_spool)
         for block in blocks:
             try:
                 root.add(block)
             except DataError as error:
-                raise DataError(f"cache, after {self.rows:,} rows: {error}") from None
+                raise DataError(f"{place}, after {self.rows:,} rows: {error}") from None
             self.rows += row_count(block)
             self._make_room()
         return root.describe(self._finish)

@@ -15,6 +15,8 @@ from feedline.core._internal.plan.rewrites import rebuilt
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.sources.nodes import SourceNode
 from feedline.core._internal.sources.python import PythonSource
+from feedline.core._internal.stages.batching.batch import Batch
+from feedline.core._internal.stages.batching.unbatch import Unbatch
 from feedline.core._internal.stages.cache import Cache
 from feedline.core._internal.stages.combine.concat import Concat
 from feedline.core._internal.stages.order.sample import Sample
@@ -23,6 +25,8 @@ from feedline.core.files._local import files_in
 from feedline.schema.columns import Indices
 
 _ROW_BITS = 44
+_SCATTER = 0x2545F4914F6CDD1D
+"""Its multiples, as they wrap around, lie far from the number of any row."""
 
 
 def require_no_oversampling(node: Node) -> None:
@@ -71,18 +75,34 @@ class _Sources:
     def origins(self, node: Node) -> Indices:
         """Return for each element a number that stands for its source and its row there."""
         stages: list[Stage] = []
-        while isinstance(node, Stage) and not isinstance(node, Cache):
+        while isinstance(node, Stage) and not isinstance(node, Cache | Unbatch):
             if stages or not isinstance(node, RowStage):
                 stages.append(node)
             node = node.parent
-        numbered = rebuilt(stages, _Numbered(node))
-        parts = read_all(numbered, frozenset(), lambda chunk: chunk.rows, skips_unused=True)
-        places: Indices = np.concatenate([np.empty(0, np.int64), *parts])
+        places = _places(stages, node)
         if not node.parents:
             return self._number_of(node) << _ROW_BITS | places
+        if isinstance(node, Unbatch):
+            return self._of_unbatched(node)[places]
         inputs = node.inputs() if isinstance(node, Concat) else node.parents[:1]
         origins: Indices = np.concatenate([self.origins(each) for each in inputs])[places]
         return origins
+
+    def _of_unbatched(self, unbatch: Unbatch) -> Indices:
+        """A batch has the origin of its first row alone, so the others have to be told apart."""
+        if isinstance(unbatch.parent, Batch):
+            return self.origins(unbatch.parent.parent)
+        batches = _places([unbatch], unbatch.parent)
+        within = np.arange(len(batches)) - np.searchsorted(batches, batches)
+        origins: Indices = self.origins(unbatch.parent)[batches] + within * _SCATTER
+        return origins
+
+
+def _places(stages: list[Stage], base: Node) -> Indices:
+    """Return the position in `base` of each element that the stages after it give."""
+    numbered = rebuilt(stages, _Numbered(base))
+    parts = read_all(numbered, frozenset(), lambda chunk: chunk.rows, skips_unused=True)
+    return np.concatenate([np.empty(0, np.int64), *parts])
 
 
 class _Numbered(Stage):

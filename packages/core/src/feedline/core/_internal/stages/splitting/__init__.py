@@ -1,0 +1,1 @@
+"""Dividing the rows into parts whose members never change."""

@@ -1,0 +1,115 @@
+"""Splits in which a row's own values decide its part: by a key's hash, or at given times."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline.core._internal.engine.driver import read_all
+from feedline.core._internal.plan.chunk import Chunk
+from feedline.core._internal.plan.lineage import VERDICT, Lineage
+from feedline.core._internal.plan.node import Node, RowStage, walk
+from feedline.core._internal.stages.durations import require_same_kind
+from feedline.core._internal.stages.splitting import key_hash
+from feedline.core._internal.stages.splitting.division import Division, Piece
+from feedline.core._internal.stages.splitting.part import FileOrderPart, Layout, Members
+from feedline.core._internal.stages.splitting.ranks import single_values, times_in
+from feedline.core._internal.stages.splitting.row_set import RowSetBuilder
+
+
+class Sorter:
+    """Tells which rows of a chunk belong to a part. `before` is the node that is being split."""
+
+    def __init__(self, division: Division, before: Node):
+        self.division = division
+        # With the same hash, a second split would see only the buckets that the first has kept.
+        earlier = (n.sorter for n in walk(before) if isinstance(n, ValuePart | StreamPart))
+        self.level: int = max((s.level + 1 for s in earlier if not s.division.at), default=0)
+
+    def masks(self, chunk: Chunk, pieces: Sequence[Piece]) -> list[NDArray[np.bool_]]:
+        division = self.division
+        values, cuts = self._times(chunk) if division.at else self._buckets(chunk)
+        masks = []
+        for piece in pieces:
+            mask = values >= cuts[piece.first - 1] if piece.first else np.ones(len(values), bool)
+            if piece.stop < division.sections:
+                end = cuts[piece.stop - 1]
+                mask &= values < (end - division.gap if piece.ends_in_gap and division.gap else end)
+            masks.append(~mask if piece.is_rest else mask)
+        return masks
+
+    def _times(self, chunk: Chunk) -> tuple[NDArray[Any], Sequence[Any]]:
+        division, name = self.division, self.division.columns[0]
+        times = times_in(chunk, name, "split(by=)")
+        require_same_kind(division.at[0], "at=", times.dtype, name)
+        if division.gap:
+            require_same_kind(division.gap, "gap=", times.dtype, name)
+        return times, division.at
+
+    def _buckets(self, chunk: Chunk) -> tuple[NDArray[Any], Sequence[Any]]:
+        division = self.division
+        keys = {name: single_values(chunk, name, "split(key=)") for name in division.columns}
+        cuts = [round(total * key_hash.BUCKETS) for total in division.totals[1:].tolist()]
+        return key_hash.hash_keys(keys, division.seed, self.level), cuts
+
+    def settings(self, piece: Piece) -> list[Any]:
+        version = [] if self.division.at else [key_hash.VERSION]
+        return [*self.division.settings(piece), *version]
+
+
+class ValueLayout(Layout):
+    """One pass over the columns of the split notes each part's members in a bitmap."""
+
+    def __init__(self, table: Node, division: Division, pieces: Sequence[Piece]):
+        super().__init__(table, division, pieces)
+        self.sorter = Sorter(division, table)
+
+    def find_members(self, pieces: Sequence[Piece]) -> Sequence[Members]:
+        builders = [RowSetBuilder() for _ in pieces]
+        for masks in read_all(
+            self.table,
+            frozenset(self.division.columns),
+            lambda chunk: self.sorter.masks(chunk, pieces),
+            skips_unused=True,
+        ):
+            for builder, mask in zip(builders, masks, strict=True):
+                builder.add(mask)
+        return [builder.finish() for builder in builders]
+
+    def why_empty(self) -> str:
+        if self.division.at:
+            return f"no value of {self.division.columns[0]!r} falls within it. Choose other times"
+        return (
+            "no key falls into it. Either there are few keys, for which group= suits better, or "
+            "these rows are one part of an earlier split by this key, and need another seed"
+        )
+
+
+class ValuePart(FileOrderPart):
+    def __init__(self, parent: Node, layout: ValueLayout, piece: Piece):
+        self.sorter = layout.sorter
+        super().__init__(parent, layout, piece)
+
+    def settings(self) -> list[Any]:
+        return self.sorter.settings(self.piece)
+
+
+class StreamPart(RowStage):
+    """The judge of a `Filter` that keeps one part of a stream."""
+
+    name = "split"
+
+    def __init__(self, parent: Node, sorter: Sorter, piece: Piece):
+        self.sorter, self.piece = sorter, piece
+        self.lineage = Lineage(sorter.division.columns, [VERDICT])
+        super().__init__(parent)
+
+    def apply(self, chunk: Chunk) -> Chunk:
+        return chunk.with_block(chunk.block | {VERDICT: self.sorter.masks(chunk, [self.piece])[0]})
+
+    def settings(self) -> list[Any]:
+        return self.sorter.settings(self.piece)
+
+    def __repr__(self) -> str:
+        return self.sorter.division.label(self.piece)

@@ -1,0 +1,80 @@
+"""The columns that a split or a window goes by, and the rank of each row's values in them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline.core._internal.engine.driver import read_all
+from feedline.core._internal.plan.chunk import Chunk, collated
+from feedline.core._internal.plan.form import pick
+from feedline.core._internal.plan.node import Node
+from feedline.schema import DataError, TextColumn
+from feedline.schema.columns import Indices, concatenate, factorize, gather
+
+Values: TypeAlias = NDArray[Any] | TextColumn
+
+
+class Ranks(NamedTuple):
+    of_rows: Indices
+    """Each row's rank among the distinct values."""
+    size: int
+    """The number of distinct values."""
+    distinct: list[Values]
+    """For each column, those values in rising order."""
+
+
+def single_values(chunk: Chunk, name: str, stage: str) -> Values:
+    column = pick(chunk.block, [name], stage)[name]
+    if isinstance(column, TextColumn):
+        return column
+    values = collated(column, name)
+    if not isinstance(values, np.ndarray) or values.size != len(values):
+        raise DataError(f"{stage}: column {name!r} must hold one value for each row")
+    return values.reshape(-1)
+
+
+def times_in(chunk: Chunk, name: str, stage: str) -> NDArray[Any]:
+    values = single_values(chunk, name, stage)
+    if isinstance(values, TextColumn) or values.dtype.kind not in "biufmM":
+        raise DataError(
+            f"{stage} needs numbers or timestamps: the order of text is not the order of time. "
+            f"Read {name!r} as a Timestamp."
+        )
+    if len(gaps := chunk.rows[values != values]):
+        raise DataError(
+            f"{stage}: row {gaps[0]} has no value in {name!r}; put drop_missing before it"
+        )
+    return values
+
+
+def rank_rows(columns: Sequence[Values]) -> Ranks:
+    """Rank the rows by their first column, then by their second, and so on."""
+    codes, count = factorize(columns[0])
+    for column in columns[1:]:
+        own, own_count = factorize(column)
+        codes, count = factorize(codes * own_count + own)
+    examples = np.empty(count, np.int64)
+    examples[codes] = np.arange(len(codes))
+    return Ranks(codes, count, [gather(column, examples) for column in columns])
+
+
+def read_ranks(table: Node, names: Sequence[str], stage: str, are_times: bool = False) -> Ranks:
+    """Each chunk is reduced to its distinct values in its own task, so no column is held whole."""
+    values_in = times_in if are_times else single_values
+
+    def ranked(chunk: Chunk) -> Ranks:
+        codes, count, distinct = rank_rows([values_in(chunk, name, stage) for name in names])
+        return Ranks(codes.astype(np.min_scalar_type(count)), count, distinct)
+
+    parts = list(read_all(table, frozenset(names), ranked, skips_unused=True))
+    if not parts:
+        return Ranks(np.empty(0, np.int64), 0, [np.empty(0) for _ in names])
+    overall = rank_rows([concatenate([p.distinct[i] for p in parts]) for i in range(len(names))])
+    ranks = np.empty(sum(len(part.of_rows) for part in parts), np.int64)
+    row = first = 0
+    for codes, count, _ in parts:
+        ranks[row : row + len(codes)] = overall.of_rows[first:].take(codes)
+        row, first = row + len(codes), first + count
+    return overall._replace(of_rows=ranks)

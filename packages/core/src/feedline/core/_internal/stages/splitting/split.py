@@ -1,0 +1,63 @@
+"""Adding the stages of a split to a pipeline."""
+
+from collections.abc import Sequence
+
+from feedline.core._internal.plan.node import Node, RowStage, Stage, walk
+from feedline.core._internal.plan.rewrites import rebuilt, split_off_user_code
+from feedline.core._internal.plan.rules import check_rules
+from feedline.core._internal.stages.order.tables import as_table
+from feedline.core._internal.stages.splitting.by_share import ShareLayout
+from feedline.core._internal.stages.splitting.by_value import (
+    Sorter,
+    StreamPart,
+    ValueLayout,
+    ValuePart,
+)
+from feedline.core._internal.stages.splitting.division import Division, Piece
+from feedline.core._internal.stages.splitting.leaks import require_no_oversampling
+from feedline.core._internal.stages.splitting.part import FileOrderPart, SplitPart
+from feedline.core._internal.stages.user.user_stage import UserStage
+from feedline.core._internal.stages.verdicts import Filter
+from feedline.core.errors import PipelineError
+
+
+def split(node: Node, division: Division, pieces: Sequence[Piece]) -> list[Node]:
+    """Return a node for each of the pieces."""
+    later, base = split_off_user_code(node)
+    # A split by value needs no random access, so only the rules against leaks apply to it.
+    check_rules(
+        "split", base.traits.after(is_table=True) if division.goes_by_value else base.traits
+    )
+    require_no_oversampling(node)
+    if division.columns:
+        node.traits.require(division.columns, "split")
+        check_rules(f"split({division.how}=)", node.traits)
+    if division.goes_by_value and not base.traits.is_indexable:
+        return _parts_of_stream(node, division, pieces)
+    table = as_table(base, "split")
+    if division.goes_by_value:
+        by_value = ValueLayout(rebuilt(later, table), division, pieces)
+        return [rebuilt(later, ValuePart(table, by_value, piece)) for piece in pieces]
+    by_share = ShareLayout(rebuilt(later, table), division, pieces)
+    are_folds_in_time = division.how == "by" and pieces != division.parts()
+    part = FileOrderPart if are_folds_in_time else SplitPart
+    return [rebuilt(later, part(table, by_share, piece)) for piece in pieces]
+
+
+def _parts_of_stream(node: Node, division: Division, pieces: Sequence[Piece]) -> list[Node]:
+    def leaves_alone(stage: Node) -> bool:
+        lineage = stage.lineage
+        return not any(lineage.may_write(n) or lineage.old_name(n) != n for n in division.columns)
+
+    def can_pass(stage: Stage) -> bool:
+        return isinstance(stage, RowStage) and leaves_alone(stage)
+
+    later, base = split_off_user_code(node, can_pass)
+    for stage in walk(base):
+        if isinstance(stage, UserStage) and stage.seed is not None and not leaves_alone(stage):
+            raise PipelineError(
+                f"{stage!r} may give a row other values in each epoch, and so move it to another "
+                "part. Put split before it."
+            )
+    sorter = Sorter(division, base)
+    return [rebuilt(later, Filter(StreamPart(base, sorter, piece))) for piece in pieces]

@@ -1,15 +1,22 @@
 """Rows into batches, and back."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from feedline.core._internal.methods.base import D, DatasetBase, checked_count
 from feedline.core._internal.plan.node import Node
+from feedline.core._internal.plan.rules import check_rules
 from feedline.core._internal.stages.batching.batch import Batch
 from feedline.core._internal.stages.batching.bucket_by_length import Bucket
+from feedline.core._internal.stages.batching.lengths import has_fixed_rows
+from feedline.core._internal.stages.batching.pack import Pack
+from feedline.core._internal.stages.batching.pack_stream import PackStream
+from feedline.core._internal.stages.batching.packing import Packing
 from feedline.core._internal.stages.batching.pad_remainder import PadRemainder
 from feedline.core._internal.stages.batching.padded_batch import Pad
 from feedline.core._internal.stages.batching.unbatch import Unbatch
+from feedline.core._internal.stages.order.tables import as_table
+from feedline.core._internal.stages.own_rows import own_rows
 from feedline.core._internal.stages.user.collate import Collate
 
 
@@ -104,6 +111,50 @@ class BatchMethods(DatasetBase[D]):
         sizes = [checked_count(size, "batch_size", 1) for size in given]
         batches = Bucket(self._node, column, boundaries, sizes, drop_remainder)
         return self._then(Pad(batches, padded_shapes, padding_values))
+
+    def pack(
+        self,
+        columns: str | Sequence[str],
+        length: int,
+        *,
+        strategy: Literal["concat", "best_fit"] = "concat",
+        too_long: Literal["error", "split", "truncate"] = "error",
+        eos: Any = None,
+        padding_values: Any = None,
+    ) -> D:
+        """Join rows of tokens into rows of one length, which are called packs.
+
+        A segment is the part of a row that lies in one pack. Packs have the named columns and two
+        more: `position_ids` count from 0 in each segment, and `segment_ids` from 1 in each pack.
+        Both are 0 on padding. Packs of a table are a table.
+
+        Args:
+            columns: One or more columns of lists, which are equally long within each row.
+            length: The number of items in a pack.
+            strategy: "concat" lays the rows end to end, and cuts them where a pack is full.
+                "best_fit" cuts no row, and chooses rows that fill each pack.
+            too_long: What to do with a row that is longer than `length`: raise, go on in the next
+                pack, or drop the end.
+            eos: An item to end each row with, also a truncated one. A number goes to the first
+                column and to `labels`, and a column with "mask" in its name gets 1. For other
+                columns, give a dict by column.
+            padding_values: One value, or a dict by column. The default is zero.
+
+        Example:
+            >>> from feedline.core import from_arrays
+            >>> packs = from_arrays({"ids": [[1, 2, 3], [4, 5], [6]]}).pack("ids", 4).to_arrays()
+            >>> packs["ids"].tolist(), packs["segment_ids"].tolist()
+            ([[1, 2, 3, 4], [5, 6, 0, 0]], [[1, 1, 1, 2], [1, 2, 0, 0]])
+        """
+        names = [columns] if isinstance(columns, str) else list(columns)
+        size = checked_count(length, "length", 1)
+        packing = Packing(names, size, strategy, too_long, eos, padding_values)
+        check_rules("pack", self._node.traits)
+        self._node.traits.require(names, "pack")
+        rows = own_rows(self._node, "pack")
+        if has_fixed_rows(rows):
+            return self._then(Pack(as_table(rows, "pack", keeps_chunks=True), packing))
+        return self._then(PackStream(rows, packing))
 
     def unbatch(self) -> D:
         """Take each element apart along its first dimension. The result is a stream."""

@@ -1,0 +1,159 @@
+"""Packs of a table's rows, which are a table too."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline.core._internal.engine.learning import open_typed
+from feedline.core._internal.plan.chunk import Chunk
+from feedline.core._internal.plan.context import Pass
+from feedline.core._internal.plan.lineage import Columns, Lineage
+from feedline.core._internal.plan.node import Node, Stage
+from feedline.core._internal.plan.reader import (
+    ApplyingReader,
+    ForwardingReader,
+    Reader,
+    ResumePoint,
+    ResumePoints,
+    no_resume_points,
+)
+from feedline.core._internal.plan.source import CHUNK_BYTES
+from feedline.core._internal.plan.task import Task
+from feedline.core._internal.plan.traits import Traits
+from feedline.core._internal.stages.batching.lengths import require_planned_lengths
+from feedline.core._internal.stages.batching.pack_plans import BestFit, EndToEnd
+from feedline.core._internal.stages.batching.pack_seams import SizesAndSeams
+from feedline.core._internal.stages.batching.packing import ID_COLUMNS, Packing
+from feedline.schema import Schema
+from feedline.schema.columns import Indices
+
+# A table without chunks is fitted in groups of this many rows, so that neighbouring packs read
+# neighbouring rows. It decides the packs, and so must never change.
+_GROUP_ROWS = 1 << 16
+_USUAL_ITEM_BYTES = 4
+
+
+class PackStage(Stage):
+    """What packs of tables and of streams have in common."""
+
+    name = "pack"
+    pins_batches = True
+    passes_rows_on = False
+
+    def __init__(self, parent: Node, packing: Packing):
+        self.packing = packing
+        self.lineage = Lineage(packing.columns, [*packing.columns, *ID_COLUMNS])
+        super().__init__(parent)
+
+    def derive_traits(self) -> Traits:
+        return self.packing.traits(super().derive_traits())
+
+    def derive_schema(self) -> Schema:
+        return self.packing.schema(self.parent.schema())
+
+    def open_parent(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
+        rows = open_typed(context, self.parent, self.needs(columns), resume, any_lengths=True)
+        return ApplyingReader(rows, self.packing.sequences)
+
+    def settings(self) -> list[Any]:
+        return self.packing.settings()
+
+    def cache_inputs(self) -> object:
+        return self.packing.eos, self.packing.padding
+
+    def __repr__(self) -> str:
+        return f"pack({list(self.packing.columns)}, {self.packing.length})"
+
+
+class _Plan(NamedTuple):
+    sizes: NDArray[Any]
+    packs: EndToEnd | BestFit
+    items_read: float
+    """About how many items a pack needs. A row is read whole for each pack that it is in."""
+
+    @property
+    def count(self) -> int:
+        return int(self.packs.bounds[-1])
+
+
+class Pack(PackStage):
+    """Its parent `has_fixed_rows`. After a shuffle, each epoch has other packs, but as many."""
+
+    _transients = (*Stage._transients, "_latest")
+
+    def __init__(self, parent: Node, packing: Packing):
+        self._sizes = SizesAndSeams(parent, packing)
+        super().__init__(parent, packing)
+
+    def _begin(self) -> None:
+        super()._begin()
+        self._latest: tuple[int, _Plan] | None = None
+
+    def _plan(self, context: Pass) -> _Plan:
+        key, latest = context.key(self.name, 0) if self.traits.counters else 0, self._latest
+        if latest is None or latest[0] != key:
+            latest = self._latest = key, self._planned(self._sizes.of_pass(context))
+        return latest[1]
+
+    def _planned(self, sizes: NDArray[Any]) -> _Plan:
+        bounds, length = self.parent.chunk_bounds(), self.packing.length
+        if bounds is None:
+            # Groups of shuffled rows would not give equally many packs in each epoch.
+            step = max(len(sizes), 1) if self.traits.counters else _GROUP_ROWS
+            bounds = np.append(np.arange(0, len(sizes), step), len(sizes))
+        strategy = EndToEnd if self.packing.strategy == "concat" else BestFit
+        sample = sizes[:: len(sizes) // _GROUP_ROWS + 1].astype(np.float64)
+        items_read = length + np.square(sample).sum() / max(sample.sum(), 1)
+        return _Plan(sizes, strategy(sizes, length, bounds), items_read)
+
+    def _any_plan(self) -> _Plan:
+        return self._plan(Pass()) if self._latest is None else self._latest[1]
+
+    def length(self) -> int:
+        return self._any_plan().count
+
+    def chunk_bounds(self) -> Indices | None:
+        if self.parent.chunk_bounds() is None:
+            return None
+        return self._any_plan().packs.bounds
+
+    def evidence(self) -> Any:
+        return self._sizes.evidence()
+
+    def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
+        plan = self._plan(context)
+        rows = self.open_parent(context, columns, None)
+        rows.available(0, len(plan.sizes))
+        if not context.is_scattered:
+            rows = self._sizes.with_seams(rows)
+        return _Packed(rows, self.packing, plan)
+
+
+class _Packed(ForwardingReader):
+    def __init__(self, rows: Reader, packing: Packing, plan: _Plan):
+        super().__init__(rows)
+        self._packing, self._plan = packing, plan
+
+    def available(self, start: int, stop: int) -> int:
+        return min(stop, self._plan.count)
+
+    def plan(self, positions: Indices) -> Task:
+        pieces = self._plan.packs.pieces(positions)
+        rows, pieces.values[:, 0] = np.unique(pieces.values[:, 0], return_inverse=True)
+        return self.parent.plan(rows).then(partial(self._packs, rows, pieces))
+
+    def _packs(self, rows: Indices, pieces: Any, sequences: Chunk) -> Chunk:
+        sizes = self._packing.sizes(sequences.whole())
+        require_planned_lengths(sequences, sizes, self._plan.sizes[rows], "pack")
+        return self._packing.packs(sequences, sizes, pieces)
+
+    def chunk_size(self) -> int:
+        plan = self._plan
+        by_rows = self.parent.chunk_size() * plan.count // max(len(plan.sizes), 1)
+        pack_bytes = plan.items_read * _USUAL_ITEM_BYTES * len(self._packing.columns)
+        return max(min(by_rows, int(CHUNK_BYTES / pack_bytes)), 1)
+
+    def resume_points(self) -> ResumePoints:
+        return no_resume_points

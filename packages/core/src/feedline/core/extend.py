@@ -1,6 +1,12 @@
 """What plugins and sibling packages build on: stages, sources, readers and adapters."""
 
-from feedline.core._internal.adapters import is_in_source_order, sharded, source_of, substitute
+from feedline.core._internal.adapters import (
+    chunks_of,
+    is_in_source_order,
+    sharded,
+    source_of,
+    substitute,
+)
 from feedline.core._internal.engine.cpus import available_cpus
 from feedline.core._internal.engine.cursor import Cursor
 from feedline.core._internal.engine.loader import LoaderPass
@@ -18,6 +24,7 @@ from feedline.core._internal.plan.source import (
     Table,
     sampled_rows,
 )
+from feedline.core._internal.readers.file_chunks import FileChunks
 from feedline.core._internal.readers.formats import check_options, find_source, format_of_name
 from feedline.core._internal.readers.plugins import (
     PROVIDERS,
@@ -27,8 +34,11 @@ from feedline.core._internal.readers.plugins import (
     choose_plugin,
     installed_plugins,
 )
-from feedline.core._internal.readers.survey import survey_files
+from feedline.core._internal.readers.row_index import RowIndex, RowsInFile
+from feedline.core._internal.readers.saved_index import index_rows
+from feedline.core._internal.readers.survey import file_fingerprints, survey_files, survey_threads
 from feedline.core._internal.sources.chunked import ChunkedTable
+from feedline.core._internal.sources.decoding import Encoded
 from feedline.core._internal.sources.foreign import as_source, conform
 from feedline.core._internal.stages.user.transform import Transform
 from feedline.core._internal.store.folder import Store
@@ -44,11 +54,15 @@ __all__ = [
     "WRITERS",
     "ChunkedTable",
     "Cursor",
+    "Encoded",
+    "FileChunks",
     "Form",
     "HasTransients",
     "LoaderPass",
     "Override",
     "Plugin",
+    "RowIndex",
+    "RowsInFile",
     "Skipped",
     "Source",
     "Stacking",
@@ -61,11 +75,14 @@ __all__ = [
     "available_cpus",
     "check_options",
     "choose_plugin",
+    "chunks_of",
     "collated",
     "conform",
     "digest_of_rows",
+    "file_fingerprints",
     "find_source",
     "format_of_name",
+    "index_rows",
     "installed_plugins",
     "is_cache",
     "is_in_source_order",
@@ -80,4 +97,5 @@ __all__ = [
     "source_of",
     "substitute",
     "survey_files",
+    "survey_threads",
 ]

@@ -1,12 +1,26 @@
 """What is inside a dataset, for the packages that adapt, check or replace one."""
 
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
 from feedline.core._internal.dataset import Dataset
-from feedline.core._internal.plan.node import Stage
+from feedline.core._internal.plan.context import Pass
+from feedline.core._internal.plan.lineage import Columns
+from feedline.core._internal.plan.node import Node, Stage, walk
+from feedline.core._internal.plan.reader import Reader, ResumePoint
 from feedline.core._internal.plan.traits import WHOLE, Fact, Traits
 from feedline.core._internal.sources.foreign import unwrapped
 from feedline.core._internal.sources.nodes import SourceNode
+from feedline.core._internal.stages.order.lanes import equal_chunks
+from feedline.core._internal.stages.order.reorder import Reorder, count_of
+from feedline.core._internal.stages.order.tables import with_counted_chunks
 from feedline.core._internal.stages.ranks import for_rank
-from feedline.samplers import Share
+from feedline.samplers import Order, Share
+from feedline.schema.columns import Indices
+
+_ROWS_PER_PART = 1 << 16
 
 
 def source_of(dataset: Dataset) -> object:
@@ -29,6 +43,46 @@ def is_in_source_order(dataset: Dataset) -> bool:
     """
     traits = dataset._node.traits
     return not (traits.counters or traits.batch_levels or traits.share != WHOLE)
+
+
+def chunks_of(dataset: Dataset) -> list[Dataset] | None:
+    """Return datasets that give its rows between them, in order, and each read only one chunk.
+
+    It is `None` for a stream, and where the rows depend on the pass or on those before them.
+
+    Args:
+        dataset: Any dataset.
+    """
+    if not is_in_source_order(dataset):
+        return None
+    node = with_counted_chunks(dataset._node)
+    if not node.traits.is_table or node.traits.is_endless:
+        return None
+    if any(each.keeps_state for each in walk(node)):
+        return None
+    bounds = node.chunk_bounds()
+    if bounds is None:
+        if node.traits.is_chunked:
+            return None
+        bounds = equal_chunks(count_of(node), _ROWS_PER_PART)
+    return [Dataset(_Chunk(node, *each)) for each in pairwise(np.unique(bounds).tolist())]
+
+
+class _Chunk(Reorder):
+    is_scattered = False
+
+    def __init__(self, parent: Node, start: int, stop: int):
+        self._start, self._stop = start, stop
+        super().__init__(parent)
+
+    def length(self) -> int:
+        return self._stop - self._start
+
+    def order(self, context: Pass) -> Order:
+        return lambda positions: positions + self._start
+
+    def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
+        return super().open(replace(context, is_lookup=True), columns, resume)
 
 
 def sharded(dataset: Dataset, num_shards: int, shard_id: int) -> Dataset:
@@ -55,5 +109,8 @@ def substitute(dataset: Dataset) -> Dataset:
 
 
 class _Substitute(Stage):
+    def chunk_bounds(self) -> Indices | None:
+        return self.parent.chunk_bounds()
+
     def derive_traits(self) -> Traits:
         return self.parent.traits.after(Fact.SUBSTITUTED)

@@ -10,10 +10,10 @@ from feedline.core._internal.dataset import Dataset
 from feedline.core._internal.methods.user_code import ExecutorChoice
 from feedline.core._internal.plan.node import Node
 from feedline.core._internal.sources.arrays import ArrayTable
+from feedline.core._internal.sources.chunked_node import source_node
 from feedline.core._internal.sources.foreign import as_source
 from feedline.core._internal.sources.generator import GeneratorSource
 from feedline.core._internal.sources.indexable import IndexableSource
-from feedline.core._internal.sources.nodes import SourceNode
 from feedline.core._internal.sources.rows import RowFormat
 from feedline.core.errors import PipelineError
 from feedline.samplers import Sampler
@@ -43,7 +43,7 @@ def from_source(source: Any) -> Dataset:
         source: A table, which has `schema`, `__len__` and `gather(indices, columns)`, or a stream,
             which has `schema` and `blocks(columns)`.
     """
-    return source if isinstance(source, Dataset) else Dataset(SourceNode(as_source(source)))
+    return source if isinstance(source, Dataset) else Dataset(source_node(as_source(source)))
 
 
 class GeneratorDataset(Dataset):

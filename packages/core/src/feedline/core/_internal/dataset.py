@@ -60,8 +60,9 @@ class Dataset(
 
         Args:
             path: A folder in which to keep the table for later runs and other ranks. It is built
-                again when the data or the code has changed. Without it, the table is held in
-                memory up to 1 GiB, and in temporary files past that.
+                again when the data or the code has changed. Processes that open it together share
+                the work, and a build that was killed goes on where it stopped. Without a path,
+                the table is held in memory up to 1 GiB, and in temporary files past that.
             key: Text that stands for your code, which is then neither inspected nor tried. The
                 table is built again when the key, the stages or the source's data change.
 
@@ -163,7 +164,8 @@ class Dataset(
 
     def __getitems__(self, indices: Iterable[int]) -> list[Any]:
         """This is how PyTorch's DataLoader asks for rows."""
-        refuse_random_stages(self._node)
+        if indices := list(indices):
+            refuse_random_stages(self._node)
         return [self[index] for index in indices]
 
     @property

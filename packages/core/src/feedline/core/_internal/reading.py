@@ -17,6 +17,7 @@ from feedline.core._internal.plan.source import Skipped
 from feedline.core._internal.plan.traits import ENDLESS
 from feedline.core._internal.sources.nodes import SourceNode
 from feedline.core._internal.stages.batching.unbatch import unbatched
+from feedline.core._internal.stages.order.tables import with_counted_chunks
 from feedline.core._internal.stages.user.flat_map import Flatten
 from feedline.core.errors import PipelineError
 from feedline.schema import Block
@@ -51,6 +52,8 @@ def _in_form(columns: dict[str, Any], form: Form) -> Any:
 
 def length(node: Node) -> int:
     total = node.length()
+    if total is None:
+        total = with_counted_chunks(node).length()
     if total == ENDLESS:
         raise TypeError("an endless repeat has no length; give it a count, or add take()")
     if total is None:
@@ -61,6 +64,7 @@ def length(node: Node) -> int:
 
 
 def element(node: Node, index: int) -> Any:
+    node = with_counted_chunks(node)
     if node.length() is None:
         raise TypeError("a stream cannot be indexed; cache() makes it a table")
     if index < 0 or not node.traits.is_endless:
@@ -70,7 +74,7 @@ def element(node: Node, index: int) -> Any:
         index %= count
     ranks, rank = node.traits.share
     position = index * ranks + rank
-    with own_pass(epoch=node.traits.epochs().next()) as context:
+    with own_pass(epoch=node.traits.epochs().next(), is_lookup=True) as context:
         reader = context.open(node, None)
         reader.available(position, position + 1)
         chunk = reader.plan(np.array([position])).result().whole()

@@ -26,6 +26,11 @@ def available_cpus() -> int:
     return math.ceil(share)
 
 
+def ranks_on_this_host() -> int:
+    """Return how many ranks share this machine's memory, as far as their launcher tells."""
+    return _number_in("LOCAL_WORLD_SIZE") or max(1, *map(_number_in, _BOUND_RANKS))
+
+
 def _number_in(variable: str) -> int:
     text = os.environ.get(variable, "")
     return int(text) if text.isdecimal() else 0

@@ -3,8 +3,8 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
 from queue import SimpleQueue
@@ -64,6 +64,16 @@ class ThreadPool:
 
 CURRENT_POOL: ContextVar[ThreadPool | None] = ContextVar("pool", default=None)
 """The pool of the pass that is asking a stream for its next block."""
+
+
+@contextmanager
+def running_on(pool: ThreadPool) -> Iterator[None]:
+    """Let the source that is asked for a block within it use this pool."""
+    token = CURRENT_POOL.set(pool)
+    try:
+        yield
+    finally:
+        CURRENT_POOL.reset(token)
 
 
 def pool_of(context: Pass) -> ThreadPool:

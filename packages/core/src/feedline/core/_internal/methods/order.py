@@ -8,7 +8,7 @@ from feedline.core._internal.stages.order.buffer_shuffle import BufferShuffle
 from feedline.core._internal.stages.order.repeat import Repeat
 from feedline.core._internal.stages.order.sample import sample
 from feedline.core._internal.stages.order.shard import Shard
-from feedline.core._internal.stages.order.shuffle import shuffle
+from feedline.core._internal.stages.order.shuffle import shuffle, shuffle_chunks
 from feedline.core._internal.stages.order.skip import Skip
 from feedline.core._internal.stages.order.take import Take
 from feedline.core.errors import PipelineError
@@ -33,6 +33,7 @@ class OrderMethods(DatasetBase[D]):
         buffer_size: int | None = None,
         seed: int = _ZERO,
         block_rows: int | None = None,
+        chunks: int | None = None,
     ) -> D:
         """Give the rows in a new order in each epoch. By default it is an exact shuffle of all.
 
@@ -42,6 +43,9 @@ class OrderMethods(DatasetBase[D]):
             buffer_size: Mix through a buffer of this many rows, which works on any stream.
             seed: With the epoch, it decides the order. It is 0 by default.
             block_rows: Mix blocks of this many rows, for data larger than memory.
+            chunks: Mix the rows of this many chunks at a time, over all ranks together. A chunk is
+                a row group or a compressed file. If the number of ranks divides it, each rank
+                reads only its own share of the data.
 
         Example:
             >>> from feedline.core import from_arrays
@@ -49,8 +53,10 @@ class OrderMethods(DatasetBase[D]):
             >>> sorted(rows.to_arrays()["v"].tolist())
             [0, 1, 2, 3, 4]
         """
-        if sum(each is not None for each in (size, buffer_size, block_rows)) > 1:
-            raise ValueError("shuffle takes buffer_size or block_rows, not both")
+        if sum(each is not None for each in (size, buffer_size, block_rows, chunks)) > 1:
+            raise ValueError("shuffle takes one of buffer_size, block_rows and chunks, not several")
+        if chunks is not None:
+            return self._then(shuffle_chunks(self._node, seed, checked_count(chunks, "chunks", 1)))
         if size is None and buffer_size is None:
             rows = None if block_rows is None else checked_count(block_rows, "block_rows", 1)
             return self._then(shuffle(self._node, seed, rows))

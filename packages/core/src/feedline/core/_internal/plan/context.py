@@ -97,8 +97,14 @@ class Pass:
     """Whether `plan` is called within a task, and so has been deferred already."""
     is_scattered: bool = False
     """Whether a later stage asks for positions from all over, and not for a run of neighbours."""
+    lanes: int = 0
+    """The N of a later `shuffle(chunks=N)`, which asks for whole chunks and keeps them itself."""
+    is_lookup: bool = False
+    """Whether it reads one element, and further such passes are likely to follow."""
     skips_unused: bool = False
     """Whether user code is left out where no later stage needs its results."""
+    left_encoded: frozenset[tuple[int, str]] = frozenset()
+    """The columns that a later stage decodes itself, each as its source's `id` and its name."""
 
     def open(self, node: Openable, columns: Columns, resume: ResumePoint = None) -> Reader:
         """Return a reader of `node` that gives at least `columns`."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from feedline.schema import Ragged, SparseRow, SparseRows, TextColumn
+from feedline.schema import JsonColumn, Ragged, SparseRow, SparseRows, TextColumn
 
 
 def digest_of_rows(rows: object) -> str:
@@ -31,7 +31,7 @@ def _parts(value: object) -> Iterator[bytes]:
         value = value.tolist()
     if isinstance(value, np.ndarray):
         yield value.tobytes()
-    elif isinstance(value, list | tuple | Ragged | SparseRows | TextColumn):
+    elif isinstance(value, list | tuple | Ragged | SparseRows | TextColumn | JsonColumn):
         yield b"%d" % len(value)
         for item in value:
             yield from _parts(item)

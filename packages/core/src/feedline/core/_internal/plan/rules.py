@@ -15,6 +15,7 @@ class Rule(NamedTuple):
 
 
 _LEAK = "split after {0} would put the same rows in several parts. Split first, then {0} each part"
+_IN_ORDER = "window needs each series whole and in order, so it must come before {0}"
 _HANG = "leaves the ranks with different numbers of steps, and training would hang."
 
 RULES = [
@@ -26,21 +27,34 @@ RULES = [
         Fact.SHUFFLED,
         _LEAK.format("shuffle") + " (GeneratorDataset shuffles unless shuffle=False).",
     ),
+    Rule("window", Fact.MIXED, _IN_ORDER.format("mix")),
+    Rule("window", Fact.REPEATED, _IN_ORDER.format("repeat")),
+    Rule("window", Fact.SHARDED, _IN_ORDER.format("shard")),
     Rule(
-        "shuffle sample split",
+        "window",
+        Fact.SHUFFLED,
+        _IN_ORDER.format("shuffle") + " (GeneratorDataset shuffles unless shuffle=False).",
+    ),
+    Rule(
+        "shuffle sample split window",
         Fact.ENDLESS,
         "{stage} needs all the rows, so it must come before an endless repeat",
     ),
     Rule(
-        "shuffle sample split",
+        "shuffle sample split window",
         Fact.STREAM | Fact.GENERATED,
         "{stage} needs random access, which a generator does not have. Put cache() before it{fix}.",
     ),
     Rule(
-        "shuffle sample split",
+        "shuffle sample split window",
         Fact.STREAM | Fact.RANDOM,
         "{stage} would have to remember the rows of the stream before it, which would freeze its "
         "random stages. Put {stage} before them{fix}.",
+    ),
+    Rule(
+        "shuffle(chunks=)",
+        Fact.SHARDED,
+        "shuffle(chunks=) decides which rank reads which chunks, so it must come before shard",
     ),
     Rule(
         "skip",
@@ -74,7 +88,7 @@ RULES = [
         f"{{stage}} after shard and batch {_HANG} Put it before shard, or pass even=False.",
     ),
     Rule(
-        "drop_missing split(stratify=) split(group=) split(by=)",
+        "drop_missing split(stratify=) split(group=) split(by=) split(key=) window",
         Fact.BATCHED,
         "{stage} goes by rows, so it must come before batch",
     ),

@@ -1,7 +1,7 @@
-"""The two kinds of source. `from_source` also takes any object that has their required parts."""
+"""Tables and streams. `from_source` also takes any object that has their required parts."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -86,6 +86,17 @@ class Source:
     schema: Schema
     form = DICT
     skipped: Skipped | None = None
+    encoded_columns: Collection[str] = ()
+    """The columns that its blocks hold as their features' `stored()`, such as the files of images.
+    They are decoded on the pool, and only for the rows that are used."""
+
+    def place(self, row: int) -> str:
+        """Return what messages call a row, such as the name of its file.
+
+        Args:
+            row: The number of the row, from 0.
+        """
+        return f"{self!r}, row {row}"
 
     def fingerprint(self) -> Any:
         """Return JSON that tells this data from other data, wherever it is stored.
@@ -154,12 +165,7 @@ class Table(Source):
         Args:
             columns: The names of the columns that will be asked for.
         """
-        row_bytes = sum(
-            self.schema[name].dtype.itemsize
-            * math.prod(size or _USUAL_DIMENSION for size in self.schema[name].shape)
-            for name in columns
-        )
-        return rows_per_chunk(row_bytes)
+        return rows_per_chunk(estimated_row_bytes(self.schema, columns))
 
     def fingerprint(self) -> Any:
         rows = sampled_rows(len(self))
@@ -192,6 +198,14 @@ class Stream(Source):
     def fingerprint(self) -> Any:
         blocks = (block for block in self.blocks(list(self.schema)) if row_count(block))
         return digest_of_rows(slice_rows(next(blocks, {}), 0, 1))
+
+
+def estimated_row_bytes(schema: Schema, columns: Sequence[str]) -> int:
+    return sum(
+        schema[name].dtype.itemsize
+        * math.prod(size or _USUAL_DIMENSION for size in schema[name].shape)
+        for name in columns
+    )
 
 
 def rows_per_chunk(row_bytes: int) -> int:

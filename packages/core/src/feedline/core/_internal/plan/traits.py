@@ -57,8 +57,6 @@ class Traits:
 
     is_chunked: bool = False
     """Whether its rows come from a source that can only read whole chunks."""
-    lanes: int = 0
-    """After `shuffle(chunks=N)` it is N: positions that are N apart read the same chunks."""
 
     names: tuple[str, ...] | None = None
     form: Form | None = DICT

@@ -6,30 +6,36 @@ from typing import Any
 import numpy as np
 
 from feedline.core._internal.plan.source import Skipped, Source, Stream, Table
+from feedline.core._internal.sources.chunked import ChunkedTable
 from feedline.schema import Block, Column, DataError, Feature, Schema, Tensor, Text
 from feedline.schema.casting import as_array, cast
 from feedline.schema.columns import Indices, as_column, gather, row_count, rows_of
 from feedline.schema.errors import excerpt
 
-_OPTIONAL = "bytes_on_disk", "count_up_to", "gap_rules", "identity", "rows_per_gather", "threads"
-"""What a source may have in the place of `Table`'s or `Stream`'s own."""
+_OPTIONAL_METHODS = "count_up_to", "gap_rules", "identity", "place", "rows_per_gather"
+_OPTIONAL_METHODS_OF_CHUNKS = "chunk_bytes", "chunk_name"
+_OPTIONAL_NUMBERS = "bytes_on_disk", "threads"
 
 
 def as_source(source: Any) -> Source:
-    """Return a `Table` or a `Stream` for any object that has the required parts of one.
+    """Return a `Table`, `ChunkedTable` or `Stream` for any object with the required parts of one.
 
     Args:
-        source: It has `schema`, and either `__len__` and `gather`, or `blocks`.
+        source: It has `schema`, and `__len__` and `gather`; or `chunk_lengths` and `read_chunk`;
+            or `blocks`.
     """
     if isinstance(source, Source):
         return source
     if hasattr(source, "schema") and hasattr(source, "gather") and hasattr(source, "__len__"):
         return _ForeignTable(source)
+    if hasattr(source, "schema") and hasattr(source, "read_chunk"):
+        return _ForeignChunks(source)
     if hasattr(source, "schema") and hasattr(source, "blocks"):
         return _ForeignStream(source)
     raise TypeError(
-        f"{type(source).__name__} is neither a table (schema, __len__, gather) nor a stream "
-        "(schema, blocks). For a generator or a list of rows, use GeneratorDataset."
+        f"{type(source).__name__} is neither a table (schema, __len__, gather), a chunked table "
+        "(schema, chunk_lengths, read_chunk) nor a stream (schema, blocks). "
+        "For a generator or a list of rows, use GeneratorDataset."
     )
 
 
@@ -40,10 +46,13 @@ def unwrapped(source: Source) -> object:
 class _Foreign(Source):
     def __init__(self, source: Any):
         self._source, self.schema = source, Schema(source.schema)
-        for name in _OPTIONAL:
-            own, usual = getattr(source, name, None), getattr(Table, name)
-            if callable(own) if callable(usual) else isinstance(own, int):
-                setattr(self, name, own)
+        self.encoded_columns = tuple(getattr(source, "encoded_columns", ()))
+        for name in (*_OPTIONAL_METHODS, *_OPTIONAL_METHODS_OF_CHUNKS):
+            if callable(method := getattr(source, name, None)):
+                setattr(self, name, method)
+        for name in _OPTIONAL_NUMBERS:
+            if isinstance(number := getattr(source, name, None), int):
+                setattr(self, name, number)
 
     @property
     def skipped(self) -> Skipped | None:  # type: ignore[override]
@@ -61,7 +70,9 @@ class _Foreign(Source):
             try:
                 if name not in block:
                     raise DataError("it is missing")
-                checked[name] = conform(block[name], self.schema[name])
+                feature = self.schema[name]
+                is_encoded = name in self.encoded_columns
+                checked[name] = conform(block[name], feature.stored() if is_encoded else feature)
             except DataError as error:
                 raise DataError(f"{self!r}, column {name!r}: {error}") from error
         found = row_count(checked)
@@ -80,6 +91,16 @@ class _ForeignTable(_Foreign, Table):
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
         block = self._source.gather(indices.copy(), list(columns))
         return self._checked(block, columns, len(indices))
+
+
+class _ForeignChunks(_Foreign, ChunkedTable):
+    @property
+    def chunk_lengths(self) -> Sequence[int]:
+        lengths: Sequence[int] = self._source.chunk_lengths
+        return lengths
+
+    def read_chunk(self, index: int, columns: Sequence[str]) -> Block:
+        return self._checked(self._source.read_chunk(index, list(columns)), columns)
 
 
 class _ForeignStream(_Foreign, Stream):

@@ -92,8 +92,10 @@ class GeneratorSource(PythonSource):
 
     def _chunks(self, rows: Iterator[Any]) -> Generator[HashedChunk, None, None]:
         sizer, first, digest = ChunkSizer(), 0, np.uint64(0)
+        if json := self.row_format.json:
+            rows = map(json.kept, rows)
         while True:
-            work = Work((), np.arange(first, first + sizer.size))
+            work = Work((), np.arange(first, first + sizer.size), None, json)
             digests = np.full(sizer.size + 1, digest)
             outcome = collect(
                 lambda collector: collector.add_from(rows),

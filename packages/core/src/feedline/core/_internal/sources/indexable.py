@@ -64,7 +64,9 @@ class _IndexableReader(Reader):
         return self._session.run(
             Task.done(Chunk({}, positions)),
             len(positions),
-            lambda chunk, _: Work((chunk.rows.tolist(),), chunk.rows),
+            lambda chunk, _: Work(
+                (chunk.rows.tolist(),), chunk.rows, None, self._node.row_format.json
+            ),
             lambda chunk, outcome: self._node.row_format.chunk(outcome, chunk.rows),
             is_divisible=True,
         )

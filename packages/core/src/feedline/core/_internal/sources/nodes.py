@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from feedline.core._internal.engine.threads import CURRENT_POOL, pool_of
+from feedline.core._internal.engine.threads import pool_of, running_on
 from feedline.core._internal.engine.window import GeneratorWindow, Pulled
 from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.context import Pass
@@ -18,6 +18,8 @@ from feedline.core._internal.plan.reader import Reader, ResumePoint
 from feedline.core._internal.plan.source import Source, Stacking, Stream, Table
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.plan.traits import Fact, Traits
+from feedline.core._internal.sources.chunk_reading import bounds_of
+from feedline.core._internal.sources.decoding import with_decoding
 from feedline.core._internal.sources.foreign import unwrapped
 from feedline.core._internal.store.stamps import file_stamps
 from feedline.core.files._local import FileIdentity
@@ -50,16 +52,28 @@ class SourceNode(Node):
         return self.source.schema
 
     def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
+        names = wanted_names(self.source, columns)
+        return with_decoding(self.open_source(context, names, resume), self.source, names, context)
+
+    def open_source(self, context: Pass, names: list[str], resume: ResumePoint) -> Reader:
         if isinstance(self.source, Table):
-            return TableReader(context, self.source, columns)
+            return TableReader(context, self.source, frozenset(names))
         stream = self.source
         assert isinstance(stream, Stream)
         if stream.seed is not None:
             stream = stream.shuffled(context.key("source", stream.seed))
-        return _StreamReader(context, stream, wanted_names(stream, columns))
+        return _StreamReader(context, stream, names)
 
     def length(self) -> int | None:
         return len(self.source) if isinstance(self.source, Table) else None
+
+    def chunk_bounds(self) -> Indices | None:
+        lengths = self.source.chunk_lengths if isinstance(self.source, Table) else None
+        return None if lengths is None else bounds_of(lengths)
+
+    def bytes_on_disk(self) -> int:
+        """Return the size of the files from which it gathers rows."""
+        return self.source.bytes_on_disk if isinstance(self.source, Table) else 0
 
     def settings(self) -> list[Any]:
         return [self.source.fingerprint()]
@@ -79,7 +93,10 @@ class SourceNode(Node):
 
     def stacked(self, stacking: Stacking) -> Node | None:
         source = self.source.stacked(stacking)
-        return None if source is None else SourceNode(source, self._paths)
+        return None if source is None else self.with_source(source)
+
+    def with_source(self, source: Source) -> "SourceNode":
+        return SourceNode(source, self._paths)
 
     def __repr__(self) -> str:
         return repr(self.source)
@@ -145,11 +162,8 @@ class _StreamReader(GeneratorWindow):
         self._pool = pool_of(context)
 
     def pull(self) -> Pulled | None:
-        token = CURRENT_POOL.set(self._pool)
-        try:
+        with running_on(self._pool):
             return super().pull()
-        finally:
-            CURRENT_POOL.reset(token)
 
 
 def _numbered(stream: Stream, names: list[str]) -> Generator[Pulled, None, None]:

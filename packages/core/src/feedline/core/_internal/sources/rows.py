@@ -8,6 +8,7 @@ from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.form import Form
 from feedline.core._internal.workers.calls import Outcome
 from feedline.core._internal.workers.declared import is_bare_dtype, with_declared_types
+from feedline.core._internal.workers.json_results import JsonResults
 from feedline.core.errors import UserCodeError
 from feedline.schema import FeatureLike, Schema
 from feedline.schema.columns import Indices
@@ -42,6 +43,7 @@ class RowFormat:
         if listed is not None and not 0 < len(listed) == len(set(listed)):
             raise ValueError(f"column names must exist and differ, got {listed}")
         self.names = None if listed is None else tuple(listed)
+        self.json = JsonResults.of(self.names, self.declared)
 
     def chunk(self, outcome: Outcome, rows: Indices) -> Chunk:
         """Return the rows of `outcome` as far as the first that is bad."""

@@ -2,6 +2,7 @@
 
 from feedline.core._internal.plan.node import Node, Stage
 from feedline.core._internal.plan.traits import Traits
+from feedline.schema.columns import Indices
 
 
 class Prefetch(Stage):
@@ -11,6 +12,9 @@ class Prefetch(Stage):
 
     def derive_traits(self) -> Traits:
         return self.parent.traits.after(prefetch=self._count)
+
+    def chunk_bounds(self) -> Indices | None:
+        return self.parent.chunk_bounds()
 
     def __repr__(self) -> str:
         return f"prefetch({self._count})"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from feedline.core._internal.store.table import MappedPart, Part
-from feedline.core._internal.store.writer import Writer
+from feedline.core._internal.store.writer import WRITE_BUFFER, Writer
 from feedline.core.files import MappedFile
 from feedline.core.files._local import UnnamedFile
 from feedline.schema import Block
@@ -11,11 +11,15 @@ from feedline.schema import Block
 MEMORY_LIMIT = 1 << 30
 
 
-def hold(blocks: Iterable[Block], expected_rows: int = 0) -> Part:
-    """Return the blocks in memory, or past `MEMORY_LIMIT` in temporary files without names."""
+def hold(blocks: Iterable[Block], expected_rows: int = 0, spills: bool = False) -> Part:
+    """Return the blocks in memory, or past `MEMORY_LIMIT` in temporary files without names.
+
+    If the caller knows that they are too large, it `spills` them from the start.
+    """
     import tempfile
 
-    with Writer(lambda _: tempfile.TemporaryFile(), MEMORY_LIMIT, expected_rows) as writer:
+    limit = min(WRITE_BUFFER, MEMORY_LIMIT) if spills else MEMORY_LIMIT
+    with Writer(lambda _: tempfile.TemporaryFile(), limit, expected_rows) as writer:
         description = writer.collect(blocks)
         if not writer.has_spilled:
             return Part(description, writer.arrays())

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.core._internal.engine._rows import Collector, Elements, StructureError
+from feedline.core._internal.workers.json_results import JsonResults, with_json_columns
 from feedline.core._internal.workers.values import (
     RefusedValueError,
     as_result_columns,
@@ -29,6 +30,11 @@ class Work(NamedTuple):
     rows: Indices
     seeds: tuple[int, Indices] | None = None
     """A key and each row's position, if the function takes a random generator."""
+    json: JsonResults | None = None
+
+    def columns_of(self, collector: Collector, count: int = -1) -> Any:
+        columns = collector.columns(count)
+        return with_json_columns(columns) if self.json else columns
 
 
 class Outcome(NamedTuple):
@@ -67,8 +73,9 @@ class RowCalls(NamedTuple):
 
     def run(self, work: Work, progress: Indices) -> Outcome:
         arguments = _row_arguments(work)
+        function = work.json.wrapped(self.function) if work.json else self.function
         return collect(
-            lambda collector: collector.add_results(self.function, arguments, progress),
+            lambda collector: collector.add_results(function, arguments, progress),
             work,
             self.name,
             self.convert,
@@ -92,15 +99,16 @@ class FlatCalls(NamedTuple):
         failure = None
         for place, arguments in enumerate(Elements(_row_arguments(work), len(work.rows))):
             progress[0], before = place, collector.count
+            given = work.json.values_in(arguments) if work.json else {}
             try:
                 for result in self._results(arguments, skipped, work, place):
-                    collector.add(result)
+                    collector.add(work.json.kept(result, given) if work.json else result)
             except Exception as error:
                 failure = user_error(self.name, f"row {work.rows[place]}", error, work)
                 break
             counts.append(collector.count - before)
         seconds = time.perf_counter() - start
-        columns = collector.columns(sum(counts))
+        columns = work.columns_of(collector, sum(counts))
         return Outcome(columns, len(counts), failure, seconds, counts, skipped)
 
     def _results(
@@ -183,7 +191,8 @@ def collect(
         fill(collector)
     except Exception as error:
         failure = user_error(name, f"row {work.rows[collector.count]}", error, work)
-    return Outcome(collector.columns(), collector.count, failure, time.perf_counter() - start)
+    columns = work.columns_of(collector)
+    return Outcome(columns, collector.count, failure, time.perf_counter() - start)
 
 
 def user_error(name: str, where: str, error: Exception, work: Work | None = None) -> UserCodeError:

@@ -6,7 +6,7 @@ import numpy as np
 
 from feedline.core._internal.plan.chunk import Chunk, collated
 from feedline.core.errors import UserCodeError
-from feedline.schema import Column, DataError, Feature, Tensor
+from feedline.schema import Column, DataError, Feature, Json, JsonColumn, Tensor
 from feedline.schema.casting import as_array, cast
 from feedline.schema.columns import row_count, rows_of
 
@@ -50,6 +50,8 @@ def _encode_batches(column: Column, feature: Feature) -> tuple[Column, DataError
 def _encode(column: Column, feature: Feature) -> tuple[Column, DataError | None]:
     if is_bare_dtype(feature) and feature.dtype.kind == "O":
         return np.fromiter(rows_of(column), object, row_count(column)), None
+    if isinstance(feature, Json) and isinstance(column, JsonColumn):
+        return column, None
     is_tensor = type(feature).encode_example is Tensor.encode_example
     if is_tensor and isinstance(column, np.ndarray) and feature.shape in ((), column.shape[1:]):
         try:

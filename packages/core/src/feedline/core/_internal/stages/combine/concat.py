@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+import numpy as np
+
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.node import Node
@@ -16,8 +18,11 @@ from feedline.core._internal.plan.traits import Traits
 from feedline.core._internal.sources.arrays import ArrayTable, JoinedArrays
 from feedline.core._internal.sources.nodes import SourceNode, TableReader
 from feedline.core._internal.stages.combine.multi_input import SameColumns
+from feedline.core._internal.stages.order.lanes import equal_chunks
+from feedline.core._internal.stages.order.reorder import count_of
 from feedline.core._internal.stages.parts import Chain
 from feedline.core.errors import PipelineError
+from feedline.schema.columns import Indices
 
 # A shuffled chunk has rows of nearly every input, each of which has a fixed cost.
 _ROWS_PER_INPUT, _MOST_GROWTH = 512, 8
@@ -49,6 +54,17 @@ class Concat(SameColumns):
             else:
                 inputs.append(node)
         return inputs
+
+    def chunk_bounds(self) -> Indices | None:
+        joined = [np.zeros(1, np.int64)]
+        for node in self.inputs():
+            bounds = node.chunk_bounds()
+            if bounds is None:
+                if node.traits.is_chunked:
+                    return None
+                bounds = equal_chunks(count_of(node))
+            joined.append(bounds + joined[-1][-1])
+        return np.concatenate(joined)
 
     @cached_property
     def _joined_arrays(self) -> JoinedArrays | None:

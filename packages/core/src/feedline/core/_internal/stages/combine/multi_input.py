@@ -39,6 +39,7 @@ class MultiInput(Node):
             is_table=all(each.is_table for each in traits),
             is_indexable=all(each.is_indexable for each in traits),
             is_concurrent=all(each.is_concurrent for each in traits),
+            is_chunked=any(each.is_chunked for each in traits),
             is_typed=all(each.is_typed for each in traits),
             has_loose_rows=any(each.has_loose_rows for each in traits),
             leading=tuple(own[0] if len(set(own)) == 1 else None for own in sizes),

@@ -25,6 +25,7 @@ class KeptRows(Reorder):
     """It stands for a `Filter`, also in saved states. `judge` is a table with verdicts."""
 
     name = "keep"
+    is_scattered = False
 
     def __init__(self, judge: Stage):
         self._list = _List(judge)
@@ -36,6 +37,10 @@ class KeptRows(Reorder):
 
     def order(self, context: Pass) -> Order:
         return self._list.rows().__getitem__
+
+    def chunk_bounds(self) -> Indices | None:
+        bounds = self.parent.chunk_bounds()
+        return None if bounds is None else np.searchsorted(self._list.rows(), bounds)
 
     def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
         reader = super().open(context, columns, resume)
@@ -97,6 +102,9 @@ class _Judged(Stage):
     def __init__(self, judge: Stage):
         self.name, self._judge = judge.name, judge
         super().__init__(judge.parent)
+
+    def chunk_bounds(self) -> Indices | None:
+        return self.parent.chunk_bounds()
 
     def settings(self) -> list[Any]:
         return self._judge.settings()

@@ -1,6 +1,7 @@
 """The base of the stages that read a table in another order."""
 
 import warnings
+from dataclasses import replace
 
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.lineage import Columns
@@ -12,7 +13,6 @@ from feedline.core._internal.plan.reader import (
     ResumePoints,
     no_resume_points,
 )
-from feedline.core._internal.plan.source import Table
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.sources.nodes import SourceNode
 from feedline.core._internal.stages.cache import Cache
@@ -34,11 +34,15 @@ class Reorder(Stage):
     """Position `p` gives the parent's element `order(p)`. The parent is a table."""
 
     pins_batches = True
+    is_scattered = True
+    """Whether neighbouring positions may read rows from all over the parent."""
 
     def order(self, context: Pass) -> Order:
         raise NotImplementedError
 
     def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
+        if self.is_scattered:
+            context = replace(context, is_scattered=True)
         parent = context.open(self.parent, columns)
         parent.available(0, count_of(self.parent))
         return _Reordered(parent, count_of(self), self.order(context))
@@ -59,9 +63,7 @@ class Reorder(Stage):
 def _bytes_on_disk(node: Node) -> int:
     if isinstance(node, Cache):
         return node.table().bytes_on_disk
-    if isinstance(node, SourceNode) and isinstance(node.source, Table):
-        return node.source.bytes_on_disk
-    return 0
+    return node.bytes_on_disk() if isinstance(node, SourceNode) else 0
 
 
 class _Reordered(ForwardingReader):

@@ -10,6 +10,7 @@ from feedline.core._internal.plan.epochs import EpochCounter
 from feedline.core._internal.plan.node import Node, RowStage, Stage
 from feedline.core._internal.plan.rewrites import ahead_of_user_code
 from feedline.core._internal.plan.traits import Fact, Traits
+from feedline.core._internal.stages.order.chunk_shuffle import ChunkShuffle
 from feedline.core._internal.stages.order.reorder import Reorder, count_of
 from feedline.core._internal.stages.order.tables import as_table
 from feedline.core._internal.stages.user.flat_map import Flatten
@@ -22,6 +23,13 @@ def shuffle(node: Node, seed: int, block_rows: int | None) -> Node:
     return ahead_of_user_code(
         node, lambda base: Shuffle(as_table(base, "shuffle"), seed, block_rows), _can_pass
     )
+
+
+def shuffle_chunks(node: Node, seed: int, lanes: int) -> Node:
+    def add_stage(base: Node) -> Node:
+        return ChunkShuffle(as_table(base, "shuffle", keeps_chunks=True), seed, lanes)
+
+    return ahead_of_user_code(node, add_stage, _can_pass)
 
 
 def _can_pass(stage: Stage) -> bool:
@@ -42,7 +50,8 @@ class Shuffle(Reorder):
     def order(self, context: Pass) -> Order:
         count, ranks = count_of(self.parent), self.traits.share.num_shards
         if not self._block_rows:
-            self.warn_if_it_would_crawl("Pass block_rows={block_rows} to read in blocks.")
+            fix = "Pass chunks=64 to read a few files at a time, or block_rows={block_rows}."
+            self.warn_if_it_would_crawl(fix)
         if ranks == 1:
             return self._permutation(context, count)
 

@@ -26,6 +26,10 @@ class Skip(Stage):
         available = self.parent.length()
         return None if available is None else max(available - self._count, 0)
 
+    def chunk_bounds(self) -> Indices | None:
+        bounds = self.parent.chunk_bounds()
+        return None if bounds is None else (bounds - self._count).clip(0)
+
     def settings(self) -> list[Any]:
         return [self._count]
 

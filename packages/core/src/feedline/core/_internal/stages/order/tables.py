@@ -5,9 +5,10 @@ import numpy as np
 from feedline.core._internal.engine.driver import read_all
 from feedline.core._internal.plan.chunk import Chunk, collated
 from feedline.core._internal.plan.form import pick
-from feedline.core._internal.plan.node import Node, Stage
+from feedline.core._internal.plan.node import Node, Stage, walk
 from feedline.core._internal.plan.rules import check_rules, other_fix
 from feedline.core._internal.plan.traits import Fact
+from feedline.core._internal.sources.chunked_node import ChunkedNode
 from feedline.core._internal.stages.cache import Cache
 from feedline.core._internal.stages.order.kept_rows import KeptRows
 from feedline.core._internal.stages.verdicts import Filter
@@ -16,25 +17,44 @@ from feedline.schema import Column, TextColumn
 from feedline.schema.columns import concatenate
 
 
-def as_table(node: Node, stage: str) -> Node:
+def as_table(node: Node, stage: str, keeps_chunks: bool = False) -> Node:
     """Return the same elements as a table, without ever storing what user code has made.
 
-    A filter becomes a list of rows. Any other stream is cached, before the user code in it.
+    A filter becomes a list of rows, and chunks are counted. Any other stream is cached, before the
+    user code in it. So are the rows that a filter keeps of a chunked source, which a scattered
+    order would otherwise have to hold whole, unless the stage `keeps_chunks`.
     """
     check_rules(stage, node.traits)
-    return _table_of(node, stage, {})
+    return _table_of(node, stage, keeps_chunks, {})
 
 
-def _table_of(node: Node, stage: str, known: dict[Node, Node]) -> Node:
+def with_counted_chunks(root: Node) -> Node:
+    """Return the pipeline with each chunked source as a table, and nothing cached or listed."""
+    rebuilt: dict[Node, Node] = {}
+    for node in walk(root, lambda each: each.traits.is_table or not each.traits.is_chunked):
+        if node.traits.is_table or not node.traits.is_chunked:
+            rebuilt[node] = node
+        elif isinstance(node, ChunkedNode):
+            rebuilt[node] = node.as_table()
+        else:
+            rebuilt[node] = node.with_parents(*(rebuilt[parent] for parent in node.parents))
+    return rebuilt[root]
+
+
+def _table_of(node: Node, stage: str, keeps_chunks: bool, known: dict[Node, Node]) -> Node:
     traits = node.traits
     if traits.is_table:
         return node
     if node in known:
         return known[node]
-    if not (traits.is_indexable or traits.is_endless or Fact.USER_RESULTS in traits.history):
-        table: Node = Cache(node, is_asked_for=False)
+    is_worth_a_copy = isinstance(node, Filter) and traits.is_chunked and not keeps_chunks
+    can_be_cached = not (traits.is_endless or Fact.USER_RESULTS in traits.history)
+    if isinstance(node, ChunkedNode):
+        table: Node = node.as_table()
+    elif can_be_cached and (is_worth_a_copy or not traits.is_indexable):
+        table = Cache(node, is_asked_for=False)
     else:
-        parents = [_table_of(parent, stage, known) for parent in node.parents]
+        parents = [_table_of(parent, stage, keeps_chunks, known) for parent in node.parents]
         if isinstance(node, Filter) and not node.within_batches and not traits.is_endless:
             assert isinstance(parents[0], Stage)
             table = KeptRows(parents[0])

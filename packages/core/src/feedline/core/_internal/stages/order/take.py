@@ -7,6 +7,7 @@ from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.node import Length, Node, Stage
 from feedline.core._internal.plan.reader import ForwardingReader, Reader, ResumePoint
 from feedline.core._internal.plan.traits import Fact, Traits
+from feedline.schema.columns import Indices
 
 
 class Take(Stage):
@@ -29,6 +30,10 @@ class Take(Stage):
     def length(self) -> Length:
         available = self.parent.length()
         return None if available is None else min(available, self._count)
+
+    def chunk_bounds(self) -> Indices | None:
+        bounds = self.parent.chunk_bounds()
+        return None if bounds is None else bounds.clip(0, min(self._count, int(bounds[-1])))
 
     def settings(self) -> list[Any]:
         return [self._count]

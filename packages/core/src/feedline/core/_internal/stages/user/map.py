@@ -14,10 +14,12 @@ from feedline.core._internal.plan.traits import Fact, Traits
 from feedline.core._internal.stages.user.fixed_blocks import FixedBlocks
 from feedline.core._internal.stages.user.results import as_element, in_place_of, learnt_schema
 from feedline.core._internal.stages.user.user_stage import Call, UserStage
-from feedline.core._internal.workers.calls import Outcome
+from feedline.core._internal.workers.calls import Outcome, Work
 from feedline.core._internal.workers.declared import with_declared_types
+from feedline.core._internal.workers.json_results import JsonResults
 from feedline.core.errors import UserCodeError
 from feedline.schema import Block, Schema
+from feedline.schema.columns import Indices
 from feedline.schema.errors import listing
 
 
@@ -99,6 +101,13 @@ class Map(UserStage):
     def arguments(self, chunk: Chunk) -> tuple[Any, ...]:
         arguments = super().arguments(chunk)
         return arguments[:1] if self.inputs is None and self._inputs_of(chunk) else arguments
+
+    def work(self, chunk: Chunk, key: int | None, positions: Indices) -> Work:
+        work, inputs = super().work(chunk, key, positions), self._inputs_of(chunk)
+        if self.on_blocks or self.parent.traits.batch_levels:
+            return work
+        names = self._outputs.names or inputs
+        return work._replace(json=JsonResults.of(names, self.declared, work.arguments, inputs))
 
     def merge(self, chunk: Chunk, outcome: Outcome) -> Chunk:
         merged = self._with_results(chunk, outcome.columns)

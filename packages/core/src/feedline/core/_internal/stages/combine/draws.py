@@ -1,0 +1,147 @@
+"""Drawing each element from one of several datasets, at random.
+
+Draws come in rounds of 256, among the datasets that have elements left at the round's start. Those
+that fall on a dataset after its end are dropped.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline.core._internal.plan.reader import Reader, ResumePoint, ResumePoints
+from feedline.core._internal.plan.task import Task
+from feedline.core._internal.stages.parts import plan_parts
+from feedline.samplers.keys import uniforms
+from feedline.schema.columns import Indices, group_rows
+
+DRAWS_PER_ROUND = 256
+_MOST_ROUNDS_AT_ONCE = 256
+_FEW_INPUTS = 16
+
+
+def _count_reached(totals: NDArray[np.float64], draws: NDArray[np.float64]) -> Indices:
+    """Return for each draw how many of the rising `totals` are at most as large."""
+    if len(totals) > _FEW_INPUTS:
+        return np.searchsorted(totals, draws, side="right")
+    # A search mispredicts a branch for most draws, and comparing with each total has none.
+    counts: Indices = (totals[:, None] <= draws).sum(axis=0, dtype=np.uint8).astype(np.int64)
+    return counts
+
+
+class RoundStart(NamedTuple):
+    number: int
+    position: int
+    taken: Indices
+    """How many elements each dataset has given before."""
+
+
+class _Rounds(NamedTuple):
+    """One round, or several in which no dataset ends."""
+
+    start: RoundStart
+    which: Indices
+    positions: Indices
+
+    def start_before(self, position: int) -> RoundStart:
+        number, first, taken = self.start
+        last_round = max(len(self.which) - 1, 0) // DRAWS_PER_ROUND
+        rounds = min((position - first) // DRAWS_PER_ROUND, last_round)
+        draws = rounds * DRAWS_PER_ROUND
+        counts = np.bincount(self.which[:draws], minlength=len(taken))
+        return RoundStart(number + rounds, first + draws, taken + counts)
+
+
+class Draws(Reader):
+    def __init__(
+        self,
+        readers: Sequence[Reader],
+        weights: NDArray[np.float64],
+        key: int,
+        first: RoundStart,
+        stops_at_first: bool,
+    ):
+        self._readers, self._weights, self._key = readers, weights, key
+        self._next, self._stops_at_first = first, stops_at_first
+        self._held: list[_Rounds] = []
+        self._at_once = _MOST_ROUNDS_AT_ONCE
+
+    def available(self, start: int, stop: int) -> int:
+        while True:
+            while len(self._held) > 1 and self._held[1].start.position <= start:
+                del self._held[0]
+            if self._held and (self._next.position >= stop or not len(self._held[-1].which)):
+                return min(stop, self._next.position)
+            needed = -((self._next.position - stop) // DRAWS_PER_ROUND)
+            rounds = max(min(needed, self._at_once), 1)
+            if self._draw(rounds):
+                self._at_once = min(2 * self._at_once, _MOST_ROUNDS_AT_ONCE)
+            else:
+                self._at_once = rounds // 2
+
+    def _found(self, stops: Indices) -> Indices:
+        """Return how many elements each dataset has, as far as `stops`."""
+        kept = (self._held[0].start if self._held else self._next).taken
+        asked = zip(self._readers, kept.tolist(), stops.tolist(), strict=True)
+        return np.array([reader.available(first, stop) for reader, first, stop in asked])
+
+    def _draw(self, rounds: int) -> bool:
+        """Draw some rounds. Several are given up if a dataset ends within them."""
+        number, position, taken = self._next
+        has_more = self._found(taken + 1) > taken
+        if not has_more.any() or (self._stops_at_first and not has_more.all()):
+            self._held.append(_Rounds(self._next, taken[:0], taken[:0]))
+            return True
+        totals = np.cumsum(self._weights * has_more)
+        draws = np.arange(rounds * DRAWS_PER_ROUND) + number * DRAWS_PER_ROUND
+        which = _count_reached(totals, uniforms(draws, self._key) * totals[-1])
+        order, offsets = group_rows(which, len(taken))
+        counts = np.diff(offsets)
+        positions = np.empty(len(which), np.int64)
+        positions[order] = np.arange(len(which)) + np.repeat(taken - offsets[:-1], counts)
+
+        ends = self._found(taken + counts + 1)
+        if (has_ended := has_more & (ends <= taken + counts)).any():
+            if rounds > 1:
+                return False
+            is_drawn = positions < ends[which]
+            if self._stops_at_first:
+                is_last = has_ended[which] & (positions == ends[which] - 1)
+                is_drawn[is_last.argmax() + 1 :] = False
+            which, positions = which[is_drawn], positions[is_drawn]
+            counts = np.bincount(which, minlength=len(taken))
+        self._held.append(_Rounds(self._next, which, positions))
+        self._next = RoundStart(number + rounds, position + len(which), taken + counts)
+        return True
+
+    def at(self, positions: Indices) -> tuple[Indices, Indices]:
+        """Return the dataset that each position draws from, and its position in that."""
+        lowest = int(positions[0])
+        held = [each for each in self._held if each.start.position + len(each.which) > lowest]
+        places = positions - held[0].start.position
+        which = np.concatenate([each.which for each in held])[places]
+        own = np.concatenate([each.positions for each in held])[places]
+        return which, own
+
+    def plan(self, positions: Indices) -> Task:
+        which, own = self.at(positions)
+        return plan_parts(lambda number, part: self._readers[number].plan(part), which, own)
+
+    def chunk_size(self) -> int:
+        return min([reader.chunk_size() for reader in self._readers])
+
+    def tasks_ahead(self) -> int:
+        return max([reader.tasks_ahead() for reader in self._readers])
+
+    def resume_points(self) -> ResumePoints:
+        latest_first = self._held[::-1]
+        inputs = [reader.resume_points() for reader in self._readers]
+
+        def resume_point(position: int) -> ResumePoint:
+            rounds = next(each for each in latest_first if each.start.position <= position)
+            number, start, counts = rounds.start_before(position)
+            taken = counts.tolist()
+            return [number, start, taken, [own(n) for own, n in zip(inputs, taken, strict=True)]]
+
+        return resume_point

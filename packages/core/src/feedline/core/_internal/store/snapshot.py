@@ -2,14 +2,13 @@
 
 import hashlib
 import os
-import sys
 import types
 from typing import Any
 
 import numpy as np
 
 from feedline.core._internal.store.parts_of import OpenDict, Parts, UnreadableStateError, parts_of
-from feedline.core._internal.workers.modules import is_user_module
+from feedline.core._internal.workers.modules import is_library_object
 
 _LONGEST_PATH = 4096
 _MOST_PARTS, _MOST_PLACES = 256, 20_000
@@ -39,7 +38,7 @@ class Snapshot:
         pending = [(_short_hash(label), root, False)]
         while pending:
             place, value, is_in_library = pending.pop()
-            is_in_library = is_in_library or _is_library_object(value)
+            is_in_library = is_in_library or is_library_object(value)
             if is_in_library:
                 self.library_places.add(place)
             if id(value) in self._places:
@@ -117,11 +116,3 @@ class Snapshot:
 
 def _short_hash(text: str) -> str:
     return hashlib.blake2b(text.encode(), digest_size=8, usedforsecurity=False).hexdigest()
-
-
-def _is_library_object(value: object) -> bool:
-    name = str(type(value).__module__)
-    top = name.partition(".")[0]
-    if top in sys.stdlib_module_names or top in ("numpy", "feedline"):
-        return False
-    return name in sys.modules and not is_user_module(sys.modules[name])

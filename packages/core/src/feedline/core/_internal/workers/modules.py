@@ -37,6 +37,15 @@ def is_user_file(name: str, file: str) -> bool:
     return file.endswith(".py") and not (is_installed or is_standard or is_feedline)
 
 
+def is_library_object(value: object) -> bool:
+    """Whether its class comes from an installed package other than NumPy and feedline."""
+    name = str(type(value).__module__)
+    top = name.partition(".")[0]
+    if top in sys.stdlib_module_names or top in ("numpy", "feedline"):
+        return False
+    return name in sys.modules and not is_user_module(sys.modules[name])
+
+
 def user_modules() -> dict[str, ModuleType]:
     """Return them by their own names, and so without multiprocessing's alias for `__main__`."""
     modules = filter(is_user_module, list(sys.modules.values()))

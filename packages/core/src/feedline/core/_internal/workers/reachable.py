@@ -7,7 +7,7 @@ from functools import partial
 from itertools import islice
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 
-from feedline.core._internal.workers.modules import nested_code
+from feedline.core._internal.workers.modules import is_library_object, nested_code
 from feedline.core._internal.workers.randomness import is_generator
 
 # Of iterators and files, queues, sockets, database cursors, deques and consumers of messages.
@@ -34,12 +34,13 @@ def may_draw_at_random(code: object) -> bool:
     return False
 
 
-def reachable(root: object) -> Iterator[object]:
+def reachable(root: object, enters_libraries: bool = True) -> Iterator[object]:
     """Yield the variables, arguments and attributes that `root` holds, a few levels deep."""
     level = {id(root): root}
     seen = dict(level)
     for _ in range(_DEEPEST):
-        members = (m for value in level.values() for m in islice(_members(value), _MOST_MEMBERS))
+        holders = (v for v in level.values() if enters_libraries or not is_library_object(v))
+        members = (m for value in holders for m in islice(_members(value), _MOST_MEMBERS))
         level = {id(member): member for member in members if id(member) not in seen}
         yield from level.values()
         seen |= level

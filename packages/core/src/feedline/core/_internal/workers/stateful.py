@@ -33,9 +33,11 @@ def may_keep_state(code: object) -> bool:
             for name, loads_it in _changed_in(line, outer):
                 changes[name] += loads_it
             changes_something_unnamed |= _changes_something_unnamed(line, outer)
+    # Every tokenizer holds some empty list, and the lists that a function fills are not those.
+    own_values = reachable(code, enters_libraries=False)
     return (
         any(loads[name] > own_loads for name, own_loads in changes.items())
-        or (changes_something_unnamed and any(map(_is_a_memory, values)))
+        or (changes_something_unnamed and any(map(_is_a_memory, own_values)))
         or any(map(_adds_to_a_set, values))
         or ("next" in loads and holds_a_consumable(code))
     )

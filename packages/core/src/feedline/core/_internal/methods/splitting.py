@@ -9,7 +9,7 @@ from feedline.core._internal.stages.columns.rearranging import Names, column_nam
 from feedline.core._internal.stages.columns.rename import spelled_as
 from feedline.core._internal.stages.durations import as_duration, as_moment
 from feedline.core._internal.stages.splitting.division import Division, Piece
-from feedline.core._internal.stages.splitting.split import split
+from feedline.core._internal.stages.series.splits import split_rows_or_windows
 from feedline.core.errors import PipelineError
 from feedline.samplers.keys import checked_seed
 
@@ -129,7 +129,7 @@ class SplitMethods(DatasetBase[D]):
 
     def _parts(self, division: Division, pieces: list[Piece]) -> list[D]:
         node = spelled_as(self._node, division.columns)
-        return list(map(self._then, split(node, division, pieces)))
+        return list(map(self._then, split_rows_or_windows(node, division, pieces)))
 
 
 def _shares(fractions: Any) -> tuple[float, ...]:

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from feedline.core._internal.plan.node import Node
 from feedline.core._internal.stages.durations import require_same_kind
 from feedline.core._internal.stages.order.reorder import count_of
 from feedline.core._internal.stages.splitting import orders
 from feedline.core._internal.stages.splitting.division import Piece
 from feedline.core._internal.stages.splitting.leaks import require_distinct_rows
-from feedline.core._internal.stages.splitting.part import Layout, Members
+from feedline.core._internal.stages.splitting.part import FileOrderPart, Layout, Members, SplitPart
 from feedline.core._internal.stages.splitting.ranks import Ranks, read_ranks
 from feedline.samplers import Permutation
 from feedline.samplers.keys import derive_key
@@ -46,6 +47,10 @@ class ShareLayout(Layout):
         # Python's numbers do not wrap around, as small or unsigned ones would.
         end = end if times.dtype.kind in "mM" else end.item()
         return int(np.sum(ranks.of_rows < np.sum(times < end - self.division.gap)))
+
+    def part(self, table: Node, piece: Piece) -> SplitPart:
+        are_folds_in_time = self.division.how == "by" and self.pieces != self.division.parts()
+        return (FileOrderPart if are_folds_in_time else SplitPart)(table, self, piece)
 
     def why_empty(self) -> str:
         division = self.division

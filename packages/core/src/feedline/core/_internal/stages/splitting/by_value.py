@@ -77,6 +77,9 @@ class ValueLayout(Layout):
                 builder.add(mask)
         return [builder.finish() for builder in builders]
 
+    def part(self, table: Node, piece: Piece) -> "ValuePart":
+        return ValuePart(table, self, piece)
+
     def why_empty(self) -> str:
         if self.division.at:
             return f"no value of {self.division.columns[0]!r} falls within it. Choose other times"
@@ -101,7 +104,7 @@ class StreamPart(RowStage):
     name = "split"
 
     def __init__(self, parent: Node, sorter: Sorter, piece: Piece):
-        self.sorter, self.piece = sorter, piece
+        self.sorter, self.division, self.piece = sorter, sorter.division, piece
         self.lineage = Lineage(sorter.division.columns, [VERDICT])
         super().__init__(parent)
 
@@ -112,4 +115,4 @@ class StreamPart(RowStage):
         return self.sorter.settings(self.piece)
 
     def __repr__(self) -> str:
-        return self.sorter.division.label(self.piece)
+        return self.division.label(self.piece)

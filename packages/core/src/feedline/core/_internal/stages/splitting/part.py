@@ -41,6 +41,10 @@ class Layout(HasTransients):
     def find_members(self, pieces: Sequence[Piece]) -> Sequence[Members]:
         raise NotImplementedError
 
+    def part(self, table: Node, piece: Piece) -> "SplitPart":
+        """Return the stage that gives a piece of `table`, whose rows are those of this layout."""
+        raise NotImplementedError
+
     def why_empty(self) -> str:
         """Return the likely cause of a part without rows, and its fix."""
         raise NotImplementedError
@@ -81,7 +85,7 @@ class SplitPart(Reorder):
     name = "split"
 
     def __init__(self, parent: Node, layout: Layout, piece: Piece):
-        self.layout, self.piece = layout, piece
+        self.layout, self.division, self.piece = layout, layout.division, piece
         super().__init__(parent)
 
     def length(self) -> int:
@@ -92,10 +96,10 @@ class SplitPart(Reorder):
         return self.layout.members(self.piece).__getitem__
 
     def settings(self) -> list[Any]:
-        return self.layout.division.settings(self.piece)
+        return self.division.settings(self.piece)
 
     def __repr__(self) -> str:
-        return self.layout.division.label(self.piece)
+        return self.division.label(self.piece)
 
 
 class FileOrderPart(SplitPart):

@@ -11,11 +11,10 @@ from feedline.core._internal.stages.splitting.by_value import (
     Sorter,
     StreamPart,
     ValueLayout,
-    ValuePart,
 )
 from feedline.core._internal.stages.splitting.division import Division, Piece
 from feedline.core._internal.stages.splitting.leaks import require_no_oversampling
-from feedline.core._internal.stages.splitting.part import FileOrderPart, SplitPart
+from feedline.core._internal.stages.splitting.part import Layout
 from feedline.core._internal.stages.user.user_stage import UserStage
 from feedline.core._internal.stages.verdicts import Filter
 from feedline.core.errors import PipelineError
@@ -34,14 +33,13 @@ def split(node: Node, division: Division, pieces: Sequence[Piece]) -> list[Node]
         check_rules(f"split({division.how}=)", node.traits)
     if division.goes_by_value and not base.traits.is_indexable:
         return _parts_of_stream(node, division, pieces)
-    table = as_table(base, "split")
-    if division.goes_by_value:
-        by_value = ValueLayout(rebuilt(later, table), division, pieces)
-        return [rebuilt(later, ValuePart(table, by_value, piece)) for piece in pieces]
-    by_share = ShareLayout(rebuilt(later, table), division, pieces)
-    are_folds_in_time = division.how == "by" and pieces != division.parts()
-    part = FileOrderPart if are_folds_in_time else SplitPart
-    return [rebuilt(later, part(table, by_share, piece)) for piece in pieces]
+    table = as_table(base, "split", keeps_chunks=division.goes_by_value)
+    layout = layout_of(rebuilt(later, table), division, pieces)
+    return [rebuilt(later, layout.part(table, piece)) for piece in pieces]
+
+
+def layout_of(table: Node, division: Division, pieces: Sequence[Piece]) -> Layout:
+    return (ValueLayout if division.goes_by_value else ShareLayout)(table, division, pieces)
 
 
 def _parts_of_stream(node: Node, division: Division, pieces: Sequence[Piece]) -> list[Node]:

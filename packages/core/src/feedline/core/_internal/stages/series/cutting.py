@@ -1,0 +1,78 @@
+"""Cutting windows out of blocks of rows."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from feedline.core._internal.plan.chunk import Chunk, collated
+from feedline.core._internal.plan.form import pick
+from feedline.core._internal.plan.lineage import Columns
+from feedline.core._internal.stages.series._kernels import SpanCopier
+from feedline.core._internal.stages.series.spec import WindowSpec
+from feedline.core.errors import PipelineError
+from feedline.schema import Column, DataError
+from feedline.schema.columns import Indices, Parts
+
+_Take = Callable[[Indices, Indices, int, int | None], Column]
+"""It has the arguments of `SpanCopier.take`."""
+
+
+class Cutter:
+    """Some chunks of rows, from which any thread may cut the `wanted` columns of windows."""
+
+    def __init__(self, chunks: Sequence[Chunk], spec: WindowSpec, wanted: Columns):
+        names, self._form = list(chunks[0].block), chunks[0].form
+        require_free_names(names, spec)
+        names += spec.futures
+        self._outputs = {n: spec.output(n) for n in names if wanted is None or n in wanted}
+        sources = {output.source for output in self._outputs.values()}
+        if wanted is None:
+            sources.update(spec.columns)
+        blocks = [pick(chunk.block, sources, "window") for chunk in chunks]
+        self._takes = {name: _taker([block[name] for block in blocks], name) for name in sources}
+        self._rows, self._last = SpanCopier([chunk.rows for chunk in chunks]), spec.length - 1
+
+    def cut(self, which: Indices, offsets: Indices) -> Chunk:
+        """Return the windows that begin at `offsets` in the chunks numbered `which`."""
+        block = {
+            name: self._takes[source](which, offsets, shift, length)
+            for name, (source, shift, length) in self._outputs.items()
+        }
+        return Chunk(block, self._rows.take(which, offsets, self._last, None), self._form)
+
+
+def require_free_names(names: Sequence[str], spec: WindowSpec) -> None:
+    for name in spec.futures:
+        if name in names:
+            raise PipelineError(f"window: there is a column {name!r} already; rename or drop it")
+
+
+def _taker(parts: list[Any], name: str) -> _Take:
+    if SpanCopier.accepts(parts):
+        return SpanCopier(parts).take
+    joined = Parts(parts)
+
+    def take(which: Indices, offsets: Indices, shift: int, length: int | None) -> Column:
+        if length is None:
+            return joined.take(which, offsets + shift)  # type: ignore[no-any-return]
+        rows = (offsets[:, None] + np.arange(shift, shift + length)).reshape(-1)
+        return _folded(collated(joined.take(np.repeat(which, length), rows), name), length, name)
+
+    return take
+
+
+def _folded(column: Column, length: int, name: str) -> Column:
+    """Return the column with each `length` of its rows as one."""
+    if isinstance(column, dict):
+        return {key: _folded(part, length, name) for key, part in column.items()}
+    if not isinstance(column, np.ndarray):
+        raise uneven_rows(name)
+    return column.reshape(len(column) // length, length, *column.shape[1:])
+
+
+def uneven_rows(name: str) -> DataError:
+    return DataError(
+        f"window: the rows of {name!r} differ in shape or are sparse, so they do not make an "
+        "array. Give them one shape before window."
+    )

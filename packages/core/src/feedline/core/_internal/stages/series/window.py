@@ -1,0 +1,165 @@
+"""A table of rows as a table of the windows over them."""
+
+import threading
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline.core._internal.plan.context import Pass
+from feedline.core._internal.plan.form import pick
+from feedline.core._internal.plan.lineage import Columns, Lineage
+from feedline.core._internal.plan.node import Node, Stage
+from feedline.core._internal.plan.reader import Reader, ResumePoint
+from feedline.core._internal.plan.traits import Traits
+from feedline.core._internal.stages.order.reorder import Reorder
+from feedline.core._internal.stages.series.cutting import require_free_names, uneven_rows
+from feedline.core._internal.stages.series.reader import WindowReader
+from feedline.core._internal.stages.series.runs import Runs
+from feedline.core._internal.stages.series.scan import TARGET, find_stretches
+from feedline.core._internal.stages.series.spec import WindowSpec
+from feedline.core._internal.stages.splitting.division import Piece
+from feedline.core._internal.stages.splitting.part import Layout
+from feedline.core._transient import HasTransients
+from feedline.core.errors import PipelineError
+from feedline.schema import Feature, Schema, Sparse, Tensor
+from feedline.schema.columns import Indices
+
+
+class Period(NamedTuple):
+    """The part of a split in time in which the targets have to lie. Inputs may be earlier."""
+
+    layout: Layout
+    piece: Piece
+    stages: Sequence[Reorder] = ()
+    """Those that choose rows between the table that was split and the windows, the last first."""
+
+    def roles(self, positions: Indices) -> NDArray[Any]:
+        for stage in self.stages:
+            positions = stage.order(Pass())(positions)
+        is_input = self.layout.row_set(self.piece.history).contains(positions)
+        return is_input.astype(np.uint8) + self.layout.row_set(self.piece).contains(positions)
+
+
+class Windows(Stage):
+    name = "window"
+    pins_batches = True
+    passes_rows_on = False
+
+    def __init__(self, parent: Node, spec: WindowSpec, periods: Sequence[Period] = ()):
+        parent.traits.require(spec.named, self.name)
+        self.spec, self.periods = spec, tuple(periods)
+        self.lineage = Lineage(spec.named, [*spec.columns, *spec.futures])
+        self._index = _Index(parent, spec, self.periods)
+        super().__init__(parent)
+        if self.traits.is_typed:
+            self.schema()  # It raises for a column that cannot be windowed.
+
+    def derive_traits(self) -> Traits:
+        # Its reader keeps the rows of chunks, so no later stage has to keep all their windows.
+        traits = self.parent.traits.after(is_concurrent=False, is_chunked=False)
+        if traits.names is None:
+            return traits
+        require_free_names(traits.names, self.spec)
+        return traits.after(names=(*traits.names, *self.spec.futures))
+
+    def derive_schema(self) -> Schema:
+        before = self.parent.schema()
+        if not before:
+            return before  # User code has had no rows to show its columns with.
+        pick(before, self.spec.named, self.name)
+        features = {}
+        for name in (*before, *self.spec.futures):
+            source, _, length = self.spec.output(name)
+            features[name] = _repeated(before[source], length, source) if length else before[source]
+        return Schema(features)
+
+    def needs(self, columns: Columns) -> Columns:
+        if columns is None:
+            return None
+        return frozenset(self.spec.output(name).source for name in columns)
+
+    def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
+        runs, needed = self._index.runs(), self.needs(columns)
+        return WindowReader(
+            context, self.parent, runs, self.spec, columns, needed, self.chunk_bounds
+        )
+
+    def length(self) -> int:
+        return len(self._index.runs())
+
+    def chunk_bounds(self) -> Indices | None:
+        """A window belongs to the chunk in which it begins."""
+        runs = self._index.runs()
+        if runs.is_interleaved or (bounds := self.parent.chunk_bounds()) is None:
+            return None
+        return np.unique(runs.count_before(bounds))
+
+    def settings(self) -> list[Any]:
+        spec = self.spec
+        sizes = [spec.length, spec.horizon, spec.stride]
+        periods = [own.layout.division.settings(own.piece) for own in self.periods]
+        return [spec.columns, spec.targets, sizes, spec.group, spec.time, str(spec.every), periods]
+
+    def evidence(self) -> Any:
+        return [self.length(), self._index.runs().checksum()]
+
+    def __repr__(self) -> str:
+        spec = self.spec
+        columns = spec.columns[0] if len(spec.columns) == 1 else list(spec.columns)
+        horizon = f", horizon={spec.horizon}" if spec.horizon else ""
+        parts = "".join(f".{own.layout.division.label(own.piece)}" for own in self.periods)
+        return f"window({columns!r}, {spec.length}{horizon}){parts}"
+
+
+def _repeated(feature: Feature, length: int, name: str) -> Feature:
+    if isinstance(feature, Schema):
+        return Schema({key: _repeated(part, length, name) for key, part in feature.items()})
+    if None in feature.shape or isinstance(feature, Sparse):
+        raise uneven_rows(name)
+    return Tensor((length, *feature.shape), feature.dtype)
+
+
+class _Index(HasTransients):
+    """The runs, which are found on first use. Copies of the stage share them."""
+
+    _transients = ("_lock", "_runs")
+
+    def __init__(self, table: Node, spec: WindowSpec, periods: Sequence[Period]):
+        self._table, self._spec, self._periods = table, spec, periods
+        self._begin()
+
+    def _begin(self) -> None:
+        self._lock = threading.RLock()
+        self._runs: Runs | None = None
+
+    def runs(self) -> Runs:
+        with self._lock:
+            if self._runs is None:
+                runs = Runs(find_stretches(self._table, self._spec, self._roles), self._spec)
+                if not len(runs) and runs.longest:
+                    self._report_no_windows(runs.longest)
+                self._runs = runs
+            return self._runs
+
+    def _roles(self, positions: Indices) -> NDArray[Any]:
+        roles = np.full(len(positions), TARGET, np.uint8)
+        for period in self._periods:
+            np.minimum(roles, period.roles(positions), out=roles)
+        return roles
+
+    def _report_no_windows(self, longest: int) -> None:
+        span = self._spec.span
+        if self._periods and longest >= span:
+            layout, piece, _ = self._periods[-1]
+            raise PipelineError(
+                f"{layout.division.label(piece)} would be empty: no window has all its targets in "
+                "it. Make the part longer, or the horizon shorter."
+            )
+        warnings.warn(
+            f"there are no windows: each takes {span} rows, and the longest unbroken run has "
+            f"{longest}. If the steps in time may differ, pass every='any'.",
+            stacklevel=2,
+        )

@@ -5,5 +5,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 def pad_numbers(
-    batches: list[Any], shape: list[int] | None, filler_for: Callable[[np.dtype[Any]], bytes]
+    batches: list[Any],
+    shape: list[int] | None,
+    filler_for: Callable[[np.dtype[Any]], bytes],
+    pads_left: bool,
+    truncate: str | None,
 ) -> list[NDArray[Any] | None]: ...

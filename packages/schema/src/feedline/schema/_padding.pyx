@@ -22,11 +22,12 @@ cdef struct Batch:
     Py_ssize_t filler_bytes
 
 
-def pad_numbers(list batches, shape, filler_for):
+def pad_numbers(list batches, shape, filler_for, bint pads_left, truncate):
     """Each batch padded to `shape`, or `None` in its place if it is not for this kernel.
 
     `shape` is `None`, or a list in which -1 is the size of the largest row.
     `filler_for(dtype)` gives the bytes of any number of padding values, or none for zeros.
+    `truncate` is the side from which longer rows are cut, or `None`.
     """
     cdef vector[Batch] jobs
     cdef list results = [], keep_alive = []
@@ -35,6 +36,7 @@ def pad_numbers(list batches, shape, filler_for):
     cdef Py_ssize_t length, width
     cdef bytes filler
     cdef size_t i
+    cdef bint cuts_left = truncate == "left"
     for batch in batches:
         results.append(None)
         if getattr(batch, "shapes", ()) is not None or not isinstance(batch.values, cnp.ndarray):
@@ -42,7 +44,8 @@ def pad_numbers(list batches, shape, filler_for):
         values, offsets = batch.values, as_int64(batch.offsets)
         if not (holds_plain_bytes(values) and cnp.PyArray_IS_C_CONTIGUOUS(values)):
             continue
-        length = padded_length(values, longest_row(offsets, len(values)), shape)
+        length = longest_row(offsets, len(values))
+        length = padded_length(values, length, shape, truncate is not None)
         if length < 0:
             continue
         dtype = values.dtype
@@ -59,7 +62,7 @@ def pad_numbers(list batches, shape, filler_for):
     if not jobs.empty():
         with nogil:
             for i in range(jobs.size()):
-                pad_batch(jobs[i])
+                pad_batch(jobs[i], pads_left, cuts_left)
     return results
 
 
@@ -73,7 +76,9 @@ cdef Py_ssize_t longest_row(cnp.ndarray offsets, Py_ssize_t items) except -1:
     return longest
 
 
-cdef Py_ssize_t padded_length(cnp.ndarray values, Py_ssize_t longest, list shape) except -2:
+cdef Py_ssize_t padded_length(
+    cnp.ndarray values, Py_ssize_t longest, list shape, bint may_cut
+) except -2:
     """The length of a padded row, or -1 if `shape` asks for more than a longer first dimension."""
     cdef int axis
     if shape is None:
@@ -85,19 +90,27 @@ cdef Py_ssize_t padded_length(cnp.ndarray values, Py_ssize_t longest, list shape
             return -1
     if shape[0] == -1:
         return longest
-    return shape[0] if shape[0] >= longest else -1
+    return shape[0] if shape[0] >= (0 if may_cut else longest) else -1
 
 
-cdef void pad_batch(Batch batch) noexcept nogil:
+cdef void pad_batch(Batch batch, bint pads_left, bint cuts_left) noexcept nogil:
     cdef char* row = batch.target
-    cdef Py_ssize_t i, used, step
+    cdef const char* values
+    cdef Py_ssize_t i, size, used
     for i in range(batch.rows):
-        used = (batch.offsets[i + 1] - batch.offsets[i]) * batch.item_bytes
-        memcpy(row, batch.values + batch.offsets[i] * batch.item_bytes, used)
-        if not batch.filler_bytes:
-            memset(row + used, 0, batch.row_bytes - used)
-        while batch.filler_bytes and used < batch.row_bytes:
-            step = min(batch.filler_bytes, batch.row_bytes - used)
-            memcpy(row + used, batch.filler, step)
-            used += step
+        size = (batch.offsets[i + 1] - batch.offsets[i]) * batch.item_bytes
+        used = min(size, batch.row_bytes)
+        values = batch.values + batch.offsets[i] * batch.item_bytes
+        memcpy(row + pads_left * (batch.row_bytes - used), values + cuts_left * (size - used), used)
+        fill(row if pads_left else row + used, batch.row_bytes - used, batch)
         row += batch.row_bytes
+
+
+cdef inline void fill(char* target, Py_ssize_t size, const Batch& batch) noexcept nogil:
+    cdef Py_ssize_t done = 0, step
+    if not batch.filler_bytes:
+        memset(target, 0, size)
+    while batch.filler_bytes and done < size:
+        step = min(batch.filler_bytes, size - done)
+        memcpy(target + done, batch.filler, step)
+        done += step

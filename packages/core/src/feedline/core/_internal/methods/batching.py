@@ -1,5 +1,6 @@
 """Rows into batches, and back."""
 
+import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -7,17 +8,23 @@ from feedline.core._internal.methods.base import D, DatasetBase, checked_count
 from feedline.core._internal.plan.node import Node
 from feedline.core._internal.plan.rules import check_rules
 from feedline.core._internal.stages.batching.batch import Batch
+from feedline.core._internal.stages.batching.batch_by_length import BatchByLength, ByLength
+from feedline.core._internal.stages.batching.batch_by_length_stream import BatchStreamByLength
 from feedline.core._internal.stages.batching.bucket_by_length import Bucket
+from feedline.core._internal.stages.batching.length_groups import Budget
 from feedline.core._internal.stages.batching.lengths import has_fixed_rows
 from feedline.core._internal.stages.batching.pack import Pack
 from feedline.core._internal.stages.batching.pack_stream import PackStream
 from feedline.core._internal.stages.batching.packing import Packing
 from feedline.core._internal.stages.batching.pad_remainder import PadRemainder
 from feedline.core._internal.stages.batching.padded_batch import Pad
+from feedline.core._internal.stages.batching.padding_masks import MaskOption, Masks
 from feedline.core._internal.stages.batching.unbatch import Unbatch
 from feedline.core._internal.stages.order.tables import as_table
 from feedline.core._internal.stages.own_rows import own_rows
 from feedline.core._internal.stages.user.collate import Collate
+from feedline.samplers.keys import checked_seed
+from feedline.schema.padding import Side, Sides
 
 
 class BatchMethods(DatasetBase[D]):
@@ -68,6 +75,10 @@ class BatchMethods(DatasetBase[D]):
         drop_remainder: bool = False,
         *,
         pad_remainder: bool | str = False,
+        truncate: bool | Side = False,
+        padding_side: Side = "right",
+        mask: MaskOption = False,
+        axis: int = 0,
     ) -> D:
         """Put consecutive rows into arrays, padded to the largest in their batch.
 
@@ -77,14 +88,21 @@ class BatchMethods(DatasetBase[D]):
             padding_values: One value, or a dict by column. The default is zero, or empty text.
             drop_remainder: As for `batch`.
             pad_remainder: As for `batch`.
+            truncate: Whether to cut rows that are larger than `padded_shapes`, which otherwise
+                raise. True or "right" drops their ends, and "left" their beginnings.
+            padding_side: With "left", the padding comes before the items, as generation needs.
+            mask: Whether to add a boolean column "mask", or of the name given in place of True,
+                that is false on padding. A dict has a mask's name for each of several columns.
+            axis: The dimension of a row along which the mask runs.
 
         Example:
             >>> from feedline.core import from_arrays
             >>> from_arrays({"ids": [[1, 2, 3], [4]]}).padded_batch(2)[0]["ids"].tolist()
             [[1, 2, 3], [4, 0, 0]]
         """
+        sides, masks = _sides(padding_side, truncate), Masks(mask, operator.index(axis))
         batches = self._batches(batch_size, drop_remainder, pad_remainder, any_lengths=True)
-        return self._then(Pad(batches, padded_shapes, padding_values))
+        return self._then(Pad(batches, padded_shapes, padding_values, sides, masks))
 
     def bucket_by_length(
         self,
@@ -94,6 +112,10 @@ class BatchMethods(DatasetBase[D]):
         padded_shapes: Mapping[str, Any] | None = None,
         padding_values: Any = None,
         drop_remainder: bool = False,
+        *,
+        axis: int = 0,
+        padding_side: Side = "right",
+        mask: MaskOption = False,
     ) -> D:
         """Make padded batches of rows of similar length.
 
@@ -105,12 +127,58 @@ class BatchMethods(DatasetBase[D]):
             padded_shapes: As for `padded_batch`.
             padding_values: As for `padded_batch`.
             drop_remainder: Whether to leave out the short batches that are left at the end.
+            axis: The dimension of a row that is its length, such as 1 for `[bands, frames]`.
+            padding_side: As for `padded_batch`.
+            mask: As for `padded_batch`. True or a name gives the mask of `column`.
         """
         is_list = isinstance(batch_size, Iterable)
         given: Any = batch_size if is_list else [batch_size] * (len(boundaries) + 1)
         sizes = [checked_count(size, "batch_size", 1) for size in given]
-        batches = Bucket(self._node, column, boundaries, sizes, drop_remainder)
-        return self._then(Pad(batches, padded_shapes, padding_values))
+        sides, masks = _sides(padding_side), Masks(mask, operator.index(axis), column)
+        batches = Bucket(self._node, column, boundaries, sizes, drop_remainder, masks.axis)
+        return self._then(Pad(batches, padded_shapes, padding_values, sides, masks))
+
+    def batch_by_length(
+        self,
+        column: str,
+        max_tokens: int,
+        *,
+        axis: int = 0,
+        seed: int = 0,
+        padding_values: Any = None,
+        padding_side: Side = "right",
+        mask: MaskOption = False,
+    ) -> D:
+        """Make padded batches of rows of similar length, each as large as a budget allows.
+
+        Each epoch has other batches in another order, so no `shuffle` is needed. After `shard`,
+        all ranks get equally many. Batches of a table are a table.
+
+        Args:
+            column: The column whose lengths count.
+            max_tokens: The most that a batch's rows, times the length of its longest, may come to.
+            axis: As for `bucket_by_length`.
+            seed: With the epoch, it decides the batches and their order.
+            padding_values: As for `padded_batch`.
+            padding_side: As for `padded_batch`.
+            mask: As for `bucket_by_length`.
+
+        Example:
+            >>> from feedline.core import from_arrays
+            >>> rows = from_arrays({"ids": [[1] * 6, [2], [3] * 5, [4, 4], [5]]})
+            >>> sorted(batch["ids"].shape for batch in rows.batch_by_length("ids", 12))
+            [(2, 6), (3, 2)]
+        """
+        sides, masks = _sides(padding_side), Masks(mask, operator.index(axis), column)
+        budget = Budget(column, checked_count(max_tokens, "max_tokens", 1), masks.axis)
+        rows, seed = self._node, checked_seed(seed)
+        check_rules("batch_by_length", rows.traits)
+        rows.traits.require([column], "batch_by_length")
+        if has_fixed_rows(rows):
+            batches: Node = BatchByLength(ByLength(as_table(rows, "batch_by_length"), budget, seed))
+        else:
+            batches = BatchStreamByLength(rows, budget, seed)
+        return self._then(Pad(batches, None, padding_values, sides, masks))
 
     def pack(
         self,
@@ -159,3 +227,13 @@ class BatchMethods(DatasetBase[D]):
     def unbatch(self) -> D:
         """Take each element apart along its first dimension. The result is a stream."""
         return self._then(Unbatch(self._node))
+
+
+def _sides(padding_side: Side, truncate: bool | Side = False) -> Sides:
+    if padding_side not in ("left", "right"):
+        raise ValueError(f"padding_side must be 'left' or 'right', got {padding_side!r}")
+    if truncate not in (False, True, "left", "right"):
+        raise ValueError(f"truncate must be True, False, 'left' or 'right', got {truncate!r}")
+    if not truncate:
+        return Sides(padding_side)
+    return Sides(padding_side, "left" if truncate == "left" else "right")

@@ -7,19 +7,18 @@ import numpy as np
 
 from feedline.core._internal.engine.learning import open_typed
 from feedline.core._internal.engine.regroup import Made, Regrouper, Restart
-from feedline.core._internal.plan.chunk import Chunk, collated, join
+from feedline.core._internal.plan.chunk import Chunk, join
 from feedline.core._internal.plan.context import Pass
-from feedline.core._internal.plan.form import pick
 from feedline.core._internal.plan.lineage import Columns, Lineage
 from feedline.core._internal.plan.node import Node
 from feedline.core._internal.plan.reader import Reader, ResumePoint
 from feedline.core._internal.plan.rules import check_rules
 from feedline.core._internal.plan.traits import Traits
 from feedline.core._internal.stages.batching.batch import in_batches
+from feedline.core._internal.stages.batching.lengths import lengths_in
 from feedline.core._internal.stages.own_rows import own_rows
 from feedline.core._internal.stages.regrouping import RegroupingStage
 from feedline.core.errors import PipelineError
-from feedline.schema import DataError, Ragged
 from feedline.schema.columns import Indices, group_rows
 
 _NEVER = np.iinfo(np.int64).max
@@ -37,6 +36,7 @@ class Bucket(RegroupingStage):
         boundaries: Sequence[int],
         sizes: Sequence[int],
         drop_remainder: bool,
+        axis: int,
     ):
         parent = own_rows(parent, self.name)
         check_rules(self.name, parent.traits)
@@ -48,6 +48,7 @@ class Bucket(RegroupingStage):
             )
         self._column, self._boundaries = column, [int(edge) for edge in boundaries]
         self._sizes, self._drop_remainder = list(sizes), bool(drop_remainder)
+        self._axis = axis
         self.lineage = Lineage([column])
         super().__init__(parent)
 
@@ -62,20 +63,12 @@ class Bucket(RegroupingStage):
         return _Buckets(self._buckets_of, np.array(self._sizes), self._drop_remainder)
 
     def _buckets_of(self, chunk: Chunk) -> Indices:
-        column: Any = pick(chunk.block, [self._column], self.name)[self._column]
-        try:
-            is_ragged = isinstance(column, Ragged)
-            lengths = column.lengths if is_ragged else np.fromiter(map(len, column), np.int64)
-        except TypeError:
-            found: Any = collated(column)
-            raise DataError(
-                f"bucket_by_length: column {self._column!r} holds single values of {found.dtype}; "
-                "name a column of sequences"
-            ) from None
+        lengths = lengths_in(chunk, self._column, self._axis, self.name)
         return np.searchsorted(self._boundaries, lengths, side="right")
 
     def settings(self) -> list[Any]:
-        return [self._column, self._boundaries, self._sizes, self._drop_remainder]
+        axis = [self._axis] if self._axis else []
+        return [self._column, self._boundaries, self._sizes, self._drop_remainder, *axis]
 
 
 class _Buckets(Regrouper[tuple[Chunk, Indices]]):

@@ -26,6 +26,13 @@ from feedline.schema import DataError, Ragged, TextColumn
 from feedline.schema.columns import Indices
 
 
+def edges_of(sizes: NDArray[Any]) -> Indices:
+    """Return where each of some things starts when they lie end to end, and where the last ends."""
+    edges = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, dtype=np.int64, out=edges[1:])
+    return edges
+
+
 def lengths_in(chunk: Chunk, name: str, axis: int, stage: str) -> Indices:
     """Return the size of each row of a column along `axis`."""
     column: Any = pick(chunk.block, [name], stage)[name]
@@ -40,13 +47,15 @@ def lengths_in(chunk: Chunk, name: str, axis: int, stage: str) -> Indices:
     if isinstance(column, dict) or len(column.shape) == 1:
         found = "dicts" if isinstance(column, dict) else f"single values of {column.dtype}"
         raise DataError(f"{stage}: column {name!r} holds {found}; name a column of sequences")
-    dimensions = len(column.shape) - 1
-    if not -dimensions <= axis < dimensions:
+    require_axis(column.shape[1:], axis, name, stage)
+    return sizes_along(column, axis % (len(column.shape) - 1))
+
+
+def require_axis(shape: tuple[int | None, ...], axis: int, name: str, stage: str) -> None:
+    if not -len(shape) <= axis < len(shape):
         raise DataError(
-            f"{stage}: the rows of column {name!r} have the shape {column.shape[1:]}, which has no "
-            f"axis {axis}"
+            f"{stage}: the rows of column {name!r} have the shape {shape}, which has no axis {axis}"
         )
-    return sizes_along(column, axis % dimensions)
 
 
 def sizes_along(column: Any, axis: int) -> Indices:

@@ -10,18 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.core._internal.stages.batching._packing import best_fit, lay_end_to_end
+from feedline.core._internal.stages.batching.lengths import edges_of
 from feedline.schema import Ragged
 from feedline.schema.columns import Indices, concatenate, group_rows
 
 # Each group's last pack is half empty on average, so a tiny chunk is joined with the next.
 _LEAST_PACKS_IN_GROUP = 4
-
-
-def edges_of(sizes: NDArray[Any]) -> Indices:
-    """Return where each of some things starts when they lie end to end, and where the last ends."""
-    edges = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, dtype=np.int64, out=edges[1:])
-    return edges
 
 
 class EndToEnd:

@@ -103,7 +103,7 @@ def expected(example):
 
 
 def parsed(file):
-    starts = tfrecord.find_records(file)
+    starts, _ = tfrecord.find_records(file)
     strings, floats, integers = (
         tfrecord.ExampleParser(KINDS).parse([file], starts * 0, starts).values()
     )

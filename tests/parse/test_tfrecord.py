@@ -36,7 +36,7 @@ def entry(key, feature):
 
 def parse(*payloads):
     file = b"".join(map(framed, payloads))
-    starts = find_records(file)
+    starts, _ = find_records(file)
     return ExampleParser(KINDS).parse([file], np.zeros_like(starts), starts)
 
 
@@ -52,8 +52,8 @@ def test_crc_agrees_with_its_definition():
 
 def test_records_are_found():
     assert framed(b"abc") == ABC
-    assert find_records(ABC + framed(b"") + ABC).tolist() == [0, 19, 35]
-    assert find_records(b"").tolist() == []
+    assert find_records(ABC + framed(b"") + ABC)[0].tolist() == [0, 19, 35]
+    assert find_records(b"")[0].tolist() == []
 
 
 @pytest.mark.parametrize("kept", range(1, len(ABC)))

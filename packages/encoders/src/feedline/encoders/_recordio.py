@@ -1,7 +1,7 @@
 """RecordIO-protobuf: one SageMaker Record for each row, in memory or piece by piece in a file."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import IO, Any, Self, TypeAlias
 
@@ -11,14 +11,13 @@ from numpy.typing import NDArray
 from feedline.encoders._arrays import exact_array
 from feedline.encoders._bodies import Body, as_bytes
 from feedline.encoders.errors import ClientError
+from feedline.encoders.record_pieces import Features, Piece, describe, read_pieces
 from feedline.parse.record_reader import RecordError, find_records, read_records
 from feedline.parse.record_writer import write_records
 from feedline.schema import DataError, SparseRow, SparseRows
 from feedline.schema.columns import collate
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
-Features: TypeAlias = NDArray[Any] | SparseRows
-Piece: TypeAlias = tuple[Features, NDArray[Any] | None]
 
 _PIECE_BYTES = 1 << 22
 _STORED_AS = {"e": "f4", "f": "f4", "d": "f8"} | dict.fromkeys("?bBhHiIlLqQ", "i4")
@@ -145,42 +144,6 @@ def read_recordio(file: File, piece_bytes: int = _PIECE_BYTES) -> Iterator[Piece
     name = os.fspath(file) if isinstance(file, str | os.PathLike) else "RecordIO"
     with ExitStack() as closing:
         yield from read_pieces(_opened(file, "rb", closing).read, name, piece_bytes)
-
-
-def read_pieces(read: Callable[[int], bytes], name: str, piece_bytes: int) -> Iterator[Piece]:
-    pending, done, layout, final = bytearray(), 0, None, False
-    while not final:
-        # Doubling keeps the time for a long record linear, even if reads come back short.
-        wanted = len(pending) + max(piece_bytes, len(pending))
-        while not final and len(pending) < wanted:
-            more = read(wanted - len(pending))
-            pending += more
-            final = not more
-        try:
-            starts, end = find_records(pending, final)
-            piece = read_records(pending, starts)
-        except RecordError as error:
-            raise record_error(name, done + error.row, error.problem) from None
-        if len(starts):
-            if layout not in (None, found := describe(piece)):
-                raise record_error(name, done, f"has {found}, but others have {layout}")
-            layout, done = found, done + len(starts)
-            del pending[:end]
-            yield piece
-
-
-def record_error(name: str, row: int, problem: str) -> ClientError:
-    return ClientError(f"{name}: record {row + 1} {problem}")
-
-
-def describe(piece: Piece) -> str:
-    """Describe what all the pieces of one file must have in common."""
-    features, labels = piece
-    kind = "sparse" if isinstance(features, SparseRows) else "dense"
-    label = "no label"
-    if labels is not None:
-        label = f"a label of {'x'.join(map(str, labels.shape[1:])) or 1} {labels.dtype}"
-    return f"{kind} {features.dtype} features of shape {features.shape[1:]} and {label}"
 
 
 def _opened(file: File, mode: str, closing: ExitStack) -> IO[bytes]:

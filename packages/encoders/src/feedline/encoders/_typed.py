@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline import parse
-from feedline.encoders._recordio import Features
 from feedline.encoders.errors import ClientError
+from feedline.encoders.record_pieces import Features
 from feedline.schema import Block, DataError, Feature, Schema, Sparse, SparseRows
 from feedline.schema.casting import cast
 from feedline.schema.coercion import coerce, first_fault

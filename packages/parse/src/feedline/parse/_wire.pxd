@@ -35,6 +35,11 @@ cdef struct WireField:
     Span data
 
 
+cdef inline Span span_of(const uint8_t[::1] data):
+    cdef const uint8_t* start = &data[0] if data.shape[0] else <const uint8_t*>b""
+    return Span(start, start + data.shape[0])
+
+
 cdef inline size_t span_size(Span span) noexcept nogil:
     return span.end - span.at
 

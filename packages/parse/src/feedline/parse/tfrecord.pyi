@@ -1,4 +1,4 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -16,11 +16,16 @@ class Values(NamedTuple):
     counts: NDArray[np.int64]
 
 def crc32c(data: bytes | memoryview) -> int: ...
-def find_records(file: bytes | memoryview) -> NDArray[np.int64]: ...
+def find_records(file: bytes | memoryview, final: bool = True) -> tuple[NDArray[np.int64], int]: ...
+def list_keys(file: bytes | memoryview, start: int) -> dict[bytes, str | None]: ...
 def split_bytes(data: NDArray[np.uint8], offsets: NDArray[np.int64]) -> NDArray[Any]: ...
 
 class ExampleParser:
-    def __init__(self, kinds: Mapping[str, Literal["bytes", "float", "int64"]]) -> None: ...
+    def __init__(
+        self,
+        kinds: Mapping[str, Literal["bytes", "float", "int64"]],
+        others: Iterable[str] | None = None,
+    ) -> None: ...
     def parse(
         self,
         files: Sequence[bytes | memoryview],

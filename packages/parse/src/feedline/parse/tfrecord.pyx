@@ -6,7 +6,7 @@ from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcmp, memcpy
 
 from feedline.parse._wire cimport (
-    DELIMITED, FIXED32, VARINT, Span, WireField, read_field, read_varint, span_size,
+    DELIMITED, FIXED32, VARINT, Span, WireField, read_field, read_varint, span_of, span_size,
 )
 
 from collections import namedtuple
@@ -15,6 +15,7 @@ import numpy as np
 
 from feedline.parse import simd
 from feedline.schema import DataError
+from feedline.schema.errors import excerpt
 
 cdef extern from "crc32c.h" nogil:
     ctypedef uint32_t (*Crc32c)(const uint8_t*, size_t) noexcept nogil
@@ -28,6 +29,7 @@ cdef enum:
     HEADER = 12  # the length and its CRC
     FRAME = 16  # and the CRC of the payload
     AHEAD = 8  # records between asking for memory and using it
+    IGNORED = -1  # in the place of an output's number
 
 cdef enum:  # the fields of a Feature
     BYTES_LIST = 1
@@ -35,7 +37,7 @@ cdef enum:  # the fields of a Feature
     INT64_LIST = 3
 
 cdef enum Outcome:
-    FINE, CUT_OFF, BAD_HEADER, BAD_PAYLOAD, MALFORMED, OTHER_KIND, NO_MEMORY
+    FINE, CUT_OFF, BAD_HEADER, BAD_PAYLOAD, MALFORMED, OTHER_KIND, OTHER_KEY, NO_MEMORY
 
 KINDS = {"bytes": BYTES_LIST, "float": FLOAT_LIST, "int64": INT64_LIST}
 PROBLEMS = {
@@ -43,6 +45,8 @@ PROBLEMS = {
     BAD_HEADER: "the record's length fails its CRC check",
     BAD_PAYLOAD: "the record's contents fail their CRC check",
     MALFORMED: "the record is not a tf.train.Example",
+    OTHER_KEY: "it has the key {}, which the first records lack. Declare it in types=, or choose "
+    "the keys to read with columns=.",
 }
 
 Values = namedtuple("Values", "data offsets counts")
@@ -72,6 +76,13 @@ cdef struct Output:
     Span feature
     Buffer values
     Buffer ends
+
+cdef struct Entries:  # a cursor over the keys of an Example
+    Span example
+    Span features
+    Span key
+    Span feature
+    bint is_malformed
 
 cdef struct Slot:
     const uint8_t* key
@@ -112,11 +123,6 @@ cdef Crc32c current_crc():
     return <Crc32c>portable_crc32c if simd.current() == "portable" else fastest_crc32c()
 
 
-cdef Span span_of(const uint8_t[::1] data):
-    cdef const uint8_t* start = &data[0] if data.shape[0] else <const uint8_t*>b""
-    return Span(start, start + data.shape[0])
-
-
 def crc32c(data):
     cdef Span span = span_of(data)
     return current_crc()(span.at, span_size(span))
@@ -142,8 +148,11 @@ cdef inline Outcome open_record(Crc32c crc, Span file, size_t start, Span* paylo
     return FINE
 
 
-def find_records(file):
-    """Where each record of a file starts. Only the headers are read and checked."""
+def find_records(file, bint final=True):
+    """The offsets of the whole records, and where the last ends. Unless `final`, more may come.
+
+    Only the headers are read and checked.
+    """
     cdef Span whole = span_of(file), payload = whole
     cdef Crc32c crc = current_crc()
     cdef Buffer starts = Buffer(NULL, 0, 0)
@@ -155,12 +164,13 @@ def find_records(file):
                 outcome = open_record(crc, whole, start, &payload)
                 if outcome == FINE and not append(&starts, &start, 8):
                     outcome = NO_MEMORY
-                start += FRAME + span_size(payload)
+                if outcome == FINE:
+                    start += FRAME + span_size(payload)
         if outcome == NO_MEMORY:
             raise MemoryError
-        if outcome != FINE:
+        if outcome != FINE and (final or outcome != CUT_OFF):
             raise RecordError(PROBLEMS[outcome], starts.size // 8)
-        return array_of(starts, np.int64)
+        return array_of(starts, np.int64), start
     finally:
         free(starts.data)
 
@@ -237,25 +247,87 @@ cdef inline Outcome read_feature(Output* output, int64_t* count) noexcept nogil:
     return outcome
 
 
+cdef inline Entries entries_of(Span example) noexcept nogil:
+    cdef Span nothing = Span(example.at, example.at)
+    return Entries(example, nothing, nothing, nothing, False)
+
+
+cdef inline bint next_message(Span* parent, Span* message, bint* is_malformed) noexcept nogil:
+    """Move to the next field with the number 1, if there is one."""
+    cdef WireField field
+    while parent.at < parent.end and not is_malformed[0]:
+        if not read_field(parent, &field) or (field.number == 1 and field.type != DELIMITED):
+            is_malformed[0] = True
+        elif field.number == 1:
+            message[0] = field.data
+            return True
+    return False
+
+
+cdef inline bint next_entry(Entries* entries) noexcept nogil:
+    """Move to the next key of an Example and its Feature, if there is one."""
+    cdef Span entry = entries.features
+    cdef WireField part
+    while not next_message(&entries.features, &entry, &entries.is_malformed):
+        if not next_message(&entries.example, &entries.features, &entries.is_malformed):
+            return False
+    entries.key = entries.feature = Span(entry.at, entry.at)
+    while entry.at < entry.end and not entries.is_malformed:
+        if not read_field(&entry, &part):
+            entries.is_malformed = True
+        elif part.number == 1 and part.type == DELIMITED:
+            entries.key = part.data
+        elif part.number == 2 and part.type == DELIMITED:
+            # Protobuf would merge two Features; no writer makes them.
+            entries.is_malformed = span_size(entries.feature) > 0
+            entries.feature = part.data
+    return not entries.is_malformed
+
+
+def list_keys(file, size_t start):
+    """The kind of each key of the record at `start`, or `None` where its Feature is empty."""
+    cdef Span payload = Span(NULL, NULL)
+    cdef WireField field
+    cdef Crc32c crc = current_crc()
+    cdef Outcome outcome = open_record(crc, span_of(file), start, &payload)
+    if outcome == FINE and not crc_follows(crc, payload.at, span_size(payload)):
+        outcome = BAD_PAYLOAD
+    cdef Entries entries = entries_of(payload)
+    names, kinds = {number: name for name, number in KINDS.items()}, {}
+    while outcome == FINE and next_entry(&entries):
+        key = entries.key.at[:span_size(entries.key)]
+        kinds[key] = names.get(field.number) if read_field(&entries.feature, &field) else None
+    if outcome != FINE or entries.is_malformed:
+        raise RecordError(PROBLEMS[MALFORMED if outcome == FINE else outcome], 0)
+    return kinds
+
+
 cdef class ExampleParser:
-    """Reads the keys of `kinds`, each "bytes", "float" or "int64". Threads may share it."""
+    """Reads the keys of `kinds`, each "bytes", "float" or "int64". Threads may share it.
+
+    It passes over the keys in `others` and refuses the rest, or by default passes over all.
+    """
 
     cdef dict kinds
     cdef list keys
     cdef Slot* slots  # an open-addressed table of the keys
     cdef size_t mask
     cdef Crc32c crc
+    cdef bint refuses_others
 
-    def __cinit__(self, kinds):
-        self.kinds, self.keys = dict(kinds), [name.encode() for name in kinds]
-        self.crc, self.mask = current_crc(), (4 << len(kinds).bit_length()) - 1
+    def __cinit__(self, kinds, others=None):
+        self.kinds, self.refuses_others = dict(kinds), others is not None
+        self.keys = [name.encode() for name in dict.fromkeys([*kinds, *(others or ())])]
+        self.crc, self.mask = current_crc(), (4 << len(self.keys).bit_length()) - 1
         self.slots = <Slot*>calloc(self.mask + 1, sizeof(Slot))
         if not self.slots:
             raise MemoryError
         cdef Span key
         for output, name in enumerate(self.keys):
             key = span_of(name)
-            self.slot_of(key)[0] = Slot(key.at, span_size(key), output)
+            self.slot_of(key)[0] = Slot(
+                key.at, span_size(key), output if output < len(kinds) else IGNORED
+            )
 
     def __dealloc__(self):
         free(self.slots)
@@ -269,41 +341,21 @@ cdef class ExampleParser:
             place = (place + 1) & self.mask
         return &self.slots[place]
 
-    cdef inline bint find_features(self, Span example, Output* outputs) noexcept nogil:
+    cdef inline Outcome find_features(self, Span example, Output* outputs) noexcept nogil:
         """Note where each wanted key's Feature lies. Of a repeated key the last one counts."""
-        cdef WireField features, entry, part
-        cdef Span key, feature
+        cdef Entries entries = entries_of(example)
         cdef Slot* slot
-        while example.at < example.end:
-            if not read_field(&example, &features):
-                return False
-            if features.number == 1 and features.type != DELIMITED:
-                return False
-            while features.number == 1 and features.data.at < features.data.end:
-                if not read_field(&features.data, &entry):
-                    return False
-                if entry.number != 1:
-                    continue
-                if entry.type != DELIMITED:
-                    return False
-                key = feature = Span(entry.data.at, entry.data.at)
-                while entry.data.at < entry.data.end:
-                    if not read_field(&entry.data, &part):
-                        return False
-                    if part.number == 1 and part.type == DELIMITED:
-                        key = part.data
-                    elif part.number == 2 and part.type == DELIMITED:
-                        if span_size(feature):  # Protobuf would merge the two; no writer does this.
-                            return False
-                        feature = part.data
-                slot = self.slot_of(key)
-                if slot.key:
-                    outputs[slot.output].present, outputs[slot.output].feature = True, feature
-        return True
+        while next_entry(&entries):
+            slot = self.slot_of(entries.key)
+            if slot.key and slot.output != IGNORED:
+                outputs[slot.output].present, outputs[slot.output].feature = True, entries.feature
+            elif not slot.key and self.refuses_others:
+                return OTHER_KEY
+        return MALFORMED if entries.is_malformed else FINE
 
     def parse(self, files, const int64_t[::1] file_numbers, const int64_t[::1] starts):
         """The `Values` by key of the records at `starts` in `files[file_numbers]`."""
-        cdef Py_ssize_t count = starts.shape[0], width = len(self.keys), row = 0, i = 0
+        cdef Py_ssize_t count = starts.shape[0], width = len(self.kinds), row = 0, i = 0
         numbers = np.asarray(file_numbers)
         if len(numbers) != count or ((numbers < 0) | (numbers >= len(files))).any():
             raise ValueError("each start needs the number of its file")
@@ -333,14 +385,18 @@ cdef class ExampleParser:
                         self.crc, payload.at, span_size(payload)
                     ):
                         outcome = BAD_PAYLOAD
-                    if outcome == FINE and not self.find_features(payload, outputs):
-                        outcome = MALFORMED
+                    if outcome == FINE:
+                        outcome = self.find_features(payload, outputs)
                     i = 0
                     while outcome == FINE and i < width:
                         outcome = read_feature(&outputs[i], &found[i, row])
                         i += 1
                     if outcome != FINE:
                         break
+            if outcome == OTHER_KEY:
+                keys = list_keys(views[file_numbers[row]], starts[row])
+                key = next(iter(keys.keys() - self.keys)).decode("utf-8", "backslashreplace")
+                raise RecordError(PROBLEMS[outcome].format(excerpt(key)), row)
             if outcome != FINE:
                 raise self.error(outcome, row, i - 1)
             return {name: values_of(&outputs[i], counts[i]) for i, name in enumerate(self.kinds)}

@@ -3,10 +3,11 @@
 import json
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from feedline.records.examples import Storage
 from feedline.schema import (
     Audio,
     BBox,
@@ -46,13 +47,6 @@ _KIND_OF_CLASS = {
     "Video": "video",
 }
 _MOST_NUMBERED_CLASSES = 1 << 20
-
-
-class Storage(NamedTuple):
-    """How a leaf lies in an Example, beyond what its feature says."""
-
-    encoding: str = "none"
-    optional: bool = False
 
 
 class FeatureReader:

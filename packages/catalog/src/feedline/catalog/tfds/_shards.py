@@ -1,4 +1,4 @@
-"""TFRecord files as one table. A file's records are found when the first of them is read."""
+"""The shards of a split as one table. A shard's records are found when the first is read."""
 
 import os
 import threading
@@ -10,14 +10,13 @@ import numpy as np
 
 from feedline.catalog.errors import DatasetNotFoundError, ShardError
 from feedline.catalog.tables import StoredRows
-from feedline.catalog.tfds._columns import LeafReader
-from feedline.catalog.tfds._features import Keys, Storage
+from feedline.catalog.tfds._features import Keys
 from feedline.core.extend import HasTransients, digest_of_rows, sampled_rows
 from feedline.core.files import MappedFile
-from feedline.parse.tfrecord import ExampleParser, RecordError, find_records
-from feedline.schema import Block, Schema
+from feedline.parse.tfrecord import RecordError, find_records
+from feedline.records.examples import ExampleReader, NotTextError, Storage
+from feedline.schema import Block, DataError, Schema
 from feedline.schema.columns import Indices
-from feedline.schema.trees import leaves, nested
 
 _FRAME_BYTES, _SAMPLE_BYTES = 16, 1024
 
@@ -54,7 +53,7 @@ class Shard(HasTransients):
     def _find(self) -> Indices:
         name, view = self.file.name, self.file.view()
         try:
-            starts = find_records(view)
+            starts, _ = find_records(view)
         except RecordError as error:
             packed = not error.record and bytes(view[:2]) in (b"\x1f\x8b", b"\x78\x9c")
             hint = ". The file looks compressed; unpack it." if packed else ""
@@ -72,19 +71,16 @@ class Shard(HasTransients):
 
 
 class ShardRows(StoredRows, HasTransients):
-    _transients = ("_parsers", "_starts", "_found")
+    _transients = ("_starts", "_found")
 
     def __init__(self, shards: list[Shard], schema: Schema, storage: Mapping[Keys, Storage]):
         self._shards, self.schema = shards, schema
         self._firsts = np.cumsum([0, *map(len, shards)])
         self.row_bytes = sum(shard.file.size for shard in shards) // len(self)
-        self._leaves = [
-            LeafReader(leaf, storage.get(leaf.path, Storage())) for leaf in leaves(schema)
-        ]
+        self._examples = ExampleReader(schema, storage)
         self._begin()
 
     def _begin(self) -> None:
-        self._parsers: dict[tuple[str, ...], ExampleParser] = {}
         self._starts = np.empty(len(self), np.int64)
         self._found = np.zeros(len(self._shards), bool)
 
@@ -92,11 +88,6 @@ class ShardRows(StoredRows, HasTransients):
         return int(self._firsts[-1])
 
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
-        wanted = set(columns)
-        readers = [reader for reader in self._leaves if reader.path[0] in wanted]
-        if (key := tuple(columns)) not in self._parsers:
-            kinds = {name: kind for reader in readers for name, kind in reader.kinds.items()}
-            self._parsers[key] = ExampleParser(kinds)
         numbers = self._firsts.searchsorted(indices, "right") - 1
         touched = np.bincount(numbers, minlength=len(self._shards)) > 0
         for number in np.flatnonzero(touched & ~self._found):
@@ -104,13 +95,12 @@ class ShardRows(StoredRows, HasTransients):
             self._found[number] = True
         files = [self._shards[number].file for number in np.flatnonzero(touched)]
         with MappedFile.reading(files):
-            parsed = self._parsers[key].parse(
-                [file.view() for file in files],
-                (np.cumsum(touched) - 1)[numbers],
-                self._starts[indices],
-            )
-        block = nested({reader.path: reader.column(parsed) for reader in readers})
-        return {name: block[name] for name in columns}
+            views, which = [file.view() for file in files], (np.cumsum(touched) - 1)[numbers]
+            try:
+                return self._examples.read(views, which, self._starts[indices], columns)
+            except NotTextError as error:
+                advice = "To get its bytes, pass SkipDecoding() in decoders=."
+                raise DataError(f"{error}. {advice}") from error
 
     def place(self, index: int) -> str:
         number = self._firsts.searchsorted(index, "right") - 1

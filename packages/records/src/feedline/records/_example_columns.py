@@ -3,22 +3,36 @@
 import math
 import zlib
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.catalog.tfds._features import Storage
 from feedline.parse.tfrecord import Values, split_bytes
+from feedline.records._text import as_text
 from feedline.schema import Column, DataError, Ragged, Sequence
 from feedline.schema.casting import cast
-from feedline.schema.columns import Indices, gather_text
+from feedline.schema.columns import Indices
 from feedline.schema.trees import Leaf
 
 Kind = Literal["bytes", "float", "int64"]
 
 MOST_TENSOR_BYTES = 2 << 30
 """No Example is larger, so no tensor that was compressed into one may inflate to more."""
+
+
+class Storage(NamedTuple):
+    """How a leaf lies in an Example, beyond what its feature says.
+
+    Args:
+        encoding: "none" for a list of values, or "bytes" or "zlib" for a tensor as one string.
+        optional: Whether a record may lack the leaf.
+        default: What such a record gets. By default it is what TensorFlow's reader gives.
+    """
+
+    encoding: str = "none"
+    optional: bool = False
+    default: Any = None
 
 
 class LeafReader:
@@ -55,11 +69,14 @@ class LeafReader:
         try:
             return self._column(parsed)
         except DataError as error:
-            raise DataError(f"column {self._name!r}: {error}") from error
+            raise type(error)(f"column {self._name!r}: {error}") from error
 
     def _column(self, parsed: Mapping[str, Values]) -> Column:
         values = parsed[self._key]
         counts = np.maximum(values.counts, 0)
+        is_one_text = self._dtype.kind == "T" and not (self._shape or self._sequences)
+        if is_one_text and values.offsets is not None and (counts == 1).all():
+            return as_text(values.data, values.offsets)
         if self._is_packed:
             column = self._unpacked(values, counts, parsed.get(self._shapes_key))
         else:
@@ -83,8 +100,7 @@ class LeafReader:
             )
         if self._dtype.kind == "O":
             return split_bytes(values.data, values.offsets)
-        _require_utf8(values.data, values.offsets)
-        return gather_text(values.data, values.offsets, np.arange(len(values.offsets) - 1))
+        return as_text(values.data, values.offsets).to_array()
 
     def _items(self, flat: NDArray[Any], counts: Indices) -> tuple[Column, Indices]:
         """Return the items end to end, and their number in each record."""
@@ -158,7 +174,9 @@ class LeafReader:
         if (counts == 1).all():
             return items
         if self._storage.optional and counts.max() <= 1 and isinstance(items, np.ndarray):
-            column = np.full((len(counts), *items.shape[1:]), _lowest(self._dtype), self._dtype)
+            default = self._storage.default
+            column = np.empty((len(counts), *items.shape[1:]), self._dtype)
+            column[counts == 0] = _lowest(self._dtype) if default is None else default
             column[counts == 1] = items
             return column
         if (count := found[counts != 1][0]) < 0:
@@ -185,19 +203,6 @@ def _cast(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
         if least <= values.min() and values.max() <= most:
             return values.astype(dtype)
     return cast(values, dtype)
-
-
-def _require_utf8(data: NDArray[np.uint8], offsets: Indices) -> None:
-    if data.max(initial=0) < 0x80:
-        return
-    starts = data[offsets[offsets < len(data)]]
-    try:
-        str(data.data, "utf-8")
-        if not (starts & 0xC0 == 0x80).any():  # A character must not span two strings.
-            return
-    except UnicodeError:
-        pass
-    raise DataError("it is not valid UTF-8. To get its bytes, pass SkipDecoding() in decoders=.")
 
 
 def _lowest(dtype: np.dtype[Any]) -> Any:

@@ -5,11 +5,12 @@ import gzip
 import numpy as np
 import pytest
 
+from feedline import core
 from feedline.encoders import array_to_recordio_protobuf, recordio_protobuf_to_array
+from feedline.mocking import check_source
+from feedline.records import _recordio as plugin
 from feedline.schema import DataError, Schema, Sparse, SparseRows, Tensor
 
-core = pytest.importorskip("feedline.core")
-plugin = pytest.importorskip("feedline.encoders._datasets")
 FEATURES, LABELS = np.arange(600, dtype=np.float32).reshape(200, 3), np.arange(200)
 
 
@@ -30,12 +31,11 @@ def test_files_are_one_table(folder):
 
 
 def test_the_contract_of_a_source(folder):
-    check_source = pytest.importorskip("feedline.mocking").check_source
     expected = {"features": FEATURES, "label": LABELS.astype(np.int32)}
-    check_source(lambda: plugin.open_records(folder), expected=expected)
-    check_source(
-        lambda: plugin.RecordStream(core.files.find_files(folder / "*", ())), expected=expected
-    )
+    check_source(lambda: plugin.open_recordio(folder), expected=expected)
+    for file in list(folder.iterdir()):
+        file.write_bytes(gzip.compress(file.read_bytes()))
+    check_source(lambda: plugin.open_recordio(folder), expected=expected)
 
 
 def test_compressed_and_remote_files(tmp_path):
@@ -79,12 +79,12 @@ def test_a_cache_follows_the_file(folder):
 def test_columns_are_stacked_into_features(tmp_path):
     rows = core.from_arrays({"a": [1, 2], "y": [0.5, 1.5], "b": np.int8([[3, 4], [5, 6]])})
     for dtype in (None, np.float32):
-        plugin.write_dataset(rows, tmp_path / "x.rec", label="y", dtype=dtype)
+        plugin.write_recordio(rows, tmp_path / "x.rec", label="y", dtype=dtype)
         features, labels = recordio_protobuf_to_array((tmp_path / "x.rec").read_bytes())
         assert features.tolist() == [[1, 3, 4], [2, 5, 6]] and labels.tolist() == [0.5, 1.5]
         assert features.dtype == (dtype or np.int32)
     with pytest.raises(DataError, match="column 'name' is Text"):
-        plugin.write_dataset(core.from_arrays({"name": ["a"]}), tmp_path / "x.rec")
+        plugin.write_recordio(core.from_arrays({"name": ["a"]}), tmp_path / "x.rec")
 
 
 def test_sparse_files_are_read_and_written_again(tmp_path):
@@ -94,7 +94,7 @@ def test_sparse_files_are_read_and_written_again(tmp_path):
     (tmp_path / "x.rec").write_bytes(body)
     rows = core.read(tmp_path / "x.rec")
     assert rows.schema["features"] == Sparse(10**9, np.float64)
-    plugin.write_dataset(rows, tmp_path / "y.rec")
+    plugin.write_recordio(rows, tmp_path / "y.rec")
     assert (tmp_path / "y.rec").read_bytes() == body
 
 

@@ -1,0 +1,88 @@
+"""The features of Examples, as far as the first records show them."""
+
+import re
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feedline.parse.tfrecord import ExampleParser, RecordError, Values, list_keys, split_bytes
+from feedline.records._files import RecordFiles, Section
+from feedline.schema import Bytes, DataError, Feature, Image, Sequence, Tensor, Text
+
+_IMAGE = re.compile(rb"\xff\xd8\xff|\x89PNG\r\n|GIF8[79]a|RIFF....WEBP", re.DOTALL)
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a]")
+_NUMBERS = {"float": np.float32, "int64": np.int64}
+
+
+class SampledKey(NamedTuple):
+    """What the first records hold under one key."""
+
+    kind: str | None
+    """Either "bytes", "float" or "int64", or `None` if its Features are all empty."""
+    item: Feature
+    counts: set[int]
+    """The numbers of items that occur. A record without the key has none."""
+
+    def feature(self, has_default: bool) -> Feature:
+        """Return one item, a fixed number of them, or a list whose length varies."""
+        counts = self.counts - {0} if has_default else self.counts
+        length = min(counts) if len(counts) == 1 and 0 not in counts else None
+        if length == 1:
+            return self.item
+        if isinstance(self.item, Image):
+            return Sequence(self.item, length)
+        return Tensor((length,), self.item.dtype)
+
+
+def sample_keys(files: RecordFiles) -> dict[str, SampledKey]:
+    """Return the keys of the first records, sorted, since writers put them in any order."""
+    sections = list(files.sample())
+    kinds: dict[str, Any] = {}
+    for section in sections:
+        for row, start in enumerate(section.records.starts.tolist()):
+            try:
+                found = list_keys(section.records.buffers[0], start)
+                for key, kind in found.items():
+                    kinds[key.decode()] = kinds.get(key.decode()) or kind
+            except (RecordError, UnicodeError) as error:
+                raise _error(files, section, row, error) from None
+    parser = ExampleParser({key: kind or "bytes" for key, kind in kinds.items()})
+    parts = defaultdict(list)
+    for section in sections:
+        try:
+            parsed = parser.parse(*section.records[:3])
+        except RecordError as error:
+            raise _error(files, section, error.record, error) from None
+        for key, values in parsed.items():
+            parts[key].append(values)
+    return {key: _sampled(kinds[key], parts[key]) for key in sorted(kinds)}
+
+
+def _error(files: RecordFiles, section: Section, row: int, error: Exception) -> DataError:
+    place = files.place_in(section, row)
+    return DataError(f"{place.file.name}, record {place.number}: {error}")
+
+
+def _sampled(kind: str | None, parts: list[Values]) -> SampledKey:
+    counts = {max(count, 0) for part in parts for count in part.counts.tolist()}
+    if kind is not None and kind in _NUMBERS:
+        return SampledKey(kind, Tensor((), _NUMBERS[kind]), counts)
+    strings = [
+        string
+        for part in parts
+        if part.offsets is not None
+        for string in split_bytes(part.data, part.offsets)
+    ]
+    if strings and all(map(_IMAGE.match, strings)):
+        return SampledKey(kind, Image(), counts)
+    return SampledKey(kind, Text() if strings and all(map(_is_text, strings)) else Bytes(), counts)
+
+
+def _is_text(string: bytes) -> bool:
+    """Raw arrays of small numbers are valid UTF-8 too, but are full of control characters."""
+    try:
+        string.decode()
+    except UnicodeError:
+        return False
+    return not _CONTROL.search(string)

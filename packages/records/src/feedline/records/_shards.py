@@ -1,0 +1,59 @@
+"""From the names that people give their shards to the files."""
+
+import itertools
+import math
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from feedline.core.files import FoundFiles, Paths, find_files, listed, redacted
+from feedline.schema import DataError
+
+_MOST_NAMES = 1_000_000
+_BRACES = re.compile(r"\{(\d{1,18}\.\.\d{1,18}|[^{}]*,[^{}]*)\}")
+
+
+def find_shards(
+    paths: Paths,
+    suffixes: Sequence[str],
+    compression: str | None,
+    storage_options: Mapping[str, Any] | None,
+) -> FoundFiles:
+    """As `find_files`, with braces expanded as a shell does: `a-{08..10}.tar`, `{a,b}.tar`."""
+    expanded = [name for path in listed(paths) for name in _expanded(path)]
+    return find_files(expanded, suffixes, compression, storage_options)
+
+
+def _expanded(path: Any) -> list[Any]:
+    text = os.fspath(path) if isinstance(path, str | os.PathLike) else None
+    if not isinstance(text, str) or os.path.lexists(os.path.expanduser(text)):
+        return [path]
+    if text.startswith("pipe:"):
+        raise DataError(
+            "a path that begins with 'pipe:' is a shell command, and none is ever run. Pass the "
+            "URL itself, such as 's3://bucket/a-{000..099}.tar'."
+        )
+    parts = _BRACES.split(text)
+    if len(parts) == 1:
+        return [path]
+    choices = [_choices(part, text) if place % 2 else [part] for place, part in enumerate(parts)]
+    if math.prod(map(len, choices)) > _MOST_NAMES:
+        raise _too_many(text)
+    return list(map("".join, itertools.product(*choices)))
+
+
+def _choices(inside: str, text: str) -> list[str]:
+    if "," in inside:
+        return inside.split(",")
+    ends = inside.split("..")
+    first, last = map(int, ends)
+    if abs(last - first) >= _MOST_NAMES:
+        raise _too_many(text)
+    is_padded = any(len(end) > 1 and end.startswith("0") for end in ends)
+    width, step = max(map(len, ends)) if is_padded else 0, 1 if first <= last else -1
+    return [str(number).zfill(width) for number in range(first, last + step, step)]
+
+
+def _too_many(text: str) -> DataError:
+    return DataError(f"{redacted(text)} names more than {_MOST_NAMES:,} files, which is the limit")

@@ -1,0 +1,87 @@
+"""The fields of WebDataset samples: the feature that a suffix implies, and the column."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline.encoders import npy_to_numpy
+from feedline.parse.tar import Contents
+from feedline.records._text import as_text, from_text
+from feedline.schema import Bytes, Column, DataError, Feature, Image, Json, Tensor, Text
+from feedline.schema.casting import cast, common_dtype
+from feedline.schema.columns import concatenate, gather
+
+_BY_SUFFIX: dict[str, Feature] = {
+    **dict.fromkeys(["cls", "cls2", "id", "index", "inx"], Tensor((), np.int64)),
+    **dict.fromkeys(["text", "transcript", "txt"], Text()),
+    **dict.fromkeys(["jsn", "json"], Json()),
+    **dict.fromkeys(
+        ["bmp", "gif", "jpeg", "jpg", "pbm", "pgm", "png", "ppm", "tif", "tiff", "webp"],
+        Image(upright=True),
+    ),
+}
+_OBJECT_ARRAY = re.compile(rb"\x93NUMPY.{4,6}\{[^}]*'\|O'", re.DOTALL)
+NO_DEFAULT: Any = ...
+
+
+def implied_feature(name: str, samples: Sequence[bytes]) -> Feature:
+    """Return the feature of a field. Whatever is not known to be harmless stays bytes."""
+    if _suffix(name) != "npy" or not samples:
+        return _BY_SUFFIX.get(_suffix(name), Bytes())
+    if any(map(_OBJECT_ARRAY.match, samples)):
+        return Bytes()
+    arrays = list(map(_array, samples))
+    if len({array.ndim for array in arrays}) > 1 or any(a.dtype.kind == "V" for a in arrays):
+        raise DataError("its arrays have fields, or differ in their number of dimensions")
+    sizes = zip(*(array.shape for array in arrays), strict=True)
+    shape = [own[0] if len(set(own)) == 1 else None for own in sizes]
+    return Tensor(shape, common_dtype(array.dtype for array in arrays))
+
+
+class Field:
+    """Makes the column of one field. Images are left as their files."""
+
+    def __init__(self, name: str, feature: Feature, is_declared: bool, default: Any):
+        self.feature, self._is_declared = feature, is_declared
+        self._stored = feature.stored() if isinstance(feature, Image) else feature
+        self._is_raw = type(self._stored) is Bytes
+        self._is_array = _suffix(name) == "npy" and not self._is_raw
+        self.form = "bytes" if self._is_raw or self._is_array else "joined"
+        self.default: Column | None = None
+        if default is not NO_DEFAULT:
+            self.default = self._stored.collate([feature.encode_example(default)])
+
+    def column(self, contents: Contents) -> Column:
+        """Samples that lack the field get the default, which there must then be."""
+        if not contents.present.any():
+            assert self.default is not None
+            return gather(self.default, np.zeros(len(contents.present), np.int64))
+        column = self._decoded(contents)
+        if contents.present.all():
+            return column
+        rows = np.where(contents.present, np.cumsum(contents.present), 0)
+        filled: Column = gather(concatenate([self.default, column]), rows)
+        return filled
+
+    def _decoded(self, contents: Contents) -> Column:
+        if contents.offsets is not None:
+            return from_text(as_text(contents.data, contents.offsets), self.feature)
+        if self._is_raw:
+            return contents.data
+        arrays = map(_array, contents.data)
+        if not self._is_declared:  # A type that was sampled must not round later arrays.
+            arrays = (cast(array, self.feature.dtype, rounding=False) for array in arrays)
+        return self.feature.collate(list(map(self.feature.encode_example, arrays)))
+
+
+def _suffix(name: str) -> str:
+    return name.rpartition(".")[2]
+
+
+def _array(data: bytes) -> NDArray[Any]:
+    if _OBJECT_ARRAY.match(data):
+        raise DataError("it holds pickled objects, which are never loaded")
+    return npy_to_numpy(data)

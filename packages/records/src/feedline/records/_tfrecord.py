@@ -1,0 +1,181 @@
+"""TFRecord files of `tf.train.Example` records, with no other file to describe them."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from feedline import parse
+from feedline.core import Dataset, from_source
+from feedline.core.extend import reader
+from feedline.core.files import Input, Paths
+from feedline.parse.tfrecord import RecordError, find_records
+from feedline.records._example_types import SampledKey, sample_keys
+from feedline.records._files import RecordFiles
+from feedline.records._format import Decoder, Records, Scanner
+from feedline.records._shards import find_shards
+from feedline.records._sources import column_names, open_source
+from feedline.records._text import from_text
+from feedline.records.examples import ExampleReader, Storage
+from feedline.schema import (
+    Block,
+    Bytes,
+    ClassLabel,
+    DataError,
+    Feature,
+    FeatureLike,
+    Schema,
+    Tensor,
+    Text,
+    TextColumn,
+    as_feature,
+)
+from feedline.schema.coercion import coerce
+from feedline.schema.columns import Indices
+from feedline.schema.errors import unknown_column
+from feedline.schema.trees import leaves
+
+_SUFFIXES = (".tfrecord", ".tfrecords", ".tfrec")
+_FRAME_BYTES = 16
+
+
+@reader
+def read_tfrecord(
+    paths: Paths,
+    *,
+    columns: Iterable[str] | None = None,
+    types: Mapping[str, FeatureLike] | None = None,
+    defaults: Mapping[str, Any] | None = None,
+    index: str | os.PathLike[str] | None = None,
+    compression: str | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+    threads: int | None = None,
+) -> Dataset:
+    """Read TFRecord files, with a column for each key of their Examples.
+
+    Args:
+        paths: A path, pattern, folder, URL or open file, or a list of them. Braces are expanded,
+            as in `"train-{000..127}.tfrecord"`.
+        columns: The columns to read. Other keys are then passed over, in any record.
+        types: Features or dtypes by key. The others are inferred from the first records.
+        defaults: By key, the value for a record that lacks it.
+        index: A folder that keeps where the records lie, for later runs and other ranks.
+        compression: A codec's name or "none". By default each file's first bytes tell.
+        storage_options: Passed to fsspec for URLs.
+        threads: How many threads read at once. By default one for each CPU.
+
+    Raises:
+        DataError: A file is cut off or damaged, or a record does not fit the features.
+    """
+    inputs = find_shards(paths, _SUFFIXES, compression, storage_options)
+    files, names = RecordFiles(inputs, _RecordScanner, threads, index), column_names(columns)
+    sampled, defaults = sample_keys(files), defaults or {}
+    features = {key: each.feature(key in defaults) for key, each in sampled.items()}
+    features |= {key: as_feature(feature) for key, feature in (types or {}).items()}
+    if not features:
+        raise DataError(f"{inputs[0].name} holds no record with a key. Declare them in types=.")
+    if unknown := [key for key in defaults if key not in features]:
+        raise unknown_column(unknown[0], features, "defaults=")
+    # The keys inside a declared dict are no columns of their own.
+    dicts = tuple(f"{name}/" for name in features if next(leaves(features[name])).path)
+    features = {key: feature for key, feature in features.items() if not key.startswith(dicts)}
+    decoder = _Examples(features, sampled, defaults, refuses_others=names is None)
+    return from_source(open_source("read_tfrecord", files, decoder, names))
+
+
+class _RecordScanner(Scanner):
+    kind = "tfrecord/1"
+
+    @staticmethod
+    def prepare(file: Input) -> Input:
+        """A plain file begins with a length, and 376, for one, is also the signature of zlib."""
+        if file.compression != "none" and len(file.head) >= _FRAME_BYTES:
+            with suppress(RecordError):
+                find_records(file.head, False)
+                file.compression = "none"
+        return file
+
+    def find(self, data: bytes | memoryview, is_final: bool) -> tuple[Indices, int]:
+        try:
+            return find_records(data, is_final)
+        except RecordError as error:
+            number = self.records + error.record
+            hint = "" if number else ". Is it a TFRecord file?"
+            raise DataError(f"{self.file.name}, record {number}: {error}{hint}") from None
+
+
+class _Examples(Decoder):
+    def __init__(
+        self,
+        features: dict[str, Feature],
+        sampled: dict[str, SampledKey],
+        defaults: Mapping[str, Any],
+        refuses_others: bool,
+    ):
+        self.schema = Schema(features)
+        self._converted = {name for name, feature in features.items() if _is_converted(feature)}
+        stored = {
+            name: _plain_feature(feature, sampled.get(name))
+            if name in self._converted
+            else feature.stored()
+            for name, feature in features.items()
+        }
+        self.encoded_columns = tuple(
+            name for name in features.keys() - self._converted if stored[name] != features[name]
+        )
+        storage: dict[tuple[str, ...], Storage] = {}
+        for name, feature in stored.items():
+            is_numbers = isinstance(feature, Tensor) and feature.dtype.kind in "biuf"
+            if is_numbers and feature.shape and name in sampled and sampled[name].kind == "bytes":
+                storage[name,] = Storage("bytes")
+            if name in defaults:
+                default = _stored_default(name, defaults[name], features[name], feature)
+                own = storage.get((name,), Storage())
+                storage[name,] = own._replace(optional=True, default=default)
+        self.settings = {path[0]: list(each) for path, each in storage.items()}
+        self._reader = ExampleReader(Schema(stored), storage, sampled if refuses_others else None)
+
+    def read(self, records: Records, columns: Sequence[str]) -> Block:
+        try:
+            block = self._reader.read(records.buffers, records.which, records.starts, columns)
+        except RecordError:
+            raise
+        except DataError as error:
+            raise DataError(
+                f"{error}. Declare its feature in types=, or give it a value in defaults=."
+            ) from None
+        for name in self._converted.intersection(columns):
+            values: Any = block[name]
+            try:
+                if values.dtype.kind == "T":
+                    block[name] = from_text(TextColumn.from_array(values), self.schema[name])
+                else:
+                    block[name] = coerce(values, self.schema[name], parser=parse, holds_ids=True)
+            except DataError as error:
+                raise DataError(f"column {name!r}: {error}") from None
+        return block
+
+
+def _is_converted(feature: Feature) -> bool:
+    """Whether a feature gives a meaning to one string or number, as a class or a time does."""
+    return not feature.shape and not isinstance(feature, Tensor | Text | Bytes | Schema)
+
+
+def _plain_feature(feature: Feature, sampled: SampledKey | None) -> Feature:
+    if sampled is None or sampled.kind is None:
+        return Tensor((), np.int64) if isinstance(feature, ClassLabel) else Text()
+    return Text() if sampled.kind == "bytes" else sampled.item
+
+
+def _stored_default(name: str, default: Any, feature: Feature, stored: Feature) -> Any:
+    if not isinstance(stored, Tensor | Text | Bytes) or None in stored.shape:
+        raise ValueError(
+            f"defaults= is for one value or a tensor of a fixed shape, but {name!r} is "
+            f"{feature!r}. A list that a record lacks is empty."
+        )
+    try:
+        return (stored if _is_converted(feature) else feature).encode_example(default)
+    except DataError as error:
+        raise DataError(f"the default of {name!r}: {error}") from None

@@ -1,0 +1,168 @@
+"""Bare TFRecord files. They are written here from the format's definition, byte by byte."""
+
+import gzip
+import io
+import pickle
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from PIL import Image as Pillow
+
+from feedline.core import read
+from feedline.core.extend import source_of
+from feedline.mocking import check_source
+from feedline.parse.tfrecord import crc32c
+from feedline.records import _files, read_tfrecord
+from feedline.schema import Bytes, ClassLabel, DataError, Image, Json, Schema, Tensor, Text
+
+PACKINGS = {"plain": bytes, "gzip": gzip.compress, "zlib": zlib.compress}
+
+
+def varint(number):
+    number %= 2**64
+    return bytes([number]) if number < 128 else bytes([number % 128 + 128]) + varint(number >> 7)
+
+
+def field(number, data):
+    return varint(number << 3 | 2) + varint(len(data)) + data
+
+
+def feature(value):
+    items = value if isinstance(value, list) else [value]
+    if not items:
+        return b""
+    if isinstance(items[0], float):
+        return field(2, field(1, np.float32(items).tobytes()))
+    if isinstance(items[0], int):
+        return field(3, field(1, b"".join(map(varint, items))))
+    return field(1, b"".join(field(1, i.encode() if isinstance(i, str) else i) for i in items))
+
+
+def record(example):
+    entries = (field(1, key.encode()) + field(2, feature(v)) for key, v in example.items())
+    payload = field(1, b"".join(field(1, entry) for entry in entries))
+    return b"".join(
+        part + struct.pack("<I", ((c := crc32c(part)) >> 15 | c << 17) + 0xA282EAD8 & 0xFFFFFFFF)
+        for part in (struct.pack("<Q", len(payload)), payload)
+    )
+
+
+@pytest.fixture(params=PACKINGS)
+def file(tmp_path, request):
+    def make(examples, name="a.tfrecord"):
+        data = examples if isinstance(examples, bytes) else b"".join(map(record, examples))
+        (tmp_path / name).write_bytes(PACKINGS[request.param](data))
+        return tmp_path / name
+
+    return make
+
+
+def lists(dataset):
+    return {name: column.tolist() for name, column in dataset.to_arrays().items()}
+
+
+def png(value):
+    Pillow.new("RGB", (2, 1), (value, 0, 1)).save(buffer := io.BytesIO(), "png")
+    return buffer.getvalue()
+
+
+def test_features_are_sampled(file, monkeypatch):
+    monkeypatch.setattr(_files, "_PIECE_BYTES", 50)
+    examples = [
+        {"n": -n, "x": [n / 2, 1.0], "ids": list(range(n % 3)), "image/encoded": png(n)}
+        | {"name": f"é{n}", "raw": bytes([n, 0]), "tags": ["a"] * (n % 2)}
+        for n in range(20)
+    ]
+    rows = read(file(examples))
+    assert rows.schema == Schema(
+        {"ids": Tensor((None,), np.int64), "image/encoded": Image(), "n": np.int64, "name": Text()}
+        | {"raw": Bytes(), "tags": Tensor((None,), str), "x": Tensor((2,), np.float32)}
+    )
+    wanted = {key: [example[key] for example in examples] for key in examples[0]}
+    assert lists(rows) == wanted | {"image/encoded": [[[[n, 0, 1]] * 2] for n in range(20)]}
+
+
+def test_features_are_declared(file):
+    example = {"m": [1, 2, 3, 4], "raw": np.float64([0.1, 2]).tobytes(), "id": 1, "kind": "dog"}
+    example |= {"meta": '{"a": [1]}', "box/x": 0.5, "box/y": 1.5, "image": png(3)}
+    pets = ClassLabel(["cat", "dog"])
+    types = {"m": Tensor((2, 2), np.uint8), "raw": Tensor((2,), float), "id": pets, "kind": pets}
+    types |= {"meta": Json(), "box": {"x": np.float32, "y": np.float32}, "image": Bytes()}
+    rows = read(file([example]), types=types).to_arrays()
+    assert {name: part.tolist() for name, part in rows.pop("box").items()} == {
+        "x": [0.5],
+        "y": [1.5],
+    }
+    assert {name: column.tolist() for name, column in rows.items()} == {
+        "m": [[[1, 2], [3, 4]]], "raw": [[0.1, 2]], "id": [1], "kind": [1],
+        "meta": [{"a": [1]}], "image": [png(3)],
+    }  # fmt: skip
+    with pytest.raises(DataError, match="record 0: column 'id'"):
+        read(file([{"id": 2}]), types={"id": pets}).to_arrays()
+
+
+def test_defaults(file):
+    path = file([{"n": 1, "s": "a", "v": [1.0, 2.0]}, {"k": 0}])
+    rows = lists(read(path, defaults={"n": -1, "s": "none", "v": [0, 9]}, columns=["s", "n", "v"]))
+    assert rows == {"s": ["a", "none"], "n": [1, -1], "v": [[1, 2], [0, 9]]}
+    assert lists(read(path))["n"] == [[1], []]
+
+
+@pytest.mark.parametrize(
+    ("late", "problem"),
+    [
+        ({"n": [1, 2], "s": "a"}, "column 'n': 2 values do not fit.*types="),
+        ({"s": "a"}, "column 'n': the record does not have it.*defaults="),
+        ({"n": 0.5, "s": "a"}, "the key 'n' holds another kind"),
+        ({"n": 1, "s": b"\xff"}, "column 's': it is not valid UTF-8"),
+        ({"n": 1, "s": "a", "new": 1}, "it has the key 'new', which the first records lack"),
+    ],
+)
+def test_a_record_unlike_the_sample_is_named(file, late, problem):
+    path = file(record({"n": 1, "s": "a"}) * 1200 + record(late))
+    with pytest.raises(DataError, match=rf"a\.tfrecord, record 1200: {problem}"):
+        read(path).to_arrays()
+
+
+def test_damage_is_named(file):
+    one = record({"n": 1})
+    for tail, problem in {
+        one[:-1]: "the file ends inside", one[:5]: "the file ends inside",
+        b"x" + one[1:]: "length fails its CRC", one[:-5] + b"\2" + one[-4:]: "contents fail",
+    }.items():  # fmt: skip
+        for count in (3, 1500):
+            with pytest.raises(DataError, match=rf"a\.tfrecord, record {count}: .*{problem}"):
+                read(file(one * count + tail)).to_arrays()
+    with pytest.raises(DataError, match="holds no record"):
+        read(file(b""))
+    assert lists(read(file(b""), types={"n": int})) == {"n": []}
+
+
+@pytest.mark.parametrize("signature", [b"\x78\x01", b"\x78\x9c", b"\x1f\x8b"])
+def test_a_length_that_looks_like_a_compression(tmp_path, signature):
+    length = int.from_bytes(signature, "little")
+    records = (record({"s": "x" * size}) for size in range(length - 30, length))
+    (tmp_path / "a.tfrec").write_bytes(next(r for r in records if r.startswith(signature)))
+    assert len(read(tmp_path / "a.tfrec")) == 1
+
+
+def test_the_contract_of_a_source(file, tmp_path):
+    for part in range(3):
+        numbers = range(30 * part, 30 * part + 30)
+        file([{"n": n, "s": str(n)} for n in numbers], f"train.tfrecord-0000{part}-of-00003")
+    expected = {"n": np.arange(90), "s": list(map(str, range(90)))}
+    check_source(lambda: source_of(read_tfrecord(tmp_path)), expected=expected)
+    assert lists(pickle.loads(pickle.dumps(read(tmp_path))))["n"] == list(range(90))
+    file([{"n": -1, "s": ""}], "test.tfrecord-00000-of-00001")
+    assert lists(read(tmp_path, split="test"))["n"] == [-1]
+
+
+def test_remote_files():
+    memory = pytest.importorskip("fsspec").filesystem("memory")
+    for n in range(3):
+        memory.pipe(f"/examples/{n}.tfrecords", record({"n": n}) * 2)
+    rows = read("memory://examples/{0..2}.tfrecords").shuffle(seed=0, chunks=2)
+    assert sorted(lists(rows)["n"]) == [0, 0, 1, 1, 2, 2]
+    memory.rm("/examples", recursive=True)

@@ -26,10 +26,6 @@ MODULES = [
 ]
 # Users get these from feedline, and never call the class.
 NOT_CONSTRUCTED = {"Dataset", "DatasetIterator"}
-# These still need an `Args` section, or a private name.
-LACKING_ARGS = {
-    "feedline.preprocess": {"learner", "width_of"},
-}
 ARGS = re.compile(r"^Args:\n((?: .*\n?)*)", re.MULTILINE)
 
 
@@ -78,8 +74,7 @@ def test_args_name_exactly_the_parameters(module):
         if name not in NOT_CONSTRUCTED and (parameters := parameters_of(value)) is not None:
             differences[name] = set(parameters) ^ set(documented_arguments(value))
     assert differences
-    wrong = {name: names for name, names in differences.items() if names}
-    assert {name.rpartition(".")[2] for name in wrong} == LACKING_ARGS.get(module, set()), wrong
+    assert {name: names for name, names in differences.items() if names} == {}
 
 
 @pytest.mark.parametrize("module", MODULES)

@@ -139,7 +139,7 @@ def test_version_1_still_loads_with_its_fingerprint():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "format version 2; upgrade"),
+        ('"version": 1', '"version": 3', "format version 3; upgrade"),
         ('"outputs"', '"other"', "'outputs' is missing"),
         ('"scale"', '"rescale"', "'rescale' is missing or unknown"),
         ('"Lima"', '"Oslo"', "a value twice"),

@@ -8,7 +8,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.preprocess._kernels import KeyTable
+from feedline.preprocess._key_table import KeyTable
 from feedline.schema import Ragged
 from feedline.schema.hashing import hash_spans
 

@@ -1,158 +1,135 @@
 """The one pass in which every transform learns from its columns."""
 
-from collections.abc import Generator, Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import replace
-from datetime import date
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
 from itertools import chain
-from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-
+from feedline.preprocess._categories import CategoryCounter
+from feedline.preprocess._fitted import Fitted
+from feedline.preprocess._input_features import (
+    declared_features,
+    for_requests,
+    source_features,
+    without_defaults,
+)
 from feedline.preprocess._inputs import (
     as_block,
+    blocks_of,
     by_gap_rules,
-    column_of,
-    find_name,
-    is_dataset,
-    naming_column,
+    naming_columns,
+    seen_feature,
 )
-from feedline.preprocess._steps import ColumnTransform, Step
-from feedline.preprocess._vocabulary import VocabularyStep
-from feedline.schema import (
-    Block,
-    Column,
-    DataError,
-    Feature,
-    Schema,
-    Tensor,
-    Text,
-    Timestamp,
-    as_feature,
-    feature_of,
-)
-from feedline.schema.columns import row_count
-from feedline.schema.errors import NameFinder
-from feedline.schema.gaps import GapRule, is_gap
+from feedline.preprocess._outputs import Output, Part
+from feedline.preprocess._side_table import SideTable
+from feedline.preprocess._steps import ColumnTransform, Use
+from feedline.schema import Block, DataError, Feature, Schema
 
-Output = list[tuple[str, Step]]
-"""The steps that fill an output from left to right, each with the column that it reads."""
+Transforms = Mapping[str, Sequence[ColumnTransform]]
 
 
-def fit(
-    source: Any, transforms: Mapping[str, Sequence[ColumnTransform]]
-) -> tuple[dict[str, Output], Schema]:
-    """Return the fitted outputs, and the features of the columns that they read."""
-    uses = [
-        (output, name, transform)
-        for output, listed in transforms.items()
+class _Job(NamedTuple):
+    """One step that is to be learnt."""
+
+    output: str
+    columns: tuple[str, ...]
+    transform: ColumnTransform
+    is_target: bool
+
+
+def fit(source: Any, outputs: Transforms, targets: Transforms, lookups: list[SideTable]) -> Fitted:
+    jobs = [
+        _Job(name, columns, transform, name in targets)
+        for name, listed in chain(outputs.items(), targets.items())
         for transform in listed
-        for name in transform.columns
+        for columns in transform.reads
     ]
-    names = list(dict.fromkeys(name for _, name, _ in uses))
-    outputs: dict[str, Output] = {name: [] for name in transforms}
-    with ExitStack() as cleanup:
-        blocks = _blocks(source, names)
-        cleanup.callback(blocks.close)
+    # A request has the groups of the targets too, since turning a prediction back needs them.
+    requested = [
+        name for job in jobs for name in (job.columns[1:] if job.is_target else job.columns)
+    ]
+    lookups, inputs = _needed(lookups, requested)
+    answers = [job.columns[0] for job in jobs if job.is_target and job.columns[0] not in requested]
+    with closing(blocks_of(source, [*inputs, *answers], "fit")) as blocks:
         if (first := next(blocks, None)) is None:
             raise DataError("a preprocessor cannot be fitted on no rows")
-        features = _features(source, first)
-        learners = []
-        for _, name, transform in uses:
-            with naming_column(name):
-                learners.append(cleanup.enter_context(transform.learner(features[name])))
-        for block in chain([first], blocks):
-            for name, feature in features.items():
-                # Rules that would change what training sees belong to a column that was replaced.
-                if feature.gaps and by_gap_rules(block[name], feature) is not block[name]:
-                    features[name] = feature.with_gaps(())
-            for (_, name, _), learner in zip(uses, learners, strict=True):
-                with naming_column(name):
-                    learner.add(block[name])
-        for (output, name, _), learner in zip(uses, learners, strict=True):
-            with naming_column(name):
-                step = learner.finish()
-            outputs[output].append((name, step))
-            if step.keeps_shape and None not in features[name].shape:
-                lists, rules = Tensor((None,), features[name].dtype), features[name].gaps
-                features[name] = lists.with_gaps(rules if len(rules) == 1 else ())
-            if isinstance(step, VocabularyStep) and isinstance(features[name], Text):
-                features[name] = _with_truths(features[name], step.values)
-    return outputs, _with_room_for_gaps(features, outputs)
-
-
-def _blocks(source: Any, names: list[str]) -> Generator[Block, None, None]:
-    if is_dataset(source):
-        blocks = source.blocks(names)
-    else:
-        blocks = source if as_block(source) is None else [source]
-    for table in blocks:
-        if (block := as_block(table)) is None:
-            raise TypeError(
-                "fit takes a Dataset, a dict of columns, a DataFrame, or an iterable of those; "
-                f"got a {type(table).__name__} in a {type(source).__name__}"
-            )
-        columns = {name: column_of(block[find_name(name, block)]) for name in names}
-        if row_count(columns):
-            yield columns
-
-
-def _features(source: Any, block: Block) -> dict[str, Feature]:
-    """Return each column's feature, in the source's order.
-
-    The source's own features are preferred, since they say how to parse a request.
-    """
-    if hasattr(type(source), "declared_features"):  # A Dataset's schema may rerun a generator.
-        declared = source.declared_features()
-    else:
-        declared = Schema(source.schema) if is_dataset(source) else {}
-    features, finder = {}, NameFinder(declared)
-    for name, column in block.items():
-        seen = _seen_feature(column)
-        own = declared.get(finder.find(name) or name, seen)
-        fits = own.dtype == seen.dtype and len(own.shape) == len(seen.shape)
-        features[name] = own if fits else seen
-    table = as_block(source)
-    columns = declared if table is None else table.keys()
-    places = {str(name): place for place, name in enumerate(columns)}
-    finder = NameFinder(places)
-    return dict(
-        sorted(features.items(), key=lambda item: places.get(finder.find(item[0]) or "", 0))
+        declared = declared_features(source)
+        for table in lookups:
+            table.refuse_clashes(declared if (frame := as_block(source)) is None else frame)
+        features = source_features(source, declared, first)
+        parts = _learn(jobs, features, _joined(chain([first], blocks), features, lookups))
+    features = for_requests(features, parts, lookups)
+    own: dict[str, list[Part]] = {name: [] for name in chain(outputs, targets)}
+    for job, part in zip(jobs, parts, strict=True):
+        own[job.output].append(part)
+    return Fitted(
+        Schema({name: feature for name, feature in features.items() if name in inputs}),
+        lookups,
+        [Output(name, own[name]) for name in outputs],
+        Schema({name: without_defaults(f) for name, f in features.items() if name not in inputs}),
+        [Output(name, own[name], _shape_of_target(own[name], features)) for name in targets],
     )
 
 
-def _with_truths(feature: Feature, vocabulary: list[str]) -> Feature:
-    """Gaps make a CSV column of truth values into text, which a request may still send as such."""
-    (rule,) = feature.gaps or (GapRule(),)
-    false, true = ([w for w in vocabulary if w.lower() == word] for word in ("false", "true"))
-    if max(len(false), len(true)) != 1:
-        return feature
-    truths = (*(false or ["false"]), *(true or ["true"]))
-    return feature.with_gaps([replace(rule, truths=truths)])
+def _needed(lookups: list[SideTable], names: list[str]) -> tuple[list[SideTable], list[str]]:
+    """Return the lookups with only the columns that are read, and what the source must give.
+
+    A lookup's key may come from an earlier lookup.
+    """
+    needed: list[SideTable] = []
+    for place in reversed(range(len(lookups))):
+        table = lookups[place]
+        if used := [name for name in table.values if name in names]:
+            needed.insert(0, table.with_only(used))
+            for earlier in lookups[:place]:
+                needed[0].refuse_clashes(earlier.values)
+            names = [*(name for name in names if name not in used), *table.keys]
+    return needed, list(dict.fromkeys(names))
 
 
-def _seen_feature(column: Column) -> Feature:
-    if isinstance(column, np.ndarray) and column.dtype.kind == "O" and column.ndim == 1:
-        value = next((value for value in column if not is_gap(value)), None)
-        if isinstance(value, date):
-            return Timestamp()
-        if isinstance(value, Integral) and all(
-            isinstance(v, Integral) or is_gap(v) for v in column
-        ):
-            largest = max(v for v in column if not is_gap(v))
-            return as_feature(np.int64 if largest < 2**63 else np.uint64)
-        if isinstance(value, str | Real):
-            return as_feature(str if isinstance(value, str) else np.float64)
-    return feature_of(column)
+def _joined(
+    blocks: Iterable[Block], features: dict[str, Feature], lookups: list[SideTable]
+) -> Iterator[Block]:
+    """Yield the blocks with what the lookups add, and drop wrong gap rules from `features`."""
+    for block in blocks:
+        for name, feature in features.items():
+            # Rules that would change what training sees belong to a column that was replaced.
+            if feature.gaps and by_gap_rules(block[name], feature) is not block[name]:
+                features[name] = feature.with_gaps(())
+        for table in lookups:
+            block |= table.find([block[name] for name in table.keys])
+        yield block
 
 
-def _with_room_for_gaps(features: dict[str, Feature], outputs: dict[str, Output]) -> Schema:
-    """A request may lack a value that training always had, and only floats can hold a gap."""
-    exact = {name for steps in outputs.values() for name, s in steps if not s.accepts_floats()}
-    widened = dict(features)
-    for name, feature in features.items():
-        is_integer = type(feature) is Tensor and not feature.shape and feature.dtype.kind in "iu"
-        if is_integer and name not in exact:
-            widened[name] = Tensor((), np.float64).with_gaps(feature.gaps)
-    return Schema(widened)
+def _learn(jobs: list[_Job], features: dict[str, Feature], blocks: Iterator[Block]) -> list[Part]:
+    first = next(blocks)
+    features = {n: features[n] if n in features else seen_feature(first[n]) for n in first}
+    shared: dict[str | bool, CategoryCounter] = {}
+    with ExitStack() as cleanup:
+        learners = []
+        for job in jobs:
+            use = Use([features[name] for name in job.columns], job.is_target, shared)
+            with naming_columns(*job.columns):
+                learners.append(cleanup.enter_context(job.transform.learner(use)))
+        for name, counter in shared.items():
+            if counter.columns < 2:
+                raise DataError(f"only one column has shared={name!r}; give it to the others too")
+        for block in chain([first], blocks):
+            for job, learner in zip(jobs, learners, strict=True):
+                with naming_columns(*job.columns):
+                    learner.add([block[name] for name in job.columns])
+        parts = []
+        for job, learner in zip(jobs, learners, strict=True):
+            with naming_columns(*job.columns):
+                parts.append(Part(job.columns, learner.finish()))
+    return parts
+
+
+def _shape_of_target(parts: list[Part], features: dict[str, Feature]) -> tuple[int, ...] | None:
+    """A target of one column keeps that column's shape, since losses expect that of a label."""
+    (columns, step), *others = parts
+    if others or step.gives_lists:
+        return None
+    if (feature := features.get(columns[0])) is None:  # It comes from a lookup.
+        return () if step.width == 1 else None
+    return tuple(size or 0 for size in feature.shape)

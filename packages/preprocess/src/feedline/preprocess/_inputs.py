@@ -1,23 +1,48 @@
 """Columns from the dicts, frames and arrays that a preprocessor is given."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import date
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from feedline.schema import ClassLabel, Column, DataError, Feature, Hashed
-from feedline.schema.columns import as_column, materialize
-from feedline.schema.errors import NameFinder, unknown_column
-from feedline.schema.gaps import is_null_type, read_gaps
+from feedline.schema import (
+    Block,
+    ClassLabel,
+    Column,
+    DataError,
+    Feature,
+    Hashed,
+    Timestamp,
+    as_feature,
+    feature_of,
+)
+from feedline.schema.columns import as_column, materialize, row_count
+from feedline.schema.errors import NameFinder, listing, unknown_column
+from feedline.schema.gaps import is_gap, is_null_type, read_gaps
+
+
+def column_names(columns: str | Iterable[str], owner: str) -> list[str]:
+    if isinstance(columns, set | frozenset):
+        raise TypeError("a set has another order in each run; pass a list of columns")
+    names = [columns] if isinstance(columns, str) else list(columns)
+    if not names or not all(isinstance(name, str) for name in names):
+        raise TypeError(f"{owner} needs one or more column names")
+    return names
+
+
+def in_columns(names: Sequence[str], error: DataError) -> DataError:
+    return DataError(f"{'column' if len(names) == 1 else 'columns'} {listing(names)}: {error}")
 
 
 @contextmanager
-def naming_column(name: str) -> Iterator[None]:
+def naming_columns(*names: str) -> Iterator[None]:
     try:
         yield
     except DataError as error:
-        raise DataError(f"column {name!r}: {error}") from None
+        raise in_columns(names, error) from None
 
 
 def as_block(table: Any) -> Any:
@@ -38,12 +63,42 @@ def as_block(table: Any) -> Any:
     return None if names is None else {name: table[name] for name in names}
 
 
-def find_name(name: str, known: Any) -> str:
+def blocks_of(source: Any, names: list[str] | None, owner: str) -> Generator[Block, None, None]:
+    """Yield the columns `names`, or all, of a dataset, a table or an iterable of tables."""
+    names = names and list(dict.fromkeys(names))
+    if is_dataset(source):
+        tables = source.blocks(names)
+    else:
+        is_several = as_block(source) is None and isinstance(source, Iterable)
+        tables = source if is_several else [source]
+    for table in tables:
+        if (block := as_block(table)) is None:
+            raise TypeError(
+                f"{owner} takes a Dataset, a dict of columns, a DataFrame, or an iterable of "
+                f"those; got a {type(table).__name__}"
+                + ("" if table is source else f" in a {type(source).__name__}")
+            )
+        columns = {n: column_of(block[find_name(n, block, owner)]) for n in names or block.keys()}
+        if row_count(columns):
+            yield columns
+
+
+def own_name(name: str, known: Any) -> str | None:
     """Return the column's name in `known`, where it may be in another letter case."""
-    own = name if name in known else NameFinder(map(str, known.keys())).find(name)
-    if own is None:
-        raise unknown_column(name, map(str, known.keys()), "Preprocessor")
+    return name if name in known else NameFinder(map(str, known.keys())).find(name)
+
+
+def find_name(name: str, known: Any, owner: str = "Preprocessor") -> str:
+    if (own := own_name(name, known)) is None:
+        raise unknown_column(name, map(str, known.keys()), owner)
     return own
+
+
+def is_one_row(value: Any, dimensions: int) -> bool:
+    """Whether this is one row's value, which has so many `dimensions`, and not a column."""
+    if isinstance(value, list | tuple):
+        value = column_of(value)
+    return len(np.shape(value)) == dimensions
 
 
 def column_of(values: Any) -> Column:
@@ -68,6 +123,22 @@ def _items_among_nulls(series: Any) -> list[Any] | None:
         return [categories[code] for code in series.cat.codes.to_list()]
     items = series.to_pylist() if is_arrow else series.to_list()
     return [None if is_null_type(type(item)) else item for item in items]
+
+
+def seen_feature(column: Column) -> Feature:
+    """Return the feature of a column, in which gaps may have made the values Python objects."""
+    if isinstance(column, np.ndarray) and column.dtype.kind == "O" and column.ndim == 1:
+        value = next((value for value in column if not is_gap(value)), None)
+        if isinstance(value, date):
+            return Timestamp()
+        if isinstance(value, Integral) and all(
+            isinstance(v, Integral) or is_gap(v) for v in column
+        ):
+            largest = max(v for v in column if not is_gap(v))
+            return as_feature(np.int64 if largest < 2**63 else np.uint64)
+        if isinstance(value, str | Real):
+            return as_feature(str if isinstance(value, str) else np.float64)
+    return feature_of(column)
 
 
 def by_gap_rules(column: Column, feature: Feature) -> Column:

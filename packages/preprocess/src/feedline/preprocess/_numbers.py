@@ -1,25 +1,48 @@
-"""Transforms of numbers: scaling, and buckets that hold equally many."""
+"""Scaling numbers, over all rows or within groups."""
 
-import operator
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.preprocess._kernels import add_moments, scale
-from feedline.preprocess._quantiles import Sketch
-from feedline.preprocess._steps import ColumnTransform, Learner, Step, as_floats, as_numbers
+from feedline.preprocess._inputs import column_names
+from feedline.preprocess._key_index import KeyIndex
+from feedline.preprocess._scale_step import ScaleStep, out_of_range
+from feedline.preprocess._scaling import add_moments
+from feedline.preprocess._side_columns import plain
+from feedline.preprocess._steps import ColumnTransform, Learner, Step, Use
+from feedline.preprocess._values import as_numbers
 from feedline.schema import Column, DataError, Feature
+from feedline.schema.columns import concatenate, gather
 
-MOST_BUCKETS = 1024
+
+class _Scaling(ColumnTransform):
+    dtype = np.float32
+    suits_targets = True
+
+    def __init__(self, columns: str | Iterable[str], group: str | Iterable[str] | None):
+        super().__init__(columns)
+        self.group = [] if group is None else column_names(group, "group=")
+
+    @property
+    def reads(self) -> list[tuple[str, ...]]:
+        return [(name, *self.group) for name in self.columns]
+
+    def _learner(self, use: Use, log: bool, standardize: bool) -> Learner:
+        feature, *group = use.features
+        width = self.width_of(feature, "biuf", "numbers")
+        return _MomentsLearner(width, group, log, standardize, use.is_target)
 
 
-class Standardize(ColumnTransform):
-    """`(value - mean) / deviation` as float32. A gap gives 0; a constant column is scaled by 1.
+class Standardize(_Scaling):
+    """`(value - mean) / deviation` as float32. A constant column is scaled by 1.
+
+    A gap gives 0, which is the mean. In a target it stays NaN.
 
     Args:
         columns: The names of columns of numbers.
+        group: Columns whose values put each row in a group with a mean and a deviation of its own.
+            A group that is missing, or had no values in training, is scaled by those of all rows.
 
     Example:
         >>> from feedline.preprocess import Preprocessor, Standardize
@@ -28,20 +51,22 @@ class Standardize(ColumnTransform):
         [[-1.0], [2.0], [0.0]]
     """
 
-    dtype = np.float32
+    def __init__(self, columns: str | Iterable[str], *, group: str | Iterable[str] | None = None):
+        super().__init__(columns, group)
 
-    def learner(self, feature: Feature) -> Learner:
-        return _MomentsLearner(
-            self.width_of(feature, "biuf", "numbers"), log=False, standardize=True
-        )
+    def learner(self, use: Use) -> Learner:
+        return self._learner(use, log=False, standardize=True)
 
 
-class LogScale(ColumnTransform):
-    """`sign(value) * log(1 + |value|)` as float32, then standardized. A gap gives 0.
+class LogScale(_Scaling):
+    """`sign(value) * log(1 + |value|)` as float32, then standardized.
+
+    A gap gives 0. In a target it stays NaN.
 
     Args:
         columns: The names of columns of numbers.
         standardize: Whether the logarithms are then given a mean of 0 and a deviation of 1.
+        group: Columns of groups to standardize within, as for `Standardize`.
 
     Example:
         >>> from feedline.preprocess import LogScale, Preprocessor
@@ -50,111 +75,64 @@ class LogScale(ColumnTransform):
         [[-1.0], [1.0]]
     """
 
-    dtype = np.float32
-
-    def __init__(self, columns: str | Iterable[str], standardize: bool = True):
-        super().__init__(columns)
+    def __init__(
+        self,
+        columns: str | Iterable[str],
+        standardize: bool = True,
+        *,
+        group: str | Iterable[str] | None = None,
+    ):
+        super().__init__(columns, group)
         self.standardize = standardize
+        if self.group and not standardize:
+            raise ValueError("group= says where to standardize, so it needs standardize=True")
 
-    def learner(self, feature: Feature) -> Learner:
-        width = self.width_of(feature, "biuf", "numbers")
-        return _MomentsLearner(width, log=True, standardize=self.standardize)
-
-
-class QuantileBuckets(ColumnTransform):
-    """Ids from 1 for ranges that hold equally many values. A gap gives 0.
-
-    Args:
-        columns: The names of columns of numbers.
-        buckets: The most ranges, from 2 to 1,024. Equal values share one, so there may be fewer.
-
-    Example:
-        >>> from feedline.preprocess import Preprocessor, QuantileBuckets
-        >>> pre = Preprocessor.fit({"n": [1, 2, 3, 4]}, {"ids": QuantileBuckets("n", 2)})
-        >>> pre({"n": [0, 9]})["ids"].tolist()
-        [[1], [2]]
-    """
-
-    def __init__(self, columns: str | Iterable[str], buckets: int = 10):
-        super().__init__(columns)
-        self.buckets = operator.index(buckets)
-        if not 2 <= self.buckets <= MOST_BUCKETS:
-            raise ValueError(f"buckets must be between 2 and {MOST_BUCKETS}, got {buckets}")
-
-    def learner(self, feature: Feature) -> Learner:
-        return _QuantilesLearner(self.width_of(feature, "biuf", "numbers"), self.buckets)
-
-
-def _out_of_range(value: float) -> DataError:
-    return DataError(f"{value} cannot be scaled to a finite float32; clip it, or make it NaN")
-
-
-class ScaleStep(Step):
-    kind = "scale"
-
-    def __init__(self, log: bool, means: Sequence[float], deviations: Sequence[float]):
-        self._log, self.width = bool(log), len(means)
-        self._terms = np.array(list(zip(means, deviations, strict=True)), np.float64).reshape(-1, 2)
-        if not np.isfinite(self._terms).all() or (self._terms[:, 1] <= 0).any():
-            raise DataError("its mean or deviation is out of range; try LogScale")
-
-    def write(self, column: Column, out: NDArray[Any]) -> None:
-        values = as_numbers(column, self.width)
-        if (infinite := scale(values, self._log, self._terms, out)) >= 0:
-            raise _out_of_range(values.flat[infinite])
-
-    def arguments(self) -> dict[str, Any]:
-        means, deviations = self._terms.T.tolist()
-        return {"log": self._log, "means": means, "deviations": deviations}
+    def learner(self, use: Use) -> Learner:
+        return self._learner(use, log=True, standardize=self.standardize)
 
 
 class _MomentsLearner(Learner):
-    def __init__(self, width: int, log: bool, standardize: bool):
-        self._log, self._standardize = log, standardize
-        self._moments = np.zeros((width, 4))
+    """The first row of `_moments` is of all rows, and row `i` of the group with the number `i`."""
 
-    def add(self, column: Column) -> None:
-        values = as_numbers(column, len(self._moments))
-        if (infinite := add_moments(values, self._log, self._moments)) >= 0:
-            raise _out_of_range(values.flat[infinite])
+    def __init__(
+        self, width: int, group: list[Feature], log: bool, standardize: bool, is_target: bool
+    ):
+        self._log, self._standardize, self._is_target = log, standardize, is_target
+        self._moments = np.zeros((1, width, 4))
+        self._index = KeyIndex(group) if group else None
+        self._keys: list[list[Column]] = []
+        """The columns of the groups that were new in each block."""
+
+    def add(self, columns: Sequence[Column]) -> None:
+        column, *keys = columns
+        values = as_numbers(column, self._moments.shape[1])
+        groups = None if self._index is None else self._add_groups(self._index, keys)
+        if (infinite := add_moments(values, self._log, self._moments, groups)) >= 0:
+            raise out_of_range(values.flat[infinite])
+
+    def _add_groups(self, index: KeyIndex, keys: list[Column]) -> NDArray[np.int64]:
+        known = len(index)
+        groups = index.add(keys)
+        if len(index) > known:
+            # New groups are numbered as they come, so each raises the largest number so far.
+            largest = np.maximum.accumulate(np.maximum(groups, known))
+            firsts = np.flatnonzero(np.diff(largest, prepend=known))
+            self._keys.append([plain(gather(key, firsts)) for key in keys])
+        if len(index) >= len(self._moments):
+            self._moments = np.pad(self._moments, [(0, len(index)), (0, 0), (0, 0)])
+        return groups
 
     def finish(self) -> Step:
-        moments = self._moments if self._standardize else np.zeros_like(self._moments)
-        counts, firsts, offsets, squares = moments.T
+        moments = self._moments[: 1 + len(self._index or ())]
+        moments = np.where(moments[..., :1] > 0, moments, moments[0])
+        if not self._standardize:
+            moments[:] = 0
+        counts, firsts, offsets, squares = np.moveaxis(moments, -1, 0)
         means, deviations = firsts + offsets, np.sqrt(squares / np.maximum(counts, 1))
         # Values that differ only by rounding, as 0.3 and 0.1 + 0.2 do, are constant too.
         constant = deviations <= 4 * np.finfo(np.float64).eps * np.abs(means)
-        return ScaleStep(self._log, means.tolist(), np.where(constant, 1, deviations).tolist())
-
-
-class BucketsStep(Step):
-    """A value that equals an edge belongs to the bucket below it."""
-
-    kind = "buckets"
-
-    def __init__(self, edges: Sequence[Sequence[float]]):
-        self._edges = [np.array(own, np.float64).reshape(len(own)) for own in edges]
-        if not all(np.isfinite(own).all() and (np.diff(own) > 0).all() for own in self._edges):
-            raise DataError("the edges of its buckets must rise")
-        self.width, self.sizes = len(edges), [len(own) + 2 for own in edges]
-
-    def write(self, column: Column, out: NDArray[Any]) -> None:
-        for place, values in enumerate(as_floats(column, self.width).T):
-            ids = self._edges[place].searchsorted(values) + 1
-            out[:, place] = np.where(np.isnan(values), 0, ids)
-
-    def arguments(self) -> dict[str, Any]:
-        return {"edges": [own.tolist() for own in self._edges]}
-
-
-class _QuantilesLearner(Learner):
-    def __init__(self, width: int, buckets: int):
-        self._sketches, self._buckets = [Sketch() for _ in range(width)], buckets
-
-    def add(self, column: Column) -> None:
-        matrix = as_floats(column, len(self._sketches))
-        for sketch, values in zip(self._sketches, matrix.T, strict=True):
-            sketch.add(values[np.isfinite(values)])
-
-    def finish(self) -> Step:
-        return BucketsStep([sketch.edges(self._buckets) for sketch in self._sketches])
+        terms = np.stack([means, np.where(constant, 1, deviations)], axis=-1)
+        if self._index is not None and not self._keys:
+            raise DataError("every row has a gap in its group")
+        keys = [concatenate(list(parts)) for parts in zip(*self._keys, strict=True)]
+        return ScaleStep(self._log, terms, keys, self._is_target)

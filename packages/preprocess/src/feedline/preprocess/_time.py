@@ -1,51 +1,42 @@
 """Parts of a timestamp as ids."""
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.preprocess._steps import ColumnTransform, Learner, Step, as_matrix
-from feedline.schema import Column, DataError, Feature, Timestamp
-from feedline.schema.coercion import coerce
-from feedline.schema.errors import excerpt, listing
-from feedline.schema.gaps import is_gap
+from feedline.preprocess._ids import TIME_PARTS, time_parts
+from feedline.preprocess._steps import ColumnTransform, Learner, Step, Use
+from feedline.preprocess._time_zones import checked_zone, offset_changes
+from feedline.preprocess._values import as_times
+from feedline.schema import Column, DataError
+from feedline.schema.errors import listing
 
-Times = NDArray[np.datetime64]
-
-
-def _since_1970(times: Times, unit: str) -> NDArray[np.int64]:
-    return times.astype(f"datetime64[{unit}]").view(np.int64)
-
-
-def _days_into(times: Times, unit: str) -> NDArray[np.int64]:
-    return _since_1970(times, "D") - _since_1970(times.astype(f"datetime64[{unit}]"), "D")
-
-
-# Each part's number of values, and its value counted from 0.
-_CYCLES: dict[str, tuple[int, Callable[[Times], NDArray[np.int64]]]] = {
-    "quarter": (4, lambda times: _since_1970(times, "M") % 12 // 3),
-    "month": (12, lambda times: _since_1970(times, "M") % 12),
-    "day": (31, lambda times: _days_into(times, "M")),
-    "day_of_year": (366, lambda times: _days_into(times, "Y")),
-    "weekday": (7, lambda times: (_since_1970(times, "D") + 3) % 7),
-    "hour": (24, lambda times: _since_1970(times, "h") % 24),
-    "minute": (60, lambda times: _since_1970(times, "m") % 60),
-    "second": (60, lambda times: _since_1970(times, "s") % 60),
+_LARGEST_IDS = {
+    "quarter": 4,
+    "month": 12,
+    "day": 31,
+    "day_of_year": 366,
+    "weekday": 7,
+    "hour": 24,
+    "minute": 60,
+    "second": 60,
 }
 
 
 def _checked(parts: str | Iterable[str]) -> list[str]:
-    names, known = [parts] if isinstance(parts, str) else list(parts), ["year", *_CYCLES]
-    if not names or not set(names) <= set(known):
-        raise ValueError(f"the parts of a timestamp are {listing(known)}; got {listing(names)}")
+    names = [parts] if isinstance(parts, str) else list(parts)
+    if not names or not set(names) <= set(TIME_PARTS):
+        raise ValueError(
+            f"the parts of a timestamp are {listing(TIME_PARTS)}; got {listing(names)}"
+        )
     return names
 
 
 class TimeParts(ColumnTransform):
-    """An id from 1 for each of `parts` of each timestamp, in UTC. A gap gives 0.
+    """An id from 1 for each of `parts` of each timestamp. A gap gives 0.
 
     January, Monday and hour 0 are 1. So is the first year of the training data, and years outside
     of it give 0.
@@ -54,6 +45,8 @@ class TimeParts(ColumnTransform):
         columns: The names of columns of timestamps.
         parts: Any of "year", "quarter", "month", "day", "day_of_year", "weekday", "hour", "minute"
             and "second".
+        time_zone: The name of the zone whose clocks to read, such as "America/New_York". By
+            default it is UTC. Timestamps are taken to be in UTC, and dates are left as they are.
 
     Example:
         >>> import numpy as np
@@ -67,64 +60,67 @@ class TimeParts(ColumnTransform):
         self,
         columns: str | Iterable[str],
         parts: str | Iterable[str] = ("month", "weekday", "hour"),
+        *,
+        time_zone: str | None = None,
     ):
         super().__init__(columns)
-        self.parts = _checked(parts)
+        self.parts, self.time_zone = _checked(parts), checked_zone(time_zone)
 
-    def learner(self, feature: Feature) -> Learner:
+    def learner(self, use: Use) -> Learner:
+        (feature,) = use.features
         wanted = "one timestamp in a row (declare the column as Timestamp())"
         if self.width_of(feature, "M", wanted) != 1:
             raise DataError(f"TimeParts needs {wanted}, but this is {feature!r}")
-        return _YearsLearner(self.parts)
+        is_date = np.datetime_data(feature.dtype)[0] in ("Y", "M", "W", "D")
+        return _YearsLearner(self.parts, None if is_date else self.time_zone)
 
 
-def _as_times(column: Column) -> Times:
-    values = as_matrix(column, 1)[:, 0]
-    if values.dtype.kind == "M":
-        return values
-    # Only the request's schema knows the format: 01/02 or 20240102 must not be guessed at.
-    for value in values.tolist():
-        if isinstance(value, str | bytes | int | float) and not is_gap(value):
-            kind = "text" if isinstance(value, str | bytes) else "a number"
-            raise DataError(f"{excerpt(value)} is {kind}; decode it with input_schema first")
-    return np.asarray(coerce(values, Timestamp()))
+def _write_parts(
+    times: NDArray[Any], parts: list[str], zone: str | None, out: NDArray[Any]
+) -> None:
+    seconds = times.astype("datetime64[s]", copy=False).view(np.int64)
+    time_parts(seconds, offset_changes(zone, seconds), bytes(map(TIME_PARTS.index, parts)), out)
 
 
 class TimePartsStep(Step):
     kind = "time_parts"
 
-    def __init__(self, parts: Sequence[str], first_year: int, years: int):
-        self._parts = _checked(parts)
+    def __init__(
+        self, parts: Sequence[str], first_year: int, years: int, time_zone: str | None = None
+    ):
+        self._parts, self._zone = _checked(parts), checked_zone(time_zone)
         self._first_year, self._years = operator.index(first_year), operator.index(years)
-        self.width = len(self._parts)
-        self.sizes = [(_CYCLES[p][0] if p in _CYCLES else years) + 1 for p in self._parts]
+        if not (abs(self._first_year) < 2**40 and 0 <= self._years < 2**40):
+            raise DataError("its years are out of range")
+        self.width, self.version = len(self._parts), 2 if time_zone else 1
+        self.sizes = [_LARGEST_IDS.get(part, years) + 1 for part in self._parts]
 
-    def write(self, column: Column, out: NDArray[Any]) -> None:
-        times = _as_times(column)
+    def write(self, columns: Sequence[Column], out: NDArray[Any]) -> None:
+        times = as_times(columns[0])
+        _write_parts(times, self._parts, self._zone, out)
         for place, part in enumerate(self._parts):
-            if part in _CYCLES:
-                out[:, place] = _CYCLES[part][1](times) + 1
-            else:
-                ids = _since_1970(times, "Y") + (1971 - self._first_year)
-                out[:, place] = np.where((ids > 0) & (ids <= self._years), ids, 0)
-        out[np.isnat(times)] = 0
+            if part == "year":
+                ids = out[:, place] + (1 - self._first_year)
+                out[:, place] = ids * ((ids > 0) & (ids <= self._years) & ~np.isnat(times))
 
     def arguments(self) -> dict[str, Any]:
-        return {"parts": self._parts, "first_year": self._first_year, "years": self._years}
+        zone = {"time_zone": self._zone} if self._zone else {}
+        return {"parts": self._parts, "first_year": self._first_year, "years": self._years, **zone}
 
 
 class _YearsLearner(Learner):
-    def __init__(self, parts: list[str]):
-        self._parts = parts
+    def __init__(self, parts: list[str], zone: str | None):
+        self._parts, self._zone = parts, zone
         self._span: list[int] = []
 
-    def add(self, column: Column) -> None:
-        times = _as_times(column)
+    def add(self, columns: Sequence[Column]) -> None:
+        times = as_times(columns[0])
         if len(present := times[~np.isnat(times)]):
-            ends = _since_1970(np.array([present.min(), present.max()]), "Y") + 1970
-            years = [*self._span, *ends.tolist()]
+            ends = np.empty((2, 1), np.int64)
+            _write_parts(np.array([present.min(), present.max()]), ["year"], self._zone, ends)
+            years = [*self._span, *ends[:, 0].tolist()]
             self._span = [min(years), max(years)]
 
     def finish(self) -> Step:
         first, last = self._span or (1970, 1969)
-        return TimePartsStep(self._parts, first, last - first + 1)
+        return TimePartsStep(self._parts, first, last - first + 1, self._zone)

@@ -1,0 +1,91 @@
+"""Combinations of values as hashed ids."""
+
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline.preprocess._ids import join_keys
+from feedline.preprocess._keys import as_keys, fit_in_floats, one_in_each_row
+from feedline.preprocess._steps import ColumnTransform, Learner, Step, Use
+from feedline.schema import Column, DataError
+from feedline.schema.hashing import hash_spans
+
+
+def _checked(buckets: int) -> int:
+    if not 1 <= operator.index(buckets) < 2**63 - 1:
+        raise ValueError(f"buckets must be between 1 and 2**63 - 2, got {buckets}")
+    return operator.index(buckets)
+
+
+class Cross(ColumnTransform):
+    """One id from 1 for the combination of a row's values in several columns. A gap in any gives 0.
+
+    The id is a hash, so nothing is stored and new combinations get one too. It is the same in every
+    release, and for 3 and 3.0. The manual's page on preprocessing defines it.
+
+    Args:
+        columns: The names of columns of text, bytes or numbers. Their order matters.
+        buckets: The largest id. Different combinations may get the same one.
+
+    Example:
+        >>> from feedline.preprocess import Cross, Preprocessor
+        >>> rows = {"origin": ["EWR", "EWR", ""], "hour": [3, 3.0, 3]}
+        >>> pre = Preprocessor.fit(rows, {"ids": Cross(["origin", "hour"], 1000)})
+        >>> pre(rows)["ids"].tolist()
+        [[433], [433], [0]]
+    """
+
+    def __init__(self, columns: str | Iterable[str], buckets: int):
+        super().__init__(columns)
+        self.buckets = _checked(buckets)
+
+    @property
+    def reads(self) -> list[tuple[str, ...]]:
+        return [tuple(self.columns)]
+
+    def learner(self, use: Use) -> Learner:
+        wanted = "one text or number in a row of each column"
+        for feature in use.features:
+            if self.width_of(feature, "biufTO", wanted) != 1:
+                raise DataError(f"Cross needs {wanted}, but one is {feature!r}")
+        return _CrossLearner([f.dtype.kind in "TO" for f in use.features], self.buckets)
+
+
+class CrossStep(Step):
+    """For each column, `text` says if it holds text, and `exact` if floats would round it."""
+
+    kind = "cross"
+    version = 2
+
+    def __init__(self, text: Sequence[bool], exact: Sequence[bool], buckets: int):
+        self._text, self._exact = list(map(bool, text)), list(map(bool, exact))
+        self._buckets = _checked(buckets)
+        self.inputs, self.width, self.sizes = len(text), 1, [self._buckets + 1]
+
+    def write(self, columns: Sequence[Column], out: NDArray[Any]) -> None:
+        keys = list(map(as_keys, map(one_in_each_row, columns), self._text))
+        data, offsets = join_keys(keys, len(out))
+        ids = hash_spans(data, offsets, self._buckets)
+        ids += 1
+        np.multiply(ids, offsets[1:] != offsets[:-1], out=out[:, 0])
+
+    def arguments(self) -> dict[str, Any]:
+        return {"text": self._text, "exact": self._exact, "buckets": self._buckets}
+
+    def accepts_floats(self, place: int) -> bool:
+        return not self._exact[place]
+
+
+class _CrossLearner(Learner):
+    def __init__(self, text: list[bool], buckets: int):
+        self._text, self._exact, self._buckets = text, [False] * len(text), buckets
+
+    def add(self, columns: Sequence[Column]) -> None:
+        for place, column in enumerate(columns):
+            self._exact[place] |= not fit_in_floats(one_in_each_row(column))
+
+    def finish(self) -> Step:
+        return CrossStep(self._text, self._exact, self._buckets)

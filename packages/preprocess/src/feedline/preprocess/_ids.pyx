@@ -1,0 +1,212 @@
+"""The loops of the transforms that give ids: tags, crosses, parts of a time, and one-hot rows."""
+
+cimport numpy as cnp
+from libc.stdint cimport INT64_MIN, int64_t, uint8_t, uint32_t
+from libc.string cimport memcmp, memcpy
+from libcpp.algorithm cimport sort, unique, upper_bound
+from libcpp.vector cimport vector
+
+from feedline.preprocess._cursor cimport Cursor, Key, key_at, lock_text, open_cursor, unlock_text
+
+import numpy as np
+
+cnp.import_array()
+
+
+def split_tags(const uint8_t[::1] text, const int64_t[::1] offsets, bytes separator):
+    """Return the tags that are not empty end to end, their offsets, and each row's first tag.
+
+    The offsets must be in order and within the text.
+    """
+    cdef Py_ssize_t rows = offsets.shape[0] - 1, size = len(separator), row, at, stop
+    cdef Py_ssize_t used = 0, begun = 0, tags = 0
+    cdef const uint8_t* mark = separator
+    cdef uint8_t first = mark[0], byte
+    cdef bint is_mark
+    # Each byte and each offset is written before it is known to count, so there is one to spare.
+    cdef cnp.ndarray joined = np.empty(text.shape[0] + 1, np.uint8)
+    cdef cnp.ndarray tag_offsets = np.empty((text.shape[0] + rows) // 2 + 2, np.int64)
+    cdef cnp.ndarray row_offsets = np.empty(rows + 1, np.int64)
+    cdef uint8_t* out = <uint8_t*>joined.data
+    cdef int64_t* ends = <int64_t*>tag_offsets.data
+    cdef int64_t* row_ends = <int64_t*>row_offsets.data
+    cdef const uint8_t* data = &text[0] if text.shape[0] else mark
+    with nogil:
+        ends[0] = row_ends[0] = 0
+        for row in range(rows):
+            at, stop = offsets[row], offsets[row + 1]
+            while at < stop:
+                # Separators fall at random, so those of one byte are handled without a branch.
+                byte = data[at]
+                is_mark = byte == first
+                if size > 1 and is_mark:
+                    is_mark = size <= stop - at and not memcmp(data + at, mark, size)
+                    at += is_mark * (size - 1)
+                at += 1
+                out[used] = byte
+                ends[tags + 1] = used
+                tags += is_mark & (used > begun)
+                begun += is_mark * (used - begun)
+                used += 1 - is_mark
+            ends[tags + 1] = used
+            tags += used > begun
+            begun = used
+            row_ends[row + 1] = tags
+    return joined[:used], tag_offsets[:tags + 1], row_offsets
+
+
+def join_keys(list columns, Py_ssize_t rows):
+    """Return each row's keys end to end, each after its size as a uint32, and the rows' offsets.
+
+    A row that lacks a key is empty. Columns take turns, since two may share the lock of their text.
+    """
+    cdef cnp.ndarray offsets = np.zeros(rows + 1, np.int64), joined
+    cdef int64_t* ends = <int64_t*>offsets.data + 1
+    cdef vector[int64_t] places = vector[int64_t](rows)
+    cdef Py_ssize_t row
+    cdef uint32_t size
+    cdef Cursor cursor
+    cdef Key key
+    for keys in columns:
+        if open_cursor(&cursor, keys) != rows:
+            raise ValueError("there must be one key for each row")
+        with nogil:
+            lock_text(&cursor)
+            for row in range(rows):
+                key = key_at(&cursor, row)
+                ends[row] = ends[row] + 4 + <int64_t>key.size if key.size else INT64_MIN
+            unlock_text(&cursor)
+    for row in range(rows):
+        places[row] = ends[row - 1] if ends[row] > 0 else -1
+        ends[row] = ends[row - 1] + max(ends[row], 0)
+    joined = np.empty(ends[rows - 1], np.uint8)
+    for keys in columns:
+        open_cursor(&cursor, keys)
+        with nogil:
+            lock_text(&cursor)
+            for row in range(rows):
+                key = key_at(&cursor, row)
+                size = key.size
+                # Another thread may have changed the column since it was measured.
+                if 0 <= places[row] <= ends[row] - 4 - size:
+                    memcpy(joined.data + places[row], &size, 4)
+                    memcpy(joined.data + places[row] + 4, key.data, size)
+                    places[row] += 4 + size
+            unlock_text(&cursor)
+    return joined, offsets
+
+
+TIME_PARTS = "year", "quarter", "month", "day", "day_of_year", "weekday", "hour", "minute", "second"
+
+
+cdef inline int64_t floor_divide(int64_t value, int64_t divisor) noexcept nogil:
+    return value // divisor - (value % divisor < 0)
+
+
+cdef inline void set_date(int64_t days, int64_t* parts) noexcept nogil:
+    """Set the year, and the next five of `TIME_PARTS` from 1, for a count of days since 1970."""
+    # The calendar repeats every 400 years. Here years begin in March, so a leap day comes last.
+    cdef int64_t cycle = floor_divide(days + 719468, 146097)
+    cdef uint32_t day = days + 719468 - cycle * 146097
+    cdef uint32_t year = (day - day // 1460 + day // 36524 - day // 146096) // 365
+    cdef bint is_leap = year % 4 == 0 and (year % 100 != 0 or year == 0)
+    day -= 365 * year + year // 4 - year // 100
+    cdef uint32_t month = (5 * day + 2) // 153
+    parts[0] = 400 * cycle + year + (month >= 10)
+    parts[2] = (month + 2) % 12 + 1
+    parts[1] = (parts[2] + 2) // 3
+    parts[3] = day - (153 * month + 2) // 5 + 1
+    parts[4] = day - 305 if month >= 10 else day + 60 + is_leap
+    parts[5] = days + 4 - 7 * floor_divide(days + 3, 7)
+
+
+def time_parts(
+    const int64_t[:] seconds, const int64_t[:, ::1] changes, bytes wanted, int64_t[:, :] out
+):
+    """Write the parts of each Unix time whose numbers in `TIME_PARTS` are `wanted`. NaT gives 0.
+
+    From the time `changes[0, i]` on, local time is `changes[1, i]` seconds ahead of UTC.
+    """
+    cdef Py_ssize_t rows = seconds.shape[0], width = len(wanted), row, place
+    cdef const uint8_t* numbers = wanted
+    cdef int64_t[9] parts
+    cdef int64_t local, days
+    cdef uint32_t second
+    if (out.shape[0], out.shape[1], changes.shape[0]) != (rows, width, 2) or not changes.shape[1]:
+        raise ValueError("the shapes of the times, the changes and the output differ")
+    cdef int64_t* starts = <int64_t*>&changes[0, 0]
+    with nogil:
+        for row in range(rows):
+            local = seconds[row]
+            if local == INT64_MIN:
+                for place in range(width):
+                    out[row, place] = 0
+                continue
+            place = upper_bound(starts + 1, starts + changes.shape[1], local) - starts - 1
+            local += changes[1, place]
+            days = floor_divide(local, 86400)
+            second = local - 86400 * days
+            set_date(days, parts)
+            parts[6] = second // 3600 + 1
+            parts[7] = second // 60 % 60 + 1
+            parts[8] = second % 60 + 1
+            for place in range(width):
+                out[row, place] = parts[numbers[place]]
+
+
+cdef struct Part:
+    bint holds_ids
+    const char* items
+    Py_ssize_t stride
+    const int64_t* offsets  # NULL if each row has one item
+    int64_t start
+
+
+cdef inline int64_t* put_ids(Part* part, Py_ssize_t row, int64_t* out) noexcept nogil:
+    """Write the places of a row's ids in order, each once, and return where they end."""
+    cdef Py_ssize_t first = part.offsets[row] if part.offsets else row, item
+    cdef Py_ssize_t stop = part.offsets[row + 1] if part.offsets else row + 1
+    cdef int64_t* end = out
+    cdef int64_t number
+    for item in range(first, stop):
+        number = (<const int64_t*>(part.items + item * part.stride))[0]
+        end[0] = part.start + number - 1
+        end += number > 0
+    if end - out > 1:
+        sort(out, end)
+        return unique(out, end)
+    return end
+
+
+def sparse_rows(list columns, Py_ssize_t rows):
+    """Return the data, indices and offsets of a CSR matrix with `columns` side by side.
+
+    Each is `(items, offsets, start)`. A float32 item goes to the place `start`, and an int64 id
+    from 1 puts a one at `start + id - 1`. With valid `offsets`, a row has a list of ids.
+    """
+    cdef vector[Part] parts
+    cdef cnp.ndarray items, offsets
+    cdef Py_ssize_t most = 0, used = 0, row, number
+    cdef Part* part
+    for items, offsets, start in columns:
+        if items.ndim != 1 or (len(items) if offsets is None else len(offsets) - 1) != rows:
+            raise ValueError("the columns must be flat, and have equally many rows")
+        parts.push_back(Part(items.dtype == np.int64, items.data, items.strides[0], NULL, start))
+        if offsets is not None:
+            parts.back().offsets = <const int64_t*>offsets.data
+        most += len(items)
+    cdef cnp.ndarray data = np.ones(most, np.float32), indices = np.empty(most, np.int64)
+    cdef cnp.ndarray ends = np.zeros(rows + 1, np.int64)
+    cdef int64_t* places = <int64_t*>indices.data
+    with nogil:
+        for row in range(rows):
+            for number in range(<Py_ssize_t>parts.size()):
+                part = &parts[number]
+                if part.holds_ids:
+                    used = put_ids(part, row, places + used) - places
+                else:
+                    memcpy(data.data + 4 * used, part.items + row * part.stride, 4)
+                    places[used] = part.start
+                    used += 1
+            (<int64_t*>ends.data)[row + 1] = used
+    return data[:used], indices[:used], ends

@@ -1,0 +1,78 @@
+"""Numbers for the distinct keys of one or several columns, for joins and groups."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline.preprocess._key_table import KeyTable
+from feedline.preprocess._keys import as_keys, one_in_each_row
+from feedline.preprocess._values import as_times
+from feedline.schema import Column, DataError, Feature
+from feedline.schema.errors import excerpt
+from feedline.schema.gaps import is_gap
+
+_NAT = np.iinfo(np.int64).min
+
+
+class KeyIndex:
+    """Numbers keys from 1 in the order of their arrival. A key with a gap in it has the number 0.
+
+    Each column's values are numbered. The number of a key's first columns and that of its next
+    one then make one int64, which is numbered in turn.
+    """
+
+    def __init__(self, features: Sequence[Feature]):
+        for feature in features:
+            if feature.shape or feature.dtype.kind not in "biufMTO":
+                raise DataError(f"a key must be one text, number or time in a row, not {feature!r}")
+        self._dtypes = [feature.dtype for feature in features]
+        self._values = [KeyTable() for _ in features]
+        self._pairs = [KeyTable() for _ in features[1:]]
+
+    def __len__(self) -> int:
+        return (self._pairs or self._values)[-1].size
+
+    def add(self, columns: Sequence[Column]) -> NDArray[np.int64]:
+        """Return the number of each row's key, which is a new one if the key is."""
+        return self._numbers(columns, adds=True)
+
+    def find(self, columns: Sequence[Column]) -> NDArray[np.int64]:
+        """Return the number of each row's key, or 0. Several threads may do so at once."""
+        return self._numbers(columns, adds=False)
+
+    def _numbers(self, columns: Sequence[Column], adds: bool) -> NDArray[np.int64]:
+        found = []
+        for column, dtype, table in zip(columns, self._dtypes, self._values, strict=True):
+            keys = _keys_of(column, dtype)
+            if adds:
+                table.add(keys[keys != _NAT] if dtype.kind == "M" else keys)
+            found.append(np.empty(len(column), np.int64))
+            table.look_up(keys, found[-1])
+        numbers, *others = found
+        for own, table in zip(others, self._pairs, strict=True):
+            pairs = numbers << 32 | own
+            if adds:
+                table.add(pairs[(numbers > 0) & (own > 0)])
+            table.look_up(pairs, numbers)
+        return numbers
+
+
+def _keys_of(column: Column, dtype: np.dtype[Any]) -> Any:
+    if dtype.kind == "M":
+        times = as_times(column)
+        if times.dtype == dtype:
+            return times.view(np.int64)
+        converted = times.astype(dtype)  # A time that this unit cannot hold equals no key.
+        return np.where(converted.astype(times.dtype) == times, converted.view(np.int64), _NAT)
+    values, text = one_in_each_row(column), dtype.kind in "TO"
+    try:
+        return as_keys(values, text)
+    except DataError:
+        given = values.tolist()
+        value = next((v for v in given if not is_gap(v) and isinstance(v, str) != text), given[0])
+        raise DataError(
+            f"the known keys are {'text' if text else 'numbers'}, and {excerpt(value)} is not. "
+            "Read both with one type, as by types= of the reader."
+        ) from None

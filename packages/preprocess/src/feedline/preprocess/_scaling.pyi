@@ -1,0 +1,16 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+def add_moments(
+    values: NDArray[Any], log: bool, moments: NDArray[np.float64], groups: NDArray[np.int64] | None
+) -> int: ...
+def scale(
+    values: NDArray[Any],
+    log: bool,
+    terms: NDArray[np.float64],
+    groups: NDArray[np.int64] | None,
+    gap: float,
+    out: NDArray[np.float32],
+) -> int: ...

@@ -8,8 +8,8 @@ from feedline.core._internal.methods.base import D, DatasetBase
 from feedline.core._internal.stages.columns.rearranging import Names, column_names
 from feedline.core._internal.stages.columns.rename import spelled_as
 from feedline.core._internal.stages.durations import as_duration, as_moment
-from feedline.core._internal.stages.splitting.division import Division, Piece
 from feedline.core._internal.stages.series.splits import split_rows_or_windows
+from feedline.core._internal.stages.splitting.division import Division, Piece
 from feedline.core.errors import PipelineError
 from feedline.samplers.keys import checked_seed
 

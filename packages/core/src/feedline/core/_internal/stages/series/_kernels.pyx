@@ -23,7 +23,7 @@ def mark_breaks(
     """Set `is_break` where a tick is more than `step` after the one before, give or take `slack`.
 
     Rows that are breaks already are passed over, and a `step` of 0 allows any. Return the first
-    row that comes too early or -1, the shortest step, how often that occurs, and how many there are.
+    row that comes too early or -1, the shortest step, how often it occurs, and the number of all.
     """
     cdef Py_ssize_t early = -1, shortest_count = 0, count = 0, i
     cdef uint64_t shortest = <uint64_t>-1, own

@@ -9,7 +9,7 @@ from feedline.core._internal.plan.chunk import Chunk, collated
 from feedline.core._internal.plan.form import pick
 from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.stages.series._kernels import SpanCopier
-from feedline.core._internal.stages.series.spec import WindowSpec
+from feedline.core._internal.stages.series.spec import Output, WindowSpec
 from feedline.core.errors import PipelineError
 from feedline.schema import Column, DataError
 from feedline.schema.columns import Indices, Parts
@@ -19,19 +19,14 @@ _Take = Callable[[Indices, Indices, int, int | None], Column]
 
 
 class Cutter:
-    """Some chunks of rows, from which any thread may cut the `wanted` columns of windows."""
+    """Some chunks of rows, from which any thread may cut the `outputs` of windows."""
 
-    def __init__(self, chunks: Sequence[Chunk], spec: WindowSpec, wanted: Columns):
-        names, self._form = list(chunks[0].block), chunks[0].form
-        require_free_names(names, spec)
-        names += spec.futures
-        self._outputs = {n: spec.output(n) for n in names if wanted is None or n in wanted}
-        sources = {output.source for output in self._outputs.values()}
-        if wanted is None:
-            sources.update(spec.columns)
+    def __init__(self, chunks: Sequence[Chunk], spec: WindowSpec, outputs: dict[str, Output]):
+        self._outputs, self._form, self._last = outputs, chunks[0].form, spec.length - 1
+        sources = {output.source for output in outputs.values()}
         blocks = [pick(chunk.block, sources, "window") for chunk in chunks]
         self._takes = {name: _taker([block[name] for block in blocks], name) for name in sources}
-        self._rows, self._last = SpanCopier([chunk.rows for chunk in chunks]), spec.length - 1
+        self._rows = SpanCopier([chunk.rows for chunk in chunks])
 
     def cut(self, which: Indices, offsets: Indices) -> Chunk:
         """Return the windows that begin at `offsets` in the chunks numbered `which`."""
@@ -40,6 +35,18 @@ class Cutter:
             for name, (source, shift, length) in self._outputs.items()
         }
         return Chunk(block, self._rows.take(which, offsets, self._last, None), self._form)
+
+
+def outputs_of(chunk: Chunk, spec: WindowSpec, wanted: Columns) -> dict[str, Output]:
+    """Return the columns to make of rows like these. Labels are always among them."""
+    if wanted is None:
+        pick(chunk.block, spec.columns, "window")
+    require_free_names(list(chunk.block), spec)
+    return {
+        name: spec.output(name)
+        for name in (*chunk.block, *spec.futures)
+        if wanted is None or name in wanted or name in chunk.form.labels
+    }
 
 
 def require_free_names(names: Sequence[str], spec: WindowSpec) -> None:

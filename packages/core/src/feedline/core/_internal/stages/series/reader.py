@@ -9,15 +9,16 @@ from feedline.core._internal.engine.cpus import available_cpus
 from feedline.core._internal.engine.learning import open_typed
 from feedline.core._internal.plan.chunk import Chunk, size_in_bytes
 from feedline.core._internal.plan.context import Pass
+from feedline.core._internal.plan.form import pick
 from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.node import Node
-from feedline.core._internal.plan.reader import Reader
+from feedline.core._internal.plan.reader import ApplyingReader, Reader
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.stages.order.reorder import count_of
-from feedline.core._internal.stages.series.cutting import Cutter
+from feedline.core._internal.stages.series.cutting import Cutter, outputs_of
 from feedline.core._internal.stages.series.pages import Pages
 from feedline.core._internal.stages.series.runs import Runs
-from feedline.core._internal.stages.series.spec import WindowSpec
+from feedline.core._internal.stages.series.spec import Output, WindowSpec
 from feedline.core.files import available_memory
 from feedline.schema.columns import Indices
 
@@ -43,6 +44,7 @@ class WindowReader(Reader):
         self._wanted, self._needed, self._chunk_bounds = wanted, needed, chunk_bounds
         self._parent = self._open_parent(is_scattered=runs.is_interleaved)
         self._pages: Pages | None = None
+        self._outputs: dict[str, Output] = {}
         self._row_bytes: int | None = None
         self._is_laid_out, self._chunk_size = False, 1
 
@@ -80,6 +82,8 @@ class WindowReader(Reader):
         rows = self._parent.plan(self._runs.rows_under(position)[0]).result()
         if rows.error:
             return Chunk.empty(rows.error)
+        self._outputs = outputs_of(rows, self._spec, self._wanted)
+        rows = self._used_columns(rows)
         window = self._cutter_of([rows]).cut(zero, zero)
         self._row_bytes = (size_in_bytes(rows.block) + rows.rows.nbytes) // span
         per_task = _TASK_BYTES // max(size_in_bytes(window.block), 1)
@@ -100,7 +104,8 @@ class WindowReader(Reader):
             rows = min(_PAGE_BYTES // row_bytes, max(self._parent.chunk_size(), _USUAL_PAGE_ROWS))
             windows = max(max(rows, _FEWEST_PAGE_SPANS * span) * len(runs) // all_rows, 1)
             bounds = np.append(np.arange(0, len(runs), windows), len(runs))
-        self._pages = Pages(self._context, self._parent, runs, bounds, self._cutter_of)
+        parent = ApplyingReader(self._parent, self._used_columns)
+        self._pages = Pages(self._context, parent, runs, bounds, self._cutter_of)
 
     def _plan_directly(self, positions: Indices) -> Task:
         windows, places = np.unique(positions, return_inverse=True)
@@ -115,4 +120,8 @@ class WindowReader(Reader):
         return self._parent.plan(rows).then(cut, is_heavy=True)
 
     def _cutter_of(self, chunks: list[Chunk]) -> Cutter:
-        return Cutter(chunks, self._spec, self._wanted)
+        return Cutter(chunks, self._spec, self._outputs)
+
+    def _used_columns(self, chunk: Chunk) -> Chunk:
+        sources = (output.source for output in self._outputs.values())
+        return chunk.with_block(pick(chunk.block, sources, "window"))

@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 from feedline.core._internal.engine.driver import Driver, own_pass, results, unless_empty
 from feedline.core._internal.engine.learning import open_typed
 from feedline.core._internal.plan.chunk import Chunk
-from feedline.core._internal.plan.node import Node
+from feedline.core._internal.plan.node import Node, RowStage
 from feedline.core._internal.stages.order.reorder import count_of
 from feedline.core._internal.stages.series.spec import WindowSpec
 from feedline.core._internal.stages.series.steps import StepChecker
 from feedline.core._internal.stages.splitting.ranks import (
     Values,
+    leaves_alone,
     rank_rows,
     read_ranks,
     single_values,
@@ -59,6 +60,8 @@ class _InterleavedError(Exception):
 
 
 def find_stretches(table: Node, spec: WindowSpec, roles: Roles) -> Stretches:
+    while isinstance(table, RowStage) and leaves_alone(table, spec.keys):
+        table = table.parent
     try:
         return _cut(lambda: _in_table_order(table, spec), spec, roles)
     except _InterleavedError:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from feedline.core._internal.engine.learning import learn
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.form import pick
 from feedline.core._internal.plan.lineage import Columns, Lineage
@@ -49,7 +50,6 @@ class Windows(Stage):
     passes_rows_on = False
 
     def __init__(self, parent: Node, spec: WindowSpec, periods: Sequence[Period] = ()):
-        parent.traits.require(spec.named, self.name)
         self.spec, self.periods = spec, tuple(periods)
         self.lineage = Lineage(spec.named, [*spec.columns, *spec.futures])
         self._index = _Index(parent, spec, self.periods)
@@ -60,10 +60,17 @@ class Windows(Stage):
     def derive_traits(self) -> Traits:
         # Its reader keeps the rows of chunks, so no later stage has to keep all their windows.
         traits = self.parent.traits.after(is_concurrent=False, is_chunked=False)
-        if traits.names is None:
+        names = traits.names or self._learnt_names()
+        if not names:
             return traits
-        require_free_names(traits.names, self.spec)
-        return traits.after(names=(*traits.names, *self.spec.futures))
+        pick(dict.fromkeys(names), self.spec.named, self.name)
+        require_free_names(names, self.spec)
+        return traits.after(names=(*names, *self.spec.futures))
+
+    def _learnt_names(self) -> tuple[str, ...]:
+        """Only with the names can later stages say which columns they need, and spare the rest."""
+        learn(self.parent, self.parent.schema)
+        return tuple(self.parent.schema()) if self.parent.has_schema else ()
 
     def derive_schema(self) -> Schema:
         before = self.parent.schema()
@@ -77,7 +84,7 @@ class Windows(Stage):
         return Schema(features)
 
     def needs(self, columns: Columns) -> Columns:
-        if columns is None:
+        if columns is None or self.parent.traits.names is None:
             return None
         return frozenset(self.spec.output(name).source for name in columns)
 

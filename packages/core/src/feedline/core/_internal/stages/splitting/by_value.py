@@ -101,7 +101,7 @@ class ValuePart(FileOrderPart):
 class StreamPart(RowStage):
     """The judge of a `Filter` that keeps one part of a stream."""
 
-    name = "split"
+    name = "stream_split"
 
     def __init__(self, parent: Node, sorter: Sorter, piece: Piece):
         self.sorter, self.division, self.piece = sorter, sorter.division, piece

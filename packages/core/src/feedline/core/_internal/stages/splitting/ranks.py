@@ -1,6 +1,6 @@
 """The columns that a split or a window goes by, and the rank of each row's values in them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,10 +10,12 @@ from feedline.core._internal.engine.driver import read_all
 from feedline.core._internal.plan.chunk import Chunk, collated
 from feedline.core._internal.plan.form import pick
 from feedline.core._internal.plan.node import Node
-from feedline.schema import DataError, TextColumn
-from feedline.schema.columns import Indices, concatenate, factorize, gather
+from feedline.schema import Block, DataError, TextColumn
+from feedline.schema.columns import Indices, concatenate, factorize, gather, row_count
 
 Values: TypeAlias = NDArray[Any] | TextColumn
+
+_BLOCK_ROWS = 1 << 18
 
 
 class Ranks(NamedTuple):
@@ -23,6 +25,12 @@ class Ranks(NamedTuple):
     """The number of distinct values."""
     distinct: list[Values]
     """For each column, those values in rising order."""
+
+
+def leaves_alone(stage: Node, names: Sequence[str]) -> bool:
+    """Whether the stage is sure to neither write nor rename these columns."""
+    lineage = stage.lineage
+    return not any(lineage.may_write(name) or lineage.old_name(name) != name for name in names)
 
 
 def single_values(chunk: Chunk, name: str, stage: str) -> Values:
@@ -61,14 +69,16 @@ def rank_rows(columns: Sequence[Values]) -> Ranks:
 
 
 def read_ranks(table: Node, names: Sequence[str], stage: str, are_times: bool = False) -> Ranks:
-    """Each chunk is reduced to its distinct values in its own task, so no column is held whole."""
+    """Each block of rows is reduced to its distinct values, so no column is held whole."""
     values_in = times_in if are_times else single_values
 
-    def ranked(chunk: Chunk) -> Ranks:
-        codes, count, distinct = rank_rows([values_in(chunk, name, stage) for name in names])
-        return Ranks(codes.astype(np.min_scalar_type(count)), count, distinct)
+    def columns_in(chunk: Chunk) -> Block:
+        return {name: values_in(chunk, name, stage) for name in names}
 
-    parts = list(read_all(table, frozenset(names), ranked, skips_unused=True))
+    parts = []
+    for block in _joined(read_all(table, frozenset(names), columns_in, skips_unused=True)):
+        codes, count, distinct = rank_rows([block[name] for name in names])
+        parts.append(Ranks(codes.astype(np.min_scalar_type(count)), count, distinct))
     if not parts:
         return Ranks(np.empty(0, np.int64), 0, [np.empty(0) for _ in names])
     overall = rank_rows([concatenate([p.distinct[i] for p in parts]) for i in range(len(names))])
@@ -78,3 +88,15 @@ def read_ranks(table: Node, names: Sequence[str], stage: str, are_times: bool = 
         ranks[row : row + len(codes)] = overall.of_rows[first:].take(codes)
         row, first = row + len(codes), first + count
     return overall._replace(of_rows=ranks)
+
+
+def _joined(blocks: Iterable[Block]) -> Iterator[dict[str, Any]]:
+    """Each block has to sort its distinct values, which costs less for a few large ones."""
+    waiting, rows = [], 0
+    for block in blocks:
+        waiting.append(block)
+        if (rows := rows + row_count(block)) >= _BLOCK_ROWS:
+            yield concatenate(waiting)
+            waiting, rows = [], 0
+    if waiting:
+        yield concatenate(waiting)

@@ -15,6 +15,7 @@ from feedline.core._internal.stages.splitting.by_value import (
 from feedline.core._internal.stages.splitting.division import Division, Piece
 from feedline.core._internal.stages.splitting.leaks import require_no_oversampling
 from feedline.core._internal.stages.splitting.part import Layout
+from feedline.core._internal.stages.splitting.ranks import leaves_alone
 from feedline.core._internal.stages.user.user_stage import UserStage
 from feedline.core._internal.stages.verdicts import Filter
 from feedline.core.errors import PipelineError
@@ -43,16 +44,13 @@ def layout_of(table: Node, division: Division, pieces: Sequence[Piece]) -> Layou
 
 
 def _parts_of_stream(node: Node, division: Division, pieces: Sequence[Piece]) -> list[Node]:
-    def leaves_alone(stage: Node) -> bool:
-        lineage = stage.lineage
-        return not any(lineage.may_write(n) or lineage.old_name(n) != n for n in division.columns)
-
     def can_pass(stage: Stage) -> bool:
-        return isinstance(stage, RowStage) and leaves_alone(stage)
+        return isinstance(stage, RowStage) and leaves_alone(stage, division.columns)
 
     later, base = split_off_user_code(node, can_pass)
     for stage in walk(base):
-        if isinstance(stage, UserStage) and stage.seed is not None and not leaves_alone(stage):
+        is_random = isinstance(stage, UserStage) and stage.seed is not None
+        if is_random and not leaves_alone(stage, division.columns):
             raise PipelineError(
                 f"{stage!r} may give a row other values in each epoch, and so move it to another "
                 "part. Put split before it."

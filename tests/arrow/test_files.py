@@ -18,8 +18,6 @@ pa = pytest.importorskip("pyarrow")
 
 import pyarrow.parquet as pq  # noqa: E402
 
-from feedline.arrow import read_arrow, read_parquet  # noqa: E402
-
 
 def numbers(start, stop):
     ids = np.arange(start, stop)
@@ -64,11 +62,9 @@ def test_shuffled_sharded_and_resumed(tmp_path, suffix):
         shard(0).iterator(state=it.state_dict())
 
 
-def test_plain_ipc_is_a_table_and_parquet_a_stream(tmp_path):
-    table = read_arrow(write(numbers(0, 250), tmp_path / "a.arrow"))
-    assert (len(table), table[-1]["text"]) == (250, "row 249")
-    with pytest.raises(TypeError, match="cache"):
-        len(read_parquet(write(numbers(0, 250), tmp_path / "a.parquet")))
+def test_rows_are_counted_and_indexed(tmp_path, suffix):
+    table = read(write(numbers(0, 250), tmp_path / f"a.{suffix}"))
+    assert (len(table), table[-1]["text"], table[100]["id"]) == (250, "row 249", 100)
 
 
 def test_batches_are_writable_and_leave_the_source_alone(tmp_path, suffix):

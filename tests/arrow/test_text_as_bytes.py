@@ -36,11 +36,11 @@ def test_sources_give_text_columns(tmp_path, suffix):
     else:
         path.write_text("".join(json.dumps(row) + "\n" for row in TABLE.to_pylist()))
     source, order = source_of(read(path, defaults={"word": "?"})), np.arange(4)
-    if suffix == "arrow":
+    if suffix != "parquet":
         order = np.array([3, 0, 1, 3, 2])
         block = source.gather(order, TABLE.column_names)
     else:
-        block = concatenate(list(source.blocks(TABLE.column_names)))
+        block = concatenate([part for _, part in source.blocks_from(0, TABLE.column_names)])
     for column in (block["word"], block["tags"].values, block["user"]["name"]):
         assert isinstance(column, TextColumn)
     expected = to_block(TABLE.take(order))

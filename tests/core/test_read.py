@@ -112,12 +112,12 @@ def test_folders_and_patterns_go_by_their_files(install, tmp_path):
 
 
 def test_a_tfds_folder_is_known_by_its_description(install, tmp_path, monkeypatch):
-    listed = [extend.Plugin(name, "p", "1", name) for name in ("arrow", "tfrecord")]
+    listed = [extend.Plugin(name, "p", "1", name) for name in ("arrow", "tfds")]
     monkeypatch.setattr("feedline.core._internal.readers.formats.installed_plugins", lambda: listed)
     touch(tmp_path, "m/1.0.0/dataset_info.json", "m/1.0.0/m-train.array_record-00000-of-00001")
     touch(tmp_path, "hf/dataset_info.json", "hf/data-00000-of-00001.arrow")
     assert [find_source(path).name for path in ("m", "m/1.0.0", "hf")] == [
-        *["tfrecord"] * 2,
+        *["tfds"] * 2,
         "arrow",
     ]
 

@@ -22,6 +22,11 @@ def validity(array: Any) -> Mask:
     return unpack_bits(array.buffers()[0], array)
 
 
+def validity_bits(array: Any) -> NDArray[np.uint8] | None:
+    """Return Arrow's own bits for that, which begin at `array.offset`."""
+    return np.frombuffer(array.buffers()[0], np.uint8) if array.null_count else None
+
+
 def null_mask(array: Any) -> NDArray[np.bool_]:
     valid = validity(array)
     return np.zeros(len(array), bool) if valid is None else ~valid

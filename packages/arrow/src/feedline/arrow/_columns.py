@@ -12,14 +12,17 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from feedline.arrow._features import feature_of_field, is_annotated
-from feedline.arrow._fields import merged
+from feedline.arrow._fields import holds_binary, merged
 from feedline.arrow._file import File
+from feedline.arrow._hugging_face import described, descriptions
 from feedline.arrow._to_numpy import Converter
 from feedline.core import Skipped
-from feedline.schema import Block, DataError, FeatureLike, Schema, as_feature
+from feedline.core.extend import file_fingerprints
+from feedline.schema import Block, DataError, FeatureLike, Image, Schema, as_feature
 from feedline.schema.coercion import GapError, first_fault
 from feedline.schema.errors import NameFinder, listing, unknown_column
 from feedline.schema.gaps import GapRule
+from feedline.schema.trees import leaves
 
 T = TypeVar("T")
 
@@ -94,19 +97,33 @@ class Columns:
         """By stored name, the field that holds each column whose type the user did not declare."""
         self.converters: dict[str, Converter] = {}
         self.gap_rules: dict[str, GapRule] = {}
+        noted = descriptions(files)
         for name, stored in self.stored_names.items():
-            default, field = defaults.get(stored), self.fields.get(stored)
+            default, field, holds_ids = defaults.get(stored), self.fields.get(stored), False
             try:
                 if field is None:
                     feature = as_feature(declared[stored])
                 else:
-                    feature = feature_of_field(field, fills_gaps=hasattr(default, "__index__"))
+                    plain = feature_of_field(field, fills_gaps=hasattr(default, "__index__"))
+                    feature = described(plain, stored, noted)
+                    holds_ids = feature is not plain
             except DataError as error:
                 raise DataError(f"{first.input.name}, column {name!r}: {error}") from None
-            self.converters[name] = Converter(feature, default, rounding=field is None)
+            self.converters[name] = Converter(feature, default, field is None, holds_ids=holds_ids)
             if rule := GapRule(default=default, nulls_only=True):
                 self.gap_rules[name] = rule
         self.schema = Schema({name: each.feature for name, each in self.converters.items()})
+        self.encoded = tuple(name for name in self.schema if self._holds_image_files(name))
+        """The columns whose blocks hold the files of images, for core to decode."""
+
+    def _holds_image_files(self, name: str) -> bool:
+        parts = leaves(Schema({"": self.schema[name]}))
+        if not any(isinstance(leaf.feature, Image) for leaf in parts):
+            return False
+        return holds_binary(self.files[0].schema.field(self.stored_names[name]).type)
+
+    def fingerprints(self) -> list[list[Any]]:
+        return file_fingerprints([file.input for file in self.files])
 
     def batches(self, names: Sequence[str]) -> Generator[FileBatch, None, None]:
         """Yield all rows of all the files, with at least these columns."""
@@ -120,8 +137,8 @@ class Columns:
                         start += data.num_rows
 
     def converter(self, name: str, batch: FileBatch) -> Converter:
-        field = batch.data.schema.field(self.stored_names[name])
-        return replace(self.converters[name], holds_ids=is_annotated(field))
+        own, field = self.converters[name], batch.data.schema.field(self.stored_names[name])
+        return replace(own, holds_ids=True) if is_annotated(field) else own
 
     def block(self, batch: FileBatch, names: Sequence[str]) -> Block:
         """Convert a batch that nothing else uses, since the block may take over its memory."""
@@ -131,6 +148,8 @@ class Columns:
                 convert = replace(
                     self.converter(name, batch), owns_buffers=True, text_as_bytes=True
                 )
+                if name in self.encoded:
+                    convert = replace(convert, feature=convert.feature.stored())
                 array = batch.data.column(self.stored_names[name])
                 block[name] = batch.convert(name, array, convert)
         return block
@@ -188,7 +207,9 @@ def _common_fields(files: Sequence[File], names: list[str]) -> dict[str, Any]:
         with file.reading():
             own = file.fields(names)
         for field in own:
-            before = fields.get(field.name, field)
+            before = fields.setdefault(field.name, field)
+            if before is field:
+                continue
             try:
                 fields[field.name] = merged(before, field)
             except DataError as error:

@@ -9,6 +9,7 @@ from pyarrow import types
 from feedline.arrow._fields import (
     children_of,
     is_binary,
+    is_json,
     is_list,
     is_text,
     is_whole_decimal,
@@ -19,6 +20,7 @@ from feedline.schema import (
     ClassLabel,
     DataError,
     Feature,
+    Json,
     Schema,
     Sequence,
     Sparse,
@@ -57,6 +59,8 @@ def _feature(field: Any, parent_has_gaps: bool, filled: bool) -> Feature:
         if isinstance(item, Tensor) and None not in item.shape:
             return Tensor((length, *item.shape), item.dtype)
         return Sequence(item, length)
+    if is_json(kind):
+        return Json()
     if is_text(kind) or is_binary(kind):
         return Text() if is_text(kind) else Bytes()
     dtype = dtype_of(kind)
@@ -103,7 +107,7 @@ def _storable(feature: Feature) -> Feature:
         return Sequence(_storable(feature.feature), feature.length)
     if isinstance(feature, Timestamp):
         return Timestamp(unit=feature.unit)
-    if type(feature) in (Bytes, ClassLabel, Sparse, Text):
+    if type(feature) in (Bytes, ClassLabel, Json, Sparse, Text):
         return feature
     if feature.dtype.kind == "O" and not feature.shape:
         return Bytes()
@@ -115,6 +119,8 @@ def type_of(feature: Feature) -> Any:
         return pa.struct([(name, type_of(part)) for name, part in feature.items()])
     if isinstance(feature, Sequence):
         return _list_of(type_of(feature.feature), feature.length)
+    if isinstance(feature, Json):
+        return pa.json_()
     item = _scalar_type(feature.dtype)
     if isinstance(feature, Sparse):
         return pa.struct([("indices", pa.list_(pa.int64())), ("data", pa.list_(item))])

@@ -30,6 +30,15 @@ def is_binary(kind: Any) -> bool:
     )
 
 
+def is_json(kind: Any) -> bool:
+    return isinstance(kind, pa.JsonType)
+
+
+def holds_binary(kind: Any) -> bool:
+    kind = plain_type(kind)
+    return is_binary(kind) or any(holds_binary(child.type) for child in children_of(kind))
+
+
 def plain_type(kind: Any) -> Any:
     """Return the type of the values, whatever their encoding."""
     if isinstance(kind, pa.FixedShapeTensorType) and _is_row_major(kind):
@@ -37,7 +46,7 @@ def plain_type(kind: Any) -> Any:
         for size in reversed(kind.shape):
             inner = pa.list_(inner, size)
         return inner
-    if isinstance(kind, pa.BaseExtensionType):
+    if isinstance(kind, pa.BaseExtensionType) and not is_json(kind):
         return pa.bool_() if kind.extension_name == "arrow.bool8" else plain_type(kind.storage_type)
     if types.is_dictionary(kind) or types.is_run_end_encoded(kind):
         return plain_type(kind.value_type)
@@ -53,7 +62,7 @@ def plain(array: Any) -> Any:
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     kind = array.type
-    if isinstance(kind, pa.BaseExtensionType):
+    if isinstance(kind, pa.BaseExtensionType) and not is_json(kind):
         if isinstance(kind, pa.FixedShapeTensorType) and _is_row_major(kind):
             return _nested(array.storage, kind.shape)
         is_bool = kind.extension_name == "arrow.bool8"
@@ -176,8 +185,10 @@ def _merged_type(name: str, first: Any, second: Any, times_are_text: bool) -> An
             first.field(0).with_name(name), second.field(0).with_name(name), times_are_text
         )
         return pa.list_(item, sizes.pop() if len(sizes) == 1 else -1)
-    if all(map(is_text, both)) or all(map(is_binary, both)):
+    if any(all(map(test, both)) for test in (is_text, is_binary, is_json)):
         return first
+    if any(map(is_json, both)) and any(map(is_text, both)):
+        return pa.string()
     if all(map(types.is_timestamp, both)):
         # Zones differ only in how a time is shown, but a time without one may be in any.
         if (first.tz is None) == (second.tz is None):

@@ -1,6 +1,6 @@
 """What the readers need from one file, whatever its format."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -27,6 +27,11 @@ class File:
     times_are_text = False
     """Whether its batches hold ISO 8601 text where its schema has timestamps."""
 
+    @property
+    def metadata(self) -> Mapping[bytes, bytes]:
+        """What its writer noted in its schema."""
+        return self.schema.metadata or {}
+
     def fields(self, names: Sequence[str]) -> list[Any]:
         """Return the fields of these columns, nullable only where nulls would change a dtype."""
         raise NotImplementedError
@@ -42,6 +47,18 @@ class File:
     def row_count(self) -> int:
         """Return the number of rows, in a format that can keep pandas' metadata."""
         raise NotImplementedError
+
+    def stored_among(self, names: Sequence[str]) -> list[str]:
+        """Return the columns to read for these, and at least one to count the rows by."""
+        return list(names) or self.names[:1]
+
+    def with_added(self, batch: Any, rows: range | Indices, names: Sequence[str]) -> Any:
+        """Return some rows with those of the columns that the file does not store."""
+        return batch
+
+    def constant(self, name: str) -> Any:
+        """Return the scalar that a column which is not stored has in every row, or `None`."""
+        return None
 
     @contextmanager
     def reading(self) -> Iterator[None]:

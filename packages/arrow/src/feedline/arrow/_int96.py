@@ -4,13 +4,14 @@ pyarrow reads them in one unit, and wraps silently: 9999-12-31 becomes a day in 
 read in microseconds as well, and those are kept where nanoseconds cannot hold them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from feedline.arrow._casts import map_leaf_types
 from feedline.schema import DataError
 
 _MOST_MICROSECONDS = np.iinfo(np.int64).max // 1000 - 1
@@ -22,7 +23,29 @@ def exceeds_nanoseconds(microseconds: Any) -> bool:
     return any((abs(times) > _MOST_MICROSECONDS).any() for times in own)
 
 
-def require_whole_microseconds(name: str, microseconds: Any, nanoseconds: Any) -> None:
+def in_microseconds(field: Any) -> Any:
+    """Return the field of an INT96 column as pyarrow gives it when it is asked for microseconds."""
+    fine, coarse = pa.timestamp("ns"), pa.timestamp("us")
+    return field.with_type(
+        map_leaf_types(field.type, lambda leaf: coarse if leaf == fine else leaf)
+    )
+
+
+def with_far_times(batches: Iterable[Any], coarse: Iterable[Any], schema: Any) -> Iterator[Any]:
+    """Yield the batches, with microseconds where `schema` has them or nanoseconds have wrapped.
+
+    `coarse` gives the INT96 columns of the same batches, in microseconds.
+    """
+    for batch, own in zip(batches, coarse, strict=True):
+        for field, times in zip(own.schema, own.columns, strict=True):
+            is_fine = schema.field(field.name).type == batch.column(field.name).type
+            if exceeds_nanoseconds(times) or not is_fine:
+                _require_whole_microseconds(field.name, times, batch.column(field.name))
+                batch = batch.set_column(batch.schema.get_field_index(field.name), field, times)
+        yield batch
+
+
+def _require_whole_microseconds(name: str, microseconds: Any, nanoseconds: Any) -> None:
     pairs = zip(_times(microseconds), _times(nanoseconds), strict=True)
     for (coarse, coarse_unit), (fine, fine_unit) in pairs:
         # Both sides wrap around alike.

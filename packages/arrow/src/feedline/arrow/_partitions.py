@@ -10,7 +10,14 @@ import pyarrow as pa
 
 from feedline.arrow._columns import ColumnOptions
 from feedline.arrow._file import File
-from feedline.core.files import Input, Paths, find_files, partition_columns, partition_values
+from feedline.core.files import (
+    Input,
+    PartitionColumn,
+    Paths,
+    find_files,
+    partition_columns,
+    partition_values,
+)
 from feedline.schema import as_feature
 from feedline.schema.columns import Indices
 from feedline.schema.errors import NameFinder
@@ -40,6 +47,8 @@ class _Added(NamedTuple):
     """As `File.fields` gives it."""
     values: Callable[[Indices], Any]
     """From the numbers of some rows to their array."""
+    constant: Any = None
+    """The scalar of every row, if they are all alike."""
 
 
 def completed(files: Sequence[File], options: ColumnOptions) -> list[File]:
@@ -57,13 +66,25 @@ def _partitions(files: Sequence[File], options: ColumnOptions) -> dict[str, list
     """Return each key's column for each file."""
     result = {}
     for key, column in partition_columns(file.folders for file in files).items():
-        # A gap makes integers float64 here, which is `Columns`' to decide.
-        kind = {"M": pa.date32(), "T": pa.string()}.get(column.feature.dtype.kind, pa.int64())
+        kind = _partition_type(column)
         if kind == pa.date32() and _is_declared_as_no_time(key, options):
             kind = pa.string()
         by_text = {text: _constant(key, text, kind) for text in set(column.texts)}
         result[key] = [by_text[text] for text in column.texts]
     return result
+
+
+def partition_scalars(folders: list[list[str]]) -> dict[str, list[Any]]:
+    """Return each key's value for each file, as Arrow scalars."""
+    return {
+        key: list(pa.array(column.texts, pa.string()).cast(_partition_type(column)))
+        for key, column in partition_columns(folders).items()
+    }
+
+
+def _partition_type(column: PartitionColumn) -> Any:
+    # A gap makes integers float64 in `column`, which is `Columns`' to decide.
+    return {"M": pa.date32(), "T": pa.string()}.get(column.feature.dtype.kind, pa.int64())
 
 
 def _is_declared_as_no_time(key: str, options: ColumnOptions) -> bool:
@@ -76,7 +97,8 @@ def _is_declared_as_no_time(key: str, options: ColumnOptions) -> bool:
 
 def _constant(key: str, text: str | None, kind: Any) -> _Added:
     value = pa.scalar(text, pa.string()).cast(kind)
-    return _Added(pa.field(key, kind), pa.field(key, kind, text is None), partial(_repeated, value))
+    seen = pa.field(key, kind, text is None)
+    return _Added(pa.field(key, kind), seen, partial(_repeated, value), value)
 
 
 def _repeated(value: Any, rows: Indices) -> Any:
@@ -91,10 +113,12 @@ def _with_defaults(files: Sequence[File], options: ColumnOptions) -> dict[str, _
     finder = NameFinder(list(holders))
     names = (finder.find(name) for name in options.defaults if isinstance(name, str))
     fields = (holders[name].schema.field(name) for name in names if name is not None)
-    return {
-        field.name: _Added(field, pa.field(field.name, pa.null()), partial(_nulls, field.type))
-        for field in fields
-    }
+    return {field.name: _absent(field) for field in fields}
+
+
+def _absent(field: Any) -> _Added:
+    seen = pa.field(field.name, pa.null())
+    return _Added(field, seen, partial(_nulls, field.type), pa.scalar(None))
 
 
 def _nulls(kind: Any, rows: Indices) -> Any:
@@ -103,7 +127,7 @@ def _nulls(kind: Any, rows: Indices) -> Any:
 
 def _range_index(file: File) -> dict[str, _Added]:
     """pandas stores an index of evenly spaced integers as three numbers in the metadata."""
-    if b"pandas" not in (file.schema.metadata or {}):
+    if b"pandas" not in file.metadata:
         return {}
     try:
         (index,) = file.schema.pandas_metadata["index_columns"]
@@ -126,6 +150,11 @@ class _Completed(File):
         self._file, self._added = file, added
         self.kind, self.input, self.times_are_text = file.kind, file.input, file.times_are_text
         self.partition, self.names = file.partition, [*file.names, *added]
+        self.folders = file.folders
+
+    @property
+    def metadata(self) -> Mapping[bytes, bytes]:
+        return self._file.metadata
 
     @property
     def schema(self) -> Any:
@@ -137,19 +166,22 @@ class _Completed(File):
 
     def batches(self, names: Sequence[str]) -> Generator[Any, None, None]:
         start = 0
-        with closing(self._file.batches(self._stored(names))) as batches:
+        with closing(self._file.batches(self.stored_among(names))) as batches:
             for batch in batches:
-                yield self._with_added(batch, np.arange(start, start + batch.num_rows), names)
+                yield self.with_added(batch, range(start, start + batch.num_rows), names)
                 start += batch.num_rows
 
     def take(self, rows: Indices, names: tuple[str, ...]) -> Any:
-        return self._with_added(self._file.take(rows, tuple(self._stored(names))), rows, names)
+        return self.with_added(self._file.take(rows, tuple(self.stored_among(names))), rows, names)
 
-    def _stored(self, names: Sequence[str]) -> list[str]:
-        """Return at least one column, to count the rows by."""
-        return [name for name in names if name not in self._added] or self._file.names[:1]
+    def stored_among(self, names: Sequence[str]) -> list[str]:
+        return self._file.stored_among([name for name in names if name not in self._added])
 
-    def _with_added(self, batch: Any, rows: Indices, names: Sequence[str]) -> Any:
+    def constant(self, name: str) -> Any:
+        return self._added[name].constant
+
+    def with_added(self, batch: Any, rows: range | Indices, names: Sequence[str]) -> Any:
+        rows = np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
         for name, column in self._added.items():
             if name in names:
                 batch = batch.append_column(column.field.with_nullable(True), column.values(rows))

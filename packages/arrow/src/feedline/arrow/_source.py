@@ -11,14 +11,23 @@ from feedline.arrow._masked import MaskedExport
 from feedline.arrow._partitions import completed
 from feedline.core import Stream
 from feedline.core.extend import Source, read_ahead
-from feedline.schema import Block
+from feedline.schema import Block, Feature
 from feedline.schema.gaps import GapRule
 
 
 class FileSource(Source):
     def __init__(self, reader_name: str, files: Sequence[File], options: ColumnOptions):
-        self._reader_name, self._columns = reader_name, Columns(completed(files, options), options)
-        self.schema = self._columns.schema
+        self._adopt(reader_name, Columns(completed(files, options), options))
+
+    def _adopt(self, reader_name: str, columns: Columns) -> None:
+        self._reader_name, self._columns = reader_name, columns
+        self.schema, self.encoded_columns = columns.schema, columns.encoded
+
+    def _stored_feature(self, name: str) -> Feature:
+        return self.schema[name].stored() if name in self.encoded_columns else self.schema[name]
+
+    def _empty_block(self, columns: Sequence[str]) -> Block:
+        return {name: self._stored_feature(name).collate([]) for name in columns}
 
     def export(self, form: str) -> ArrowExport | MaskedExport | None:
         """Return the rows in a form that keeps what NumPy's dtypes cannot, for a writer.
@@ -34,9 +43,8 @@ class FileSource(Source):
         return None
 
     def fingerprint(self) -> Any:
-        files = [
-            [*file.input.fingerprint(), *map(list, file.partition)] for file in self._columns.files
-        ]
+        pairs = zip(self._columns.fingerprints(), self._columns.files, strict=True)
+        files = [[*own, *map(list, file.partition)] for own, file in pairs]
         return files + [
             [name, rule.to_dict()["default"]]
             for name, rule in self.gap_rules().items()

@@ -3,6 +3,7 @@
 Buffers are read directly: `to_numpy` gives read-only views and makes an object of each string.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,16 +13,20 @@ from numpy.typing import NDArray
 from pyarrow import types
 
 from feedline import parse
-from feedline.arrow._buffers import Mask, byte_spans, unpack_bits, validity
+from feedline.arrow._buffers import Mask, byte_spans, unpack_bits, validity, validity_bits
 from feedline.arrow._features import dtype_of
-from feedline.arrow._fields import is_binary, is_list, is_text, plain
+from feedline.arrow._fields import is_binary, is_json, is_list, is_text, plain
 from feedline.arrow._json_values import JSON_VALUES, loaded_values
 from feedline.schema import (
+    Bytes,
     ClassLabel,
     Column,
     DataError,
     Feature,
     Hashed,
+    Image,
+    Json,
+    JsonColumn,
     Ragged,
     Schema,
     Sparse,
@@ -33,7 +38,9 @@ from feedline.schema import (
 )
 from feedline.schema.coercion import coerce, gap_value, group_items, item_feature, takes_text
 from feedline.schema.columns import Indices, gather
+from feedline.schema.errors import excerpt
 from feedline.schema.gaps import GapRule
+from feedline.schema.stacking import stack_columns
 
 # A user's feature may raise any of these for a value of another type than it expects.
 _REFUSALS = (pa.ArrowNotImplementedError, ValueError, AttributeError, TypeError, ArithmeticError)
@@ -62,11 +69,27 @@ class Converter:
             if array.type == JSON_VALUES:
                 column: Column = self._coerce(loaded_values(plain(array)))
                 return column
+            if (coded := self.coded(array)) is not None:
+                return stack_columns([coded], np.int64).reshape(-1)
             return self._column(plain(array))
         except DataError:
             raise
         except _REFUSALS as error:
             raise DataError(f"it cannot be read as {self.feature!r}: {error}") from None
+
+    def coded(self, array: Any) -> Any:
+        """Return a dictionary's codes and the id of each, for `stack_columns`, if that pays."""
+        is_coded = isinstance(array, pa.DictionaryArray) and array.type.index_type == pa.int32()
+        if not is_coded or not isinstance(self.feature, Hashed | ClassLabel):
+            return None
+        if not 0 < len(array.dictionary) <= len(array):
+            return None
+        with suppress(DataError):  # A value that fits no class may be one that no row has.
+            ids = replace(self, owns_buffers=False, read_only=False)(array.dictionary)
+            gap = gap_value(self.feature, self.default) if array.null_count else None
+            codes = np.frombuffer(array.buffers()[1], np.int32, len(array), array.offset * 4)
+            return codes, validity_bits(array), array.offset, gap, ids
+        return None
 
     def _coerce(self, values: Any, valid: Mask = None) -> Any:
         return coerce(
@@ -83,7 +106,11 @@ class Converter:
         return replace(self, feature=feature)(array)
 
     def _column(self, array: Any) -> Column:
+        if is_json(array.type):
+            array = array.storage
         feature, kind = self.feature, array.type
+        if isinstance(feature, Json):
+            return self._json_column(array)
         if types.is_struct(kind) and kind.num_fields:
             parts = dict(zip((field.name for field in kind), array.flatten(), strict=True))
             return self._from_struct(parts, array)
@@ -102,6 +129,14 @@ class Converter:
             return self._text_column(array)
         return self._scalars(array)
 
+    def _json_column(self, array: Any) -> Column:
+        if not is_text(array.type):
+            return self._coerce(array.to_pylist())  # type: ignore[no-any-return]
+        default = None if self.default is None else JsonColumn.from_array([self.default])
+        text = Converter(Text(), None if default is None else default.data.tobytes().decode())
+        column = JsonColumn.from_text(text._text_column(array))
+        return column if self.text_as_bytes else column.to_array()
+
     def _text_column(self, array: Any) -> TextColumn:
         if array.null_count:
             default = gap_value(self.feature, self.default)
@@ -117,6 +152,8 @@ class Converter:
                 name: self._convert_as(part, parts.get(name, absent))
                 for name, part in feature.items()
             }
+        if isinstance(feature, Bytes | Image) and parts.keys() == {"bytes", "path"}:
+            return self(_embedded_files(parts))
         values, counts = Tensor((None,), feature.dtype), Tensor((None,), np.int64)
         if isinstance(feature, Sparse) and parts.keys() == {"indices", "data"}:
             data = self._convert_as(values, parts["data"])
@@ -216,6 +253,17 @@ class Converter:
         coded = array.dictionary_encode(null_encoding="encode")
         column: Column = gather(self._coerce(coded.dictionary.to_pylist()), _counts(coded.indices))
         return column
+
+
+def _embedded_files(parts: dict[str, Any]) -> Any:
+    """Return the bytes of Hugging Face's images. A path in data is never opened."""
+    if parts["bytes"].null_count:
+        for path in parts["path"].filter(parts["bytes"].is_null()).drop_null()[:1]:
+            raise DataError(
+                f"it has only the path {excerpt(path.as_py())}, and not the file's bytes. To read "
+                "the paths, declare the column as {'path': str} with types=."
+            )
+    return parts["bytes"]
 
 
 def _counts(array: Any) -> Indices:

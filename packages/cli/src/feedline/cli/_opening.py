@@ -40,15 +40,16 @@ def open_data(
     plugin = find_source(path, options.pop("format", None), options.get("storage_options"))
     reader = plugin.load()
     selected = None if takes(reader, "columns") else options.pop("columns", None)
+    choices = options.keys() & {"split", "filters"}  # `read` has these for any plugin.
     for name in options:
-        if name != "split" and not takes(reader, name, or_any=True):
+        if name not in choices and not takes(reader, name, or_any=True):
             raise ValueError(f"{plugin} has no option {name!r}")
     if first_rows is not None and takes(reader, "infer_rows"):
         options.setdefault("infer_rows", first_rows)
     if copy is not None:
         copy.seek(0)
     with progress(f"opening {redacted(path)}"):
-        if with_details and hasattr(reader, "inspect") and "split" not in options:
+        if with_details and hasattr(reader, "inspect") and not choices:
             source, details = reader.inspect(copy or path, **options)
         else:
             source, details = (

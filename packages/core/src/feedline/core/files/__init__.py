@@ -1,7 +1,8 @@
 """Finding files and reading their bytes: local or remote, compressed or not."""
 
 from feedline.core.files._compression import COMPRESSION_SUFFIXES
-from feedline.core.files._find import FoundFiles, Paths, find_files, listed
+from feedline.core.files._filters import Clauses, Condition, parse_filters, undecided_clauses
+from feedline.core.files._find import FoundFiles, Paths, choose_files, find_files, listed
 from feedline.core.files._http import download
 from feedline.core.files._inputs import Input
 from feedline.core.files._listing import Listing, list_files
@@ -16,6 +17,8 @@ from feedline.core.files._urls import redacted
 __all__ = [
     "COMPRESSION_SUFFIXES",
     "SPLIT_WORD",
+    "Clauses",
+    "Condition",
     "FoundFiles",
     "Input",
     "Listing",
@@ -25,11 +28,14 @@ __all__ = [
     "Seekable",
     "allowed_mode",
     "available_memory",
+    "choose_files",
     "download",
     "find_files",
     "list_files",
     "listed",
+    "parse_filters",
     "partition_columns",
     "partition_values",
     "redacted",
+    "undecided_clauses",
 ]

@@ -1,7 +1,9 @@
 """From what users write for "these files" to a list of inputs."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import compress
+from operator import not_
 from typing import IO, Any, TypeAlias
 
 from feedline.core.files._inputs import CopiedInput, Input
@@ -13,6 +15,13 @@ OnePath: TypeAlias = str | os.PathLike[str] | IO[Any]
 Paths: TypeAlias = OnePath | Iterable[OnePath]
 
 MOST_FILES = 1_000_000
+
+
+class Folders(list[str]):
+    """The names of the folders that a file lies in, outermost first."""
+
+    left_out: Sequence[Sequence[str]] = ()
+    """Those of the files that a filter passed over, which count towards the partitions' types."""
 
 
 class FoundFiles(list[Input]):
@@ -27,11 +36,13 @@ class ListedPath(str):
     """The path of a listed file. To `find_files` it keeps its file system and its partitions."""
 
     listing: Listing
+    folders: list[str]
 
     @classmethod
     def of(cls, listing: Listing, file: Entry) -> "ListedPath":
         path = cls(listing.tree.url(file.path))
         path.listing = Listing(listing.tree, listing.root, [file])
+        path.folders = file.folders
         return path
 
 
@@ -82,8 +93,48 @@ def find_files(
                 "files. Merge them into fewer, or read some of them with a pattern."
             )
         found += (listing.input(file, compression) for file in listing.files)
-        found.folders += (file.folders for file in listing.files)
+        if isinstance(path, ListedPath):
+            found.folders.append(path.folders)
+        else:
+            found.folders += (file.folders for file in listing.files)
     return found
+
+
+def choose_files(
+    paths: Paths,
+    suffixes: Sequence[str],
+    storage_options: Mapping[str, Any] | None = None,
+    *,
+    split: str | None = None,
+    keep: Callable[[list[list[str]]], Iterable[object]] | None = None,
+) -> list[OnePath]:
+    """Return some of the files at `paths`, for `find_files`, without opening any.
+
+    Args:
+        paths: As for `find_files`.
+        suffixes: As for `find_files`.
+        storage_options: As for `find_files`.
+        split: The name of the one split to choose.
+        keep: It gets the names of the folders of each file, and tells for each whether to keep it.
+    """
+    files: list[Any] = []
+    for path in listed(paths):
+        if hasattr(path, "read") and split is not None:
+            raise TypeError("split= chooses among the files of a folder, so it needs a path")
+        if hasattr(path, "read") or isinstance(path, ListedPath):
+            files.append(path)
+        else:
+            listing = list_files(path, suffixes, storage_options, split=split)
+            files += (ListedPath.of(listing, file) for file in listing.files)
+    if keep is None:
+        return files
+    folders = [file.folders if isinstance(file, ListedPath) else [] for file in files]
+    verdicts = list(keep(folders))
+    kept = list(compress(files, verdicts))
+    for file in [file for file in kept if isinstance(file, ListedPath)][:1]:
+        file.folders = Folders(file.folders)
+        file.folders.left_out = list(compress(folders, map(not_, verdicts)))
+    return kept
 
 
 def listed(paths: Paths) -> list[Any]:

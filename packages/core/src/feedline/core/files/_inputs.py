@@ -5,18 +5,18 @@ import io
 import os
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import cached_property
 from typing import IO, Any
 
 from feedline.core.files._compression import decompressed, detect_compression
 from feedline.core.files._failures import ReadError, describe
 from feedline.core.files._http import HttpFile
 from feedline.core.files._local import FileIdentity, MappedFile, UnnamedFile
-from feedline.core.files._stored import StoredFile
+from feedline.core.files._stored import StoredFile, Version
 from feedline.core.files._urls import split_http
 from feedline.schema import DataError, FeedlineError
 
 _SAMPLES, _SAMPLE_BYTES = 16, 1024
+_HEAD_BYTES = 16
 
 
 class Input:
@@ -40,11 +40,17 @@ class Input:
     """Whether it came as `str`, so that it is UTF-8 whatever it was saved as."""
     name: str
     """What messages call it. A URL's credentials and query are left out."""
+    size: int | None
+    """The number of bytes as they are stored, if that is known."""
+    is_remote = False
+    allows_threads = True
+    """Whether several threads may read from its file system at once."""
 
     def __init__(self, name: str, compression: str | None):
         self.name, self._compression = name, compression
+        self._head: bytes | None = None
 
-    def _open_raw(self) -> AbstractContextManager[IO[bytes]]:
+    def _open_raw(self, read_ahead: bool = True) -> AbstractContextManager[IO[bytes]]:
         raise NotImplementedError
 
     def _check(self) -> None:
@@ -58,23 +64,31 @@ class Input:
         """Return a value that changes whenever the contents may have."""
         raise NotImplementedError
 
+    def version(self) -> object:
+        """Return the part of `identity` that is the same on every machine, or `None` if unknown."""
+        raise NotImplementedError
+
     def fingerprint(self) -> list[Any]:
         """Return the size and a hash of some bytes, which a copy elsewhere shares."""
         raise NotImplementedError
 
-    @cached_property
+    @property
     def head(self) -> bytes:
         """The first bytes as they are stored."""
-        with self._naming_failures(), self._open_raw() as raw:
-            data = b""
-            while len(data) < 16 and (more := raw.read(16 - len(data))):
-                data += more
-            return data
+        # Python 3.11's `cached_property` has one lock, for which all files would queue.
+        if self._head is None:
+            with self._naming_failures(), self._open_raw(read_ahead=False) as raw:
+                self._head = _first_bytes(raw, _HEAD_BYTES)
+        return self._head
 
-    @cached_property
+    @property
     def compression(self) -> str:
         """The name of its compression, or "none"."""
         return detect_compression(self._compression, self.head)
+
+    @compression.setter
+    def compression(self, name: str) -> None:
+        self._compression = name
 
     def as_utf8(self, encoding: str) -> "Input":
         """Return a copy of the text, as UTF-8, that can be read in place.
@@ -121,9 +135,9 @@ class Input:
 class LocalInput(Input):
     def __init__(self, file: MappedFile, compression: str | None):
         super().__init__(file.name, compression)
-        self._file = file
+        self._file, self.size = file, file.size
 
-    def _open_raw(self) -> IO[bytes]:
+    def _open_raw(self, read_ahead: bool = True) -> IO[bytes]:
         return self._file.open()
 
     def _check(self) -> None:
@@ -135,6 +149,10 @@ class LocalInput(Input):
 
     def identity(self) -> object:
         return self._file.identity()
+
+    def version(self) -> object:
+        path, version = self._file.identity()
+        return os.path.basename(path or ""), version
 
     def fingerprint(self) -> list[Any]:
         size, samples = self._file.size, []
@@ -165,39 +183,61 @@ class CopiedInput(LocalInput):
 class RemoteInput(Input):
     """A file of an fsspec file system, held to the version that it has when this is made."""
 
-    def __init__(self, filesystem: Any, path: str, compression: str | None):
+    is_remote = True
+
+    def __init__(
+        self, filesystem: Any, path: str, compression: str | None, listed: Version | None = None
+    ):
         self._file: HttpFile | StoredFile
         if split_http(path)[0] or "http" not in filesystem.protocol:
-            self._file = StoredFile(filesystem, path)
-            self._size, self._encoding = self._file.size, "none"
+            self._file = StoredFile(filesystem, path, listed)
+            self.allows_threads = self._file.allows_threads
+            self.size, self._encoding = self._file.size, "none"
         else:
             self._file = HttpFile(path, filesystem.storage_options)
-            self._size, self._encoding = self._file.stated_size(), self._file.encoding()
+            self.size, self._encoding = self._file.stated_size(), self._file.encoding()
         super().__init__(self._file.name, compression)
         if compression == self._encoding:  # The server labels a .gz as compressed for the way.
             self._encoding = "none"
         if isinstance(self._file, HttpFile) and self._encoding == "none":
-            self.head = self._file.head
+            self._head = self._file.head
 
     @property
     def has_ranges(self) -> bool:
         """Whether reading a part costs little. Not every web server answers range requests."""
-        return isinstance(self._file, StoredFile) and self._size is not None
+        return isinstance(self._file, StoredFile) and self.size is not None
+
+    def check_version(self) -> None:
+        """Raise if an object store has another version now. HTTP tells that with each reply."""
+        if isinstance(self._file, StoredFile):
+            self._file.check()
 
     @contextmanager
-    def _open_raw(self) -> Iterator[IO[bytes]]:
-        with self._file.open() as sent, decompressed(sent, self._encoding, self.name) as raw:
+    def _open_raw(self, read_ahead: bool = True) -> Iterator[IO[bytes]]:
+        file = self._file
+        opening = file.open(read_ahead) if isinstance(file, StoredFile) else file.open()
+        with opening as sent, decompressed(sent, self._encoding, self.name) as raw:
             yield raw
 
     def identity(self) -> object:
-        return FileIdentity(None, (self.name, self._size, self._file.identity() or os.urandom(16)))
+        return FileIdentity(None, (self.name, self.size, self._file.identity() or os.urandom(16)))
+
+    def version(self) -> object:
+        validator = self._file.identity()
+        return (self.name, self.size, validator) if validator else None
 
     def fingerprint(self) -> list[Any]:
-        start = b""
-        for piece in self.pieces(_SAMPLES * _SAMPLE_BYTES):
-            if len(start := start + piece) >= _SAMPLES * _SAMPLE_BYTES:
-                break
-        return [self._size, _digest(start[: _SAMPLES * _SAMPLE_BYTES])]
+        with self._naming_failures(), ExitStack() as stack:
+            raw = stack.enter_context(self._open_raw(read_ahead=False))
+            stream = stack.enter_context(decompressed(raw, self.compression, self.name))
+            return [self.size, _digest(_first_bytes(stream, _SAMPLES * _SAMPLE_BYTES))]
+
+
+def _first_bytes(file: IO[bytes], count: int) -> bytes:
+    data = b""
+    while len(data) < count and (more := file.read(count - len(data))):
+        data += more
+    return data
 
 
 def _digest(data: bytes) -> str:

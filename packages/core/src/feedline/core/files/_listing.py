@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 from feedline.core.errors import MissingFileError
 from feedline.core.files._doubles import refuse_dangling_links, refuse_doubles
 from feedline.core.files._doubts import refuse_mixed_layout, refuse_unlike_names
+from feedline.core.files._hugging_face import declared_splits, is_repository
 from feedline.core.files._inputs import Input
 from feedline.core.files._names import Fit, fit_of, is_description, is_partition, uncompressed_name
-from feedline.core.files._splits import files_of_split, refuse_several_splits
+from feedline.core.files._splits import files_of_split, refuse_several_splits, splits_of
 from feedline.core.files._trees import Entry, Tree, has_wildcard, open_tree
 from feedline.core.files._walking import Walker, only_files, only_folders
 from feedline.schema import DataError
@@ -109,6 +110,8 @@ class Lister:
         folders = None
         if kind == "folder":
             root = Entry(path, "", "folder")
+            if not self._nested and (files := self._declared_in(root)):
+                return Listing(tree, path, files)
             files = self._in_folder(root)
             folders = self._walker.folders_below_root() if self._nested else None
         elif kind is not None:
@@ -126,10 +129,32 @@ class Lister:
         refuse_dangling_links(tree, files)
         refuse_doubles(tree, root, files)
         if kind == "folder" and self._split is None and not self._nested:
-            refuse_several_splits(files, self._is_dataset_dict(root), tree.describe(path))
+            refuse_several_splits(
+                splits_of(files, self._is_dataset_dict(root)), tree.describe(path)
+            )
         if kind == "folder" and not self._nested:
             refuse_mixed_layout(tree, root, files)
         return Listing(tree, root.path, files, folders)
+
+    def _declared_in(self, root: Entry) -> list[Entry]:
+        """Return the files that a folder of Hugging Face's names, if they are of this format."""
+        if (declared := declared_splits(self._walker, root, self._split)) is None:
+            return []
+        place, (splits, split) = self._tree.describe(root.path), declared
+        if not any(self._fitting(files, Fit.SURE, Fit.JSON) for files in splits.values()):
+            return []
+        if split is None:
+            refuse_several_splits(splits, place)
+        named = files_of_split(splits, split or next(iter(splits)), place, [])
+        for file in named:
+            if file.kind == "absent":
+                raise missing(self._tree, file.path, "README.md lists this, but no file matches")
+        if not (files := self._fitting(named, Fit.SURE, Fit.JSON)):
+            raise missing(self._tree, root.path, f"No {self._suffixes[0]} file in this split")
+        files.sort(key=attrgetter("relative"))
+        refuse_dangling_links(self._tree, files)
+        refuse_doubles(self._tree, root, files)
+        return files
 
     def _in_folder(self, root: Entry) -> list[Entry]:
         top = self._walker.children(root)
@@ -208,8 +233,10 @@ class Lister:
     def _of_split(self, files: list[Entry], root: Entry | None, path: str) -> list[Entry]:
         if self._split is None:
             return files
-        by_folder = root is not None and self._is_dataset_dict(root)
-        return files_of_split(files, self._split, by_folder, self._tree.describe(path))
+        splits = splits_of(files, root is not None and self._is_dataset_dict(root))
+        if not splits and root is not None and is_repository(self._walker, root):
+            splits = {"train": files}
+        return files_of_split(splits, self._split, self._tree.describe(path), files)
 
     def _is_dataset_dict(self, root: Entry) -> bool:
         return any(entry.name == "dataset_dict.json" for entry in self._walker.everything_in(root))

@@ -8,9 +8,9 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from feedline.core.files._find import FoundFiles
+from feedline.core.files._find import Folders, FoundFiles
 from feedline.schema import DataError, Feature, FeatureLike, Text, as_feature
-from feedline.schema.columns import Column
+from feedline.schema.columns import Column, slice_rows
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -63,16 +63,19 @@ def partition_columns(
         >>> partition_columns(find_files("t", [".csv"]))["year"].values.tolist()
         [2023, 2024]
     """
-    folders = inputs.folders if isinstance(inputs, FoundFiles) else inputs
-    by_file = [partition_values(own) for own in folders]
+    folders = list(inputs.folders if isinstance(inputs, FoundFiles) else inputs)
+    left_out = [each for own in folders if isinstance(own, Folders) for each in own.left_out]
+    by_file = [partition_values(own) for own in [*folders, *left_out]]
     keys = dict.fromkeys(key for own in by_file for key in own if key not in taken)
     columns = {}
     for key in keys:
         texts = [own.get(key) for own in by_file]
         try:
-            columns[key] = _column(texts, (types or {}).get(key), (defaults or {}).get(key))
+            column = _column(texts, (types or {}).get(key), (defaults or {}).get(key))
         except (TypeError, ValueError) as error:
             raise DataError(f"the folders named {key}=...: {error}") from None
+        values = slice_rows(column.values, 0, len(folders))
+        columns[key] = PartitionColumn(column.feature, values, texts[: len(folders)])
     return columns
 
 

@@ -31,11 +31,18 @@ class Seekable:
         """Where native code can open it, unless it is remote."""
         return self.mapped.path if self.mapped else None
 
-    def open(self) -> AbstractContextManager[IO[bytes]]:
-        """Open it as a binary file that can seek."""
-        return self._stored._open_raw()
+    def open(self, read_ahead: bool = True) -> AbstractContextManager[IO[bytes]]:
+        """Open it as a binary file that can seek. Leaving raises if a remote file has changed.
+
+        Args:
+            read_ahead: Whether a remote read may fetch the megabytes that follow it. Without
+                that, each read is one request for exactly its bytes.
+        """
+        return self._stored._open_raw(read_ahead)
 
     def check(self) -> None:
-        """Raise if a local file has changed. A remote one is checked as it is read."""
-        if self.mapped:
+        """Raise if the file has changed. For a remote one, that takes a request."""
+        if isinstance(self._stored, RemoteInput):
+            self._stored.check_version()
+        elif self.mapped:
             self.mapped.check()

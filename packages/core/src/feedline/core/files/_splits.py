@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import TypeAlias
 
 from feedline.core.files._names import SHARD_NUMBER, is_partition
 from feedline.core.files._trees import Entry
@@ -20,15 +21,21 @@ _SPELLINGS = {
 }
 # These stand in for each other only where the folder lacks the one that is asked for.
 _STAND_INS = {"validation": "dev", "dev": "validation", "test": "eval", "eval": "test"}
+_HUB_SHARD = re.compile(r"data/(\w+(\.\w+)*)-\d{5}-of-\d{5}[^/]*")
+
+Splits: TypeAlias = dict[str, list[Entry]]
 
 
-def splits_of(files: list[Entry], by_folder: bool) -> dict[str, list[Entry]]:
+def splits_of(files: list[Entry], by_folder: bool) -> Splits:
     """Return the files of each split. Those of no split are left out.
 
     `by_folder`, each top folder is a split whatever its name, as in a saved `DatasetDict`.
     """
     if by_folder:
         return _grouped(files, (file.folders[0] if file.folders else None for file in files))
+    shards = [_HUB_SHARD.fullmatch(file.relative) for file in files]
+    if all(shards):  # The whole name counts here, so `train_sft` and `train_gen` stay apart.
+        return _grouped(files, (shard and _SPELLINGS.get(shard[1], shard[1]) for shard in shards))
     by_name = [_split_in(file.name) for file in files]
     by_path = [
         _split_in(*(name for name in file.folders if not is_partition(name))) or own
@@ -44,8 +51,8 @@ def splits_of(files: list[Entry], by_folder: bool) -> dict[str, list[Entry]]:
     return splits
 
 
-def refuse_several_splits(files: list[Entry], by_folder: bool, place: str) -> None:
-    if len(splits := splits_of(files, by_folder)) > 1:
+def refuse_several_splits(splits: Splits, place: str) -> None:
+    if len(splits) > 1:
         raise DataError(
             f"{place} has the splits {listing(sorted(splits))}. Choose one, as in read(path, "
             f"split={'train' if 'train' in splits else min(splits)!r}), or name the files with "
@@ -53,8 +60,9 @@ def refuse_several_splits(files: list[Entry], by_folder: bool, place: str) -> No
         )
 
 
-def files_of_split(files: list[Entry], split: str, by_folder: bool, place: str) -> list[Entry]:
-    splits, name = splits_of(files, by_folder), _usual_spelling(split)
+def files_of_split(splits: Splits, split: str, place: str, files: list[Entry]) -> list[Entry]:
+    """Return the files of one of the `splits`, or else those of `files` that have its name."""
+    name = _usual_spelling(split)
     for candidate in (split, name, _STAND_INS.get(name)):
         if candidate in splits:
             return splits[candidate]
@@ -80,8 +88,8 @@ def _shard_prefix(file: Entry) -> str | None:
     return None if number is None else file.name[: number.start()]
 
 
-def _grouped(files: list[Entry], names: Iterable[str | None]) -> dict[str, list[Entry]]:
-    groups: dict[str, list[Entry]] = {}
+def _grouped(files: list[Entry], names: Iterable[str | None]) -> Splits:
+    groups: Splits = {}
     for file, name in zip(files, names, strict=True):
         if name is not None:
             groups.setdefault(name, []).append(file)

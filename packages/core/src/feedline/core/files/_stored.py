@@ -1,13 +1,15 @@
 """A file of any fsspec file system other than HTTP: an object store, an archive or a cache."""
 
+import inspect
 import io
 import os
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import IO, Any, TypeVar
+from typing import IO, Any, NamedTuple, TypeVar
 
+from feedline.core.errors import FileChangedError
 from feedline.core.files._failures import (
     Backoff,
     CutOffError,
@@ -32,6 +34,28 @@ _LASTING = (
     *(FeedlineError, FileNotFoundError, PermissionError, IsADirectoryError, ImportError),
     *(ValueError, TypeError, LookupError, AttributeError, RuntimeError, MemoryError),
 )
+
+
+class Version(NamedTuple):
+    """A file's size, and a value that changes with its contents. Either may be unknown."""
+
+    size: int | None
+    validator: str | None
+
+    @classmethod
+    def of(cls, details: Mapping[str, Any]) -> "Version":
+        """Return the version in what a file system's `info` or `ls` says of a file."""
+        validators = (str(details[key]) for key in _VALIDATORS if details.get(key))
+        return cls(details.get("size"), next(validators, None))
+
+
+def current_version(filesystem: Any, path: str) -> Version:
+    """Ask the store itself, past any listing that the file system remembers."""
+    # Once its listing is dropped, Hugging Face's file system lists a whole folder to find a file.
+    if "refresh" in inspect.signature(filesystem.info).parameters:
+        return Version.of(filesystem.info(path, refresh=True))
+    filesystem.invalidate_cache(path)
+    return Version.of(filesystem.info(path))
 
 
 class _PerProcess:
@@ -66,45 +90,76 @@ class StoredFile:
     Args:
         filesystem: The fsspec file system.
         path: The file's path in it.
+        listed: Its version, if a listing has just shown that.
     """
 
-    def __init__(self, filesystem: Any, path: str):
+    def __init__(self, filesystem: Any, path: str, listed: Version | None = None):
         url = filesystem.unstrip_protocol(path)
         self.name, self._path = redacted(url), path
         self._filesystem = _shared.setdefault(id(filesystem), _PerProcess(filesystem))
         with without_secrets(url):
-            self.size, self._validator = self._look()
-
-    def _look(self) -> tuple[int | None, str | None]:
-        filesystem = self._filesystem.get()
-        filesystem.invalidate_cache(self._path)
-        details = filesystem.info(self._path)
-        validators = (str(details[key]) for key in _VALIDATORS if details.get(key))
-        return details.get("size"), next(validators, None)
+            self._version = listed or current_version(filesystem, path)
+        self.size = self._version.size
+        self.allows_threads = allows_threads(filesystem)
 
     def identity(self) -> str | None:
         """Return what changes with the contents, or `None` if the file system does not tell."""
-        return self._validator
+        return self._version.validator
 
     def check(self) -> None:
         """Raise if the file is no longer that version."""
-        if self._look() != (self.size, self._validator):
+        _retrying(self.name, self._check_once)
+
+    def _check_once(self) -> None:
+        if current_version(self._filesystem.get(), self._path) != self._version:
             raise changed(self.name)
 
-    @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
-        """Give a file that outlasts failures, and raise on leaving if it has been replaced."""
-        with io.BufferedReader(_Reader(self)) as file:
-            yield file
-        # Some file systems read on in whatever has replaced the file.
-        _retrying(self.name, self.check)
-
-    def open_once(self) -> IO[bytes]:
-        """Return the file system's own file, which ends with its first error."""
-        raw: IO[bytes] = self._filesystem.get().open(self._path, "rb")
+    def blame_replacement(self) -> None:
+        """After a failure, raise if another version of the file explains it."""
         try:
-            # S3 and GCS hold an open file to its version, so this comes after opening.
-            self.check()
+            self._check_once()
+        except FileChangedError:
+            raise changed(self.name) from None
+        except Exception:  # The store is out of reach, which the failure itself will say.
+            return
+
+    @contextmanager
+    def open(self, read_ahead: bool = True) -> Iterator[IO[bytes]]:
+        """Give a file that outlasts failures, and raise on leaving if it has been replaced.
+
+        Without `read_ahead`, each read fetches only its own bytes, where fsspec would fetch
+        megabytes more.
+        """
+        reader = _Reader(self, read_ahead)
+        try:
+            with io.BufferedReader(reader, io.DEFAULT_BUFFER_SIZE if read_ahead else 1) as file:
+                yield file
+        except Exception:
+            self.blame_replacement()
+            raise
+        # Some file systems read on in whatever has replaced the file.
+        self.check()
+
+    def fetch(self, start: int, count: int) -> bytes | None:
+        """Return some bytes, or `None` unless the file system gets them with one request."""
+        filesystem = self._filesystem.get()
+        if not filesystem.async_impl or self.size is None:
+            return None
+        stop = min(start + count, self.size)
+        return (
+            bytes(filesystem.cat_file(self._path, start=start, end=stop)) if start < stop else b""
+        )
+
+    def open_once(self, read_ahead: bool) -> IO[bytes]:
+        """Return the file system's own file, which ends with its first error."""
+        filesystem = self._filesystem.get()
+        # A cache has its own rule for how much it fetches.
+        is_usual = read_ahead or "cache" in str(filesystem.protocol)
+        options = {} if is_usual else {"cache_type": "none"}
+        raw: IO[bytes] = filesystem.open(self._path, "rb", **options)
+        try:
+            if read_ahead:  # S3 and GCS hold an open file to its version, so this follows opening.
+                self._check_once()
         except BaseException:
             raw.close()
             raise
@@ -112,11 +167,16 @@ class StoredFile:
         return io.BytesIO(raw.getvalue()) if isinstance(raw, io.BytesIO) else raw
 
 
+def allows_threads(filesystem: Any) -> bool:
+    """Whether requests may overlap. FTP has one connection, and a tar one position."""
+    return bool(filesystem.async_impl or filesystem.protocol == "hf")
+
+
 class _Reader(io.RawIOBase):
     """Opens the file again, at the byte reached, when its own retries have run out."""
 
-    def __init__(self, file: StoredFile):
-        self._file, self._position = file, 0
+    def __init__(self, file: StoredFile, read_ahead: bool):
+        self._file, self._read_ahead, self._position = file, read_ahead, 0
         self._raw: IO[bytes] | None = None
 
     def readable(self) -> bool:
@@ -136,22 +196,33 @@ class _Reader(io.RawIOBase):
         return position
 
     def readinto(self, buffer: Any) -> int:
-        data = _retrying(self._file.name, lambda: self._read(len(buffer)), self._drop)
+        data = _retrying(self._file.name, lambda: self._read(len(buffer)), self._reset)
         buffer[: len(data)] = data
         self._position += len(data)
         return len(data)
 
     def _read(self, count: int) -> bytes:
+        data = None if self._read_ahead else self._file.fetch(self._position, count)
+        if data is None:
+            data = self._read_open_file(count)
+        size = self._file.size
+        if size is not None and not data and self._position < size:
+            raise CutOffError(f"{self._position:,} of {size:,} bytes arrived")
+        return data
+
+    def _read_open_file(self, count: int) -> bytes:
         if self._raw is None:
-            self._raw = self._file.open_once()
+            self._raw = self._file.open_once(self._read_ahead)
             if self._position:
                 self._raw.seek(self._position)
         elif self._raw.tell() != self._position:
             self._raw.seek(self._position)
-        data, size = self._raw.read(count), self._file.size
-        if size is not None and not data and self._position < size:
-            raise CutOffError(f"{self._position:,} of {size:,} bytes arrived")
-        return data
+        return self._raw.read(count)
+
+    def _reset(self) -> None:
+        self._drop()
+        if not self._read_ahead:  # A range past the end of a shorter version would never come.
+            self._file.blame_replacement()
 
     def _drop(self) -> None:
         raw, self._raw = self._raw, None

@@ -11,10 +11,11 @@ from feedline.core.files._failures import without_secrets
 from feedline.core.files._inputs import CopiedInput, Input, LocalInput, RemoteInput
 from feedline.core.files._local import MappedFile
 from feedline.core.files._remote import open_url
+from feedline.core.files._stored import Version, allows_threads, current_version
 from feedline.core.files._urls import redacted
 
 T = TypeVar("T")
-Kind = Literal["file", "folder", "dangling link"]
+Kind = Literal["file", "folder", "dangling link", "absent"]
 
 _URL = re.compile(r"[a-zA-Z][\w+.-]+(://|::)")
 _REQUESTS_AT_ONCE = 16
@@ -26,7 +27,7 @@ class Entry(NamedTuple):
     Args:
         path: What its file system calls it.
         relative: Its path below the folder that was named, with "/" between the parts.
-        kind: "file", "folder" or "dangling link".
+        kind: "file", "folder", "dangling link", or "absent" for one that a README promises.
         is_linked: Whether a symbolic link led to it.
         name: The last part of `relative`.
     """
@@ -114,6 +115,8 @@ class RemoteTree(Tree):
 
     def __init__(self, filesystem: Any):
         self._filesystem = filesystem
+        self._listed: dict[str, Version] = {}
+        self._trusts_listing: bool | None = None
 
     def kind(self, path: str) -> Kind | None:
         # A web server has no listing that could be trusted to be whole.
@@ -142,10 +145,12 @@ class RemoteTree(Tree):
                 continue
             kind = _REMOTE_KINDS.get(details["type"]) or self.kind(path) or "dangling link"
             entries.append(folder.child(path.rpartition("/")[2], path, kind))
+            if details["type"] == "file":
+                self._listed[path] = Version.of(details)
         return list(dict.fromkeys(entries))
 
     def for_each(self, function: Callable[[Entry], T], folders: Iterable[Entry]) -> list[T]:
-        if not self._filesystem.async_impl:  # Such a file system may have only one connection.
+        if not allows_threads(self._filesystem):
             return super().for_each(function, folders)
         from concurrent.futures import ThreadPoolExecutor
 
@@ -159,7 +164,15 @@ class RemoteTree(Tree):
         return str(self._filesystem.unstrip_protocol(path))
 
     def input(self, path: str, compression: str | None) -> Input:
-        return RemoteInput(self._filesystem, path, compression)
+        return RemoteInput(self._filesystem, path, compression, self._listed_version(path))
+
+    def _listed_version(self, path: str) -> Version | None:
+        """Spare a request for each file, if `ls` and `info` spell the first one's version alike."""
+        listed = self._listed.get(path)
+        if listed is not None and self._trusts_listing is None:
+            with without_secrets(self.url(path)):
+                self._trusts_listing = listed == current_version(self._filesystem, path)
+        return listed if self._trusts_listing else None
 
 
 _REMOTE_KINDS: dict[str, Kind] = {"file": "file", "directory": "folder"}

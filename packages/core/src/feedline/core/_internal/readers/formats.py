@@ -5,6 +5,7 @@ import inspect
 import os
 import re
 from collections.abc import Container, Iterable, Mapping
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -20,6 +21,7 @@ from feedline.core._internal.readers.plugins import (
 from feedline.core._internal.store.manifest import is_cache
 from feedline.core.errors import FormatError, MissingFileError, PluginError
 from feedline.core.files import COMPRESSION_SUFFIXES, Paths, listed, redacted
+from feedline.core.files._hugging_face import declared_data
 from feedline.core.files._inputs import name_of
 from feedline.core.files._names import SHARD_NUMBER, is_description
 from feedline.core.files._trees import Entry, has_wildcard, is_url, open_tree
@@ -28,6 +30,8 @@ from feedline.schema.errors import listing
 
 _SCHEME = re.compile(r"([a-zA-Z][\w+.-]+)://")
 _SAMPLED_FOLDERS = 64
+# Archives, descriptions and notes lie beside other data, so they count last, in this order.
+_LAST_RESORTS = ({"tar", "tgz"}, {"json"}, {"txt"})
 
 
 def find_source(
@@ -43,6 +47,8 @@ def find_source(
     """
     texts = [name_of(each) if hasattr(each, "read") else os.fsdecode(each) for each in listed(path)]
     plugins, what = installed_plugins(), redacted(texts[0])
+    if format == "tfrecord" and len(texts) == 1 and _is_tfds_folder(texts[0], plugins):
+        format = "tfds"
     if format is not None:
         return choose_plugin(plugins, format, what)
     names = sorted({name for text in texts for name in _formats(text, plugins, storage_options)})
@@ -55,6 +61,12 @@ def find_source(
             f"those of one kind with a pattern, or pass {options}."
         )
     return next(iter(found.values()))
+
+
+def _is_tfds_folder(text: str, plugins: list[Plugin]) -> bool:
+    with suppress(FormatError, MissingFileError):
+        return not is_url(text) and _formats(text, plugins, None) == {"tfds"}
+    return False
 
 
 def format_of_name(name: str, known: Container[str]) -> str | None:
@@ -105,7 +117,10 @@ def _formats(text: str, plugins: list[Plugin], options: Mapping[str, Any] | None
         walker, kind = Walker(tree), tree.kind(path)
         entries: list[Entry] = []
         if kind == "folder":
-            entries = walker.children(Entry(path, "", "folder"))
+            root = Entry(path, "", "folder")
+            if formats := _formats_among(walker, declared_data(walker, root), plugins):
+                return formats
+            entries = walker.children(root)
             problem = "no file in this folder is of a known format"
         elif kind is None and has_wildcard(path):
             entries = walker.match(*walker.split_pattern(path))
@@ -128,21 +143,20 @@ def _formats_among(walker: Walker, entries: list[Entry], plugins: list[Plugin]) 
     """Return the formats of some files, and of those in a sample of the folders at each depth."""
     readers = {name: name for name in PROVIDERS} | {each.name: each.target for each in plugins}
     formats: set[str] = set()
-    has_json = False
+    seen: set[str | None] = set()
     for level in chain([entries], walker.levels(only_folders(entries), _SAMPLED_FOLDERS)):
         names = {file.name for file in only_files(level)}
         found = {format_of_name(name, readers) for name in names if not is_description(name)}
-        # JSON also describes other data, so it counts only where there is nothing else.
-        has_json = has_json or "json" in found
-        tables = {name for name in found if name and name != "json"}
+        seen |= found
+        tables = {name for name in found.difference(*_LAST_RESORTS) if name}
         # Hugging Face also writes a dataset_info.json, beside Arrow files.
         is_tfds = "dataset_info.json" in names and ("features.json" in names or not tables)
         if is_tfds and not formats:
-            return {"tfrecord"}
+            return {"tfds"}
         formats |= tables
         if len({readers[name] for name in formats}) > 1:
             break
-    return {"json"} if has_json and not formats else formats
+    return formats or next(filter(None, (names & seen for names in _LAST_RESORTS)), set())
 
 
 def check_options(options: Iterable[str], plugins: list[Plugin]) -> None:
@@ -152,7 +166,7 @@ def check_options(options: Iterable[str], plugins: list[Plugin]) -> None:
         options: The names of the options.
         plugins: Those that might get them.
     """
-    unknown, known = set(options) - {"split"}, set()  # `read` chooses a split for any plugin.
+    unknown, known = set(options) - {"split", "filters"}, set()  # `read` has these for any plugin.
     for plugin in plugins:
         if not unknown:
             return

@@ -16,7 +16,7 @@ SOURCES, WRITERS = "feedline.sources", "feedline.writers"
 _FIRST_PARTY = {
     "arrow": ("arrow", "arrows", "feather", "ipc", "json", "jsonl", "ndjson", "parquet", "pq"),
     "catalog": (
-        "tfrecord",
+        "tfds",
         "bmp",
         "gif",
         "jpeg",
@@ -28,8 +28,11 @@ _FIRST_PARTY = {
         "tiff",
         "webp",
     ),
-    "csv": ("csv", "tsv"),
-    "encoders": ("pbr", "rec", "recordio"),
+    "csv": ("csv", "tsv", "txt"),
+    "records": (
+        *("libsvm", "pbr", "rec", "recordio", "svm", "svmlight"),
+        *("tar", "tfrec", "tfrecord", "tfrecords", "tgz"),
+    ),
 }
 PROVIDERS = {
     name: f"feedline-{package}" for package in _FIRST_PARTY for name in _FIRST_PARTY[package]

@@ -3,22 +3,37 @@
 import inspect
 import os
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from feedline.core._internal.dataset import Dataset
 from feedline.core._internal.overrides import reader
 from feedline.core._internal.readers.formats import check_options, find_source
 from feedline.core._internal.readers.plugins import Plugin, installed_plugins
+from feedline.core._internal.sources.chunked_node import source_node
 from feedline.core._internal.sources.foreign import as_source
-from feedline.core._internal.sources.nodes import SourceNode
 from feedline.core.errors import PluginError
-from feedline.core.files import Paths, list_files, listed
-from feedline.core.files._find import ListedPath
+from feedline.core.files import (
+    Clauses,
+    Paths,
+    choose_files,
+    listed,
+    parse_filters,
+    partition_values,
+    undecided_clauses,
+)
+from feedline.schema import DataError
+from feedline.schema.errors import listing
 
 
 @reader
 def read(
-    path: Paths, *, format: str | None = None, split: str | None = None, **options: Any
+    path: Paths,
+    *,
+    format: str | None = None,
+    split: str | None = None,
+    filters: Any = None,
+    **options: Any,
 ) -> Dataset:
     """Return the data at a path, through the plugin that is named after its suffix or URL scheme.
 
@@ -28,6 +43,8 @@ def read(
         format: The name of the plugin, where the path does not tell it.
         split: One split of a folder that has several, such as "train", by the names of its files
             or subfolders. A plugin that has an option of this name gets it instead.
+        filters: Conditions on columns, such as `[("day", ">=", 2)]`. Parquet and Arrow files take
+            them on any column, and other formats on the keys of `key=value` folders.
         options: They are passed to the plugin.
 
     Raises:
@@ -46,10 +63,11 @@ def read(
     storage_options = options.get("storage_options") or {}
     plugin = find_source(path, format, storage_options)
     check_options(options, [plugin])
-    if split is not None and _has_splits(plugin):
-        options["split"] = split
-    elif split is not None:
-        path = _files_of_split(path, split, plugin, storage_options)
+    choices = {"split": split, "filters": filters}
+    choices = {name: value for name, value in choices.items() if value is not None}
+    options |= {name: choices.pop(name) for name in list(choices) if _has_option(plugin, name)}
+    if choices:
+        path = _chosen_files(path, plugin, storage_options, **choices)
     source = plugin.load()(path, **options)
     if isinstance(source, Dataset):
         return source
@@ -58,31 +76,40 @@ def read(
             f"{plugin} returned a {type(source).__name__}, not a table, a stream or a Dataset"
         )
     names = [os.fsdecode(each) for each in listed(path) if not hasattr(each, "read")]
-    return Dataset(SourceNode(as_source(source), [_local(name) for name in names]))
+    return Dataset(source_node(as_source(source), [_local(name) for name in names]))
 
 
-def _has_splits(plugin: Plugin) -> bool:
-    """Whether a plugin takes `split` itself, as one with `**options` may."""
+def _has_option(plugin: Plugin, name: str) -> bool:
+    """Whether a plugin takes an option itself, as one with `**options` may."""
     try:
         parameters = inspect.signature(plugin.load()).parameters.values()
     except ValueError:  # It is compiled, with no signature.
         return True
-    return any(each.name == "split" or each.kind == each.VAR_KEYWORD for each in parameters)
+    return any(each.name == name or each.kind == each.VAR_KEYWORD for each in parameters)
 
 
-def _files_of_split(
-    paths: Paths, split: str, plugin: Plugin, storage_options: dict[str, Any]
+def _chosen_files(
+    paths: Paths, plugin: Plugin, storage_options: Any, split: Any = None, filters: Any = None
 ) -> Paths:
-    if not isinstance(split, str) or not split:
+    if split is not None and not (isinstance(split, str) and split):
         raise TypeError(f"split is a name such as 'train', got {split!r}")
     suffixes = [f".{each.name}" for each in installed_plugins() if each.target == plugin.target]
-    files: list[ListedPath] = []
-    for path in listed(paths):
-        if hasattr(path, "read"):
-            raise TypeError("split= chooses among the files of a folder, so it needs a path")
-        listing = list_files(path, suffixes, storage_options, split=split)
-        files += (ListedPath.of(listing, file) for file in listing.files)
+    keep = None if filters is None else partial(_passing, parse_filters(filters), plugin)
+    files = choose_files(paths, suffixes, storage_options, split=split, keep=keep)
     return files[0] if len(files) == 1 else files
+
+
+def _passing(clauses: Clauses, plugin: Plugin, folders: list[list[str]]) -> list[Clauses]:
+    keys = dict.fromkeys(key for own in folders for key in partition_values(own))
+    if others := [c.column for clause in clauses for c in clause if c.column not in keys]:
+        known = f"The keys here are {listing(keys)}" if keys else "There are none here"
+        raise DataError(
+            f"filters: {others[0]!r} is not the key of a key=value folder, and {plugin} can filter "
+            f"only by those. {known}. Use filter_batches on the dataset instead."
+        )
+    if not any(passing := undecided_clauses(clauses, folders)):
+        raise DataError(f"filters: none of the {len(folders):,} files lies in a folder that passes")
+    return passing
 
 
 def _local(name: str) -> str:

@@ -1,19 +1,24 @@
 """Facts that take a read of each file, such as its number of rows, found once for all ranks."""
 
+import json
 import os
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from feedline.core._internal.engine.cpus import available_cpus
 from feedline.core._internal.engine.threads import map_in_order
 from feedline.core._internal.plan.fingerprint import digest_of_json
 from feedline.core._internal.store.folder import Store
+from feedline.core._internal.store.manifest import read_manifest
 from feedline.core._progress import progress_bar
 from feedline.core.files import Input
 from feedline.schema import Block
 
 KIND, VERSION = "feedline.survey", 1
+_REQUESTS_AT_ONCE = 16
 
 
 def survey_files(
@@ -29,10 +34,11 @@ def survey_files(
         files: The files.
         find: It gets the number of a file, and returns the fact.
         settings: JSON that names the fact, with every option that it depends on.
-        threads: How many calls of `find` may run at once.
+        threads: How many calls of `find` may run at once, if the files' file system allows it.
         index: A folder that keeps the facts for later runs and other ranks, as long as the files
-            and the settings stay the same.
+            and the settings stay the same. One folder can hold any number of surveys.
     """
+    threads = min(threads, len(files)) if all(file.allows_threads for file in files) else 1
 
     def facts() -> Iterator[bytes]:
         with progress_bar("counting rows", " files", len(files)) as advance:
@@ -40,21 +46,55 @@ def survey_files(
                 advance(1)
                 yield fact
 
-    if index is None:
+    if index is None or not files:
+        return list(facts())
+    root = _index_folder(index)
+    versions = [file.version() for file in files]
+    if None in versions:  # Nothing would tell that a kept fact is out of date.
         return list(facts())
 
     def blocks() -> Iterator[Block]:
         yield {"fact": np.fromiter(facts(), object, len(files))}
 
-    versions = digest_of_json([repr(file.identity()) for file in files])
-    notes = {"kind": KIND, "version": VERSION, "settings": digest_of_json(settings)}
-    notes["files"] = versions
-
-    def is_current(found: Any) -> bool:
-        if not isinstance(found, dict) or "kind" not in found:
-            raise FileExistsError(f"{index} holds a cache; give the index a folder of its own")
-        return bool(found == notes)
-
+    key = digest_of_json([VERSION, settings, versions])
+    notes = {"kind": KIND, "version": VERSION, "key": key}
     sources = [file.identity() for file in files]
-    table = Store(index).open_or_write(is_current, blocks(), None, lambda: notes, sources)
+    store = Store(root / f"survey-{key}")
+    table = store.open_or_write(
+        lambda found: found == notes, blocks(), None, lambda: notes, sources
+    )
     return list(np.asarray(table.gather(np.arange(len(files)), ["fact"])["fact"]))
+
+
+def _index_folder(index: str | os.PathLike[str]) -> Path:
+    root = Store(index).path
+    manifest = read_manifest(root)
+    if manifest and not (isinstance(manifest["notes"], dict) and "kind" in manifest["notes"]):
+        raise FileExistsError(f"{index} holds a cache; give the index a folder of its own")
+    return root
+
+
+def file_fingerprints(
+    files: Sequence[Input], index: str | os.PathLike[str] | None = None
+) -> list[list[Any]]:
+    """Return the `fingerprint()` of each file. Those of remote files are fetched in parallel.
+
+    Args:
+        files: The files.
+        index: As for `survey_files`.
+    """
+
+    def find(number: int) -> bytes:
+        return json.dumps(files[number].fingerprint()).encode()
+
+    facts = survey_files(files, find, "fingerprint", survey_threads(files), index)
+    return list(map(json.loads, facts))
+
+
+def survey_threads(files: Sequence[Input]) -> int:
+    """Return how many threads suit a survey that reads little of each file.
+
+    Args:
+        files: Remote ones get more threads than there are CPUs, since they mostly wait.
+    """
+    return _REQUESTS_AT_ONCE if any(file.is_remote for file in files) else available_cpus()

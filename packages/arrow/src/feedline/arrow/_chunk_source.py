@@ -1,0 +1,124 @@
+"""Parquet and Arrow IPC files as a chunked table."""
+
+import copy
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from feedline.arrow._chunks import Chunks
+from feedline.arrow._columns import FileBatch
+from feedline.arrow._matrix import stacked_matrix
+from feedline.arrow._source import FileSource
+from feedline.core.extend import ChunkedTable, Source, Stacking
+from feedline.core.files import Input, Paths, choose_files, find_files
+from feedline.schema import Block, ClassLabel, Hashed, Schema, Tensor
+from feedline.schema.columns import concatenate
+
+if TYPE_CHECKING:
+    from feedline.arrow._filters import Filter
+
+
+def filtered_files(
+    paths: Paths, suffixes: Sequence[str], storage_options: Mapping[str, Any] | None, filters: Any
+) -> tuple[list[Input], list[list[str]], "Filter | None"]:
+    """Return the files whose folders may pass `filters`, their folders, and the filter."""
+    row_filter = None
+    if filters is not None:
+        from feedline.arrow._filters import Filter  # It imports pyarrow.dataset, which is slow.
+
+        row_filter = Filter(filters)
+        paths = choose_files(paths, suffixes, storage_options, keep=row_filter.needed_files)
+    inputs = find_files(paths, suffixes, None, storage_options)
+    return inputs, inputs.folders, row_filter
+
+
+class ChunkSource(FileSource, ChunkedTable):
+    def __init__(self, reader_name: str, chunks: Chunks):
+        self._adopt(reader_name, chunks)
+        self._chunks, self.threads = chunks, chunks.threads
+        self._stackings: tuple[Stacking, ...] = ()
+
+    @property
+    def chunk_lengths(self) -> Any:
+        return self._chunks.lengths()
+
+    @property
+    def is_counted(self) -> bool:
+        return self._chunks.known_lengths is not None
+
+    def read_chunk(self, index: int, columns: Sequence[str]) -> Block:
+        names = self._unstacked(columns)
+        batches = self._chunks.read(index, names, True, self._coded(names))
+        blocks = [self._block(batch, columns) for batch in batches]
+        if not blocks:
+            return self._empty_block(columns)
+        return blocks[0] if len(blocks) == 1 else concatenate(blocks)
+
+    def blocks_from(self, first: int, columns: Sequence[str]) -> Iterable[tuple[int, Block]]:
+        names, convert = self._unstacked(columns), partial(self._block, columns=columns)
+        return self._chunks.in_order(first, names, convert, self._coded(names))
+
+    def _unstacked(self, columns: Sequence[str]) -> list[str]:
+        parts = {stacking.name: stacking.columns for stacking in self._stackings}
+        return list(dict.fromkeys(part for name in columns for part in parts.get(name, [name])))
+
+    def _coded(self, names: Sequence[str]) -> list[str]:
+        """Return the columns whose few distinct values are better converted than all of them."""
+        chunks = self._chunks
+        ids = (name for name in names if isinstance(chunks.schema[name], Hashed | ClassLabel))
+        return [chunks.stored_names[name] for name in ids]
+
+    def _block(self, batch: FileBatch, columns: Sequence[str]) -> Block:
+        stackings = {each.name: each for each in self._stackings if each.name in columns}
+        block = self._chunks.block(batch, [name for name in columns if name not in stackings])
+        block |= {name: stacked_matrix(self._chunks, batch, s) for name, s in stackings.items()}
+        return {name: block[name] for name in columns}
+
+    def stacked(self, stacking: Stacking) -> Source | None:
+        features = [self.schema[name] for name in stacking.columns]
+        if stacking.dtype.kind not in "biuf" or any(feature.shape for feature in features):
+            return None
+        source = copy.copy(self)
+        matrix = Tensor((len(features),), stacking.dtype)
+        source.schema = Schema(stacking.placed(self.schema, matrix))
+        source._stackings = (*self._stackings, stacking)
+        return source
+
+    def chunk_bytes(self, columns: Sequence[str]) -> Any:
+        features = {name: self._stored_feature(name) for name in columns}
+        fixed = {name: size for name, f in features.items() if (size := _fixed_bytes(f))}
+        others = [name for name in columns if name not in fixed]
+        varying = self._chunks.row_bytes(others) if others else 0
+        return self.chunk_lengths * (sum(fixed.values()) + varying)
+
+    def chunk_name(self, index: int) -> str:
+        number, own = self._chunks.locate(index)
+        file = self._chunks.group.files[number]
+        return f"{file.input.name}, {file.chunk_word} {own}"
+
+    def place(self, row: int) -> str:
+        chunks, ends = self._chunks, np.cumsum(self.chunk_lengths)
+        index = int(np.searchsorted(ends, row, "right"))
+        batches = chunks.read(index, [], is_whole=True)
+        rows = np.concatenate([batch.rows for batch in batches])
+        file = chunks.files[chunks.locate(index)[0]]
+        return f"{file.input.name}, row {rows[row - ends[index]] + 1}"
+
+    def fingerprint(self) -> Any:
+        row_filter = self._chunks.filter
+        return super().fingerprint() + (
+            [] if row_filter is None else [["filters", row_filter.key()]]
+        )
+
+    def identity(self) -> object:
+        row_filter = self._chunks.filter
+        return super().identity() if row_filter is None else (super().identity(), row_filter.key())
+
+
+def _fixed_bytes(feature: Any) -> int:
+    """Return the size of a row, or 0 if it varies."""
+    if isinstance(feature, Schema) or feature.dtype.kind in "OT" or None in feature.shape:
+        return 0
+    return int(feature.dtype.itemsize * np.prod(feature.shape))

@@ -1,0 +1,166 @@
+"""What Parquet and Arrow IPC files share: chunks, and a short description of them."""
+
+import json
+import sys
+import threading
+import zlib
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from contextlib import contextmanager
+from enum import Enum
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import pyarrow as pa
+
+from feedline.arrow._fields import gaps_change_dtype, without_gaps
+from feedline.arrow._file import File
+from feedline.core.extend import HasTransients
+from feedline.core.files import Input, Seekable
+
+if TYPE_CHECKING:
+    from feedline.arrow._file_group import FileGroup
+
+NO_GAPS, GAPS, UNKNOWN = "n", "y", "?"
+
+
+class Layout(NamedTuple):
+    """What a file's footer or headers say, in far less memory than they take."""
+
+    schema: Any
+    lengths: list[int]
+    """The number of rows in each chunk."""
+    row_bytes: list[int]
+    """For each column, about how much memory one row takes."""
+    gaps: str
+    """For each column, `NO_GAPS`, `GAPS`, or `UNKNOWN` if only its values can tell."""
+    int96: list[str]
+    """The names of the columns that hold Parquet's INT96 times."""
+
+    def to_bytes(self) -> bytes:
+        text = json.dumps(self[1:]).encode()
+        return zlib.compress(text + b"\n" + self.schema.serialize().to_pybytes(), 1)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Layout":
+        text, _, schema = zlib.decompress(data).partition(b"\n")
+        return cls(schema_from_bytes(schema), *json.loads(text))
+
+
+@lru_cache(maxsize=16)
+def schema_from_bytes(data: bytes) -> Any:
+    """Files with equal schemas share one."""
+    return pa.ipc.read_schema(pa.py_buffer(data))
+
+
+class Statistics(NamedTuple):
+    """What is known of one flat column of a chunk. Each part may be `None`."""
+
+    nulls: int | None = None
+    bounds: tuple[Any, Any] | None = None
+    """Arrow scalars that no value but NaN lies outside of."""
+
+
+class Verdict(Enum):
+    """Which rows of a chunk pass a filter."""
+
+    NONE, SOME, ALL = range(3)
+
+
+class ChunkedFile(File, HasTransients):
+    """It is not opened before its rows are read, if an index has its layout."""
+
+    chunk_word = ""
+    """What the format calls a chunk."""
+    _transients: tuple[str, ...] = ("_lock",)
+
+    def __init__(self, source: Input, group: "FileGroup"):
+        self.input, self.group = source, group
+        self._seekable: Seekable | None = None
+        self.seen: dict[str, Any] = {}
+        """The fields of the columns whose gaps it took their values to tell."""
+        self._begin()
+
+    def _begin(self) -> None:
+        self._lock = threading.Lock()
+
+    @property
+    def contents(self) -> Seekable:
+        with self._lock:
+            self._seekable = self._seekable or Seekable(self.input)
+        return self._seekable
+
+    def describe(self) -> Layout:
+        """Read the footer or the headers."""
+        raise NotImplementedError
+
+    def null_counts(self, name: str) -> list[list[int | None]]:
+        """Return for each chunk the stored number of nulls in each part of a column."""
+        raise NotImplementedError
+
+    def statistics(self, name: str) -> list[Statistics]:
+        """Return what is known of a column in each chunk."""
+        return [Statistics()] * len(self.layout.lengths)
+
+    def decode(
+        self, raw: Any, number: int, names: Sequence[str], rows: int, coded: Collection[str]
+    ) -> Iterator[Any]:
+        """Yield one chunk as record batches of at most `rows`.
+
+        Text columns among `coded` may come as dictionaries.
+        """
+        raise NotImplementedError
+
+    def adopt(self, layout: Layout) -> None:
+        self.layout, self.schema = layout, layout.schema
+        self.names = list(map(sys.intern, layout.schema.names))
+
+    def row_count(self) -> int:
+        return sum(self.layout.lengths)
+
+    def row_bytes(self, names: Collection[str]) -> int:
+        sizes = zip(self.names, self.layout.row_bytes, strict=True)
+        return max(sum(size for name, size in sizes if name in names), 1)
+
+    def fields(self, names: Sequence[str]) -> list[Any]:
+        self.group.settle(names)
+        usual = self.group.usual_fields(self)
+        return [self.seen[name] if name in self.seen else usual[name] for name in names]
+
+    @contextmanager
+    def opened(self) -> Iterator[Any]:
+        """Give the file's bytes as something that pyarrow reads, and raise if they have changed."""
+        contents = self.contents
+        if contents.path is None:
+            with contents.open(read_ahead=False) as raw:
+                yield raw
+            return
+        contents.check()
+        try:
+            with pa.OSFile(contents.path) as raw:
+                yield raw
+        finally:
+            contents.check()  # A change is the cause of any error on the way.
+
+    def read_chunk(
+        self, number: int, names: Sequence[str], rows: int, coded: Collection[str] = ()
+    ) -> Generator[Any, None, None]:
+        """Yield what `decode` does, each batch only once the file is known to be unchanged."""
+        with self.opened() as raw:
+            batches = self.decode(raw, number, names, rows, coded)
+            if rows < self.layout.lengths[number]:
+                for batch in batches:
+                    self.contents.check()
+                    yield batch
+            rest = list(batches)
+        yield from rest
+
+
+def gaps_in(field: Any, null_counts: Callable[[str], list[list[int | None]]]) -> str:
+    """Return what the stored numbers of nulls tell of a column, for `Layout.gaps`."""
+    kind = without_gaps(field).type
+    if not gaps_change_dtype(kind):
+        return NO_GAPS
+    counts = [count for chunk in null_counts(field.name) for count in chunk]
+    if not kind.num_fields and any(counts):  # Within lists, an empty one may count as a null.
+        return GAPS
+    return NO_GAPS if all(count == 0 for count in counts) else UNKNOWN

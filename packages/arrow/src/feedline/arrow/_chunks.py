@@ -1,0 +1,183 @@
+"""The chunks of some files as Arrow batches, with the rows that pass a filter."""
+
+import json
+from collections.abc import Callable, Collection, Generator, Iterable, Sequence
+from contextlib import closing
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from feedline.arrow._chunked_file import ChunkedFile, Statistics, Verdict
+from feedline.arrow._columns import ColumnOptions, Columns, FileBatch
+from feedline.arrow._file_group import FileGroup
+from feedline.arrow._partitions import completed
+from feedline.core.extend import available_cpus, map_in_order, read_ahead
+from feedline.schema.columns import Indices
+
+if TYPE_CHECKING:
+    from feedline.arrow._filters import Filter
+
+T = TypeVar("T")
+
+_MOST_SMALL_BYTES, _MOST_SMALL_ROWS = 48 << 20, 1 << 20
+_PIECE_BYTES, _MOST_PIECE_ROWS = 8 << 20, 1 << 16
+_WHOLE_BYTES = 512 << 20
+"""The offsets of Arrow's lists and strings have 32 bits, so even a whole chunk has a limit."""
+_BYTES_AHEAD = 256 << 20
+_REMOTE_THREADS = 4
+
+
+class Chunks(Columns):
+    """Chunks are numbered through all files. One that a filter empties keeps its number."""
+
+    def __init__(self, group: FileGroup, options: ColumnOptions, row_filter: "Filter | None"):
+        super().__init__(completed(group.files, options), options)
+        self.group, self.filter = group, row_filter
+        counts = [len(file.layout.lengths) for file in group.files]
+        self._firsts = np.cumsum([0, *counts])
+        """The number of each file's first chunk."""
+        self._stored_lengths = np.array(
+            [n for f in group.files for n in f.layout.lengths], np.int64
+        )
+        self._starts = np.concatenate([[0], np.cumsum(self._stored_lengths)])
+        self.known_lengths = self._stored_lengths if row_filter is None else None
+        stored = {name for file in group.files for name in file.names}
+        self._tests = [] if row_filter is None else row_filter.tests(self.files, stored)
+        self._verdicts: dict[int, list[Verdict]] = {}
+        self.threads = 1
+        if all(source.allows_threads for source in group.inputs):
+            is_remote = any(source.is_remote for source in group.inputs)
+            self.threads = max(available_cpus(), _REMOTE_THREADS if is_remote else 1)
+
+    def fingerprints(self) -> list[list[Any]]:
+        return self.group.fingerprints()
+
+    def locate(self, index: int) -> tuple[int, int]:
+        """Return the number of a chunk's file, and its own number in that."""
+        number = int(np.searchsorted(self._firsts, index, "right")) - 1
+        return number, index - int(self._firsts[number])
+
+    def lengths(self) -> Indices:
+        """Return the number of rows in each chunk. With a filter, that may take a pass."""
+        if self.known_lengths is None:
+            assert self.filter is not None
+            folders = [file.folders for file in self.files]
+            facts = self.group.survey(["passing", self.filter.key(), folders], self._count)
+            self.known_lengths = np.array([n for fact in facts for n in json.loads(fact)], np.int64)
+        return self.known_lengths
+
+    def _count(self, number: int) -> bytes:
+        counts = []
+        for own, verdict in enumerate(self._verdicts_of(number)):
+            if verdict is Verdict.SOME:
+                batches = self.read(int(self._firsts[number]) + own, [], is_whole=False)
+                counts.append(sum(len(batch.rows) for batch in batches))
+            else:
+                counts.append(
+                    self.group.files[number].layout.lengths[own] * (verdict is Verdict.ALL)
+                )
+        return json.dumps(counts).encode()
+
+    def _verdicts_of(self, number: int) -> list[Verdict]:
+        if number not in self._verdicts:
+            file, test = self.group.files[number], self._tests[number]
+            statistics = {
+                name: file.statistics(name) if name in file.names else self._constant(number, name)
+                for name in test.names
+            }
+            self._verdicts[number] = test.verdicts(file.layout.lengths, statistics)
+        return self._verdicts[number]
+
+    def _constant(self, number: int, name: str) -> list[Statistics]:
+        """Return the statistics of a column that a file does not store."""
+        lengths, value = self.group.files[number].layout.lengths, self.files[number].constant(name)
+        if value is None:
+            return [Statistics()] * len(lengths)
+        return [Statistics(0, (value, value)) if value.is_valid else Statistics(n) for n in lengths]
+
+    def _verdict(self, index: int) -> Verdict:
+        stored = self._stored_lengths[index]
+        if self.known_lengths is None and stored:
+            number, own = self.locate(index)
+            return self._verdicts_of(number)[own]
+        if self.known_lengths is None or not self.known_lengths[index]:
+            return Verdict.NONE
+        return Verdict.ALL if self.known_lengths[index] == stored else Verdict.SOME
+
+    def row_bytes(self, names: Sequence[str]) -> Indices:
+        """Return for each chunk about how much memory a row of these columns takes."""
+        stored = {self.stored_names[name] for name in names}
+        return np.repeat([f.row_bytes(stored) for f in self.group.files], np.diff(self._firsts))
+
+    def read(
+        self, index: int, names: Sequence[str], is_whole: bool, coded: Collection[str] = ()
+    ) -> Generator[FileBatch, None, None]:
+        """Yield the rows of a chunk, at once if it is small or `is_whole`, and else in pieces."""
+        number, own = self.locate(index)
+        file, stored = self.files[number], self.group.files[number]
+        with file.reading():
+            if (verdict := self._verdict(index)) is Verdict.NONE:
+                return
+            test = self._tests[number] if verdict is Verdict.SOME else None
+            wanted = [self.stored_names[name] for name in names] + (test.names if test else [])
+            read = list(dict.fromkeys(file.stored_among(wanted)))
+            rows = _rows_at_once(stored, own, stored.row_bytes(read), is_whole)
+            start = int(self._starts[index] - self._starts[self._firsts[number]])
+            with closing(stored.read_chunk(own, read, rows, coded)) as batches:
+                for data in batches:
+                    places = range(start, start + data.num_rows)
+                    start = places.stop
+                    batch = FileBatch(file.with_added(data, places, wanted), file, places)
+                    yield batch if test is None else _passing(batch, test)
+
+    def in_order(
+        self,
+        first: int,
+        names: Sequence[str],
+        convert: Callable[[FileBatch], T],
+        coded: Collection[str] = (),
+    ) -> Generator[tuple[int, T], None, None]:
+        """Yield the converted batches from chunk `first` on, each with the number of its chunk.
+
+        Small chunks are read several at a time. A large one is read in pieces, by its columns.
+        """
+
+        def pieces(indices: Iterable[int]) -> Generator[tuple[int, T], None, None]:
+            for index in indices:
+                with closing(self.read(index, names, False, coded)) as batches:
+                    yield from ((index, convert(batch)) for batch in batches if len(batch.rows))
+
+        sizes = self._stored_lengths * self.row_bytes(names)
+        large = _is_large(self._stored_lengths, sizes)
+        for are_large, run in groupby(range(first, len(sizes)), large.__getitem__):
+            indices = list(run)
+            if are_large:
+                yield from read_ahead(pieces(indices), 2)
+                continue
+            fitting = _BYTES_AHEAD // (2 * max(int(sizes[indices].max()), 1))
+            threads = min(self.threads, fitting, len(indices))
+            for small in map_in_order(lambda index: list(pieces([index])), indices, threads):
+                yield from small
+
+    def batches(self, names: Sequence[str]) -> Generator[FileBatch, None, None]:
+        with closing(self.in_order(0, names, lambda batch: batch)) as batches:
+            yield from (batch for _, batch in batches)
+
+
+def _is_large(rows: Any, size: Any) -> Any:
+    """Whether chunks are too large for a pass in order to read each at once."""
+    return (rows > _MOST_SMALL_ROWS) | (size > _MOST_SMALL_BYTES)
+
+
+def _rows_at_once(file: ChunkedFile, number: int, row_bytes: int, is_whole: bool) -> int:
+    rows = file.layout.lengths[number]
+    if is_whole or not _is_large(rows, rows * row_bytes):
+        return max(min(rows, _WHOLE_BYTES // row_bytes), 1)
+    return max(min(_PIECE_BYTES // row_bytes, _MOST_PIECE_ROWS), 1)
+
+
+def _passing(batch: FileBatch, test: Any) -> FileBatch:
+    mask = test.mask(batch.data)
+    rows = np.flatnonzero(mask.to_numpy(zero_copy_only=False)) + batch.rows[0]
+    return FileBatch(test.passing(batch.data, mask), batch.file, rows)

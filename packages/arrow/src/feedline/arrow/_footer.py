@@ -1,0 +1,142 @@
+"""What the footer of a Parquet file says about its columns and row groups."""
+
+import json
+import os
+from contextlib import suppress
+from itertools import accumulate
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import types
+from pyarrow.parquet import ParquetFile
+
+from feedline.arrow._chunked_file import Statistics
+from feedline.arrow._fields import is_binary, is_text, plain_type
+from feedline.arrow._tensors import row_major_schema
+
+_FIRST_GUESS_BYTES = 4096
+_VALUE_BYTES = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}
+_DICTIONARY_BYTES = 1 << 20
+"""Writers give up on a dictionary that has grown to about this size."""
+_UNITS = {"milliseconds": "ms", "microseconds": "us", "nanoseconds": "ns"}
+
+
+def read_footer(raw: Any) -> "Footer":
+    """Fetch little more than the footer, where pyarrow would fetch at least 64 KiB."""
+    size = raw.seek(0, os.SEEK_END)
+    raw.seek(max(size - _FIRST_GUESS_BYTES, 0))
+    tail = raw.read(_FIRST_GUESS_BYTES)
+    length = int.from_bytes(tail[-8:-4], "little") + 8
+    if tail.endswith(b"PAR1") and len(tail) < length <= size:
+        raw.seek(size - length)
+        tail = raw.read(length - len(tail)) + tail
+    file = ParquetFile(pa.BufferReader(tail))
+    return Footer(file.metadata, row_major_schema(file.schema_arrow))
+
+
+class Footer:
+    def __init__(self, metadata: Any, schema: Any):
+        self.metadata, self.schema, self.size = metadata, schema, metadata.serialized_size
+        ends = list(accumulate(map(_leaf_count, schema.types)))
+        self._ranges = list(map(range, [0, *ends], ends))
+        self._leaves = dict(zip(schema.names, self._ranges, strict=True))
+        """Where the Parquet columns of each Arrow column are."""
+
+    def groups(self) -> list[Any]:
+        return list(map(self.metadata.row_group, range(self.metadata.num_row_groups)))
+
+    def _columns(self, group: Any, name: str) -> list[Any]:
+        return list(map(group.column, self._leaves[name]))
+
+    def int96_names(self) -> list[str]:
+        stored = [column.physical_type for column in self.metadata.schema]
+        return [
+            name for name, own in self._leaves.items() if "INT96" in stored[own.start : own.stop]
+        ]
+
+    def null_counts(self, name: str) -> list[list[int | None]]:
+        leaves = [self.metadata.schema.column(leaf) for leaf in self._leaves[name]]
+        may_have_nulls = any(leaf.max_definition_level for leaf in leaves)
+        return [
+            list(map(_null_count, self._columns(group, name)))
+            if may_have_nulls and group.num_rows
+            else [0]
+            for group in self.groups()
+        ]
+
+    def row_bytes(self) -> list[int]:
+        """Return about how much memory a row of each column takes, in the widest row group."""
+        groups = [group for group in self.groups() if group.num_rows]
+        if not groups:
+            return [0] * len(self._ranges)
+        # A short last row group has more overhead for each row, and would mislead.
+        usual = max(group.num_rows for group in groups) // 2
+        widest = max(groups, key=lambda group: group.total_byte_size / max(group.num_rows, usual))
+        sizes = (sum(_decoded_bytes(widest.column(leaf)) for leaf in own) for own in self._ranges)
+        return [-(-size // widest.num_rows) for size in sizes]
+
+    def stored_bytes(self, number: int, names: Any) -> int:
+        group = self.metadata.row_group(number)
+        return sum(c.total_compressed_size for name in names for c in self._columns(group, name))
+
+    def has_codes(self, number: int, name: str) -> bool:
+        """Whether a row group stores a text column as a dictionary and codes, as far as shows."""
+        if name not in self._leaves or not is_text(self.schema.field(name).type):
+            return False
+        (column,) = self._columns(self.metadata.row_group(number), name)
+        return _is_coded(column)
+
+    def statistics(self, name: str) -> list[Statistics]:
+        kind = plain_type(self.schema.field(name).type)
+        columns = [self._columns(group, name)[0] for group in self.groups()]
+        if kind.num_fields:
+            return [Statistics()] * len(columns)
+        return [Statistics(_null_count(each), _bounds(each.statistics, kind)) for each in columns]
+
+
+def _null_count(column: Any) -> int | None:
+    statistics = column.statistics
+    return statistics.null_count if statistics is not None and statistics.has_null_count else None
+
+
+def _bounds(statistics: Any, kind: Any) -> tuple[Any, Any] | None:
+    if statistics is None or not statistics.has_min_max:
+        return None
+    # A bound may be text that was cut inside a character, or a day that Python has no date for.
+    with suppress(ValueError, TypeError, OverflowError, KeyError, pa.ArrowException):
+        if types.is_timestamp(kind):
+            unit = _UNITS[json.loads(statistics.logical_type.to_json())["timeUnit"]]
+            raw = pa.array([statistics.min_raw, statistics.max_raw], pa.timestamp(unit, kind.tz))
+            low, high = raw.cast(kind)
+            return low, high
+        if _has_plain_bounds(kind) and statistics.min <= statistics.max:  # Either may be NaN.
+            return pa.scalar(statistics.min, kind), pa.scalar(statistics.max, kind)
+    return None
+
+
+def _has_plain_bounds(kind: Any) -> bool:
+    tests = types.is_integer, types.is_float32, types.is_float64, types.is_boolean
+    return any(
+        test(kind) for test in (*tests, types.is_date32, types.is_decimal, is_text, is_binary)
+    )
+
+
+def _decoded_bytes(column: Any) -> int:
+    if "BYTE_ARRAY" not in column.physical_type:
+        return int(column.num_values * _VALUE_BYTES.get(column.physical_type, 8))
+    # A dictionary stores each string once, so only the bounds hint at how long strings are.
+    statistics, size = column.statistics, column.total_uncompressed_size
+    if _is_coded(column) and statistics is not None and statistics.has_min_max:
+        length = (len(statistics.min_raw) + len(statistics.max_raw)) // 2
+        size = max(size, length * column.num_values)
+    return int(size + 8 * column.num_values)
+
+
+def _is_coded(column: Any) -> bool:
+    is_small = column.total_uncompressed_size < _DICTIONARY_BYTES + 3 * column.num_values
+    return bool(column.has_dictionary_page and is_small)
+
+
+def _leaf_count(kind: Any) -> int:
+    kind = getattr(kind, "storage_type", kind)
+    return sum(_leaf_count(kind.field(i).type) for i in range(kind.num_fields)) or 1

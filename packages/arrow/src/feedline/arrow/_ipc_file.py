@@ -1,0 +1,102 @@
+"""One Arrow IPC file. Its chunks are its record batches, but a stream is all one chunk."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import types
+
+from feedline.arrow._chunked_file import ChunkedFile, Layout, gaps_in
+from feedline.arrow._ipc_headers import Header, is_file_format, read_headers
+from feedline.arrow._tensors import row_major, row_major_schema
+
+_USUAL_COMPRESSION = 3
+
+
+class IpcFile(ChunkedFile):
+    kind, chunk_word = "Arrow IPC", "batch"
+
+    def describe(self) -> Layout:
+        schema, chunks = self._chunks()
+        lengths = [sum(header.rows for header in chunk) for chunk in chunks]
+        gaps = "".join(gaps_in(field, partial(_null_counts, schema, chunks)) for field in schema)
+        headers = [header for chunk in chunks for header in chunk]
+        return Layout(row_major_schema(schema), lengths, _row_bytes(schema, headers), gaps, [])
+
+    def _chunks(self) -> tuple[Any, list[list[Header]]]:
+        """Return the schema, and the headers of each chunk."""
+        with self.opened() as raw:
+            schema, headers = open_ipc(raw).schema, read_headers(raw)
+            chunks = [[header] for header in headers] if is_file_format(raw) else [headers]
+        count = sum(len(_arrays_of(kind)) for kind in schema.types)
+        if any(len(header.nodes) != count for header in headers):
+            raise OSError("a batch has other columns than the schema")
+        return schema, chunks
+
+    def null_counts(self, name: str) -> list[list[int | None]]:
+        return _null_counts(*self._chunks(), name)
+
+    def decode(
+        self, raw: Any, number: int, names: Sequence[str], rows: int, coded: Collection[str]
+    ) -> Iterator[Any]:
+        file = open_ipc(raw, sorted(map(self.schema.get_field_index, names)))
+        is_file = isinstance(file, pa.ipc.RecordBatchFileReader)
+        for batch in [file.get_batch(number)] if is_file else file:
+            batch.validate(full=True)
+            for start in range(0, batch.num_rows, rows):
+                yield row_major(batch.slice(start, rows))
+
+
+def open_ipc(raw: Any, fields: list[int] | None = None) -> Any:
+    opener = pa.ipc.open_file if is_file_format(raw) else pa.ipc.open_stream
+    raw.seek(0)
+    options = pa.ipc.IpcReadOptions(included_fields=fields, use_threads=fields is not None)
+    return opener(raw, options=options)
+
+
+def each_batch(file: Any) -> Iterable[Any]:
+    if isinstance(file, pa.ipc.RecordBatchFileReader):
+        return map(file.get_batch, range(file.num_record_batches))
+    return iter(file)
+
+
+def _arrays_of(kind: Any) -> list[Any]:
+    """Return the types of the arrays that a column is stored as, depth first."""
+    kind = getattr(kind, "storage_type", kind)
+    children = (kind.field(number).type for number in range(kind.num_fields))
+    return [kind, *(each for child in children for each in _arrays_of(child))]
+
+
+def _null_counts(schema: Any, chunks: list[list[Header]], name: str) -> list[list[int | None]]:
+    place = schema.names.index(name)
+    first = sum(len(_arrays_of(kind)) for kind in schema.types[:place])
+    arrays = _arrays_of(schema.types[place])
+    # These hold nulls that their own count does not show.
+    hiding = types.is_dictionary, types.is_null, types.is_union, types.is_run_end_encoded
+    if any(test(kind) for kind in arrays for test in hiding):
+        return [[None] for _ in chunks]
+    own = slice(first, first + len(arrays))
+    return [[nulls for header in chunk for _, nulls in header.nodes[own]] for chunk in chunks]
+
+
+def _row_bytes(schema: Any, headers: list[Header]) -> list[int]:
+    """The lengths of the arrays tell the size of numbers. Text shares what is left of the file."""
+    arrays = [_arrays_of(kind) for kind in schema.types]
+    lengths = iter([sum(h.nodes[n][0] for h in headers) for n in range(sum(map(len, arrays)))])
+    sizes = [sum(next(lengths) * (_width(kind) or 8) for kind in own) for own in arrays]
+    has_text = [any(not _width(kind) and not kind.num_fields for kind in own) for own in arrays]
+    total = sum(h.stored_bytes * (_USUAL_COMPRESSION if h.is_compressed else 1) for h in headers)
+    share = max(total - sum(sizes), 0) // max(sum(has_text), 1)
+    rows = max(sum(header.rows for header in headers), 1)
+    return [-(-(size + share * text) // rows) for size, text in zip(sizes, has_text, strict=True)]
+
+
+def _width(kind: Any) -> int:
+    """Return the bytes of one value, or 0 if that varies."""
+    if types.is_struct(kind) or types.is_fixed_size_list(kind):
+        return 1
+    try:
+        return 0 if types.is_dictionary(kind) else max(int(kind.bit_width) // 8, 1)
+    except ValueError:
+        return 0

@@ -1,0 +1,121 @@
+"""One Parquet file, whose chunks are its row groups."""
+
+import json
+import threading
+from collections import OrderedDict
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from pyarrow.parquet import ParquetFile
+
+from feedline.arrow._chunked_file import ChunkedFile, Layout, Statistics, gaps_in
+from feedline.arrow._file_group import FileGroup, Index
+from feedline.arrow._footer import Footer, read_footer
+from feedline.arrow._int96 import exceeds_nanoseconds, in_microseconds, with_far_times
+from feedline.arrow._tensors import row_major
+from feedline.core.extend import available_cpus
+from feedline.core.files import Input
+
+_KEPT_FOOTERS, _KEPT_FOOTER_BYTES = 128, 16 << 20
+_LOCAL_BUFFER_BYTES, _REMOTE_BUFFER_BYTES = 1 << 18, 4 << 20
+_MOST_FETCHED_BYTES = 256 << 20
+
+
+class ParquetGroup(FileGroup):
+    """Keeps the footers that were used last, since all of them may not fit in memory."""
+
+    _transients = (*FileGroup._transients, "_footers", "_lock")
+
+    def __init__(self, inputs: Sequence[Input], index: Index):
+        self.uses_threads = False
+        super().__init__(inputs, _ParquetFile, index)
+        # With few row groups, only their columns can keep the CPUs busy.
+        self.uses_threads = sum(len(file.layout.lengths) for file in self.files) < available_cpus()
+
+    def _begin(self) -> None:
+        super()._begin()
+        self._footers: OrderedDict[ChunkedFile, Footer] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def footer(self, file: ChunkedFile) -> Footer:
+        footers = self._footers
+        if (footer := footers.get(file)) is None:
+            with file.opened() as raw:
+                footer = read_footer(raw)
+        with self._lock:
+            footers[file] = footer
+            footers.move_to_end(file)
+            size = sum(each.size for each in footers.values())
+            while len(footers) > _KEPT_FOOTERS or (size > _KEPT_FOOTER_BYTES and len(footers) > 1):
+                size -= footers.popitem(last=False)[1].size
+        return footer
+
+    def _settle(self, names: list[str]) -> None:
+        """First give all files microseconds for each INT96 column that needs them in any."""
+        int96 = sorted({name for file in self.files for name in file.layout.int96} & set(names))
+        files = [file for file in self.files if isinstance(file, _ParquetFile)]
+        if int96:
+            facts = self.survey(["far times", int96], lambda n: files[n].far_times(int96))
+            far = {name for fact in facts for name in json.loads(fact)}
+            for file in files:
+                file.use_microseconds(far)
+        super()._settle(names)
+
+
+class _ParquetFile(ChunkedFile):
+    kind, chunk_word = "Parquet", "row group"
+    group: ParquetGroup
+
+    def describe(self) -> Layout:
+        footer = self.group.footer(self)
+        schema, lengths = footer.schema, [group.num_rows for group in footer.groups()]
+        gaps = "".join(gaps_in(field, footer.null_counts) for field in schema)
+        return Layout(schema, lengths, footer.row_bytes(), gaps, footer.int96_names())
+
+    def null_counts(self, name: str) -> list[list[int | None]]:
+        return self.group.footer(self).null_counts(name)
+
+    def statistics(self, name: str) -> list[Statistics]:
+        return self.group.footer(self).statistics(name)
+
+    def far_times(self, names: list[str]) -> bytes:
+        """Return, as JSON, those of the INT96 columns that have a time outside 1677 to 2262."""
+        own, far = [name for name in names if name in self.layout.int96], set()
+        for number in range(len(self.layout.lengths)) if own else ():
+            with self.opened() as raw:
+                for batch in self._reader(raw, unit="us").iter_batches(1 << 16, [number], own):
+                    far |= {name for name in own if exceeds_nanoseconds(batch.column(name))}
+        return json.dumps(sorted(far)).encode()
+
+    def use_microseconds(self, names: set[str]) -> None:
+        for name in names.intersection(self.layout.int96):
+            field = self.schema.field(name)
+            self.schema = self.schema.set(self.names.index(name), in_microseconds(field))
+
+    def _reader(self, raw: Any, unit: str = "ns", **options: Any) -> Any:
+        return ParquetFile(
+            raw,
+            metadata=self.group.footer(self).metadata,
+            page_checksum_verification=True,
+            coerce_int96_timestamp_unit=unit,
+            **options,
+        )
+
+    def decode(
+        self, raw: Any, number: int, names: Sequence[str], rows: int, coded: Collection[str]
+    ) -> Iterator[Any]:
+        footer, is_remote = self.group.footer(self), self.contents.mapped is None
+        in_pieces = rows < self.layout.lengths[number]
+        # To fetch a row group at once takes the fewest requests, but holds all its bytes.
+        at_once = is_remote and footer.stored_bytes(number, names) <= _MOST_FETCHED_BYTES
+        buffer_size = _REMOTE_BUFFER_BYTES if is_remote else _LOCAL_BUFFER_BYTES
+        options = {"pre_buffer": at_once, "buffer_size": 0 if at_once else buffer_size}
+        # Each piece would get a copy of the whole dictionary.
+        as_codes = [] if in_pieces else [name for name in coded if footer.has_codes(number, name)]
+        threads = in_pieces or self.group.uses_threads
+        reader = self._reader(raw, read_dictionary=as_codes or None, **options)
+        batches = reader.iter_batches(rows, [number], names, use_threads=threads)
+        if int96 := [name for name in names if name in self.layout.int96]:
+            coarse = self._reader(raw, "us", **options).iter_batches(rows, [number], int96)
+            batches = with_far_times(batches, coarse, self.schema)
+        return map(row_major, batches)

@@ -220,7 +220,7 @@ def test_declared_types_take_what_the_head_did_not_show(put, columns):
 )
 def test_what_comes_after_the_sample_raises_with_a_fix(put, options, late, expected):
     (name,) = late
-    found = with_suggested_fix(put([*START, START[0] | late]), "from line 2[01] on", **options)
+    found = with_suggested_fix(put([*START, START[0] | late]), "line 21: ", **options)
     assert found[name][-1] == expected
 
 

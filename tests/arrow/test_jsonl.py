@@ -68,7 +68,7 @@ def test_later_rows_widen_types_and_add_keys(lines):
             "n": [1.0, 2.5, NAN],
             "when": ["2024-01-02", "soon", ""],
             "tags": [[], ["a"], []],
-            "user": {"id": [1.0, 2.0, NAN], "name": ["", "b", ""]},
+            "user": [{"id": 1}, {"id": 2, "name": "b"}, None],
             "gone": [1.0, NAN, NAN],
             "new": ["", "x", ""],
         }

@@ -2,7 +2,8 @@ import itertools
 
 import pytest
 
-from feedline.csv import _files, _index, _sources, read_csv
+from feedline.core._internal.readers import row_index
+from feedline.csv import _files, _sources, read_csv
 from feedline.parse import simd
 
 
@@ -45,8 +46,8 @@ def chunks_of(monkeypatch):
 
     def set_size(size):
         monkeypatch.setattr(_files, "SECTION_BYTES", size)
-        monkeypatch.setattr(_index, "SECTION_BYTES", size)
-        monkeypatch.setattr(_index, "_PARALLEL_BYTES", size)
+        monkeypatch.setattr(row_index, "SECTION_BYTES", size)
+        monkeypatch.setattr(row_index, "_PARALLEL_BYTES", size)
         monkeypatch.setattr(_sources, "_GATHER_BYTES", size * 4)
 
     return set_size

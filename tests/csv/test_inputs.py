@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 from xopen import xopen
 
-from feedline.csv import _index, read_csv
+from feedline.csv import _files, read_csv
 
 VALUES = list(range(30_000))
 TEXT = ("a,b\n" + "".join(f"{v},x{v}\n" for v in VALUES)).encode()
@@ -98,8 +98,8 @@ def test_many_files_are_one_exactly_shuffled_table(write):
 
 
 def test_the_first_batch_does_not_wait_for_the_whole_index(write, chunks_of, monkeypatch):
-    scanned, find_rows = [], _index.find_rows
-    monkeypatch.setattr(_index, "find_rows", lambda *a: scanned.append(a[3]) or find_rows(*a))
+    scanned, find_rows = [], _files.find_rows
+    monkeypatch.setattr(_files, "find_rows", lambda *a: scanned.append(a[3]) or find_rows(*a))
     chunks_of(500)
     next(iter(read_csv(write(TEXT), types=str, threads=2).batch(10)))
     assert 0 < max(scanned) < len(TEXT) // 10

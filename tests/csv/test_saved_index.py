@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pytest
 
-from feedline.csv import _index, read_csv
+from feedline.csv import _files, read_csv
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def test_a_saved_index_gives_the_same_order_and_spares_the_scan(
     expected = shuffled(paths)
     assert shuffled(paths, index=tmp_path / "index") == expected
     copies = [shutil.copy2(path, f"{path}.copy") for path in paths]
-    monkeypatch.delattr(_index, "find_rows")
+    monkeypatch.delattr(_files, "find_rows")
     assert shuffled(copies, index=tmp_path / "index") == expected
 
 

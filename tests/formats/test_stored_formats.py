@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from feedline.core import GeneratorDataset, from_arrays, read
-from feedline.csv import _index, make_csv_dataset, read_csv
+from feedline.csv import _files, make_csv_dataset, read_csv
 from feedline.samplers import (
     BlockPermutation,
     Permutation,
@@ -130,5 +130,5 @@ def test_cache(version):
 def test_row_index(version, tmp_path, monkeypatch):
     os.utime(table := shutil.copy(TABLE, tmp_path), (0, 0))
     folder = shutil.copytree(FIXTURES / f"index_v{version}", tmp_path / "index")
-    monkeypatch.delattr(_index, "find_rows")
+    monkeypatch.delattr(_files, "find_rows")
     assert read_csv(table, index=folder).to_arrays()["v"].tolist() == list(range(30))

@@ -8,7 +8,8 @@ from unittest.mock import patch
 import numpy as np
 from fuzzing import attempt, file_of, kernels
 
-from feedline.csv import _files, _index, read_csv
+from feedline.core._internal.readers import row_index
+from feedline.csv import _files, read_csv
 from feedline.parse import simd
 from feedline.schema import ClassLabel, DataError, Hashed, Timestamp
 
@@ -70,7 +71,7 @@ def check(data):
     with (
         kernels(simd.available()[-1]),
         patch.object(_files, "SECTION_BYTES", size),
-        patch.object(_index, "SECTION_BYTES", size),
+        patch.object(row_index, "SECTION_BYTES", size),
     ):
         in_pieces = attempt(DataError, columns, path, index=not how & 4, **options)
     assert repr(in_pieces) == repr(whole)

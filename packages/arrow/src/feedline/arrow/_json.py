@@ -1,23 +1,20 @@
-"""JSON Lines files, and JSON arrays of objects, as a stream."""
+"""read_jsonl."""
 
+import os
 import re
-from collections.abc import Generator, Iterable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
-import pyarrow as pa
-
 from feedline.arrow._columns import ColumnOptions
-from feedline.arrow._fields import is_list
-from feedline.arrow._file import File
+from feedline.arrow._json_fields import JSON
+from feedline.arrow._json_input import json_inputs
+from feedline.arrow._json_sources import JsonChunks, JsonFile, JsonReader, JsonStream, JsonTable
 from feedline.arrow._json_types import InferredTypes
-from feedline.arrow._lines import KeyOptions, as_written, parse_in_arrow, parse_in_python
+from feedline.arrow._lines import KeyOptions
 from feedline.arrow._partitions import data_files, partitioned
-from feedline.arrow._sections import Section, sections
 from feedline.arrow._skipping import RowChecker
-from feedline.arrow._source import FileStream
 from feedline.core import Dataset, Skipped, from_source
-from feedline.core.extend import available_cpus, map_in_order, reader
+from feedline.core.extend import reader
 from feedline.core.files import Input, Paths
 from feedline.schema import DataError, FeatureLike, as_feature
 
@@ -34,20 +31,24 @@ def read_jsonl(
     on_error: Literal["raise", "skip"] = "raise",
     infer_rows: int | None = None,
     storage_options: Mapping[str, Any] | None = None,
+    index: bool | str | os.PathLike[str] = True,
 ) -> Dataset:
-    """Read JSON Lines files, or files that hold one array of objects, as a stream.
+    """Read JSON Lines files, or files that hold one array of objects, as a table.
 
     Each object is a row, and a key that it lacks is null. Types that are not declared are inferred
-    from the first 256 MiB.
+    from the first 256 MiB. A list of objects, or objects whose keys differ, is `Json`.
 
     Args:
         paths: A path, pattern, folder, URL or open file, or a list of them.
         columns: The keys to read, in the order wanted. All by default.
         types: Features or dtypes by column, or one for all, in place of the inferred types.
         defaults: What nulls become, by column.
-        on_error: "skip" leaves bad rows out and lists them in the dataset's `skipped`.
+        on_error: "skip" leaves bad rows out and lists them in the dataset's `skipped`. The dataset
+            is then a stream.
         infer_rows: Infer the types from a smaller sample, of at least this many rows.
         storage_options: Passed to fsspec for URLs.
+        index: A folder in which to keep the rows' offsets, or their number in each compressed or
+            remote file, for later runs and other ranks. With False the files are read as a stream.
 
     Raises:
         DataError: A line is not an object, or no type holds all of a column's values.
@@ -61,6 +62,9 @@ def read_jsonl(
     """
     if on_error not in ("raise", "skip"):
         raise ValueError(f"on_error must be 'raise' or 'skip', got {on_error!r}")
+    folder = None if isinstance(index, bool) else index
+    if folder is not None and on_error == "skip":
+        raise ValueError("a saved index needs on_error='raise'. With 'skip', use cache(path).")
     if columns is not None:
         columns = [columns] if isinstance(columns, str) else list(columns)
     skipped = Skipped() if on_error == "skip" else None
@@ -69,16 +73,21 @@ def read_jsonl(
     keys, named = _key_options(options), options.named_columns()
     # A partition is no key, and the sample need not look for it.
     named_keys = {name.casefold() for name in named} - {
-        folder.partition("=")[0].casefold() for own in folders for folder in own if "=" in folder
+        name.partition("=")[0].casefold() for own in folders for name in own if "=" in name
     }
-    inferred = InferredTypes(inputs, keys, named_keys, infer_rows, skipped is not None)
+    sources = json_inputs(inputs)
+    inferred = InferredTypes(sources, keys, named_keys, infer_rows, skipped is not None)
     if not inferred.complete and isinstance(types, Mapping):
         inferred.expect(name for name in types if name.casefold() in named_keys)
     if columns is None and types is None:
         _refuse_document(inputs, inferred)
-    checker = None if skipped is None else RowChecker(keys, inferred.fields, defaults, skipped)
-    files = [_JsonFile(source, inferred, checker) for source in inputs]
-    return from_source(_JsonStream("read_jsonl", partitioned(files, folders), options))
+    checker = None if skipped is None else RowChecker(keys, inferred.fields, defaults)
+    lines = JsonReader(sources, inferred, checker, skipped)
+    files = partitioned([JsonFile(lines, number) for number in range(len(sources))], folders)
+    if skipped is not None or index is False:
+        return from_source(JsonStream(lines, files, options))
+    kind = JsonTable if all(source.is_in_place for source in sources) else JsonChunks
+    return from_source(kind(lines, files, options, folder))
 
 
 def _key_options(options: ColumnOptions) -> KeyOptions:
@@ -95,74 +104,9 @@ def _refuse_document(inputs: list[Input], inferred: InferredTypes) -> None:
     kinds = [field.type for field in inferred.fields.values()]
     if len(inputs) > 1 or inferred.rows != 1 or not inferred.complete or not kinds:
         return
-    has_rows = any(is_list(kind) and pa.types.is_struct(kind.value_type) for kind in kinds)
-    if _is_named_json(inputs[0].name) and (has_rows or all(kind.num_fields for kind in kinds)):
+    if _is_named_json(inputs[0].name) and (JSON in kinds or all(kind.num_fields for kind in kinds)):
         raise DataError(
             f"{inputs[0].name} is one object with a table inside it, not an object for each row. "
             "Save the rows as an array or as lines, as pandas does with orient='records'. To read "
             f"it as one row, pass columns={list(inferred.fields)[:20]}."
         )
-
-
-class _JsonStream(FileStream):
-    def __init__(self, reader_name: str, files: Sequence[File], options: ColumnOptions):
-        super().__init__(reader_name, files, options)
-        self.skipped = options.skipped
-
-    def fingerprint(self) -> Any:
-        if self.skipped is None:
-            return super().fingerprint()
-        # The types decide which rows are skipped.
-        return [*super().fingerprint(), self.schema.arguments()]
-
-    def identity(self) -> object:
-        return super().identity() if self.skipped is None else (super().identity(), "skip")
-
-
-class _JsonFile(File):
-    kind = "JSON Lines"
-    times_are_text = True
-
-    def __init__(self, source: Input, inferred: InferredTypes, checker: RowChecker | None):
-        self.input, self._inferred, self.names = source, inferred, list(inferred.fields)
-        self.schema, self._checker = inferred.schema, checker
-
-    def fields(self, names: Sequence[str]) -> list[Any]:
-        return [self._inferred.fields[name] for name in names]
-
-    def batches(self, names: Sequence[str]) -> Generator[Any, None, None]:
-        inferred, checker, keys = self._inferred, self._checker, self._inferred.keys
-        wanted = list(filter(keys.is_wanted, self.names))
-        is_settled = inferred.complete or (
-            keys.wanted is not None and all(map(keys.is_declared, wanted))
-        )
-        # Which rows are bad must not depend on the columns that later stages ask for.
-        parsed = names if is_settled and checker is None else wanted
-        expected = as_written(inferred.fields[name] for name in parsed)
-        # A declared dict may have keys that the sample did not show.
-        has_open_keys = any(keys.is_declared(f.name) and _has_struct(f.type) for f in expected)
-        others = "ignore" if is_settled and not has_open_keys else "infer"
-
-        def parse(section: Section) -> tuple[Any, list[DataError]]:
-            table = parse_in_arrow(section, keys, expected, others)
-            errors: list[DataError] = []
-            if checker is not None:
-                table, errors = checker.good_rows(section, table)
-            elif table is None:
-                table, _ = parse_in_python(section, keys)
-            if not is_settled:
-                inferred.confirm(table, section)
-            for name in set(names).difference(table.column_names):
-                table = table.append_column(name, pa.nulls(table.num_rows))
-            return table, errors
-
-        with closing(sections(self.input)) as each:
-            for table, errors in map_in_order(parse, each, available_cpus()):
-                if checker is not None:
-                    checker.count(errors)
-                if table.num_rows:
-                    yield table
-
-
-def _has_struct(kind: Any) -> bool:
-    return _has_struct(kind.value_type) if is_list(kind) else bool(pa.types.is_struct(kind))

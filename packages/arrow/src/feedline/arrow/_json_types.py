@@ -1,29 +1,33 @@
 """The keys and types of JSON Lines files, from the start of the data."""
 
-from collections.abc import Generator, Iterable
-from contextlib import closing, suppress
+from bisect import bisect_left
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
 from feedline.arrow._casts import map_leaf_types
-from feedline.arrow._fields import is_text, merged, observed, without_gaps
-from feedline.arrow._json_values import JSON_VALUES
-from feedline.arrow._lines import KeyOptions, as_written, parse_in_arrow, parse_in_python
-from feedline.arrow._sections import Section, sections
-from feedline.arrow._to_numpy import Converter
+from feedline.arrow._json_fields import JSON, common_field, field_of_values, fits
+from feedline.arrow._json_input import JsonInput, Run
+from feedline.arrow._lines import KeyOptions, Split, split_lines
 from feedline.core.extend import available_cpus, map_in_order
-from feedline.core.files import Input
-from feedline.schema import DataError, Timestamp
+from feedline.parse.json_values import Kind, Values
+from feedline.schema import DataError
+from feedline.schema.errors import excerpt
 
-_TIMES = Converter(Timestamp(), read_only=True)
-_FIRST_DAY = np.datetime64("0001-01-01")
 INFERENCE_BYTES = 256 << 20
 HEAD_BYTES = 1 << 20
 """How much is always looked at, since even declared types do not say which keys there are."""
+_MOST_UNWANTED_KEYS = 256
+
+
+class _Seen(NamedTuple):
+    split: Split
+    fields: dict[str, Any]
+    """By key: its field, or None if its values are mixed."""
 
 
 class InferredTypes:
@@ -38,38 +42,48 @@ class InferredTypes:
     """
 
     def __init__(
-        self, inputs: list[Input], keys: KeyOptions, named: set[str], rows: int | None, skips: bool
+        self,
+        inputs: Sequence[JsonInput],
+        keys: KeyOptions,
+        named: set[str],
+        rows: int | None,
+        skips: bool,
     ):
         self.keys, self._named, self._skips = keys, named, skips
         self._is_limited = rows is not None
         self.complete = True
         """Whether the sample was all of the data."""
         self.fields: dict[str, Any] = {}
+        self.names: tuple[str, ...] = ()
+        """The keys to look for. A known one is passed more quickly, even if it is not wanted."""
         self.rows = self._size = 0
-        self._expected = None
-        with closing(_all_sections(inputs)) as each:
+        self._mixed: dict[str, str] = {}  # Later rows may yet show that such a key is Json.
+        with closing(_all_runs(inputs)) as each:
             # The head is read by one thread, so that nothing is read ahead in vain.
-            for section in each:
-                self._add(*self._observe(section))
+            for run in each:
+                self._size += run.size
+                self._add(self._observe(run))
                 if self._size >= HEAD_BYTES and self.rows >= (rows or 0):
                     break
             if not self._has_enough():
-                with closing(
-                    map_in_order(self._observe, self._rest(each), available_cpus())
-                ) as seen:
-                    for found in seen:
-                        self._add(*found)
+                rest = map_in_order(self._observe, self._rest(each), available_cpus())
+                with closing(rest):
+                    for found in rest:
+                        self._add(found)
             elif next(each, None) is not None:
                 self.complete = False
+        for name, problem in self._mixed.items():
+            if self.fields[name].type != JSON:
+                raise DataError(problem)
 
-    def _rest(self, each: Iterable[Section]) -> Generator[Section, None, None]:
+    def _rest(self, each: Iterable[Run]) -> Generator[Run, None, None]:
         size = self._size
-        for section in each:
+        for run in each:
             if size >= INFERENCE_BYTES:
                 self.complete = False
                 return
-            size += len(section.text)
-            yield section
+            size += run.size
+            yield run
 
     def _has_enough(self) -> bool:
         if not self._named <= {name.casefold() for name in self.fields}:
@@ -82,68 +96,80 @@ class InferredTypes:
             return not any(field.nullable for field in self.fields.values())
         return all(keys.is_declared(name) for name in self.fields if keys.is_wanted(name))
 
-    def _observe(self, section: Section) -> tuple[Section, int, dict[str, Any]]:
-        table = parse_in_arrow(section, self.keys, self._expected)
-        if table is None:
-            table, _ = parse_in_python(section, self.keys, {} if self._skips else None)
-        columns = zip(table.schema, table.columns, strict=True)
-        return section, table.num_rows, {f.name: self._seen(f, column) for f, column in columns}
+    def _observe(self, run: Run) -> list[_Seen]:
+        found = []
+        for split in split_lines(run, self.names, self.keys, self._skips):
+            objects = split.objects
+            fields = {name: self._field(name, objects[name]) for name in split.present()}
+            found.append(_Seen(split, fields | {name: _absent(name) for name in objects.others}))
+        return found
 
-    def _seen(self, field: Any, column: Any) -> Any:
-        if not self.keys.is_wanted(field.name) or field.type == JSON_VALUES:
-            return _absent(field.name)
-        return observed(field, column, None if self.keys.is_declared(field.name) else _time_or_text)
+    def _field(self, name: str, values: Values) -> Any:
+        known = self.fields.get(name)
+        if not self.keys.is_wanted(name):
+            return _absent(name)
+        if self.keys.is_declared(name):  # Only its gaps matter.
+            return pa.field(name, pa.string(), bool(values.seen & Kind.GAP))
+        return known if known is not None and known.type == JSON else field_of_values(name, values)
 
-    def _add(self, section: Section, rows: int, seen: dict[str, Any]) -> None:
-        self._size += len(section.text)
-        for name in (self.fields | seen) if rows else ():
-            before = self.fields.get(name, _absent(name) if self.rows else seen.get(name))
-            self.fields[name] = self._merged(before, seen.get(name, _absent(name)), section)
-        if rows and not self.rows:
-            # Told where the text is, Arrow does not take it for times, and one parse is enough.
-            self._expected = as_written(f for f in seen.values() if _has_text(f.type))
-        self.rows += rows
+    def _add(self, found: list[_Seen]) -> None:
+        for split, seen in found:
+            count = len(self.fields)
+            for name in (self.fields | seen) if len(split.rows) else ():
+                self.fields[name] = self._merged(name, seen.get(name, _absent(name)), split)
+            self.rows += len(split.rows)
+            if len(self.fields) > count:
+                self._choose_names()
 
-    def _merged(self, before: Any, now: Any, section: Section) -> Any:
+    def _merged(self, name: str, now: Any, split: Split) -> Any:
+        before = self.fields.get(name, _absent(name) if self.rows or now is None else now)
         try:
-            return merged(before, now, times_are_text=True)
-        except DataError as error:
-            if self.keys.is_declared(now.name):
-                return before
-            raise DataError(
-                f"{section.start()}: {error}. Declare a type that holds both, as in "
-                f"types={{{now.name!r}: str}}."
-            ) from None
+            if now is not None:
+                return common_field(before, now)
+        except DataError:
+            pass
+        if name not in self._mixed and before.type != JSON:
+            self._mixed[name] = _mixed(name, before, split)
+        return before
+
+    def _choose_names(self) -> None:
+        wanted = tuple(filter(self.keys.is_wanted, self.fields))
+        is_few = len(self.fields) - len(wanted) <= _MOST_UNWANTED_KEYS
+        self.names = tuple(self.fields) if is_few else wanted
 
     def expect(self, names: Iterable[str]) -> None:
         """Add declared keys, which may first occur after the sample."""
         seen = {name.casefold() for name in self.fields}
         self.fields |= {name: _absent(name) for name in names if name.casefold() not in seen}
+        self._choose_names()
 
     @cached_property
     def schema(self) -> Any:
-        return pa.schema((name, map_leaf_types(field.type)) for name, field in self.fields.items())
+        return pa.schema(
+            (name, JSON if field.type == JSON else map_leaf_types(field.type))
+            for name, field in self.fields.items()
+        )
 
-    def confirm(self, table: Any, section: Section) -> None:
+    def confirm(self, split: Split) -> None:
         """Raise if rows after the sample have keys or types that would be lost."""
-        for field, column in zip(table.schema, table.columns, strict=True):
-            name, known = field.name, self.fields.get(field.name)
-            if not self.keys.is_wanted(name) or (known is not None and self.keys.is_declared(name)):
-                continue
+        for name in () if self.complete else filter(self.keys.is_wanted, split.present()):
+            values, known = split.objects[name], self.fields.get(name)
             if known is None:
-                raise DataError(f"{section.start()}: {self._new_key(name)}")
-            with suppress(DataError):
-                both = merged(known, self._seen(field, column), times_are_text=True)
-                if without_gaps(both).equals(without_gaps(known)):
-                    continue
-            was_number = types.is_integer(known.type) or types.is_null(known.type)
-            is_widened = was_number and types.is_floating(field.type)
-            raise DataError(
-                f"{section.start()}: {name!r} holds {field.type}, unlike in the first "
-                f"{self.rows:,} rows, from which types are inferred. Declare it, as in "
-                f"types={{{name!r}: {'float' if is_widened else 'str'}}}, or leave it out with "
-                "columns=."
-            )
+                row = int(values.of_kind(Kind.ABSENT).argmin())
+                raise DataError(f"{split.place(row)}: {self._new_key(name)}")
+            if not (self.keys.is_declared(name) or fits(values, known)):
+                row = _first_misfit(values, lambda some, known=known: fits(some, known))
+                raise DataError(f"{split.place(row)}: {self._new_type(known, values[row:][:1])}")
+
+    def _new_type(self, known: Any, value: Values) -> str:
+        was_number = types.is_integer(known.type) or types.is_null(known.type)
+        fix = "Json()" if value.are(Kind.ARRAY | Kind.OBJECT) else "str"
+        return (
+            f"{known.name!r} holds {_shown(value)}, unlike in the first {self.rows:,} rows, from "
+            f"which types are inferred. Declare it, as in types={{{known.name!r}: "
+            f"{'float' if was_number and value.are(Kind.REAL) else fix}}}, or leave it out with "
+            "columns=."
+        )
 
     def _new_key(self, name: str) -> str:
         fix = f"Declare it too, as in types={{{name!r}: str}}, or leave it out with columns=."
@@ -152,34 +178,41 @@ class InferredTypes:
         return f"the key {name!r} does not occur in the first {self.rows:,} rows. {fix}"
 
 
-def _all_sections(inputs: list[Input]) -> Generator[Section, None, None]:
+def _all_runs(inputs: Sequence[JsonInput]) -> Generator[Run, None, None]:
     for source in inputs:
-        yield from sections(source)
+        yield from source.runs(reads_ahead=False)
 
 
 def _absent(name: str) -> Any:
     return pa.field(name, pa.null())
 
 
-def _has_text(kind: Any) -> bool:
-    if kind.num_fields:
-        return any(_has_text(kind.field(i).type) for i in range(kind.num_fields))
-    return is_text(kind) or bool(types.is_timestamp(kind))
+def _first_misfit(values: Values, are_good: Any) -> int:
+    return bisect_left(
+        range(len(values) - 1), True, key=lambda row: not are_good(values[: row + 1])
+    )
 
 
-def _time_or_text(array: Any) -> Any:
-    """ISO 8601 text is a time if all or none of it has an offset, as in a CSV file."""
-    if not is_text(array.type):
-        return array.type
-    if array.null_count == len(array):
-        return pa.null()
-    # A failing cast is slow, as it words an error for each value; so a few are tried first.
-    first = array.slice(0, 8) if not array.null_count else array.drop_null().slice(0, 8)
-    for kind in (pa.timestamp(unit, zone) for unit in ("us", "ns") for zone in (None, "UTC")):
-        with suppress(pa.ArrowException):
-            first.cast(kind)
-            times = array.cast(kind).drop_null()
-            # Arrow takes the year 0, which is a placeholder and no date.
-            is_real = kind.unit == "ns" or np.asarray(_TIMES(times)).min() >= _FIRST_DAY
-            return kind if is_real else array.type
-    return array.type
+def _shown(value: Values) -> str:
+    return excerpt(value.json().data.tobytes().decode())[1:].removesuffix("'")
+
+
+def _mixed(name: str, before: Any, split: Split) -> str:
+    def has_common_type(values: Values) -> bool:
+        try:
+            now = field_of_values(name, values)
+            return now is not None and common_field(before, now) is not None
+        except DataError:
+            return False
+
+    values = split.objects[name]
+    row = _first_misfit(values, has_common_type)
+    earlier = values[:row][~values[:row].of_kind(Kind.GAP)][:1]
+    beside = "" if types.is_null(before.type) else f" and earlier values of type {before.type}"
+    if len(earlier):
+        beside = f" and earlier values such as {_shown(earlier)}"
+    return (
+        f"{split.place(row)}, column {name!r}: no inferred type holds {_shown(values[row:][:1])}"
+        f"{beside} unchanged. Declare one, as in types={{{name!r}: str}}, or Json() for the values "
+        "as they are; or leave it out with columns=."
+    )

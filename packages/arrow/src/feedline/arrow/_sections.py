@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from feedline.core.files import Input
+from feedline.parse import count_lines
 from feedline.schema import DataError
 
 SECTION_BYTES = 1 << 21
@@ -31,8 +32,10 @@ class Section(NamedTuple):
     def place(self, line: int) -> str:
         return f"{self.file}, {self.unit} {line}"
 
-    def start(self) -> str:
-        return f"{self.file}, from {self.unit} {self.lines_before + 1} on"
+
+def is_array(text: memoryview) -> bool:
+    """Whether a whole file is one array of objects."""
+    return bool(_ARRAY_OF_OBJECTS.match(text))
 
 
 def sections(source: Input) -> Generator[Section, None, None]:
@@ -61,11 +64,11 @@ def _lines(file: str, pieces: Iterator[bytes]) -> Iterator[Section]:
     lines = 0
     for piece in pieces:
         if end := piece.rfind(b"\n") + 1:
-            yield Section(file, b"".join([*held, piece[:end]]), lines)
-            held, lines = [], lines + piece.count(b"\n")
+            yield Section(file, text := b"".join([*held, memoryview(piece)[:end]]), lines)
+            held, lines = [], lines + count_lines(text)
         held.append(piece[end:])
         if sum(map(len, held)) > MAX_LINE_BYTES:
-            raise _too_long(f"{file}, line {lines + 1}")
+            raise too_long(f"{file}, line {lines + 1}")
     yield Section(file, b"".join(held), lines)
 
 
@@ -82,7 +85,7 @@ def _items(file: str, pieces: Iterator[bytes]) -> Iterator[Section]:
                 raise DataError(f"{file}: more text follows its array of objects")
             return
         if len(held) > MAX_LINE_BYTES:
-            raise _too_long(f"{file}, item {items + 1}")
+            raise too_long(f"{file}, item {items + 1}")
     raise DataError(f"{file} is cut off or damaged: its array does not end after item {items}")
 
 
@@ -111,7 +114,7 @@ def _whole_items(text: bytes) -> tuple[bytes, bool]:
     return lines[: ends[-1] + 1 if len(ends) else 0].tobytes(), bool(len(last))
 
 
-def _too_long(place: str) -> DataError:
+def too_long(place: str) -> DataError:
     return DataError(
         f"{place} is longer than the limit of {MAX_LINE_BYTES >> 20} MiB. Is this JSON Lines, or "
         "an array of objects?"

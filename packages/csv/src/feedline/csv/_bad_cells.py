@@ -5,7 +5,7 @@ import numpy as np
 from feedline.csv._faults import ENCODING_FIX, readable
 from feedline.csv._fixes import FLOAT, Fixes
 from feedline.parse import Problem, Reading
-from feedline.schema import Bytes, ClassLabel, Timestamp
+from feedline.schema import Bytes, ClassLabel, Json, Timestamp
 from feedline.schema.errors import excerpt, listing
 
 
@@ -42,7 +42,9 @@ def _description(
     problem: Problem, cell: bytes, reading: Reading, dtype: np.dtype[np.generic]
 ) -> str:
     feature, value = reading.feature, excerpt(readable(cell))
-    kind = repr(feature) if isinstance(feature, Timestamp | ClassLabel | Bytes) else dtype.name
+    kind = (
+        repr(feature) if isinstance(feature, Timestamp | ClassLabel | Bytes | Json) else dtype.name
+    )
     if problem == Problem.NOT_UTF8:
         return f"{value} is not valid UTF-8."
     if problem == Problem.GAP:

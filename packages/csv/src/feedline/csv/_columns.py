@@ -16,7 +16,7 @@ from feedline.csv._fixes import Fixes
 from feedline.csv._header import Header
 from feedline.csv._positions import Positions
 from feedline.parse import Dialect, Fault, Field, Layout, Matrix, Problem, Reading, RowParser, Rows
-from feedline.schema import Block, DataError, Schema, Tensor
+from feedline.schema import Block, DataError, Schema, Tensor, Text
 from feedline.schema.columns import Column, Indices, gather
 
 
@@ -34,7 +34,10 @@ class Columns(HasTransients):
         readings: Mapping[str, Reading],
         positions: dict[tuple[str, ...], Positions],
         partitions: Mapping[str, PartitionColumn],
+        inferred: Sequence[str] = (),
     ):
+        self.inferred = inferred
+        """The columns whose types the user did not declare."""
         self.readings, self._positions, self.partitions = readings, positions, partitions
         self._outputs: dict[str, str | Stacking] = {name: name for name in order}
         self.schema = Schema({n: (partitions.get(n) or readings[n]).feature for n in order})
@@ -63,6 +66,11 @@ class Columns(HasTransients):
                     _gap_as_column(self.readings[name])
             except (DataError, TypeError) as error:
                 raise type(error)(f"column {name!r}: {error}") from None
+
+    def as_text(self) -> "Columns":
+        """Return the same columns, with each cell as it is written."""
+        readings = dict.fromkeys(self.readings, Reading(Text()))
+        return Columns(list(self.schema), readings, self._positions, self.partitions)
 
     def stacked(self, stacking: Stacking) -> "Columns | None":
         for name in stacking.columns:

@@ -40,15 +40,36 @@ class CsvFile:
     number: int
     """Its place among the inputs, the empty ones included."""
 
+    @property
+    def first_row(self) -> int:
+        return len(self.header.preamble)
+
     def view(self) -> memoryview:
-        """Return the mapped text, without the blank lines at its end."""
+        """Return the mapped text, as far as it may hold rows."""
         assert self.mapped is not None
-        text = self.mapped.view()
-        return text[: max(_content_end(text), len(self.header.preamble))]
+        return self._content(self.mapped.view(), self.first_row, final=True)
+
+    def _content(self, text: memoryview, start: int, final: bool) -> memoryview:
+        """Leave out the blank lines at the end of CSV. In plain text they are rows."""
+        if not self.header.is_plain_text:
+            return text[: max(_content_end(text), start)]
+        return text[:-1] if not final and text[-1:] == b"\r" else text
+
+    def find_rows(self, start: int, stop: int) -> tuple[Indices, int]:
+        return find_rows(self.view(), self.header.layout.dialect, start, stop)
+
+    def unfinished(self, offset: int) -> CsvError:
+        no_rows = np.empty(0, np.int64)
+        return Section(self, self.view(), no_rows, no_rows).unfinished(offset)
+
+    def row_rules(self) -> list[Any]:
+        dialect = self.header.layout.dialect
+        rules = [dialect.delimiter, dialect.keep_blank_lines]
+        return rules if dialect.quoting else [*rules, "no quoting"]
 
     def sections(self) -> Generator["Section", None, None]:
         """Yield all rows in order. Inflating and fetching run ahead on a thread."""
-        dialect, start = self.header.layout.dialect, len(self.header.preamble)
+        dialect, start = self.header.layout.dialect, self.first_row
         rest, lines = b"", 0
         with closing(read_ahead(self.input.pieces(SECTION_BYTES, self.encoding), 3)) as pieces:
             for piece, final in _with_end(pieces):
@@ -57,7 +78,7 @@ class CsvFile:
                     rest = text
                     continue
                 # Line ends wait for what follows: a CR may have an LF, and the last are no rows.
-                content = memoryview(text)[: max(_content_end(memoryview(text)), start)]
+                content = self._content(memoryview(text), start, final)
                 starts, end = find_rows(content, dialect, start, len(content), final)
                 section = Section(self, memoryview(text), starts, np.append(starts[1:], end), lines)
                 if len(starts):

@@ -16,6 +16,7 @@ from feedline.parse import MAX_ROW_BYTES, Dialect, Layout, count_lines, find_row
 from feedline.schema.errors import excerpt, listing
 
 MAX_COLUMNS = 250_000
+TEXT_COLUMN = "text"
 _MOST_SUGGESTED_NAMES = 30
 _EXCEL_DELIMITER_LINE = re.compile(rb'"?sep=([^\w\r\n"\x80-\xff])"?[,;]*(\r\n?|\n)', re.IGNORECASE)
 _LINE_END = re.compile(rb"\r\n?|\n")
@@ -33,6 +34,10 @@ class Header:
     decimal_is_known: bool
     for_tensorflow: bool
 
+    @property
+    def is_plain_text(self) -> bool:
+        return self.layout.dialect.delimiter == "\n"
+
 
 class NeedsMoreText(Exception):
     """The text ends before the header does."""
@@ -41,10 +46,7 @@ class NeedsMoreText(Exception):
 def read_header(text: bytes, final: bool, name: str, given: FormatOptions) -> Header | None:
     """Return the header of a file that begins with `text`, or None if it holds nothing."""
     start = len(codecs.BOM_UTF8) if text.startswith(codecs.BOM_UTF8) else 0
-    if b"\0" in _LINE_END.split(text[:200], maxsplit=1)[0] or text[:4] == b"PAR1":
-        bits = 32 if b"\0\0" in text[:4] else 16
-        encoding = f"utf-{bits}-{'be' if text.startswith(bytes(1)) else 'le'}"
-        raise csv_error(f"this is not UTF-8 text. If it is text, pass {encoding=}.", name)
+    _require_text(text, name)
     delimiter = given.delimiter
     if hint := _EXCEL_DELIMITER_LINE.match(text, start):
         start, delimiter = hint.end(), delimiter or hint[1].decode()
@@ -67,6 +69,21 @@ def read_header(text: bytes, final: bool, name: str, given: FormatOptions) -> He
     if sample.widths[0] > MAX_COLUMNS:
         raise csv_error(f"{sample.widths[0]:,} columns exceed the limit of {MAX_COLUMNS:,}", name)
     return _header_of(sample, start, name, given)
+
+
+def text_header(text: bytes, name: str) -> Header:
+    """Return the header of a file of plain lines that begins with `text`."""
+    _require_text(text, name)
+    preamble = codecs.BOM_UTF8 if text.startswith(codecs.BOM_UTF8) else b""
+    layout = Layout(Dialect("\n", quoting=False, keep_blank_lines=True), 1, 1)
+    return Header(preamble, layout, (TEXT_COLUMN,), None, True, False)
+
+
+def _require_text(text: bytes, name: str) -> None:
+    if b"\0" in _LINE_END.split(text[:200], maxsplit=1)[0] or text[:4] == b"PAR1":
+        bits = 32 if b"\0\0" in text[:4] else 16
+        encoding = f"utf-{bits}-{'be' if text.startswith(bytes(1)) else 'le'}"
+        raise csv_error(f"this is not UTF-8 text. If it is text, pass {encoding=}.", name)
 
 
 def _header_of(sample: Sample, start: int, name: str, given: FormatOptions) -> Header:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Container, Iterator, Mapping, Sequence
 
-from feedline.core.extend import available_cpus
+from feedline.core.extend import RowIndex, Source, available_cpus, index_rows
 from feedline.csv._columns import Columns
 from feedline.csv._files import CsvFile, Section
 from feedline.csv._findings import (
@@ -11,10 +11,8 @@ from feedline.csv._findings import (
     LimitedSections,
     survey_columns,
 )
-from feedline.csv._index import RowIndex, ScannedIndex
 from feedline.csv._positions import find_positions
-from feedline.csv._saved_index import SavedIndex
-from feedline.csv._sources import CsvStream, CsvTable, all_sections
+from feedline.csv._sources import CsvChunks, CsvStream, CsvTable, all_sections
 from feedline.parse import Reading
 
 SUFFIXES = (".csv", ".tsv")
@@ -37,16 +35,13 @@ class OpenedFiles:
         self.positions = find_positions(files, names, optional)
         self.in_place = all(file.mapped for file in files)
         self.mapped_bytes = sum(file.mapped.size for file in files if file.mapped)
+        self._folder = None if isinstance(index, bool) else index
+        self._is_stream = skips or index is False
+        if skips and self._folder is not None:
+            raise ValueError("a saved index needs on_error='raise'. With 'skip', use cache(path).")
         self.index: RowIndex | None = None
-        if isinstance(index, bool):
-            self.index = ScannedIndex(files, self.threads) if index and self.in_place else None
-        elif self.in_place and not skips:
-            self.index = SavedIndex(files, self.threads, index)
-        else:
-            raise ValueError(
-                "a saved index needs plain local files and on_error='raise'. For others, use "
-                "cache(path)."
-            )
+        if self.in_place and index is not False:
+            self.index = index_rows(files, self.threads, self._folder)
 
     def sections(self) -> Iterator[Section]:
         if self.index is None:
@@ -71,8 +66,10 @@ class OpenedFiles:
         threads = 1 if is_small else self.threads
         return survey_columns(sections, readings, self.positions, threads, self.skips, narrow)
 
-    def source(self, columns: Columns, as_stream: bool = False) -> CsvTable | CsvStream:
+    def source(self, columns: Columns, as_stream: bool = False) -> Source:
         columns.check(self.files[0].header)
-        if self.index is None or self.skips or as_stream:
+        if self._is_stream or as_stream:
             return CsvStream(self.files, columns, self.threads, self.skips)
+        if self.index is None:
+            return CsvChunks(self.files, columns, self.threads, self._folder)
         return CsvTable(self.files, columns, self.threads, self.index)

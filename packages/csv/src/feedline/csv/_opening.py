@@ -1,19 +1,20 @@
 """Reading the start of each input, to make a `CsvFile` of it."""
 
 import codecs
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
 
 from feedline.core.files import Input, MappedFile
 from feedline.csv._faults import csv_error
 from feedline.csv._files import CsvFile
-from feedline.csv._header import Header, NeedsMoreText, read_header
+from feedline.csv._header import Header, NeedsMoreText, read_header, text_header
 from feedline.csv._options import FormatOptions
 from feedline.csv._quoting import choose_quoting
 from feedline.parse import MAX_ROW_BYTES
 
 _SAMPLE_BYTES = 1 << 16
+_FIRST_LINE_BYTES = 200
 _SHARED_HEADERS = 8
 _QUOTE_SEARCH_BYTES = 256 << 20
 _SHORT_QUOTE_SEARCH_BYTES = 1 << 20
@@ -37,13 +38,9 @@ def open_files(
     `infers` says whether a file's types will be inferred. Only then is much of a tab-separated
     file searched for its first quoted cell.
     """
-    named = codecs.lookup(encoding).name if encoding else None
     headers: list[Header] = []
     files = []
-    for number, source in enumerate(inputs):
-        decoding = _encoding_of(source, named)
-        if decoding and source.mapped():
-            source, decoding = source.as_utf8(decoding), None
+    for number, (source, decoding) in enumerate(_decoded(inputs, encoding)):
         recent = headers[-_SHARED_HEADERS:]
         header = next((h for h in recent if _begins_with(source, h, decoding)), None)
         if header is None:
@@ -59,6 +56,24 @@ def open_files(
             inputs[0].name,
         )
     return files
+
+
+def open_text_files(inputs: list[Input], encoding: str | None) -> list[CsvFile]:
+    files = []
+    for number, (source, decoding) in enumerate(_decoded(inputs, encoding)):
+        header = text_header(_head(source, _FIRST_LINE_BYTES, decoding)[0], source.name)
+        files.append(CsvFile(source, header, decoding, source.mapped(), number))
+    return files
+
+
+def _decoded(inputs: list[Input], encoding: str | None) -> Iterator[tuple[Input, str | None]]:
+    """Yield each input with what to decode it from. One that can be mapped is copied as UTF-8."""
+    named = codecs.lookup(encoding).name if encoding else None
+    for source in inputs:
+        decoding = _encoding_of(source, named)
+        yield (
+            (source.as_utf8(decoding), None) if decoding and source.mapped() else (source, decoding)
+        )
 
 
 def _with_quoting(

@@ -48,7 +48,7 @@ def read_csv(
     storage_options: Mapping[str, Any] | None = None,
     index: bool | str | os.PathLike[str] = True,
 ) -> Dataset:
-    r"""Read CSV files: as a table if they are plain local files, else as a stream.
+    r"""Read CSV files as a table. Compressed and remote files are each one chunk of it.
 
     Args:
         paths: A path, pattern, folder, URL or open file, or a list of them.
@@ -70,8 +70,8 @@ def read_csv(
         on_error: "skip" leaves bad rows out and lists them in the dataset's `skipped`.
         threads: How many threads parse. By default one for each CPU that the process may use.
         storage_options: Passed to fsspec for URLs.
-        index: A folder in which to keep the rows' offsets for later runs and other ranks, or
-            False to keep none and read the files as a stream. By default they are held in memory.
+        index: A folder in which to keep the rows' offsets, or their number in each compressed or
+            remote file, for later runs and other ranks. With False the files are read as a stream.
 
     Raises:
         CsvError: A file cannot be read as asked. A bad row may raise only when it is reached.
@@ -146,7 +146,8 @@ def read_csv(
         )
         partitions = {called[name]: column for name, column in found.items()}
     order = list(called.values())
-    return from_source(opened.source(Columns(order, readings, opened.positions, partitions)))
+    found_columns = Columns(order, readings, opened.positions, partitions, list(undeclared))
+    return from_source(opened.source(found_columns))
 
 
 def _reading(declared: FeatureLike | None, default: Any, na_values: Any) -> Reading:

@@ -1,27 +1,28 @@
-"""CSV files as a table, or as a stream where their bytes can only be read in order."""
+"""CSV files as a table, as a table with a chunk for each file, or as a stream."""
 
 import copy
+import os
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from feedline.core import Skipped, Stacking, Stream, Table
-from feedline.core.extend import Source, map_in_order
+from feedline.core import Skipped, Stacking, Stream, Table, from_source
+from feedline.core.extend import FileChunks, RowIndex, Source, map_in_order
 from feedline.core.files import MappedFile
 from feedline.csv._columns import Columns
 from feedline.csv._faults import has_unclosed_quote, warn
 from feedline.csv._files import CsvFile, Section
-from feedline.csv._index import RowIndex
 from feedline.parse import Fault, Problem, Rows, count_lines
 from feedline.schema import Block
 from feedline.schema.columns import Indices, gather, read_parts
 from feedline.schema.gaps import GapRule
 
+if TYPE_CHECKING:
+    from feedline.csv._export import CsvExport
+
 _GATHER_BYTES = 1 << 22
-_MOST_ROWS = 1 << 15
-_ROWS_PER_FILE = 12
 _KEPT_PLACES = 1000
 _MOST_FILES_AT_ONCE = 1024
 
@@ -37,6 +38,18 @@ class _CsvSource(Source):
         source = copy.copy(self)
         source._columns, source.schema = columns, columns.schema
         return source
+
+    def export(self, form: str) -> "CsvExport":
+        """Return the rows with the types and nulls that NumPy cannot keep, for a writer."""
+        from feedline.csv._export import CsvExport  # It loads masked arrays, which is slow.
+
+        as_text = copy.copy(self)
+        as_text._columns = self._columns.as_text()
+        as_text.schema = as_text._columns.schema
+        as_text.skipped = None if self.skipped is None else Skipped()
+        inferred = self._columns.inferred
+        thousands = self.files[0].header.layout.dialect.thousands
+        return CsvExport(from_source(self), from_source(as_text), inferred, thousands)
 
     def fingerprint(self) -> Any:
         files = [[*file.input.fingerprint(), len(file.header.preamble)] for file in self.files]
@@ -81,9 +94,26 @@ class _CsvSource(Source):
         ]
         return files, readings, *partitions
 
+    def _parsed(
+        self, files: list[CsvFile], names: Sequence[str], threads: int
+    ) -> Generator[tuple[Section, Block, list[Fault]], None, None]:
+        """Read files from their start."""
+
+        def parse(section: Section) -> tuple[Section, Block, list[Fault]]:
+            parser = self._columns.parser(section.file.header, names)
+            block, faults = parser.parse(section.rows(), all_faults=self.skipped is not None)
+            if len(block) < len(names):
+                numbers = np.full(len(section.starts), section.file.number)
+                block = self._columns.completed(block, names, numbers)
+            return section, block, faults
+
+        with closing(all_sections(files)) as sections:
+            yield from map_in_order(parse, sections, threads)
+
     def __repr__(self) -> str:
         more = f" and {len(self.files) - 1:,} more" if len(self.files) > 1 else ""
-        return f"read_csv({self.files[0].input.name!r}{more})"
+        reader = "read_text" if self.files[0].header.is_plain_text else "read_csv"
+        return f"{reader}({self.files[0].input.name!r}{more})"
 
 
 class CsvTable(_CsvSource, Table):
@@ -108,12 +138,9 @@ class CsvTable(_CsvSource, Table):
         return self._index.count_up_to(stop)
 
     def rows_per_gather(self, columns: Sequence[str]) -> int:
-        usual = min(max(_GATHER_BYTES // self._index.mean_row_bytes(), 1), _MOST_ROWS)
-        # Each gather checks all the files that it touched, which a shuffle makes nearly all.
-        return min(max(usual, _ROWS_PER_FILE * len(self.files)), 8 * usual)
+        return self._index.rows_per_gather(_GATHER_BYTES)
 
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
-        self._index.count_up_to(int(indices.max(initial=-1)) + 1)
         which, starts, stops = self._index.locate(indices)
         if not self._has_groups:
             return self._parse(which, starts, stops, columns)
@@ -143,6 +170,33 @@ class CsvTable(_CsvSource, Table):
         if len(block) == len(columns):
             return block
         return self._columns.completed(block, columns, self._input_numbers[which])
+
+
+class CsvChunks(_CsvSource, FileChunks):
+    def __init__(
+        self,
+        files: list[CsvFile],
+        columns: Columns,
+        threads: int,
+        index: str | os.PathLike[str] | None,
+    ):
+        super().__init__(files, columns, threads)
+        rules = [[file.encoding, file.first_row, *file.row_rules()] for file in files]
+        FileChunks.__init__(self, [file.input for file in files], ["CSV", rules], threads, index)
+        self._chunk_of_input = {file.number: chunk for chunk, file in enumerate(files)}
+
+    def measure(self, index: int) -> tuple[int, int]:
+        sizes = [(len(each.starts), len(each.text)) for each in self.files[index].sections()]
+        return sum(rows for rows, _ in sizes), sum(size for _, size in sizes)
+
+    def blocks_of(
+        self, indices: range, columns: Sequence[str], threads: int
+    ) -> Generator[tuple[int, Block], None, None]:
+        files = self.files[indices.start : indices.stop]
+        for section, block, faults in self._parsed(files, columns, threads):
+            if faults:
+                raise self._columns.error(section, faults[0])
+            yield self._chunk_of_input[section.file.number], block
 
 
 class CsvStream(_CsvSource, Stream):
@@ -191,18 +245,8 @@ class CsvStream(_CsvSource, Stream):
 
     def parsed(self, columns: Sequence[str]) -> Generator[Block, None, None]:
         names = columns if self.skipped is None else list(self.schema)
-
-        def parse(section: Section) -> tuple[Section, Block, list[Fault]]:
-            parser = self._columns.parser(section.file.header, names)
-            block, faults = parser.parse(section.rows(), all_faults=self.skipped is not None)
-            if len(block) < len(names):
-                numbers = np.full(len(section.starts), section.file.number)
-                block = self._columns.completed(block, names, numbers)
-            return section, block, faults
-
-        with closing(all_sections(self.files)) as sections:
-            for section, block, faults in map_in_order(parse, sections, self.threads):
-                yield self._without_bad_rows(section, block, faults) if faults else block
+        for section, block, faults in self._parsed(self.files, names, self.threads):
+            yield self._without_bad_rows(section, block, faults) if faults else block
 
     def _without_bad_rows(self, section: Section, block: Block, faults: list[Fault]) -> Block:
         if self.skipped is None:

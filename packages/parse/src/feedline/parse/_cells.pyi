@@ -28,6 +28,7 @@ class Rows:
         starts: Indices,
         stops: Indices,
         which: Indices | None = None,
+        limit: int = ...,
     ) -> None: ...
     def __len__(self) -> int: ...
 

@@ -23,11 +23,12 @@ cdef class Rows:
         starts: The offset of each row in its buffer.
         stops: The offset at which each row ends.
         which: The number of each row's buffer. By default all are in the first.
+        limit: The most bytes that a row has, without the blank lines after it.
     """
 
     def __init__(
         self, buffers, const int64_t[::1] starts, const int64_t[::1] stops,
-        const int64_t[::1] which=None,
+        const int64_t[::1] which=None, int64_t limit=ROW_LIMIT,
     ):
         cdef const uint8_t[::1] view
         cdef vector[const uint8_t*] bases
@@ -49,7 +50,7 @@ cdef class Rows:
             if buffer >= bases.size() or not 0 <= starts[i] <= stops[i] <= lengths[buffer]:
                 raise ValueError(f"row {i} lies outside its buffer")
             self.addresses[i] = bases[buffer] + starts[i]
-            self.sizes[i] = min(stops[i] - starts[i], ROW_LIMIT)
+            self.sizes[i] = min(stops[i] - starts[i], limit)
 
     def __len__(self):
         return self.sizes.size()

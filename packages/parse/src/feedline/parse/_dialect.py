@@ -8,7 +8,8 @@ class Dialect:
     """The separators of a CSV text, and which of its empty lines count as rows.
 
     Args:
-        delimiter: The ASCII character between fields.
+        delimiter: The ASCII character between fields. Without quoting it may be the line feed,
+            which makes each line one field.
         quoting: Whether a field may be put in double quotes.
         decimal: The decimal mark: `"."` or `","`.
         thousands: The character between groups of digits, if there is one.
@@ -29,7 +30,7 @@ class Dialect:
     doubts_points: bool = field(default=False, repr=False)
 
     def __post_init__(self) -> None:
-        reserved = '\r\n"' if self.quoting else "\r\n"
+        reserved = '\r\n"' if self.quoting else "\r"
         delimiter = self.delimiter
         if len(delimiter) != 1 or not delimiter.isascii() or delimiter in reserved + "0":
             raise ValueError(

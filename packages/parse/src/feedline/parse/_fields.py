@@ -28,12 +28,14 @@ from feedline.schema import (
     DataError,
     Feature,
     Hashed,
+    Json,
+    JsonColumn,
     Tensor,
     Text,
     TextColumn,
     Timestamp,
 )
-from feedline.schema.columns import Column, to_byte_strings
+from feedline.schema.columns import Column, dump_json, to_byte_strings
 
 Finisher = Callable[[Any], tuple[Column, NDArray[np.uint8] | None]]
 """Turns what a converter wrote into the final column, with a `Problem` per row if any is bad."""
@@ -133,6 +135,9 @@ def converter(
         return TextConverter(text_gaps, default if default is None else default.encode()), None
     if isinstance(feature, Bytes):
         return TextConverter(text_gaps, reading.gap_value(b""), raw=True), _to_bytes
+    if isinstance(feature, Json):
+        default = b"null" if reading.default is None else dump_json(reading.default)
+        return TextConverter(text_gaps, None if reading.required else default), _to_json
     if isinstance(feature, ClassLabel) and feature.names:
         return LabelConverter(map(str.encode, feature.names), gaps, reading.gap_value()), None
     if isinstance(feature, Timestamp) and _kernel_reads(feature.format or ""):
@@ -189,6 +194,21 @@ def _number_converter(
 
 def _to_bytes(raw: TextColumn) -> tuple[Column, None]:
     return to_byte_strings(raw.data, raw.offsets), None
+
+
+def _to_json(texts: TextColumn) -> tuple[Column, NDArray[np.uint8] | None]:
+    column = JsonColumn(texts.data, texts.offsets)
+    with suppress(DataError):
+        column.tolist()
+        return column, None
+    problems = np.zeros(len(column), np.uint8)
+    for row in range(len(column)):
+        try:
+            column[row]
+        except DataError:
+            problems[row] = Problem.WRONG_TYPE
+    cells = ["null" if problem else text for text, problem in zip(texts, problems, strict=True)]
+    return JsonColumn.join([cell.encode() for cell in cells]), problems
 
 
 def _to_float16(wide: NDArray[Any]) -> tuple[Column, NDArray[np.uint8]]:

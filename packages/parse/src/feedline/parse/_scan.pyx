@@ -102,7 +102,10 @@ cdef size_t find_line_ends(
     return kernels.few_positions(line_ends, blocks, out)
 
 
-def find_rows(const uint8_t[::1] text, dialect, int64_t start, int64_t stop, bint final=True):
+def find_rows(
+    const uint8_t[::1] text, dialect, int64_t start, int64_t stop, bint final=True,
+    int64_t limit=ROW_LIMIT,
+):
     """Find the rows that start in `text[start:stop]`.
 
     The scan ends at the first line from `stop` on, or before a row that is incomplete: too long,
@@ -114,6 +117,7 @@ def find_rows(const uint8_t[::1] text, dialect, int64_t start, int64_t stop, bin
         start: The offset of the start of a line.
         stop: The offset from which on no row is looked for.
         final: Whether the file ends where `text` does.
+        limit: The most bytes that a row may have.
 
     Returns:
         The offset of each row, and the offset at which the scan ended.
@@ -128,14 +132,14 @@ def find_rows(const uint8_t[::1] text, dialect, int64_t start, int64_t stop, bin
     if start < 0:
         raise ValueError("start must not be negative")
     with nogil:
-        while tile < size and line < stop and tile - line <= ROW_LIMIT:
+        while tile < size and line < stop and tile - line <= limit:
             for i in range(
                 find_line_ends(data + tile, min(size - tile, TILE_BYTES), syntax, &state, line_ends)
             ):
                 end = tile + line_ends[i]
                 if end < line:  # the LF of a CRLF
                     continue
-                if line >= stop or end - line > ROW_LIMIT:
+                if line >= stop or end - line > limit:
                     break
                 if is_row(data + line, data + end, syntax):
                     starts.push_back(line)
@@ -143,7 +147,7 @@ def find_rows(const uint8_t[::1] text, dialect, int64_t start, int64_t stop, bin
                 if data[end] == c"\r" and line < size and data[line] == c"\n":
                     line += 1
             tile += TILE_BYTES
-        if final and line < min(stop, size) and size - line <= ROW_LIMIT and not state.inside:
+        if final and line < min(stop, size) and size - line <= limit and not state.inside:
             if is_row(data + line, data + size, syntax):
                 starts.push_back(line)
             line = size

@@ -16,6 +16,8 @@ SECTION_BYTES = 1 << 21
 _PARALLEL_BYTES = 1 << 23
 _LINE_SEARCH_BYTES = 1 << 16
 _MOST_SECTION_ROWS = 1 << 16
+_MOST_GATHERED_ROWS = 1 << 15
+_ROWS_PER_FILE = 12
 
 
 class RowsInFile(Protocol):
@@ -95,6 +97,16 @@ class RowIndex:
     def mean_row_bytes(self) -> int:
         """Return about how long a row is."""
         raise NotImplementedError
+
+    def rows_per_gather(self, size: int) -> int:
+        """Return how many rows a table should be asked for at once.
+
+        Args:
+            size: About how many bytes of text they should have.
+        """
+        usual = min(max(size // self.mean_row_bytes(), 1), _MOST_GATHERED_ROWS)
+        # Each gather checks all the files that it touched, which a shuffle makes nearly all.
+        return min(max(usual, _ROWS_PER_FILE * len(self._files)), 8 * usual)
 
     def _spans(self, indices: Indices) -> tuple[Indices, Indices]:
         """Return the offsets of these rows, and of the rows after them."""

@@ -5,6 +5,7 @@ Such a stage resumes from its parent's position. Its resume point is a list of
     first      its own position at which it starts again
     position   the parent's position from which it reads on
     waiting    the earlier positions of rows that it had read, but not yet given
+    offset     only if it is not 0: how much of the row at `position` it has given
     parent     the parent's resume point at the earliest of these
 """
 
@@ -39,6 +40,7 @@ class Restart(NamedTuple):
     """How many of the elements so far it makes again."""
     position: int
     waiting: Sequence[int] = ()
+    offset: int = 0
 
 
 class Made(NamedTuple):
@@ -50,6 +52,10 @@ class Made(NamedTuple):
 
 class Regrouper(Generic[P]):
     """What such a stage does in one pass."""
+
+    def start_within(self, offset: int) -> None:
+        """Leave out this much of the first element. Only a stage that cuts rows is asked to."""
+        raise NotImplementedError
 
     def prepare(self, chunk: Chunk) -> P:
         """Do the part of the work that keeps no state. It may run on the pool."""
@@ -103,7 +109,9 @@ class RegroupReader(Window, Generic[P]):
         resume: ResumePoint,
         regrouper: Regrouper[P],
     ):
-        first, position, waiting, _ = resume or _AT_THE_START
+        first, position, waiting, *offset, _ = resume or _AT_THE_START
+        if offset:
+            regrouper.start_within(*offset)
         self._parent = parent_reader
         ahead = self._parent.tasks_ahead() if parent.traits.is_concurrent else 0
         super().__init__(context, first, resume, ahead)
@@ -167,9 +175,10 @@ def _resume_points(
     latest_first = spans[::-1]
 
     def resume_point(own_position: int) -> ResumePoint:
-        repeated, position, waiting = restart_after(own_position - first - 1)
+        repeated, position, waiting, offset = restart_after(own_position - first - 1)
         earliest = min(waiting, default=position)
         span = next(span for span in latest_first if span.start <= earliest)
-        return [own_position - repeated, position, list(waiting), span.resume_points(earliest)]
+        own = [own_position - repeated, position, list(waiting), *([offset] if offset else [])]
+        return [*own, span.resume_points(earliest)]
 
     return resume_point

@@ -2,6 +2,8 @@
 
 from feedline.core._internal.plan.node import Node, RowStage
 from feedline.core._internal.stages.batching.batch import Batch
+from feedline.core._internal.stages.batching.batch_by_length import BatchByLength
+from feedline.core._internal.stages.batching.batch_by_length_stream import BatchStreamByLength
 from feedline.core._internal.stages.combine.multi_input import MultiInput
 from feedline.core._internal.stages.order.buffer_shuffle import BufferShuffle
 from feedline.core._internal.stages.order.repeat import Repeat
@@ -16,6 +18,8 @@ from feedline.samplers import Share
 # After `batch`, these treat every rank's batches alike and hold nothing that they have read.
 _KEEP_STEPS_EQUAL = (
     Batch,
+    BatchByLength,
+    BatchStreamByLength,
     RowStage,
     Prefetch,
     Repeat,
@@ -25,6 +29,17 @@ _KEEP_STEPS_EQUAL = (
     BufferShuffle,
     MultiInput,
 )
+
+
+def sharded(node: Node, share: Share, is_even: bool) -> Node:
+    """Add `shard`. Nobody chooses the number of batches by length, so it goes before those."""
+    base = node
+    while isinstance(base, RowStage | Prefetch):
+        base = base.parent
+    is_by_length = isinstance(base, BatchByLength | BatchStreamByLength)
+    if is_by_length and is_even and node.traits.shard is None and share.num_shards > 1:
+        return for_rank(node, share)
+    return Shard(node, share, is_even)
 
 
 def for_rank(node: Node, share: Share) -> Node:

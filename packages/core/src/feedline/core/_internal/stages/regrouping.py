@@ -14,7 +14,7 @@ from feedline.core._internal.stages.repeatable import require_repeatable
 class RegroupingStage(Stage):
     """A stream that resumes from its parent's position. A subclass gives `regrouper`.
 
-    Its parent must give one rank's elements alone, as `own_rows` makes sure.
+    It reads all of its parent's positions. `own_rows` makes those one rank's alone.
     """
 
     pins_batches = True

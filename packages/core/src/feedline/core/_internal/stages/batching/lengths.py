@@ -85,7 +85,7 @@ def _only_shuffle(node: Node) -> Shuffle | None:
         return None
     while isinstance(node, RowStage | Shard | Prefetch):
         node = node.parent
-    return node if isinstance(node, Shuffle) else None
+    return node if isinstance(node, Shuffle) and node.is_exact else None
 
 
 class Lengths(HasTransients):

@@ -1,13 +1,11 @@
 """Packs of a table's rows, which are a table too."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from feedline.core._internal.engine.learning import open_typed
-from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.lineage import Columns, Lineage
 from feedline.core._internal.plan.node import Node, Stage
@@ -19,11 +17,10 @@ from feedline.core._internal.plan.reader import (
     ResumePoints,
     no_resume_points,
 )
-from feedline.core._internal.plan.source import CHUNK_BYTES
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.plan.traits import Traits
-from feedline.core._internal.stages.batching.lengths import require_planned_lengths
 from feedline.core._internal.stages.batching.pack_plans import BestFit, EndToEnd
+from feedline.core._internal.stages.batching.pack_rows import PackRows
 from feedline.core._internal.stages.batching.pack_seams import SizesAndSeams
 from feedline.core._internal.stages.batching.packing import ID_COLUMNS, Packing
 from feedline.schema import Schema
@@ -32,7 +29,6 @@ from feedline.schema.columns import Indices
 # A table without chunks is fitted in groups of this many rows, so that neighbouring packs read
 # neighbouring rows. It decides the packs, and so must never change.
 _GROUP_ROWS = 1 << 16
-_USUAL_ITEM_BYTES = 4
 
 
 class PackStage(Stage):
@@ -70,8 +66,6 @@ class PackStage(Stage):
 class _Plan(NamedTuple):
     sizes: NDArray[Any]
     packs: EndToEnd | BestFit
-    items_read: float
-    """About how many items a pack needs. A row is read whole for each pack that it is in."""
 
     @property
     def count(self) -> int:
@@ -104,9 +98,7 @@ class Pack(PackStage):
             step = max(len(sizes), 1) if self.traits.counters else _GROUP_ROWS
             bounds = np.append(np.arange(0, len(sizes), step), len(sizes))
         strategy = EndToEnd if self.packing.strategy == "concat" else BestFit
-        sample = sizes[:: len(sizes) // _GROUP_ROWS + 1].astype(np.float64)
-        items_read = length + np.square(sample).sum() / max(sample.sum(), 1)
-        return _Plan(sizes, strategy(sizes, length, bounds), items_read)
+        return _Plan(sizes, strategy(sizes, length, bounds))
 
     def _any_plan(self) -> _Plan:
         return self._plan(Pass()) if self._latest is None else self._latest[1]
@@ -128,32 +120,26 @@ class Pack(PackStage):
         rows.available(0, len(plan.sizes))
         if not context.is_scattered:
             rows = self._sizes.with_seams(rows)
-        return _Packed(rows, self.packing, plan)
+        return _Packed(context, rows, self.packing, plan)
 
 
 class _Packed(ForwardingReader):
-    def __init__(self, rows: Reader, packing: Packing, plan: _Plan):
-        super().__init__(rows)
+    def __init__(self, context: Pass, parent: Reader, packing: Packing, plan: _Plan):
+        super().__init__(parent)
         self._packing, self._plan = packing, plan
+        self._rows = PackRows(context, parent, packing, plan.sizes)
 
     def available(self, start: int, stop: int) -> int:
         return min(stop, self._plan.count)
 
     def plan(self, positions: Indices) -> Task:
         pieces = self._plan.packs.pieces(positions)
-        rows, pieces.values[:, 0] = np.unique(pieces.values[:, 0], return_inverse=True)
-        return self.parent.plan(rows).then(partial(self._packs, rows, pieces))
-
-    def _packs(self, rows: Indices, pieces: Any, sequences: Chunk) -> Chunk:
-        sizes = self._packing.sizes(sequences.whole())
-        require_planned_lengths(sequences, sizes, self._plan.sizes[rows], "pack")
-        return self._packing.packs(sequences, sizes, pieces)
+        task, sizes = self._rows.plan(pieces.values)
+        return task.then(lambda rows: self._packing.packs(rows, sizes, pieces))
 
     def chunk_size(self) -> int:
-        plan = self._plan
-        by_rows = self.parent.chunk_size() * plan.count // max(len(plan.sizes), 1)
-        pack_bytes = plan.items_read * _USUAL_ITEM_BYTES * len(self._packing.columns)
-        return max(min(by_rows, int(CHUNK_BYTES / pack_bytes)), 1)
+        by_rows = self.parent.chunk_size() * self._plan.count // max(len(self._plan.sizes), 1)
+        return max(min(by_rows, self._rows.packs_per_task), 1)
 
     def resume_points(self) -> ResumePoints:
         return no_resume_points

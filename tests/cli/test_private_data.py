@@ -10,13 +10,14 @@ import pytest
 
 KILLED_WHILE_WRITING = """
 import os, signal
-from feedline.cli import _opening, main
+from feedline.cli import main
+from feedline.core._internal.writing.rows import Counted
 
-def blocks(self, columns=None, blocks=_opening.Counted.blocks):
-    yield from blocks(self, columns)
+def counted(self, blocks, counted=Counted._counted):
+    yield from counted(self, blocks)
     os.kill(os.getpid(), signal.SIGKILL)
 
-_opening.Counted.blocks = blocks
+Counted._counted = counted
 main()
 """
 

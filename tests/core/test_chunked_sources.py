@@ -216,7 +216,8 @@ def test_a_rank_reads_only_its_share(before):
         numbers(before(from_source(source)).shuffle(chunks=8).shard(4, rank).batch(16))
         assert len(source.reads) <= 14
         reads.update(source.chunks_read())
-    assert len(reads) == 40 and reads.total() <= 47
+    # Seven chunks lie in two lanes, and each rank may look at one to learn what `map` returns.
+    assert len(reads) == 40 and reads.total() <= 40 + 7 + 4
 
 
 def test_a_filter_before_it_reads_only_its_own_column_of_the_other_shares():

@@ -1,18 +1,19 @@
 """Arrow tables as blocks of masked arrays, for writers of text formats that know no Arrow."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from pyarrow import types
 
-from feedline.arrow._buffers import null_mask
+from feedline.arrow._buffers import byte_spans, null_mask
 from feedline.arrow._export import ArrowExport
 from feedline.arrow._features import dtype_of
 from feedline.arrow._fields import is_binary, is_text, plain
 from feedline.arrow._spelling import needs_spelling, spelled
 from feedline.arrow._to_numpy import Converter
-from feedline.schema import Bytes, DataError, Feature, Text, as_feature
+from feedline.core.extend import MaskedText
+from feedline.schema import Bytes, DataError, Feature, Text, TextColumn, as_feature
 
 
 class MaskedExport:
@@ -26,14 +27,29 @@ class MaskedExport:
         self._tables, self.schema = tables, tables.columns.schema
 
     def blocks(self) -> Iterator[dict[str, Any]]:
+        return self._blocks(_masked)
+
+    def stored_blocks(self) -> Iterator[dict[str, Any]]:
+        return self._blocks(_masked_or_bytes)
+
+    def _blocks(self, convert: Callable[[Any], Any]) -> Iterator[dict[str, Any]]:
         for table in self._tables.blocks():
             block = {}
             for name in table.column_names:
                 try:
-                    block[name] = _masked(plain(table.column(name)))
+                    block[name] = convert(plain(table.column(name)))
                 except DataError as error:
                     raise DataError(f"column {name!r}: {error}") from None
             yield block
+
+
+def _masked_or_bytes(array: Any) -> Any:
+    if needs_spelling(array.type):
+        array = spelled(array)
+    if not is_text(array.type):
+        return _masked(array)
+    text = TextColumn(*byte_spans(array, is_text=True, is_trusted=True))
+    return MaskedText(text, null_mask(array))
 
 
 def _masked(array: Any) -> Any:

@@ -13,13 +13,15 @@ from feedline.schema import (
     Block,
     Column,
     DataError,
+    JsonColumn,
     Ragged,
     Schema,
     SparseRows,
+    TextColumn,
     as_feature,
     feature_of,
 )
-from feedline.schema.columns import as_column, collate, flatten_text, materialize
+from feedline.schema.columns import as_column, collate, flatten_text
 
 
 def to_arrow(block: Mapping[str, Any], schema: Mapping[str, Any] | None = None) -> Any:
@@ -62,7 +64,7 @@ def _as_column(values: Any) -> Any:
         return _from_tensor(values.detach())
     if isinstance(values, list | tuple) and any(hasattr(row, "detach") for row in values):
         return collate([_as_column(row) for row in values])
-    return materialize(as_column(values))
+    return as_column(values)
 
 
 def _from_tensor(tensor: Any) -> Any:
@@ -109,7 +111,13 @@ def _array(column: Any, kind: Any, nan_is_null: bool = False) -> Any:
     return _scalars(column, kind, nan_is_null)
 
 
-def _scalars(column: NDArray[Any], kind: Any, nan_is_null: bool) -> Any:
+def _scalars(column: Any, kind: Any, nan_is_null: bool) -> Any:
+    if isinstance(kind, pa.JsonType):
+        texts = JsonColumn.from_array(column)
+        storage = _texts(texts, np.zeros(len(texts), bool), kind.storage_type)
+        return pa.ExtensionArray.from_storage(kind, storage)
+    if isinstance(column, TextColumn):
+        return _texts(column, np.zeros(len(column), bool), kind)
     if types.is_binary(kind) and column.dtype.kind not in "OT":  # Arrow would take raw memory.
         raise DataError(f"it holds {column.dtype}, but its feature's dtype is that of bytes")
     values, is_null = np.asarray(column), np.zeros(len(column), bool)
@@ -122,6 +130,10 @@ def _scalars(column: NDArray[Any], kind: Any, nan_is_null: bool) -> Any:
         values = np.where(is_null, np.zeros((), values.dtype), values)
     if values.dtype.kind != "T":
         return pa.array(values, kind, mask=is_null if is_null.any() else None)
+    return _texts(values, is_null, kind)
+
+
+def _texts(values: Any, is_null: NDArray[np.bool_], kind: Any) -> Any:
     data, offsets = flatten_text(values)
     validity = pa.py_buffer(np.packbits(~is_null, bitorder="little")) if is_null.any() else None
     buffers = [validity, pa.py_buffer(offsets), pa.py_buffer(data)]

@@ -8,7 +8,7 @@ import pyarrow as pa
 from pyarrow.parquet import ParquetWriter
 
 from feedline.arrow._to_arrow import arrow_schema, to_arrow
-from feedline.core.extend import read_ahead
+from feedline.core.extend import read_ahead, stored_blocks
 from feedline.schema import DataError
 
 _GROUP_BYTES = 32 << 20
@@ -68,7 +68,7 @@ def arrow_tables(rows: Rows, utc: tuple[str, ...]) -> tuple[Any, Iterator[Any]]:
         field.with_type(pa.timestamp(field.type.unit, "UTC")) if field.name in utc else field
         for field in arrow_schema(features)
     )
-    tables = (to_arrow(block, features) for block in rows.blocks())
+    tables = (to_arrow(block, features) for block in stored_blocks(rows))
     return schema, (table.cast(schema) if utc else table for table in tables)
 
 

@@ -40,9 +40,13 @@ vars(write_jsonl).update(input_form="json", writes_one_file=True)
 
 def _json(array: Any) -> Any:
     """Return the JSON text of each value."""
+    is_json = isinstance(array.type, pa.JsonType)
     array = plain(array)
     kind = array.type
-    if types.is_struct(kind):
+    if is_json:
+        # A line break in JSON text can only be space between values.
+        texts = compute.replace_substring_regex(array.cast(_TEXT), r"[\r\n]", " ")
+    elif types.is_struct(kind):
         members = dict(zip(kind.names, map(_json, array.flatten()), strict=True))
         texts = _objects(members, "}") if members else pa.repeat(pa.scalar("{}", _TEXT), len(array))
     elif is_list(kind):

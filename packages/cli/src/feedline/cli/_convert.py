@@ -5,42 +5,28 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from feedline.cli._csv_types import CsvExport
 from feedline.cli._failure import printable
-from feedline.cli._opening import Counted, known_length, open_data
-from feedline.cli._output import Output
-from feedline.cli._terminal import progress, with_count
+from feedline.cli._opening import open_data
+from feedline.cli._output import naming_flags, output_for
+from feedline.cli._terminal import with_count
 from feedline.cli._values import value_of
-from feedline.core import Dataset, from_source
-from feedline.core.extend import source_of
-from feedline.schema import DataError, Feature, Schema, Timestamp, as_feature
-from feedline.schema.trees import map_leaves
+from feedline.core import Dataset
+from feedline.core.extend import Output
+from feedline.schema import DataError, Feature, Schema, as_feature
 
 
 def convert_data(
     path: str, reading: dict[str, Any], out: str, to: str | None, options: dict[str, Any]
 ) -> None:
-    output = Output(out, to, options, source=path)
+    output = output_for(path, out, to, options)
     label, columns = options["label"], reading.get("columns")
     if label is not None and isinstance(columns, list) and label not in columns:
         reading = reading | {"columns": [*columns, label]}
     with _copy_of_pipe(path) as copy:
-        opened = open_data(path, reading, copy=copy)
-        dataset, source = opened.dataset, source_of(opened.dataset)
-        export, extra = None, {}
-        if output.input_form and opened.format in ("csv", "tsv"):
-            export = CsvExport(dataset, reading, partial(open_data, path, copy=copy))
-            extra = {"utc": export.utc} if export.utc else {}
-        elif output.input_form and hasattr(source, "export"):
-            export = source.export(output.input_form)
-    schema = dataset.schema if export is None else export.schema
-    if isinstance(schema, Schema):
-        schema = map_leaves(schema, _in_iso_format)
-    _write(dataset, export, schema, output, **extra)
+        _write(open_data(path, reading, copy=copy).dataset, output, out)
 
 
 @contextmanager
@@ -55,11 +41,6 @@ def _copy_of_pipe(path: str) -> Iterator[IO[bytes] | None]:
         yield copy
 
 
-def _in_iso_format(feature: Feature) -> Feature:
-    """How the input spelled its times is no part of the output."""
-    return Timestamp(unit=feature.unit) if isinstance(feature, Timestamp) else feature
-
-
 def write_fake(
     schema: str,
     reading: dict[str, Any],
@@ -70,7 +51,7 @@ def write_fake(
     to: str | None,
     options: dict[str, Any],
 ) -> None:
-    output = Output(out, to, options, source=schema)
+    output = output_for(schema, out, to, options)
     try:
         from feedline.mocking import fake
     except ImportError as error:
@@ -79,7 +60,7 @@ def write_fake(
     if is_json and reading:
         raise ValueError(f"{schema} is a schema, so options for reading data do not apply")
     features = _saved_schema(schema) if is_json else open_data(schema, reading).dataset.schema
-    _write(fake(features, rows, seed, missing), None, features, output)
+    _write(fake(features, rows, seed, missing), output, out)
 
 
 def _saved_schema(path: str) -> Schema:
@@ -106,9 +87,7 @@ def _feature(kind: Any) -> Feature:
     return as_feature(kind if kind.startswith(("datetime64", "timedelta64")) else value_of(kind))
 
 
-def _write(dataset: Dataset, export: Any, schema: Any, output: Output, **options: Any) -> None:
-    """Write the dataset, or its `export` if there is one, and report how many rows it had."""
-    with progress(f"writing {output.name}", known_length(dataset)) as advance:
-        counted = Counted(dataset if export is None else export, schema, advance)
-        output.write(from_source(counted) if export is None else counted, **options)
-    print(printable(f"wrote {with_count(counted.count, 'row')} to {output.name}"))
+def _write(dataset: Dataset, output: Output, name: str) -> None:
+    with naming_flags("formulas"):
+        count = output.write(dataset)
+    print(printable(f"wrote {with_count(count, 'row')} to {name}"))

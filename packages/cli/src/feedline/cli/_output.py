@@ -1,119 +1,43 @@
-"""An output that appears whole or not at all, and never in the place of the input."""
+"""The command's output, which is refused before the input is read if it is part of that."""
 
-import errno
 import glob
 import os
 import re
-import shutil
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from feedline.cli._drafts import open_draft, restrict_like
-from feedline.cli._opening import takes
 from feedline.core import FormatError
-from feedline.core.extend import (
-    PROVIDERS,
-    WRITERS,
-    Plugin,
-    choose_plugin,
-    format_of_name,
-    installed_plugins,
-    is_cache,
-)
-from feedline.core.files import COMPRESSION_SUFFIXES, redacted
+from feedline.core.extend import Output
+from feedline.schema import DataError
 
-_XOPEN_FORMATS = {".gz": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst"}
+_FLAGS = {"format": "--to", "label": "--label", "dtype": "--dtype", "formulas": "--formulas"}
 
 
-class Output:
-    """Everything that can be refused is refused on construction, before the input is read."""
-
-    def __init__(self, name: str, to: str | None, options: dict[str, Any], source: str):
-        if "://" in name:
-            raise ValueError(f"{redacted(name)}: the output must be a local path")
-        self.name, self._path = name, Path(os.path.realpath(os.path.expanduser(name)))
-        self._inputs = _local_inputs(source)
-        _refuse_to_replace_input(self._path, name, source, self._inputs)
-        self._plugin = _find_writer(name, to)
-        self._writer = self._plugin.load()
-        self._options = {key: value for key, value in options.items() if value is not None}
-        for key in self._options:
-            if not takes(self._writer, key, or_any=True):
-                raise ValueError(f"--{key} does not apply to {self._plugin.name} output")
-        suffix = Path(name).suffix.lower()
-        is_packed = suffix in COMPRESSION_SUFFIXES and not f".{self._plugin.name}".endswith(suffix)
-        self._compression = _XOPEN_FORMATS.get(suffix) if is_packed else None
-        if is_packed and (not self._compression or self._plugin.name == "cache"):
-            raise ValueError(f"{name}: only files are compressed, as {', '.join(_XOPEN_FORMATS)}")
-        self._check_place()
-
-    def _check_place(self) -> None:
-        path, wants_folder = self._path, self._plugin.name == "cache"
-        if not path.parent.is_dir():
-            raise FileNotFoundError(errno.ENOENT, "No such folder", os.path.dirname(self.name))
-        if not os.access(path if is_cache(str(path)) else path.parent, os.W_OK):
-            raise PermissionError(errno.EACCES, "Its folder cannot be written to", self.name)
-        if wants_folder and path.exists():
-            if not (is_cache(str(path)) or (path.is_dir() and not any(path.iterdir()))):
-                raise ValueError(f"{self.name} exists and is not a cache; name a new folder")
-        elif path.exists() and not path.is_file():
-            raise ValueError(f"{self.name} exists and is not a plain file")
-        elif path.exists() and not os.access(path, os.W_OK):
-            raise PermissionError(errno.EACCES, "It is read-only", self.name)
-
-    @property
-    def input_form(self) -> str | None:
-        """The form of a source's `export` that the writer takes in place of a dataset."""
-        return getattr(self._writer, "input_form", None)
-
-    def write(self, rows: Any, **options: Any) -> None:
-        def write_to(path: Path) -> None:
-            self._writer(rows, str(path), **self._options, **options)
-
-        if is_cache(str(self._path)):  # A cache replaces its own contents in one step.
-            restrict_like(self._path, self._inputs, self._path.parent)
-            write_to(self._path)
-            return
-        one_file = getattr(self._writer, "writes_one_file", False)
-        with ExitStack() as drafts:
-            draft = drafts.enter_context(open_draft(self._path, self._plugin.name, one_file))
-            write_to(draft.path)
-            if self._compression:
-                plain, draft = draft, drafts.enter_context(open_draft(self._path, "packed", True))
-                _compress(plain.path, draft.path, self._compression)
-            if self._path.exists():
-                shutil.copymode(self._path, draft.path)
-            restrict_like(draft.path, self._inputs, self._path.parent)
-            draft.publish()
+def output_for(source: str, name: str, to: str | None, options: dict[str, Any]) -> Output:
+    inputs = _local_inputs(source)
+    _refuse_to_replace_input(Path(os.path.realpath(os.path.expanduser(name))), name, source, inputs)
+    given = {key: value for key, value in options.items() if value is not None}
+    with naming_flags("format", "label", "dtype", "formulas"):
+        return Output(name, to, given, inputs)
 
 
-def _compress(path: Path, packed: Path, format: str) -> None:
-    from xopen import xopen
-
-    with path.open("rb") as plain, xopen(packed, "wb", threads=0, format=format) as target:
-        shutil.copyfileobj(plain, target, 1 << 20)
-
-
-def _find_writer(name: str, to: str | None) -> Plugin:
-    writers = installed_plugins(WRITERS)
-    known = {writer.name for writer in writers}
-    suffix = Path(name).suffix
-    is_folder = not suffix or name.endswith(os.sep) or is_cache(name)
-    wanted = to or ("cache" if is_folder else format_of_name(name, known | {*PROVIDERS}))
-    if wanted is None or wanted.lower().rpartition(":")[2].lstrip(".") not in known:
-        package = PROVIDERS.get(wanted or "")
-        is_absent = package and all(p.package != package for p in installed_plugins())
-        raise FormatError(
-            f"{name}: no installed plugin writes {to or suffix!r}. Choose from "
-            f"{', '.join(sorted(known))}, by the suffix or with --to."
-            + (f" {package} is not installed." if is_absent else "")
-        )
+@contextmanager
+def naming_flags(*options: str) -> Iterator[None]:
+    """Reword the messages that name these options of `Dataset.write`."""
     try:
-        return choose_plugin(writers, wanted, name)
-    except FormatError as error:
-        raise FormatError(str(error).replace("format=", "--to ")) from None
+        yield
+    except (DataError, FormatError, ValueError) as error:
+
+        def flag(found: re.Match[str]) -> str:
+            return f"{_FLAGS[found[1]]} {found[2] or ''}".strip()
+
+        pattern = rf"(?<= )({'|'.join(options)})=(?:'(\w+)')?(?=[ .]|$)"
+        if (message := re.sub(pattern, flag, f" {error}")[1:]) == str(error):
+            raise
+        raise type(error)(message) from None
 
 
 def _local_names(source: str) -> set[str]:

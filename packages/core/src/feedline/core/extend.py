@@ -40,11 +40,13 @@ from feedline.core._internal.readers.survey import file_fingerprints, survey_fil
 from feedline.core._internal.sources.chunked import ChunkedTable
 from feedline.core._internal.sources.decoding import Encoded
 from feedline.core._internal.sources.foreign import as_source, conform
-from feedline.core._internal.stages.user.transform import Transform
+from feedline.core._internal.stages.user.transform import RowError, Transform
 from feedline.core._internal.store.folder import Store
 from feedline.core._internal.store.manifest import is_cache
 from feedline.core._internal.store.table import StoredTable
 from feedline.core._internal.workers.shipping import pickle_by_value
+from feedline.core._internal.writing.output import Output
+from feedline.core._internal.writing.rows import MaskedText, stored_blocks
 from feedline.core._transient import HasTransients
 
 __all__ = [
@@ -59,8 +61,11 @@ __all__ = [
     "Form",
     "HasTransients",
     "LoaderPass",
+    "MaskedText",
+    "Output",
     "Override",
     "Plugin",
+    "RowError",
     "RowIndex",
     "RowsInFile",
     "Skipped",
@@ -95,6 +100,7 @@ __all__ = [
     "sharded",
     "size_in_bytes",
     "source_of",
+    "stored_blocks",
     "substitute",
     "survey_files",
     "survey_threads",

@@ -10,18 +10,18 @@ from feedline.core import Dataset, from_arrays, from_source
 from feedline.core.extend import is_in_source_order, source_of
 from feedline.mocking._block_checks import joined, require_same, resumed
 from feedline.mocking._checks import Checks, SourceCheckError, run_checks
+from feedline.mocking._chunk_checks import ChunkChecks
 from feedline.mocking._source_checks import SourceChecks, StreamChecks, TableChecks
 from feedline.schema import Block
-from feedline.schema.columns import gather
 
 
 def check_source(
     source: Any, *, expected: Mapping[str, Any] | None = None, max_rows: int = 1000
 ) -> None:
-    """Test a table or a stream against its contract.
+    """Test a table, a chunked table or a stream against its contract.
 
     Args:
-        source: A table, a stream or a `Dataset` with at least one row. Better, a function that
+        source: Any source, or a `Dataset`, with at least one row. Better, a function that
             opens one: then a state is also resumed in a second instance, as after a restart.
         expected: All its rows, as columns by name. Without them, values can only be compared
             with each other, and rows that the source never shows are not missed.
@@ -46,8 +46,7 @@ def check_source(
     open_source = source if is_opener else lambda: source
     opened = open_source()
     bare = _unwrapped(opened)
-    is_table = hasattr(bare, "gather") and not isinstance(bare, Dataset)
-    direct = TableChecks(bare, max_rows) if is_table else StreamChecks(bare, max_rows)
+    direct = _checks_for(bare)(bare, max_rows)
 
     # Each round builds on the one before, and would only repeat its failures.
     run_checks({"reading it in order": direct.read_reference}, SourceCheckError)
@@ -56,6 +55,12 @@ def check_source(
         checks["against the expected rows"] = partial(direct.compare_with, expected)
     run_checks(checks, SourceCheckError)
     run_checks(_PipelineChecks(from_source(opened), open_source, direct).checks(), SourceCheckError)
+
+
+def _checks_for(source: Any) -> type[SourceChecks]:
+    if hasattr(source, "gather"):
+        return TableChecks
+    return ChunkChecks if hasattr(source, "read_chunk") else StreamChecks
 
 
 def _unwrapped(source: Any) -> Any:
@@ -88,7 +93,7 @@ class _PipelineChecks:
 
     def _require(self, batches: Iterable[Block], numbers: Iterable[Any]) -> None:
         rows = np.array([row for batch in numbers for row in batch["row"]], np.int64)
-        require_same(joined(batches), gather(self._direct.reference, rows))
+        require_same(joined(batches), self._direct.decoded(rows))
 
     def _sharded(self) -> None:
         # Each rank is a process with a source of its own.

@@ -38,6 +38,10 @@ class SourceChecks:
         as_source(self.source)
         self.schema = Schema(self.source.schema)
         self.names = list(self.schema)
+        self._encoded = set(getattr(self.source, "encoded_columns", ()))
+        self._stored = Schema(
+            {n: f.stored() if n in self._encoded else f for n, f in self.schema.items()}
+        )
         if not self.names:
             raise CheckFailure("its schema has no columns")
         self.reference = self.read(self.names)
@@ -56,7 +60,18 @@ class SourceChecks:
     def copy(self, block: Any, names: Sequence[str]) -> Block:
         # A source that skips bad rows has to read every column to find them.
         skips = isinstance(self.source, Source) and self.source.skipped is not None
-        return checked_copy(block, self.schema, names, skips)
+        return checked_copy(block, self._stored, names, skips)
+
+    def decoded(self, rows: Indices) -> Block:
+        """Return some rows of `reference` as a dataset gives them."""
+        return {
+            name: self.schema[name].decode_column(column) if name in self._encoded else column
+            for name, column in gather(self.reference, rows).items()
+        }
+
+    def blocks(self, names: Sequence[str]) -> Iterable[Any]:
+        blocks: Iterable[Any] = self.source.blocks(list(names))
+        return blocks
 
     def checks(self) -> Checks:
         checks: Checks = {"reading it again": partial(self._reads_the_same, self.names)}
@@ -91,10 +106,10 @@ class SourceChecks:
         wanted = {name: conform(expected[name], self.schema[name]) for name in self.names}
         total = self.total
         if total is None:
-            total = sum(map(row_count, self.source.blocks(self.names[:1])))
+            total = sum(map(row_count, self.blocks(self.names[:1])))
         if total != row_count(wanted):
             raise CheckFailure(f"it has {total} rows in place of {row_count(wanted)}")
-        require_same(self.reference, gather(wanted, self.rows))
+        require_same(self.decoded(np.arange(len(self.rows))), gather(wanted, self.rows))
 
 
 class TableChecks(SourceChecks):
@@ -157,11 +172,11 @@ class StreamChecks(SourceChecks):
         return joined(self._first_rows(names))
 
     def raw_blocks(self) -> list[Any]:
-        return list(islice(filter(row_count, self.source.blocks(list(self.names))), 3))
+        return list(islice(filter(row_count, self.blocks(self.names)), 3))
 
     def _first_rows(self, names: Sequence[str]) -> Iterator[Block]:
         left = self.max_rows
-        for given in self.source.blocks(list(names)):
+        for given in self.blocks(names):
             block = slice_rows(self.copy(given, names), 0, left)
             yield block
             left -= row_count(block)

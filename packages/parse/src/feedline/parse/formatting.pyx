@@ -1,9 +1,10 @@
-"""Numeric arrays as CSV or JSON text, with floats in the fewest digits that read back exactly."""
+"""Columns as CSV or JSON text, with floats in the fewest digits that read back exactly."""
 
 cimport numpy as cnp
 from cpython.ref cimport PyObject
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint64_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
+from libcpp.vector cimport vector
 
 from feedline.parse._pages cimport Pages, reach
 
@@ -193,3 +194,109 @@ cdef inline char* put_word(char* out, const char* word) noexcept nogil:
         out = put(out, word[0])
         word += 1
     return out
+
+
+cdef struct Cells:
+    const char* data
+    const int64_t* offsets  # Only text has them.
+    const uint8_t* is_null
+    size_t width
+    int kind
+    int itemsize
+
+
+# Every usual delimiter is quoted, so that no reader can mistake the dialect.
+cdef uint8_t[256] IS_SPECIAL
+for _character in '",;\t|\r\n\x1a':
+    IS_SPECIAL[ord(_character)] = True
+
+
+def format_lines(list columns not None, size_t rows, char delimiter):
+    """Return the bytes of CSV lines. Each column is `(values, offsets, is_null)`.
+
+    `values` are numbers that `can_format`, with any number for each row, or UTF-8 that `offsets`
+    cut into cells. With `is_null`, only nulls are empty cells; without it, so are NaN and no text.
+    """
+    cdef vector[Cells] all_cells
+    cdef Cells cells
+    cdef size_t most = 3 * rows + SLACK
+    cdef cnp.ndarray values, offsets, is_null
+    held = []
+    for given, given_offsets, given_nulls in columns:
+        values = np.ascontiguousarray(given, given.dtype.newbyteorder("="))
+        cells = Cells(values.data, NULL, NULL, 1, cnp.PyArray_TYPE(values), values.itemsize)
+        offsets = is_null = None
+        if given_offsets is None:
+            if not can_format(values) or len(values) != rows:
+                raise TypeError(f"{values.dtype} values are not {rows} rows of numbers")
+            cells.width = values.size // rows
+            most += values.size * (26 if cnp.PyArray_ISFLOAT(values) else 4 + 3 * values.itemsize)
+        else:
+            offsets = np.ascontiguousarray(given_offsets, np.int64)
+            lengths = np.diff(offsets, prepend=0, append=values.nbytes)
+            if len(offsets) != rows + 1 or lengths.min() < 0:
+                raise ValueError(f"the offsets do not cut the text into {rows} cells")
+            cells.offsets = <const int64_t*>offsets.data
+            most += 2 * (cells.offsets[rows] - cells.offsets[0]) + 3 * rows
+        if given_nulls is not None:
+            is_null = np.ascontiguousarray(given_nulls, bool).reshape(rows * cells.width)
+            cells.is_null = <const uint8_t*>is_null.data
+        held.append((values, offsets, is_null))
+        all_cells.push_back(cells)
+    cdef cnp.ndarray text = np.empty(most, np.uint8)
+    cdef char* start = text.data
+    cdef char* end = start
+    cdef size_t row
+    with nogil:
+        for row in range(rows if all_cells.size() else 0):
+            end = write_line(end, all_cells.data(), all_cells.size(), row, delimiter)
+    return text[:end - start]
+
+
+cdef inline char* write_line(
+    char* out, const Cells* columns, size_t count, size_t row, char delimiter
+) noexcept nogil:
+    cdef char* start = out
+    cdef const Cells* cells
+    cdef size_t column, i, written = 0
+    for column in range(count):
+        cells = columns + column
+        for i in range(row * cells.width, (row + 1) * cells.width):
+            if cells.is_null == NULL or not cells.is_null[i]:
+                out = write_text(out, cells, i) if cells.offsets else write_number(out, cells, i)
+            out = put(out, delimiter)
+        written += cells.width
+    if <size_t>(out - start) == written:  # Readers pass over blank lines and bare delimiters.
+        memset(start + 2, delimiter, written)
+        out = put(put(start, c'"'), c'"') + written
+    (out - 1)[0] = c"\n"
+    return out
+
+
+cdef inline char* write_number(char* out, const Cells* cells, size_t i) noexcept nogil:
+    cdef const char* value = cells.data + i * cells.itemsize
+    cdef char* end = write_row(out, value, cells.kind, cells.itemsize, 1, &CSV)
+    return out if out[0] == c"n" and cells.is_null == NULL else end
+
+
+cdef inline char* write_text(char* out, const Cells* cells, size_t i) noexcept nogil:
+    cdef const uint8_t* text = <const uint8_t*>cells.data + cells.offsets[i]
+    cdef size_t size = cells.offsets[i + 1] - cells.offsets[i], k
+    cdef uint8_t is_quoted = cells.is_null != NULL
+    if size:
+        is_quoted = (text[0] == c" ") | (text[size - 1] == c" ") | starts_with_mark(text, size)
+    for k in range(size):
+        out[k] = text[k]
+        is_quoted |= IS_SPECIAL[text[k]]
+    if not is_quoted:
+        return out + size
+    out = put(out, c'"')
+    for k in range(size):
+        out[0] = out[1] = text[k]
+        out += 1 + (text[k] == c'"')
+    return put(out, c'"')
+
+
+cdef inline bint starts_with_mark(const uint8_t* text, size_t size) noexcept nogil:
+    """Whether it begins with a byte order mark, which readers drop from an unquoted cell."""
+    return size >= 3 and text[0] == 0xEF and text[1] == 0xBB and text[2] == 0xBF

@@ -142,6 +142,33 @@ class Dataset(
         names = None if columns is None else column_names(columns)
         return reading.Blocks(spelled_as(self._node, names or ()), names)
 
+    def write(
+        self, path: str | os.PathLike[str], *, format: str | None = None, **options: Any
+    ) -> int:
+        """Write all rows, out of their batches. The output appears whole or not at all.
+
+        Args:
+            path: A local file whose suffix names the format, such as `.csv`, `.jsonl.gz`,
+                `.parquet`, `.arrow` or `.npy`; without a suffix, the folder of a cache. After
+                `shard`, each rank writes its own rows, and puts its number for `{rank}`.
+            format: The name of the writer, where the suffix does not tell it.
+            options: They are passed to the writer, such as `formulas=` for CSV.
+
+        Returns:
+            The number of rows written.
+
+        Example:
+            >>> from feedline.core import from_arrays, read
+            >>> batches = from_arrays({"id": range(3)}).batch(2)
+            >>> batches.map(lambda b: b | {"score": b["id"] / 2}).write("scores.npz")
+            3
+            >>> read("scores.npz").to_arrays()["score"]
+            array([0. , 0.5, 1. ])
+        """
+        from feedline.core._internal.writing.output import Output, path_of_rank
+
+        return Output(path_of_rank(os.fspath(path), self._node), format, options).write(self)
+
     def to_arrays(self) -> Any:
         """Return all rows of one pass as whole columns, in the form of an element."""
         return reading.to_arrays(self._node)

@@ -20,7 +20,7 @@ from feedline.core._internal.stages.batching.unbatch import unbatched
 from feedline.core._internal.stages.order.tables import with_counted_chunks
 from feedline.core._internal.stages.user.flat_map import Flatten
 from feedline.core.errors import PipelineError
-from feedline.schema import Block
+from feedline.schema import Block, JsonColumn, TextColumn
 from feedline.schema.columns import concatenate, gather
 
 
@@ -111,10 +111,16 @@ def to_arrays(node: Node) -> Any:
 class Blocks:
     """What `Dataset.blocks` returns. After an error, it raises that again."""
 
-    def __init__(self, node: Node, names: tuple[str, ...] | None):
-        check_rules("blocks", node.traits)
+    def __init__(
+        self,
+        node: Node,
+        names: tuple[str, ...] | None,
+        keeps_bytes: bool = False,
+        own_rows: bool = False,
+    ):
+        check_rules("write" if own_rows else "blocks", node.traits)
         node.traits.require(names or (), "blocks")
-        self._blocks = _blocks(node, names)
+        self._blocks = _blocks(node, names, keeps_bytes)
         self._failure: BaseException | None = None
         self._pid: int | None = None
 
@@ -139,12 +145,17 @@ class Blocks:
         self._blocks.close()
 
 
-def _blocks(node: Node, names: tuple[str, ...] | None) -> Generator[Block, None, None]:
+def _blocks(
+    node: Node, names: tuple[str, ...] | None, keeps_bytes: bool
+) -> Generator[Block, None, None]:
     mask = node.traits.mask
 
     def finish(chunk: Chunk) -> Block:
         rows: dict[str, Any] = _as_rows(chunk, node).block
-        block: Block = collated(rows if names is None else pick(rows, names, "blocks"))
+        block: Block = {
+            name: column if keeps_bytes and _is_encoded(column) else collated(column, name)
+            for name, column in (rows if names is None else pick(rows, names, "blocks")).items()
+        }
         if mask is None:
             return block
         if mask not in rows:
@@ -157,7 +168,11 @@ def _blocks(node: Node, names: tuple[str, ...] | None) -> Generator[Block, None,
     columns = None if names is None else frozenset([*names, *([mask] if mask else [])])
     with own_pass() as context:
         reader = open_typed(context, node, columns, None, any_lengths=True)
-        yield from results(Driver(context, reader, unless_empty(finish)))
+        yield from results(Driver(context, reader, unless_empty(finish), node.traits.share))
+
+
+def _is_encoded(column: object) -> bool:
+    return isinstance(column, TextColumn | JsonColumn)
 
 
 def element_spec(node: Node) -> Any:

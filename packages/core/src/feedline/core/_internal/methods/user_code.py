@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from feedline.core._internal.compat import mindspore
 from feedline.core._internal.methods.base import D, DatasetBase
 from feedline.core._internal.stages.columns.rearranging import Names, column_names
-from feedline.core._internal.stages.user.apply import Apply
+from feedline.core._internal.stages.user.apply import applied
 from feedline.core._internal.stages.user.by_name import named_for
 from feedline.core._internal.stages.user.filter import filter_by
 from feedline.core._internal.stages.user.flat_map import flat_map, skipping_map
@@ -250,7 +250,7 @@ class UserCodeMethods(DatasetBase[D]):
         Args:
             transform: An instance of a subclass of `feedline.core.extend.Transform`.
         """
-        return self._then(Apply(self._node, transform))
+        return self._then(applied(self._node, transform))
 
 
 def _names(given: Names) -> tuple[str, ...] | None:

@@ -11,7 +11,7 @@ from feedline.schema import Block, Column, DataError, Ragged, SparseRows
 from feedline.schema.columns import Indices, collate, concatenate, gather, materialize, slice_rows
 from feedline.schema.errors import listing
 
-_OBJECT_BYTES = 48
+_OBJECT_BYTES, _SAMPLED_OBJECTS = 48, 64
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -130,7 +130,8 @@ def size_in_bytes(value: Any) -> int:
     if isinstance(value, SparseRows):
         return value.data.nbytes + value.indices.nbytes
     if isinstance(value, np.ndarray) and value.dtype.kind in "OT":
-        return size_in_bytes(value.reshape(-1).tolist())
+        sample = value.reshape(-1)[:: value.size // _SAMPLED_OBJECTS + 1].tolist()
+        return size_in_bytes(sample) * value.size // max(len(sample), 1)
     if isinstance(value, str | bytes):
         return _OBJECT_BYTES + len(value)
     return int(getattr(value, "nbytes", _OBJECT_BYTES))

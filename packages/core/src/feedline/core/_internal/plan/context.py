@@ -52,8 +52,10 @@ class Resources:
 
     def close(self) -> None:
         self.stop_workers()
-        while self._streams and not self.is_inherited:
-            self._streams.pop().close()
+        while not self.is_inherited and (streams := list(self._streams)):
+            self._streams.clear()
+            for stream in streams:
+                stream.close()
 
 
 class Openable(Protocol):

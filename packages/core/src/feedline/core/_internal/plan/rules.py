@@ -93,12 +93,12 @@ RULES = [
         "{stage} goes by rows, so it must come before batch",
     ),
     Rule(
-        "batch blocks cache to_arrays unbatch",
+        "batch blocks cache to_arrays unbatch write",
         Fact.COLLATED,
         "{stage} works on columns, and would alter what collate_fn has made. Put it before batch.",
     ),
     Rule(
-        "blocks",
+        "blocks write",
         Fact.ENDLESS,
         "a pass over all rows of an endless repeat would never end; use the dataset as it is "
         "before repeat",

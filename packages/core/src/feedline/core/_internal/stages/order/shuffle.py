@@ -44,6 +44,10 @@ class Shuffle(Reorder):
         self._seed, self._block_rows, self._counter = checked_seed(seed), block_rows, EpochCounter()
         super().__init__(parent)
 
+    @property
+    def is_exact(self) -> bool:
+        return not self._block_rows
+
     def derive_traits(self) -> Traits:
         return self.parent.traits.randomised(self._counter, Fact.SHUFFLED)
 

@@ -30,13 +30,15 @@ _RESULTS = "\0results"
 
 def flat_map(parent: Node, call: Call, outputs: Outputs) -> Node:
     check_rules("flat_map", parent.traits)
-    return Flatten(_Expand(own_rows(parent, "flat_map"), "flat_map", call, outputs, skips=False))
+    expand = _Expand(own_rows(parent, "flat_map"), "flat_map", call, outputs, skips=False)
+    return Flatten(expand, only_skips=False)
 
 
 def skipping_map(parent: Node, name: str, call: Call, outputs: Outputs) -> Node:
     stage = "map(on_error='skip')"
     check_rules(stage, parent.traits)
-    return Flatten(_Expand(own_rows(parent, stage), name, call, outputs, skips=True))
+    expand = _Expand(own_rows(parent, stage), name, call, outputs, skips=True)
+    return Flatten(expand, only_skips=True)
 
 
 class _Results(NamedTuple):
@@ -81,8 +83,15 @@ class _Expand(Map):
             done = int(origins[len(made)])
             chunk, counts = chunk.slice(0, done).with_error(made.error), counts[:done]
             made = made.slice(0, sum(counts))
-        results: list[Any] = [_Results(made, counts, outcome.skipped), *[None] * len(chunk)]
-        return chunk.with_block({_RESULTS: results[: len(chunk)]})
+        return with_results(chunk, made, counts, outcome.skipped)
+
+
+def with_results(
+    chunk: Chunk, made: Chunk, counts: Sequence[int], skipped: Sequence[Exception]
+) -> Chunk:
+    """Return a chunk as long as `chunk`, from which `Flatten` takes the rows of `made`."""
+    results: list[Any] = [_Results(made, counts, skipped), *[None] * len(chunk)]
+    return chunk.with_block({_RESULTS: results[: len(chunk)]})
 
 
 class Flatten(RegroupingStage):
@@ -90,8 +99,8 @@ class Flatten(RegroupingStage):
 
     name = "flatten"
 
-    def __init__(self, parent: _Expand):
-        self.only_skips, self.skipped = parent.skips, Skipped()
+    def __init__(self, parent: Node, only_skips: bool):
+        self.only_skips, self.skipped = only_skips, Skipped()
         super().__init__(parent)
 
     def derive_schema(self) -> Schema:

@@ -6,14 +6,14 @@ times as plain timestamps. Another file format can hold them as they were writte
 
 import re
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from feedline.cli._opening import Opened
 from feedline.core import Dataset
+from feedline.core.extend import stored_blocks
 from feedline.schema import Schema, Timestamp, as_feature
 from feedline.schema.casting import TEXT
 from feedline.schema.gaps import MISSING_WORDS
@@ -32,27 +32,26 @@ _looks_like_float = re.compile(r"[.,]0*$|\d[eE]").search
 
 
 class CsvExport:
-    """The rows of CSV files, with a masked array for each column that has a narrower type."""
+    """The rows of CSV files, with a masked array for each column that has a narrower type.
 
-    def __init__(
-        self, dataset: Dataset, reading: dict[str, Any], reopen: Callable[[dict[str, Any]], Opened]
-    ):
+    `as_text` has the same rows, in which the `inferred` columns are the cells as they are written.
+    """
+
+    def __init__(self, dataset: Dataset, as_text: Dataset, inferred: list[str], thousands: str):
         self._dataset = dataset
-        inferred = _inferred_columns(dataset.schema, reading)
         with warnings.catch_warnings(action="ignore"):  # The conversion itself gives them.
             self._dtypes = _narrower_dtypes(dataset, inferred)
             # Only the spelling tells 1.0 from 1 and true, midnight from a date, and a zoned time.
             unclear = [name for name in inferred if dataset.schema[name].dtype.kind == "M"]
             unclear += [name for name in self._dtypes if dataset.schema[name].dtype.kind == "f"]
-            as_text = {"columns": unclear, "types": str, "defaults": None}
-            samples = _first_cells(reopen(reading | as_text).dataset) if unclear else {}
+            samples = _first_cells(as_text.select(unclear)) if unclear else {}
         for name, cells in samples.items():
             if self._dtypes.get(name) == _DATE:
                 fits = all(len(cell) <= len("2000-01-01") for cell in cells)
             elif name in self._dtypes and cells and cells[0].lower() in ("true", "false"):
                 self._dtypes[name], fits = np.dtype(bool), True
             else:
-                digits = (cell.replace(reading.get("thousands") or " ", "") for cell in cells)
+                digits = (cell.replace(thousands or " ", "") for cell in cells)
                 fits = not any(map(_looks_like_float, digits))
             if not fits:
                 self._dtypes.pop(name, None)
@@ -67,19 +66,13 @@ class CsvExport:
         """The columns of times that were written with an offset."""
 
     def blocks(self) -> Iterator[dict[str, Any]]:
-        for block in self._dataset.blocks():
-            yield block | {name: _narrowed(block[name], d) for name, d in self._dtypes.items()}
+        return map(self._with_masks, self._dataset.blocks())
 
+    def stored_blocks(self) -> Iterator[dict[str, Any]]:
+        return map(self._with_masks, stored_blocks(self._dataset))
 
-def _inferred_columns(schema: Schema, reading: dict[str, Any]) -> list[str]:
-    """Return the columns that `types=` certainly does not declare."""
-    types, names = reading.get("types") or {}, list(schema)
-    if not isinstance(types, Mapping):
-        return []
-    if "columns" in reading and not all(isinstance(key, str) for key in types):
-        return []  # Positions count the file's columns, not the chosen ones.
-    declared = {(key if isinstance(key, str) else names[key]).casefold() for key in types}
-    return [name for name in names if name.casefold() not in declared]
+    def _with_masks(self, block: dict[str, Any]) -> dict[str, Any]:
+        return block | {name: _narrowed(block[name], d) for name, d in self._dtypes.items()}
 
 
 def _narrower_dtypes(dataset: Dataset, names: list[str]) -> dict[str, np.dtype[Any]]:
@@ -105,7 +98,7 @@ def _narrower_dtypes(dataset: Dataset, names: list[str]) -> dict[str, np.dtype[A
 def _narrowed(column: Any, dtype: np.dtype[Any]) -> np.ma.MaskedArray[Any, Any]:
     """Return the column as `dtype` with its gaps masked, or raise if a value would change."""
     if column.dtype.kind == "T":
-        words = np.strings.lower(np.strings.strip(column))
+        words = np.strings.lower(np.strings.strip(np.asarray(column)))
         gaps = np.isin(words, _GAP_WORDS)
         values = np.where(gaps, "0", words).astype(dtype)
         same = values.astype(TEXT) == words  # A code such as 007 is no number.

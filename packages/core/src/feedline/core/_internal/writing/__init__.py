@@ -1,0 +1,1 @@
+"""`Dataset.write`: a file or a cache that appears whole or not at all."""

@@ -1,0 +1,127 @@
+"""What a writer is given: the rows of a dataset, or those of its source as they are stored."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline.core._internal import reading
+from feedline.core._internal.methods.base import DatasetBase
+from feedline.core._internal.plan.node import Node, walk
+from feedline.core._internal.plan.source import Stream
+from feedline.core._internal.sources.foreign import conform
+from feedline.schema import Block, DataError, Feature, Schema, TextColumn, Timestamp, feature_of
+from feedline.schema.columns import materialize
+from feedline.schema.trees import map_leaves
+
+
+@dataclass(slots=True, eq=False)
+class MaskedText:
+    """Text as bytes, with its nulls.
+
+    Args:
+        text: The values. That of a null may be anything.
+        mask: Which rows are null.
+    """
+
+    text: TextColumn
+    mask: NDArray[np.bool_]
+
+    def __len__(self) -> int:
+        return len(self.mask)
+
+
+def stored_blocks(rows: Any) -> Iterator[Any]:
+    """Return a writer's `rows.blocks()`, but with text as a `TextColumn` or `MaskedText` if it can.
+
+    Args:
+        rows: A dataset, or the export of a source.
+    """
+    if isinstance(rows, DatasetBase):
+        return reading.Blocks(rows._node, None, keeps_bytes=True)
+    blocks: Iterator[Any] = getattr(rows, "stored_blocks", rows.blocks)()
+    return blocks
+
+
+class OwnRows(Stream):
+    """One rank's rows, taken out of their batches. Each block is held to one schema."""
+
+    def __init__(self, node: Node):
+        self._node = node
+        self._begun: Iterator[Block] | None = None
+        traits = node.traits
+        if traits.batch_dimensions_in_schema or any(each.keeps_state for each in walk(node)):
+            # A look at the schema would run such code once more, or would describe whole batches.
+            blocks = self._blocks(None)
+            first = next(blocks, None)
+            self._begun = chain([] if first is None else [first], blocks)
+            features = _features_in(first) if first else dict(node.schema())
+        else:
+            features = dict(node.schema())
+        features.pop(traits.mask or "", None)
+        self.schema = in_iso_format(Schema(features))
+
+    def _blocks(self, names: tuple[str, ...] | None) -> Iterator[Block]:
+        return reading.Blocks(self._node, names, keeps_bytes=True, own_rows=True)
+
+    def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
+        blocks, self._begun = self._begun or self._blocks(tuple(columns)), None
+        is_typed = self._node.traits.is_typed and not self._node.traits.batch_levels
+        for block in blocks:
+            yield {name: block[name] if is_typed else self._fitted(block, name) for name in columns}
+
+    def _fitted(self, block: Block, name: str) -> Any:
+        feature = self.schema[name]
+        try:
+            if name not in block:
+                raise DataError("it is missing")
+            return conform(block[name], feature)
+        except DataError as error:
+            raise DataError(
+                f"column {name!r} was {feature!r} in the first rows, but later {error}. Declare a "
+                "type that fits all rows, with output_types= on map."
+            ) from error
+
+
+def _features_in(block: Block) -> dict[str, Feature]:
+    return {name: feature_of(column) for name, column in materialize(block).items()}
+
+
+def in_iso_format(schema: Schema) -> Schema:
+    """How the input spelled its times is no part of the output."""
+
+    def plain(feature: Feature) -> Feature:
+        return Timestamp(unit=feature.unit) if isinstance(feature, Timestamp) else feature
+
+    return map_leaves(schema, plain)
+
+
+class Counted(Stream):
+    """Rows, or an export of them, which report themselves as they pass."""
+
+    def __init__(self, rows: Any, advance: Callable[[int], object]):
+        self._rows, self._advance, self.count = rows, advance, 0
+        self.schema = in_iso_format(rows.schema) if isinstance(rows.schema, Schema) else rows.schema
+
+    def blocks(self, columns: Sequence[str] | None = None) -> Iterator[Block]:
+        return self._counted(self._rows.blocks() if columns is None else self._rows.blocks(columns))
+
+    def stored_blocks(self) -> Iterator[Any]:
+        return self._counted(stored_blocks(self._rows))
+
+    def _counted(self, blocks: Iterator[Any]) -> Iterator[Any]:
+        self.count = 0
+        for block in blocks:
+            size = _length(block)
+            self.count += size
+            self._advance(size)
+            yield block
+
+
+def _length(block: Any) -> int:
+    while isinstance(block, dict) and block:
+        block = next(iter(block.values()))
+    return len(block)

@@ -1,0 +1,161 @@
+"""`Dataset.write`, read back by other libraries."""
+
+import csv
+import itertools
+import json
+import random
+
+import numpy as np
+import pytest
+
+from feedline.core import GeneratorDataset, PipelineError, from_arrays, read
+from feedline.schema import ClassLabel, DataError, Json
+
+pa = pytest.importorskip("pyarrow")
+pq = pytest.importorskip("pyarrow.parquet")
+
+TABLES = ["a.csv", "a.tsv.gz", "a.jsonl", "a.jsonl.zst", "a.parquet", "a.arrow", "a.npz", "a"]
+ROWS = {"id": list(range(10)), "x": [i / 4 for i in range(10)], "s": [f'é,"{i}' for i in range(10)]}
+
+
+def as_lists(dataset):
+    return {name: column.tolist() for name, column in dataset.to_arrays().items()}
+
+
+@pytest.mark.parametrize("name", TABLES)
+@pytest.mark.parametrize(
+    "stages",
+    [
+        lambda ds: ds,
+        lambda ds: ds.batch(4),
+        lambda ds: ds.batch(4, pad_remainder=True),
+        lambda ds: ds.batch(3).batch(2),
+        lambda ds: ds.batch(4).map(lambda batch: batch | {"x": batch["id"] / 4}),
+        lambda ds: ds.map(lambda row: row | {"x": row["id"] / 4}),
+    ],
+    ids=["rows", "batches", "padded", "nested", "mapped batches", "mapped rows"],
+)
+def test_every_format_gives_back_each_row(tmp_path, name, stages):
+    assert stages(from_arrays(ROWS)).write(tmp_path / name) == 10
+    assert as_lists(read(tmp_path / name)) == ROWS
+
+
+def test_tensors_are_written(tmp_path):
+    torch = pytest.importorskip("torch")
+    model = torch.nn.Linear(2, 3).requires_grad_(False)
+    x = np.arange(20, dtype=np.float32).reshape(10, 2)
+    batches = from_arrays({"id": range(10), "x": x}).batch(4)
+    scored = batches.map(lambda b: {"id": b["id"], "score": model(torch.from_numpy(b["x"]))})
+    scored.write(tmp_path / "scores.parquet")
+    scores = pq.read_table(tmp_path / "scores.parquet")["score"].to_pylist()
+    np.testing.assert_allclose(scores, model(torch.from_numpy(x)).detach().numpy(), rtol=1e-5)
+
+
+def test_a_function_with_a_memory_runs_once_for_each_row(tmp_path):
+    numbers = itertools.count()
+    from_arrays(ROWS).map(lambda row: {"n": next(numbers)}).write(tmp_path / "a.csv")
+    assert as_lists(read(tmp_path / "a.csv")) == {"n": list(range(10))}
+
+
+def test_an_iterator_that_can_be_read_once_is_written_whole(tmp_path):
+    rows = GeneratorDataset(({"n": n} for n in range(300)), shuffle=False)
+    assert rows.write(tmp_path / "a.parquet") == 300
+    assert pq.read_table(tmp_path / "a.parquet")["n"].to_pylist() == list(range(300))
+
+
+def test_each_rank_writes_a_file_of_its_own(tmp_path):
+    for rank in range(3):
+        batches = from_arrays(ROWS).shard(3, rank).batch(2)
+        with pytest.raises(PipelineError, match="Put {rank} in the path"):
+            batches.write(tmp_path / "all.csv")
+        batches.write(tmp_path / "part-{rank}.csv")
+        assert as_lists(read(tmp_path / f"part-{rank}.csv"))["id"] == ROWS["id"][rank::3]
+    from_arrays(ROWS).shard(3, 1).write(tmp_path / "rows-{rank}")
+    assert as_lists(read(tmp_path / "rows-1"))["id"] == [1, 4, 7]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet", "a.npy", "a"])
+def test_a_failure_leaves_the_earlier_output(tmp_path, name):
+    from_arrays({"n": [1, 2]}).write(tmp_path / name)
+    failing = from_arrays({"n": range(100_000)}).map(lambda n: 1 // (int(n) - 90_000), "n")
+    with pytest.raises(Exception, match="division"):
+        failing.write(tmp_path / name)
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+    assert list(as_lists(read(tmp_path / name)).values()) == [[1, 2]]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.npy", "a.parquet"])
+def test_batches_that_change_their_width_are_refused(tmp_path, name):
+    batches = from_arrays({"n": range(6)}).batch(3)
+    widening = batches.map(lambda b: {"x": np.zeros((3, 2 + int(b["n"][0])))})
+    try:
+        widening.write(tmp_path / name)
+    except DataError:
+        assert not (tmp_path / name).exists()
+    else:
+        assert list(map(len, pq.read_table(tmp_path / name)["x"].to_pylist())) == [2] * 3 + [5] * 3
+
+
+def test_the_input_is_never_replaced_and_the_output_is_as_private(tmp_path):
+    source = tmp_path / "a.csv"
+    source.write_text("n\n1\n")
+    source.chmod(0o600)
+    with pytest.raises(ValueError, match="is the input"):
+        read(source).select("n").write(source)
+    read(source).shuffle().write(tmp_path / "b.parquet")
+    assert (tmp_path / "b.parquet").stat().st_mode & 0o077 == 0
+
+
+def test_a_bare_file_keeps_its_nulls_and_stages_keep_class_names(tmp_path):
+    (tmp_path / "a.csv").write_text("n,kind\n1,cat\n,dog\n")
+    read(tmp_path / "a.csv").write(tmp_path / "a.parquet")
+    assert pq.read_table(tmp_path / "a.parquet")["n"].to_pylist() == [1, None]
+    kinds = ClassLabel(names=["dog", "cat"])
+    read(tmp_path / "a.csv", types={"kind": kinds}).batch(2).write(tmp_path / "b.parquet")
+    assert read(tmp_path / "b.parquet").schema["kind"] == kinds
+
+
+@pytest.mark.parametrize("name", ["b.jsonl", "b.parquet", "b.arrow", "b.csv", "b"])
+@pytest.mark.parametrize("is_bare", [True, False])
+def test_json_values_survive(tmp_path, name, is_bare):
+    values = [[{"role": "é", "n": 2**70}, {"call": {"a": None}}], [], [{"x": "a\nb"}]]
+    lines = (json.dumps({"id": n, "chat": value}) + "\n" for n, value in enumerate(values))
+    (tmp_path / "a.jsonl").write_text("".join(lines))
+    rows = read(tmp_path / "a.jsonl")
+    (rows if is_bare else rows.batch(2)).write(tmp_path / name)
+    options = {"types": {"chat": Json()}} if name == "b.csv" else {}
+    assert [row["chat"] for row in read(tmp_path / name, **options)] == values
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_csv_is_what_python_reads_back(tmp_path, seed):
+    draw = random.Random(seed)
+    letters = ['"', ",", ";", "\t", "\n", "\r", " ", "é", "\ufeff", "a", "1"]
+
+    def column(make):
+        return [None if draw.random() < 0.3 else make() for _ in range(300)]
+
+    columns = {
+        "text": column(lambda: "".join(draw.choices(letters, k=draw.randrange(4)))),
+        "whole": column(lambda: draw.randrange(-(2**63), 2**63)),
+        "real": column(lambda: draw.choice([draw.random() * 10.0 ** draw.randint(-30, 30), 1.0])),
+        "truth": column(lambda: draw.random() < 0.5),
+    }
+    pq.write_table(pa.table(columns), tmp_path / "a.parquet", row_group_size=70)
+    read(tmp_path / "a.parquet").write(tmp_path / "a.csv")
+    with open(tmp_path / "a.csv", newline="", encoding="utf-8") as file:
+        header, *rows = csv.reader(file)
+    assert header == list(columns)
+    wanted = zip(*columns.values(), strict=True)
+    assert rows == [["" if value is None else str(value) for value in row] for row in wanted]
+
+
+def test_every_kind_of_space_before_a_formula_is_seen(tmp_path):
+    spaces = [chr(code) for code in range(0x4000) if chr(code).isspace()]
+    cells = [f"{space}=1+1" for space in spaces]
+    rows = from_arrays({"s": ["fine", "", *cells]})
+    with pytest.raises(DataError, match=r"row 3: a spreadsheet would run .* formulas='keep'"):
+        rows.write(tmp_path / "a.csv")
+    rows.write(tmp_path / "a.csv", formulas="escape")
+    with open(tmp_path / "a.csv", newline="", encoding="utf-8") as file:
+        assert [row[0] for row in csv.reader(file)] == ["s", "fine", "", *(f"'{c}" for c in cells)]

@@ -11,14 +11,15 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from numpy.lib.stride_tricks import sliding_window_view
 from torch import nn
 
 import feedline.torch
 from feedline.csv import read_csv
+from feedline.image import Compose, Normalize, RandomCrop
 
 PIXELS = [f"pixel{number}" for number in range(28 * 28)]
-SHIFT = 2
+SCALE = Compose([Normalize(0, 1)], layout="CHW")
+SHIFT_AND_SCALE = Compose([RandomCrop(28, padding=2), Normalize(0, 1)], layout="CHW")
 
 
 def read_splits():
@@ -29,19 +30,13 @@ def read_splits():
     return images.split([0.8, 0.2], stratify="digit")
 
 
-def shift(images, random):
-    padded = np.pad(images, [(0, 0), (SHIFT, SHIFT), (SHIFT, SHIFT)])
-    down, right = random.integers(2 * SHIFT + 1, size=(2, len(images)))
-    return sliding_window_view(padded, (28, 28), (1, 2))[np.arange(len(images)), down, right]
-
-
 def main(epochs=15):
     torch.manual_seed(0)
     torch.set_num_threads(1)  # So small a model gains nothing from more.
     training, held_out = read_splits()
-    batches = feedline.torch.loader(training.shuffle().batch(64).random_map_batches(shift, "image"))
+    batches = feedline.torch.loader(training.shuffle().apply(SHIFT_AND_SCALE).batch(64))
     model = nn.Sequential(
-        *(nn.Unflatten(1, (1, 28)), nn.Conv2d(1, 16, 5, stride=2), nn.ReLU()),
+        *(nn.Conv2d(1, 16, 5, stride=2), nn.ReLU()),
         *(nn.Conv2d(16, 32, 3, stride=2), nn.ReLU()),
         *(nn.Flatten(), nn.Linear(800, 128), nn.ReLU(), nn.Linear(128, 10)),
     )
@@ -50,14 +45,14 @@ def main(epochs=15):
     for _ in range(epochs):
         for features, digits in batches:
             optimizer.zero_grad()
-            logits = model(features["image"] / 255)
+            logits = model(features["image"])
             nn.functional.cross_entropy(logits, digits, label_smoothing=0.1).backward()
             optimizer.step()
             schedule.step()
 
     right = sum(
-        (model(features["image"] / 255).argmax(1) == digits).sum().item()
-        for features, digits in feedline.torch.loader(held_out.batch(500))
+        (model(features["image"]).argmax(1) == digits).sum().item()
+        for features, digits in feedline.torch.loader(held_out.apply(SCALE).batch(500))
     )
     print(f"{right / len(held_out):.1%} of {len(held_out):,} other digits are right")
     return right / len(held_out)

@@ -11,7 +11,7 @@ import numpy as np
 import PIL.Image
 from fuzzing import attempt
 
-from feedline.schema._png import decode_png, encode_png
+from feedline.image._png import decode_png, encode_png
 
 MOST_PIXELS = 1 << 20
 CHANNELS = {0: 1, 4: 2, 2: 3, 6: 4}

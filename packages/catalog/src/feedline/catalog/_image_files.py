@@ -16,10 +16,14 @@ from feedline.schema.columns import Indices, gather
 
 
 class ImageFiles(StoredRows):
-    """Local files. `columns` holds the labels, -1 for none, and the partitions' columns."""
+    """Local files. `labels` are the ids of their folders, or -1. `columns` holds the rest."""
 
-    def __init__(self, found: ImageListing, names: list[str], columns: Block, schema: Schema):
-        self._root, self._names, self._columns = f"{found.root.rstrip('/')}/", names, columns
+    def __init__(
+        self, found: ImageListing, names: list[str], labels: Indices, columns: Block, schema: Schema
+    ):
+        self._root, self._names = f"{found.root.rstrip('/')}/", names
+        self._labels, self._columns = labels, {"label": labels, **columns}
+        self._metadata_files = list(found.metadata_files.values())
         self.schema = schema
         self._sizes = [self._size(index) for index in sampled_rows(len(names)).tolist()]
         self.row_bytes = sum(self._sizes) // len(self._sizes)
@@ -45,12 +49,11 @@ class ImageFiles(StoredRows):
             block["file_name"] = np.array(names, TEXT)
         return block
 
-    def place(self, index: int) -> str:
-        return self._root + self._names[index]
+    def place(self, row: int) -> str:
+        return self._root + self._names[row]
 
     def fingerprint(self) -> Any:
-        labels = self._columns["label"]
-        return [len(self), digest_of_rows(["\0".join(self._names), labels, self._sizes])]
+        return [len(self), digest_of_rows(["\0".join(self._names), self._labels, self._sizes])]
 
     def identity(self) -> object:
         stamps = np.empty((len(self), 2), np.int64)
@@ -61,13 +64,16 @@ class ImageFiles(StoredRows):
             stamps[index] = status.st_size, status.st_mtime_ns
             by_access.setdefault((os.path.dirname(name), status.st_mode, status.st_gid), index)
         files = [MappedFile(self.place(index)).identity() for index in by_access.values()]
+        files += (file.identity() for file in self._metadata_files)
         return self._root, self.fingerprint(), stamps, files
 
 
 class RemoteImageFiles(ImageFiles):
-    def __init__(self, found: ImageListing, names: list[str], columns: Block, schema: Schema):
+    def __init__(
+        self, found: ImageListing, names: list[str], labels: Indices, columns: Block, schema: Schema
+    ):
         self._inputs = found.inputs(names)
-        super().__init__(found, names, columns, schema)
+        super().__init__(found, names, labels, columns, schema)
 
     def _size(self, index: int) -> int:
         return len(self._read(index))
@@ -75,8 +81,8 @@ class RemoteImageFiles(ImageFiles):
     def _read(self, index: int) -> bytes:
         return b"".join(self._inputs[index].pieces(1 << 24))
 
-    def place(self, index: int) -> str:
-        return self._inputs[index].name
+    def place(self, row: int) -> str:
+        return self._inputs[row].name
 
     def identity(self) -> object:
-        return self.fingerprint(), [source.identity() for source in self._inputs]
+        return self.fingerprint(), [file.identity() for file in self._inputs + self._metadata_files]

@@ -14,6 +14,7 @@ SUFFIXES = (
     *(".bmp", ".gif", ".jfif", ".jpe", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm"),
     *(".tif", ".tiff", ".webp", ".avif", ".heic", ".heif", ".jp2", ".jxl"),
 )
+_METADATA = ("metadata.csv", "metadata.jsonl")
 OnePath = str | os.PathLike[str]
 
 
@@ -36,6 +37,13 @@ class ImageListing:
 
     def __init__(self, paths: OnePath | Iterable[OnePath], options: Mapping[str, Any] | None):
         listings = [_listing(path, options) for path in listed(paths)]
+        first = listings[0]
+        self.metadata_files: dict[str, Input] = {}
+        """By their names below the root. Only a folder that is read whole has them."""
+        if len(listings) == 1 and first.folders is not None:
+            described = (file for file in first.files if file.name.lower() in _METADATA)
+            self.metadata_files = {file.relative: first.input(file) for file in described}
+        listings = [_images_alone(each) for each in listings]
         first = listings[0]
         self.is_local = first.is_local
         if any(listing.is_local != self.is_local for listing in listings):
@@ -83,9 +91,16 @@ class ImageListing:
         return sorted(own)
 
 
+def _images_alone(listing: Listing) -> Listing:
+    images = [file for file in listing.files if not file.name.lower().endswith(_METADATA)]
+    if not images:
+        raise DatasetNotFoundError(f"there is no image file at {listing.describe(listing.root)}")
+    return listing._replace(files=images)
+
+
 def _listing(path: OnePath, options: Mapping[str, Any] | None) -> Listing:
     try:
-        return list_files(path, SUFFIXES, options, nested=True)
+        return list_files(path, SUFFIXES + _METADATA, options, nested=True)
     except MissingFileError as error:
         if error.filename is None:
             raise

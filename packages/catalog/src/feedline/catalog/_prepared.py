@@ -113,10 +113,10 @@ class _SplitRows(StoredRows):
     def row_bytes(self) -> int:  # type: ignore[override]
         return sum(f.stat().st_size for f in self._folder.glob("*/*.npy")) // max(len(self), 1)
 
-    def place(self, index: int) -> str:
-        place = f"{self._folder}, row {index}"
+    def place(self, row: int) -> str:
+        place = f"{self._folder}, row {row}"
         if isinstance(self.schema.get("file_name"), Text):
-            (name,) = self.gather(np.array([index]), ["file_name"])["file_name"]
+            (name,) = self.gather(np.array([row]), ["file_name"])["file_name"]
             return f"{place} ({name})"
         return place
 

@@ -1,6 +1,5 @@
 """Rows in their stored form, and the table that joins ranges of them and decodes them."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, NoReturn
 
@@ -11,12 +10,11 @@ from feedline.catalog.errors import ShardError, SplitError
 from feedline.catalog.splits import SplitRange, resolve
 from feedline.core import FileChangedError, Table
 from feedline.core.extend import Form, available_cpus
-from feedline.schema import Block, Bytes, Column, DataError, Image, Schema, TextColumn
+from feedline.schema import Block, Bytes, Column, DataError, Feature, Image, Schema, TextColumn
 from feedline.schema.columns import Indices, flatten_text, gather, read_parts, to_byte_strings
 from feedline.schema.trees import leaves, map_leaves
 
 _GATHER_BYTES = 1 << 20
-_IMAGE_EXPANSION = 8
 
 
 class StoredRows(Table):
@@ -28,9 +26,8 @@ class StoredRows(Table):
     holds_gil = False
     """Whether the work holds the GIL, so that more threads would only wait for each other."""
 
-    def place(self, index: int) -> str:
-        """Say where a row lies, for messages."""
-        return f"row {index}"
+    def place(self, row: int) -> str:
+        return f"row {row}"
 
 
 class RowRange(NamedTuple):
@@ -69,7 +66,7 @@ def nonempty(ranges: list[SplitRange], split: str) -> list[SplitRange]:
 
 
 class DecodedTable(Table):
-    """Ranges of stored rows end to end, decoded as `features` says.
+    """Ranges of stored rows end to end, decoded as `features` says. Images are left to core.
 
     `outputs` makes a tuple of them: each of its columns is a feature's name, or a dict of those.
     """
@@ -84,9 +81,13 @@ class DecodedTable(Table):
         if empty := [name for name, feature in features.items() if not any(leaves(feature))]:
             raise DataError(f"the column {empty[0]!r} is an empty dict, which holds no rows")
         self._ranges, self._label = ranges, label
-        self._decoding: Schema = map_leaves(features, lambda f: _Raw() if type(f) is Bytes else f)
         self._outputs = outputs or {name: name for name in features}
         self.schema = Schema(project(self._outputs, features))
+        self.encoded_columns = tuple(n for n, f in self.schema.items() if _holds_images(f))
+        given = {n: f.stored() if n in self.encoded_columns else f for n, f in self.schema.items()}
+        self._decoding: Schema = map_leaves(
+            Schema(given), lambda f: _Raw() if type(f) is Bytes else f
+        )
         self.form = Form("pair") if outputs else Form()
         self.threads = 1 if all(each.rows.holds_gil for each in ranges) else available_cpus()
         self._starts = np.cumsum([0, *(each.stop - each.start for each in ranges)])
@@ -98,27 +99,25 @@ class DecodedTable(Table):
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
         if len(indices) and not 0 <= indices.min() <= indices.max() < len(self):
             raise IndexError(f"a row is outside the {len(self)} of {self._label}")
-        outputs = {name: self._outputs[name] for name in columns}
-        uses = _names_in(outputs)
-        names = list(dict.fromkeys(uses))
         try:
-            block = self._decoded(indices, names)
+            return self._decoded(indices, columns)
         except (FileChangedError, ShardError):
             raise
         except DataError as error:
-            self._raise_for_bad_row(indices, names, error)
-        projected: Block = project(outputs, block)
-        # Columns must not share memory.
-        return projected if len(uses) == len(names) else gather(projected, np.arange(len(indices)))
+            self._raise_for_bad_row(indices, columns, error)
 
-    def _decoded(self, indices: Indices, names: list[str]) -> Block:
-        block = self._stored(indices, names)
-        for name in names:
+    def _decoded(self, indices: Indices, columns: Sequence[str]) -> Block:
+        outputs = {name: self._outputs[name] for name in columns}
+        uses = _names_in(outputs)
+        names = list(dict.fromkeys(uses))
+        block: Block = project(outputs, self._stored(indices, names))
+        for name in columns:
             try:
                 block[name] = self._decoding[name].decode_column(block[name])
             except DataError as error:
                 raise DataError(f"column {name!r}: {error}") from error
-        return block
+        # Columns must not share memory.
+        return block if len(uses) == len(names) else gather(block, np.arange(len(indices)))
 
     def _stored(self, indices: Indices, names: list[str]) -> Block:
         block: Block = read_parts(
@@ -131,7 +130,9 @@ class DecodedTable(Table):
         which = self._starts.searchsorted(indices, "right") - 1
         return which, indices + self._shifts[which]
 
-    def _raise_for_bad_row(self, indices: Indices, names: list[str], error: DataError) -> NoReturn:
+    def _raise_for_bad_row(
+        self, indices: Indices, names: Sequence[str], error: DataError
+    ) -> NoReturn:
         """Find the first bad row by halving, so that the usual path need not track rows."""
         while len(indices) > 1:
             first, indices = np.array_split(indices, 2)
@@ -142,18 +143,15 @@ class DecodedTable(Table):
         try:
             self._decoded(indices, names)
         except DataError as own:
-            (number,), (index,) = self._locate(indices)
-            place = self._ranges[number].rows.place(int(index))
-            raise DataError(f"{place}: {own}") from own
+            raise DataError(f"{self.place(int(indices[0]))}: {own}") from own
         raise error
 
+    def place(self, row: int) -> str:
+        (number,), (index,) = self._locate(np.array([row]))
+        return self._ranges[number].rows.place(int(index))
+
     def rows_per_gather(self, columns: Sequence[str]) -> int:
-        size = stored = max(self._ranges[0].rows.row_bytes, 32)
-        for _, feature, sequences in (leaf for c in columns for leaf in leaves(self.schema[c])):
-            if isinstance(feature, Image):
-                shape = [*(sequence.length for sequence in sequences), *feature.shape]
-                size += math.prod(n or 0 for n in shape) or _IMAGE_EXPANSION * stored
-        return max(_GATHER_BYTES // size, 1)
+        return max(_GATHER_BYTES // max(self._ranges[0].rows.row_bytes, 32), 1)
 
     def fingerprint(self) -> Any:
         return [[each.rows.fingerprint(), each.start, each.stop] for each in self._ranges]
@@ -172,6 +170,10 @@ class _Raw(Bytes):
         if isinstance(stored, np.ndarray | TextColumn) and stored.dtype.kind == "T":
             return to_byte_strings(*flatten_text(stored))
         return stored
+
+
+def _holds_images(feature: Feature) -> bool:
+    return any(isinstance(leaf.feature, Image) for leaf in leaves(feature))
 
 
 def project(outputs: Any, columns: Any) -> Any:

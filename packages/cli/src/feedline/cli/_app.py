@@ -101,11 +101,18 @@ def head(
     path: Source,
     rows: Annotated[int, Option("--rows", "-n", min=0, help="How many rows.")] = 10,
     as_json: Annotated[bool, Option("--json", help="Print whole rows as JSON Lines.")] = False,
+    image: Annotated[
+        str | None,
+        Option(metavar="OUT.png", help="Write the rows' images and labels as one picture instead."),
+    ] = None,
 ) -> None:
     """Show the first rows."""
-    from feedline.cli._head import show_head
+    from feedline.cli._head import show_head, write_contact_sheet
 
-    show_head(path, reading, rows, as_json)
+    if image is None:
+        show_head(path, reading, rows, as_json)
+    else:
+        write_contact_sheet(path, reading, rows, image)
 
 
 @app.command()
@@ -173,7 +180,7 @@ def plugins(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """List the installed sources, writers, datasets and codecs."""
+    """List the installed sources, writers, datasets and codecs, and the JPEG decoder."""
     from feedline.cli._plugins import list_plugins
 
     list_plugins(check, as_json)

@@ -1,6 +1,7 @@
 """feedline head."""
 
 import math
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from feedline.schema.columns import rows_of
 
 _WIDEST_CELL = 40
 _MOST_ITEMS = 8
+_IMAGES_PER_LINE = 5
+_PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 
 
 def show_head(path: str, reading: dict[str, Any], count: int, as_json: bool) -> None:
@@ -33,6 +36,24 @@ def show_head(path: str, reading: dict[str, Any], count: int, as_json: bool) -> 
     print_table(table[0][:shown], [line[:shown] for line in table[1:]], right=numeric)
     if hidden := len(schema) - shown:
         print(f"and {hidden:,} more: choose with --columns, or pipe the output")
+
+
+def write_contact_sheet(path: str, reading: dict[str, Any], count: int, out: str) -> None:
+    from feedline.image import contact_sheet
+
+    if not out.lower().endswith(_PICTURE_SUFFIXES):
+        raise ValueError(
+            f"--image takes the name of a .png, .jpg or .webp file to write, got {out!r}"
+        )
+    if _is_among_inputs(out, path):
+        raise ValueError(f"{out} would become part of the data in {path}; write it elsewhere")
+    dataset = open_data(path, reading, first_rows=count).dataset
+    contact_sheet(dataset.take(count), count=count, per_line=_IMAGES_PER_LINE).save(out)
+
+
+def _is_among_inputs(out: str, path: str) -> bool:
+    target, source = Path(out).resolve(), Path(path).resolve()
+    return target.is_relative_to(source) or target.match(str(source))
 
 
 def _cell(value: Any, feature: Feature | None = None) -> str:

@@ -6,8 +6,9 @@ from typing import Any
 from feedline.cli._terminal import print_json, print_table
 from feedline.core import PluginError
 from feedline.core.extend import Plugin, installed_plugins
+from feedline.image.codecs import jpeg_decoder
 
-_GROUPS = ("sources", "writers", "datasets", "codecs")
+_GROUPS = ("sources", "writers", "datasets", "codecs", "images")
 
 
 def list_plugins(check: bool, as_json: bool) -> None:
@@ -18,12 +19,23 @@ def list_plugins(check: bool, as_json: bool) -> None:
             {"group": group, **plugin._asdict(), "problem": _problem(plugin, found, check)}
             for plugin in found
         )
+    entries.append(_jpeg_decoder())
     if as_json:
         print_json(entries)
     else:
         _print_entries(entries)
     if check and (faulty := sum(bool(entry["problem"]) for entry in entries)):
         raise PluginError(f"{faulty} of {len(entries)} plugins cannot be used")
+
+
+def _jpeg_decoder() -> dict[str, Any]:
+    """It is no plugin, but it too depends on what was there when feedline was installed."""
+    package, version = jpeg_decoder().split()
+    return {
+        "group": "images",
+        **Plugin(name="jpeg", target="", package=package, version=version)._asdict(),
+        "problem": None,
+    }
 
 
 def _problem(plugin: Plugin, others: list[Plugin], load: bool) -> str | None:

@@ -14,9 +14,25 @@ import numpy as np
 
 from feedline.core._internal.plan.digest import digest_of_rows
 from feedline.core._internal.workers.modules import is_user_module
-from feedline.schema import Block, Ragged, SparseRows
+from feedline.schema import Block, DataError, Ragged, SparseRows
 
 _DEEPEST = 16
+
+
+class RowError(DataError):
+    """What a `Transform` raises for a row that it cannot use. The message gains the row's place.
+
+    Args:
+        index: The number of the row in the block that `apply` was given.
+        message: What is wrong with the row.
+    """
+
+    def __init__(self, index: int, message: str):
+        super().__init__(index, message)
+        self.index = index
+
+    def __str__(self) -> str:
+        return str(self.args[1])
 
 
 class Transform:
@@ -40,6 +56,13 @@ class Transform:
 
     input_columns: Sequence[str] | None = None
     """If it is set, `apply` gets only these columns, and its results join the others."""
+    output_columns: Sequence[str] | None = None
+    """If it is set, only these of its results are used, and all other columns stay as they are."""
+    encoded_columns: Sequence[str] = ()
+    """The columns that it can decode itself. Where they come from a source that stores them
+    encoded, and no earlier stage has looked at them, each of their values is an `Encoded`."""
+    skips_bad_rows = False
+    """Whether a row for which it raises `RowError` is left out, and counted in `skipped`."""
     seed: int | None = None
     """If it is set, `apply(block, keys)` gets keys, from which all its randomness must come."""
 

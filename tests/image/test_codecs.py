@@ -5,8 +5,8 @@ import zlib
 import numpy as np
 import pytest
 
+from feedline.image._png import decode_png
 from feedline.schema import DataError, Image, LabeledImage, Ragged, Schema, Sequence
-from feedline.schema._png import decode_png
 
 PIL = pytest.importorskip("PIL.Image")
 RNG = np.random.default_rng(0)

@@ -1,7 +1,6 @@
 """From the bytes of an image file to its pixels, whatever the file is called."""
 
 import io
-import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.schema._png import decode_png
+from feedline.image._jpeg import decode_jpeg, jpeg_header
+from feedline.image._png import decode_png
 from feedline.schema.errors import DataError, excerpt
 
 MOST_PIXELS = 178_956_970
@@ -18,9 +18,6 @@ MOST_PIXELS = 178_956_970
 # Pillow knows more formats, but hands some of them to other programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
-_SEGMENT, _FRAME = struct.Struct(">HH"), struct.Struct(">BHHB")
-_FRAMES = (0xFFC0, 0xFFC1, 0xFFC2)
-_BEFORE_FRAME = {0xFFC4, 0xFFDB, 0xFFDD, 0xFFFE, *range(0xFFE0, 0xFFF0)}  # tables and metadata
 _ORIENTATION = 0x0112
 _LUMA = np.array([0.299, 0.587, 0.114])
 
@@ -28,10 +25,8 @@ _LUMA = np.array([0.299, 0.587, 0.114])
 @contextmanager
 def opened(data: bytes) -> Iterator[Any]:
     """The file as Pillow's image, of which only the header has been read."""
-    try:
-        from PIL import Image, UnidentifiedImageError
-    except ImportError as error:
-        raise ImportError("decoding this image needs Pillow: pip install pillow") from error
+    from PIL import Image, UnidentifiedImageError  # It is slow to load, and often not needed.
+
     try:
         with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
             yield image
@@ -52,10 +47,10 @@ def read_pixels(data: bytes, channels: int | None, upright: bool, deep: bool) ->
     With `deep`, a file of 16 bits gives all of them, or raises.
     """
     if (pixels := decode_png(data, MOST_PIXELS)) is not None:
-        if (channels != pixels.shape[2] and b"tRNS" in data) or (upright and _may_turn(data)):
+        if (channels != pixels.shape[2] and b"tRNS" in data) or (upright and may_turn(data)):
             pixels = _as_its_metadata_says(pixels, data, upright)
         return with_channels(pixels, channels)
-    if (pixels := _plain_jpeg(data, upright)) is not None:
+    if (pixels := _by_turbo(data, channels, upright)) is not None:
         return with_channels(pixels, channels)
     with opened(data) as image:
         if deep and not image.mode.startswith("I") and _largest_value(image) > 255:
@@ -102,15 +97,12 @@ def _as_its_metadata_says(pixels: NDArray[Any], png: bytes, upright: bool) -> ND
     """With the transparent colour and the orientation, which only Pillow reads."""
     with opened(png) as image:
         clear = image.info.get("transparency")
-        orientation = image.getexif().get(_ORIENTATION, 1) if upright else 1
+        orientation = orientation_of(image) if upright else 1
     if clear is not None and pixels.shape[2] in (1, 3):
         opaque = (pixels != clear).any(axis=2)
         pixels = with_channels(pixels, pixels.shape[2] + 1)
         pixels[..., -1] *= opaque
-    if orientation in range(2, 9):
-        transposed, flips = divmod(int(orientation) - 1, 4)
-        pixels = np.flip(pixels.swapaxes(0, transposed), ((), 1, (0, 1), 0)[flips]).copy()
-    return pixels
+    return _turned(pixels, orientation)
 
 
 def _largest_value(image: Any) -> int:
@@ -124,34 +116,33 @@ def _largest_value(image: Any) -> int:
     return {"L;2": 3, "L;4": 15}.get(str(raw_mode)[:3], 255)
 
 
-def _plain_jpeg(data: bytes, upright: bool) -> NDArray[np.uint8] | None:
-    """Pillow's decoder without its reader of metadata, which costs as much on a small file.
-
-    The decoder trusts the size that it is given, so anything unusual before it gives `None`.
-    """
-    if not data.startswith(b"\xff\xd8"):
+def _by_turbo(data: bytes, channels: int | None, upright: bool) -> NDArray[Any] | None:
+    if (header := jpeg_header(data, MOST_PIXELS)) is None:
         return None
-    try:
-        from PIL.Image import frombytes
-
-        at = 2
-        marker, length = _SEGMENT.unpack_from(data, at)
-        while marker in _BEFORE_FRAME and length >= 2:
-            at += 2 + length
-            marker, length = _SEGMENT.unpack_from(data, at)
-        depth, height, width, channels = _FRAME.unpack_from(data, at + 4)
-        is_plain = marker in _FRAMES and depth == 8 and channels in (1, 3)
-        if not (is_plain and 0 < height * width <= MOST_PIXELS) or (upright and _may_turn(data)):
-            return None
-        mode = _MODES[channels]
-        image = frombytes(mode, (width, height), data, "jpeg", mode, "")
-    except (ImportError, ValueError, struct.error):
+    height, width, own_channels, orientation = header
+    if upright and not orientation:
         return None
-    return np.frombuffer(image.tobytes(), np.uint8).reshape(height, width, channels)
+    pixels = decode_jpeg(data, height, width, 3 if channels == 3 else own_channels)
+    return _turned(pixels, orientation) if upright and pixels is not None else pixels
 
 
-def _may_turn(data: bytes) -> bool:
-    return any(mark in data for mark in (b"Exif", b"eXIf", b"profile type", b"Orientation"))
+def orientation_of(image: Any) -> int:
+    """EXIF's number for the way in which Pillow's image is stored, from 1 to 8."""
+    orientation = image.getexif().get(_ORIENTATION, 1)
+    return int(orientation) if orientation in range(2, 9) else 1
+
+
+def _turned(pixels: NDArray[Any], orientation: int) -> NDArray[Any]:
+    if orientation == 1:
+        return pixels
+    transposed, flips = divmod(orientation - 1, 4)
+    return np.flip(pixels.swapaxes(0, transposed), ((), 1, (0, 1), 0)[flips]).copy()
+
+
+def may_turn(data: bytes) -> bool:
+    return any(
+        mark in data for mark in (b"Exif", b"eXIf", b"EXIF", b"profile type", b"Orientation")
+    )
 
 
 def _deep_grey(values: NDArray[Any]) -> NDArray[np.uint16]:

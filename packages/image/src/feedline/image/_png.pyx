@@ -6,7 +6,7 @@ colour. Every other file, and every damaged one, is left to it.
 
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_FromStringAndSize
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport abs
 from libc.string cimport memcmp, memcpy
 
@@ -41,16 +41,22 @@ cdef inline void store(uint8_t* at, uint32_t value) noexcept nogil:
     at[0], at[1], at[2], at[3] = value >> 24, value >> 16, value >> 8, value
 
 
+def png_pixel_count(bytes data not None):
+    """The number of pixels that the header of a PNG file gives, or 0 for any other file."""
+    cdef const uint8_t* file = data
+    if len(data) < SECOND_CHUNK or memcmp(file, <const char*>START, len(START)):
+        return 0
+    return <uint64_t>load(file + 16) * load(file + 20)
+
+
 def decode_png(bytes data not None, Py_ssize_t most_pixels):
     """The pixels as uint8 or uint16 of shape (height, width, channels), or `None`."""
     cdef const uint8_t* file = data
-    if len(data) < SECOND_CHUNK or memcmp(file, <const char*>START, len(START)):
+    if not 0 < png_pixel_count(data) <= most_pixels:
         return None
     cdef Py_ssize_t width = load(file + 16), height = load(file + 20)
     cdef int depth = file[24], channels = CHANNELS_OF_TYPE[file[25]] if file[25] < 7 else 0
     if depth not in (8, 16) or not channels or file[26] or file[27] or file[28]:
-        return None
-    if not width or not height or width > most_pixels // height:
         return None
     cdef Py_ssize_t step = channels * depth // 8, size = height * (width * step + 1)
     cdef bytes lines = inflate(data, size)

@@ -1,0 +1,93 @@
+"""Calling a `Transform` on blocks, and dealing with the rows that it refuses."""
+
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feedline.core._internal.sources.decoding import Encoded
+from feedline.core._internal.stages.user.transform import RowError, Transform
+from feedline.core._internal.workers.calls import Outcome, Work, rows_from, user_error
+from feedline.core._internal.workers.values import as_result_columns
+from feedline.samplers.keys import draws
+from feedline.schema import Block, DataError
+from feedline.schema.columns import Indices, concatenate, row_count, slice_rows
+
+
+class Applying:
+    """A transform as a function, which a session runs on the pool."""
+
+    thread_safe = True
+
+    def __init__(self, transform: Transform):
+        self.transform = transform
+
+    def __call__(self, block: Block, *keys: Any) -> Block:
+        if keys and not np.ndim(keys[0]):  # This is a batch, with one key for all its rows.
+            keys = (draws(np.arange(row_count(block)), int(keys[0])),)
+        return self.transform.apply(dict(block), *keys)
+
+
+class TransformCalls(NamedTuple):
+    """Calls `function` with whole columns, and again with the rows around any that it refuses."""
+
+    function: Callable[..., Any]
+    name: str
+    transform: Transform
+
+    def run(self, work: Work, progress: Indices) -> Outcome:
+        began, skips = time.perf_counter(), self.transform.skips_bad_rows
+        counts = np.ones(len(work.rows), np.int64)
+        parts: list[Block] = []
+        refused: dict[int, Exception] = {}
+        pending = [(0, len(counts))]
+        while pending:
+            start, stop = pending.pop()
+            try:
+                if start < stop:
+                    parts.append(self._results(work, start, stop))
+            except RowError as error:
+                bad = start + error.index
+                counts[bad], refused[bad] = 0, _with_place(error, work, bad)
+                pending += [(bad + 1, stop), (start, bad)] if skips else [(start, bad)]
+            except Exception as error:
+                return Outcome.failure(self._failure(error, work))
+        columns = parts[0] if len(parts) == 1 else concatenate(parts) if parts else {}
+        seconds, places = time.perf_counter() - began, sorted(refused)
+        if skips:
+            errors = [refused[place] for place in places]
+            return Outcome(columns, len(counts), None, seconds, counts.tolist(), errors)
+        if places:
+            return Outcome(columns, places[0], refused[places[0]], seconds)
+        return Outcome(columns, len(counts), None, seconds)
+
+    @property
+    def _is_built_in(self) -> bool:
+        return type(self.transform).__module__.startswith("feedline.")
+
+    def _results(self, work: Work, start: int, stop: int) -> Any:
+        block, *keys = work.arguments
+        if stop - start < len(work.rows):
+            block, keys = slice_rows(block, start, stop), [each[start:stop] for each in keys]
+        try:
+            results = self.function(block, *keys)
+        except RowError as error:
+            if not 0 <= error.index < stop - start:
+                raise IndexError(f"RowError names row {error.index} of {stop - start}") from error
+            raise
+        # Others' results are checked and copied, since they might reuse their arrays.
+        return results if self._is_built_in else as_result_columns(results, stop - start)
+
+    def _failure(self, error: Exception, work: Work) -> Exception:
+        if self._is_built_in and isinstance(error, DataError | OSError):
+            return error
+        return user_error(self.name, rows_from(work.rows), error, work)
+
+
+def _with_place(error: RowError, work: Work, index: int) -> DataError:
+    """The error has no traceback, which would keep the block alive for as long as a report."""
+    block = work.arguments[0]
+    values = (column[index] for column in block.values() if isinstance(column, np.ndarray))
+    places = (value.place for value in values if isinstance(value, Encoded))
+    return DataError(f"{next(places, f'row {work.rows[index]}')}: {error}")

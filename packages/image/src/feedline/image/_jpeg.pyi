@@ -1,0 +1,10 @@
+import numpy as np
+from numpy.typing import NDArray
+
+is_used: bool
+
+def turbo_version() -> str | None: ...
+def jpeg_header(data: bytes, most_pixels: int) -> tuple[int, int, int, int] | None: ...
+def decode_jpeg(
+    data: bytes, height: int, width: int, channels: int
+) -> NDArray[np.uint8] | None: ...

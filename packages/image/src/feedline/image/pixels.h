@@ -1,0 +1,76 @@
+// What the kernels share: a view of pixels, and the conversion of their values.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <memory>
+#include <type_traits>
+#include <vector>
+
+#define FEEDLINE_INLINE inline __attribute__((always_inline))
+
+namespace feedline {
+
+// The rows or columns from `start` up to `stop`.
+struct Span {
+    int64_t start, stop;
+    int64_t size() const { return stop - start; }
+};
+
+// A part of an image, whose first pixel is in row `top` and column `left` of the whole.
+struct View {
+    const uint8_t* data;
+    int64_t row_bytes, top, left;
+    const uint8_t* row(int64_t y) const { return data + (y - top) * row_bytes; }
+};
+
+// Memory that is reused from image to image, and never cleared.
+template <class T>
+class Buffer {
+  public:
+    T* reserve(int64_t count) {
+        if (count > capacity_) {
+            data_.reset();
+            data_.reset(new T[count]);
+            capacity_ = count;
+        }
+        return data_.get();
+    }
+
+  private:
+    std::unique_ptr<T[]> data_;
+    int64_t capacity_ = 0;
+};
+
+template <class T>
+constexpr float WHITE = std::is_integral_v<T> ? float(std::numeric_limits<T>::max()) : 1.0f;
+
+// Integers are rounded and clamped.
+template <class T>
+FEEDLINE_INLINE T from_float(float value) {
+    if constexpr (std::is_integral_v<T>) {
+        return T(std::min(std::max(int32_t(value + 0.5f), 0), int32_t(WHITE<T>)));
+    } else {
+        return value;
+    }
+}
+
+// Call `kernel`, which must be inlined, as compiled for the widest vectors of this processor.
+#if defined(__x86_64__)
+template <class Kernel>
+__attribute__((target("avx2"))) void with_avx2(Kernel kernel) {
+    kernel();
+}
+#endif
+
+template <class Kernel>
+void vectorized(bool portable, Kernel kernel) {
+#if defined(__x86_64__)
+    if (!portable && __builtin_cpu_supports("avx2")) return with_avx2(kernel);
+#endif
+    kernel();
+}
+
+}  // namespace feedline

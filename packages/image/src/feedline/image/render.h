@@ -1,0 +1,153 @@
+// Taking one image through the passes of a plan, from its file or pixels into the batch.
+#pragma once
+
+#include "colour.h"
+#include "jpeg.h"
+#include "resize.h"
+
+namespace feedline {
+
+enum Depth { UINT8, UINT16, FLOAT32 };
+
+// `Pass` in _plan.py, for all the rows of a block.
+struct Pass {
+    const Axis* axes;  // for each row, down and then across
+    Sampling sampling;
+    const uint8_t* fill;   // the bytes of one pixel
+    const float* amounts;  // for each row, or null without a jitter
+    const int64_t* order;
+};
+
+// An image as it is stored. `height` and `width` are those of the upright image at full size.
+struct Input {
+    const uint8_t* data;
+    int64_t jpeg_bytes;  // 0 if `data` holds pixels
+    int64_t height, width;
+    int channels, orientation, reduction;
+};
+
+class Renderer {
+  public:
+    std::vector<Pass> passes;
+    int depth = UINT8, value_bytes = 1;  // Masks are only copied, so their depth is never used.
+    const float *mean = nullptr, *deviation = nullptr;
+    bool channels_first = false, portable = false;
+
+    // Return false if the file has to be left to Pillow.
+    bool render(int64_t row, Input input, uint8_t* out) {
+        const bool converts = mean || (channels_first && input.channels > 1);
+        for (size_t number = 0; number < passes.size(); number++) {
+            const Pass& pass = passes[number];
+            const int64_t height = pass.axes[2 * row].size, width = pass.axes[2 * row + 1].size;
+            const int64_t bytes = height * width * input.channels * value_bytes;
+            const bool is_final = number + 1 == passes.size() && !converts;
+            uint8_t* pixels = is_final ? out : between_[number % 2].reserve(bytes);
+            if (!move(pass, pass.axes + 2 * row, input, pixels)) return false;
+            if (pass.amounts) recolour(pass, row, pixels, height * width, input.channels);
+            input = {pixels, 0, height, width, input.channels, Orientation::UPRIGHT, 1};
+        }
+        if (converts) convert(input, out);
+        return true;
+    }
+
+  private:
+    // Crop, resize, pad, flip and turn.
+    bool move(const Pass& pass, const Axis* axes, const Input& input, uint8_t* out) {
+        const int64_t pixel_bytes = input.channels * value_bytes;
+        const bool resizes = axes[0].box_size != axes[0].resized || axes[1].box_size != axes[1].resized;
+        const bool blends = resizes && pass.sampling.filter != NEAREST;
+        // EXIF's orientations from 5 on are stored on their sides. These bits say which run backwards.
+        const bool is_on_side = input.orientation >= 5;
+        const bool up = 0b110011000 >> input.orientation & 1, back = 0b011001100 >> input.orientation & 1;
+        down_.prepare(axes[0], pass.sampling, {input.height, up, input.reduction}, blends);
+        across_.prepare(axes[1], pass.sampling, {input.width, back, input.reduction}, blends);
+
+        const Target whole = {out, axes[1].size * pixel_bytes};
+        const int64_t height = down_.inside.size(), width = across_.inside.size();
+        if (height < axes[0].size || width < axes[1].size) {
+            fill(whole, axes[0].size, pass.fill, pixel_bytes);
+        }
+        if (!height || !width) return true;
+
+        const Taps &rows = is_on_side ? across_ : down_, &columns = is_on_side ? down_ : across_;
+        const int64_t stored_width = is_on_side ? input.height : input.width;
+        View from = {input.data, ((stored_width - 1) / input.reduction + 1) * pixel_bytes, 0, 0};
+        if (input.jpeg_bytes && !Jpeg(input.data, input.jpeg_bytes)
+                                     .read_region(rows.needed, columns.needed, input.reduction,
+                                                  input.channels, region_, from)) {
+            return false;
+        }
+        const Target inside = {whole.row(down_.inside.start) + across_.inside.start * pixel_bytes,
+                               whole.row_bytes};
+        Target to = inside;
+        if (is_on_side) to = {on_side_.reserve(height * width * pixel_bytes), height * pixel_bytes};
+        if (blends) {
+            with_depth([&](auto zero) __attribute__((always_inline)) {
+                blend_pixels<decltype(zero)>(from, rows, columns, input.channels, lines_, to);
+            });
+        } else {
+            copy_pixels(from, rows, columns, pixel_bytes, to);
+        }
+        if (is_on_side) transpose(to, height, width, pixel_bytes, inside);
+        return true;
+    }
+
+    static void fill(Target to, int64_t height, const uint8_t* pixel, int64_t pixel_bytes) {
+        const int64_t bytes = height * to.row_bytes;
+        std::memcpy(to.data, pixel, pixel_bytes);
+        for (int64_t done = pixel_bytes; done < bytes; done *= 2) {
+            std::memcpy(to.data + done, to.data, std::min(done, bytes - done));
+        }
+    }
+
+    void recolour(const Pass& pass, int64_t row, uint8_t* pixels, int64_t count, int channels) {
+        const int64_t at = row * ADJUSTMENTS;
+        with_format(channels, [&](auto zero, auto constant) __attribute__((always_inline)) {
+            auto* values = reinterpret_cast<decltype(zero)*>(pixels);
+            jitter<constant()>(values, count, pass.amounts + at, pass.order + at, planes_);
+        });
+    }
+
+    void convert(const Input& image, uint8_t* out) {
+        const int64_t count = image.height * image.width;
+        with_format(image.channels, [&](auto zero, auto constant) __attribute__((always_inline)) {
+            using T = decltype(zero);
+            const T* in = reinterpret_cast<const T*>(image.data);
+            if (mean) {
+                float* values = reinterpret_cast<float*>(out);
+                normalize<constant()>(in, count, mean, deviation, channels_first, values);
+            } else {
+                T* values = reinterpret_cast<T*>(out);
+                lay_out<constant()>(in, count, true, values, [](T value, int) { return value; });
+            }
+        });
+    }
+
+    // Call `kernel` with a zero of the pixels' type.
+    template <class Kernel>
+    void with_depth(Kernel kernel) {
+        vectorized(portable, [&]() __attribute__((always_inline)) {
+            if (depth == UINT8) kernel(uint8_t());
+            if (depth == UINT16) kernel(uint16_t());
+            if (depth == FLOAT32) kernel(float());
+        });
+    }
+
+    // Likewise, and with the number of channels as a constant.
+    template <class Kernel>
+    void with_format(int channels, Kernel kernel) {
+        with_depth([&](auto zero) __attribute__((always_inline)) {
+            if (channels == 1) kernel(zero, std::integral_constant<int, 1>());
+            if (channels == 2) kernel(zero, std::integral_constant<int, 2>());
+            if (channels == 3) kernel(zero, std::integral_constant<int, 3>());
+            if (channels == 4) kernel(zero, std::integral_constant<int, 4>());
+        });
+    }
+
+    Taps down_, across_;
+    Buffer<uint8_t> region_, on_side_, between_[2];
+    Buffer<float> planes_;
+    std::vector<float> lines_;
+};
+
+}  // namespace feedline

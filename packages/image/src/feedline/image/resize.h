@@ -1,0 +1,133 @@
+// Making the output's pixels from the input's, as the taps of both axes say.
+#pragma once
+
+#include "axis.h"
+
+namespace feedline {
+
+// Where pixels are written.
+struct Target {
+    uint8_t* data;
+    int64_t row_bytes;
+    uint8_t* row(int64_t y) const { return data + y * row_bytes; }
+};
+
+// Call `kernel` with the size of a pixel, as a constant where it is a usual one.
+template <class Kernel>
+void with_pixel_bytes(int64_t bytes, Kernel kernel) {
+    if (bytes == 1) return kernel(std::integral_constant<int64_t, 1>());
+    if (bytes == 3) return kernel(std::integral_constant<int64_t, 3>());
+    if (bytes == 4) return kernel(std::integral_constant<int64_t, 4>());
+    kernel(bytes);
+}
+
+inline void copy_pixels(View from, const Taps& rows, const Taps& columns, int64_t pixel_bytes,
+                        Target to) {
+    const int64_t* starts = columns.starts.data();
+    const int64_t width = columns.inside.size();
+    bool is_run = true;
+    for (int64_t x = 0; x < width; x++) is_run &= starts[x] == starts[0] + x;
+    with_pixel_bytes(pixel_bytes, [=, &rows](auto bytes) {
+        for (int64_t y = 0; y < rows.inside.size(); y++) {
+            const uint8_t* in = from.row(rows.starts[y]);
+            uint8_t* __restrict out = to.row(y);
+            if (is_run) {
+                std::memcpy(out, in + (starts[0] - from.left) * bytes, width * bytes);
+                continue;
+            }
+            for (int64_t x = 0; x < width; x++) {
+                std::memcpy(out + x * bytes, in + (starts[x] - from.left) * bytes, bytes);
+            }
+        }
+    });
+}
+
+// `height` and `width` are those of the result.
+inline void transpose(Target from, int64_t height, int64_t width, int64_t pixel_bytes, Target to) {
+    with_pixel_bytes(pixel_bytes, [=](auto bytes) {
+        for (int64_t y = 0; y < height; y++) {
+            for (int64_t x = 0; x < width; x++) {
+                std::memcpy(to.row(y) + x * bytes, from.row(x) + y * bytes, bytes);
+            }
+        }
+    });
+}
+
+// Add up to TAPS rows of the input, each times its weight, to a line or in its place.
+template <int TAPS, bool ADDS, class T>
+FEEDLINE_INLINE void add_rows(const T* __restrict in, int64_t stride, const float* weights,
+                              int64_t length, float* __restrict line) {
+    float weight[TAPS];
+    std::copy_n(weights, TAPS, weight);
+    for (int64_t i = 0; i < length; i++) {
+        float sum = weight[0] * in[i];
+        for (int k = 1; k < TAPS; k++) sum += weight[k] * in[i + k * stride];
+        line[i] = ADDS ? line[i] + sum : sum;
+    }
+}
+
+template <class T>
+FEEDLINE_INLINE void blend_rows(const T* in, int64_t stride, const float* weights, int64_t count,
+                                int64_t length, float* line) {
+    const int64_t first = (count - 1) % 4 + 1;
+    if (first == 1) add_rows<1, false>(in, stride, weights, length, line);
+    if (first == 2) add_rows<2, false>(in, stride, weights, length, line);
+    if (first == 3) add_rows<3, false>(in, stride, weights, length, line);
+    if (first == 4) add_rows<4, false>(in, stride, weights, length, line);
+    for (int64_t k = first; k < count; k += 4) {
+        add_rows<4, true>(in + k * stride, stride, weights + k, length, line);
+    }
+}
+
+// All the channels of a pixel. With fewer than four, the spare lanes are overwritten by the next.
+typedef float Pixel __attribute__((vector_size(16), aligned(4), may_alias));
+constexpr int LINES = 4, SPARE_LANES = 4;
+
+// Several lines share each weight, and their sums do not wait for each other.
+FEEDLINE_INLINE void blend_columns(const float* in, int64_t in_stride, const Taps& columns,
+                                   int64_t channels, float* out, int64_t out_stride) {
+    const float* weights = columns.weights.data();
+    const int64_t count = columns.count, left = columns.needed.start;
+    for (const int64_t start : columns.starts) {
+        const float* at = in + (start - left) * channels;
+        Pixel sums[LINES] = {};
+        for (int64_t k = 0; k < count; k++, at += channels) {
+            for (int line = 0; line < LINES; line++) {
+                sums[line] += *reinterpret_cast<const Pixel*>(at + line * in_stride) * weights[k];
+            }
+        }
+        for (int line = 0; line < LINES; line++) {
+            *reinterpret_cast<Pixel*>(out + line * out_stride) = sums[line];
+        }
+        weights += count;
+        out += channels;
+    }
+}
+
+// Rows are blended first, a few lines at a time, so that what is half done stays in the cache.
+template <class T>
+FEEDLINE_INLINE void blend_pixels(View from, const Taps& rows, const Taps& columns, int channels,
+                                  std::vector<float>& scratch, Target to) {
+    const int64_t in_length = columns.needed.size() * channels, height = rows.inside.size();
+    const int64_t out_length = columns.inside.size() * channels;
+    const int64_t in_stride = in_length + SPARE_LANES, out_stride = out_length + SPARE_LANES;
+    scratch.assign(LINES * (in_stride + out_stride), 0.0f);
+    float *wide = scratch.data(), *narrow = wide + LINES * in_stride;
+    for (int64_t top = 0; top < height; top += LINES) {
+        const int64_t lines = std::min<int64_t>(LINES, height - top);
+        for (int64_t line = 0; line < lines; line++) {
+            const T* in = reinterpret_cast<const T*>(from.row(rows.starts[top + line]));
+            blend_rows(in + (columns.needed.start - from.left) * channels,
+                       from.row_bytes / int64_t(sizeof(T)), &rows.weights[(top + line) * rows.count],
+                       rows.count, in_length, wide + line * in_stride);
+        }
+        blend_columns(wide, in_stride, columns, channels, narrow, out_stride);
+        for (int64_t line = 0; line < lines; line++) {
+            const float* __restrict in = narrow + line * out_stride;
+            T* __restrict out = reinterpret_cast<T*>(to.row(top + line));
+            for (int64_t i = 0; i < out_length; i++) out[i] = from_float<T>(in[i]);
+        }
+    }
+}
+
+}  // namespace feedline

@@ -7,7 +7,7 @@ first-batch  the time to the first batch, in order and shuffled
 cold         an epoch with the file not in the page cache
 threads      one thread against two, and each set of kernels
 serial       the CPU time of the consumer's thread for a million rows in memory
-accuracy     one epoch of SGD on a file sorted by label, under each kind of shuffle
+accuracy     one epoch of SGD on 64 files sorted by label, under each kind of shuffle
 memory       ten seconds of an epoch on a file a third larger than the machine's memory. It needs
              that much free disk for some minutes, so it is only run if named.
 
@@ -15,6 +15,7 @@ Each figure is the median of three new processes; those of `memory` are of one.
 """
 
 import argparse
+import gzip
 import json
 import os
 import statistics
@@ -136,11 +137,18 @@ def serial(data):
 
 def accuracy(data):
     """Logistic regression on the first 900,000 rows of dense.csv, scored on the others."""
-    if not (path := data / "sorted.csv").exists():
+    if not (path := data / "sorted").exists():
         header, *lines = (data / "dense.csv").read_bytes().splitlines(keepends=True)
-        path.write_bytes(header + b"".join(sorted(lines[:900_000], key=lambda line: line[0])))
+        lines = sorted(lines[:900_000], key=lambda line: line[0])
+        (partial := data / "sorted.partial").mkdir(exist_ok=True)
+        for number, part in enumerate(np.array_split(np.arange(len(lines)), 64)):
+            text = header + b"".join(lines[part[0] : part[-1] + 1])
+            (partial / f"{number:02}.csv.gz").write_bytes(gzip.compress(text, 1))
+        partial.rename(path)
     test = read_csv(data / "dense.csv", types=TYPES).skip(900_000).stack("x", FLOATS).to_arrays()
-    for name, shuffle in (SHUFFLES | {"buffer_size=10000": {"buffer_size": 10_000}}).items():
+    shuffles = SHUFFLES | {"buffer_size=10000": {"buffer_size": 10_000}}
+    shuffles |= {f"chunks={count}": {"chunks": count} for count in (1, 4, 16, 64)}
+    for name, shuffle in shuffles.items():
         scores = []
         for seed in range(1 if shuffle is None else 5):
             weights, bias = np.zeros(len(FLOATS), np.float32), 0.0

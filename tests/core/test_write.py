@@ -66,7 +66,7 @@ def test_an_iterator_that_can_be_read_once_is_written_whole(tmp_path):
 def test_each_rank_writes_a_file_of_its_own(tmp_path):
     for rank in range(3):
         batches = from_arrays(ROWS).shard(3, rank).batch(2)
-        with pytest.raises(PipelineError, match="Put {rank} in the path"):
+        with pytest.raises(PipelineError, match=r"Put \{rank\} in the path"):
             batches.write(tmp_path / "all.csv")
         batches.write(tmp_path / "part-{rank}.csv")
         assert as_lists(read(tmp_path / f"part-{rank}.csv"))["id"] == ROWS["id"][rank::3]

@@ -7,10 +7,10 @@ from feedline.core._internal.plan.rewrites import ahead_of_user_code
 from feedline.core._internal.stages.order.buffer_shuffle import BufferShuffle
 from feedline.core._internal.stages.order.repeat import Repeat
 from feedline.core._internal.stages.order.sample import sample
-from feedline.core._internal.stages.order.shard import Shard
 from feedline.core._internal.stages.order.shuffle import shuffle, shuffle_chunks
 from feedline.core._internal.stages.order.skip import Skip
 from feedline.core._internal.stages.order.take import Take
+from feedline.core._internal.stages.ranks import sharded
 from feedline.core.errors import PipelineError
 from feedline.samplers import Sampler, Share
 
@@ -102,7 +102,7 @@ class OrderMethods(DatasetBase[D]):
             >>> from_arrays({"v": range(7)}).shard(3, 1).to_arrays()["v"]
             array([1, 4])
         """
-        return self._then(Shard(self._node, Share.checked(num_shards, shard_id), bool(even)))
+        return self._then(sharded(self._node, Share.checked(num_shards, shard_id), bool(even)))
 
     def repeat(self, count: int | None = None) -> D:
         """Give several passes as one. Random stages draw anew in each.

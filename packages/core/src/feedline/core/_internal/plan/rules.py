@@ -71,7 +71,7 @@ RULES = [
         "shuffle=False).",
     ),
     Rule(
-        "batch",
+        "batch batch_by_length",
         Fact.UNEVEN,
         f"{{uneven_after}} between shard and batch {_HANG} Put {{uneven_after}} before shard, or "
         "pass even=False.",
@@ -88,7 +88,8 @@ RULES = [
         f"{{stage}} after shard and batch {_HANG} Put it before shard, or pass even=False.",
     ),
     Rule(
-        "drop_missing split(stratify=) split(group=) split(by=) split(key=) window",
+        "drop_missing split(stratify=) split(group=) split(by=) split(key=) window "
+        "pack batch_by_length",
         Fact.BATCHED,
         "{stage} goes by rows, so it must come before batch",
     ),

@@ -156,10 +156,17 @@ class BlockCalls(NamedTuple):
             arguments.append(generator(key, int(positions[0])))
         count, start = len(work.rows), time.perf_counter()
         try:
-            columns = as_result_columns(self.function(*arguments), count)
+            columns = self.function(*arguments)
+            if not is_built_in(self.function):
+                columns = as_result_columns(columns, count)
         except Exception as error:
             return Outcome.failure(user_error(self.name, rows_from(work.rows), error, work))
         return Outcome(columns, count, None, time.perf_counter() - start)
+
+
+def is_built_in(function: object) -> bool:
+    """A preprocessor or a lookup says so. It reads text as bytes, and its results need no copy."""
+    return getattr(type(function), "is_built_in", False) is True
 
 
 def rows_from(rows: Indices) -> str:

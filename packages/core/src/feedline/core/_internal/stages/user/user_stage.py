@@ -20,7 +20,14 @@ from feedline.core._internal.plan.node import Node, RowStage
 from feedline.core._internal.plan.reader import ForwardingReader, Reader, ResumePoint
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.plan.traits import Traits
-from feedline.core._internal.workers.calls import BlockCalls, Calls, Outcome, RowCalls, Work
+from feedline.core._internal.workers.calls import (
+    BlockCalls,
+    Calls,
+    Outcome,
+    RowCalls,
+    Work,
+    is_built_in,
+)
 from feedline.core._internal.workers.reachable import may_draw_at_random
 from feedline.core._internal.workers.session import Session, Workers
 from feedline.core._internal.workers.stateful import may_keep_state
@@ -112,7 +119,7 @@ class UserStage(RowStage):
 
     def work(self, chunk: Chunk, key: int | None, positions: Indices) -> Work:
         arguments = self.arguments(chunk)
-        if self.on_blocks:
+        if self._needs_arrays or (self.on_blocks and not is_built_in(self.workers.calls.function)):
             arguments = tuple(map(collated, arguments))
         return Work(arguments, chunk.rows, None if key is None else (key, positions))
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from feedline.catalog import DatasetBuilder, DatasetInfo, DatasetNotFoundError
+from feedline.catalog import DatasetBuilder, DatasetInfo, DatasetNotFoundError, SplitInfo, Splits
 from feedline.catalog.assembly import SplitArgument, assemble, for_each_split, supervised_outputs
 from feedline.catalog.errors import SplitError
 from feedline.catalog.finding import DatasetQuery, open_dataset_folder
@@ -17,7 +17,7 @@ from feedline.catalog.tables import RowRange, SplitProvider, project
 from feedline.core import Dataset
 from feedline.core.extend import substitute
 from feedline.mocking._mock import Mock
-from feedline.mocking._rows import FakeRows, OwnRows, seed_of
+from feedline.mocking._rows import FakeRows, OneSplit, OwnRows, seed_of
 from feedline.schema import Schema
 from feedline.schema.errors import excerpt, listing
 
@@ -35,7 +35,7 @@ def fake_load(
     builder = _builder_for(DatasetQuery(name), mock.data_dir or data_dir)
     make = partial(_fake_split, mock, builder, decoders=decoders, as_supervised=as_supervised)
     datasets = for_each_split(split, builder.info.splits, make)
-    return (datasets, builder.info) if with_info else datasets
+    return (datasets, mocked_info(mock, builder.info)) if with_info else datasets
 
 
 def fake_read_tfds(
@@ -99,11 +99,13 @@ def _from_own_rows(
         return rows
     if isinstance(rows, Mapping | str) or not hasattr(rows, "__iter__"):
         raise TypeError(f"as_dataset_fn must return rows or a Dataset, got {excerpt(rows)}")
-    own = OwnRows(rows, info.features)
+    own = OwnRows(rows, info.features, "as_dataset_fn")
     if isinstance(decoders, Mapping):
         left_out = set(info.features) - set(own.features)
         decoders = {name: decoder for name, decoder in decoders.items() if name not in left_out}
-    return assemble(_OwnSplit(info, own), split, decoders, as_supervised)
+    return assemble(
+        OneSplit(replace(info, features=own.features), own), split, decoders, as_supervised
+    )
 
 
 class _FakeSplits(SplitProvider):
@@ -118,9 +120,8 @@ class _FakeSplits(SplitProvider):
         ranges = []
         for term in parse(split, self.info.splits):
             rows = self._rows(term.split)
-            # Shards are as many as the real ones, and a count of rows may reach past the fake end.
-            shards = self.info.splits[term.split].num_shards or 1
-            lengths = [len(range(number, len(rows), shards)) for number in range(shards)]
+            lengths = _shard_lengths(len(rows), self.info.splits[term.split])
+            # A count of rows may reach past the fake end.
             ranges.append(RowRange(rows, *rows_of(term, lengths, clamp=True)[1:]))
         if not any(each.stop > each.start for each in ranges):
             raise SplitError(f"the split {split!r} has no fake rows; give it its own num_examples")
@@ -133,12 +134,35 @@ class _FakeSplits(SplitProvider):
         return FakeRows(self.info.features, self._counts[split], seed_of(split))
 
 
-class _OwnSplit(SplitProvider):
-    def __init__(self, info: DatasetInfo, rows: OwnRows):
-        self.info, self._rows = replace(info, features=rows.features), rows
+def mocked_info(mock: Mock, info: DatasetInfo) -> DatasetInfo:
+    """With a dict of sizes, return the info with those in the place of the real ones."""
+    if not isinstance(mock.num_examples, dict):
+        return info
+    return replace(info, splits=_SizedSplits(info, mock.num_examples))
 
-    def row_ranges(self, split: str, wanted: Schema) -> list[RowRange]:
-        return [RowRange(self._rows, 0, len(self._rows))]
+
+class _SizedSplits(Splits):
+    """A split string has as many rows here as `load` gives for it."""
+
+    def __init__(self, info: DatasetInfo, counts: dict[str, int]):
+        super().__init__(info.splits)
+        self._info, self._counts = info, counts
+        for name in counts.keys() & info.splits.keys():
+            lengths = _shard_lengths(counts[name], info.splits[name])
+            self[name] = SplitInfo(name, counts[name], len(lengths), lengths)
+
+    def __missing__(self, split: str) -> SplitInfo:
+        is_sized = all(term.split in self._counts for term in parse(split, self))
+        if not is_sized and split not in self._counts:
+            return super().__missing__(split)
+        ranges = _FakeSplits(self._info, self._counts).row_ranges(split, self._info.features)
+        return SplitInfo(split, sum(each.stop - each.start for each in ranges))
+
+
+def _shard_lengths(count: int, real: SplitInfo) -> tuple[int, ...]:
+    """Return how `count` fake rows are spread over as many shards as the real split has."""
+    shards = real.num_shards or 1
+    return tuple(len(range(number, count, shards)) for number in range(shards))
 
 
 def _as_tuple(outputs: dict[str, Any], row: dict[str, Any]) -> tuple[Any, ...]:

@@ -23,6 +23,7 @@ from feedline.schema import (
     EncodedText,
     Hashed,
     Image,
+    Json,
     LabeledImage,
     Schema,
     Sparse,
@@ -155,7 +156,8 @@ class _LeafDraws:
         feature, kind = self._feature, self._feature.dtype.kind
         array = np.asarray(values, TEXT if kind in "TO" else None).reshape(shape)
         if kind == "O":
-            array = np.fromiter(map(str.encode, array.flat), object, array.size).reshape(shape)
+            make = _as_object if isinstance(feature, Json) else str.encode
+            array = np.fromiter(map(make, array.flat), object, array.size).reshape(shape)
         elif kind == "M":
             array = _YEAR_2020 + array.astype("timedelta64[s]")
         elif kind == "b":
@@ -169,7 +171,9 @@ class _LeafDraws:
         gap = {"f": np.nan, "c": np.nan, "M": "NaT", "T": "", "O": b""}.get(array.dtype.kind)
         if isinstance(feature, Hashed) and draws.missing:
             gap = feature.encode_example("")
-        if self._gaps and gap is not None and not isinstance(feature, BBox | Image):
+        has_gaps = gap is not None and not isinstance(feature, BBox | Image)
+        if self._gaps and has_gaps:
+            gap = None if isinstance(feature, Json) else gap
             array[self._gaps.random_sample(array.shape) < draws.missing] = gap
         return array
 
@@ -177,7 +181,7 @@ class _LeafDraws:
         feature, stored = self._feature, self._feature.stored()
         if isinstance(feature, Image):
             return np.fromiter(feature.as_pngs(items, compress=False), object, len(items))
-        as_drawn = type(feature) in (Tensor, Text, Bytes, ClassLabel, Timestamp, BBox)
+        as_drawn = type(feature) in (Tensor, Text, Bytes, ClassLabel, Timestamp, BBox, Json)
         if as_drawn or isinstance(feature, Hashed):
             return items if isinstance(items, np.ndarray) else feature.collate(items)
         try:
@@ -190,6 +194,10 @@ class _LeafDraws:
                 f"{'/'.join(self.path)!r} is a {feature!r}, which refuses random values ({error}). "
                 "Declare the type that it gives, or give your own rows with as_dataset_fn."
             ) from error
+
+
+def _as_object(text: str) -> dict[str, str]:
+    return {"text": text}
 
 
 def _boxes(corners: NDArray[Any], format: str) -> NDArray[Any]:

@@ -1,19 +1,20 @@
-"""Fake rows in the place of the files that match a pattern."""
+"""Fake rows, or a test's own, in the place of the files that match a pattern."""
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
 from feedline.catalog import DatasetInfo, Splits
 from feedline.catalog.assembly import assemble
-from feedline.catalog.tables import RowRange, SplitProvider
+from feedline.catalog.tables import StoredRows
 from feedline.core import Dataset
 from feedline.mocking._fake import fake
 from feedline.mocking._mock import Mock
-from feedline.mocking._rows import FakeRows, seed_of
-from feedline.schema import ClassLabel, Image, Schema, as_feature
+from feedline.mocking._own_files import Cells, joined, own_rows
+from feedline.mocking._rows import FakeRows, OneSplit, OwnRows, seed_of
+from feedline.schema import ClassLabel, DataError, Image, Schema, Sparse, as_feature
 from feedline.schema.errors import NameFinder, listing, unknown_column
 
 _IMAGE_OPTIONS = ("shape", "classes", "decoders", "as_supervised")
@@ -23,6 +24,11 @@ def fake_files(mock: Mock, paths: Any, options: Mapping[str, Any]) -> Dataset | 
     """Return what a reader with these options gives for `paths`, if the mock covers them."""
     given = paths if isinstance(paths, list | tuple | set) else [paths]
     names = [os.fsdecode(path) for path in given if isinstance(path, str | os.PathLike)]
+    if own := _own_files(mock, names, options.get("split")):
+        declared = _first_match(names[0], mock.schemas) or _first_match(own[0], mock.schemas)
+        schema = mock.schemas[declared] if declared else Schema()
+        cells, schema = joined([mock.files[key] for key in own], schema)
+        return _own_as_read(cells, schema, options, names[0])
     patterns = {name: _first_match(name, mock.schemas) for name in names}
     if not any(patterns.values()):
         return None
@@ -35,14 +41,43 @@ def fake_files(mock: Mock, paths: Any, options: Mapping[str, Any]) -> Dataset | 
     if mock.as_dataset_fn is not None:
         raise ValueError(
             f"{path} matches schemas=, but as_dataset_fn gives rows only to load and read_tfds. "
-            "For rows of your own, write them to a real file. For random ones, pass schemas= to "
-            "a mock_data of its own, around or inside this one."
+            "For rows of your own, pass files=. For random ones, pass schemas= to a mock_data of "
+            "its own, around or inside this one."
         )
     count, seed = _count_and_seed(mock.num_examples, path, patterns[path], options.get("split"))
-    if any(options.get(name) for name in _IMAGE_OPTIONS) or options.get("dtype") is not None:
-        images = _Images(_as_images(schema, options, path), path, count, seed)
-        return assemble(images, "all", options.get("decoders"), bool(options.get("as_supervised")))
-    return _as_read(schema, options, path, count, seed)
+    if _reads_images(schema, options):
+        features = _as_images(schema, options, path)
+        return _images(FakeRows(features, count, seed), features, options, path)
+    return _as_read(schema, options, path, lambda features, _: fake(features, count, seed))
+
+
+def _own_files(mock: Mock, names: list[str], split: str | None) -> list[str]:
+    """Return the keys of `files` that the names match, or that lie in a named folder or pattern."""
+    found: dict[str, list[str]] = {}
+    for name in names:
+        if (pattern := _first_match(name, mock.files)) is not None:
+            found[name] = [pattern]
+            continue
+        keys = [k for k in sorted(mock.files) if _matches(k, name) or _matches(k, f"{name}/*")]
+        found[name] = [key for key in keys if not split or split in re.split(r"[\W_]", key)]
+        if keys and not found[name]:
+            raise DataError(f"{name} has no split {split!r}: files= has only {listing(keys)}")
+    if any(found.values()) and (uncovered := [name for name, keys in found.items() if not keys]):
+        raise ValueError(f"files= covers some of these files, but not {listing(uncovered)}")
+    return list(dict.fromkeys(key for keys in found.values() for key in keys))
+
+
+def _own_as_read(cells: Cells, schema: Schema, options: Mapping[str, Any], path: str) -> Dataset:
+    if _reads_images(schema, options):
+        rows = (dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True))
+        features = _as_images(schema, options, path)
+        return _images(OwnRows(rows, features, f"the rows for {path}"), features, options, path)
+
+    def make(features: Schema, old_names: list[str]) -> Dataset:
+        renamed = {new: cells[old] for new, old in zip(features, old_names, strict=True)}
+        return own_rows(renamed, features, options, path)
+
+    return _as_read(schema, options, path, make)
 
 
 def _count_and_seed(
@@ -76,14 +111,16 @@ def _matches(path: str, pattern: str) -> bool:
     return any(fnmatchcase(path, form) or fnmatchcase(path, f"*/{form}") for form in forms)
 
 
-class _Images(SplitProvider):
-    def __init__(self, schema: Schema, path: str, count: int, seed: int):
-        supervised = ("image", "label") if "image" in schema and "label" in schema else None
-        self.info = DatasetInfo(f"read_images({path!r})", None, "", schema, Splits(), supervised)
-        self._rows = FakeRows(schema, count, seed)
+def _reads_images(schema: Schema, options: Mapping[str, Any]) -> bool:
+    has_pixel_type = options.get("dtype") is not None and "features" not in schema
+    return has_pixel_type or any(options.get(name) for name in _IMAGE_OPTIONS)
 
-    def row_ranges(self, split: str, wanted: Schema) -> list[RowRange]:
-        return [RowRange(self._rows, 0, len(self._rows))]
+
+def _images(rows: StoredRows, schema: Schema, options: Mapping[str, Any], path: str) -> Dataset:
+    supervised = ("image", "label") if "image" in schema and "label" in schema else None
+    info = DatasetInfo(f"read_images({path!r})", None, "", schema, Splits(), supervised)
+    is_supervised = bool(options.get("as_supervised"))
+    return assemble(OneSplit(info, rows), "all", options.get("decoders"), is_supervised)
 
 
 def _as_images(schema: Schema, options: Mapping[str, Any], path: str) -> Schema:
@@ -100,9 +137,19 @@ def _as_images(schema: Schema, options: Mapping[str, Any], path: str) -> Schema:
 
 
 def _as_read(
-    schema: Schema, options: Mapping[str, Any], path: str, count: int, seed: int
+    schema: Schema,
+    options: Mapping[str, Any],
+    path: str,
+    make: Callable[[Schema, list[str]], Dataset],
 ) -> Dataset:
-    """Apply the reader's `name`, `names`, `types` and `columns` as they would apply to a file."""
+    """Apply the reader's `name`, `names`, `types` and `columns` as they would apply to a file.
+
+    `make` gives the rows for some features, with the name that each has in `schema`.
+    """
+    old_names = list(schema)
+    if isinstance(sparse := schema.get("features"), Sparse):  # These are read_libsvm's options.
+        size, dtype = options.get("num_features") or sparse.size, options.get("dtype")
+        schema = Schema({**schema, "features": Sparse(size, dtype or sparse.dtype)})
     if options.get("name") is not None and len(schema) == 1:
         (feature,) = schema.values()
         schema = Schema({options["name"]: feature})
@@ -113,7 +160,7 @@ def _as_read(
         if set(names) != set(schema):
             schema = Schema(dict(zip(names, schema.values(), strict=True)))
         else:
-            schema = Schema({name: schema[name] for name in names})
+            schema, old_names = Schema({name: schema[name] for name in names}), names
     own, finder, spelling = list(schema), NameFinder(schema), {}
 
     def find(wanted: str | int) -> str:
@@ -130,8 +177,8 @@ def _as_read(
     features = dict(schema) | {find(name): as_feature(kind) for name, kind in types.items()}
     if isinstance(options.get("defaults"), Mapping):
         for name in options["defaults"]:
-            find(name)  # Fake rows have no gaps, but a wrong name must still raise.
-    dataset = fake(features, count, seed)
+            find(name)  # A wrong name must raise, even if no row has a gap.
+    dataset = make(Schema(features), old_names)
     if columns is not None:
         dataset = dataset.select(map(find, [columns] if isinstance(columns, str) else columns))
     renamed = {old: new for old, new in spelling.items() if old != new and old in dataset.schema}

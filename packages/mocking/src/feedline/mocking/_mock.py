@@ -21,6 +21,7 @@ class Mock:
     as_dataset_fn: Callable[..., Any] | None
     data_dir: Path | None
     schemas: Mapping[str, Schema]
+    files: Mapping[str, dict[str, list[Any]]]
 
     def pickled(self) -> bytes:
         """Pickle it for other processes. If `as_dataset_fn` cannot go, only `load` fails there."""

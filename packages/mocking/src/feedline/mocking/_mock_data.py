@@ -8,6 +8,7 @@ from typing import Any
 from feedline.catalog.folders import local_path
 from feedline.mocking._fake import checked_count
 from feedline.mocking._mock import Mock
+from feedline.mocking._own_files import as_cells
 from feedline.mocking._registry import installed
 from feedline.schema import FeatureLike, Schema
 
@@ -18,6 +19,7 @@ def mock_data(
     as_dataset_fn: Callable[..., Any] | None = None,
     data_dir: str | os.PathLike[str] | None = None,
     schemas: Mapping[Any, Mapping[str, FeatureLike]] | None = None,
+    files: Mapping[Any, Any] | None = None,
 ) -> Iterator[None]:
     """Within this context or decorated function, datasets have fake rows and nothing is fetched.
 
@@ -25,12 +27,15 @@ def mock_data(
 
     Args:
         num_examples: The number of rows, which are the same for every split. With a dict by split,
-            or by pattern of `schemas`, each has its own number and its own rows.
+            or by pattern of `schemas`, each has its own number and its own rows, and the
+            `info.splits` of `load` has those numbers.
         as_dataset_fn: Called as `(builder, split=, decoders=)`, it returns the rows that `load`
             gives in the place of random ones: dicts that fit `builder.info.features`, or a
-            `Dataset`. It cannot answer for the files of `schemas`; reading one of those raises.
+            `Dataset`. For the rows of files, use `files`.
         data_dir: The metadata of datasets that have no builder. It overrides that of `load`.
         schemas: Schemas by file pattern. Readers give fake rows for the paths that match.
+        files: Your own rows by path or pattern: a list of dicts, a dict of columns, a data frame
+            or a `Dataset`. Their types are inferred, unless `schemas` matches the path too.
 
     Example:
         >>> from feedline.catalog import load
@@ -40,7 +45,8 @@ def mock_data(
         [1, 9, 2, 5, 3]
     """
     folder = local_path(data_dir) if data_dir else None
-    mock = Mock(_checked_counts(num_examples), as_dataset_fn, folder, _checked(schemas or {}))
+    own = {os.fspath(path): as_cells(rows, os.fspath(path)) for path, rows in (files or {}).items()}
+    mock = Mock(_checked_counts(num_examples), as_dataset_fn, folder, _checked(schemas or {}), own)
     with installed(mock):
         yield
 

@@ -20,7 +20,7 @@ from feedline.core.extend import (
     is_cache,
     substitute,
 )
-from feedline.mocking._datasets import fake_load, fake_read_tfds
+from feedline.mocking._datasets import fake_load, fake_read_tfds, mocked_info
 from feedline.mocking._files import fake_files
 from feedline.mocking._mock import Mock
 
@@ -85,16 +85,16 @@ class MockOverride:
         call, innermost = _Call(reader, arguments, options), self._mocks[0].mock
         if reader is inspect.unwrap(load):
             return fake_load(innermost, call.paths, **call.options)
-        if reader is inspect.unwrap(read_tfds):
-            return fake_read_tfds(innermost, call.paths, **call.options)
         if reader is inspect.unwrap(DatasetBuilder.prepare):
-            return arguments[0].info
+            return mocked_info(innermost, arguments[0].info)
         if reader.__name__ == "make_csv_dataset":
             return self._make_csv_dataset(call)
         if (rows := self._fake_files(call.paths, call.options)) is not None:
             if reader is inspect.unwrap(read):
                 _check_plugin_options(call.paths, **call.options)
             return substitute(rows)
+        if reader is inspect.unwrap(read_tfds):
+            return fake_read_tfds(innermost, call.paths, **call.options)
         reads_caches = reader is inspect.unwrap(read) or reader.__name__ == "read_cache"
         if reads_caches and (folder := self._written_cache(call.paths)):
             return substitute(call.run(folder))
@@ -140,6 +140,7 @@ def _as_csv_file(rows: Dataset) -> io.BytesIO:
 
 def _check_plugin_options(paths: Any, /, format: str | None = None, **options: Any) -> None:
     """Refuse the options of `read` that the plugin for `paths` would not take."""
+    options = {name: value for name, value in options.items() if name not in ("split", "filters")}
     try:
         plugins = [find_source(paths, format)]
     except (FormatError, MissingFileError):

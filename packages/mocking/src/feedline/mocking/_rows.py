@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from feedline.catalog import DatasetInfo
 from feedline.catalog.encoding import row_encoder
-from feedline.catalog.tables import StoredRows
+from feedline.catalog.tables import RowRange, SplitProvider, StoredRows
 from feedline.core.extend import HasTransients
 from feedline.mocking._draws import Draws
 from feedline.schema import Block, DataError, Schema, Sparse
@@ -91,9 +92,9 @@ class FakeRows(StoredRows, HasTransients):
 
 
 class OwnRows(StoredRows):
-    """The rows of an `as_dataset_fn`. They may leave out columns of the dataset."""
+    """The rows of an `as_dataset_fn`, or of a folder of images. They may leave out columns."""
 
-    def __init__(self, rows: Iterable[Any], features: Schema):
+    def __init__(self, rows: Iterable[Any], features: Schema, place: str):
         encoded, self.features = [], features
         for number, row in enumerate(islice(rows, MOST_OWN_ROWS + 1)):
             try:
@@ -106,9 +107,9 @@ class OwnRows(StoredRows):
                     encode = row_encoder(self.features)
                 encoded.append(encode(row))
             except DataError as error:
-                raise DataError(f"as_dataset_fn, row {number}: {error}") from error
+                raise DataError(f"{place}, row {number}: {error}") from error
         if len(encoded) > MOST_OWN_ROWS:
-            raise DataError(f"as_dataset_fn gave over {MOST_OWN_ROWS:,} rows; return a Dataset")
+            raise DataError(f"{place} gave over {MOST_OWN_ROWS:,} rows; return a Dataset")
         self.schema, self._count = self.features.stored(), len(encoded)
         self._block = self.schema.collate(encoded)
 
@@ -120,3 +121,13 @@ class OwnRows(StoredRows):
 
     def identity(self) -> object:
         return self._block
+
+
+class OneSplit(SplitProvider):
+    """Gives the same rows for any split string."""
+
+    def __init__(self, info: DatasetInfo, rows: StoredRows):
+        self.info, self._rows = info, rows
+
+    def row_ranges(self, split: str, wanted: Schema) -> list[RowRange]:
+        return [RowRange(self._rows, 0, len(self._rows))]

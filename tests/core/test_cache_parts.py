@@ -239,7 +239,7 @@ def test_errors_and_skipped_rows_are_those_of_one_pass(tmp_path):
     rows = from_source(Numbers())
     with pytest.raises(UserCodeError, match="row 700"):
         rows.map(lambda v: 1 // int(v - 700), "v").cache(tmp_path).to_arrays()
-    with pytest.raises(DataError, match=r"input row \d+, after \d+ rows: .*hold numbers"):
+    with pytest.raises(DataError, match=r"input row \d+, after \d+ rows: column .v.: some rows"):
         rows.map(lambda v: v if v < 715 else "a", "v").cache(tmp_path).to_arrays()
     skipping = rows.map(lambda v: 1 // int(v % 100), "v", on_error="skip")
     assert len(skipping.cache(tmp_path)) == ROWS - 9

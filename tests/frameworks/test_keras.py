@@ -82,10 +82,31 @@ def test_predictions_are_in_order():
 
 def test_epochs_of_changing_length_raise():
     ds = table().random_map(lambda x, y, rng: (x, y * rng.integers(2))).filter(lambda x, y: y > 0)
-    with pytest.raises(PipelineError, match="equally many batches"):
+    # TensorFlow wraps the errors of its input in one of its own.
+    kind = Exception if keras.backend.backend() == "tensorflow" else PipelineError
+    with pytest.raises(kind, match="equally many batches"):
         model().fit(ds.batch(1).to_keras(), epochs=9, verbose=0)
 
 
 def test_rows_must_be_batched():
     with pytest.raises(PipelineError, match=r"batch\(\) before"):
         table().to_keras()
+
+
+@pytest.mark.parametrize(
+    "batched",
+    [
+        lambda rows: rows.with_label("y").padded_batch(4),
+        lambda rows: rows.map(np.negative, "x").with_label("y").padded_batch(4),
+        lambda rows: rows.padded_batch(4).map(lambda b: ({"x": b["x"]}, b["y"])),
+    ],
+    ids=["typed", "mapped rows", "mapped batches"],
+)
+def test_later_batches_may_be_longer_than_the_first(batched):
+    lengths = np.repeat([3, 5], [16, 6])
+    rows = from_arrays({"x": [np.ones(n, np.float32) for n in lengths], "y": IDS})
+    inputs = {"x": keras.Input((None,), name="x")}
+    total = keras.ops.abs(keras.ops.sum(inputs["x"], axis=1, keepdims=True))
+    made, batches = keras.Model(inputs, total), batched(rows).to_keras()
+    assert made.predict(batches, verbose=0)[:, 0].tolist() == lengths.tolist()
+    assert isinstance(batches[0][0]["x"], np.ndarray)

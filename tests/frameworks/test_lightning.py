@@ -77,3 +77,62 @@ def test_resuming_from_any_checkpoint_equals_the_whole_run(tmp_path, pipeline, v
         resumed = fit(make(), validate, path)
         assert resumed.seen == whole.seen[step:], f"from step {step}"
         assert resumed.weight == whole.weight
+
+
+class Watcher(lightning.LightningModule):
+    """Notes the ids of each step, from any number of loaders."""
+
+    def __init__(self):
+        super().__init__()
+        self.weight, self.seen = torch.nn.Parameter(torch.zeros(())), []
+
+    def training_step(self, batches, index):
+        self.seen.append([features["id"].tolist() for features, _ in batches])
+        return self.weight.square()
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), 0.1)
+
+
+def watch(datasets, folder, checkpoint=None, **when):
+    saver = lightning.callbacks.ModelCheckpoint(folder, "{step}", save_top_k=-1, **when)
+    quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
+    trainer = lightning.Trainer(accelerator="cpu", max_epochs=EPOCHS, callbacks=saver, **quiet)
+    trainer.fit(model := Watcher(), list(map(loader, datasets)), ckpt_path=checkpoint)
+    return model.seen
+
+
+@pytest.mark.parametrize(
+    ("long", "short", "when"),
+    [
+        ("table", "table", {"every_n_train_steps": 1}),
+        ("table", "table", {}),
+        ("table", "stream", {}),
+        ("stream", "table", {}),
+        ("stream", "stream", {}),
+    ],
+)
+def test_a_short_loader_that_is_cycled_resumes(tmp_path, long, short, when):
+    def make():
+        return PIPELINES[long](), PIPELINES[short]().take(3)
+
+    whole = watch(make(), tmp_path / "whole", **when)
+    assert len(whole) == 5 * EPOCHS
+    for path in (tmp_path / "whole").iterdir():
+        step = int(path.stem.removeprefix("step="))
+        assert watch(make(), tmp_path / "resumed", path) == whole[step:], f"from step {step}"
+
+
+def test_a_batch_that_was_handed_out_is_never_written_to(tmp_path, monkeypatch):
+    whole = watch([PIPELINES["stream"]()], tmp_path)
+    checkpoint = torch.load(tmp_path / "step=5.ckpt")
+    del checkpoint["loops"]["fit_loop"]["state_dict"]["combined_loader"]
+    torch.save(checkpoint, tmp_path / "without a state.ckpt")
+
+    arrays, from_numpy = [], torch.from_numpy
+    monkeypatch.setattr(
+        torch, "from_numpy", lambda a: arrays.append((a, a.copy())) or from_numpy(a)
+    )
+    resumed = watch([PIPELINES["stream"]()], tmp_path, tmp_path / "without a state.ckpt")
+    assert resumed == whole[5:]
+    assert all(np.array_equal(*pair) for pair in arrays)

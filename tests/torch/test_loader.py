@@ -1,5 +1,7 @@
 import contextlib
 import multiprocessing
+import pickle
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -213,3 +215,36 @@ def test_a_dataloader_cannot_freeze_the_epoch():
     assert [b["v"].tolist() for b in torch.utils.data.DataLoader(rows, 4)] == [[0, 1, 2, 3], [4, 5]]
     with pytest.raises(Exception, match=r"Use feedline\.torch\.loader"):
         list(torch.utils.data.DataLoader(rows.shuffle(), 4))
+
+
+@pytest.mark.parametrize("rows", [numbers(), numbers().filter(bool)], ids=["table", "stream"])
+def test_a_loader_in_use_can_be_pickled(rows):
+    ds = rows.shuffle(seed=1, buffer_size=9).batch(8)
+    batches = loader(ds)
+    batches.sampler.set_epoch(3)
+    peek = iter(batches)
+    next(peek)
+    batches.state_dict()
+    assert ids(pickle.loads(pickle.dumps(batches))) == ids(ds.iterator(3))
+
+
+def test_lists_of_equal_lengths_can_be_combined():
+    lists = {"a": [[1], [2, 3]], "b": {"c": [[4], [5, 6]]}, "d": [[7, 8], [9]]}
+    (batch,) = loader(from_arrays(lists).batch(2))
+    assert (batch["a"] * batch["b"]["c"]).values().tolist() == [4, 10, 18]
+    assert batch["d"].offsets().tolist() == [0, 2, 3]
+
+
+@pytest.mark.parametrize("later", [lambda ds: ds, lambda ds: ds.batch(4).repeat(2).take(7)])
+def test_it_knows_how_much_is_left_on_another_number_of_ranks(as_rank, later):
+    ds = later(numbers().shuffle(seed=1))
+    first = loader(ds)
+    first.seek(3)
+    assert (first.remaining(), ids(first)) == (len(first) - 3, ids(ds.iterator(0))[3:])
+    first = loader(numbers().batch(4))
+    assert len(list(islice(first, 5))) == 5
+    state = first.state_dict()
+    as_rank(3, 1)
+    resumed = loader(numbers().batch(4))
+    resumed.load_state_dict(state)
+    assert resumed.remaining() == 3 == len(list(resumed))

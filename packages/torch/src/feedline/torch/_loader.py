@@ -1,12 +1,22 @@
 """The loader of core, with tensors for arrays and this rank's share for all rows."""
 
+import operator
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
 from feedline.core import Dataset, DatasetIterator, Loader
 from feedline.core.extend import LoaderPass, sharded
-from feedline.torch._lightning import EpochSetter, HeldBackPass
+from feedline.torch._accelerate import AcceleratedPass, BatchNumbers, is_accelerate_in_use
+from feedline.torch._lightning import (
+    EpochSetter,
+    HeldBackPass,
+    calling_prefetcher,
+    is_lightning_imported,
+)
 from feedline.torch._passes import tensor_pass
+
+_TRAINER = "trainer_epoch"
 
 
 def loader(ds: Dataset, device: torch.device | str | int | None = None) -> "TorchLoader":
@@ -37,15 +47,20 @@ class TorchLoader(Loader[Dataset]):
         device: Where the tensors go.
     """
 
-    batch_sampler = None
-    """Lightning reads it of anything that has a `sampler`."""
+    prefetch_factor = None
+    """Accelerate's `skip_first_batches` would otherwise take it for 2."""
 
     def __init__(self, dataset: Dataset, device: torch.device):
         super().__init__(dataset)
         self.device = device
+        self.batch_sampler = BatchNumbers(self)
+        """For Accelerate's `skip_first_batches`, as `collate_fn` is."""
         self._share, self._own = (1, 0), dataset
-        self._streamed: HeldBackPass | None = None
+        self._held_back: HeldBackPass | None = None
         self._trainer_holds_a_batch = False
+        self._trainer_epoch: int | None = None
+        """The epoch that a trainer has last named. A loader that it cycles runs ahead of that."""
+        self._has_loaded_a_state = False
 
     @property
     def dataset(self) -> Dataset:
@@ -59,12 +74,16 @@ class TorchLoader(Loader[Dataset]):
 
     def new_pass(self, iterator: DatasetIterator) -> LoaderPass:
         tensors = tensor_pass(iterator, self.device)
-        try:
-            len(self)
-        except TypeError:
-            self._streamed = HeldBackPass(tensors, lambda: self._trainer_holds_a_batch)
-            return self._streamed
+        if is_accelerate_in_use():
+            tensors = AcceleratedPass(tensors)
+        if is_lightning_imported():
+            tensors = self._held_back = HeldBackPass(tensors, lambda: self._trainer_holds_a_batch)
         return tensors
+
+    @property
+    def collate_fn(self) -> Callable[[list[Any]], Any]:
+        """For Accelerate's `skip_first_batches`. Rows are collated by `batch`."""
+        return self.batch_sampler.collate
 
     @property
     def sampler(self) -> EpochSetter:
@@ -72,13 +91,30 @@ class TorchLoader(Loader[Dataset]):
         return EpochSetter(self._announce_epoch)
 
     def _announce_epoch(self, epoch: int) -> None:
-        current = self._streamed
-        if current is None or current.first is None:
-            self.set_epoch(epoch)
+        previous, self._trainer_epoch = self._trainer_epoch, operator.index(epoch)
+        goes_on, self._has_loaded_a_state = self._has_loaded_a_state and previous == epoch, False
+        is_new = previous not in (None, epoch)
+        fetcher = calling_prefetcher()
+        self._trainer_holds_a_batch = fetcher is not None
+        held = self._held_back if fetcher is not None and fetcher.batches else None
+        if goes_on or (held and held.start.epoch == epoch and not (is_new and held.start.position)):
             return
-        self._trainer_holds_a_batch = True
-        if epoch != current.iterator.epoch:
-            current.switch_to(tensor_pass(self.dataset.iterator(epoch), self.device))
+        self.set_epoch(epoch)
+        if is_new:
+            self.seek(0)
+        if held:
+            iter(fetcher)  # It drops the batch of another epoch, and takes the right one.
+
+    def state_dict(self) -> dict[str, Any]:
+        state = super().state_dict()
+        return state if self._trainer_epoch is None else state | {_TRAINER: self._trainer_epoch}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._trainer_epoch, self._has_loaded_a_state = state.get(_TRAINER), True
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_streamed": None}
+        return super().__getstate__() | {"_held_back": None, "batch_sampler": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, batch_sampler=BatchNumbers(self))

@@ -1,5 +1,6 @@
 """One pass of the loader: tensors on the CPU, or copied to a device."""
 
+from collections.abc import Sized
 from copy import copy
 from typing import Any
 
@@ -9,8 +10,30 @@ from feedline.core.extend import Cursor, LoaderPass
 from feedline.torch._tensors import as_tensors
 
 
+def length_of(loader: Sized) -> int | None:
+    try:
+        return len(loader)
+    except TypeError:
+        return None
+
+
 def tensor_pass(iterator: DatasetIterator, device: torch.device) -> LoaderPass:
     return _CudaPass(iterator, device) if device.type == "cuda" else _TensorPass(iterator, device)
+
+
+class WrappingPass(LoaderPass):
+    """The base of the passes that add one trainer's habits to another pass."""
+
+    def __init__(self, inner: LoaderPass):
+        super().__init__(inner.iterator)
+        self.inner = inner
+
+    @property
+    def cursor(self) -> Cursor:
+        return self.inner.cursor
+
+    def close(self) -> None:
+        self.inner.close()
 
 
 class _TensorPass(LoaderPass):

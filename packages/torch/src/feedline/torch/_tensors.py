@@ -16,25 +16,32 @@ _TENSOR_TYPES = frozenset("?bBhHiIlLqQefdFD")
 
 def as_tensors(value: Any, place: Place) -> Any:
     """Return the same structure with tensors. Text, bytes and timestamps stay arrays."""
+    return _convert(value, place, {})
+
+
+def _convert(value: Any, place: Place, lists: dict[bytes, torch.Tensor]) -> Any:
+    """`lists` has the offsets so far. Nested tensors combine only if they share that one object."""
     if isinstance(value, np.ndarray | np.number | np.bool_):
         if value.dtype.char not in _TENSOR_TYPES:
             return value
         tensor = torch.from_numpy(np.asarray(value))
         return place(tensor) if place else tensor
     if isinstance(value, dict):
-        return {name: as_tensors(part, place) for name, part in value.items()}
+        return {name: _convert(part, place, lists) for name, part in value.items()}
     if place and isinstance(value, torch.Tensor):  # A collate_fn has made it.
         return place(value)
     if place and isinstance(value, Mapping):
-        return {name: as_tensors(part, place) for name, part in value.items()}
+        return {name: _convert(part, place, lists) for name, part in value.items()}
     if place and type(value) is list:
-        return [as_tensors(part, place) for part in value]
+        return [_convert(part, place, lists) for part in value]
     if type(value) is tuple:
-        return tuple(as_tensors(part, place) for part in value)
+        return tuple(_convert(part, place, lists) for part in value)
     if isinstance(value, Ragged) and value.dtype.char in _TENSOR_TYPES:
         if value.shapes is not None or not isinstance(value.values, np.ndarray):
-            return [as_tensors(row, place) for row in value]
-        values, offsets = as_tensors((value.values, value.offsets), place)
+            return [_convert(row, place, lists) for row in value]
+        if (key := value.offsets.tobytes()) not in lists:
+            lists[key] = as_tensors(value.offsets, place)
+        values, offsets = as_tensors(value.values, place), lists[key]
         longest = int(value.lengths.max(initial=0))
         return torch.nested.nested_tensor_from_jagged(values, offsets, max_seqlen=longest)
     if isinstance(value, SparseRows):

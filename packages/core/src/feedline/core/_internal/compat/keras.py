@@ -6,9 +6,11 @@ from typing import Any
 
 import keras
 
+from feedline.core._internal.compat.keras_shapes import is_asked_for_shapes, with_unknown_sizes
 from feedline.core._internal.engine.iterator import DatasetIterator
 from feedline.core._internal.engine.state import IteratorState
 from feedline.core._internal.plan.node import Node
+from feedline.core._internal.stages.order.tables import with_counted_chunks
 from feedline.core.errors import PipelineError
 
 
@@ -31,7 +33,7 @@ class KerasBatches(keras.utils.PyDataset):  # type: ignore[misc]
     def _count(self) -> int | None:
         if self._node.traits.is_endless:
             return None
-        length = self._node.length()
+        length = with_counted_chunks(self._node).length()
         return (
             sum(1 for _ in self) if length is None else self._node.traits.share.count(int(length))
         )
@@ -64,7 +66,8 @@ class KerasBatches(keras.utils.PyDataset):  # type: ignore[misc]
 
     def __getitem__(self, index: int) -> Any:
         if not self._in_epoch:
-            return self._look_at(index)
+            batch = self._look_at(index)
+            return with_unknown_sizes(batch, self._node) if is_asked_for_shapes() else batch
         self._epoch_is_untouched = False
         if self._pass is None:
             self._pass, self._served = self._new_pass(), 0

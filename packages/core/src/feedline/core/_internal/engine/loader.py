@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from feedline.core._internal.engine.cursor import Cursor
+from feedline.core._internal.engine.driver import own_pass
 from feedline.core._internal.engine.iterator import DatasetIterator
 from feedline.core._internal.engine.state import IteratorState, StateFormat
 from feedline.core._internal.engine.stats import Stats
@@ -68,6 +69,16 @@ class Loader(Generic[D]):
         """The dataset that it reads."""
         return self._dataset
 
+    @property
+    def gives_batches(self) -> bool:
+        """Whether its elements are batches, and not single rows."""
+        return self._dataset._node.traits.batch_levels > 0
+
+    @property
+    def is_sharded_here(self) -> bool:
+        """Whether it gives one rank's share of a dataset that had no `shard` of its own."""
+        return self.dataset._node is not self._dataset._node
+
     def new_pass(self, iterator: DatasetIterator) -> LoaderPass:
         """Return the pass that hands out the iterator's elements. Adapters override this.
 
@@ -123,6 +134,37 @@ class Loader(Generic[D]):
         start = self._next_start()
         self._start = start if start.epoch == epoch else IteratorState(epoch)
         self._current, self._epoch_is_set = None, True
+
+    def seek(self, element: int) -> None:
+        """Make the next pass begin at this element of its epoch. A table reads none before it.
+
+        Args:
+            element: A number from 0, among this rank's elements.
+        """
+        if (element := operator.index(element)) < 0:
+            raise ValueError(f"element must not be negative, got {element}")
+        start = self._next_start()
+        if element < start.received:
+            start = IteratorState(start.epoch)
+        ranks = self.dataset._node.traits.share.num_shards
+        position = start.position + (element - start.received) * ranks
+        self._start = start._replace(position=position, received=element)
+        self._current, self._epoch_is_set = None, True
+
+    def remaining(self) -> int:
+        """Return how many elements the next pass has, which after a loaded state is not `len`.
+
+        Raises:
+            TypeError: The dataset has no length.
+        """
+        length, start, node = len(self), self._next_start(), self.dataset._node
+        if not start.position:
+            return length
+        share = node.traits.share
+        beyond = start.position + (length + 1) * share.num_shards
+        with own_pass(epoch=start.epoch, is_peek=True) as context:
+            end = context.open(node, None, start.marks).available(beyond, beyond + 1)
+        return max(share.count(end) - share.count(start.position), 0)
 
     def stats(self) -> Stats:
         """Return the latest pass's rows per second, how long the consumer waited, and for what."""

@@ -75,6 +75,7 @@ class Cache(Stage):
             Fact.GENERATED | Fact.USER_RESULTS,
             is_table=True,
             is_indexable=True,
+            is_chunked=False,
             is_concurrent=available_cpus() > 1,
             has_loose_rows=False,
             generator_counters=(),

@@ -11,7 +11,7 @@ from copy import deepcopy
 import numpy as np
 
 from feedline.core._internal.plan.digest import digest_of_rows
-from feedline.schema import TextColumn
+from feedline.schema import JsonColumn, TextColumn
 from feedline.schema.columns import materialize
 
 cnp.import_array()
@@ -71,7 +71,7 @@ cdef class Elements:
     cdef list values, names, parts
     cdef cnp.ndarray array
     cdef dict template
-    cdef object scalar
+    cdef object scalar, lazy_values
     cdef bint can_refill
 
     def __init__(self, columns, Py_ssize_t count):
@@ -88,6 +88,8 @@ cdef class Elements:
             self.can_refill = columns.itemsize == 8 and columns.dtype.kind in "iufMm"
         elif type(columns) is list:
             self.values = columns
+        elif isinstance(columns, JsonColumn):
+            self.lazy_values = columns.lazy_rows()
         elif is_text(columns):
             self.values = columns.tolist()
         else:
@@ -96,6 +98,8 @@ cdef class Elements:
     cdef object at(self, Py_ssize_t row):
         if self.values is not None:
             return self.values[row]
+        if self.lazy_values is not None:
+            return self.lazy_values[row]
         if self.array is not None and self.array.ndim == 1:
             return self.scalar_at(self.array.data + row * self.array.strides[0])
         if self.array is not None:

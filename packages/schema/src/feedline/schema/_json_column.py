@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.schema._json_loading import load_spans
+from feedline.schema._json_loading import LoadedRows
 from feedline.schema._text import EncodedColumn, TextColumn
 from feedline.schema.errors import DataError, excerpt
 
@@ -74,11 +74,16 @@ class JsonColumn(EncodedColumn):
         column.tolist()
         return column
 
-    def tolist(self) -> list[Any]:
-        """Return the rows as new Python objects."""
+    def lazy_rows(self) -> LoadedRows:
+        """Return a sequence that makes each row when it is asked for, and keeps none."""
         import orjson
 
-        return load_spans(self.data, self.offsets, orjson.loads, _load_exactly)
+        return LoadedRows(self.data, self.offsets, orjson.loads, _load_exactly)
+
+    def tolist(self) -> list[Any]:
+        """Return the rows as new Python objects."""
+        rows: Any = self.lazy_rows()
+        return list(rows)
 
     def to_array(self) -> NDArray[np.object_]:
         """Return the rows as a new object array."""

@@ -29,19 +29,32 @@ cdef bint may_hold_huge_integer(const uint8_t* text, Py_ssize_t size) noexcept n
     return False
 
 
-def load_spans(const uint8_t[::1] data, const int64_t[::1] offsets, load, load_exactly):
-    """Return each span's value. `load_exactly` takes those that `load` may round or refuses."""
-    cdef const uint8_t* base = &data[0] if data.shape[0] else <const uint8_t*>b""
-    cdef Py_ssize_t row, start, size
-    cdef list values = []
-    for row in range(offsets.shape[0] - 1):
-        start, size = offsets[row], offsets[row + 1] - offsets[row]
-        if not 0 <= start <= offsets[row + 1] <= data.shape[0]:
+cdef class LoadedRows:
+    """The values of some spans, each made anew when it is asked for.
+
+    `load_exactly` takes the texts that `load` may round or refuses.
+    """
+
+    cdef const uint8_t[::1] data
+    cdef const int64_t[::1] offsets
+    cdef object load, load_exactly
+
+    def __init__(self, data, offsets, load, load_exactly):
+        self.data, self.offsets, self.load, self.load_exactly = data, offsets, load, load_exactly
+
+    def __len__(self):
+        return self.offsets.shape[0] - 1
+
+    def __getitem__(self, Py_ssize_t row):
+        if not 0 <= row < self.offsets.shape[0] - 1:
+            raise IndexError(f"there is no row {row}")
+        cdef int64_t start = self.offsets[row], end = self.offsets[row + 1]
+        if not 0 <= start < end <= self.data.shape[0]:
             raise ValueError("the offsets of the values are out of order")
-        text = (<const char*>base + start)[:size]
-        try:
-            value = (load_exactly if may_hold_huge_integer(base + start, size) else load)(text)
-        except ValueError:
-            value = load_exactly(text)
-        values.append(value)
-    return values
+        text = (<const char*>&self.data[start])[:end - start]
+        if not may_hold_huge_integer(&self.data[start], end - start):
+            try:
+                return self.load(text)
+            except ValueError:
+                pass
+        return self.load_exactly(text)

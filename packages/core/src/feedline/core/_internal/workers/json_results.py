@@ -7,6 +7,8 @@ from feedline.core._internal.workers.values import RefusedValueError
 from feedline.schema import DataError, Feature, Json, JsonColumn
 from feedline.schema.columns import dump_json, holds_json
 
+_CONTAINERS = frozenset((dict, list))
+
 
 class _JsonText(bytes):
     """A value as JSON, which is also a copy that its owner can no longer change."""
@@ -44,11 +46,23 @@ class JsonResults(NamedTuple):
         return cls(names, own, tuple(given)) if given or own else None
 
     def wrapped(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        watched = self.declared.union(name for name, _, _ in self.given)
+
         def call(*arguments: Any) -> Any:
             values = self.values_in(arguments)  # Now, since the function may change its row.
             return self.kept(function(*arguments), values)
 
-        return call
+        def call_on_row(row: dict[str, Any], *others: Any) -> Any:
+            """The same, but quick where a row goes in and plainly no `Json` comes out."""
+            before = row.copy()
+            result = function(row, *others)
+            is_row = type(result) is dict and watched.isdisjoint(result)
+            if is_row and _CONTAINERS.isdisjoint(map(type, result.values())):
+                return result
+            return self.kept(result, self.values_in([before]))
+
+        takes_row = self.given and all(place == 0 and key for _, place, key in self.given)
+        return call_on_row if takes_row and self.names is None else call
 
     def values_in(self, arguments: Sequence[Any]) -> dict[str, Any]:
         return {

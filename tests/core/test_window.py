@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from feedline.core import GeneratorDataset, PipelineError, from_arrays, from_source
-from feedline.core._internal.stages.series import reader, scan
+from feedline.core._internal.stages.series import cutting, holding, reader, scan
 from feedline.core.errors import DataError, StateError, UserCodeError
 from feedline.core.extend import ChunkedTable, Table
 from feedline.schema import Schema, feature_of
@@ -83,7 +83,7 @@ def windows_of(ds, length=5, horizon=2, **options):
 @pytest.fixture
 def small_pages(monkeypatch):
     monkeypatch.setattr(reader, "_PAGE_BYTES", 64)
-    monkeypatch.setattr(reader, "_MOST_TASK_WINDOWS", 7)
+    monkeypatch.setattr(cutting, "_MOST_TASK_WINDOWS", 7)
     monkeypatch.setattr(scan, "_SLICE_ROWS", 11)
 
 
@@ -93,14 +93,15 @@ def test_windows_are_those_found_by_hand_in_any_order(seed, small_pages, monkeyp
     length, horizon, stride = rng.integers([1, 0, 1], [7, 4, [4, 12][seed % 5 == 0]]).tolist()
     rows = series(seed, is_interleaved=seed % 2)
     if seed % 3 == 0:
-        monkeypatch.setattr(reader, "MOST_HELD_BYTES", 0)
+        monkeypatch.setattr(holding, "MOST_HELD_BYTES", 0)
     source = [InSmallReads, InChunks][seed // 2 % 2](rows, int(rng.choice([1, 7, 60, 500])))
     every = [1, None][seed // 4 % 2]
     windows = windows_of(from_source(source), length, horizon, stride=stride, every=every)
     expected = by_hand(rows, length, horizon, stride)
-    assert len(windows) == len(expected)
-    for ds in (windows, windows.shuffle(), windows.shuffle(chunks=3).batch(5)):
+    shuffled = windows.shuffle()
+    for ds in (shuffled, shuffled, windows, windows.shuffle(chunks=3).batch(5)):
         assert sorted(spans(ds)) == sorted(expected)
+    assert len(windows) == len(expected)
     assert seed % 2 or spans(windows) == expected
     found = windows.shuffle().to_arrays()
     for name in ("site", "hour"):
@@ -311,6 +312,34 @@ def test_user_code_runs_about_once_for_a_row_and_anew_in_each_epoch(shuffle):
     epochs = [{v for batch in batches for v in batch["id"][:, 0].tolist()} for _ in range(2)]
     assert epochs[0].isdisjoint(epochs[1])
     assert sum(sizes) < 2 * 1.15 * 20_000
+
+
+def test_a_random_map_draws_by_row_and_epoch_in_any_order():
+    def noisy():
+        rows = from_arrays({"id": np.arange(50), "noise": np.zeros(50)})
+        return rows.random_map(lambda _, rng: rng.random(), "noise")
+
+    rows, windows = noisy().batch(50), noisy().window(["id", "noise"], 4).shuffle().batch(47)
+    for _ in range(2):
+        (expected,), (found,) = rows, windows
+        assert np.array_equal(found["noise"], expected["noise"][found["id"]])
+
+
+def test_later_stages_choose_among_columns_and_labels_that_user_code_has_made():
+    rows = from_arrays({"v": range(6)}).map(lambda r: ({"v": r["v"], "w": 0}, r["v"] % 2))
+    windows = rows.window("v", 2).select("v")
+    for ds in (windows, windows.shuffle()):
+        features, labels = ds.to_arrays()
+        assert list(features) == ["v"]
+        assert labels.tolist() == (features["v"][:, 1] % 2).tolist()
+
+
+def test_a_compressed_file_looks_back_as_a_table_does(tmp_path):
+    csv, rows = pytest.importorskip("feedline.csv"), series(0)
+    from_arrays(rows).write(tmp_path / "rows.csv.gz")
+    stream = csv.read_csv(tmp_path / "rows.csv.gz", index=False)
+    found, expected = (ds.split(by="hour", at=30)[1] for ds in (stream, from_arrays(rows)))
+    assert spans(windows_of(found)) == spans(windows_of(expected))
 
 
 def test_a_shuffle_by_chunks_reads_only_a_few_of_them_at_a_time(small_pages):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from feedline.core._internal.plan.chunk import Chunk, collated
+from feedline.core._internal.plan.chunk import Chunk, collated, size_in_bytes
 from feedline.core._internal.plan.form import pick
 from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.stages.series._kernels import SpanCopier
@@ -13,6 +13,8 @@ from feedline.core._internal.stages.series.spec import Output, WindowSpec
 from feedline.core.errors import PipelineError
 from feedline.schema import Column, DataError
 from feedline.schema.columns import Indices, Parts
+
+_TASK_BYTES, _MOST_TASK_WINDOWS = 4 << 20, 1 << 14
 
 _Take = Callable[[Indices, Indices, int, int | None], Column]
 """It has the arguments of `SpanCopier.take`."""
@@ -23,9 +25,8 @@ class Cutter:
 
     def __init__(self, chunks: Sequence[Chunk], spec: WindowSpec, outputs: dict[str, Output]):
         self._outputs, self._form, self._last = outputs, chunks[0].form, spec.length - 1
-        sources = {output.source for output in outputs.values()}
-        blocks = [pick(chunk.block, sources, "window") for chunk in chunks]
-        self._takes = {name: _taker([block[name] for block in blocks], name) for name in sources}
+        blocks = [sources_in(chunk, outputs).block for chunk in chunks]
+        self._takes = {name: _taker([block[name] for block in blocks], name) for name in blocks[0]}
         self._rows = SpanCopier([chunk.rows for chunk in chunks])
 
     def cut(self, which: Indices, offsets: Indices) -> Chunk:
@@ -47,6 +48,15 @@ def outputs_of(chunk: Chunk, spec: WindowSpec, wanted: Columns) -> dict[str, Out
         for name in (*chunk.block, *spec.futures)
         if wanted is None or name in wanted or name in chunk.form.labels
     }
+
+
+def sources_in(chunk: Chunk, outputs: dict[str, Output]) -> Chunk:
+    """Return the chunk with only the columns that the outputs are cut from."""
+    return chunk.with_block(pick(chunk.block, (own.source for own in outputs.values()), "window"))
+
+
+def windows_per_task(window: Chunk) -> int:
+    return min(_TASK_BYTES // max(size_in_bytes(window.block), 1) + 1, _MOST_TASK_WINDOWS)
 
 
 def require_free_names(names: Sequence[str], spec: WindowSpec) -> None:

@@ -9,21 +9,23 @@ from feedline.core._internal.engine.cpus import available_cpus
 from feedline.core._internal.engine.learning import open_typed
 from feedline.core._internal.plan.chunk import Chunk, size_in_bytes
 from feedline.core._internal.plan.context import Pass
-from feedline.core._internal.plan.form import pick
 from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.node import Node
 from feedline.core._internal.plan.reader import ApplyingReader, Reader
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.stages.order.reorder import count_of
-from feedline.core._internal.stages.series.cutting import Cutter, outputs_of
+from feedline.core._internal.stages.series.cutting import (
+    Cutter,
+    outputs_of,
+    sources_in,
+    windows_per_task,
+)
+from feedline.core._internal.stages.series.holding import fits_in_memory
 from feedline.core._internal.stages.series.pages import Pages
 from feedline.core._internal.stages.series.runs import Runs
 from feedline.core._internal.stages.series.spec import Output, WindowSpec
-from feedline.core.files import available_memory
 from feedline.schema.columns import Indices
 
-MOST_HELD_BYTES = 1 << 30
-_TASK_BYTES, _MOST_TASK_WINDOWS = 4 << 20, 1 << 14
 _PAGE_BYTES, _USUAL_PAGE_ROWS, _FEWEST_PAGE_SPANS = 4 << 20, 1 << 12, 4
 
 
@@ -48,8 +50,8 @@ class WindowReader(Reader):
         self._row_bytes: int | None = None
         self._is_laid_out, self._chunk_size = False, 1
 
-    def _open_parent(self, is_scattered: bool) -> Reader:
-        context = replace(self._context, is_scattered=is_scattered, lanes=0)
+    def _open_parent(self, is_scattered: bool = False, lanes: int = 0) -> Reader:
+        context = replace(self._context, is_scattered=is_scattered, lanes=lanes)
         parent = open_typed(context, self._table, self._needed, None, any_lengths=True)
         parent.available(0, count_of(self._table))
         return parent
@@ -83,11 +85,10 @@ class WindowReader(Reader):
         if rows.error:
             return Chunk.empty(rows.error)
         self._outputs = outputs_of(rows, self._spec, self._wanted)
-        rows = self._used_columns(rows)
+        rows = sources_in(rows, self._outputs)
         window = self._cutter_of([rows]).cut(zero, zero)
         self._row_bytes = (size_in_bytes(rows.block) + rows.rows.nbytes) // span
-        per_task = _TASK_BYTES // max(size_in_bytes(window.block), 1)
-        self._chunk_size = min(max(per_task, 1), _MOST_TASK_WINDOWS)
+        self._chunk_size = windows_per_task(window)
         return window
 
     def _lay_out(self, is_in_order: bool) -> None:
@@ -95,16 +96,18 @@ class WindowReader(Reader):
         runs, span, row_bytes = self._runs, self._spec.span, self._row_bytes or 1
         is_scattered = self._context.is_scattered
         all_rows = int(runs.offsets(np.array([len(runs) - 1]))[0]) + span
-        if is_scattered and all_rows * row_bytes > min(MOST_HELD_BYTES, available_memory() / 4):
+        if is_scattered and not fits_in_memory(all_rows * row_bytes):
             if not runs.is_interleaved:
                 self._parent = self._open_parent(is_scattered=True)
             return
-        # Out of order, a page is a whole chunk of the source, which is then decoded only once.
+        # Out of order, a page is a whole chunk of the source, which the source need not keep.
         if is_in_order or (bounds := self._chunk_bounds()) is None:
             rows = min(_PAGE_BYTES // row_bytes, max(self._parent.chunk_size(), _USUAL_PAGE_ROWS))
             windows = max(max(rows, _FEWEST_PAGE_SPANS * span) * len(runs) // all_rows, 1)
             bounds = np.append(np.arange(0, len(runs), windows), len(runs))
-        parent = ApplyingReader(self._parent, self._used_columns)
+        else:
+            self._parent = self._open_parent(lanes=1)
+        parent = ApplyingReader(self._parent, lambda rows: sources_in(rows, self._outputs))
         self._pages = Pages(self._context, parent, runs, bounds, self._cutter_of)
 
     def _plan_directly(self, positions: Indices) -> Task:
@@ -121,7 +124,3 @@ class WindowReader(Reader):
 
     def _cutter_of(self, chunks: list[Chunk]) -> Cutter:
         return Cutter(chunks, self._spec, self._outputs)
-
-    def _used_columns(self, chunk: Chunk) -> Chunk:
-        sources = (output.source for output in self._outputs.values())
-        return chunk.with_block(pick(chunk.block, sources, "window"))

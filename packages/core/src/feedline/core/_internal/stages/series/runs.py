@@ -21,7 +21,7 @@ class Runs:
         self._stride, self._span = spec.stride, spec.span
         self.step = min(spec.stride, spec.span)
         """How far the offsets of two neighbours in a run are apart."""
-        self._positions = stretches.positions
+        self.positions = stretches.positions
         starts, stops = stretches.bounds[:-1], stretches.bounds[1:]
         run_starts = np.maximum.accumulate(np.where(stretches.begins_run, starts, 0))
         self.longest = int((stops - run_starts).max(initial=0))
@@ -39,7 +39,11 @@ class Runs:
 
     @property
     def is_interleaved(self) -> bool:
-        return self._positions is not None
+        return self.positions is not None
+
+    def places(self, windows: Indices) -> Indices:
+        """Return the place of each window's first row."""
+        return self._origins[locate(self._before, windows)] + windows * self._stride
 
     def offsets(self, windows: Indices) -> Indices:
         return windows * self.step + locate(self._before, windows) * (self._span - self.step)
@@ -51,7 +55,7 @@ class Runs:
         apart = np.diff(windows * self.step + runs * (self._span - self.step))
         np.cumsum(np.minimum(apart, self._span), out=offsets[1:])
         places = cover(self._origins[runs] + windows * self._stride, offsets, self._span)
-        return places if self._positions is None else self._positions[places], offsets
+        return places if self.positions is None else self.positions[places], offsets
 
     def count_before(self, rows: Indices) -> Indices:
         """Return how many windows begin before each row, if the groups are not interleaved."""

@@ -3,6 +3,7 @@
 import threading
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from feedline.core._internal.plan.reader import Reader, ResumePoint
 from feedline.core._internal.plan.traits import Traits
 from feedline.core._internal.stages.order.reorder import Reorder
 from feedline.core._internal.stages.series.cutting import require_free_names, uneven_rows
+from feedline.core._internal.stages.series.holding import Holder
 from feedline.core._internal.stages.series.reader import WindowReader
 from feedline.core._internal.stages.series.runs import Runs
 from feedline.core._internal.stages.series.scan import TARGET, find_stretches
@@ -89,10 +91,19 @@ class Windows(Stage):
         return frozenset(self.spec.output(name).source for name in columns)
 
     def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
-        runs, needed = self._index.runs(), self.needs(columns)
+        needed, is_look = self.needs(columns), context.is_peek or context.is_lookup
+        if context.is_scattered and not is_look and self.spec.stride <= self.spec.span:
+            # If the rows are too many or one fails, they are read as they are needed instead.
+            with suppress(Exception):
+                return self._open_held(Holder(self.parent, context, self.spec, columns, needed))
+        runs = self._index.runs()
         return WindowReader(
             context, self.parent, runs, self.spec, columns, needed, self.chunk_bounds
         )
+
+    def _open_held(self, holder: Holder) -> Reader:
+        # The runs are those of the first epoch, whatever random stages do in this one.
+        return holder.reader(self._index.runs(None if self.parent.traits.counters else holder))
 
     def length(self) -> int:
         return len(self._index.runs())
@@ -142,10 +153,12 @@ class _Index(HasTransients):
         self._lock = threading.RLock()
         self._runs: Runs | None = None
 
-    def runs(self) -> Runs:
+    def runs(self, table: Node | None = None) -> Runs:
+        """If they have yet to be found, `table` may be another way to read the same rows."""
         with self._lock:
             if self._runs is None:
-                runs = Runs(find_stretches(self._table, self._spec, self._roles), self._spec)
+                stretches = find_stretches(table or self._table, self._spec, self._roles)
+                runs = Runs(stretches, self._spec)
                 if not len(runs) and runs.longest:
                     self._report_no_windows(runs.longest)
                 self._runs = runs

@@ -1,0 +1,139 @@
+"""Windows in a scattered order, over rows that fit in memory and are read once for the pass."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from feedline.core._internal.engine.cpus import available_cpus, ranks_on_this_host
+from feedline.core._internal.engine.driver import Driver
+from feedline.core._internal.engine.learning import open_typed
+from feedline.core._internal.plan.chunk import Chunk, size_in_bytes
+from feedline.core._internal.plan.context import Pass
+from feedline.core._internal.plan.form import DICT
+from feedline.core._internal.plan.lineage import Columns
+from feedline.core._internal.plan.node import Node, Stage
+from feedline.core._internal.plan.reader import ForwardingReader, Reader, ResumePoint
+from feedline.core._internal.plan.task import Task
+from feedline.core._internal.plan.traits import Traits
+from feedline.core._internal.stages.order.reorder import count_of
+from feedline.core._internal.stages.series._kernels import SpanCopier
+from feedline.core._internal.stages.series.cutting import (
+    Cutter,
+    outputs_of,
+    sources_in,
+    windows_per_task,
+)
+from feedline.core._internal.stages.series.runs import Runs
+from feedline.core._internal.stages.series.spec import Output, WindowSpec
+from feedline.core.files import available_memory
+from feedline.schema.columns import Indices, concatenate
+
+MOST_HELD_BYTES = 1 << 30
+
+
+def fits_in_memory(size: float) -> bool:
+    return size <= min(MOST_HELD_BYTES, available_memory() / ranks_on_this_host() / 4)
+
+
+class Holder(Stage):
+    """Passes a table's rows on, and keeps the columns that the `wanted` ones are cut from.
+
+    So the pass that finds the runs can also be the one that reads the rows.
+    """
+
+    def __init__(
+        self, table: Node, context: Pass, spec: WindowSpec, wanted: Columns, needed: Columns
+    ):
+        super().__init__(table)
+        self._context = replace(context, is_scattered=False, lanes=0)
+        self._spec, self._wanted, self._needed = spec, wanted, needed
+        self._lock = threading.Lock()
+        self._outputs: dict[str, Output] = {}
+        self._arrays: dict[str, Any] = {}
+        self._others: dict[int, dict[str, Any]] = {}
+        """The columns that are no plain arrays, by the first position of each chunk."""
+        self._rows, self._form = np.empty(0, np.int64), DICT
+
+    def derive_traits(self) -> Traits:
+        return self.parent.traits.after(is_concurrent=False, is_typed=True)
+
+    def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
+        """The table is read in the pass of the windows, whose epoch and workers its stages need."""
+        needed = None if columns is None or self._needed is None else columns | self._needed
+        self._others = {}  # A pass that was broken off may still add to the one before.
+        parent = open_typed(self._context, self.parent, needed, None, any_lengths=True)
+        return _Keeping(parent, partial(self._keep, self._others))
+
+    def _keep(self, others: dict[int, Any], chunk: Chunk, start: int) -> Chunk:
+        with self._lock:
+            if not len(self._rows):
+                self._make_room(chunk)
+        block, stop = sources_in(chunk, self._outputs).block, start + len(chunk)
+        for name, array in self._arrays.items():
+            if not SpanCopier.accepts([array, column := block.pop(name)]):
+                raise TypeError(f"the rows of {name!r} differ in type")
+            array[start:stop] = column
+        self._rows[start:stop], others[start] = chunk.rows, block
+        return chunk
+
+    def _make_room(self, first: Chunk) -> None:
+        self._outputs, self._form = outputs_of(first, self._spec, self._wanted), first.form
+        block: dict[str, Any] = sources_in(first, self._outputs).block
+        count = count_of(self.parent)
+        if not fits_in_memory((size_in_bytes(block) + first.rows.nbytes) / len(first) * count):
+            raise MemoryError
+        self._arrays = {
+            name: np.empty((count, *column.shape[1:]), column.dtype)
+            for name, column in block.items()
+            if SpanCopier.accepts([column])
+        }
+        self._rows = np.empty(count, np.int64)
+
+    def reader(self, runs: Runs) -> Reader:
+        """Return a reader of the windows, after a pass over the rows unless there has been one."""
+        if not self._others:
+            rows = self.open(self._context, frozenset(), None)
+            for _ in Driver(self._context, rows, Chunk.whole):
+                pass
+        others = concatenate([self._others[start] for start in sorted(self._others)])
+        whole = Chunk(self._arrays | others, self._rows, self._form)
+        if runs.positions is not None:
+            whole = whole.gather(runs.positions)
+        return _HeldWindows(Cutter([whole], self._spec, self._outputs), runs)
+
+
+class _Keeping(ForwardingReader):
+    def __init__(self, parent: Reader, keep: Callable[[Chunk, int], Chunk]):
+        super().__init__(parent)
+        self._keep = keep
+
+    def plan(self, positions: Indices) -> Task:
+        start = int(positions[0])
+        return self.parent.plan(positions).then(lambda chunk: self._keep(chunk, start), True)
+
+
+class _HeldWindows(Reader):
+    def __init__(self, cutter: Cutter, runs: Runs):
+        self._cutter, self._runs = cutter, runs
+        self._chunk_size = windows_per_task(self._cut(np.zeros(1, np.int64)))
+        self._tasks_ahead = available_cpus() + 1
+
+    def _cut(self, windows: Indices) -> Chunk:
+        places = self._runs.places(np.ascontiguousarray(windows, np.int64))
+        return self._cutter.cut(np.zeros(len(places), np.int64), places)
+
+    def available(self, start: int, stop: int) -> int:
+        return min(stop, len(self._runs))
+
+    def plan(self, positions: Indices) -> Task:
+        return Task(lambda: self._cut(positions), (), True)
+
+    def chunk_size(self) -> int:
+        return self._chunk_size
+
+    def tasks_ahead(self) -> int:
+        return self._tasks_ahead

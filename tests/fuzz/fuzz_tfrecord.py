@@ -9,6 +9,7 @@ from fuzzing import FOLDER, attempt, exactly, file_of, on_all_kernels
 
 from feedline.catalog import read_tfds
 from feedline.parse import tfrecord
+from feedline.records import read_tfrecord
 from feedline.schema import DataError
 
 KINDS = {"b": "bytes", "f": "float", "i": "int64"}
@@ -122,9 +123,16 @@ def read_folder(example, files=TFDS_FILES):
     return read_tfds(FOLDER / "d/1.0.0").to_arrays()
 
 
+def read_bare_file(example):
+    return read_tfrecord(file_of(frame(example) * 2, "a.tfrecord"), threads=1).to_arrays()
+
+
 def check(data):
     attempt(tfrecord.RecordError, parsed, exactly(data))
     found = on_all_kernels(attempt, tfrecord.RecordError, parsed, exactly(frame(data)))
+    keys = attempt(tfrecord.RecordError, tfrecord.list_keys, exactly(frame(data)), 0)
+    assert keys is not None or found is None
+    attempt(DataError, read_bare_file, data)
     if found is not None:
         assert attempt(KeyError, expected, data) in (found, None)
         if b"z/" in data:

@@ -1,16 +1,20 @@
 """LibSVM text: `LABELS [qid:N] INDEX:VALUE ... [# comment]` on each line."""
 
+cimport cython
 from libc.math cimport NAN, isinf
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
-from libc.string cimport memchr, memcmp, memcpy, memset
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memchr, memcmp, memcpy
 from libcpp.vector cimport vector
 
-from feedline.parse._cells cimport Rows
+from feedline.parse._cells cimport Cells, Rows
 from feedline.parse._decimal cimport (
-    INFINITE, NOT_A_NUMBER, Decimal, is_digit, read_decimal, spells, to_double, to_float,
+    INFINITE, NOT_A_NUMBER, Decimal, is_digit, is_float_tie, read_decimal, read_plain_decimals,
+    spells, to_double, to_float,
 )
 from feedline.parse._wire cimport Span, span_size
-from feedline.parse.simd cimport __builtin_ctzll
+from feedline.parse.simd cimport (
+    BATCH_CELLS, PADDING, SHAPE_EMPTY, SHAPE_OTHER, __builtin_ctzll, kernels,
+)
 
 from collections import namedtuple
 
@@ -20,18 +24,12 @@ from feedline.schema import DataError
 from feedline.schema.errors import excerpt
 
 cdef enum:
-    PADDING = 16  # Words are searched and converted eight bytes at a time.
+    TILE_BYTES = 16384
+    MARGIN = 64  # of the tile, since words are read many bytes at a time
+    UNUSUAL = SHAPE_OTHER | SHAPE_EMPTY
 
 cdef enum Outcome:
     FINE, BAD_LABEL, BAD_QID, BAD_PAIR, BAD_VALUE, TOO_LARGE, UNSORTED, BELOW_BASE, PAST_WIDTH
-
-ctypedef fused Real:
-    float
-    double
-
-ctypedef fused Index:
-    int32_t
-    int64_t
 
 PROBLEMS = {
     BAD_LABEL: "the label {word} is not a number, nor numbers with commas between them",
@@ -79,6 +77,22 @@ cdef inline int64_t read_index(Span* text) noexcept nogil:
     return index
 
 
+cdef inline int64_t read_padded_index(Span* text) noexcept nogil:
+    """As `read_index`, with no branch on the length of an index of up to seven digits."""
+    cdef uint64_t word = 0
+    memcpy(&word, text.at, 8)
+    word ^= 0x3030303030303030ULL
+    cdef uint64_t others = ((word + 0x7676767676767676ULL) | word) & 0x8080808080808080ULL
+    cdef int count = __builtin_ctzll(others | 1ULL << 63) >> 3
+    if not count or text.at[count] != c":":
+        return read_index(text)
+    text.at += count + 1
+    word <<= 64 - 8 * count
+    word = ((word * 2561) >> 8) & 0x00FF00FF00FF00FFULL
+    word = ((word * 6553601) >> 16) & 0x0000FFFF0000FFFFULL
+    return (word * 42949672960001ULL) >> 32
+
+
 cdef inline bint is_qid(const uint8_t* text, const uint8_t* end) noexcept nogil:
     return end - text >= 4 and not memcmp(text, b"qid:", 4)
 
@@ -119,66 +133,89 @@ def outline(Rows rows not None):
     return is_row, Outline(highest, has_zero, has_commas, has_qid)
 
 
+cdef inline uint64_t spaces_in(const uint8_t* text) noexcept nogil:
+    """The lowest bit that is set marks the first space or control character of eight bytes."""
+    cdef uint64_t word = 0
+    memcpy(&word, text, 8)
+    return (word - 0x2121212121212121ULL) & ~word & 0x8080808080808080ULL
+
+
 cdef inline const uint8_t* end_of_word(const uint8_t* text) noexcept nogil:
-    """The first space or control character. One must come, with padding after it."""
-    cdef uint64_t word, low
-    while True:
-        memcpy(&word, text, 8)
-        low = (word - 0x2121212121212121ULL) & ~word & 0x8080808080808080ULL
-        if low:
-            return text + (__builtin_ctzll(low) >> 3)
-        text += 8
+    """A space must come, with padding after it."""
+    cdef uint64_t first = spaces_in(text), second = spaces_in(text + 8)
+    while not first | second:
+        text += 16
+        first, second = spaces_in(text), spaces_in(text + 8)
+    cdef uint64_t is_in_second = first == 0  # Lengths vary, so a branch would often be mistaken.
+    return text + 8 * is_in_second + (__builtin_ctzll(first | second & (0 - is_in_second)) >> 3)
 
 
-cdef inline Outcome read_real(const uint8_t* text, const uint8_t* end, Real* out) noexcept nogil:
+cdef inline Outcome read_real(
+    const uint8_t* text, const uint8_t* end, bint narrow, double* out
+) noexcept nogil:
     cdef Decimal number
     read_decimal(text, end, c".", &number)
     if number.form == NOT_A_NUMBER:
         out[0] = NAN
         return FINE if spells(number.start, end, b"nan") else BAD_VALUE
-    if Real is float:
-        out[0] = to_float(&number, to_double(&number))
-    else:
-        out[0] = to_double(&number)
+    out[0] = to_double(&number)
+    if narrow:
+        out[0] = to_float(&number, out[0])
     return TOO_LARGE if isinf(out[0]) and number.form != INFINITE else FINE
 
 
+@cython.final
 cdef class LineReader:
-    """Reads one line after another. After a fault, `word` is where it lies."""
+    """Copies lines into a padded tile, and converts their values hundreds at a time.
+
+    After a fault, `word` points into the word that is at fault.
+    """
 
     cdef int64_t base, width
-    cdef vector[uint8_t] padded
+    cdef bint narrow_values, narrow_indices
+    cdef void* values
+    cdef void* indices
+    cdef size_t room, converted, pending  # counts of values
+    cdef uint32_t[BATCH_CELLS + PADDING] starts, ends  # of the pending values, in the tile
+    cdef int64_t[BATCH_CELLS] columns
+    cdef vector[uint8_t] tile
     cdef Span rest
     cdef const uint8_t* word
     cdef vector[double] labels
 
     cdef inline int begin(self, const uint8_t* text, size_t size) except -1 nogil:
         cdef Span line = without_comment(text, size)
+        cdef size_t at = self.rest.end - self.tile.data() + 1
+        cdef Outcome outcome
         size = span_size(line)
-        if self.padded.size() < size + PADDING:
-            self.padded.resize(size + PADDING)
-        memcpy(self.padded.data(), line.at, size)
-        memset(self.padded.data() + size, c" ", PADDING)
-        self.rest = Span(self.padded.data(), self.padded.data() + size)
-        return 0
+        if at + size + MARGIN > self.tile.size():
+            outcome = self.convert_values()
+            if outcome != FINE:
+                return outcome
+            self.tile.resize(max(self.tile.size(), size + 2 * MARGIN + TILE_BYTES), c" ")
+            at = MARGIN
+        memcpy(self.tile.data() + at, line.at, size)
+        self.tile[at + size] = c" "
+        self.rest = Span(self.tile.data() + at, self.tile.data() + at + size)
+        return FINE
 
     cdef inline int read_labels(self) except -1 nogil:
-        cdef const uint8_t* at = self.rest.at
-        cdef const uint8_t* end = end_of_word(at)
-        cdef const uint8_t* comma
+        cdef const uint8_t* start = self.rest.at
+        cdef const uint8_t* end = start
         cdef double label = 0
-        self.word = at
-        if memchr(at, c":", end - at):
-            return FINE
-        while at <= end:
-            comma = <const uint8_t*>memchr(at, c",", end - at)
-            comma = comma if comma else end
-            if read_real(at, comma, &label) != FINE:
+        self.word = start
+        while True:
+            while end[0] > c" " and end[0] not in b",:":
+                end += 1
+            if end[0] == c":" and start == self.word:  # The line has no label.
+                return FINE
+            if end[0] == c":" or read_real(start, end, False, &label) != FINE:
                 return BAD_LABEL
             self.labels.push_back(label)
-            at = comma + 1
-        self.rest.at = skip_spaces(end, self.rest.end)
-        return FINE
+            if end[0] != c",":
+                self.rest.at = skip_spaces(end, self.rest.end)
+                return FINE
+            start = end = end + 1
 
     cdef inline Outcome read_qid(self, int64_t* qid) noexcept nogil:
         self.word = self.rest.at
@@ -197,31 +234,77 @@ cdef class LineReader:
         self.rest.at = skip_spaces(end, self.rest.end)
         return FINE
 
+    cdef inline Outcome read_pairs(self) noexcept nogil:
+        cdef Span rest = self.rest
+        cdef const uint8_t* tile = self.tile.data()
+        cdef const uint8_t* word = rest.at
+        cdef const uint8_t* end
+        cdef int64_t previous = -1, index, base = self.base, width = self.width
+        cdef size_t pending = self.pending
+        cdef Outcome outcome = FINE
+        while word < rest.end:
+            rest.at, end = word, end_of_word(word)
+            index = read_padded_index(&rest)
+            if index <= previous or <uint64_t>(index - base) >= <uint64_t>width:
+                self.word = word
+                if index <= previous:
+                    return BAD_PAIR if index < 0 else UNSORTED
+                return BELOW_BASE if index < base else PAST_WIDTH
+            self.columns[pending] = index - base
+            self.starts[pending], self.ends[pending] = rest.at - tile, end - tile
+            previous, pending, word = index, pending + 1, end + 1
+            if end[0] != c" " or word[0] <= c" ":
+                word = skip_spaces(end, rest.end)
+            if pending == BATCH_CELLS:
+                self.pending, pending = pending, 0
+                outcome = self.convert_values()
+                if outcome != FINE:
+                    return outcome
+        self.pending = pending
+        return FINE
 
-cdef inline Outcome read_pairs(
-    LineReader line, Real* values, Index* indices, int64_t* stored, int64_t room
-) noexcept nogil:
-    cdef Span rest = line.rest
-    cdef int64_t previous = -1, index, count = stored[0], base = line.base, width = line.width
-    cdef const uint8_t* end
-    cdef Outcome outcome
-    while rest.at < rest.end:
-        line.word, end = rest.at, end_of_word(rest.at)
-        index = read_index(&rest)
-        if index < 0 or count == room:  # Room runs out only if the file changes under us.
+    cdef Outcome convert_values(self) noexcept nogil:
+        """The vector kernel takes the plain decimals, and the general parser the rest."""
+        cdef double[BATCH_CELLS + PADDING] values
+        cdef uint8_t[BATCH_CELLS + PADDING] shapes
+        cdef const uint8_t* text = self.tile.data()
+        cdef size_t count = self.pending, i
+        cdef uint64_t bits = 0
+        cdef Outcome outcome
+        if not count:
+            return FINE
+        if self.converted + count > self.room:  # The file is changing as it is read.
             return BAD_PAIR
-        if index <= previous:
-            return UNSORTED
-        if <uint64_t>(index - base) >= <uint64_t>width:
-            return BELOW_BASE if index < base else PAST_WIDTH
-        outcome = read_real(rest.at, end, values + count)
-        if outcome != FINE:
-            return outcome
-        indices[count], previous = <Index>(index - base), index
-        count += 1
-        rest.at = skip_spaces(end, rest.end)
-    stored[0] = count
-    return FINE
+        for i in range(count, count + PADDING):
+            self.starts[i] = self.ends[i] = MARGIN
+        cdef Cells cells = Cells(text, &self.starts[0], &self.ends[0], count, False)
+        cdef uint8_t seen = read_plain_decimals(cells, c".", 0, True, values, shapes)
+        for i in range(count if self.narrow_values or seen & UNUSUAL else 0):
+            memcpy(&bits, &values[i], 8)
+            if shapes[i] & UNUSUAL or self.narrow_values & is_float_tie(bits):
+                outcome = read_real(
+                    text + self.starts[i], text + self.ends[i], self.narrow_values, &values[i]
+                )
+                if outcome != FINE:
+                    self.word = text + self.starts[i]
+                    return outcome
+        if self.narrow_values:
+            kernels.to_floats(values, count, <float*>self.values + self.converted)
+        else:
+            memcpy(<double*>self.values + self.converted, values, 8 * count)
+        if self.narrow_indices:
+            for i in range(count):
+                (<int32_t*>self.indices)[self.converted + i] = self.columns[i]
+        else:
+            memcpy(<int64_t*>self.indices + self.converted, self.columns, 8 * count)
+        self.converted, self.pending = self.converted + count, 0
+        return FINE
+
+    cdef str bad_word(self):
+        cdef const uint8_t* start = self.word
+        while (start - 1)[0] > c" ":
+            start -= 1
+        return start[:max(end_of_word(self.word) - start, 1)].decode("utf-8", "replace")
 
 
 cdef size_t count_colons(Rows rows) noexcept nogil:
@@ -241,42 +324,40 @@ cdef size_t count_colons(Rows rows) noexcept nogil:
 
 def read_lines(Rows rows not None, int64_t base, int64_t width, dtype):
     """The `Lines` of rows whose first feature has the index `base`, as float32 or float64."""
-    cdef size_t room
-    with nogil:
-        room = count_colons(rows)
-    values = np.empty(room + 1, dtype)
-    return _read(rows, base, width, values, np.empty(room + 1, "i4" if width < 2**31 else "i8"))
-
-
-def _read(Rows rows, int64_t base, int64_t width, Real[::1] values, Index[::1] indices):
     cdef size_t count = rows.sizes.size(), row
+    cdef LineReader line = LineReader()
+    with nogil:
+        line.room = count_colons(rows)
+    line.base, line.width = base, width
+    line.narrow_values, line.narrow_indices = np.dtype(dtype) == np.float32, width < 2**31
+    values = np.empty(line.room + PADDING, np.float32 if line.narrow_values else np.float64)
+    indices = np.empty(line.room + 1, np.int32 if line.narrow_indices else np.int64)
+    line.values = address_of(values.view(np.uint8))
+    line.indices = address_of(indices.view(np.uint8))
     indptr, label_offsets = np.zeros(count + 1, np.int64), np.zeros(count + 1, np.int64)
     qids, has_qid = np.zeros(count, np.int64), np.zeros(count, bool)
     cdef int64_t[::1] ends = indptr, label_ends = label_offsets, queries = qids
     cdef uint8_t[::1] has_query = has_qid.view(np.uint8)
-    cdef LineReader line = LineReader()
-    cdef int64_t stored = 0
     cdef int outcome = FINE
-    line.base, line.width = base, width
     with nogil:
         for row in range(count):
-            line.begin(rows.addresses[row], rows.sizes[row])
-            outcome = line.read_labels()
+            outcome = line.begin(rows.addresses[row], rows.sizes[row]) or line.read_labels()
             if outcome == FINE and is_qid(line.rest.at, line.rest.end):
                 has_query[row], outcome = True, line.read_qid(&queries[row])
-            if outcome == FINE:
-                outcome = read_pairs(line, &values[0], &indices[0], &stored, values.shape[0])
+            outcome = outcome or line.read_pairs()
             if outcome != FINE:
                 break
-            ends[row + 1], label_ends[row + 1] = stored, line.labels.size()
+            ends[row + 1], label_ends[row + 1] = line.converted + line.pending, line.labels.size()
+        outcome = outcome or line.convert_values()
     if outcome != FINE:
-        word = line.word[:max(end_of_word(line.word) - line.word, 1)].decode("utf-8", "replace")
-        details = {"word": excerpt(word), "width": width, "dtype": values.base.dtype}
+        details = {"word": excerpt(line.bad_word()), "width": width, "dtype": values.dtype}
         raise DataError(PROBLEMS[outcome].format(**details))
     labels = np.empty(line.labels.size(), np.float64)
-    cdef double[::1] label_values = labels
     if line.labels.size():
-        memcpy(&label_values[0], line.labels.data(), 8 * line.labels.size())
-    return Lines(
-        values.base[:stored], indices.base[:stored], indptr, labels, label_offsets, qids, has_qid
-    )
+        memcpy(address_of(labels.view(np.uint8)), line.labels.data(), 8 * line.labels.size())
+    values, indices = values[:line.converted], indices[:line.converted]
+    return Lines(values, indices, indptr, labels, label_offsets, qids, has_qid)
+
+
+cdef void* address_of(uint8_t[::1] array) noexcept:
+    return &array[0]

@@ -146,7 +146,8 @@ def test_a_resumed_run_reads_no_skipped_batch(tmp_path, has_state):
     batches.loader().state_dict()
     sampled, source.read = source.read, []  # A state knows its data by a few rows.
     resumed = trainer_of(tmp_path, batches, num_train_epochs=1)
-    resumed.train(str(tmp_path / "checkpoint-3"))
+    (tmp_path / "checkpoint-4/trainer_state.json").unlink()  # As after a kill while it was saved.
+    resumed.train(resume_from_checkpoint=True)
     assert sorted(set(source.read) - set(sampled)) == sorted(set(range(48, 64)) - set(sampled))
     assert resumed.seen == [list(range(48, 56)), list(range(56, 64))]
 

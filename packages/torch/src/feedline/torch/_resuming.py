@@ -2,6 +2,7 @@
 
 import json
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,20 @@ from feedline.torch._passes import length_of
 
 KEY = "feedline"
 """Its name among the `stateful_callbacks` of `trainer_state.json`."""
+
+
+def last_whole_checkpoint(folder: Any) -> str | None:
+    """A run that was killed while it saved has left one without its state, which is saved last."""
+    steps = (path.name.removeprefix("checkpoint-") for path in Path(folder).glob("checkpoint-*"))
+    for step in sorted(filter(str.isdecimal, steps), key=int, reverse=True):
+        with suppress(FileNotFoundError, json.JSONDecodeError):
+            _trainer_state(checkpoint := Path(folder, f"checkpoint-{step}"))
+            return str(checkpoint)
+    return None
+
+
+def _trainer_state(checkpoint: Path) -> Any:
+    return json.loads((checkpoint / "trainer_state.json").read_bytes())
 
 
 @dataclass(frozen=True)
@@ -35,7 +50,7 @@ class Resumption:
         cls, checkpoint: str, loader: TorchLoader, ranks: int, accumulation: int
     ) -> "Resumption | None":
         """Give the loader its state, unless the checkpoint has none."""
-        state = json.loads((Path(checkpoint) / "trainer_state.json").read_text())
+        state = _trainer_state(Path(checkpoint))
         if (saved := (state.get("stateful_callbacks") or {}).get(KEY)) is None:
             return None
         loader.load_state_dict(saved["loader"])

@@ -10,7 +10,7 @@ from feedline.core import Dataset, PipelineError
 from feedline.torch._evaluating import Evaluation
 from feedline.torch._model_inputs import InputLoader
 from feedline.torch._padding_free import padding_free
-from feedline.torch._resuming import KEY, Resumption, saved_state
+from feedline.torch._resuming import KEY, Resumption, last_whole_checkpoint, saved_state
 
 __all__ = ["Trainer", "padding_free"]
 
@@ -73,6 +73,11 @@ class Trainer(transformers.Trainer):  # type: ignore[misc, unused-ignore]
                 "shard() yourself, with the number of models and the number of this one."
             )
         return loader
+
+    def train(self, resume_from_checkpoint: Any = None, *args: Any, **kwargs: Any) -> Any:
+        if resume_from_checkpoint is True:
+            resume_from_checkpoint = last_whole_checkpoint(self.args.output_dir) or True
+        return super().train(resume_from_checkpoint, *args, **kwargs)
 
     def _inner_training_loop(self, *args: Any, **kwargs: Any) -> Any:
         self._checkpoint = kwargs.get("resume_from_checkpoint")

@@ -198,3 +198,17 @@ def test_an_axis_that_rows_lack_is_refused():
         list(table([1, 2]).batch_by_length("ids", 9, axis=1))
     with pytest.raises(DataError, match="single values of int64"):
         list(table([1, 2]).batch_by_length("n", 9))
+
+
+@pytest.mark.parametrize(
+    ("source", "expected", "marks"),
+    [
+        ("table", [[8, 5, 2, 1, 4], [3, 9]], [1, 6, 2, 0]),
+        ("generator", [[9, 0], [4]], [0, 0, [], None]),
+    ],
+    ids=["table", "generator"],
+)
+def test_batches_and_states_stay_as_they_were_released(source, expected, marks):
+    ds = SOURCES[source]([5, 1, 2, 5, 1, 2, 5, 1, 2, 5]).shard(2, 1).batch_by_length("ids", 10)
+    assert numbers(ds.iterator(epoch=0)) == expected
+    assert states_of(ds.iterator(epoch=0))[1]["marks"] == marks

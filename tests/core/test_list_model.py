@@ -8,16 +8,16 @@ import random
 import warnings
 from collections import Counter
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 import pytest
 
 from feedline.core import GeneratorDataset, PipelineError, Stream, from_arrays, from_source
 from feedline.core import Table as BaseTable
-from feedline.core.extend import Transform
+from feedline.core.extend import ChunkedTable, Transform
 from feedline.samplers import RandomSampler
-from feedline.schema import Schema
+from feedline.schema import Schema, Tensor
 
 
 class Table(BaseTable):
@@ -47,6 +47,22 @@ class Blocks(Stream):
     def blocks(self, columns):
         for start in range(0, len(self.values), self.grain):
             yield {"v": self.values[start : start + self.grain].copy()}
+
+
+class Chunks(ChunkedTable):
+    """Its chunks enter orders and states, so unlike other seams they are always the same."""
+
+    schema = Table.schema
+
+    def __init__(self, values, threads):
+        self.chunks, self.threads = np.split(np.array(values, np.int64), [3, 3, 4, 11]), threads
+
+    @property
+    def chunk_lengths(self):
+        return [len(chunk) for chunk in self.chunks]
+
+    def read_chunk(self, index, columns):
+        return {"v": self.chunks[index].copy()}
 
 
 @dataclass(frozen=True)
@@ -134,6 +150,7 @@ def source(rng, seams, first=0):
             (lambda: from_source(Table(values, grain, threads)), Facts()),
             (lambda: from_source(Table(values, grain, threads)), Facts()),
             (lambda: from_source(Blocks(values, grain)), Facts(is_stream=True)),
+            (lambda: from_source(Chunks(values, threads)), Facts(is_stream=True)),
             (
                 lambda: GeneratorDataset(lambda: iter(rows), ["v"], [np.int64]),
                 Facts(is_stream=True, is_generated=True, has_user_results=True),
@@ -398,3 +415,43 @@ def test_resume_with_other_ranks_and_batch_size(seed):
         else:
             rest = [v for batches in after for batch in batches for v in batch]
             assert sorted(seen + rest) == sorted(rows), (ds, count)
+
+
+TOKENS, PADDING = Tensor((None,), np.int64), 10**15
+
+
+def as_tokens(v):
+    return [v] * (v % 5)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::2])
+def test_pack_after_any_stages(seed):
+    def packs(seams_seed):
+        ds, rows, rng = pipeline(seed, seams_seed)
+        strategy = rng.choice(["concat", "best_fit"])
+        options = {"strategy": strategy, "too_long": "split", "padding_values": PADDING}
+        tokens = ds.map(as_tokens, "v", output_types=TOKENS)
+        return tokens.pack("v", 3, **options), [*chain(*map(as_tokens, rows))], strategy
+
+    (ds, tokens, strategy), rebuilt = packs(0), packs(1)[0]
+    found = values(ds.iterator(epoch=1))
+    items = [v for pack in found for v in pack if v != PADDING]
+    assert items == tokens if strategy == "concat" else sorted(items) == sorted(tokens), ds
+    assert not has_length(ds) or len(ds) == len(found)
+    states = states_of(ds.iterator(epoch=1))
+    for count in range(0, len(states), len(states) // 4 + 1):
+        assert values(rebuilt.iterator(state=states[count])) == found[count:], (ds, count)
+
+
+@pytest.mark.parametrize("seed", SEEDS[1::2])
+def test_batch_by_length_after_any_stages(seed):
+    ds, rows, rng = pipeline(seed)
+    ranks = rng.randint(1, 3) if len(rows) > 5 else 1
+    tokens = ds.map(lambda row: row | {"ids": as_tokens(row["v"])}, output_types={"ids": TOKENS})
+    parts = [tokens.shard(ranks, rank).batch_by_length("ids", 12) for rank in range(ranks)]
+    found = [values(part.iterator(epoch=1)) for part in parts]
+    assert len({len(batches) for batches in found}) == 1
+    assert sorted(chain(*chain(*found))) == sorted(rows), ds
+    count = rng.randint(0, len(found[0]))
+    state = states_of(parts[0].iterator(epoch=1))[count]
+    assert values(parts[-1].iterator(state=state)) == found[-1][count:], (ds, count)

@@ -450,3 +450,12 @@ def test_very_long_rows_are_read_once(strategy, is_shuffled):
     expected = [pack for group in groups for pack in end_to_end(group, 100)]
     assert sorted(chain(*found)) == sorted(chain(*expected))
     assert max(read[row] for row, doc in enumerate(docs) if len(doc) > 100) <= 2 - is_shuffled
+
+
+def test_packs_and_states_stay_as_they_were_released():
+    docs = documents([3, 1, 4, 0, 2, 6, 2])
+    packs = from_arrays(block(docs)).pack("ids", 4, strategy="best_fit", too_long="split")
+    expected = [[2, 3, 4, 5], [6, 7, 8, 9], [10, 11, 16, 17], [12, 13, 14, 15], [18, 19, 0, 0]]
+    assert packs.to_arrays()["ids"].tolist() == expected
+    stream = from_source(Blocks(docs, 2)).pack("ids", 5, too_long="split")
+    assert states_of(iter(stream))[1]["marks"] == [1, 2, [], 1, None]

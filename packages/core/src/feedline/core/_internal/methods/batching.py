@@ -13,15 +13,16 @@ from feedline.core._internal.stages.batching.batch_by_length_stream import Batch
 from feedline.core._internal.stages.batching.bucket_by_length import Bucket
 from feedline.core._internal.stages.batching.length_groups import Budget
 from feedline.core._internal.stages.batching.lengths import has_fixed_rows
-from feedline.core._internal.stages.batching.pack import Pack
-from feedline.core._internal.stages.batching.pack_stream import PackStream
-from feedline.core._internal.stages.batching.packing import Packing
 from feedline.core._internal.stages.batching.pad_remainder import PadRemainder
 from feedline.core._internal.stages.batching.padded_batch import Pad
 from feedline.core._internal.stages.batching.padding_masks import MaskOption, Masks
 from feedline.core._internal.stages.batching.unbatch import Unbatch
+from feedline.core._internal.stages.columns.rearranging import column_names
 from feedline.core._internal.stages.order.tables import as_table
 from feedline.core._internal.stages.own_rows import own_rows
+from feedline.core._internal.stages.packing.pack import Pack
+from feedline.core._internal.stages.packing.packing import Packing
+from feedline.core._internal.stages.packing.stream import PackStream
 from feedline.core._internal.stages.user.collate import Collate
 from feedline.samplers.keys import checked_seed
 from feedline.schema.padding import Side, Sides
@@ -214,8 +215,7 @@ class BatchMethods(DatasetBase[D]):
             >>> packs["ids"].tolist(), packs["segment_ids"].tolist()
             ([[1, 2, 3, 4], [5, 6, 0, 0]], [[1, 1, 1, 2], [1, 2, 0, 0]])
         """
-        names = [columns] if isinstance(columns, str) else list(columns)
-        size = checked_count(length, "length", 1)
+        names, size = column_names(columns), checked_count(length, "length", 1)
         packing = Packing(names, size, strategy, too_long, eos, padding_values)
         check_rules("pack", self._node.traits)
         self._node.traits.require(names, "pack")

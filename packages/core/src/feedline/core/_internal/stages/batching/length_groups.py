@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.core._internal.plan.chunk import Chunk
-from feedline.core._internal.stages.batching._packing import cut_by_budget
 from feedline.core._internal.stages.batching.lengths import edges_of, lengths_in
 from feedline.core.errors import PipelineError
 from feedline.samplers import Permutation
@@ -48,8 +47,8 @@ class LengthGroups:
         longest = np.ones(int(classes.max(initial=0)) + 1, np.int64)
         np.maximum.at(longest, classes, lengths.astype(np.int64))
         self._classes = len(longest)
-        falling = np.repeat(longest[::-1], np.bincount(classes, minlength=len(longest))[::-1])
-        self._edges = cut_by_budget(falling, max_tokens)
+        counts = np.bincount(classes, minlength=len(longest))
+        self._edges = _cut(counts[::-1], longest[::-1], max_tokens)
 
     def edges(self, key: int) -> Indices:
         """Return where each batch starts in `rows(key)`, and where the last ends."""
@@ -70,6 +69,17 @@ def _classes(lengths: NDArray[Any]) -> Indices:
     dropped = np.maximum(np.frexp(lengths.astype(np.float64))[1] - _CLASS_BITS, 0).astype(np.int64)
     classes: Indices = (dropped << (_CLASS_BITS - 1)) + (lengths.astype(np.int64) >> dropped)
     return classes
+
+
+def _cut(counts: Indices, longest: Indices, max_tokens: int) -> Indices:
+    """Return the edges of batches over classes of falling length, each sized by its first row."""
+    starts, row, total = [], 0, int(counts.sum())
+    for end, length in zip(np.cumsum(counts).tolist(), longest.tolist(), strict=True):
+        if row < end:
+            size = min(max_tokens // length, total)
+            starts.append(np.arange(row, end, size))
+            row += len(starts[-1]) * size
+    return np.concatenate([*starts, [total]])
 
 
 def in_whole_steps(edges: Indices, ranks: int) -> Indices:

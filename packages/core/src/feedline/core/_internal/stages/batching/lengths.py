@@ -14,9 +14,9 @@ from feedline.core._internal.plan.chunk import Chunk, collated
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.fingerprint import evidence
 from feedline.core._internal.plan.form import pick
-from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.node import Node, RowStage, walk
 from feedline.core._internal.plan.traits import Fact
+from feedline.core._internal.stages.columns.select import Select
 from feedline.core._internal.stages.order.shard import Shard
 from feedline.core._internal.stages.order.shuffle import Shuffle
 from feedline.core._internal.stages.prefetch import Prefetch
@@ -95,7 +95,7 @@ class Lengths(HasTransients):
 
     def __init__(self, table: Node, columns: Iterable[str], measure: Callable[[Chunk], Indices]):
         self._table, self._measure, self._shuffle = table, measure, _only_shuffle(table)
-        self._columns: Columns = None if table.traits.names is None else frozenset(columns)
+        self._columns = tuple(columns)
         self._begin()
 
     def _begin(self) -> None:
@@ -123,8 +123,13 @@ class Lengths(HasTransients):
 
     def _read(self, is_scattered: bool) -> NDArray[np.unsignedinteger]:
         parts: list[NDArray[Any]] = [np.empty(0, np.uint8)]
+        # Other columns are neither made nor looked at, unless their names are still unknown.
+        node = (
+            self._table if self._table.traits.names is None else Select(self._table, self._columns)
+        )
         with own_pass(skips_unused=True, is_scattered=is_scattered) as context:
-            reader = open_typed(context, self._table, self._columns, None, any_lengths=True)
+            columns = None if node is self._table else frozenset(self._columns)
+            reader = open_typed(context, node, columns, None, any_lengths=True)
             finish = unless_empty(lambda chunk: (chunk, self._measure(chunk)))
             for chunk, lengths in results(Driver(context, reader, finish)):
                 self.observe(chunk, lengths)

@@ -19,10 +19,10 @@ from feedline.core._internal.plan.reader import (
 )
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.plan.traits import Traits
-from feedline.core._internal.stages.batching.pack_plans import BestFit, EndToEnd
-from feedline.core._internal.stages.batching.pack_rows import PackRows
-from feedline.core._internal.stages.batching.pack_seams import SizesAndSeams
-from feedline.core._internal.stages.batching.packing import ID_COLUMNS, Packing
+from feedline.core._internal.stages.packing.packing import ID_COLUMNS, Packing
+from feedline.core._internal.stages.packing.plans import BestFit, EndToEnd
+from feedline.core._internal.stages.packing.rows import PackRows
+from feedline.core._internal.stages.packing.seams import SizesAndSeams
 from feedline.schema import Schema
 from feedline.schema.columns import Indices
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.core._internal.stages.batching._packing import best_fit, lay_end_to_end
 from feedline.core._internal.stages.batching.lengths import edges_of
+from feedline.core._internal.stages.packing._pieces import best_fit, lay_end_to_end
 from feedline.schema import Ragged
 from feedline.schema.columns import Indices, concatenate, group_rows
 

@@ -8,7 +8,7 @@ import numpy as np
 from feedline.core._internal.plan.chunk import Chunk, collated
 from feedline.core._internal.plan.form import DICT, pick
 from feedline.core._internal.plan.traits import Traits
-from feedline.core._internal.stages.batching._packing import copy_pieces, number_pieces
+from feedline.core._internal.stages.packing._pieces import copy_pieces, number_pieces
 from feedline.core.errors import PipelineError
 from feedline.schema import Column, DataError, Ragged, Schema, Tensor
 from feedline.schema.casting import NUMBER_KINDS, as_array, cast

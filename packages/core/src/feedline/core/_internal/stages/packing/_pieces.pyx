@@ -1,4 +1,4 @@
-"""Planning packs and batches from the lengths of rows, and copying rows into packs.
+"""Planning packs from the sizes of rows, and copying the rows into them.
 
 A piece is a part of a row within a pack, given as three numbers: the row, the item at which the
 piece starts, and its size. Pack `i` holds `pieces[offsets[i]:offsets[i + 1]]`.
@@ -152,19 +152,3 @@ def number_pieces(const int64_t[:, ::1] pieces, const int64_t[::1] offsets, int6
             memset(positions, 0, room * sizeof(int32_t))
             memset(segments, 0, room * sizeof(int32_t))
     return tuple(results)
-
-
-def cut_by_budget(const int64_t[::1] lengths, int64_t budget):
-    """Return the edges of batches that hold as many rows as the budget allows once padded.
-
-    The lengths must not rise, and are from 1 to `budget`.
-    """
-    result = np.zeros(len(lengths) + 1, np.int64)
-    cdef int64_t[::1] edges = result
-    cdef int64_t count = 0, row = 0
-    with nogil:
-        while row < len(lengths):
-            row += min(budget // lengths[row], len(lengths) - row)
-            count += 1
-            edges[count] = row
-    return result[: count + 1].copy()

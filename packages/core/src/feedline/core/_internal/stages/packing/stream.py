@@ -8,9 +8,9 @@ from feedline.core._internal.engine.regroup import Made, Regrouper, Restart
 from feedline.core._internal.plan.chunk import Chunk, join
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.stages.batching.buffers import Buffered
-from feedline.core._internal.stages.batching.pack import PackStage
-from feedline.core._internal.stages.batching.pack_plans import BestFit, EndToEnd
-from feedline.core._internal.stages.batching.packing import Packing
+from feedline.core._internal.stages.packing.pack import PackStage
+from feedline.core._internal.stages.packing.packing import Packing
+from feedline.core._internal.stages.packing.plans import BestFit, EndToEnd
 from feedline.core._internal.stages.regrouping import RegroupingStage
 from feedline.core._internal.stages.repeatable import require_repeatable
 from feedline.core.errors import StateError

@@ -14,7 +14,7 @@ from feedline.core._internal.plan.node import Node, walk
 from feedline.core._internal.plan.reader import ForwardingReader, Reader
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.stages.batching.lengths import Lengths, edges_of
-from feedline.core._internal.stages.batching.packing import Packing
+from feedline.core._internal.stages.packing.packing import Packing
 from feedline.core._internal.stages.parts import plan_parts
 from feedline.schema.columns import Indices
 

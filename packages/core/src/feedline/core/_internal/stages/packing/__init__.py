@@ -1,0 +1,1 @@
+"""Joining rows of tokens into rows of one length."""

@@ -110,7 +110,7 @@ def _keys_differ(first: Any, second: Any) -> bool:
 
 
 def fits(values: Values, known: Any) -> bool:
-    """Whether a field that was inferred from other rows loses nothing of these. It may gain gaps."""
+    """Whether a field inferred from other rows loses nothing of these. It may gain gaps."""
     kind = known.type
     if kind == JSON or values.are(0):
         return True

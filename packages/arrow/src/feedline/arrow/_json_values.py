@@ -22,7 +22,7 @@ def loaded_values(texts: Any) -> list[Any]:
 
 
 def arrow_array(values: Values, feature: Feature | None) -> Any:
-    """Return the values with their nulls. `feature` is what they are declared to be, if anything."""
+    """Return the values with their nulls. `feature` is what was declared, if anything."""
     array = _array(values, feature, is_inner=False)
     return (
         pa.ExtensionArray.from_storage(JSON_VALUES, _json_texts(values)) if array is None else array

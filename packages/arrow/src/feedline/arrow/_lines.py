@@ -58,7 +58,7 @@ class Split(NamedTuple):
 def split_lines(
     run: Run, names: tuple[str, ...], keys: KeyOptions, skips: bool = False
 ) -> Iterator[Split]:
-    """Find the values of `names` and of any other wanted key. A bad line raises, unless it `skips`."""
+    """Find the values of `names` and of other wanted keys. A bad line raises, unless it `skips`."""
     lines, first = run.lines(), 0
     while first < len(lines):
         stop = min(first + max(MOST_VALUES // max(len(names), 1), 1), len(lines))

@@ -7,8 +7,10 @@
 #include <cstdint>
 #include <cstring>
 
-#if defined(__SSE2__)
+#if defined(__SSE2__) /* Every x86-64 processor has it, and every ARM64 one has NEON. */
 #include <emmintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 #define JSON_INLINE static inline __attribute__((always_inline))
@@ -43,47 +45,53 @@ JSON_INLINE Text skip_spaces(Text at) {
     return at;
 }
 
-JSON_INLINE Text skip_digits(Text at) {
-    for (;; at += 8) {
-        /* A carry out of a byte comes after a byte that is no digit, and so does no harm. */
-        const uint64_t values = json_word(at) ^ 0x3030303030303030;
-        const uint64_t others = ((values + 0x7676767676767676) | values) & 0x8080808080808080;
-        if (others) return at + (__builtin_ctzll(others) >> 3);
+typedef uint8_t JsonBytes __attribute__((vector_size(16)));
+
+/* A bit for each of the next 16 * VECTORS bytes, which is set if it passes a test on vectors. */
+template <int VECTORS, class Test> JSON_INLINE uint64_t json_mask(Text at, Test test) {
+    uint64_t mask = 0;
+    for (int i = 0; i < VECTORS; i++) {
+        JsonBytes bytes;
+        memcpy(&bytes, at + 16 * i, 16);
+        const JsonBytes flags = (JsonBytes)test(bytes);
+#if defined(__SSE2__)
+        const uint64_t bits = _mm_movemask_epi8((__m128i)flags);
+#elif defined(__aarch64__)
+        const JsonBytes weights = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
+        const uint8x16_t own = (uint8x16_t)(flags & weights);
+        const uint64_t bits = vaddv_u8(vget_low_u8(own)) | vaddv_u8(vget_high_u8(own)) << 8;
+#else
+        uint64_t bits = 0;
+        for (int byte = 0; byte < 16; byte++) bits |= (flags[byte] & 1) << byte;
+#endif
+        mask |= bits << 16 * i;
     }
+    return mask;
+}
+
+JSON_INLINE Text skip_digits(Text at) {
+    for (;; at += 16) {
+        const uint64_t others = json_mask<1>(at, [](JsonBytes bytes) { return bytes - '0' > 9; });
+        if (others) return at + __builtin_ctzll(others);
+    }
+}
+
+JSON_INLINE uint64_t special_bytes(Text at) {
+    return json_mask<2>(at, [](JsonBytes bytes) {
+        return (bytes == '"') | (bytes == '\\') | (bytes < ' ');
+    });
 }
 
 /* The next quote, backslash or control character. With COPIES, the bytes before it go to `out`. */
 template <bool COPIES> JSON_INLINE Text find_special(Text at, uint8_t *&out) {
-#if defined(__SSE2__) /* Every x86-64 processor has it. */
-    enum { STEP = 32 };
-    const auto specials = [](Text from) {
-        const __m128i bytes = _mm_loadu_si128((const __m128i *)from);
-        const __m128i controls = _mm_cmpeq_epi8(_mm_min_epu8(bytes, _mm_set1_epi8(0x1F)), bytes);
-        const __m128i marks = _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')),
-                                           _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\')));
-        return (uint32_t)_mm_movemask_epi8(_mm_or_si128(controls, marks));
-    };
-    const auto plain_bytes = [&](Text from) {
-        return __builtin_ctzll(specials(from) | (uint64_t)specials(from + 16) << 16 | 1ULL << 32);
-    };
-#else
-    enum { STEP = 8 };
-    const auto plain_bytes = [](Text from) {
-        const uint64_t ones = 0x0101010101010101, word = json_word(from);
-        const uint64_t quotes = word ^ ones * '"', slashes = word ^ ones * '\\';
-        const uint64_t found = ((quotes - ones) | (slashes - ones) | (word - ones * ' ')) & ~word;
-        return found & ones << 7 ? __builtin_ctzll(found & ones << 7) >> 3 : 8;
-    };
-#endif
-    while (true) {
-        const int count = plain_bytes(at);
-        if (COPIES) memcpy(out, at, STEP);
-        if (count < STEP) {
-            if (COPIES) out += count;
-            return at + count;
+    for (;; at += 32) {
+        const uint64_t found = special_bytes(at);
+        if (COPIES) memcpy(out, at, 32);
+        if (found) {
+            if (COPIES) out += __builtin_ctzll(found);
+            return at + __builtin_ctzll(found);
         }
-        at += STEP;
-        if (COPIES) out += STEP;
+        if (COPIES) out += 32;
     }
 }
 
@@ -107,6 +115,8 @@ JSON_INLINE int32_t read_hex(Text at) {
     return hex[at[0]] * 4096 | hex[at[1]] * 256 | hex[at[2]] * 16 | hex[at[3]];
 }
 
+JSON_INLINE bool is_surrogate(int32_t code) { return code >> 11 == 0xD800 >> 11; }
+
 JSON_INLINE void put_utf8(uint32_t code, uint8_t *&out) {
     const int following = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
     *out++ = following ? (0xFF80 >> following | code >> 6 * following) : code;
@@ -126,7 +136,7 @@ template <bool COPIES> JSON_INLINE Text walk_string(Text at, uint16_t &kind, uin
         int32_t code = read_hex(at + 2);
         if (at[1] != 'u' || code < 0) return nullptr;
         at += 6;
-        if (code >> 11 == 0xD800 >> 11) {
+        if (is_surrogate(code)) {
             const int32_t low = at[0] == '\\' && at[1] == 'u' ? read_hex(at + 2) : 0;
             if (code < 0xDC00 && low >= 0xDC00 && low < 0xE000) {
                 code = 0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00);
@@ -139,9 +149,38 @@ template <bool COPIES> JSON_INLINE Text walk_string(Text at, uint16_t &kind, uin
     }
 }
 
+/* Takes 64 bytes at a time, and stops for no escape but the rarer ones. */
+static Text skip_long_string(Text at, uint16_t &kind) {
+    const uint64_t odd_places = 0xAAAAAAAAAAAAAAAA;
+    while (true) {
+        const uint64_t quotes = json_mask<4>(at, [](JsonBytes bytes) { return bytes == '"'; });
+        const uint64_t slashes = json_mask<4>(at, [](JsonBytes bytes) { return bytes == '\\'; });
+        const uint64_t controls = json_mask<4>(at, [](JsonBytes bytes) { return bytes < ' '; });
+        const uint64_t feeds = json_mask<4>(at, [](JsonBytes bytes) { return bytes == 'n'; });
+        /* The borrow runs through each run of backslashes, and so tells odd from even ones. */
+        const uint64_t parities = (((slashes << 1) | odd_places) - slashes) ^ odd_places;
+        const uint64_t escaped = parities ^ slashes, ends = (quotes & ~escaped) | controls;
+        uint64_t rare = escaped & ~(quotes | slashes | feeds) & (ends - 1) & ~ends;
+        for (; rare; rare &= rare - 1) {
+            const Text letter = at + __builtin_ctzll(rare);
+            const int32_t code = read_hex(letter + 1);
+            if (*letter == 'u' ? code < 0 || is_surrogate(code) : !JSON_TABLES.escaped[*letter]) {
+                uint8_t *nowhere = nullptr;
+                return walk_string<false>(letter - 1, kind, nowhere);
+            }
+        }
+        if (ends) {
+            at += __builtin_ctzll(ends);
+            return *at == '"' ? at + 1 : nullptr;
+        }
+        const bool ends_in_an_escape = (parities & slashes) >> 63;
+        at += ends_in_an_escape ? 63 : 64;
+    }
+}
+
 JSON_INLINE Text skip_string(Text at, uint16_t &kind) {
-    uint8_t *nowhere = nullptr;
-    return walk_string<false>(at, kind, nowhere);
+    const Text end = at + __builtin_ctzll(special_bytes(at) | 1ULL << 32);
+    return *end == '"' ? end + 1 : skip_long_string(end, kind);
 }
 
 JSON_INLINE Text copy_string(Text at, uint16_t &kind, uint8_t *&out) {
@@ -203,8 +242,9 @@ static Text skip_container(Text at, uint16_t &kind, int depth) {
     if (depth > JSON_MOST_DEPTH) return nullptr;
     at = skip_spaces(at + 1);
     for (bool has_more = *at != closing; has_more;) {
-        if (is_object && !(*at == '"' && (at = skip_string(at + 1, within)) && (at = skip_colon(at)))) {
-            return nullptr;
+        if (is_object) {
+            if (*at != '"' || !(at = skip_string(at + 1, within))) return nullptr;
+            if (!(at = skip_colon(at))) return nullptr;
         }
         if (!(at = skip_value(at, own, depth))) return nullptr;
         within |= own;

@@ -119,7 +119,7 @@ class Objects:
     """Objects whose values have been found. `values` has a column for each of `names`.
 
     Attributes:
-        bad: Which rows are no well-formed object, or have one of `names` twice. They have no values.
+        bad: Which rows are no well-formed object, or have one of `names` twice. They are all gaps.
         others: The other keys that were met, each with its first row.
     """
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from feedline.core._internal.workers.values import RefusedValueError
 from feedline.schema import DataError, Feature, Json, JsonColumn
 from feedline.schema.columns import dump_json, holds_json
@@ -12,6 +14,10 @@ _CONTAINERS = frozenset((dict, list))
 
 class _JsonText(bytes):
     """A value as JSON, which is also a copy that its owner can no longer change."""
+
+
+# These two say nothing of their column, and take the kind of its other rows.
+_NULL, _EMPTY = _JsonText(b"null"), _JsonText(b"[]")
 
 
 class JsonResults(NamedTuple):
@@ -83,13 +89,13 @@ class JsonResults(NamedTuple):
         return self._kept_value(names[0] if names else "", result, values)
 
     def _kept_value(self, name: str, value: Any, values: Mapping[str, Any]) -> Any:
-        is_json = name in self.declared or (name in values and value is values[name])
-        if not is_json and isinstance(value, dict | list):
-            is_json = any(value is own for own in values.values())
-            if not is_json and name in values:
-                return _text_if_json(value)
-        if not is_json:
-            return value
+        if name not in self.declared:
+            if name in values and (value is None or (type(value) is list and not value)):
+                return _NULL if value is None else _EMPTY
+            is_container = isinstance(value, dict | list)
+            given = values.values() if is_container else [values.get(name, _NULL)]
+            if not any(value is own for own in given):
+                return _text_if_json(value) if is_container and name in values else value
         try:
             return _JsonText(dump_json(value))
         except DataError as error:
@@ -116,4 +122,7 @@ def with_json_columns(columns: Any) -> Any:
         return tuple(map(with_json_columns, columns))
     if not isinstance(columns, list) or _JsonText not in set(map(type, columns)):
         return columns
+    telling = [row for row in columns if row is not _NULL and row is not _EMPTY]
+    if telling and _JsonText not in set(map(type, telling)):
+        return [None if row is _NULL else np.empty(0) if row is _EMPTY else row for row in columns]
     return JsonColumn.join([row if type(row) is _JsonText else dump_json(row) for row in columns])

@@ -99,7 +99,7 @@ def test_format_overrides_the_name(install):
 def test_folders_and_patterns_go_by_their_files(install, tmp_path):
     install("toy-reader", "toy", "tox", entries="yot = toy_reader:other\n")
     touch(tmp_path, "flat/a.toy", "flat/b.TOX.gz", "flat/README", "flat/.x.npy", "flat/in/b.txt")
-    touch(tmp_path, "deep/cat/1.toy", "deep/dog/2.toy", "mixed/a.toy", "mixed/b.yot", "none/a.txt")
+    touch(tmp_path, "deep/cat/1.toy", "deep/dog/2.toy", "mixed/a.toy", "mixed/b.yot", "none/a.md")
     for path in ("flat", "deep/", "deep/*/*", tmp_path / "work" / "deep"):
         assert read(path)[0]["path"] == str(path)
     with pytest.raises(FormatError, match="format='toy' or format='yot'"):

@@ -34,10 +34,28 @@ def filtered_files(
     return inputs, inputs.folders, row_filter
 
 
-class ChunkSource(FileSource, ChunkedTable):
+class SurveyedSource(FileSource):
+    """What Parquet and Arrow IPC sources share, whether they read by chunks or in place."""
+
     def __init__(self, reader_name: str, chunks: Chunks):
         self._adopt(reader_name, chunks)
         self._chunks, self.threads = chunks, chunks.threads
+
+    def short_fingerprint(self) -> Any:
+        return self._with_options([[file.layout.digest] for file in self._chunks.group.files])
+
+    def _with_options(self, fingerprints: list[list[Any]]) -> list[Any]:
+        row_filter, usual = self._chunks.filter, super()._with_options(fingerprints)
+        return usual if row_filter is None else [*usual, ["filters", row_filter.key()]]
+
+    def identity(self) -> object:
+        row_filter = self._chunks.filter
+        return super().identity() if row_filter is None else (super().identity(), row_filter.key())
+
+
+class ChunkSource(SurveyedSource, ChunkedTable):
+    def __init__(self, reader_name: str, chunks: Chunks):
+        super().__init__(reader_name, chunks)
         self._stackings: tuple[Stacking, ...] = ()
 
     @property
@@ -105,16 +123,6 @@ class ChunkSource(FileSource, ChunkedTable):
         rows = np.concatenate([batch.rows for batch in batches])
         file = chunks.files[chunks.locate(index)[0]]
         return f"{file.input.name}, row {rows[row - ends[index]] + 1}"
-
-    def fingerprint(self) -> Any:
-        row_filter = self._chunks.filter
-        return super().fingerprint() + (
-            [] if row_filter is None else [["filters", row_filter.key()]]
-        )
-
-    def identity(self) -> object:
-        row_filter = self._chunks.filter
-        return super().identity() if row_filter is None else (super().identity(), row_filter.key())
 
 
 def _fixed_bytes(feature: Any) -> int:

@@ -1,5 +1,6 @@
 """What Parquet and Arrow IPC files share: chunks, and a short description of them."""
 
+import hashlib
 import json
 import sys
 import threading
@@ -35,6 +36,8 @@ class Layout(NamedTuple):
     """For each column, `NO_GAPS`, `GAPS`, or `UNKNOWN` if only its values can tell."""
     int96: list[str]
     """The names of the columns that hold Parquet's INT96 times."""
+    digest: str
+    """A hash of the bytes that it was read from. Saved states depend on it."""
 
     def to_bytes(self) -> bytes:
         text = json.dumps(self[1:]).encode()
@@ -44,6 +47,10 @@ class Layout(NamedTuple):
     def from_bytes(cls, data: bytes) -> "Layout":
         text, _, schema = zlib.decompress(data).partition(b"\n")
         return cls(schema_from_bytes(schema), *json.loads(text))
+
+
+def digest_of(data: Any) -> str:
+    return hashlib.blake2b(data, digest_size=16, usedforsecurity=False).hexdigest()
 
 
 @lru_cache(maxsize=16)

@@ -1,6 +1,5 @@
 """`filters=`: which files can have rows that pass, and the test of each file's rows."""
 
-import hashlib
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -11,6 +10,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 from pyarrow.parquet import filters_to_expression
 
+from feedline.arrow._chunked_file import digest_of
 from feedline.arrow._partitions import partition_scalars
 from feedline.arrow._row_test import RowTest, all_of, comparable, equal_to, possible
 from feedline.core.files import Clauses, Condition, parse_filters, undecided_clauses
@@ -39,7 +39,7 @@ class Filter:
         if self._expression is None:
             return [[list(map(repr, each)) for each in clause] for clause in self._clauses]
         _, (serialized,) = self._expression.__reduce__()  # Its text leaves out parts of long lists.
-        return hashlib.blake2b(serialized, digest_size=16, usedforsecurity=False).hexdigest()
+        return digest_of(serialized)
 
     def needed_files(self, folders: list[list[str]]) -> list[bool]:
         """Return whether to open each file. Where no row can pass, one still gives the columns."""

@@ -10,11 +10,12 @@ import pyarrow as pa
 from pyarrow import types
 from pyarrow.parquet import ParquetFile
 
-from feedline.arrow._chunked_file import Statistics
+from feedline.arrow._chunked_file import Statistics, digest_of
 from feedline.arrow._fields import is_binary, is_text, plain_type
 from feedline.arrow._tensors import row_major_schema
 
 _FIRST_GUESS_BYTES = 4096
+"""It decides which bytes a digest covers, so it can never change."""
 _VALUE_BYTES = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}
 _DICTIONARY_BYTES = 1 << 20
 """Writers give up on a dictionary that has grown to about this size."""
@@ -31,11 +32,12 @@ def read_footer(raw: Any) -> "Footer":
         raw.seek(size - length)
         tail = raw.read(length - len(tail)) + tail
     file = ParquetFile(pa.BufferReader(tail))
-    return Footer(file.metadata, row_major_schema(file.schema_arrow))
+    return Footer(file.metadata, row_major_schema(file.schema_arrow), digest_of(tail))
 
 
 class Footer:
-    def __init__(self, metadata: Any, schema: Any):
+    def __init__(self, metadata: Any, schema: Any, digest: str):
+        self.digest = digest
         self.metadata, self.schema, self.size = metadata, schema, metadata.serialized_size
         ends = list(accumulate(map(_leaf_count, schema.types)))
         self._ranges = list(map(range, [0, *ends], ends))

@@ -1,5 +1,7 @@
 """One Arrow IPC file. Its chunks are its record batches, but a stream is all one chunk."""
 
+import json
+import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -7,35 +9,32 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import types
 
-from feedline.arrow._chunked_file import ChunkedFile, Layout, gaps_in
+from feedline.arrow._chunked_file import ChunkedFile, Layout, digest_of, gaps_in
 from feedline.arrow._ipc_headers import Header, is_file_format, read_headers
 from feedline.arrow._tensors import row_major, row_major_schema
 
 _USUAL_COMPRESSION = 3
+_SAMPLE_BYTES = 1024
 
 
 class IpcFile(ChunkedFile):
     kind, chunk_word = "Arrow IPC", "batch"
 
     def describe(self) -> Layout:
-        schema, chunks = self._chunks()
+        with self.opened() as raw:
+            schema, chunks = _chunks_in(raw)
+            raw.seek(raw.seek(0, os.SEEK_END) // 2)
+            sample = raw.read(_SAMPLE_BYTES)
         lengths = [sum(header.rows for header in chunk) for chunk in chunks]
         gaps = "".join(gaps_in(field, partial(_null_counts, schema, chunks)) for field in schema)
         headers = [header for chunk in chunks for header in chunk]
-        return Layout(row_major_schema(schema), lengths, _row_bytes(schema, headers), gaps, [])
-
-    def _chunks(self) -> tuple[Any, list[list[Header]]]:
-        """Return the schema, and the headers of each chunk."""
-        with self.opened() as raw:
-            schema, headers = open_ipc(raw).schema, read_headers(raw)
-            chunks = [[header] for header in headers] if is_file_format(raw) else [headers]
-        count = sum(len(_arrays_of(kind)) for kind in schema.types)
-        if any(len(header.nodes) != count for header in headers):
-            raise OSError("a batch has other columns than the schema")
-        return schema, chunks
+        digest = digest_of(json.dumps(headers).encode() + sample)
+        sizes = _row_bytes(schema, headers)
+        return Layout(row_major_schema(schema), lengths, sizes, gaps, [], digest)
 
     def null_counts(self, name: str) -> list[list[int | None]]:
-        return _null_counts(*self._chunks(), name)
+        with self.opened() as raw:
+            return _null_counts(*_chunks_in(raw), name)
 
     def decode(
         self, raw: Any, number: int, names: Sequence[str], rows: int, coded: Collection[str]
@@ -46,6 +45,15 @@ class IpcFile(ChunkedFile):
             batch.validate(full=True)
             for start in range(0, batch.num_rows, rows):
                 yield row_major(batch.slice(start, rows))
+
+
+def _chunks_in(raw: Any) -> tuple[Any, list[list[Header]]]:
+    """Return the schema, and the headers of each chunk."""
+    schema, headers = open_ipc(raw).schema, read_headers(raw)
+    count = sum(len(_arrays_of(kind)) for kind in schema.types)
+    if any(len(header.nodes) != count for header in headers):
+        raise OSError("a batch has other columns than the schema")
+    return schema, [[header] for header in headers] if is_file_format(raw) else [headers]
 
 
 def open_ipc(raw: Any, fields: list[int] | None = None) -> Any:

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from feedline.arrow._chunk_source import SurveyedSource
 from feedline.arrow._chunked_file import ChunkedFile
 from feedline.arrow._chunks import Chunks
 from feedline.arrow._columns import FileBatch
 from feedline.arrow._ipc_file import each_batch, open_ipc
-from feedline.arrow._source import FileSource
 from feedline.arrow._tensors import row_major
 from feedline.core import Table
-from feedline.core.extend import HasTransients, available_cpus
+from feedline.core.extend import HasTransients
 from feedline.core.files import MappedFile
 from feedline.schema import Block
 from feedline.schema.columns import Indices, group_rows, read_parts
@@ -103,10 +103,10 @@ def _as_arrow(indices: Indices) -> Any:
     return pa.Array.from_buffers(pa.int64(), len(indices), [None, buffer])
 
 
-class _IpcTable(FileSource, Table):
+class _IpcTable(SurveyedSource, Table):
     def __init__(self, chunks: Chunks, mapped: list[_Mapped]):
-        self._adopt("read_arrow", chunks)
-        self._mapped, self.threads = mapped, available_cpus()
+        super().__init__("read_arrow", chunks)
+        self._mapped = mapped
         self._starts = np.cumsum([0, *(file.row_count() for file in chunks.group.files)])
         self.chunk_lengths = chunks.lengths().tolist()
 

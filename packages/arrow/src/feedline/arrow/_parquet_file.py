@@ -70,7 +70,9 @@ class _ParquetFile(ChunkedFile):
         footer = self.group.footer(self)
         schema, lengths = footer.schema, [group.num_rows for group in footer.groups()]
         gaps = "".join(gaps_in(field, footer.null_counts) for field in schema)
-        return Layout(schema, lengths, footer.row_bytes(), gaps, footer.int96_names())
+        return Layout(
+            schema, lengths, footer.row_bytes(), gaps, footer.int96_names(), footer.digest
+        )
 
     def null_counts(self, name: str) -> list[list[int | None]]:
         return self.group.footer(self).null_counts(name)

@@ -27,7 +27,8 @@ class RowTest:
         self._expression = expression
         if (kind := _evaluated(expression, schema.empty_table()).type) != pa.bool_():
             raise TypeError(f"the expression gives {kind}, and not truth values")
-        text = str(expression)
+        if "FieldPath(" in (text := str(expression)):
+            raise TypeError("the expression has the number of a column in place of its name")
         self.names = [name for name in schema.names if name in text and self._needs(name, schema)]
         """The columns that it reads."""
         self._schema = pa.schema(map(schema.field, self.names))

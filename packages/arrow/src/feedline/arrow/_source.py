@@ -43,7 +43,10 @@ class FileSource(Source):
         return None
 
     def fingerprint(self) -> Any:
-        pairs = zip(self._columns.fingerprints(), self._columns.files, strict=True)
+        return self._with_options(self._columns.fingerprints())
+
+    def _with_options(self, fingerprints: list[list[Any]]) -> list[Any]:
+        pairs = zip(fingerprints, self._columns.files, strict=True)
         files = [[*own, *map(list, file.partition)] for own, file in pairs]
         return files + [
             [name, rule.to_dict()["default"]]

@@ -1,7 +1,7 @@
 """Writing columns side by side into a matrix, with their nulls and codes resolved on the way."""
 
 cimport numpy as cnp
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
 import numpy as np
@@ -28,8 +28,8 @@ cdef struct Column:
     const uint8_t* valid  # a bit for each row, or NULL if all are valid
     Py_ssize_t first_bit
     const void* gap
-    const void* table
-    uint32_t table_size
+    const void* table  # the gap, and then the value of each code
+    uint64_t table_size
 
 cdef enum:
     TILE_BYTES = 16384  # The rows that are being written stay in the L1 cache.
@@ -85,7 +85,8 @@ cdef Column checked(column, Py_ssize_t rows, dtype, list keep_alive) except *:
         part.valid, part.first_bit = <const uint8_t*>address(valid, np.uint8, keep_alive), first_bit
         part.gap = address([gap], dtype, keep_alive)
     if table is not None:
-        part.table, part.table_size = address(table, dtype, keep_alive), min(table.size, 2**31)
+        entries = np.concatenate([np.full(1, 0 if valid is None else gap, dtype), table])
+        part.table, part.table_size = address(entries, dtype, keep_alive), len(table)
     return part
 
 
@@ -148,13 +149,12 @@ cdef inline bint look_up(
     cdef const uint32_t* codes = <const uint32_t*>part.values + start
     cdef const uint8_t* valid = part.valid
     cdef Py_ssize_t first_bit = part.first_bit + start, i
-    cdef const cell_t* tables[2]
-    cdef uint32_t is_valid, code, size = part.table_size
-    tables[0], tables[1] = <const cell_t*>part.gap, <const cell_t*>part.table
+    cdef const cell_t* table = <const cell_t*>part.table
+    cdef uint64_t place, highest = 0, last = part.table_size
     for i in range(count):
-        is_valid = 1 if valid == NULL else bit_at(valid, first_bit + i)
-        code = codes[i] * is_valid
-        if code + <int64_t>is_valid > size:
-            return False
-        cells[i * width] = tables[is_valid][code]
-    return True
+        place = <uint64_t>codes[i] + 1
+        if valid != NULL:
+            place &= -<uint64_t>bit_at(valid, first_bit + i)
+        highest = max(highest, place)
+        cells[i * width] = table[min(place, last)]
+    return highest <= last

@@ -27,13 +27,12 @@ def declared_splits(walker: Walker, root: Entry, split: str | None) -> Declared 
     """Return the splits that a folder declares. `split` may begin with a config, as "en/test"."""
     entries = {entry.name: entry for entry in walker.children(root)}
     if "dataset_dict.json" in entries:
-        names = _json_of(walker, entries["dataset_dict.json"]).get("splits") or ()
-        found = {name: _saved_files(walker, entries[name]) for name in names if name in entries}
-        saved = {name: files for name, (_, files) in found.items() if files}
-        return Declared(saved, split) if saved and len(saved) == len(names) else None
-    name, files = _saved_files(walker, root)
-    if files:
-        return Declared({name: files}, split)
+        names = _as_list(_json_of(walker, entries["dataset_dict.json"]).get("splits"))
+        present = (entries[name] for name in map(str, names) if name in entries)
+        saved = {folder.name: _saved_files(walker, folder) for folder in present}
+        return Declared(saved, split) if saved and all(saved.values()) else None
+    if split is None and (files := _saved_files(walker, root)):
+        return Declared({root.name: files}, None)
     if not (configs := _configs(walker, root)):
         return None
     name, _, split_name = (split or "").rpartition("/")
@@ -55,22 +54,22 @@ def is_repository(walker: Walker, root: Entry) -> bool:
     return walker.tree.url(root.path).startswith("hf://") or bool(_front_matter(walker, root))
 
 
-def _saved_files(walker: Walker, folder: Entry) -> tuple[str, list[Entry]]:
-    """Return the split and the files that `save_to_disk` wrote last, if it wrote this folder."""
+def _saved_files(walker: Walker, folder: Entry) -> list[Entry]:
+    """Return the files that `save_to_disk` wrote last, if it wrote this folder."""
     entries = {e.name: e for e in walker.everything_in(folder)} if folder.kind == "folder" else {}
     if not {"state.json", "dataset_info.json"} <= entries.keys():
-        return "", []
-    state = _json_of(walker, entries["state.json"])
+        return []
     try:
-        names = [str(file["filename"]) for file in state["_data_files"]]
+        listed = _json_of(walker, entries["state.json"])["_data_files"]
+        names = [str(file["filename"]) for file in listed]
     except (KeyError, TypeError):
-        return "", []
-    if absent := [name for name in names if name not in entries]:
-        raise DataError(
-            f"{walker.tree.describe(folder.path)} lacks {listing(absent)}, which its state.json "
-            "lists. Copy or save the dataset again."
-        )
-    return str(state.get("_split") or "train"), [entries[name] for name in names]
+        return []
+    return [entries.get(name) or _absent(folder, name) for name in names]
+
+
+def _absent(folder: Entry, name: str) -> Entry:
+    """People download one split of several, so a lack matters only once that split is chosen."""
+    return folder.child(name, posixpath.join(folder.path, name), "absent")
 
 
 def _text_of(walker: Walker, file: Entry) -> str:
@@ -144,9 +143,7 @@ def _matching(walker: Walker, root: Entry, folder: Any, pattern: Any) -> list[En
     parts = posixpath.normpath(posixpath.join(folder, pattern)).split("/")
     if parts[0] in ("", "..") or "://" in pattern:  # A stranger's card must not choose our files.
         raise _bad_card(walker, root, f"{excerpt(pattern)} lies outside the folder")
-    # People download one split of several, so a lack matters only once that split is chosen.
-    absent = Entry(posixpath.join(root.path, *parts), "/".join(parts), "absent")
-    return only_files(walker.match(root, parts)) or [absent]
+    return only_files(walker.match(root, parts)) or [_absent(root, "/".join(parts))]
 
 
 def _as_list(value: Any) -> list[Any]:

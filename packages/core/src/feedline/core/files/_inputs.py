@@ -77,9 +77,13 @@ class Input:
         """The first bytes as they are stored."""
         # Python 3.11's `cached_property` has one lock, for which all files would queue.
         if self._head is None:
-            with self._naming_failures(), self._open_raw(read_ahead=False) as raw:
-                self._head = _first_bytes(raw, _HEAD_BYTES)
+            with self._naming_failures():
+                self._head = self._read_head()
         return self._head
+
+    def _read_head(self) -> bytes:
+        with self._open_raw() as raw:
+            return _first_bytes(raw, _HEAD_BYTES)
 
     @property
     def compression(self) -> str:
@@ -206,6 +210,11 @@ class RemoteInput(Input):
     def has_ranges(self) -> bool:
         """Whether reading a part costs little. Not every web server answers range requests."""
         return isinstance(self._file, StoredFile) and self.size is not None
+
+    def _read_head(self) -> bytes:
+        if isinstance(self._file, StoredFile):
+            return self._file.first_bytes(_HEAD_BYTES)
+        return super()._read_head()
 
     def check_version(self) -> None:
         """Raise if an object store has another version now. HTTP tells that with each reply."""

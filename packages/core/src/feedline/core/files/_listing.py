@@ -148,7 +148,7 @@ class Lister:
         named = files_of_split(splits, split or next(iter(splits)), place, [])
         for file in named:
             if file.kind == "absent":
-                raise missing(self._tree, file.path, "README.md lists this, but no file matches")
+                raise missing(self._tree, file.path, "The dataset lists this file, but lacks it")
         if not (files := self._fitting(named, Fit.SURE, Fit.JSON)):
             raise missing(self._tree, root.path, f"No {self._suffixes[0]} file in this split")
         files.sort(key=attrgetter("relative"))

@@ -140,6 +140,11 @@ class StoredFile:
         # Some file systems read on in whatever has replaced the file.
         self.check()
 
+    def first_bytes(self, count: int) -> bytes:
+        """Return them without a check of the version, which any later read makes."""
+        with io.BufferedReader(_Reader(self, read_ahead=False), 1) as file:
+            return file.read(count)
+
     def fetch(self, start: int, count: int) -> bytes | None:
         """Return some bytes, or `None` unless the file system gets them with one request."""
         filesystem = self._filesystem.get()

@@ -27,7 +27,7 @@ class Entry(NamedTuple):
     Args:
         path: What its file system calls it.
         relative: Its path below the folder that was named, with "/" between the parts.
-        kind: "file", "folder", "dangling link", or "absent" for one that a README promises.
+        kind: "file", "folder", "dangling link", or "absent" for one that a dataset only lists.
         is_linked: Whether a symbolic link led to it.
         name: The last part of `relative`.
     """

@@ -5,9 +5,11 @@ import re
 import sys
 import warnings
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import lru_cache, reduce
+from importlib import import_module
 from typing import Any, NamedTuple
 
+from feedline.core._internal.readers.distributions import distributions
 from feedline.core.errors import FormatError, PluginError
 from feedline.schema.errors import excerpt
 
@@ -56,10 +58,9 @@ class Plugin(NamedTuple):
     target: str
 
     def load(self) -> Any:
-        from importlib.metadata import EntryPoint
-
         try:
-            return EntryPoint(self.name, self.target, "").load()
+            module, _, attribute = self.target.partition("[")[0].replace(" ", "").partition(":")
+            return reduce(getattr, filter(None, attribute.split(".")), import_module(module))
         except (Exception, SystemExit) as error:
             raise PluginError(
                 f"{self} cannot be loaded: {type(error).__name__}: {error}. Reinstall or remove "
@@ -90,20 +91,17 @@ def _version_of(folder: str) -> tuple[str, int]:
 @lru_cache(maxsize=4)
 def _scan(group: str, path_versions: object) -> list[Plugin]:
     """It reads a file of every installed package, which takes longer than a small table does."""
-    from importlib.metadata import distributions
-
-    # One by one, since `entry_points()` fails as a whole on any package's malformed file.
     packages: dict[str, set[Plugin]] = {}
     for distribution in distributions():
         try:
-            if f"[{group}]" in (distribution.read_text("entry_points.txt") or ""):
+            if entries := distribution.entry_points(group):
                 package, version = _normalised(distribution.name), distribution.version
                 plugins = {
-                    Plugin(entry.name.lower().lstrip("."), package, version, entry.value)
-                    for entry in distribution.entry_points.select(group=group)
+                    Plugin(name.lower().lstrip("."), package, version, target)
+                    for name, target in entries
                 }
                 packages.setdefault(package, plugins)  # The first on the path is the one imported.
-        except (OSError, TypeError, ValueError) as error:
+        except (OSError, ValueError) as error:
             name = distribution.name
             warnings.warn(f"the entry points of {name} cannot be read: {error}", stacklevel=3)
     return sorted(plugin for plugins in packages.values() for plugin in plugins)

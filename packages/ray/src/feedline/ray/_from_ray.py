@@ -1,55 +1,13 @@
-"""Rows as Arrow tables in Ray's object store, and back."""
+"""The blocks of a Ray dataset as a table."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
 import ray
 from feedline.arrow import schema_of, to_arrow, to_block
 from feedline.core import Dataset, Stream, from_source
-from feedline.ray.executor import require_cluster
 from feedline.schema import Block, DataError
 from feedline.schema.columns import as_column
-
-_BLOCK_BYTES = 8 << 20
-
-
-def to_ray(dataset: Dataset) -> Any:
-    """Return a `ray.data.Dataset` of all rows, in the order of epoch 0.
-
-    Args:
-        dataset: It is read once, in this process, into Ray's object store.
-
-    Raises:
-        PipelineError: `ray.init` has not been called, or the dataset is sharded or endless.
-    """
-    require_cluster("to_ray")
-    schema, size = dataset.schema, 0
-    stored: list[Any] = []
-    waiting: list[Any] = []
-    for block in dataset.blocks():
-        waiting.append(_with_ray_tensors(to_arrow(block, schema), block))
-        if (size := size + waiting[-1].nbytes) >= _BLOCK_BYTES:
-            stored.append(ray.put(pa.concat_tables(waiting).combine_chunks()))
-            waiting, size = [], 0
-    if waiting or not stored:
-        rest = pa.concat_tables(waiting or [to_arrow(schema.collate([]), schema)])
-        stored.append(ray.put(rest.combine_chunks()))
-    return ray.data.from_arrow_refs(stored)
-
-
-def _with_ray_tensors(table: Any, block: Block) -> Any:
-    """Ray gives matrices back as matrices only if they are marked as tensors."""
-    from ray.data.extensions import ArrowTensorArray
-
-    for place, field in enumerate(table.schema):
-        column = block[field.name]
-        is_matrix = pa.types.is_fixed_size_list(field.type)
-        if is_matrix and isinstance(column, np.ndarray) and column.dtype.kind in "biuf":
-            table = table.set_column(place, field.name, ArrowTensorArray.from_numpy(column))
-    return table
 
 
 def from_ray(rows: Any) -> Dataset:

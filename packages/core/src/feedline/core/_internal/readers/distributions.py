@@ -1,0 +1,71 @@
+"""The entry points of installed packages.
+
+`importlib.metadata` takes longer to import and to list them than a Parquet row group takes to
+read. So it is asked only where packages may lie elsewhere than in folders of `sys.path`.
+"""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from importlib.machinery import PathFinder
+from typing import NamedTuple
+
+
+class Distribution(NamedTuple):
+    """An installed package."""
+
+    read_text: Callable[[str], str | None]
+    """From the name of a file of its metadata to the contents, or `None` if there is none."""
+
+    @property
+    def name(self) -> str:
+        return self._field("Name")
+
+    @property
+    def version(self) -> str:
+        return self._field("Version")
+
+    def _field(self, name: str) -> str:
+        text = self.read_text("METADATA") or self.read_text("PKG-INFO") or ""
+        found = re.search(rf"^{name}: *(\S+)", text, re.MULTILINE)
+        return found[1] if found else "unknown"
+
+    def entry_points(self, group: str) -> list[tuple[str, str]]:
+        """Return the name and the target of each entry point in a group."""
+        section = (self.read_text("entry_points.txt") or "").partition(f"[{group}]")[2]
+        entries = []
+        for line in map(str.strip, section.splitlines()):
+            if line.startswith("["):
+                break
+            if line and not line.startswith("#"):
+                name, equals, target = line.partition("=")
+                if not equals:
+                    raise ValueError(f"the line {line!r} is not 'name = module:attribute'")
+                entries.append((name.strip(), target.strip()))
+        return entries
+
+
+def distributions() -> Iterator[Distribution]:
+    """Yield the installed packages, in the order of `sys.path`."""
+    finders = (each for each in sys.meta_path if hasattr(each, "find_distributions"))
+    is_archived = any(os.path.isfile(each) or str(each).endswith(".egg") for each in sys.path)
+    if is_archived or any(finder is not PathFinder for finder in finders):
+        from importlib import metadata
+
+        yield from (Distribution(each.read_text) for each in metadata.distributions())
+        return
+    for folder in sys.path:
+        with suppress(OSError):
+            for name in os.listdir(folder or os.curdir):
+                if name.lower().endswith((".dist-info", ".egg-info")):
+                    yield Distribution(partial(_read_text, os.path.join(folder, name)))
+
+
+def _read_text(folder: str, name: str) -> str | None:
+    absent = FileNotFoundError, NotADirectoryError, PermissionError
+    with suppress(*absent), open(os.path.join(folder, name), "rb") as file:
+        return file.read().decode()
+    return None

@@ -48,7 +48,7 @@ def write_contact_sheet(path: str, reading: dict[str, Any], count: int, out: str
     if _is_among_inputs(out, path):
         raise ValueError(f"{out} would become part of the data in {path}; write it elsewhere")
     dataset = open_data(path, reading, first_rows=count).dataset
-    contact_sheet(dataset.take(count), count=count, per_line=_IMAGES_PER_LINE).save(out)
+    contact_sheet(dataset, count=count, per_line=_IMAGES_PER_LINE).save(out)
 
 
 def _is_among_inputs(out: str, path: str) -> bool:

@@ -54,7 +54,7 @@ def contact_sheet(
     schema: Mapping[str, Any] = rows.schema if isinstance(rows, Dataset) else {}
     classes = [name for name, feature in schema.items() if isinstance(feature, ClassLabel)]
     images, labels = [], []
-    for block in rows.blocks() if isinstance(rows, Dataset) else [_as_block(rows)]:
+    for block in rows.take(count).blocks() if isinstance(rows, Dataset) else [_as_block(rows)]:
         for name in (column, label):
             if name is not None and name not in block:
                 raise unknown_column(name, block, "contact_sheet")

@@ -10,10 +10,12 @@ namespace feedline {
 // These are in the order of FILTERS and PADDING_MODES in _plan.py.
 enum Filter { NEAREST, BILINEAR, BICUBIC, LANCZOS };
 enum PaddingMode { CONSTANT, EDGE, REFLECT, SYMMETRIC };
+constexpr double RADII[] = {0.5, 1, 2, 3};
 
 // One axis of one image in one pass. `Axis` in _plan.py has the same fields, and explains them.
 struct Axis {
     int64_t box_start, box_size, resized, inner_start, inner_size, first, step, size;
+    bool resizes() const { return box_size != resized; }
 };
 
 struct Sampling {
@@ -88,7 +90,7 @@ struct Taps {
     void pick_nearest(const Axis& axis, const Storage& storage) {
         count = 1;
         for (int64_t& index : starts) {
-            if (axis.box_size != axis.resized) {
+            if (axis.resizes()) {
                 index = int64_t(double(2 * index + 1) * axis.box_size / (2 * axis.resized));
                 index = std::min(index, axis.box_size - 1);
             }
@@ -104,7 +106,7 @@ struct Taps {
         const double scale = double(axis.box_size) / axis.resized / reduction;
         // To antialias, the filter is stretched over all the pixels that one output pixel covers.
         const double stretch = how.antialias ? std::max(scale, 1.0) : 1.0;
-        const double radius = stretch * how.filter;
+        const double radius = stretch * RADII[how.filter], squeeze = 1 / stretch;
         count = std::min<int64_t>(std::ceil(2 * radius), box.size());
         weights.resize(starts.size() * count);
         float* weight = weights.data();
@@ -115,9 +117,11 @@ struct Taps {
             index = std::clamp(index, box.start, box.stop - count);
             double total = 0;
             for (int64_t k = 0; k < count; k++) {
-                total += weight[k] = filter_weight(how.filter, (index + k + 0.5 - centre) / stretch);
+                weight[k] = filter_weight(how.filter, (index + k + 0.5 - centre) * squeeze);
+                total += weight[k];
             }
-            for (int64_t k = 0; k < count; k++) weight[k] /= total;
+            const float share = 1 / total;
+            for (int64_t k = 0; k < count; k++) weight[k] *= share;
             weight += count;
         }
     }

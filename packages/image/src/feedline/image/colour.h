@@ -12,7 +12,10 @@ enum Adjustment { BRIGHTNESS, CONTRAST, SATURATION, HUE, ADJUSTMENTS };
 
 // A NaN becomes 0.
 FEEDLINE_INLINE float clamped(float value) { return std::min(1.0f, std::max(0.0f, value)); }
-FEEDLINE_INLINE float luma(float r, float g, float b) { return 0.299f * r + 0.587f * g + 0.114f * b; }
+
+FEEDLINE_INLINE float luma(float r, float g, float b) {
+    return 0.299f * r + 0.587f * g + 0.114f * b;
+}
 
 // The colours of an image, each as `count` values from 0 to 1. In grey, all three are the same.
 struct Planes {
@@ -107,7 +110,9 @@ FEEDLINE_INLINE void lay_out(const T* __restrict in, int64_t count, bool channel
                              Out* __restrict out, Convert convert) {
     if (channels_first) {
         for (int64_t i = 0; i < count; i++) {
-            for (int c = 0; c < CHANNELS; c++) out[c * count + i] = convert(in[i * CHANNELS + c], c);
+            for (int c = 0; c < CHANNELS; c++) {
+                out[c * count + i] = convert(in[i * CHANNELS + c], c);
+            }
         }
     } else {
         for (int64_t i = 0; i < count; i++) {

@@ -13,6 +13,9 @@
 
 namespace feedline {
 
+template <int64_t VALUE>
+using Constant = std::integral_constant<int64_t, VALUE>;
+
 // The rows or columns from `start` up to `stop`.
 struct Span {
     int64_t start, stop;

@@ -26,6 +26,13 @@ struct Input {
     int channels, orientation, reduction;
 };
 
+// How the stored pixels lie in the upright image, for each of EXIF's orientations from 1 on.
+constexpr struct {
+    bool is_on_side, runs_up, runs_left;
+} TURNS[] = {
+    {}, {0, 0, 0}, {0, 0, 1}, {0, 1, 1}, {0, 1, 0}, {1, 0, 0}, {1, 0, 1}, {1, 1, 1}, {1, 1, 0},
+};
+
 class Renderer {
   public:
     std::vector<Pass> passes;
@@ -54,13 +61,11 @@ class Renderer {
     // Crop, resize, pad, flip and turn.
     bool move(const Pass& pass, const Axis* axes, const Input& input, uint8_t* out) {
         const int64_t pixel_bytes = input.channels * value_bytes;
-        const bool resizes = axes[0].box_size != axes[0].resized || axes[1].box_size != axes[1].resized;
-        const bool blends = resizes && pass.sampling.filter != NEAREST;
-        // EXIF's orientations from 5 on are stored on their sides. These bits say which run backwards.
-        const bool is_on_side = input.orientation >= 5;
-        const bool up = 0b110011000 >> input.orientation & 1, back = 0b011001100 >> input.orientation & 1;
-        down_.prepare(axes[0], pass.sampling, {input.height, up, input.reduction}, blends);
-        across_.prepare(axes[1], pass.sampling, {input.width, back, input.reduction}, blends);
+        const bool blends =
+            pass.sampling.filter != NEAREST && (axes[0].resizes() || axes[1].resizes());
+        const auto [is_on_side, runs_up, runs_left] = TURNS[input.orientation];
+        down_.prepare(axes[0], pass.sampling, {input.height, runs_up, input.reduction}, blends);
+        across_.prepare(axes[1], pass.sampling, {input.width, runs_left, input.reduction}, blends);
 
         const Target whole = {out, axes[1].size * pixel_bytes};
         const int64_t height = down_.inside.size(), width = across_.inside.size();
@@ -104,7 +109,8 @@ class Renderer {
         const int64_t at = row * ADJUSTMENTS;
         with_format(channels, [&](auto zero, auto constant) __attribute__((always_inline)) {
             auto* values = reinterpret_cast<decltype(zero)*>(pixels);
-            jitter<constant()>(values, count, pass.amounts + at, pass.order + at, planes_);
+            constexpr int CHANNELS = decltype(constant)::value;
+            jitter<CHANNELS>(values, count, pass.amounts + at, pass.order + at, planes_);
         });
     }
 
@@ -112,13 +118,14 @@ class Renderer {
         const int64_t count = image.height * image.width;
         with_format(image.channels, [&](auto zero, auto constant) __attribute__((always_inline)) {
             using T = decltype(zero);
+            constexpr int CHANNELS = decltype(constant)::value;
             const T* in = reinterpret_cast<const T*>(image.data);
             if (mean) {
                 float* values = reinterpret_cast<float*>(out);
-                normalize<constant()>(in, count, mean, deviation, channels_first, values);
+                normalize<CHANNELS>(in, count, mean, deviation, channels_first, values);
             } else {
                 T* values = reinterpret_cast<T*>(out);
-                lay_out<constant()>(in, count, true, values, [](T value, int) { return value; });
+                lay_out<CHANNELS>(in, count, true, values, [](T value, int) { return value; });
             }
         });
     }
@@ -137,10 +144,10 @@ class Renderer {
     template <class Kernel>
     void with_format(int channels, Kernel kernel) {
         with_depth([&](auto zero) __attribute__((always_inline)) {
-            if (channels == 1) kernel(zero, std::integral_constant<int, 1>());
-            if (channels == 2) kernel(zero, std::integral_constant<int, 2>());
-            if (channels == 3) kernel(zero, std::integral_constant<int, 3>());
-            if (channels == 4) kernel(zero, std::integral_constant<int, 4>());
+            if (channels == 1) kernel(zero, Constant<1>());
+            if (channels == 2) kernel(zero, Constant<2>());
+            if (channels == 3) kernel(zero, Constant<3>());
+            if (channels == 4) kernel(zero, Constant<4>());
         });
     }
 

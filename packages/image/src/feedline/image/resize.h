@@ -15,9 +15,9 @@ struct Target {
 // Call `kernel` with the size of a pixel, as a constant where it is a usual one.
 template <class Kernel>
 void with_pixel_bytes(int64_t bytes, Kernel kernel) {
-    if (bytes == 1) return kernel(std::integral_constant<int64_t, 1>());
-    if (bytes == 3) return kernel(std::integral_constant<int64_t, 3>());
-    if (bytes == 4) return kernel(std::integral_constant<int64_t, 4>());
+    if (bytes == 1) return kernel(Constant<1>());
+    if (bytes == 3) return kernel(Constant<3>());
+    if (bytes == 4) return kernel(Constant<4>());
     kernel(bytes);
 }
 
@@ -83,17 +83,23 @@ FEEDLINE_INLINE void blend_rows(const T* in, int64_t stride, const float* weight
 typedef float Pixel __attribute__((vector_size(16), aligned(4), may_alias));
 constexpr int LINES = 4, SPARE_LANES = 4;
 
-// Several lines share each weight, and their sums do not wait for each other.
-FEEDLINE_INLINE void blend_columns(const float* in, int64_t in_stride, const Taps& columns,
-                                   int64_t channels, float* out, int64_t out_stride) {
+// Several lines share each weight, and their sums do not wait for each other. The compiler
+// unrolls the loop over the taps where `count` is a constant.
+template <class Count>
+FEEDLINE_INLINE void add_columns(const float* in, int64_t in_stride, const Taps& columns,
+                                 Count count, int64_t channels, float* out, int64_t out_stride) {
     const float* weights = columns.weights.data();
-    const int64_t count = columns.count, left = columns.needed.start;
+    const int64_t left = columns.needed.start;
+    const auto load = [](const float* at) { return Pixel(*reinterpret_cast<const Pixel*>(at)); };
     for (const int64_t start : columns.starts) {
         const float* at = in + (start - left) * channels;
-        Pixel sums[LINES] = {};
-        for (int64_t k = 0; k < count; k++, at += channels) {
+        Pixel sums[LINES];
+        for (int line = 0; line < LINES; line++) {
+            sums[line] = load(at + line * in_stride) * weights[0];
+        }
+        for (int64_t k = 1; k < count; k++) {
             for (int line = 0; line < LINES; line++) {
-                sums[line] += *reinterpret_cast<const Pixel*>(at + line * in_stride) * weights[k];
+                sums[line] += load(at + line * in_stride + k * channels) * weights[k];
             }
         }
         for (int line = 0; line < LINES; line++) {
@@ -102,6 +108,17 @@ FEEDLINE_INLINE void blend_columns(const float* in, int64_t in_stride, const Tap
         weights += count;
         out += channels;
     }
+}
+
+FEEDLINE_INLINE void blend_columns(const float* in, int64_t in_stride, const Taps& columns,
+                                   int64_t channels, float* out, int64_t out_stride) {
+    const auto add = [&](auto count, int64_t step) __attribute__((always_inline)) {
+        add_columns(in, in_stride, columns, count, step, out, out_stride);
+    };
+    if (channels == 3 && columns.count == 2) return add(Constant<2>(), 3);
+    if (channels == 3 && columns.count == 3) return add(Constant<3>(), 3);
+    if (channels == 3 && columns.count == 4) return add(Constant<4>(), 3);
+    add(columns.count, channels);
 }
 
 // Rows are blended first, a few lines at a time, so that what is half done stays in the cache.
@@ -117,9 +134,10 @@ FEEDLINE_INLINE void blend_pixels(View from, const Taps& rows, const Taps& colum
         const int64_t lines = std::min<int64_t>(LINES, height - top);
         for (int64_t line = 0; line < lines; line++) {
             const T* in = reinterpret_cast<const T*>(from.row(rows.starts[top + line]));
+            const float* weights = &rows.weights[(top + line) * rows.count];
             blend_rows(in + (columns.needed.start - from.left) * channels,
-                       from.row_bytes / int64_t(sizeof(T)), &rows.weights[(top + line) * rows.count],
-                       rows.count, in_length, wide + line * in_stride);
+                       from.row_bytes / int64_t(sizeof(T)), weights, rows.count, in_length,
+                       wide + line * in_stride);
         }
         blend_columns(wide, in_stride, columns, channels, narrow, out_stride);
         for (int64_t line = 0; line < lines; line++) {

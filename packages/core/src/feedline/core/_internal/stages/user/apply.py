@@ -13,12 +13,12 @@ from feedline.core._internal.plan.fingerprint import digest_of_json
 from feedline.core._internal.plan.form import pick
 from feedline.core._internal.plan.lineage import Columns, Lineage
 from feedline.core._internal.plan.node import Node
-from feedline.core._internal.plan.reader import Reader, ResumePoint
+from feedline.core._internal.plan.reader import ForwardingReader, Reader, ResumePoint
 from feedline.core._internal.plan.rules import check_rules
 from feedline.core._internal.plan.traits import Fact, Traits
 from feedline.core._internal.stages.columns.rearranging import column_names
 from feedline.core._internal.stages.own_rows import own_rows
-from feedline.core._internal.stages.user.encoded import encoded_sources
+from feedline.core._internal.stages.user.encoded import InPieces, encoded_sources
 from feedline.core._internal.stages.user.flat_map import Flatten, with_results
 from feedline.core._internal.stages.user.results import learnt_schema
 from feedline.core._internal.stages.user.transform import Transform, described
@@ -101,7 +101,9 @@ class Apply(UserStage):
     def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
         names = column_names(self._transform.encoded_columns)
         left = context.left_encoded.union(*(encoded_sources(self.parent, name) for name in names))
-        return super().open(replace(context, left_encoded=left), columns, resume)
+        reader = super().open(replace(context, left_encoded=left), columns, resume)
+        assert isinstance(reader, ForwardingReader)
+        return InPieces(reader, reader.parent) if names else reader
 
     def arguments(self, chunk: Chunk) -> tuple[Any, ...]:
         return (chunk.block if self.inputs is None else pick(chunk.block, self.inputs, repr(self)),)

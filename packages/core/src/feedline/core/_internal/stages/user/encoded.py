@@ -1,9 +1,17 @@
-"""Finding the sources whose encoded values can reach a stage without being decoded."""
+"""Letting the encoded values of a source reach a stage that decodes them itself."""
 
+import numpy as np
+
+from feedline.core._internal.plan.chunk import join
 from feedline.core._internal.plan.node import Node, Stage, walk
+from feedline.core._internal.plan.reader import ForwardingReader, Reader
+from feedline.core._internal.plan.task import Task
 from feedline.core._internal.sources.nodes import SourceNode
 from feedline.core._internal.stages.batching.batch import Batch
 from feedline.core._internal.stages.verdicts import Filter
+from feedline.schema.columns import Indices
+
+_MOST_CHUNKS = 16
 
 
 def encoded_sources(node: Node, name: str) -> frozenset[tuple[int, str]]:
@@ -38,3 +46,17 @@ def _only_moves(node: Node, name: str) -> bool:
     if node.lineage.touches([name]) or (node.traits.batch_levels and type(node) is not Batch):
         return False
     return not isinstance(node, Stage) or node.passes_rows_on or isinstance(node, Filter)
+
+
+class InPieces(ForwardingReader):
+    """Makes a large batch piece by piece, since its files may take far more memory than it does."""
+
+    def __init__(self, parent: Reader, files: Reader):
+        super().__init__(parent)
+        self._files = files
+
+    def plan(self, positions: Indices) -> Task:
+        count = -(-len(positions) // (_MOST_CHUNKS * self._files.chunk_size()))
+        if count <= 1:
+            return self.parent.plan(positions)
+        return Task.combine(list(map(self.parent.plan, np.array_split(positions, count))), join)

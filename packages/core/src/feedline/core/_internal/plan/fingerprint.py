@@ -18,18 +18,22 @@ def fingerprint(node: Node) -> str:
 
 def _description(root: Node) -> Iterator[str]:
     """Yield, in pieces, JSON in which each node is `[name, settings, *parents]`."""
-    pending: list[str | tuple[Node, bool]] = [(root, False)]
+    pending: list[str | tuple[Node, bool, bool]] = [(root, False, False)]
     while pending:
         item = pending.pop()
         if isinstance(item, str):
             yield item
             continue
-        node, is_pinned = item
-        parents = [(parent, is_pinned or node.pins_batches) for parent in node.parents]
+        node, is_pinned, is_short = item
+        before = is_pinned or node.pins_batches, is_short or node.shortens_settings
+        parents = [(parent, *before) for parent in node.parents]
         if not node.name:
             pending += parents
             continue
-        settings = [] if node.has_free_settings and not is_pinned else node.settings()
+        if node.has_free_settings and not is_pinned:
+            settings = []
+        else:
+            settings = node.short_settings() if is_short else node.settings()
         yield json.dumps([node.name, settings]).removesuffix("]")
         pending.append("]")
         for parent in reversed(parents):

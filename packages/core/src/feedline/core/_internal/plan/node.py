@@ -34,6 +34,8 @@ class Node(HasTransients):
     """Whether resuming goes by the parents' element numbers, which depend on batch sizes."""
     has_free_settings = False
     """Whether a state may be resumed with other settings, unless a later stage pins them."""
+    shortens_settings = False
+    """Whether sources before it give a fingerprint that spares a rank a read of each file."""
     lineage: Lineage = UNTOUCHED
 
     _transients: tuple[str, ...] = ("_schema", "observed", "first_batch")
@@ -84,6 +86,10 @@ class Node(HasTransients):
     def settings(self) -> list[Any]:
         """Return the JSON values that decide this node's output, beside those of its parents."""
         return []
+
+    def short_settings(self) -> list[Any]:
+        """Return what stands for `settings` before a stage that `shortens_settings`."""
+        return self.settings()
 
     def cache_inputs(self) -> object:
         """Return the data that also decides its output. A cache is rebuilt when that changes."""

@@ -105,6 +105,10 @@ class Source:
         """
         raise NotImplementedError
 
+    def short_fingerprint(self) -> Any:
+        """Return the fingerprint to use before `shuffle(chunks=)`, which may be cheaper to find."""
+        return self.fingerprint()
+
     def identity(self) -> object:
         """Return a value that changes whenever the rows might.
 

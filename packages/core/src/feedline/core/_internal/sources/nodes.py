@@ -78,6 +78,9 @@ class SourceNode(Node):
     def settings(self) -> list[Any]:
         return [self.source.fingerprint()]
 
+    def short_settings(self) -> list[Any]:
+        return [self.source.short_fingerprint()]
+
     def _is_built_in(self) -> bool:
         return type(unwrapped(self.source)).__module__.startswith("feedline.")
 

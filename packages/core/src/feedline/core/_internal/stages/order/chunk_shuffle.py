@@ -24,7 +24,7 @@ from feedline.schema.columns import Indices
 
 class ChunkShuffle(Reorder):
     name = "chunk_shuffle"
-    is_scattered = False
+    is_scattered, shortens_settings = False, True
 
     def __init__(self, parent: Node, seed: int, lanes: int):
         check_rules("shuffle(chunks=)", parent.traits)

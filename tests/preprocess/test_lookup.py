@@ -32,6 +32,7 @@ def random_keys(random, kind, count, distinct):
     ("kinds", "distinct"),
     [
         (["text"], 50),
+        (["text"], 10**5),
         (["integer"], 10**5),
         (["time"], 999),
         (["text", "time"], 40),

@@ -129,7 +129,7 @@ class Fitted:
 
     def _columns_from(
         self, given: dict[str, Any], lookups: list[SideTable]
-    ) -> tuple[dict[str, Column], int]:
+    ) -> tuple[dict[str, Any], int]:
         """Return the columns as training saw them, with what `lookups` add, and their length."""
         columns = {}
         for name, values in given.items():

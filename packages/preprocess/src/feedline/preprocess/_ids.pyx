@@ -2,7 +2,7 @@
 
 cimport numpy as cnp
 from libc.stdint cimport INT64_MIN, int64_t, uint8_t, uint32_t
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memchr, memcmp, memcpy
 from libcpp.algorithm cimport sort, unique, upper_bound
 from libcpp.vector cimport vector
 
@@ -13,44 +13,51 @@ import numpy as np
 cnp.import_array()
 
 
+cdef enum:
+    SHORT_TAG = 32  # A tag up to this size is copied as so many bytes, which needs no branch.
+
+
+cdef inline const char* find(const char* at, const char* stop, Key mark) noexcept nogil:
+    """Return where `mark` next begins, or `stop`."""
+    while True:
+        at = <const char*>memchr(at, mark.data[0], stop - at)
+        if not at or <size_t>(stop - at) < mark.size:
+            return stop
+        if mark.size == 1 or not memcmp(at, mark.data, mark.size):
+            return at
+        at += 1
+
+
 def split_tags(const uint8_t[::1] text, const int64_t[::1] offsets, bytes separator):
     """Return the tags that are not empty end to end, their offsets, and each row's first tag.
 
     The offsets must be in order and within the text.
     """
-    cdef Py_ssize_t rows = offsets.shape[0] - 1, size = len(separator), row, at, stop
-    cdef Py_ssize_t used = 0, begun = 0, tags = 0
-    cdef const uint8_t* mark = separator
-    cdef uint8_t first = mark[0], byte
-    cdef bint is_mark
-    # Each byte and each offset is written before it is known to count, so there is one to spare.
-    cdef cnp.ndarray joined = np.empty(text.shape[0] + 1, np.uint8)
-    cdef cnp.ndarray tag_offsets = np.empty((text.shape[0] + rows) // 2 + 2, np.int64)
+    cdef Py_ssize_t rows = offsets.shape[0] - 1, size = text.shape[0], used = 0, tags = 0, row
+    cdef Key mark = Key(separator, len(separator))
+    cdef cnp.ndarray joined = np.empty(size + SHORT_TAG, np.uint8)
+    cdef cnp.ndarray tag_offsets = np.empty((size + rows) // 2 + 2, np.int64)
     cdef cnp.ndarray row_offsets = np.empty(rows + 1, np.int64)
-    cdef uint8_t* out = <uint8_t*>joined.data
     cdef int64_t* ends = <int64_t*>tag_offsets.data
     cdef int64_t* row_ends = <int64_t*>row_offsets.data
-    cdef const uint8_t* data = &text[0] if text.shape[0] else mark
+    cdef const char* data = <const char*>&text[0] if size else mark.data
+    cdef const char* at
+    cdef const char* end
+    cdef const char* stop
     with nogil:
         ends[0] = row_ends[0] = 0
         for row in range(rows):
-            at, stop = offsets[row], offsets[row + 1]
+            at, stop = data + offsets[row], data + offsets[row + 1]
             while at < stop:
-                # Separators fall at random, so those of one byte are handled without a branch.
-                byte = data[at]
-                is_mark = byte == first
-                if size > 1 and is_mark:
-                    is_mark = size <= stop - at and not memcmp(data + at, mark, size)
-                    at += is_mark * (size - 1)
-                at += 1
-                out[used] = byte
+                end = find(at, stop, mark)
+                if end - at <= SHORT_TAG <= data + size - at:
+                    memcpy(joined.data + used, at, SHORT_TAG)
+                else:
+                    memcpy(joined.data + used, at, end - at)
+                used += end - at
                 ends[tags + 1] = used
-                tags += is_mark & (used > begun)
-                begun += is_mark * (used - begun)
-                used += 1 - is_mark
-            ends[tags + 1] = used
-            tags += used > begun
-            begun = used
+                tags += end > at
+                at = stop if end == stop else end + mark.size
             row_ends[row + 1] = tags
     return joined[:used], tag_offsets[:tags + 1], row_offsets
 

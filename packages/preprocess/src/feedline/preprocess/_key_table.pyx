@@ -24,9 +24,10 @@ cdef uint64_t SALT = int.from_bytes(os.urandom(8), "little")
 
 # A table of fewer slots is kept at most an eighth full, so that a search rarely takes two steps.
 cdef size_t SMALL_TABLE = 1 << 15
-# A table of more slots is not in the cache, so each search asks for the slot of a later row.
-cdef size_t LARGE_TABLE = 1 << 16
-cdef Py_ssize_t ROWS_AHEAD = 16
+cdef size_t LARGE_TABLE = 1 << 16  # One of so many slots is not in the cache.
+
+cdef enum:
+    ROWS_AT_ONCE = 32
 
 cdef struct Slot:
     uint64_t word  # a key of up to 8 bytes itself, else its hash
@@ -104,10 +105,21 @@ cdef class KeyTable:
                 return slot
             place += 1
 
-    cdef inline void prefetch(self, Cursor* cursor, Py_ssize_t row) noexcept nogil:
-        cdef Key key = key_at(cursor, row)
-        if key.size:
-            __builtin_prefetch(&self.slots[mix(word_of(key)) & (self.capacity - 1)])
+    cdef void prefetch(self, Cursor* cursor, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        """Ask for all the memory that finding these rows' keys will read, so that waits overlap."""
+        cdef (Slot*)[ROWS_AT_ONCE] slots
+        cdef Py_ssize_t row, count = 0, i
+        cdef Key key
+        for row in range(start, stop):
+            key = key_at(cursor, row)
+            if key.size:
+                slots[count] = &self.slots[mix(word_of(key)) & (self.capacity - 1)]
+                __builtin_prefetch(slots[count])
+                count += key.size > 8  # A shorter key is in its slot.
+        for i in range(count):
+            __builtin_prefetch(&self.offsets[max(slots[i].number, 1) - 1])
+        for i in range(count):
+            __builtin_prefetch(self.joined + self.offsets[max(slots[i].number, 1) - 1])
 
     cdef bint grow(self) noexcept nogil:
         cdef size_t capacity = 2 * self.capacity if self.capacity else 256, i, place
@@ -166,8 +178,8 @@ cdef class KeyTable:
         with nogil:
             lock_text(&cursor)
             for row in range(rows):
-                if self.capacity >= LARGE_TABLE and row + ROWS_AHEAD < rows:
-                    self.prefetch(&cursor, row + ROWS_AHEAD)
+                if self.capacity >= LARGE_TABLE and row % ROWS_AT_ONCE == 0:
+                    self.prefetch(&cursor, row, min(row + ROWS_AT_ONCE, rows))
                 key = key_at(&cursor, row)
                 if key.size and not self.count(key, times[row] if weighted else 1):
                     fits = False
@@ -186,8 +198,8 @@ cdef class KeyTable:
         with nogil:
             lock_text(&cursor)
             for row in range(rows):
-                if self.capacity >= LARGE_TABLE and row + ROWS_AHEAD < rows:
-                    self.prefetch(&cursor, row + ROWS_AHEAD)
+                if self.capacity >= LARGE_TABLE and row % ROWS_AT_ONCE == 0:
+                    self.prefetch(&cursor, row, min(row + ROWS_AT_ONCE, rows))
                 key = key_at(&cursor, row)
                 out[row] = self.find(key, word_of(key)).number if key.size else 0
             unlock_text(&cursor)

@@ -95,5 +95,5 @@ def fit_in_floats(values: Values) -> bool:
         return True
     numbers = np.asarray(values)
     if numbers.dtype.kind == "O":
-        return all(abs(v) < EXACT_FLOATS for v in numbers.tolist() if isinstance(v, Integral))
+        return all(abs(int(v)) < EXACT_FLOATS for v in numbers.tolist() if isinstance(v, Integral))
     return not (np.abs(numbers, dtype=np.float64) >= EXACT_FLOATS).any()

@@ -41,6 +41,8 @@ class Lookup:
 
     thread_safe = True
     """Tells a pipeline that it may call this on its thread pool."""
+    is_built_in = True
+    """Tells it that text may stay a `TextColumn`, and that results need no check and no copy."""
 
     def __init__(
         self,

@@ -96,7 +96,9 @@ class _VocabularyLearner(Learner):
     def add(self, columns: Sequence[Column]) -> None:
         (column,) = columns
         if self._separator is not None:
-            column = tags_of(column, self._separator)
+            for tags in tags_of(column, self._separator):
+                self._counter.add(tags.values)
+            return
         items = column.values if isinstance(column, Ragged) else column
         if not isinstance(items, np.ndarray | TextColumn):
             raise DataError(f"Vocabulary needs an array, not {type(items).__name__}")

@@ -1,7 +1,7 @@
 """A fitted vocabulary, as it is applied to one column."""
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -13,11 +13,12 @@ from feedline.preprocess._keys import Values, as_keys, one_in_each_row, spelled
 from feedline.preprocess._steps import Step
 from feedline.preprocess._values import as_matrix
 from feedline.schema import Column, DataError, Ragged, TextColumn
-from feedline.schema.columns import flatten_text
+from feedline.schema.columns import concatenate, flatten_text
 from feedline.schema.errors import excerpt
 from feedline.schema.gaps import is_gap
 
 _WIDEST_ROW = 1 << 24
+_ROWS_AT_ONCE = 1 << 13
 
 
 def checked_separator(separator: str | None) -> str | None:
@@ -26,11 +27,14 @@ def checked_separator(separator: str | None) -> str | None:
     return separator
 
 
-def tags_of(column: Column, separator: str) -> Ragged:
-    keys = as_keys(one_in_each_row(column), text=True)
-    text, offsets = keys if isinstance(keys, tuple) else flatten_text(keys)
-    data, ends, row_ends = split_tags(text, offsets, separator.encode())
-    return Ragged.unchecked(TextColumn(data, ends), row_ends)
+def tags_of(column: Column, separator: str) -> Iterator[Ragged]:
+    """Yield the tags of a few rows at a time, so that they stay in the cache."""
+    values = one_in_each_row(column)
+    for start in range(0, max(len(values), 1), _ROWS_AT_ONCE):
+        keys = as_keys(values[start : start + _ROWS_AT_ONCE], text=True)
+        text, offsets = keys if isinstance(keys, tuple) else flatten_text(keys)
+        data, ends, row_ends = split_tags(text, offsets, separator.encode())
+        yield Ragged.unchecked(TextColumn(data, ends), row_ends)
 
 
 class VocabularyStep(Step):
@@ -73,8 +77,11 @@ class VocabularyStep(Step):
         (column,) = columns
         if self._separator is None:
             return self._item_by_item(column)
-        tags = tags_of(column, self._separator)
-        return Ragged.unchecked(self._item_by_item(tags.values), tags.offsets)
+        parts = [
+            Ragged.unchecked(self._item_by_item(tags.values), tags.offsets)
+            for tags in tags_of(column, self._separator)
+        ]
+        return concatenate(parts) if len(parts) > 1 else parts[0]
 
     def _item_by_item(self, column: Column) -> Ragged | NDArray[np.int64]:
         if isinstance(column, Ragged):

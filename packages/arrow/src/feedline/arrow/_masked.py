@@ -9,7 +9,7 @@ from pyarrow import types
 from feedline.arrow._buffers import byte_spans, null_mask
 from feedline.arrow._export import ArrowExport
 from feedline.arrow._features import dtype_of
-from feedline.arrow._fields import is_binary, is_text, plain
+from feedline.arrow._fields import is_binary, is_json, is_text, plain
 from feedline.arrow._spelling import needs_spelling, spelled
 from feedline.arrow._to_numpy import Converter
 from feedline.core.extend import MaskedText
@@ -54,6 +54,7 @@ def _masked_or_bytes(array: Any) -> Any:
 
 def _masked(array: Any) -> Any:
     """Convert an array in which every row has the same number of values."""
+    array = array.storage if is_json(array.type) else array
     kind = array.type
     if types.is_struct(kind) and kind.num_fields:
         parts = zip(kind.names, array.flatten(), strict=True)

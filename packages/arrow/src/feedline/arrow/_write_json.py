@@ -8,7 +8,7 @@ import pyarrow as pa
 from pyarrow import compute, types
 
 from feedline.arrow._casts import list_offsets
-from feedline.arrow._fields import is_binary, is_list, is_text, plain
+from feedline.arrow._fields import is_binary, is_json, is_list, is_text, plain
 from feedline.arrow._spelling import spelled
 from feedline.arrow._write import Rows, arrow_tables
 from feedline.schema import DataError
@@ -40,12 +40,11 @@ vars(write_jsonl).update(input_form="json", writes_one_file=True)
 
 def _json(array: Any) -> Any:
     """Return the JSON text of each value."""
-    is_json = isinstance(array.type, pa.JsonType)
     array = plain(array)
     kind = array.type
-    if is_json:
+    if is_json(kind):
         # A line break in JSON text can only be space between values.
-        texts = compute.replace_substring_regex(array.cast(_TEXT), r"[\r\n]", " ")
+        texts = compute.replace_substring_regex(array.storage.cast(_TEXT), r"[\r\n]", " ")
     elif types.is_struct(kind):
         members = dict(zip(kind.names, map(_json, array.flatten()), strict=True))
         texts = _objects(members, "}") if members else pa.repeat(pa.scalar("{}", _TEXT), len(array))

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from feedline.parse.formatting import is_plain
 from feedline.schema import DataError, TextColumn
 from feedline.schema.errors import excerpt
 
@@ -31,6 +32,8 @@ def guarded(
 ) -> TextColumn:
     """Return the cells with their formulas kept or escaped, or raise at the first one."""
     if formulas == "keep" or not len(text.data):
+        return text
+    if formulas == "refuse" and is_plain(text.data[text.offsets[0] : text.offsets[-1]]):
         return text
     starts = text.offsets[:-1]
     rows = np.flatnonzero(_MAY_START_ONE.take(text.data.take(starts, mode="clip")))

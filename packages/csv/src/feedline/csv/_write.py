@@ -18,6 +18,8 @@ from feedline.parse.formatting import format_lines
 from feedline.schema import DataError, Schema, Sparse, TextColumn
 from feedline.schema.trees import Leaf, leaves
 
+_CELLS_AT_ONCE, _LEAST_ROWS_AT_ONCE = 1 << 19, 4096
+
 
 class Rows(Protocol):
     """A dataset, or an export of its source whose blocks hold masked arrays."""
@@ -57,7 +59,7 @@ def write_csv(
         (header.data, header.offsets[place : place + 2], None) for place in range(len(names))
     ]
 
-    def lines(numbered: tuple[int, int, Any]) -> NDArray[np.uint8]:
+    def lines(numbered: tuple[int, int, Any]) -> list[NDArray[np.uint8]]:
         first_row, count, block = numbered
         block = block | {name: _in_utc(block[name]) for name in utc}
         cells = [
@@ -65,18 +67,35 @@ def write_csv(
             for leaf in columns
             for part in cells_of(_column(block, leaf), leaf, formulas, first_row)
         ]
-        return format_lines(cells, count, ord(delimiter))
+        # Small buffers are reused, where large ones would be mapped and faulted in each time.
+        step = max(_CELLS_AT_ONCE // len(names), _LEAST_ROWS_AT_ONCE)
+        return [
+            format_lines(
+                [_rows_of(part, start, start + step) for part in cells],
+                min(step, count - start),
+                ord(delimiter),
+            )
+            for start in range(0, count, step)
+        ]
 
     with open(path, "wb") as file:
         file.write(format_lines(header_cells, 1, ord(delimiter)).data)
         numbered = _numbered(stored_blocks(rows), columns[0])
-        for text in map_in_order(lines, numbered, available_cpus()):
-            file.write(text.data)
+        for texts in map_in_order(lines, numbered, available_cpus()):
+            file.writelines(text.data for text in texts)
 
 
 write_tsv = partial(write_csv, delimiter="\t")
 vars(write_csv).update(input_form="masked", writes_one_file=True)
 vars(write_tsv).update(vars(write_csv))
+
+
+def _rows_of(cells: Cells, start: int, stop: int) -> Cells:
+    values, offsets, is_null = cells
+    mask = None if is_null is None else is_null[start:stop]
+    if offsets is None:
+        return values[start:stop], None, mask
+    return values, offsets[start : stop + 1], mask
 
 
 def _column(block: Any, leaf: Leaf) -> Any:

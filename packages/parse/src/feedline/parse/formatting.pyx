@@ -30,6 +30,7 @@ cnp.import_array()
 
 cdef enum:
     MAX_AXES = 64
+    SHORT_TEXT = 16
 
 cdef struct Style:
     bint is_json
@@ -200,6 +201,7 @@ cdef struct Cells:
     const char* data
     const int64_t* offsets  # Only text has them.
     const uint8_t* is_null
+    const char* plain_until  # Cells that begin before it are copied without a look.
     size_t width
     int kind
     int itemsize
@@ -209,6 +211,20 @@ cdef struct Cells:
 cdef uint8_t[256] IS_SPECIAL
 for _character in '",;\t|\r\n\x1a':
     IS_SPECIAL[ord(_character)] = True
+
+
+def is_plain(cnp.ndarray text not None):
+    """Whether UTF-8 is only letters, digits and signs that no CSV reader or spreadsheet acts on."""
+    text = np.ascontiguousarray(text)
+    cdef const int8_t* data = <const int8_t*>text.data
+    cdef size_t size = text.nbytes, i
+    cdef uint8_t has_other = False
+    cdef int8_t byte
+    with nogil:
+        for i in range(size):  # Bytes past ASCII are negative.
+            byte = data[i]
+            has_other |= (byte < c"-") | (byte == c";") | (byte == c"=") | (byte == c"|")
+    return not has_other
 
 
 def format_lines(list columns not None, size_t rows, char delimiter):
@@ -224,7 +240,7 @@ def format_lines(list columns not None, size_t rows, char delimiter):
     held = []
     for given, given_offsets, given_nulls in columns:
         values = np.ascontiguousarray(given, given.dtype.newbyteorder("="))
-        cells = Cells(values.data, NULL, NULL, 1, cnp.PyArray_TYPE(values), values.itemsize)
+        cells = Cells(values.data, NULL, NULL, NULL, 1, cnp.PyArray_TYPE(values), values.itemsize)
         offsets = is_null = None
         if given_offsets is None:
             if not can_format(values) or len(values) != rows:
@@ -237,6 +253,8 @@ def format_lines(list columns not None, size_t rows, char delimiter):
             if len(offsets) != rows + 1 or lengths.min() < 0:
                 raise ValueError(f"the offsets do not cut the text into {rows} cells")
             cells.offsets = <const int64_t*>offsets.data
+            if is_plain(values[offsets[0]:offsets[rows]]) and values.nbytes > SHORT_TEXT:
+                cells.plain_until = values.data + cnp.PyArray_NBYTES(values) - SHORT_TEXT
             most += 2 * (cells.offsets[rows] - cells.offsets[0]) + 3 * rows
         if given_nulls is not None:
             is_null = np.ascontiguousarray(given_nulls, bool).reshape(rows * cells.width)
@@ -275,6 +293,10 @@ cdef inline char* write_line(
 
 cdef inline char* write_number(char* out, const Cells* cells, size_t i) noexcept nogil:
     cdef const char* value = cells.data + i * cells.itemsize
+    cdef int64_t whole
+    if cells.kind == cnp.NPY_INT64:
+        whole = (<const int64_t*>value)[0]
+        return write_integer(out, whole, whole < 0)
     cdef char* end = write_row(out, value, cells.kind, cells.itemsize, 1, &CSV)
     return out if out[0] == c"n" and cells.is_null == NULL else end
 
@@ -283,6 +305,9 @@ cdef inline char* write_text(char* out, const Cells* cells, size_t i) noexcept n
     cdef const uint8_t* text = <const uint8_t*>cells.data + cells.offsets[i]
     cdef size_t size = cells.offsets[i + 1] - cells.offsets[i], k
     cdef uint8_t is_quoted = cells.is_null != NULL
+    if <const char*>text < cells.plain_until and size - 1 < SHORT_TEXT:
+        memcpy(out, text, SHORT_TEXT)
+        return out + size
     if size:
         is_quoted = (text[0] == c" ") | (text[size - 1] == c" ") | starts_with_mark(text, size)
     for k in range(size):

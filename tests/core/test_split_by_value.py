@@ -80,7 +80,9 @@ def test_nor_do_gaps_units_or_extreme_values():
     tenths = np.arange(50) / 10
     assert parts_of(tenths.astype(np.float32)) == parts_of(tenths)
     days = np.arange(50).astype("M8[D]")
+    days[7] = "NaT"
     assert parts_of(days) == parts_of(days.astype("M8[ns]"))
+    assert parts_of(days) == parts_of([str(day or "") for day in days.tolist()])
 
 
 def test_shares_hold_also_in_a_second_split_by_the_same_key():
@@ -146,6 +148,16 @@ def test_the_later_part_begins_at_the_cut(at):
     train, test = pickle.loads(pickle.dumps(from_arrays(logs()).split(by="day", at=at)))
     assert str(train.to_arrays()["day"].max()) == "2024-01-19"
     assert str(test.to_arrays()["day"].min()) == "2024-01-20"
+
+
+def test_a_cut_is_compared_in_the_unit_of_its_column():
+    days = np.array(["2024-01-01", "2024-01-02", "9999-12-31"], "M8[D]")
+    ds = from_arrays({"id": range(3), "day": days, "since": days - days[0]})
+    assert ids(ds.split(by="day", at="2024-01-01T00:00:00.000000001")[0]) == [0]
+    assert ids(ds.split(by="since", at=datetime.timedelta(hours=25))[0]) == [0, 1]
+    fine = from_arrays({"day": days[:2].astype("M8[ns]")})
+    with pytest.raises(PipelineError, match="cannot hold"):
+        len(fine.split(by="day", at=["2024-01-02", "9999-01-01"])[0])
 
 
 @pytest.mark.parametrize("cut", [{"at": [10, 20]}, {"fractions": [1 / 3] * 3}])

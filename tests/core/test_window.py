@@ -10,6 +10,7 @@ from feedline.core import GeneratorDataset, PipelineError, from_arrays, from_sou
 from feedline.core._internal.stages.series import cutting, holding, reader, scan
 from feedline.core.errors import DataError, StateError, UserCodeError
 from feedline.core.extend import ChunkedTable, Table
+from feedline.samplers import RandomSampler
 from feedline.schema import Schema, feature_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:there are no windows")
@@ -164,6 +165,11 @@ def test_windows_split_by_their_series(how):
     assert sorted(spans(train) + spans(test)) == by_hand(rows, 5, 2)
 
 
+def test_a_part_of_windows_may_be_empty_if_its_share_is_zero():
+    parts = windows_of(from_arrays(series(0))).split([0.5, 0, 0.5], by="hour")
+    assert [bool(len(part)) for part in parts] == [True, False, True]
+
+
 def test_a_split_in_time_that_cannot_see_the_rows_raises():
     windows = windows_of(from_arrays(series(0)))
     with pytest.raises(PipelineError, match="Put split before it"):
@@ -183,6 +189,8 @@ def test_a_split_in_time_that_cannot_see_the_rows_raises():
         (lambda ds: ds.batch(2), "before batch"),
         (lambda ds: ds.split(0.5)[0], "at random"),
         (lambda ds: ds.drop_missing(), "Pass time="),
+        (lambda ds: ds.split(0.5, key="hour")[0], "Pass time="),
+        (lambda ds: ds.sample(RandomSampler()), "before shuffle"),
         (lambda ds: GeneratorDataset(lambda: iter(range(9)), ["id"]), r"cache\(\)"),
     ],
 )

@@ -11,7 +11,7 @@ import numpy as np
 from feedline.core.errors import PipelineError
 from feedline.schema import DataError, Timestamp
 
-Moment: TypeAlias = np.datetime64 | int | float
+Moment: TypeAlias = np.datetime64 | np.timedelta64 | int | float
 Duration: TypeAlias = np.timedelta64 | int | float
 
 _UNITS = {unit: unit for unit in ("ns", "us", "ms", "s", "h", "D", "W")}
@@ -23,6 +23,8 @@ def as_moment(value: Any, argument: str) -> Moment:
     """Return a number as it is, and a date, a datetime or ISO 8601 text as datetime64 in UTC."""
     if _is_number(value):
         return _plain(value)
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        return as_duration(value, argument)
     if isinstance(value, np.datetime64) and not np.isnat(value):
         return value
     if isinstance(value, str) and re.fullmatch(r"\d{4}(-(0[1-9]|1[0-2]))?", value):
@@ -75,6 +77,20 @@ def require_same_kind(value: Any, argument: str, dtype: np.dtype[Any], column: s
             f"{argument} is the number {value}, but {column!r} holds times. Give a time with its "
             "unit, as in '2024-03-01' for a moment or '6h' for a duration."
         )
+
+
+def in_unit_of(moment: Any, argument: str, dtype: np.dtype[Any], column: str) -> Any:
+    """Return the first value of `dtype` from a moment on. NumPy would wrap around in silence."""
+    require_same_kind(moment, argument, dtype, column)
+    if dtype.kind not in "mM":
+        return moment
+    if moment.dtype.kind == dtype.kind:
+        own = moment.astype(dtype)
+        if (back := own.astype(moment.dtype)) == moment:
+            return own
+        if np.promote_types(dtype, moment.dtype) != dtype:
+            return own + 1 if back < moment else own
+    raise PipelineError(f"{argument} is {moment}, which the {dtype} of {column!r} cannot hold")
 
 
 def _is_number(value: Any) -> bool:

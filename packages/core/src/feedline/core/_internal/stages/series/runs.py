@@ -43,7 +43,8 @@ class Runs:
 
     def places(self, windows: Indices) -> Indices:
         """Return the place of each window's first row."""
-        return self._origins[locate(self._before, windows)] + windows * self._stride
+        places: Indices = self._origins[locate(self._before, windows)] + windows * self._stride
+        return places
 
     def offsets(self, windows: Indices) -> Indices:
         return windows * self.step + locate(self._before, windows) * (self._span - self.step)

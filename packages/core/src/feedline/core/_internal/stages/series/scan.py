@@ -107,7 +107,7 @@ def _in_table_order(table: Node, spec: WindowSpec) -> Iterator[_Slice]:
     latest: dict[str, Values] = {}
     start = 0
     for rows, begins, groups, times in _read(table, spec.keys, lambda c: _series_in(c, spec)):
-        count = np.count_nonzero(begins)
+        count = int(np.count_nonzero(begins))
         # The chunk's first series may be the last of the chunk before.
         begins[0] = not start or _are_distinct([latest, slice_rows(groups, 0, 1)])
         seen.append(slice_rows(groups, 0 if begins[0] else 1, count))

@@ -45,11 +45,19 @@ def _require_whole_series(node: Node, spec: WindowSpec) -> None:
                 f"{stage!r} takes rows out of each series at random, so window cannot follow it. "
                 "Split with by= for later times, or with key= for other series."
             )
-        if stage.name == "drop_missing" and spec.time is None:
+        if spec.time is None and (fix := _fix_for_holes(stage, spec)):
             raise PipelineError(
-                "without time=, a window cannot tell where drop_missing has left rows out, and "
-                "would cross those gaps. Pass time=, or fill the gaps."
+                f"without time=, a window cannot tell where {stage!r} has left rows out, and "
+                f"would cross those gaps. Pass time=, or {fix}."
             )
+
+
+def _fix_for_holes(stage: Node, spec: WindowSpec) -> str | None:
+    """If the stage may take rows out of the middle of a series, return how to avoid that."""
+    if isinstance(stage, SplitPart | StreamPart) and stage.division.how != "by":
+        keeps_series = set(stage.division.columns) <= set(spec.group)
+        return None if keeps_series else "name the columns of the split in group="
+    return "fill the gaps" if stage.name == "drop_missing" else None
 
 
 def split_rows_or_windows(node: Node, division: Division, pieces: Sequence[Piece]) -> list[Node]:

@@ -49,7 +49,7 @@ class StepChecker:
         dtype = self._last[1].dtype
         step: Any = self._shortest
         if dtype.kind in "mM":
-            step = np.timedelta64(step, np.datetime_data(dtype))
+            step = np.int64(step).astype(dtype.str.replace("M8", "m8"))
         if 2 * self._shortest_count <= self._count:
             raise PipelineError(
                 f"window: the steps of {self._name!r} differ, and only {self._shortest_count:,} of "

@@ -174,6 +174,8 @@ class _Index(HasTransients):
         span = self._spec.span
         if self._periods and longest >= span:
             layout, piece, _ = self._periods[-1]
+            if layout.division.may_be_empty(piece):
+                return
             raise PipelineError(
                 f"{layout.division.label(piece)} would be empty: no window has all its targets in "
                 "it. Make the part longer, or the horizon shorter."

@@ -10,12 +10,15 @@ from feedline.core._internal.engine.driver import read_all
 from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.lineage import VERDICT, Lineage
 from feedline.core._internal.plan.node import Node, RowStage, walk
-from feedline.core._internal.stages.durations import require_same_kind
+from feedline.core._internal.stages.durations import in_unit_of, require_same_kind
 from feedline.core._internal.stages.splitting import key_hash
 from feedline.core._internal.stages.splitting.division import Division, Piece
 from feedline.core._internal.stages.splitting.part import FileOrderPart, Layout, Members
 from feedline.core._internal.stages.splitting.ranks import single_values, times_in
 from feedline.core._internal.stages.splitting.row_set import RowSetBuilder
+
+_Line = tuple[NDArray[Any], Sequence[Any], Sequence[Any]]
+"""Each row's value, the value at each cut, and where the gap before each cut begins."""
 
 
 class Sorter:
@@ -29,29 +32,30 @@ class Sorter:
 
     def masks(self, chunk: Chunk, pieces: Sequence[Piece]) -> list[NDArray[np.bool_]]:
         division = self.division
-        values, cuts = self._times(chunk) if division.at else self._buckets(chunk)
+        values, cuts, gaps = self._times(chunk) if division.at else self._buckets(chunk)
         masks = []
         for piece in pieces:
             mask = values >= cuts[piece.first - 1] if piece.first else np.ones(len(values), bool)
             if piece.stop < division.sections:
-                end = cuts[piece.stop - 1]
-                mask &= values < (end - division.gap if piece.ends_in_gap and division.gap else end)
+                mask &= values < (gaps if piece.ends_in_gap else cuts)[piece.stop - 1]
             masks.append(~mask if piece.is_rest else mask)
         return masks
 
-    def _times(self, chunk: Chunk) -> tuple[NDArray[Any], Sequence[Any]]:
-        division, name = self.division, self.division.columns[0]
+    def _times(self, chunk: Chunk) -> _Line:
+        name, gap = self.division.columns[0], self.division.gap
         times = times_in(chunk, name, "split(by=)")
-        require_same_kind(division.at[0], "at=", times.dtype, name)
-        if division.gap:
-            require_same_kind(division.gap, "gap=", times.dtype, name)
-        return times, division.at
+        at: tuple[Any, ...] = self.division.at
+        cuts = [in_unit_of(cut, "at=", times.dtype, name) for cut in at]
+        if not gap:
+            return times, cuts, cuts
+        require_same_kind(gap, "gap=", times.dtype, name)
+        return times, cuts, [in_unit_of(cut - gap, "at=", times.dtype, name) for cut in at]
 
-    def _buckets(self, chunk: Chunk) -> tuple[NDArray[Any], Sequence[Any]]:
+    def _buckets(self, chunk: Chunk) -> _Line:
         division = self.division
         keys = {name: single_values(chunk, name, "split(key=)") for name in division.columns}
         cuts = [round(total * key_hash.BUCKETS) for total in division.totals[1:].tolist()]
-        return key_hash.hash_keys(keys, division.seed, self.level), cuts
+        return key_hash.hash_keys(keys, division.seed, self.level), cuts, cuts
 
     def settings(self, piece: Piece) -> list[Any]:
         version = [] if self.division.at else [key_hash.VERSION]

@@ -60,7 +60,7 @@ class Division:
 
     def _check_cuts(self) -> None:
         cuts: tuple[Any, ...] = self.at
-        is_mixed = len({isinstance(cut, np.datetime64) for cut in cuts}) > 1
+        is_mixed = len({np.asarray(cut).dtype.kind.strip("iuf") for cut in cuts}) > 1
         if is_mixed or any(later <= earlier for earlier, later in pairwise(cuts)):
             raise PipelineError(
                 f"each value of at= must be later than the one before, got {list(map(str, cuts))}"
@@ -84,6 +84,9 @@ class Division:
     def goes_by_value(self) -> bool:
         """Whether a row's own values decide its part, whatever the other rows are."""
         return self.how == "key" or bool(self.at)
+
+    def may_be_empty(self, piece: Piece) -> bool:
+        return not self.at and not self.fractions[piece.first]
 
     def parts(self) -> list[Piece]:
         """Return the parts of `split`."""

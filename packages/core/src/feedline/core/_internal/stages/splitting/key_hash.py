@@ -9,46 +9,48 @@ from numpy.typing import NDArray
 from feedline.core._internal.stages.splitting._key_text import decimals, prefixed
 from feedline.core._internal.stages.splitting.ranks import Values
 from feedline.schema import DataError, TextColumn
-from feedline.schema.columns import Indices, gather
+from feedline.schema.columns import Indices, concatenate, gather
 from feedline.schema.errors import excerpt
 from feedline.schema.hashing import hash_spans
 
 VERSION = 1
 BUCKETS = 1 << 32
 
-_Spans = tuple[NDArray[np.uint8], Indices]
-
 
 def hash_keys(columns: Mapping[str, Values], seed: int, level: int) -> Indices:
     """Return the bucket of each row. `level` counts the splits by key that came before."""
     texts = [_as_text(values, name) for name, values in columns.items()]
-    return hash_spans(*prefixed(f"{seed}/{level}".encode(), texts), BUCKETS)
+    spans = [(text.data, text.offsets) for text in texts]
+    return hash_spans(*prefixed(f"{seed}/{level}".encode(), spans), BUCKETS)
 
 
-def _as_text(values: Values, name: str) -> _Spans:
+def _as_text(values: Values, name: str) -> TextColumn:
     """Ids are hashed as text, since more data can turn a column of 7 into one of 7.0 or "7"."""
     if isinstance(values, TextColumn) or values.dtype.kind in "TU":
-        text = TextColumn.from_array(values)
-        return text.data, text.offsets
+        return TextColumn.from_array(values)
     kind = values.dtype.kind
-    if kind == "u":
-        return decimals(np.ascontiguousarray(values, np.uint64), False)
-    if kind in "bi" or (kind == "f" and _are_whole(values)):
-        return decimals(np.ascontiguousarray(values, np.int64).view(np.uint64), True)
     if kind in "OS":
         return _of_each(values.tolist(), name)
+    if (is_gap := values != values).any():
+        texts = concatenate([TextColumn.from_array([""]), _as_text(values[~is_gap], name)])
+        return gather(texts, np.where(is_gap, 0, np.cumsum(~is_gap)))
+    if kind == "u":
+        return TextColumn(*decimals(np.ascontiguousarray(values, np.uint64), False))
+    if kind in "bi" or (kind == "f" and _are_whole(values)):
+        return TextColumn(*decimals(np.ascontiguousarray(values, np.int64).view(np.uint64), True))
     distinct, places = np.unique(values, return_inverse=True)
-    text = gather(TextColumn(*_of_each(list(distinct), name)), places)
-    return text.data, text.offsets
+    if kind == "M":
+        return gather(TextColumn.from_array(np.datetime_as_string(distinct, "auto")), places)
+    return gather(_of_each(list(distinct), name), places)
 
 
 def _are_whole(floats: NDArray[Any]) -> bool:
     return bool(((np.abs(floats) < np.float64(2**63)) & (floats == np.floor(floats))).all())
 
 
-def _of_each(values: list[Any], name: str) -> _Spans:
+def _of_each(values: list[Any], name: str) -> TextColumn:
     texts = [value if isinstance(value, bytes) else _text(value, name).encode() for value in values]
-    return np.frombuffer(b"".join(texts), np.uint8), np.cumsum([0, *map(len, texts)])
+    return TextColumn(np.frombuffer(b"".join(texts), np.uint8), np.cumsum([0, *map(len, texts)]))
 
 
 def _text(value: Any, name: str) -> str:
@@ -56,8 +58,6 @@ def _text(value: Any, name: str) -> str:
         return ""
     if isinstance(value, str):
         return value
-    if isinstance(value, np.datetime64):
-        return str(np.datetime_as_string(value, "auto"))
     if isinstance(value, int):
         return str(int(value))
     if isinstance(value, float | np.floating):

@@ -60,9 +60,8 @@ class Layout(HasTransients):
             return self._members[piece]
 
     def _require_rows(self, sizes: list[int]) -> None:
-        shares = self.division.shares
         for piece, size in zip(self.pieces, sizes, strict=True):
-            if not size and (not shares or shares[piece.first]):
+            if not size and not self.division.may_be_empty(piece):
                 raise PipelineError(
                     f"{self.division} would leave a part empty, with {sizes} rows: "
                     f"{self.why_empty()}"

@@ -1,6 +1,7 @@
 """feedline's columns as Arrow arrays."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ from feedline.schema import (
     feature_of,
 )
 from feedline.schema.columns import as_column, collate, flatten_text
+
+_DATE = np.dtype("M8[D]")
 
 
 def to_arrow(block: Mapping[str, Any], schema: Mapping[str, Any] | None = None) -> Any:
@@ -128,16 +131,30 @@ def _scalars(column: Any, kind: Any, nan_is_null: bool) -> Any:
     if values.dtype.kind in "mM":
         is_null |= np.isnat(values)
         values = np.where(is_null, np.zeros((), values.dtype), values)
-    if values.dtype.kind != "T":
-        return pa.array(values, kind, mask=is_null if is_null.any() else None)
-    return _texts(values, is_null, kind)
+    if values.dtype.kind == "T":
+        return _texts(values, is_null, kind)
+    # `pa.array` imports pandas, which takes longer than writing most files.
+    if values.dtype.kind in "iufM" and values.dtype != _DATE and _is_stored_as(values.dtype, kind):
+        return _of_buffers(kind, is_null, np.ascontiguousarray(values).view(np.uint8))
+    return pa.array(values, kind, mask=is_null if is_null.any() else None)
+
+
+def _is_stored_as(dtype: np.dtype[Any], kind: Any) -> bool:
+    with suppress(pa.ArrowException):  # Arrow has no type for it.
+        return bool(pa.from_numpy_dtype(dtype) == kind)
+    return False
+
+
+def _of_buffers(kind: Any, is_null: NDArray[np.bool_], *buffers: NDArray[Any]) -> Any:
+    validity = pa.py_buffer(np.packbits(~is_null, bitorder="little")) if is_null.any() else None
+    return pa.Array.from_buffers(kind, len(is_null), [validity, *map(pa.py_buffer, buffers)])
 
 
 def _texts(values: Any, is_null: NDArray[np.bool_], kind: Any) -> Any:
     data, offsets = flatten_text(values)
-    validity = pa.py_buffer(np.packbits(~is_null, bitorder="little")) if is_null.any() else None
-    buffers = [validity, pa.py_buffer(offsets), pa.py_buffer(data)]
-    return pa.Array.from_buffers(pa.large_string(), len(values), buffers).cast(kind)
+    if types.is_string(kind) and offsets[-1] < 2**31:
+        return _of_buffers(kind, is_null, offsets.astype(np.int32), data)
+    return _of_buffers(pa.large_string(), is_null, offsets, data).cast(kind)
 
 
 def _struct_parts(column: Any) -> Block:

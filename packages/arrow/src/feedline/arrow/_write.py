@@ -69,7 +69,16 @@ def arrow_tables(rows: Rows, utc: tuple[str, ...]) -> tuple[Any, Iterator[Any]]:
         for field in arrow_schema(features)
     )
     tables = (to_arrow(block, features) for block in stored_blocks(rows))
-    return schema, (table.cast(schema) if utc else table for table in tables)
+    return schema, (_viewed_as(table, schema) if utc else table for table in tables)
+
+
+def _viewed_as(table: Any, schema: Any) -> Any:
+    """Unlike a cast, this needs no import of Arrow's compute functions."""
+    columns = zip(table.columns, schema.types, strict=True)
+    arrays = [
+        column if column.type == kind else column.chunk(0).view(kind) for column, kind in columns
+    ]
+    return pa.Table.from_arrays(arrays, schema=schema)
 
 
 def _groups(tables: Iterable[Any]) -> Generator[Any, None, None]:

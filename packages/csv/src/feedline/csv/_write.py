@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial, reduce
+from itertools import chain
 from operator import getitem
 from typing import Any, Protocol
 
@@ -18,7 +19,7 @@ from feedline.parse.formatting import format_lines
 from feedline.schema import DataError, Schema, Sparse, TextColumn
 from feedline.schema.trees import Leaf, leaves
 
-_CELLS_AT_ONCE, _LEAST_ROWS_AT_ONCE = 1 << 19, 4096
+_CELLS_AT_ONCE, _LEAST_ROWS_AT_ONCE = 1 << 17, 2048
 
 
 class Rows(Protocol):
@@ -58,31 +59,28 @@ def write_csv(
     header_cells: list[Cells] = [
         (header.data, header.offsets[place : place + 2], None) for place in range(len(names))
     ]
+    # Small buffers are reused, where large ones would be mapped and faulted in each time.
+    step = max(_CELLS_AT_ONCE // len(names), _LEAST_ROWS_AT_ONCE)
 
-    def lines(numbered: tuple[int, int, Any]) -> list[NDArray[np.uint8]]:
-        first_row, count, block = numbered
-        block = block | {name: _in_utc(block[name]) for name in utc}
-        cells = [
-            part
-            for leaf in columns
-            for part in cells_of(_column(block, leaf), leaf, formulas, first_row)
-        ]
-        # Small buffers are reused, where large ones would be mapped and faulted in each time.
-        step = max(_CELLS_AT_ONCE // len(names), _LEAST_ROWS_AT_ONCE)
-        return [
-            format_lines(
-                [_rows_of(part, start, start + step) for part in cells],
-                min(step, count - start),
-                ord(delimiter),
-            )
-            for start in range(0, count, step)
-        ]
+    def pieces() -> Iterator[tuple[list[Cells], int]]:
+        yield header_cells, 1
+        first_row = 1
+        for block in stored_blocks(rows):
+            if count := len(_column(block, columns[0])):
+                block = block | {name: _in_utc(block[name]) for name in utc}
+                parts = (cells_of(_column(block, c), c, formulas, first_row) for c in columns)
+                cells = list(chain.from_iterable(parts))
+                for start in range(0, count, step):
+                    stop = min(start + step, count)
+                    yield [_rows_of(part, start, stop) for part in cells], stop - start
+                first_row += count
+
+    def lines(piece: tuple[list[Cells], int]) -> NDArray[np.uint8]:
+        return format_lines(*piece, ord(delimiter))
 
     with open(path, "wb") as file:
-        file.write(format_lines(header_cells, 1, ord(delimiter)).data)
-        numbered = _numbered(stored_blocks(rows), columns[0])
-        for texts in map_in_order(lines, numbered, available_cpus()):
-            file.writelines(text.data for text in texts)
+        for text in map_in_order(lines, pieces(), available_cpus()):
+            file.write(text.data)
 
 
 write_tsv = partial(write_csv, delimiter="\t")
@@ -100,15 +98,6 @@ def _rows_of(cells: Cells, start: int, stop: int) -> Cells:
 
 def _column(block: Any, leaf: Leaf) -> Any:
     return reduce(getitem, leaf.path, block)
-
-
-def _numbered(blocks: Iterable[Any], leaf: Leaf) -> Iterator[tuple[int, int, Any]]:
-    """Yield each block that has rows, after the number of its first one and their count."""
-    first_row = 1
-    for block in blocks:
-        if count := len(_column(block, leaf)):
-            yield first_row, count, block
-            first_row += count
 
 
 def _in_utc(times: NDArray[np.datetime64]) -> NDArray[Any]:

@@ -220,10 +220,9 @@ def is_plain(cnp.ndarray text not None):
     cdef size_t size = text.nbytes, i
     cdef uint8_t has_other = False
     cdef int8_t byte
-    with nogil:
-        for i in range(size):  # Bytes past ASCII are negative.
-            byte = data[i]
-            has_other |= (byte < c"-") | (byte == c";") | (byte == c"=") | (byte == c"|")
+    for i in range(size):  # Bytes past ASCII are negative.
+        byte = data[i]
+        has_other |= (byte < c"-") | (byte == c";") | (byte == c"=") | (byte == c"|")
     return not has_other
 
 
@@ -249,10 +248,9 @@ def format_lines(list columns not None, size_t rows, char delimiter):
             most += values.size * (26 if cnp.PyArray_ISFLOAT(values) else 4 + 3 * values.itemsize)
         else:
             offsets = np.ascontiguousarray(given_offsets, np.int64)
-            lengths = np.diff(offsets, prepend=0, append=values.nbytes)
-            if len(offsets) != rows + 1 or lengths.min() < 0:
-                raise ValueError(f"the offsets do not cut the text into {rows} cells")
             cells.offsets = <const int64_t*>offsets.data
+            if len(offsets) != rows + 1 or not are_rising(cells.offsets, rows, values.nbytes):
+                raise ValueError(f"the offsets do not cut the text into {rows} cells")
             if is_plain(values[offsets[0]:offsets[rows]]) and values.nbytes > SHORT_TEXT:
                 cells.plain_until = values.data + cnp.PyArray_NBYTES(values) - SHORT_TEXT
             most += 2 * (cells.offsets[rows] - cells.offsets[0]) + 3 * rows
@@ -269,6 +267,14 @@ def format_lines(list columns not None, size_t rows, char delimiter):
         for row in range(rows if all_cells.size() else 0):
             end = write_line(end, all_cells.data(), all_cells.size(), row, delimiter)
     return text[:end - start]
+
+
+cdef bint are_rising(const int64_t* offsets, size_t rows, int64_t end) noexcept nogil:
+    cdef size_t row
+    for row in range(rows):
+        if offsets[row] > offsets[row + 1]:
+            return False
+    return offsets[0] >= 0 and offsets[rows] <= end
 
 
 cdef inline char* write_line(

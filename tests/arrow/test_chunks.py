@@ -1,5 +1,6 @@
 """Row groups and record batches as chunks: their order, sizes, matrices, index and damage."""
 
+import gc
 import shutil
 from pathlib import Path
 
@@ -111,6 +112,19 @@ def test_chunk_bytes_are_near_the_truth(tmp_path, form):
     source = source_of(read(write(pa.table(columns), tmp_path / "a", form, 2000)))
     for name, column in columns.items():
         assert 0.5 < source.chunk_bytes([name])[0] / pa.array(column[:2000]).nbytes < 4
+
+
+def test_footers_are_not_all_kept(tmp_path):
+    for number in range(60):
+        write(numbers(number, number + 1), tmp_path / f"{number:02}", "parquet", 1)
+    gc.collect()
+    gc.disable()
+    try:
+        before = sum(type(each) is pq.FileMetaData for each in gc.get_objects())
+        assert ids((ds := read(tmp_path)).batch(9)) == list(range(len(ds)))
+        assert sum(type(each) is pq.FileMetaData for each in gc.get_objects()) - before <= 20
+    finally:
+        gc.enable()
 
 
 def test_a_damaged_chunk_raises_with_its_file_and_spares_the_others(tmp_path):

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 from pyarrow import types
-from pyarrow.parquet import ParquetFile
+from pyarrow.parquet import ParquetFile, ParquetSchema
 
 from feedline.arrow._chunked_file import Statistics, digest_of
 from feedline.arrow._fields import is_binary, is_text, plain_type
@@ -37,7 +37,8 @@ def read_footer(raw: Any) -> "Footer":
 
 class Footer:
     def __init__(self, metadata: Any, schema: Any, digest: str):
-        self.digest = digest
+        # `metadata.schema` would make a cycle, which keeps the footer until the collector runs.
+        self.digest, self._stored = digest, ParquetSchema(metadata)
         self.metadata, self.schema, self.size = metadata, schema, metadata.serialized_size
         ends = list(accumulate(map(_leaf_count, schema.types)))
         self._ranges = list(map(range, [0, *ends], ends))
@@ -51,13 +52,13 @@ class Footer:
         return list(map(group.column, self._leaves[name]))
 
     def int96_names(self) -> list[str]:
-        stored = [column.physical_type for column in self.metadata.schema]
+        stored = [column.physical_type for column in self._stored]
         return [
             name for name, own in self._leaves.items() if "INT96" in stored[own.start : own.stop]
         ]
 
     def null_counts(self, name: str) -> list[list[int | None]]:
-        leaves = [self.metadata.schema.column(leaf) for leaf in self._leaves[name]]
+        leaves = [self._stored.column(leaf) for leaf in self._leaves[name]]
         may_have_nulls = any(leaf.max_definition_level for leaf in leaves)
         return [
             list(map(_null_count, self._columns(group, name)))

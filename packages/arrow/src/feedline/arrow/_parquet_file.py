@@ -4,6 +4,7 @@ import json
 import threading
 from collections import OrderedDict
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from pyarrow.parquet import ParquetFile
@@ -16,7 +17,8 @@ from feedline.arrow._tensors import row_major
 from feedline.core.extend import available_cpus
 from feedline.core.files import Input
 
-_KEPT_FOOTERS, _KEPT_FOOTER_BYTES = 128, 16 << 20
+_KEPT_FOOTERS, _KEPT_FOOTER_BYTES = 16, 4 << 20
+"""The bytes are those in the file. A parsed footer takes about twenty times as many."""
 _LOCAL_BUFFER_BYTES, _REMOTE_BUFFER_BYTES = 1 << 18, 4 << 20
 _MOST_FETCHED_BYTES = 256 << 20
 
@@ -37,11 +39,12 @@ class ParquetGroup(FileGroup):
         self._footers: OrderedDict[ChunkedFile, Footer] = OrderedDict()
         self._lock = threading.Lock()
 
-    def footer(self, file: ChunkedFile) -> Footer:
+    def footer(self, file: ChunkedFile, raw: Any = None) -> Footer:
+        """Return a file's footer. `raw` is the file, if it is open already."""
         footers = self._footers
         if (footer := footers.get(file)) is None:
-            with file.opened() as raw:
-                footer = read_footer(raw)
+            with file.opened() if raw is None else nullcontext(raw) as opened:
+                footer = read_footer(opened)
         with self._lock:
             footers[file] = footer
             footers.move_to_end(file)
@@ -97,7 +100,7 @@ class _ParquetFile(ChunkedFile):
     def _reader(self, raw: Any, unit: str = "ns", **options: Any) -> Any:
         return ParquetFile(
             raw,
-            metadata=self.group.footer(self).metadata,
+            metadata=self.group.footer(self, raw).metadata,
             page_checksum_verification=True,
             coerce_int96_timestamp_unit=unit,
             **options,
@@ -106,7 +109,7 @@ class _ParquetFile(ChunkedFile):
     def decode(
         self, raw: Any, number: int, names: Sequence[str], rows: int, coded: Collection[str]
     ) -> Iterator[Any]:
-        footer, is_remote = self.group.footer(self), self.contents.mapped is None
+        footer, is_remote = self.group.footer(self, raw), self.contents.mapped is None
         in_pieces = rows < self.layout.lengths[number]
         # To fetch a row group at once takes the fewest requests, but holds all its bytes.
         at_once = is_remote and footer.stored_bytes(number, names) <= _MOST_FETCHED_BYTES

@@ -2,17 +2,21 @@
 
 import json
 import random
+import shutil
 import sqlite3
 import sys
 import threading
 import types
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from feedline.core import GeneratorDataset, UserCodeError, from_arrays, from_source
 from feedline.core._internal.stages.caching import building, part_work
+from feedline.core._internal.store import parts
+from feedline.core._internal.store.recipe import Recipe
 from feedline.schema import DataError
 
 ROWS = 900
@@ -244,6 +248,16 @@ def test_errors_and_skipped_rows_are_those_of_one_pass(tmp_path):
     skipping = rows.map(lambda v: 1 // int(v % 100), "v", on_error="skip")
     assert len(skipping.cache(tmp_path)) == ROWS - 9
     assert skipping.skipped.count == 9
+
+
+@pytest.mark.parametrize(("version", "made"), [(1, ROWS - 110), (2, ROWS)])
+def test_a_stored_build_of_version_1_goes_on(tmp_path, monkeypatch, version, made):
+    shutil.copytree(Path(__file__).parents[1] / "formats/fixtures/unfinished_v1", tmp_path / "c")
+    monkeypatch.setattr(Recipe, "is_current", lambda self, notes: True)
+    monkeypatch.setattr(parts, "VERSION", version)
+    kept = from_source(Chunks()).map(noted, "v").filter(lambda v: v % 3, "v")
+    cached = kept.cache(tmp_path / "c", key="1").to_arrays()["v"].tolist()
+    assert (cached, len(CALLS)) == ([v for v in range(ROWS) if v % 3], made)
 
 
 PROGRAM = """

@@ -136,3 +136,13 @@ def test_a_batch_that_was_handed_out_is_never_written_to(tmp_path, monkeypatch):
     resumed = watch([PIPELINES["stream"]()], tmp_path, tmp_path / "without a state.ckpt")
     assert resumed == whole[5:]
     assert all(np.array_equal(*pair) for pair in arrays)
+
+
+def test_predictions_are_in_the_order_of_the_dataset():
+    class Echo(Model):
+        def predict_step(self, batch):
+            return batch[1].tolist()
+
+    trainer = lightning.Trainer(accelerator="cpu", logger=False, enable_progress_bar=False)
+    ds = PIPELINES["stream"]()
+    assert trainer.predict(Echo(), loader(ds)) == [label.tolist() for _, label in ds]

@@ -73,8 +73,12 @@ def test_the_fields_are_those_of_transformers_own_collator():
 class Watching(adapter.Trainer):
     """Notes the documents of each batch."""
 
+    def __init__(self, *args, **kwargs):
+        super().__init__(*args, **kwargs)
+        self.seen = []
+
     def training_step(self, model, inputs, *args):
-        self.seen = [*getattr(self, "seen", []), inputs["input_ids"][:, 0].tolist()]
+        self.seen.append(inputs["input_ids"][:, 0].tolist())
         return super().training_step(model, inputs, *args)
 
 
@@ -113,10 +117,12 @@ def test_a_run_resumed_from_any_step_ends_on_the_same_weights(tmp_path, make, op
     whole = trainer_of(tmp_path, make(documents()), **options)
     whole.train()
     assert whole.seen[:5] == [b["input_ids"][:, 0].tolist() for b in make(documents()).take(5)]
-    for step in range(1, whole.state.global_step):
+    for step in range(1, whole.state.global_step + 1):
         resumed = trainer_of(tmp_path / "resumed", make(documents()), save_steps=99, **options)
         resumed.train(str(tmp_path / f"checkpoint-{step}"))
-        assert resumed.seen == whole.seen[-len(resumed.seen) :], f"from step {step}"
+        assert resumed.seen == whole.seen[len(whole.seen) - len(resumed.seen) :], (
+            f"from step {step}"
+        )
         assert resumed.state.global_step == whole.state.global_step
         assert weights(resumed) == weights(whole), f"from step {step}"
 

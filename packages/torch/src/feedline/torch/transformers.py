@@ -15,7 +15,7 @@ from feedline.torch._resuming import KEY, Resumption, last_whole_checkpoint, sav
 __all__ = ["Trainer", "padding_free"]
 
 
-class Trainer(transformers.Trainer):  # type: ignore[misc, unused-ignore]
+class Trainer(transformers.Trainer):  # type: ignore[misc]
     """transformers' `Trainer`, which also takes datasets of batches for training and evaluation.
 
     The dataset decides the order and the size of the batches, and each rank gets its share. Its
@@ -91,15 +91,17 @@ class Trainer(transformers.Trainer):  # type: ignore[misc, unused-ignore]
             self._resumption = Resumption.load(
                 self._checkpoint, dataloader, args.world_size, accumulation
             )
-        if (resumed := self._resumption) is None or resumed.batches is None:
+        if (resumed := self._resumption) is None:
             return values
-        # The updates so far may have been larger or smaller than those to come.
         epochs, per_epoch, *others, max_steps = values
-        at_epoch_end = resumed.global_step + resumed.updates_left_in_epoch(accumulation)
-        if args.max_steps > 0:
-            epochs = resumed.epoch + 1 + max(math.ceil((max_steps - at_epoch_end) / per_epoch), 0)
-        else:
-            max_steps += at_epoch_end - (resumed.epoch + 1) * per_epoch
+        if resumed.batches is not None:
+            # The updates so far may have been larger or smaller than those to come.
+            at_epoch_end = resumed.global_step + resumed.updates_left_in_epoch(accumulation)
+            if args.max_steps > 0:
+                later_epochs = max(math.ceil((max_steps - at_epoch_end) / per_epoch), 0)
+                epochs = resumed.epoch + 1 + later_epochs
+            else:
+                max_steps += at_epoch_end - (resumed.epoch + 1) * per_epoch
         if resumed.global_step >= max_steps:
             epochs = resumed.epoch
         return epochs, per_epoch, *others, max_steps
@@ -109,7 +111,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc, unused-ignore]
         resumed = self._resumption
         return place if resumed is None else (resumed.epoch, resumed.batches_done)
 
-    def _run_epoch(self, **kwargs: Any) -> Any:  # type: ignore[override, unused-ignore]
+    def _run_epoch(self, **kwargs: Any) -> Any:
         resumed = self._resumption
         if resumed and resumed.batches is not None and resumed.epoch == kwargs["epoch"]:
             updates = math.ceil(resumed.batches / self.args.gradient_accumulation_steps)

@@ -19,6 +19,8 @@ from typing import Any, NamedTuple
 from feedline.core._internal.store.folder import Store
 from feedline.core._internal.store.manifest import MANIFEST
 
+VERSION = 1
+"""A build of another version is begun again."""
 _BUILD, _PART = re.compile(r"build-[0-9a-f]{16}"), re.compile(r"(\d+)-(\d+)")
 _MEMBER, _END = "member-", "end-"
 
@@ -38,8 +40,11 @@ class Parts:
 
     @classmethod
     def find(cls, cache: Store, accept: Callable[[Any], bool]) -> "Parts | None":
+        def is_usable(notes: Any) -> bool:
+            return notes.get("build_version") == VERSION and accept(notes)
+
         for folder in _builds(cache):
-            if (table := Store(folder).reusable(accept)) is not None:
+            if (table := Store(folder).reusable(is_usable)) is not None:
                 return cls(folder, table.notes)
         return None
 
@@ -47,7 +52,7 @@ class Parts:
     def begin(cls, cache: Store, notes: Any, sources: object) -> "Parts":
         store = Store(cache.path / f"build-{os.urandom(8).hex()}", is_durable=False)
         with store.locked():
-            store.write([], None, lambda: notes, sources)
+            store.write([], None, lambda: notes | {"build_version": VERSION}, sources)
         return cls(store.path, notes)
 
     @contextmanager

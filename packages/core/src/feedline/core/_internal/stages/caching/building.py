@@ -6,6 +6,7 @@ claims ranges and stores them as parts. One of them joins the parts, through the
 single pass uses, so the files are the same however the work was divided.
 """
 
+import math
 import shutil
 import time
 from collections.abc import Callable, Iterator
@@ -97,19 +98,22 @@ class Build:
 
     def _until_due(self, blocks: Iterator[Block]) -> Iterator[Block]:
         """Cut the section off once it has taken long enough, if the pipeline allows that."""
-        root, began, size, is_decided = self._sections.root, time.monotonic(), 0, False
-        shortest = PART_SECONDS if has_user_code(root) else _SLOW_SECONDS
+        sections, began, rows = self._sections, time.monotonic(), 0
+        due = PART_SECONDS if has_user_code(sections.root) else _SLOW_SECONDS
         for block in blocks:
-            self._advance(row_count(block))
+            self._advance(count := row_count(block))
             yield block
-            if is_decided:
+            rows += count
+            if (elapsed := time.monotonic() - began) < due:
                 continue
-            size += size_in_bytes(block)
-            due = shortest if self._sections.stop >= _FEWEST_ROWS else _SLOW_SECONDS
-            due = min(max(due, size / _QUICK_BYTES_PER_SECOND), _LONG_SECONDS)
-            is_decided = time.monotonic() - began >= due
-            if is_decided and can_divide(root):
-                self._sections.cut()
+            quick_seconds = size_in_bytes(block) / count * rows / _QUICK_BYTES_PER_SECOND
+            is_early = sections.stop < _FEWEST_ROWS and elapsed < _SLOW_SECONDS
+            if is_early or elapsed < min(quick_seconds, _LONG_SECONDS):
+                due = 1.5 * elapsed
+                continue
+            due = math.inf
+            if can_divide(sections.root):
+                sections.cut()
 
     def _divide(self, first: WrittenPart, tally: Tally, rate: float) -> Parts:
         recipe, sections = self._recipe, self._sections

@@ -44,6 +44,12 @@ def test_a_group_without_values_is_scaled_like_all_rows():
     np.testing.assert_allclose(scaled, [6, 2, *[3 / np.std([1, 3, 6, 10])] * 3], rtol=1e-6)
 
 
+def test_a_group_may_be_an_integer_in_one_block_and_a_float_in_the_next():
+    blocks = [{"v": [1, 3], "g": [1, 1]}, {"v": [4, 8, 0], "g": [2.0, 2.0, np.nan]}]
+    pre = Preprocessor.fit(blocks, {"x": Standardize("v", group="g")})
+    assert pre({"v": [3, 4], "g": [1.0, 2]})["x"].tolist() == [[1], [-1]]
+
+
 def test_faults_in_groups_are_named():
     with pytest.raises(DataError, match="every row has a gap in its group"):
         Preprocessor.fit({"v": [1], "g": [""]}, {"x": Standardize("v", group="g")})

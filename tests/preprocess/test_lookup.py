@@ -91,6 +91,16 @@ def test_frames_with_nulls_lists_and_zones(library):
         assert own == lookup
 
 
+@pytest.mark.parametrize("unit", ["s", "ns"])
+def test_times_of_pandas_match_across_zones(unit):
+    pd = pytest.importorskip("pandas")
+    times = pd.Series(pd.to_datetime([1, 2, None], unit=unit, utc=True))
+    lookup = Lookup(pd.DataFrame({"at": times, "then": times}), "at", defaults="2020-02-02")
+    found = lookup({"at": times[::-1].dt.tz_convert("Asia/Tokyo")})["then"]
+    wanted = [np.datetime64("2020-02-02"), np.datetime64(2, unit), np.datetime64(1, unit)]
+    np.testing.assert_array_equal(found, wanted)
+
+
 def test_equal_keys_match_whatever_their_type():
     lookup = Lookup({"id": np.array([3, 255], np.uint8), "v": [1, 2]}, "id", defaults=0)
     for keys in ([3, 255, -1], [3.0, 255.0, 3.5], [3, 255, None], np.float32([3, 255, np.nan])):

@@ -11,7 +11,7 @@ from feedline.preprocess import (
     Standardize,
     Vocabulary,
 )
-from feedline.schema import DataError
+from feedline.schema import ClassLabel, DataError
 
 ROWS = {
     "age": [1, 2, 3, 4],
@@ -102,6 +102,22 @@ def test_a_class_keeps_the_ids_that_it_shares():
     assert pre(ROWS)["y"].tolist() == [4, 3, 4, 5]
     assert pre.sizes == {"ids": [6], "y": [6]}
     assert pre.inverse("y", [1, 5]).tolist() == ["a", "eel"]
+
+
+def test_declared_classes_keep_their_ids_and_names(tmp_path):
+    read_csv = pytest.importorskip("feedline.csv").read_csv
+    (tmp_path / "a.csv").write_text("a,grade\n1,low\n2,high\n")
+    rows = read_csv(tmp_path / "a.csv", types={"grade": ClassLabel(["low", "middle", "high"])})
+    pre = Preprocessor.fit(rows, {"x": Standardize("a")}, targets={"y": Vocabulary("grade")})
+    pre = Preprocessor.from_json(pre.to_json())
+    assert rows.map_batches(pre).to_arrays()["y"].tolist() == [0, 2]
+    assert pre.inverse("y", [0, 1, 2]).tolist() == pre.vocabulary("y") == ["low", "middle", "high"]
+
+
+def test_an_input_in_another_case_is_not_taken_for_the_target():
+    rows = {"t": [1, 2], "T": [3, 4]}
+    pre = Preprocessor.fit(rows, {"x": Standardize("t")}, targets={"y": Standardize("T")})
+    assert (list(pre(rows)), list(pre({"t": 1}))) == (["x", "y"], ["x"])
 
 
 def test_a_missing_target_is_never_filled():

@@ -65,10 +65,11 @@ class Fitted:
 
     def transform(self, block: Any, needs_targets: bool) -> dict[str, Any]:
         names = {name: find_name(name, block) for name in self.inputs}
-        wanted = list(self.outputs)
+        inputs, wanted = list(names.values()), list(self.outputs)
         for target in self.targets:
             own = [name for name in target.columns if name in self.target_columns]
-            if not own or any(own_name(name, block) for name in own):
+            # An input whose name differs only in case is not the target's column.
+            if not own or {own_name(name, block) for name in own}.difference(inputs, [None]):
                 names |= {name: find_name(name, block) for name in own}
                 wanted.append(target)
             elif needs_targets:

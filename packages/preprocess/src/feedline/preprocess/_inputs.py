@@ -23,6 +23,9 @@ from feedline.schema.columns import as_column, materialize, row_count
 from feedline.schema.errors import NameFinder, listing, unknown_column
 from feedline.schema.gaps import is_gap, is_null_type, read_gaps
 
+_HOLD_GAPS = ("float", "double", "halffloat", "timestamp", "date", "duration", "timedelta")
+"""The types of data frames whose nulls become NaN or NaT."""
+
 
 def column_names(columns: str | Iterable[str], owner: str) -> list[str]:
     if isinstance(columns, set | frozenset):
@@ -69,7 +72,8 @@ def blocks_of(source: Any, names: list[str] | None, owner: str) -> Generator[Blo
     if is_dataset(source):
         tables = source.blocks(names)
     else:
-        is_several = as_block(source) is None and isinstance(source, Iterable)
+        is_iterable = isinstance(source, Iterable) and not isinstance(source, str)
+        is_several = is_iterable and as_block(source) is None
         tables = source if is_several else [source]
     for table in tables:
         if (block := as_block(table)) is None:
@@ -104,9 +108,18 @@ def is_one_row(value: Any, dimensions: int) -> bool:
 def column_of(values: Any) -> Column:
     if isinstance(values, list | tuple) and any(value is None for value in values):
         return np.array(values, object)
+    if getattr(getattr(values, "dtype", None), "tz", None):
+        return _in_utc(values)
     if (items := _items_among_nulls(values)) is not None:
         return np.fromiter(items, object, len(items))
     return as_column(values)
+
+
+def _in_utc(series: Any) -> Column:
+    """NumPy would make an object of each of pandas' times that has a zone."""
+    times = np.asarray(series, series.dtype.base)
+    microseconds = times.astype("datetime64[us]")
+    return microseconds if np.array_equal(microseconds, times, equal_nan=True) else times
 
 
 def _items_among_nulls(series: Any) -> list[Any] | None:
@@ -116,7 +129,7 @@ def _items_among_nulls(series: Any) -> list[Any] | None:
         return None
     is_arrow = hasattr(series, "to_pylist")
     kind = str(series.type if is_arrow else series.dtype).lower()
-    if kind.startswith(("float", "double", "halffloat", "timestamp", "date")):
+    if kind.startswith(_HOLD_GAPS):
         return None
     if kind == "category":  # pandas would list integers as floats.
         categories = [*series.cat.categories.to_list(), None]

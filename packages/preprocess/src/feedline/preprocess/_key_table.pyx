@@ -121,6 +121,11 @@ cdef class KeyTable:
         for i in range(count):
             __builtin_prefetch(self.joined + self.offsets[max(slots[i].number, 1) - 1])
 
+    cdef inline Key next_key(self, Cursor* cursor, Py_ssize_t row, Py_ssize_t rows) noexcept nogil:
+        if self.capacity >= LARGE_TABLE and row % ROWS_AT_ONCE == 0:
+            self.prefetch(cursor, row, min(row + ROWS_AT_ONCE, rows))
+        return key_at(cursor, row)
+
     cdef bint grow(self) noexcept nogil:
         cdef size_t capacity = 2 * self.capacity if self.capacity else 256, i, place
         cdef Slot* slots
@@ -178,9 +183,7 @@ cdef class KeyTable:
         with nogil:
             lock_text(&cursor)
             for row in range(rows):
-                if self.capacity >= LARGE_TABLE and row % ROWS_AT_ONCE == 0:
-                    self.prefetch(&cursor, row, min(row + ROWS_AT_ONCE, rows))
-                key = key_at(&cursor, row)
+                key = self.next_key(&cursor, row, rows)
                 if key.size and not self.count(key, times[row] if weighted else 1):
                     fits = False
                     break
@@ -198,9 +201,7 @@ cdef class KeyTable:
         with nogil:
             lock_text(&cursor)
             for row in range(rows):
-                if self.capacity >= LARGE_TABLE and row % ROWS_AT_ONCE == 0:
-                    self.prefetch(&cursor, row, min(row + ROWS_AT_ONCE, rows))
-                key = key_at(&cursor, row)
+                key = self.next_key(&cursor, row, rows)
                 out[row] = self.find(key, word_of(key)).number if key.size else 0
             unlock_text(&cursor)
 

@@ -13,7 +13,7 @@ from feedline.preprocess._side_columns import plain
 from feedline.preprocess._steps import ColumnTransform, Learner, Step, Use
 from feedline.preprocess._values import as_numbers
 from feedline.schema import Column, DataError, Feature
-from feedline.schema.columns import concatenate, gather
+from feedline.schema.columns import as_column, concatenate, gather
 
 
 class _Scaling(ColumnTransform):
@@ -134,5 +134,5 @@ class _MomentsLearner(Learner):
         terms = np.stack([means, np.where(constant, 1, deviations)], axis=-1)
         if self._index is not None and not self._keys:
             raise DataError("every row has a gap in its group")
-        keys = [concatenate(list(parts)) for parts in zip(*self._keys, strict=True)]
+        keys = [as_column(concatenate(list(parts))) for parts in zip(*self._keys, strict=True)]
         return ScaleStep(self._log, terms, keys, self._is_target)

@@ -13,7 +13,16 @@ from feedline.preprocess._inputs import (
     seen_feature,
 )
 from feedline.preprocess._saved_columns import PLAIN_KINDS
-from feedline.schema import Column, DataError, Ragged, Tensor, Text, TextColumn, feature_of
+from feedline.schema import (
+    Column,
+    DataError,
+    Ragged,
+    Tensor,
+    Text,
+    TextColumn,
+    as_feature,
+    feature_of,
+)
 from feedline.schema.casting import TEXT, cast
 from feedline.schema.coercion import coerce
 from feedline.schema.columns import (
@@ -125,6 +134,8 @@ def _after_default(column: Any, default: Any) -> Any:
     if wants_gap:
         gap = {"T": "", "O": b"", "M": "NaT", "m": "NaT"}.get(kind, np.nan)
         row = np.full(shape, gap, column.dtype)
+    elif kind == "M" and isinstance(default, str):
+        row = np.full(shape, as_feature(column.dtype).encode_example(default))
     else:
         item = feature_of(column[:1] if np.ndim(default) else np.asarray(column[:1]).reshape(-1))
         row = np.broadcast_to(np.asarray(coerce([default], item, strict=True)), shape)

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from feedline.preprocess._categories import CategoryCounter
+from feedline.preprocess._categories import Categories, CategoryCounter
 from feedline.preprocess._keys import spelled
 from feedline.preprocess._steps import ColumnTransform, Learner, Step, Use
 from feedline.preprocess._vocabulary_step import VocabularyStep, checked_separator, tags_of
-from feedline.schema import Column, DataError, Ragged, TextColumn
+from feedline.schema import ClassLabel, Column, DataError, Ragged, TextColumn
 
 
 class Vocabulary(ColumnTransform):
@@ -57,6 +57,8 @@ class Vocabulary(ColumnTransform):
 
     def learner(self, use: Use) -> Learner:
         (feature,) = use.features
+        if use.is_target and isinstance(feature, ClassLabel) and not self.shared:
+            return _DeclaredClasses(feature)
         if self.separator is not None:
             wanted = "one text in a row to split into tags (declare the column as str)"
             if self.width_of(feature, "TO", wanted) != 1:
@@ -75,6 +77,20 @@ class Vocabulary(ColumnTransform):
         counter.text |= is_text
         counter.columns += 1
         return _VocabularyLearner(counter, is_text, width, self.separator, use.is_target)
+
+
+class _DeclaredClasses(Learner):
+    """They keep their ids and their names, also those that training lacks."""
+
+    def __init__(self, feature: ClassLabel):
+        self._feature = feature
+
+    def add(self, columns: Sequence[Column]) -> None:
+        pass
+
+    def finish(self) -> Step:
+        ids = Categories(False, range(self._feature.num_classes))
+        return VocabularyStep(ids, 1, is_target=True, names=self._feature.names)
 
 
 class _VocabularyLearner(Learner):

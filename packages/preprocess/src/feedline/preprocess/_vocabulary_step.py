@@ -41,6 +41,7 @@ class VocabularyStep(Step):
     """Without a `width`, rows are lists of any length.
 
     If it `spells`, its column holds integers, which stand for their digits among values of text.
+    `names` are what the user calls the categories, where the column holds codes for them.
     """
 
     kind = "vocabulary"
@@ -53,9 +54,13 @@ class VocabularyStep(Step):
         separator: str | None = None,
         spells: bool = False,
         is_target: bool = False,
+        names: Sequence[Any] | None = None,
     ):
         self.categories, self._separator = categories, checked_separator(separator)
         self._spells, self._is_target = bool(spells), bool(is_target)
+        self._names = categories if names is None else Categories(True, names)
+        if len(self._names.values) != len(categories.values):
+            raise DataError("it must have one name for each class")
         self.gives_lists = width is None
         self.reads_lists = width is None and separator is None
         self.width = 1 if width is None else operator.index(width)
@@ -102,10 +107,10 @@ class VocabularyStep(Step):
             out += self._first_id - 1
 
     def vocabulary(self) -> list[Any]:
-        return super().vocabulary()[1 - self._first_id :]
+        return [None] * self._first_id + self._names.values
 
     def inverse(self, values: NDArray[Any], groups: Sequence[Column]) -> NDArray[Any]:
-        names = self.categories.array
+        names = self._names.array
         least, stop = self._first_id if self._is_target else 0, self._first_id + len(names)
         if values.dtype.kind not in "biuf":
             raise DataError(f"ids are integers, not {values.dtype}")
@@ -123,8 +128,10 @@ class VocabularyStep(Step):
 
     def arguments(self) -> dict[str, Any]:
         own, width = self.categories, None if self.gives_lists else self.width
-        values = {"shared": own.shared} if own.shared else {"values": own.values}
+        values: dict[str, Any] = {"shared": own.shared} if own.shared else {"values": own.values}
         options = {"separator": self._separator, "spells": self._spells, "target": self._is_target}
+        if self._names is not own:
+            values["names"] = self._names.values
         return {"text": own.text, "width": width, **values} | {
             k: v for k, v in options.items() if v
         }
@@ -135,7 +142,7 @@ class VocabularyStep(Step):
             categories = shared[arguments["shared"]]
         else:
             categories = Categories(arguments["text"], arguments["values"])
-        options: Any = map(arguments.get, ("separator", "spells", "target"))
+        options: Any = map(arguments.get, ("separator", "spells", "target", "names"))
         return cls(categories, arguments["width"], *options)
 
     def accepts_floats(self, place: int) -> bool:

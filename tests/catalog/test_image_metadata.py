@@ -66,6 +66,12 @@ def test_folders_still_give_the_labels_that_the_file_does_not():
     assert "caption" not in read_images("d", metadata=False).schema
 
 
+def test_a_file_as_people_type_it():
+    write("a.png", "b.png", "c.png", top="File Name,label\na.png,é \nb.png,e\u0301\nc.png,É\n")
+    with pytest.warns(UserWarning, match="differ only in case"):
+        assert read_images("d").to_arrays()["label"].tolist() == [1, 1, 0]
+
+
 def test_read_finds_the_images():
     write("a.png", top="file_name,age\na.png,3\n")
     assert list(read("d")[0]) == ["image", "file_name", "age"]
@@ -88,6 +94,7 @@ def test_a_remote_folder():
             r"a row for '\.\./c\.png', which is no image",
         ),
         ("file_name,n\na.png,1\nb.png,2\na.png,3\n", r"a second row for 'a\.png'"),
+        ("file_name,label\n", r"a\.png has no row"),
         ("file_name,image\na.png,1\nb.png,2\n", "has a column 'image'"),
     ],
 )

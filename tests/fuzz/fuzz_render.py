@@ -12,6 +12,7 @@ from feedline.image._plan import FILTERS, PADDING_MODES
 from feedline.schema import DataError
 
 SEEDS = [bytes([20, 30, kind, kind * 7, kind, 9, 17, 5, kind + 3, 40, 2, 6]) for kind in range(12)]
+SEEDS += [np.random.default_rng(seed).bytes(32) for seed in range(4)]
 
 
 def step_of(kind, first, second, options):

@@ -19,7 +19,8 @@ from feedline.image import (
     _files,
     _render,
 )
-from feedline.image._plan import PADDING_MODES, Step
+from feedline.image._plan import PADDING_MODES
+from feedline.image._step import Step
 
 
 @dataclass(frozen=True)
@@ -125,6 +126,16 @@ def test_usual_files_never_reach_pillow(decoder, picture, saved, run, monkeypatc
 
 def test_an_orientation_in_xmp_alone_counts_as_in_pillow(decoder, picture, saved, run):
     data = saved(picture(20, 30), xmp=b'<rdf:Description tiff:Orientation="6"/>')
+    assert distance(run([data])[0], upright(data)).max() <= 2
+
+
+@pytest.mark.filterwarnings("ignore:Truncated File Read")
+def test_damaged_exif_turns_a_photo_as_in_pillow(decoder, picture, saved, run):
+    """The fuzzer found that an earlier tag which points nowhere hides the orientation."""
+    exif = Pillow.Exif()
+    exif[0x010F], exif[0x0112], exif.endian = "maker", 6, ">"
+    data = saved(picture(20, 30), exif=exif.tobytes().replace(b"\0\0\0&", b"\0\0@&"))
+    assert b"\0\0@&" in data
     assert distance(run([data])[0], upright(data)).max() <= 2
 
 

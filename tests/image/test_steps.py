@@ -211,5 +211,5 @@ def test_arguments_have_one_form():
     assert Resize(np.array([4, 5]), mode.BICUBIC, antialias=None) == Resize((4, 5), "bicubic")
     assert (
         repr(Compose([CenterCrop(3)], layout="CHW"))
-        == "Compose([CenterCrop(size=(3, 3))], layout='CHW')"
+        == "Compose([CenterCrop((3, 3))], layout='CHW')"
     )

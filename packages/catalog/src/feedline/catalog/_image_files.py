@@ -64,8 +64,8 @@ class ImageFiles(StoredRows):
             stamps[index] = status.st_size, status.st_mtime_ns
             by_access.setdefault((os.path.dirname(name), status.st_mode, status.st_gid), index)
         files = [MappedFile(self.place(index)).identity() for index in by_access.values()]
-        files += (file.identity() for file in self._metadata_files)
-        return self._root, self.fingerprint(), stamps, files
+        metadata = [file.identity() for file in self._metadata_files]
+        return self._root, self.fingerprint(), stamps, [*files, *metadata]
 
 
 class RemoteImageFiles(ImageFiles):

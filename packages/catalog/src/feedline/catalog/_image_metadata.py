@@ -2,6 +2,7 @@
 
 import io
 import posixpath
+import re
 import unicodedata
 import warnings
 from collections.abc import Sequence
@@ -11,8 +12,8 @@ import numpy as np
 from feedline.catalog._image_folders import ImageListing
 from feedline.core import Dataset, read
 from feedline.core.files import Input
-from feedline.schema import Block, ClassLabel, DataError, Schema, Text
-from feedline.schema.columns import Indices, gather
+from feedline.schema import Block, ClassLabel, Column, DataError, Schema, Text
+from feedline.schema.columns import Indices, gather, rows_of
 from feedline.schema.errors import excerpt, listing
 
 _TO_IGNORE = "or pass metadata=False"
@@ -33,7 +34,9 @@ class Metadata:
         rows = _joined(found, tables)
         features, self.columns = dict(rows.schema), dict(rows.to_arrays())
         del features["file_name"], self.columns["file_name"]
-        if isinstance(features.get("label"), Text):
+        if isinstance(features.get("label"), Text) and (
+            classes or _has_text(self.columns["label"])
+        ):
             features["label"] = self._as_classes(classes)
         self.schema = Schema(features)
 
@@ -51,10 +54,19 @@ class Metadata:
             self._files.append(file)
 
     def _as_classes(self, classes: Sequence[str] | None) -> ClassLabel:
-        names, which = np.unique(np.asarray(self.columns["label"]), return_inverse=True)
-        feature = ClassLabel(classes or [name for name in names.tolist() if name])
+        """Turn the labels into ids. An empty one becomes -1."""
+        written, which = np.unique(np.asarray(self.columns["label"]), return_inverse=True)
+        names = [unicodedata.normalize("NFC", name.strip()) for name in written.tolist()]
+        own = sorted(set(names) - {""})
+        if not classes and len({name.casefold() for name in own}) < len(own):
+            warnings.warn(
+                f"{self._found.place}: some of the labels {listing(own)} differ only in case, and "
+                "count as different classes. If that is meant, list them in classes=.",
+                stacklevel=6,
+            )
         try:
-            ids = [feature.str2int(name) if name else -1 for name in names.tolist()]
+            feature = ClassLabel(classes or own)
+            ids = [feature.str2int(name) if name else -1 for name in names]
         except DataError as error:
             raise DataError(f"{self._found.place}: in the metadata, {error}") from None
         self.columns["label"] = np.array(ids, np.int64)[which]
@@ -93,8 +105,11 @@ def read_metadata(found: ImageListing, classes: Sequence[str] | None) -> Metadat
     tables = {}
     for name, file in found.metadata_files.items():
         table = _table(file, name.rpartition(".")[2])
-        if "file_name" in table.schema:
+        spelled = [n for n in table.schema if re.fullmatch(r"(?i)\s*file[ _-]?name\s*", n)]
+        if "file_name" in spelled:
             tables[name] = table
+        elif len(spelled) == 1:
+            tables[name] = table.rename({spelled[0]: "file_name"})
         else:
             warnings.warn(
                 f"{file.name} is left out, since it has no column 'file_name' that would say which "
@@ -121,6 +136,10 @@ def _joined(found: ImageListing, tables: dict[str, Dataset]) -> Dataset:
                 f"{listing(other.schema)}. Read each one's folder by itself, {_TO_IGNORE}."
             )
     return table.concat([other for _, other in others]) if others else table
+
+
+def _has_text(column: Column) -> bool:
+    return any(text.strip() for text in rows_of(column))
 
 
 def _normalized(path: str) -> str:

@@ -148,7 +148,7 @@ class DecodedTable(Table):
 
     def place(self, row: int) -> str:
         (number,), (index,) = self._locate(np.array([row]))
-        return self._ranges[number].rows.place(int(index))
+        return self._ranges[int(number)].rows.place(int(index))
 
     def rows_per_gather(self, columns: Sequence[str]) -> int:
         return max(_GATHER_BYTES // max(self._ranges[0].rows.row_bytes, 32), 1)

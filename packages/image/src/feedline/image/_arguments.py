@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Sequence
+from dataclasses import MISSING, fields
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -17,6 +18,18 @@ def set_fields(step: object, **values: Any) -> None:
     """Store the checked arguments of a frozen dataclass, each in one form for fingerprints."""
     for name, value in values.items():
         object.__setattr__(step, name, value)
+
+
+def as_call(step: Any) -> str:
+    """Return the call that makes a dataclass, without the arguments that have their defaults."""
+    arguments = []
+    for field in fields(step):
+        value = getattr(step, field.name)
+        if field.default is MISSING:
+            arguments.append(repr(list(value) if field.name == "steps" else value))
+        elif value not in (None, field.default, (field.default,)):
+            arguments.append(f"{field.name}={value!r}")
+    return f"{type(step).__name__}({', '.join(arguments)})"
 
 
 def integers(value: Size, name: str, counts: tuple[int, ...], least: int) -> tuple[int, ...]:

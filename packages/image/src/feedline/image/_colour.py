@@ -7,10 +7,11 @@ from numbers import Real
 import numpy as np
 
 from feedline.image._arguments import Values, by_channel, interval, set_fields
-from feedline.image._plan import Draw, Plan, Step
+from feedline.image._plan import Plan
+from feedline.image._step import Draw, Step
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class ColorJitter(Step):
     """Change brightness, contrast, saturation and hue by random amounts, in a random order.
 
@@ -62,7 +63,7 @@ def _around(
     return interval(value, name, least, most)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Normalize(Step):
     """Give `(value - mean) / std` as float32. It has to be the last step.
 

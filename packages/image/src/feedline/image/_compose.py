@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import KW_ONLY, MISSING, dataclass, fields
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Literal
 
@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.core.extend import RowError, Transform, collated
-from feedline.image._arguments import one_of, set_fields
+from feedline.image._arguments import as_call, one_of, set_fields
 from feedline.image._boxes import BOX_FORMATS, moved_boxes
 from feedline.image._colour import Normalize
 from feedline.image._inputs import Images
-from feedline.image._plan import Plan, Step
+from feedline.image._plan import Plan
 from feedline.image._rendering import rendered_images, rendered_masks
+from feedline.image._step import Step
 from feedline.samplers.keys import checked_seed, derive_key, uniforms
 from feedline.schema import Block, DataError, Image, LabeledImage
 from feedline.schema.errors import listing
@@ -131,13 +132,7 @@ class Compose(Transform):
         return column | {path[0]: self._with_boxes_moved(column[path[0]], path[1:], plan, images)}
 
     def __repr__(self) -> str:
-        options = (
-            f", {field.name}={value!r}"
-            for field in fields(self)
-            if field.default is not MISSING
-            and (value := getattr(self, field.name)) not in (field.default, None)
-        )
-        return f"{type(self).__name__}({list(self.steps)!r}{''.join(options)})"
+        return as_call(self)
 
 
 def _checked_steps(given: Sequence[Step]) -> tuple[Step, ...]:

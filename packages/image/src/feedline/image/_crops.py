@@ -15,10 +15,11 @@ from feedline.image._arguments import (
     one_of,
     set_fields,
 )
-from feedline.image._plan import PADDING_MODES, Draw, Numbers, Plan, Step
+from feedline.image._plan import PADDING_MODES, Numbers, Plan
+from feedline.image._step import Draw, Step
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class CenterCrop(Step):
     """Cut out the middle of the image. One that is too small is padded with zeros.
 
@@ -44,7 +45,7 @@ def _centred(spare: Numbers) -> Numbers:
     return np.where(spare < 0, -(-spare // 2), np.rint(spare / 2)).astype(np.int64)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class RandomCrop(Step):
     """Cut out a box at a random place, perhaps after padding the image.
 
@@ -105,7 +106,7 @@ def _start(spare: Numbers, drawn: NDArray[np.float64]) -> Numbers:
     return (drawn * (abs(spare) + 1)).astype(np.int64) + np.minimum(spare, 0)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class RandomHorizontalFlip(Step):
     """Swap left and right in some images.
 

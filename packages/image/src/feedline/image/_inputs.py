@@ -95,7 +95,7 @@ class Images:
         else:
             dtype = np.dtype(np.float32 if array.dtype.kind == "f" else np.uint8)
         try:
-            return np.require(cast(array, dtype), requirements="CA")
+            return np.require(cast(array, dtype), requirements=["C", "A"])
         except DataError as error:
             raise DataError(f"{error}; images are uint8, uint16 or float32") from error
 

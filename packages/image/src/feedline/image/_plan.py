@@ -4,9 +4,8 @@ Steps are merged into passes. A pass cuts a box out of its input, resizes it, cu
 that, pads and flips it, and then jitters its colours. Most lists of steps make a single pass.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +19,6 @@ PADDING_MODES = ("constant", "edge", "reflect", "symmetric")
 
 Numbers: TypeAlias = NDArray[np.int64]
 """One for each row of the block."""
-Draw: TypeAlias = Callable[[int], NDArray[np.float64]]
-"""Returns that many arrays of random numbers from 0 up to 1, with one number for each row."""
 
 # A JPEG file is decoded at a smaller scale only if it must then still shrink by this factor, so
 # that the resize's own filter decides how the result looks.
@@ -126,7 +123,7 @@ class Plan:
         return self.passes[-1].across.size
 
     def for_each_row(self, value: Any) -> Numbers:
-        return np.zeros_like(self.channels) + value
+        return np.full_like(self.channels, value)
 
     def _pass(self, is_new: bool) -> Pass:
         """Return the last pass, or a new one. Nothing but a flip can follow a pass's jitter."""
@@ -190,17 +187,3 @@ class Plan:
         spare = np.minimum(down, across) // _LEAST_SHRINKING
         reductions: Numbers = np.array([1, 1, 2, 2, 4, 4, 4, 4, 8])[np.minimum(spare, 8)]
         return reductions
-
-
-class Step:
-    """One operation of a `Compose`."""
-
-    is_random: ClassVar[bool] = False
-
-    @property
-    def fixes_size(self) -> bool:
-        """Whether all images have one size afterwards."""
-        return False
-
-    def add_to(self, plan: Plan, draw: Draw) -> None:
-        raise NotImplementedError

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from feedline.image._arguments import Size, height_and_width, integers, interval, one_of, set_fields
-from feedline.image._plan import FILTERS, Draw, Numbers, Plan, Step
+from feedline.image._plan import FILTERS, Numbers, Plan
+from feedline.image._step import Draw, Step
 
 _ATTEMPTS = 10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Resize(Step):
     """Resize the image.
 
@@ -58,7 +59,7 @@ class Resize(Step):
         return np.where(is_tall, long, short), np.where(is_tall, short, long)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class RandomResizedCrop(Step):
     """Cut out a box of random area and proportions, and resize it.
 

@@ -53,7 +53,8 @@ def contact_sheet(
         raise ValueError(f"a sheet shows 1 to {_MOST_IMAGES:,} images, of 1 to 1,024 pixels each")
     schema: Mapping[str, Any] = rows.schema if isinstance(rows, Dataset) else {}
     classes = [name for name, feature in schema.items() if isinstance(feature, ClassLabel)]
-    images, labels = [], []
+    images: list[NDArray[np.float32]] = []
+    labels: list[Any] = []
     for block in rows.take(count).blocks() if isinstance(rows, Dataset) else [_as_block(rows)]:
         for name in (column, label):
             if name is not None and name not in block:
@@ -109,7 +110,8 @@ def _thumbnail(value: Any, size: int) -> NDArray[np.float32]:
     height, width = (max(round(side * scale), 1) for side in pixels.shape[:2])
     planes = (pixels[..., c].astype(np.float32) for c in range(1 if pixels.shape[2] < 3 else 3))
     small = [Pillow.fromarray(plane).resize((width, height), filter) for plane in planes]
-    return np.nan_to_num(np.dstack(small) / np.float32(white), posinf=1, neginf=0)
+    values = np.dstack([np.asarray(plane) for plane in small]) / white
+    return np.nan_to_num(values, posinf=1, neginf=0).astype(np.float32)
 
 
 def _pictures(images: list[NDArray[np.float32]]) -> list[Pillow.Image]:
@@ -121,7 +123,7 @@ def _pictures(images: list[NDArray[np.float32]]) -> list[Pillow.Image]:
 
 def _caption(label: Any, names: Sequence[str] | None) -> str:
     if names and isinstance(label, int | np.integer) and 0 <= label < len(names):
-        label = names[label]
+        label = names[int(label)]
     return " ".join(str(label).split())[:_LONGEST_CAPTION]
 
 

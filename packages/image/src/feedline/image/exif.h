@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <iterator>
 #include <string_view>
 
 namespace feedline {
@@ -30,6 +31,7 @@ class Orientation {
   private:
     bool read_tiff(std::string_view tiff) {
         constexpr uint32_t TAG = 0x0112, SHORT = 3, ENTRY_BYTES = 12;
+        constexpr int TYPE_BYTES[] = {0, 1, 1, 2, 4, 8, 1, 1, 2, 4, 8, 4, 8, 4, 0, 0, 8};
         const bool is_little = tiff.substr(0, 4) == std::string_view("II*\0", 4);
         const bool is_big = tiff.substr(0, 4) == std::string_view("MM\0*", 4);
         if (tiff.size() < 8 || !(is_little || is_big)) return false;
@@ -45,8 +47,11 @@ class Orientation {
         const uint64_t end = directory + 2 + number(directory, 2) * ENTRY_BYTES;
         if (end > tiff.size()) return false;
         for (uint64_t entry = directory + 2; entry < end; entry += ENTRY_BYTES) {
+            const uint64_t type = number(entry + 2, 2), count = number(entry + 4, 4);
+            const uint64_t bytes = type < std::size(TYPE_BYTES) ? count * TYPE_BYTES[type] : 0;
+            if (bytes > 4 && number(entry + 8, 4) + bytes > tiff.size()) return false;
             if (number(entry, 2) != TAG) continue;
-            if (number(entry + 2, 2) != SHORT || number(entry + 4, 4) != 1) return false;
+            if (type != SHORT || count != 1) return false;
             const int value = number(entry + 8, 2);
             tag_ = value >= 1 && value <= 8 ? value : UPRIGHT;
         }

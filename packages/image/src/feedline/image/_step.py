@@ -1,0 +1,30 @@
+"""What the steps of a `Compose` share."""
+
+from collections.abc import Callable
+from typing import ClassVar, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline.image._arguments import as_call
+from feedline.image._plan import Plan
+
+Draw: TypeAlias = Callable[[int], NDArray[np.float64]]
+"""Returns that many arrays of random numbers from 0 up to 1, with one number for each row."""
+
+
+class Step:
+    """One operation of a `Compose`."""
+
+    is_random: ClassVar[bool] = False
+
+    @property
+    def fixes_size(self) -> bool:
+        """Whether all images have one size afterwards."""
+        return False
+
+    def add_to(self, plan: Plan, draw: Draw) -> None:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return as_call(self)

@@ -14,7 +14,7 @@ from feedline.schema import DataError, Sequence, Timestamp
 
 pytest.importorskip("pyarrow")
 
-from feedline.arrow import _json_types, _sections, read_jsonl
+from feedline.arrow import _json_sample, _sections, read_jsonl
 
 
 @pytest.fixture(
@@ -178,7 +178,7 @@ def test_times_with_and_without_an_offset_stay_text_unless_declared(put):
 
 @pytest.fixture
 def _short_head(monkeypatch):
-    monkeypatch.setattr(_json_types, "HEAD_BYTES", 1)
+    monkeypatch.setattr(_json_sample, "HEAD_BYTES", 1)
     monkeypatch.setattr(_sections, "SECTION_BYTES", 16)
 
 

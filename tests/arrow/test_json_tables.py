@@ -14,7 +14,7 @@ from feedline.schema import DataError, Hashed, Json, Schema, Sequence, Tensor, T
 
 pytest.importorskip("pyarrow")
 
-from feedline.arrow import _json_input, _json_sources, _json_types, _lines, _sections
+from feedline.arrow import _json_input, _json_sample, _json_sources, _lines, _sections
 
 CHATS = [
     {"id": 0, "messages": [{"role": "user", "content": "é\n"}, {"content": None, "role": "bot"}]},
@@ -133,7 +133,7 @@ def test_stack_names_the_line_of_a_value_that_does_not_fit(put):
 @pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.gz"])
 @pytest.mark.parametrize("bad", ['{"n": 1, "other": [tru]}', '{"n": 01}', '{"n": 1} x', '{"n": "'])
 def test_damage_after_the_sample_is_found_in_any_order(put, monkeypatch, name, bad):
-    monkeypatch.setattr(_json_types, "HEAD_BYTES", 1)
+    monkeypatch.setattr(_json_sample, "HEAD_BYTES", 1)
     monkeypatch.setattr(_sections, "SECTION_BYTES", 16)
     ds = read(put([{"n": 1}] * 20 + ["", bad, {"n": 2}], name), columns=["n"], types=int)
     with pytest.raises(DataError, match=f"{name}, line 22: "):
@@ -144,9 +144,11 @@ def test_damage_after_the_sample_is_found_in_any_order(put, monkeypatch, name, b
 def test_a_saved_index_spares_the_scan(put, tmp_path, monkeypatch, name):
     path = put(random_rows(30), name)
     assert len(read(path, index=tmp_path / "index").shuffle()) == 30
+    if name.endswith(".gz"):
+        monkeypatch.delattr(_json_sample, "_Sample")
     ds = read(path, index=tmp_path / "index")
     monkeypatch.delattr(_json_input, "find_rows")
-    assert len(ds.shuffle()) == 30
+    assert (len(ds.shuffle()), ds.schema["y"].dtype) == (30, np.float64)
     monkeypatch.undo()
     assert len(read(put(random_rows(31), name), index=tmp_path / "index").shuffle()) == 31
 

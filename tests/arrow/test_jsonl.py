@@ -13,7 +13,7 @@ from feedline.schema import DataError, Sequence, Tensor, Text, Timestamp
 
 pytest.importorskip("pyarrow")
 
-from feedline.arrow import _json_types, _sections
+from feedline.arrow import _json_sample, _sections
 
 NAN = float("nan")
 
@@ -125,8 +125,8 @@ def test_a_null_is_no_row_even_on_the_first_line(lines):
 
 
 def test_nothing_after_the_sample_is_lost(lines, monkeypatch):
-    monkeypatch.setattr(_json_types, "INFERENCE_BYTES", 1)
-    monkeypatch.setattr(_json_types, "HEAD_BYTES", 1)
+    monkeypatch.setattr(_json_sample, "INFERENCE_BYTES", 1)
+    monkeypatch.setattr(_json_sample, "HEAD_BYTES", 1)
     monkeypatch.setattr(_sections, "SECTION_BYTES", 16)
     start = [{"n": 1, "d": {"a": 1}}] * 3
     for late in ({"n": 1.5}, {"n": "x"}, {"new": 1}, {"d": {"a": 1, "b": 2}}):

@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from feedline.core._internal.readers import row_index
-from feedline.csv import _files, _sources, read_csv
+from feedline.csv import _files, _tables, read_csv
 from feedline.parse import simd
 
 
@@ -48,6 +48,6 @@ def chunks_of(monkeypatch):
         monkeypatch.setattr(_files, "SECTION_BYTES", size)
         monkeypatch.setattr(row_index, "SECTION_BYTES", size)
         monkeypatch.setattr(row_index, "_PARALLEL_BYTES", size)
-        monkeypatch.setattr(_sources, "_GATHER_BYTES", size * 4)
+        monkeypatch.setattr(_tables, "_GATHER_BYTES", size * 4)
 
     return set_size

@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pytest
 
-from feedline.csv import CsvError, _sources, read_csv
+from feedline.csv import CsvError, _tables, read_csv
 from feedline.schema import ClassLabel, DataError, Hashed
 
 WAYS = [{}, {"index": False}]
@@ -94,14 +94,14 @@ def test_a_lacking_column_needs_a_default_of_its_own(write):
 
 
 def test_a_shuffle_maps_only_some_files_at_once(write, monkeypatch):
-    monkeypatch.setattr(_sources, "_MOST_FILES_AT_ONCE", 10)
-    counts, rows = [], _sources.Rows
+    monkeypatch.setattr(_tables, "_MOST_FILES_AT_ONCE", 10)
+    counts, rows = [], _tables.Rows
 
     def counted_rows(buffers, *spans):
         counts.append(len(buffers))
         return rows(buffers, *spans)
 
-    monkeypatch.setattr(_sources, "Rows", counted_rows)
+    monkeypatch.setattr(_tables, "Rows", counted_rows)
     ds = read_csv([write(f"v\n{i}\n") for i in range(300)]).shuffle()
     assert sorted(ds.to_arrays()["v"].tolist()) == list(range(300))
     assert max(counts) == 10

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from feedline.arrow._columns import ColumnOptions
 from feedline.arrow._json_fields import JSON
 from feedline.arrow._json_input import json_inputs
+from feedline.arrow._json_sample import infer_types
 from feedline.arrow._json_sources import JsonChunks, JsonFile, JsonReader, JsonStream, JsonTable
 from feedline.arrow._json_types import InferredTypes
 from feedline.arrow._lines import KeyOptions
@@ -48,7 +49,8 @@ def read_jsonl(
         infer_rows: Infer the types from a smaller sample, of at least this many rows.
         storage_options: Passed to fsspec for URLs.
         index: A folder in which to keep the rows' offsets, or their number in each compressed or
-            remote file, for later runs and other ranks. With False the files are read as a stream.
+            remote file and the inferred types, for later runs and other ranks. With False the
+            files are read as a stream.
 
     Raises:
         DataError: A line is not an object, or no type holds all of a column's values.
@@ -76,7 +78,9 @@ def read_jsonl(
         name.partition("=")[0].casefold() for own in folders for name in own if "=" in name
     }
     sources = json_inputs(inputs)
-    inferred = InferredTypes(sources, keys, named_keys, infer_rows, skipped is not None)
+    is_in_place = all(source.is_in_place for source in sources)
+    types_folder = None if is_in_place else folder  # A row index takes a whole folder.
+    inferred = infer_types(sources, keys, named_keys, infer_rows, skipped is not None, types_folder)
     if not inferred.complete and isinstance(types, Mapping):
         inferred.expect(name for name in types if name.casefold() in named_keys)
     if columns is None and types is None:
@@ -86,7 +90,7 @@ def read_jsonl(
     files = partitioned([JsonFile(lines, number) for number in range(len(sources))], folders)
     if skipped is not None or index is False:
         return from_source(JsonStream(lines, files, options))
-    kind = JsonTable if all(source.is_in_place for source in sources) else JsonChunks
+    kind = JsonTable if is_in_place else JsonChunks
     return from_source(kind(lines, files, options, folder))
 
 

@@ -29,6 +29,7 @@ T = TypeVar("T")
 Folder = str | os.PathLike[str] | None
 
 _GATHER_BYTES = 1 << 21
+_BYTES_PER_COLUMN = 1 << 13
 _MOST_RUN_BYTES = 1 << 28
 _MOST_FILES_AT_ONCE = 1024
 
@@ -143,11 +144,12 @@ class JsonTable(_JsonSource, Table):
         return self._index.count_up_to(stop)
 
     def rows_per_gather(self, columns: Sequence[str]) -> int:
-        return self._index.rows_per_gather(_GATHER_BYTES)
+        # Each column costs some time whatever its length, so wide rows are taken in larger runs.
+        return self._index.rows_per_gather(max(_GATHER_BYTES, _BYTES_PER_COLUMN * len(columns)))
 
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
         if not len(indices):
-            return {name: self.schema[name].collate([]) for name in columns}
+            return self._empty_block(columns)
         files, starts, stops = self._index.locate(indices)
 
         def read(_: int, rows: Any) -> Block:
@@ -169,6 +171,9 @@ class JsonChunks(_JsonSource, FileChunks):
         super().__init__(reader, files, options)
         inputs = [each.input for each in reader.inputs]
         FileChunks.__init__(self, inputs, "JSON Lines", available_cpus(), index)
+
+    def fingerprint(self) -> Any:
+        return self._with_options(self.file_fingerprints())
 
     def measure(self, index: int) -> tuple[int, int]:
         runs = [(len(r.files), r.size) for r in self._reader.inputs[index].runs(reads_ahead=False)]

@@ -146,6 +146,9 @@ class Section(NamedTuple):
     def unfinished(self, offset: int) -> CsvError:
         """Return the error for the row at `offset`, whose end was not found."""
         header, row = self.file.header, self.text[offset : offset + MAX_ROW_BYTES]
+        if header.is_plain_text:
+            problem = f"the line is longer than the limit of {MAX_ROW_BYTES >> 20} MiB"
+            return csv_error(problem, self.file.input.name, self.line_at(offset))
         position, start = last_field(row, header.layout.dialect)
         problem = unfinished_row(
             bytes(row[start : start + 100]), len(row) == MAX_ROW_BYTES, header.for_tensorflow

@@ -12,7 +12,8 @@ from feedline.csv._findings import (
     survey_columns,
 )
 from feedline.csv._positions import find_positions
-from feedline.csv._sources import CsvChunks, CsvStream, CsvTable, all_sections
+from feedline.csv._sources import CsvStream, all_sections
+from feedline.csv._tables import CsvChunks, CsvTable
 from feedline.parse import Reading
 
 SUFFIXES = (".csv", ".tsv")

@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import Any
 
 from feedline.core._internal.plan.source import estimated_row_bytes
-from feedline.core._internal.readers.survey import survey_files
+from feedline.core._internal.readers.survey import file_fingerprints, survey_files
 from feedline.core._internal.sources.chunked import ChunkedTable
 from feedline.core.files import Input
 from feedline.schema import Block
@@ -65,6 +65,10 @@ class FileChunks(ChunkedTable):
             facts = survey_files(self._inputs, fact, self._row_rules, self.threads, self._index)
             self._measures = list(map(json.loads, facts))
         return self._measures
+
+    def file_fingerprints(self) -> list[list[Any]]:
+        """Return the `fingerprint()` of each file, which the index keeps too."""
+        return file_fingerprints(self._inputs, self._index)
 
     @property
     def is_counted(self) -> bool:

@@ -152,14 +152,16 @@ class ChunkedFile(File, HasTransients):
         self, number: int, names: Sequence[str], rows: int, coded: Collection[str] = ()
     ) -> Generator[Any, None, None]:
         """Yield what `decode` does, each batch only once the file is known to be unchanged."""
+        waiting: list[Any] = []
+        count, is_whole = 0, rows >= self.layout.lengths[number]
         with self.opened() as raw:
-            batches = self.decode(raw, number, names, rows, coded)
-            if rows < self.layout.lengths[number]:
-                for batch in batches:
+            for batch in self.decode(raw, number, names, rows, coded):
+                waiting.append(batch)
+                if (count := count + batch.num_rows) >= rows and not is_whole:
                     self.contents.check()
-                    yield batch
-            rest = list(batches)
-        yield from rest
+                    yield from waiting
+                    waiting, count = [], 0
+        yield from waiting
 
 
 def gaps_in(field: Any, null_counts: Callable[[str], list[list[int | None]]]) -> str:

@@ -1,5 +1,6 @@
 """One Arrow IPC file. Its chunks are its record batches, but a stream is all one chunk."""
 
+import io
 import json
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -14,7 +15,7 @@ from feedline.arrow._ipc_headers import Header, is_file_format, read_headers
 from feedline.arrow._tensors import row_major, row_major_schema
 
 _USUAL_COMPRESSION = 3
-_SAMPLE_BYTES = 1024
+_SAMPLE_BYTES, _STREAM_BUFFER_BYTES = 1024, 4 << 20
 
 
 class IpcFile(ChunkedFile):
@@ -39,8 +40,10 @@ class IpcFile(ChunkedFile):
     def decode(
         self, raw: Any, number: int, names: Sequence[str], rows: int, coded: Collection[str]
     ) -> Iterator[Any]:
+        is_file = is_file_format(raw)
+        if not is_file and self.contents.mapped is None:  # All its bytes are needed, in order.
+            raw = io.BufferedReader(raw, _STREAM_BUFFER_BYTES)
         file = open_ipc(raw, sorted(map(self.schema.get_field_index, names)))
-        is_file = isinstance(file, pa.ipc.RecordBatchFileReader)
         for batch in [file.get_batch(number)] if is_file else file:
             batch.validate(full=True)
             for start in range(0, batch.num_rows, rows):

@@ -101,13 +101,16 @@ def _messages_of_file(raw: Any, size: int) -> Iterator[_Table]:
 
 
 def _messages_of_stream(raw: Any, size: int) -> Iterator[_Table]:
-    start = 0
+    start = length = 0
     while start < size:
-        prefix = _read(raw, start, min(8, size - start), size)
-        skipped = 4 if prefix.startswith(_CONTINUATION) else 0  # Before 0.15 there was none.
-        if not (length := _unpack("<i", prefix, skipped)):
+        # Most headers are as long as the one before, which spares a remote file a request.
+        data = _read(raw, start, min(8 + length, size - start), size)
+        skipped = 4 if data.startswith(_CONTINUATION) else 0  # Before 0.15 there was none.
+        if not (length := _unpack("<i", data, skipped)):
             return
-        message = _Table.at(_read(raw, start + skipped + 4, length, size), 0)
+        if not 0 < length <= len(data := data[skipped + 4 :]):
+            data = _read(raw, start + skipped + 4, length, size)
+        message = _Table.at(data[:length], 0)
         body = message.number(_BODY_LENGTH, "<q")
         start += skipped + 4 + length + body
         if body < 0 or start > size:

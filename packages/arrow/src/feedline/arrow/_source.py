@@ -1,7 +1,6 @@
 """Files of any of the three formats as a source."""
 
-from collections.abc import Generator, Sequence
-from contextlib import closing
+from collections.abc import Sequence
 from typing import Any
 
 from feedline.arrow._columns import ColumnOptions, Columns
@@ -9,8 +8,7 @@ from feedline.arrow._export import ArrowExport
 from feedline.arrow._file import File
 from feedline.arrow._masked import MaskedExport
 from feedline.arrow._partitions import completed
-from feedline.core import Stream
-from feedline.core.extend import Source, read_ahead
+from feedline.core.extend import Source
 from feedline.schema import Block, Feature
 from feedline.schema.gaps import GapRule
 
@@ -66,13 +64,3 @@ class FileSource(Source):
         first, *others = self._columns.files
         more = f" and {len(others):,} more" if others else ""
         return f"{self._reader_name}({first.input.name!r}{more})"
-
-
-class FileStream(FileSource, Stream):
-    def blocks(self, columns: Sequence[str]) -> Generator[Block, None, None]:
-        return read_ahead(self._blocks(columns), 2)
-
-    def _blocks(self, columns: Sequence[str]) -> Generator[Block, None, None]:
-        with closing(self._columns.batches(columns)) as batches:
-            for batch in batches:
-                yield self._columns.block(batch, columns)

@@ -53,7 +53,7 @@ class CsvFile:
         """Leave out the blank lines at the end of CSV. In plain text they are rows."""
         if not self.header.is_plain_text:
             return text[: max(_content_end(text), start)]
-        return text[:-1] if not final and text[-1:] == b"\r" else text
+        return text[:-1] if not final and bytes(text[-1:]) == b"\r" else text
 
     def find_rows(self, start: int, stop: int) -> tuple[Indices, int]:
         return find_rows(self.view(), self.header.layout.dialect, start, stop)

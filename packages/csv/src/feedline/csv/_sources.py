@@ -43,7 +43,7 @@ class CsvSource(Source):
         as_text._columns = self._columns.as_text()
         as_text.schema = as_text._columns.schema
         as_text.skipped = None if self.skipped is None else Skipped()
-        inferred = self._columns.inferred
+        inferred = list(self._columns.inferred)
         thousands = self.files[0].header.layout.dialect.thousands
         return CsvExport(from_source(self), from_source(as_text), inferred, thousands)
 

@@ -170,7 +170,9 @@ def _flat(values: Cells, feature: Feature, missing: Mask, options: CellOptions) 
         raise DataError(f"a value of shape {values.shape[1:]} does not fit the shape ()")
     rule = options.rule
     if isinstance(feature, Json):  # Only a null is a gap, and one within a value stays.
-        given = list(values) if missing is None else np.where(missing, None, values).tolist()
+        given = list(values)
+        if missing is not None:
+            given = [None if gap else value for value, gap in zip(given, missing, strict=True)]
         return feature.collate(
             [feature.encode_example(rule.default if value is None else value) for value in given]
         )

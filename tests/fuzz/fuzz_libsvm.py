@@ -1,18 +1,21 @@
-"""LibSVM: what is read is what `float` and `int` make of the words, whole or in pieces."""
+"""LibSVM: whole and piecewise scans agree, and values are what `float` and `int` give."""
 
-import gzip
 import re
-from unittest import mock
 
-from fuzzing import attempt, file_of
+import numpy as np
+from fuzzing import attempt, exactly, file_of, on_all_kernels
 
-from feedline.records import _files, read_libsvm
+from feedline.core.files import find_files
+from feedline.parse import Rows
+from feedline.parse.libsvm import read_lines
+from feedline.records._libsvm_lines import LineScanner
 from feedline.schema import DataError
 
 SEEDS = [
     b"1 1:0.5 3:-2e3\n-1\n+2.5 2:nan 9:1234567890.12345678901234567890",
-    b"# a: b\r\n1,2 qid:3 0:1 # 4:4\r\n\r\n qid:-3\t7:inf\r",
+    b"# a: b\r\n1,2 qid:3 0:1 # 4:4\r\n\r\n qid:-3\t7:inf 123456789:0.12345678901234567\r",
 ]
+(FILE,) = find_files(file_of(b"", "a.libsvm"), ())  # Only its name is used.
 
 
 def plainly_read(data):
@@ -27,24 +30,26 @@ def plainly_read(data):
     return rows
 
 
-def rows_of(path, compression=None):
-    dataset = read_libsvm(
-        path, zero_based=True, multilabel=True, compression=compression, threads=1
-    )
-    return [
-        (
-            row["label"].tolist(),
-            int(row["qid"]) if "qid" in row else None,
-            list(zip(row["features"].indices.tolist(), row["features"].data.tolist(), strict=True)),
-        )
-        for row in dataset
-    ]
+def rows_of(data, piece_bytes):
+    scanner, rows = LineScanner(FILE), []
+    for stop in [*range(piece_bytes, len(data), piece_bytes), len(data)]:
+        records = scanner.scan(exactly(data[scanner.offset : stop]), stop == len(data))
+        width = max(scanner.summary.highest_index + 1, 1)
+        lines = read_lines(Rows(records.buffers, *records[2:]), 0, width, np.float64)
+        pairs = list(zip(lines.indices.tolist(), lines.values.tolist(), strict=True))
+        for row, qid in enumerate(lines.qids.tolist()):
+            labels = lines.labels[slice(*lines.label_offsets[row : row + 2])].tolist()
+            own = pairs[slice(*lines.indptr[row : row + 2])]
+            rows.append((labels, qid if lines.has_qid[row] else None, own))
+    has_zero = any(index == 0 for _, _, own in rows for index, _ in own)
+    assert scanner.summary.is_zero_based == has_zero or b"zero-based" in data
+    assert scanner.summary.has_commas == any(len(labels) > 1 for labels, _, _ in rows)
+    assert scanner.summary.has_qid == any(qid is not None for _, qid, _ in rows)
+    return rows
 
 
 def check(data):
-    with mock.patch.object(_files, "_PIECE_BYTES", 7):
-        in_pieces = attempt(DataError, rows_of, file_of(gzip.compress(data, 1), "a.libsvm.gz"))
-    whole = attempt(DataError, rows_of, file_of(data, "a.libsvm"), compression="none")
-    assert repr(whole) == repr(in_pieces)
+    whole = on_all_kernels(attempt, DataError, rows_of, data, len(data) + 1)
+    assert repr(whole) == repr(attempt(DataError, rows_of, data, len(data) // 3 + 4))
     if whole is not None:
         assert repr(whole) == repr(plainly_read(data))

@@ -49,7 +49,7 @@ def scanned_in_pieces(data, size):
 
 def files_by_tarfile(data):
     with tarfile.open(fileobj=io.BytesIO(data), mode="r:", ignore_zeros=True) as tar:
-        return [tar.extractfile(member).read() for member in tar if member.isreg()]
+        return {member.offset: tar.extractfile(member).read() for member in tar if member.isreg()}
 
 
 def check(data):
@@ -69,5 +69,6 @@ def check(data):
     assert keys.data.tobytes() == b"".join(key for key, _ in samples) and not has_others
     for name, contents in found.items():
         assert contents.data.tolist() == [fields[name] for _, fields in samples if name in fields]
-    if (theirs := attempt(Exception, files_by_tarfile, data)) is not None:
-        assert all(each in theirs for _, fields in samples for each in fields.values())
+    theirs = attempt(Exception, files_by_tarfile, data) or {}
+    for start, (_, fields) in zip(starts, samples, strict=True):
+        assert start not in theirs or theirs[start] == next(iter(fields.values()))

@@ -130,8 +130,7 @@ def read_bare_file(example):
 def check(data):
     attempt(tfrecord.RecordError, parsed, exactly(data))
     found = on_all_kernels(attempt, tfrecord.RecordError, parsed, exactly(frame(data)))
-    keys = attempt(tfrecord.RecordError, tfrecord.list_keys, exactly(frame(data)), 0)
-    assert keys is not None or found is None
+    attempt(tfrecord.RecordError, tfrecord.list_keys, exactly(frame(data)), 0)
     attempt(DataError, read_bare_file, data)
     if found is not None:
         assert attempt(KeyError, expected, data) in (found, None)

@@ -10,6 +10,7 @@ import pytest
 from feedline.core import from_arrays, read
 from feedline.core.extend import source_of
 from feedline.mocking import check_source
+from feedline.parse import simd
 from feedline.records import _files, read_libsvm
 from feedline.schema import DataError, Ragged, Sparse, SparseRows
 
@@ -62,6 +63,24 @@ def test_reads_what_scikit_learn_writes(sklearn, file, tmp_path, name, zero_base
         assert_same_matrix(rows["features"], features)
         np.testing.assert_array_equal(rows["label"], labels)
         assert rows.get("qid", ids).tolist() == ids.tolist() and ("qid" in rows) == has_qid
+
+
+@pytest.mark.parametrize("kernels", simd.available())
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_values_are_the_nearest_floats(file, kernels, dtype):
+    rng = np.random.default_rng(2)
+    words = [f"{x:.{digits}f}" for digits in range(20) for x in rng.standard_normal(150) * 50]
+    words += ["-0", "007", "+.5", "5.", "1E3", "16777217", "1" * 30]
+    lines = [words[:7], words[7:]]  # The second is longer than a tile.
+    text = "".join(f"0 {' '.join(f'{i}:{w}' for i, w in enumerate(line))}\n" for line in lines)
+    before = simd.current()
+    simd.use(kernels)
+    try:
+        values = read(file(text + "0 0:1.00000005960464478"), dtype=dtype).to_arrays()["features"]
+    finally:
+        simd.use(before)
+    assert values.data[:-1].tobytes() == np.array(list(map(float, words)), dtype).tobytes()
+    assert values.data[-1] > 1  # Rounding to a double first would give 1 as a float32.
 
 
 def test_several_labels(sklearn, file):

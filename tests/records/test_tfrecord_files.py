@@ -40,9 +40,9 @@ def feature(value):
     return field(1, b"".join(field(1, i.encode() if isinstance(i, str) else i) for i in items))
 
 
-def record(example):
+def record(example, more=b""):
     entries = (field(1, key.encode()) + field(2, feature(v)) for key, v in example.items())
-    payload = field(1, b"".join(field(1, entry) for entry in entries))
+    payload = field(1, b"".join(field(1, entry) for entry in entries)) + more
     return b"".join(
         part + struct.pack("<I", ((c := crc32c(part)) >> 15 | c << 17) + 0xA282EAD8 & 0xFFFFFFFF)
         for part in (struct.pack("<Q", len(payload)), payload)
@@ -124,6 +124,11 @@ def test_a_record_unlike_the_sample_is_named(file, late, problem):
     path = file(record({"n": 1, "s": "a"}) * 1200 + record(late))
     with pytest.raises(DataError, match=rf"a\.tfrecord, record 1200: {problem}"):
         read(path).to_arrays()
+
+
+def test_the_lists_of_a_sequence_example_are_not_lost_in_silence(file):
+    with pytest.raises(DataError, match="record 0: it is a SequenceExample"):
+        read(file(record({"n": 1}, field(2, field(1, field(1, b"steps"))))))
 
 
 def test_damage_is_named(file):

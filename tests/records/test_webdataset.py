@@ -13,7 +13,7 @@ import pytest
 from PIL import Image as Pillow
 
 from feedline.core import read
-from feedline.core.extend import source_of
+from feedline.core.extend import Store, source_of
 from feedline.mocking import check_source
 from feedline.records import _files, read_webdataset
 from feedline.schema import Bytes, ClassLabel, DataError, Image, Json, Tensor, Text
@@ -269,6 +269,14 @@ def test_shards_are_scanned_only_when_needed_and_an_index_keeps_that(
             scanned.clear()
             rows = read(pattern, index=tmp_path / "index").shuffle(seed=1, chunks=1)
             assert sorted(lists(rows)["cls"]) == list(range(120)) and len(scanned) == wanted
+
+
+def test_the_first_version_of_a_saved_index(shard, tmp_path):
+    """Each file has its count, its size, an empty summary, and the bounds of its samples."""
+    assert len(read(shard(numbered(0, 2)), index=tmp_path / "index")) == 2
+    (manifest,) = (tmp_path / "index").rglob("manifest.json")
+    (fact,) = Store(manifest.parent).open().gather(np.arange(1), ["fact"])["fact"]
+    assert np.frombuffer(fact, "<i8").tolist() == [2, 10240, 0, 0, 2048, 10240]
 
 
 def test_a_cache_follows_the_defaults(shard, tmp_path):

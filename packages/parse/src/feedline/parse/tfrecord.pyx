@@ -29,6 +29,7 @@ cdef enum:
     HEADER = 12  # the length and its CRC
     FRAME = 16  # and the CRC of the payload
     AHEAD = 8  # records between asking for memory and using it
+    FEATURE_LISTS = 2  # the field that a SequenceExample adds to an Example
     IGNORED = -1  # in the place of an output's number
 
 cdef enum:  # the fields of a Feature
@@ -299,6 +300,9 @@ def list_keys(file, size_t start):
         kinds[key] = names.get(field.number) if read_field(&entries.feature, &field) else None
     if outcome != FINE or entries.is_malformed:
         raise RecordError(PROBLEMS[MALFORMED if outcome == FINE else outcome], 0)
+    while read_field(&payload, &field):
+        if field.number == FEATURE_LISTS and field.type == DELIMITED and span_size(field.data):
+            raise RecordError("it is a SequenceExample, and only Examples can be read", 0)
     return kinds
 
 

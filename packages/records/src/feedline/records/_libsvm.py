@@ -96,9 +96,7 @@ class _Lines(Decoder):
         width = self._features.size
         lines = read_lines(rows, self._base, width, self._features.dtype)
         if (lines.has_qid != self._has_qid).any():
-            raise DataError(
-                "either all lines have a qid or none, but this one is unlike the rest"
-            )
+            raise DataError("either all lines have a qid or none, but this one is unlike the rest")
         label: Any = Ragged.unchecked(lines.labels, lines.label_offsets)
         if not self._is_multilabel:
             if len(wrong := label.lengths[label.lengths != 1]):

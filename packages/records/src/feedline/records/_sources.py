@@ -23,6 +23,7 @@ from feedline.schema.columns import Indices, concatenate, gather
 from feedline.schema.errors import unknown_column
 
 _GATHER_BYTES, _MOST_ROWS = 1 << 21, 1 << 15
+_MEASURED_RECORDS = 16
 
 
 def open_source(
@@ -171,7 +172,7 @@ class RecordChunks(_RecordSource, ChunkedTable):
     def chunk_bytes(self, columns: Sequence[str]) -> Sequence[int]:
         """Columns take about as much memory for each byte of a file as in the first records."""
         held = stored = 0
-        for section in self._files.sample():
+        for section in self._files.sample(_MEASURED_RECORDS):
             held += size_in_bytes(self._read(section, columns))
             stored += int((section.records.stops - section.records.starts).sum())
         return [size * held // max(stored, 1) for size in self._files.survey().sizes.tolist()]

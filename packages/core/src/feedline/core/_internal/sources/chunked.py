@@ -1,6 +1,6 @@
 """The third kind of source: rows that are stored in chunks, each of which is read as a whole."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from feedline.core._internal.engine.threads import map_in_order
@@ -8,6 +8,9 @@ from feedline.core._internal.plan.digest import digest_of_rows
 from feedline.core._internal.plan.source import Source
 from feedline.schema import Block
 from feedline.schema.columns import slice_rows
+
+FactKeeper = Callable[[Any, Callable[[], bytes]], bytes]
+"""It takes JSON that names a fact, and a function that finds the fact if it is not kept yet."""
 
 
 class ChunkedTable(Source):
@@ -19,6 +22,8 @@ class ChunkedTable(Source):
 
     threads = 1
     """How many calls of `read_chunk` may run at once. With 1, they run in the consumer's thread."""
+    keep_fact: FactKeeper | None = None
+    """What keeps the results of a pass for other ranks and later runs. `fact_keeper` makes one."""
 
     @property
     def chunk_lengths(self) -> Sequence[int]:
@@ -62,6 +67,28 @@ class ChunkedTable(Source):
             columns: The names of the columns that will be asked for.
         """
         return None
+
+    def chunk_items(self, column: str) -> Sequence[int | None] | None:
+        """Return how many items a column of lists has in each chunk, where that is known unread.
+
+        It spares `pack` a pass over the column.
+
+        Args:
+            column: The name of the column.
+        """
+        return None
+
+    def read_head(self, index: int, columns: Sequence[str], rows: int) -> Block:
+        """Return the first rows of a chunk, which `pack` needs to finish the chunk before.
+
+        It is called only if `chunk_items` gives numbers. By default it reads the whole chunk.
+
+        Args:
+            index: The number of the chunk, from 0.
+            columns: The names of the columns to give.
+            rows: How many rows are wanted. There may be more, or fewer if the chunk ends.
+        """
+        return self.read_chunk(index, columns)
 
     def chunk_name(self, index: int) -> str:
         """Return what messages call a chunk, such as its file.

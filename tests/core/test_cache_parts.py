@@ -183,6 +183,18 @@ def test_a_generator_that_now_gives_other_rows_starts_over(tmp_path, breaks_off,
     assert make(rows).to_arrays()["v"].tolist() == list(rows)
 
 
+def test_a_generator_is_not_started_again_while_it_is_open(tmp_path):
+    class Rewinding:
+        def __iter__(self):
+            self.place = 0
+            while self.place < ROWS:
+                self.place += 1
+                yield {"v": self.place}
+
+    cached = GeneratorDataset(Rewinding()).map(noted, "v").cache(tmp_path)
+    assert cached.to_arrays()["v"].tolist() == list(range(1, ROWS + 1))
+
+
 def deduplicating():
     seen = set()
     return lambda ds: ds.filter(lambda v: v % 400 not in seen and not seen.add(v % 400), "v")

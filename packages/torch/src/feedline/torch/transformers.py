@@ -27,6 +27,8 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         **kwargs: Likewise. In place of `data_collator`, use `batch(size, collate_fn=)`.
     """
 
+    gather_function: Any
+
     def __init__(self, *args: Any, **kwargs: Any):
         super().__init__(*args, **kwargs)
         self._has_collator = kwargs.get("data_collator", args[2] if args[2:] else None) is not None

@@ -4,6 +4,7 @@ import os
 import warnings
 from typing import Any
 
+from feedline.core._internal.engine.learning import can_look_ahead
 from feedline.core._internal.plan.node import Node, walk
 from feedline.core._internal.store.samples import Start, make_sample, sample_plan, still_gives
 from feedline.core._internal.store.snapshot import Snapshot
@@ -99,7 +100,9 @@ class Recipe:
         notes["contents"] |= whole_stamps(notes["inputs"].keys() - notes["contents"].keys())
         notes["places"] = {p: d for p, d in self._before.digests.items() if p not in changed}
         notes["keeps_state"] = not changed <= self._before.library_places
-        if self._samples:  # Only now, since running code that keeps state changes what it gives.
+        # Only now, since running code that keeps state changes what it gives. An unfinished build
+        # still has its generator open, which a second pass could disturb.
+        if self._samples and (reach is None or can_look_ahead(self._node)):
             plan = sample_plan(self._node, length, starts)
             if (digests := make_sample(self._node, plan, reach)) is not None:
                 notes["sample"] = [plan, digests] if reach is None else [plan, digests, reach]

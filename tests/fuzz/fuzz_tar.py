@@ -66,7 +66,7 @@ def check(data):
     keys, found, has_others = read_samples(
         [exactly(data)], which, np.array(starts), np.array(stops), forms
     )
-    assert keys.data.tobytes() == b"".join(key for key, _ in samples) and not has_others
+    assert keys[0].tobytes() == b"".join(key for key, _ in samples) and not has_others
     for name, contents in found.items():
         assert contents.data.tolist() == [fields[name] for _, fields in samples if name in fields]
     theirs = attempt(Exception, files_by_tarfile, data) or {}

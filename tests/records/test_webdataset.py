@@ -204,6 +204,15 @@ def test_declared_types(shard):
     }  # fmt: skip
 
 
+def test_defaults_for_images_and_arrays(shard):
+    Pillow.new("RGB", (1, 1), (1, 2, 3)).save(png := io.BytesIO(), "png")
+    path = shard({"a.png": png.getvalue(), "a.npy": npy([1]), "b.npy": npy([2, 3]), "c.txt": b"c"})
+    defaults = {"png": np.zeros((1, 1, 3), np.uint8), "npy": [], "txt": ""}
+    rows = lists(read(path, defaults=defaults))
+    assert rows["png"] == [[[[1, 2, 3]]], [[[0, 0, 0]]], [[[0, 0, 0]]]]
+    assert rows["npy"] == [[1], [2, 3], []]
+
+
 def test_a_sampled_dtype_rounds_no_later_array(shard):
     members = {f"{n}.npy": npy(np.float32([n])) for n in range(1000)} | {"z.npy": npy([0.1])}
     with pytest.raises(DataError, match=r"sample 1000: 'z\.npy'"):

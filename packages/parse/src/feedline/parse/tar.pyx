@@ -182,8 +182,8 @@ def read_samples(
     """Read the samples between `starts` and `stops` of `files[file_numbers]`.
 
     `forms` says for each field whether its contents are wanted "joined" or as "bytes", or may be
-    "ignored". Returns the `Contents` of the keys and of each wanted field, and whether any sample
-    has a field that `forms` lacks.
+    "ignored". Returns the data and offsets of the keys, the `Contents` of each wanted field, and
+    whether any sample has a field that `forms` lacks.
     """
     cdef size_t count = starts.shape[0], row, place
     cdef vector[Span] samples = spans_of(files, file_numbers, starts, stops)
@@ -212,7 +212,7 @@ def read_samples(
         if form != "ignored"
     }
     key_data = np.frombuffer(bytearray(keys), np.uint8)
-    return Contents(key_data, array_of(key_ends), np.ones(count, bool)), fields, has_others
+    return (key_data, array_of(key_ends)), fields, has_others
 
 
 cdef vector[Span] spans_of(

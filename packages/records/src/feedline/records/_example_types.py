@@ -43,8 +43,8 @@ def sample_keys(files: RecordFiles) -> dict[str, SampledKey]:
         for row, start in enumerate(section.records.starts.tolist()):
             try:
                 found = list_keys(section.records.buffers[0], start)
-                for key, kind in found.items():
-                    kinds[key.decode()] = kinds.get(key.decode()) or kind
+                for key, kind in zip(map(bytes.decode, found), found.values(), strict=True):
+                    kinds[key] = kinds.get(key) or kind
             except (RecordError, UnicodeError) as error:
                 raise _error(files, section, row, error) from None
     parser = ExampleParser({key: kind or "bytes" for key, kind in kinds.items()})

@@ -31,7 +31,7 @@ class Summary(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Iterable[Sequence[int] | Indices]) -> "Summary":
-        return cls(*np.max([cls(), *parts], axis=0).tolist())
+        return cls(*np.array([cls(), *parts]).max(axis=0).tolist())
 
     @classmethod
     def of_files(cls, files: RecordFiles) -> "Summary":

@@ -56,14 +56,12 @@ class Field:
 
     def column(self, contents: Contents) -> Column:
         """Samples that lack the field get the default, which there must then be."""
-        if not contents.present.any():
-            assert self.default is not None
-            return gather(self.default, np.zeros(len(contents.present), np.int64))
-        column = self._decoded(contents)
         if contents.present.all():
-            return column
+            return self._decoded(contents)
+        assert self.default is not None
+        found = [self._decoded(contents)] if contents.present.any() else []
         rows = np.where(contents.present, np.cumsum(contents.present), 0)
-        filled: Column = gather(concatenate([self.default, column]), rows)
+        filled: Column = gather(concatenate([self.default, *found]), rows)
         return filled
 
     def _decoded(self, contents: Contents) -> Column:
@@ -71,9 +69,9 @@ class Field:
             return from_text(as_text(contents.data, contents.offsets), self.feature)
         if self._is_raw:
             return contents.data
-        arrays = map(_array, contents.data)
+        arrays = list(map(_array, contents.data))
         if not self._is_declared:  # A type that was sampled must not round later arrays.
-            arrays = (cast(array, self.feature.dtype, rounding=False) for array in arrays)
+            arrays = [cast(array, self.feature.dtype, rounding=False) for array in arrays]
         return self.feature.collate(list(map(self.feature.encode_example, arrays)))
 
 

@@ -145,7 +145,7 @@ class _Samples(Decoder):
         for name in columns:
             try:
                 if name == KEY:
-                    block[name] = as_text(keys.data, keys.offsets)
+                    block[name] = as_text(*keys)
                 else:
                     block[name] = self._fields[name].column(found[name.encode()])
             except DataError as error:

@@ -15,7 +15,7 @@ pa = pytest.importorskip("pyarrow")
 
 import pyarrow.parquet as pq  # noqa: E402
 
-from feedline.arrow import _chunks  # noqa: E402
+from feedline.arrow import _runs  # noqa: E402
 from feedline.arrow._chunked_file import Layout  # noqa: E402
 from feedline.arrow._ipc_headers import read_headers  # noqa: E402
 
@@ -86,9 +86,32 @@ def test_a_plain_shuffle_has_the_order_of_any_table(folder):
     assert ids(read(folder).shuffle(seed=5).batch(16)) == ids(expected)
 
 
+@pytest.mark.parametrize("way", ["joined", "whole", "by column", "in pieces"])
+def test_every_way_of_decoding_gives_the_stored_values(tmp_path, monkeypatch, way):
+    limits = {
+        "whole": ["_runs._JOINED_BYTES"],
+        "by column": ["_runs._JOINED_BYTES", "_parquet_file._FEW_BYTES"],
+        "in pieces": ["_runs._JOINED_BYTES", "_runs._MOST_SMALL_ROWS", "_runs._PIECE_BYTES"],
+    }
+    for name in limits.get(way, ()):
+        monkeypatch.setattr(f"feedline.arrow.{name}", 0)
+    monkeypatch.setattr("feedline.arrow._parquet_file.available_cpus", lambda: 1)
+    columns = {
+        "a": [{"b": n, "c": ["x"] * (n % 3)} for n in range(20)],
+        "a.b": [-n for n in range(20)],
+        "kinds": [[f"k{n}"] for n in range(20)],
+    }
+    kinds = pa.array(columns["kinds"], pa.list_(pa.dictionary(pa.int8(), pa.string())))
+    path = write(pa.table(columns | {"kinds": kinds}), tmp_path / "a", "parquet", 6)
+    got = read(path).select("a", "a.b").to_arrays()
+    assert (got["a"]["b"].tolist(), got["a.b"].tolist()) == (list(range(20)), columns["a.b"])
+    assert got["a"]["c"].tolist() == [row["c"] for row in columns["a"]]
+    assert read(path).to_arrays()["kinds"].tolist() == columns["kinds"]
+
+
 def test_a_large_chunk_is_read_in_pieces(tmp_path, monkeypatch):
-    monkeypatch.setattr(_chunks, "_MOST_SMALL_BYTES", 100_000)
-    monkeypatch.setattr(_chunks, "_PIECE_BYTES", 40_000)
+    monkeypatch.setattr(_runs, "_MOST_SMALL_BYTES", 100_000)
+    monkeypatch.setattr(_runs, "_PIECE_BYTES", 40_000)
     values = np.random.default_rng(0).integers(0, 2**62, 2_000_000)
     pq.write_table(pa.table({"id": values[:9]}), tmp_path / "a.parquet")
     pq.write_table(pa.table({"id": values}), tmp_path / "b.parquet", len(values))

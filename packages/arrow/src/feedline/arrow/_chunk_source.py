@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from feedline.arrow._source import FileSource
 from feedline.core.extend import ChunkedTable, Source, Stacking
 from feedline.core.files import Input, Paths, choose_files, find_files
 from feedline.schema import Block, ClassLabel, Hashed, Schema, Tensor
-from feedline.schema.columns import concatenate
+from feedline.schema.columns import concatenate, slice_rows
 
 if TYPE_CHECKING:
     from feedline.arrow._filters import Filter
@@ -68,7 +69,7 @@ class ChunkSource(SurveyedSource, ChunkedTable):
 
     def read_chunk(self, index: int, columns: Sequence[str]) -> Block:
         names = self._unstacked(columns)
-        batches = self._chunks.read(index, names, True, self._coded(names))
+        batches = self._chunks.read(self._chunks.run_of(index), names, True, self._coded(names))
         blocks = [self._block(batch, columns) for batch in batches]
         if not blocks:
             return self._empty_block(columns)
@@ -76,7 +77,10 @@ class ChunkSource(SurveyedSource, ChunkedTable):
 
     def blocks_from(self, first: int, columns: Sequence[str]) -> Iterable[tuple[int, Block]]:
         names, convert = self._unstacked(columns), partial(self._block, columns=columns)
-        return self._chunks.in_order(first, names, convert, self._coded(names))
+        with closing(self._chunks.in_order(first, names, convert, self._coded(names))) as blocks:
+            for cuts, block in blocks:
+                for index, start, stop in cuts:
+                    yield index, block if len(cuts) == 1 else slice_rows(block, start, stop)
 
     def _unstacked(self, columns: Sequence[str]) -> list[str]:
         parts = {stacking.name: stacking.columns for stacking in self._stackings}
@@ -119,7 +123,7 @@ class ChunkSource(SurveyedSource, ChunkedTable):
     def place(self, row: int) -> str:
         chunks, ends = self._chunks, np.cumsum(self.chunk_lengths)
         index = int(np.searchsorted(ends, row, "right"))
-        batches = chunks.read(index, [], is_whole=True)
+        batches = chunks.read(chunks.run_of(index), [], is_whole=True)
         rows = np.concatenate([batch.rows for batch in batches])
         file = chunks.files[chunks.locate(index)[0]]
         return f"{file.input.name}, row {rows[row - ends[index]] + 1}"

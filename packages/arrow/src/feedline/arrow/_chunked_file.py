@@ -109,9 +109,9 @@ class ChunkedFile(File, HasTransients):
         return [Statistics()] * len(self.layout.lengths)
 
     def decode(
-        self, raw: Any, number: int, names: Sequence[str], rows: int, coded: Collection[str]
+        self, raw: Any, numbers: range, names: Sequence[str], rows: int, coded: Collection[str]
     ) -> Iterator[Any]:
-        """Yield one chunk as record batches of at most `rows`.
+        """Yield some chunks as record batches of at most `rows`.
 
         Text columns among `coded` may come as dictionaries.
         """
@@ -121,8 +121,9 @@ class ChunkedFile(File, HasTransients):
         self.layout, self.schema = layout, layout.schema
         self.names = list(map(sys.intern, layout.schema.names))
 
-    def row_count(self) -> int:
-        return sum(self.layout.lengths)
+    def row_count(self, numbers: range | None = None) -> int:
+        lengths = self.layout.lengths
+        return sum(lengths if numbers is None else lengths[numbers.start : numbers.stop])
 
     def row_bytes(self, names: Collection[str]) -> int:
         sizes = zip(self.names, self.layout.row_bytes, strict=True)
@@ -148,14 +149,14 @@ class ChunkedFile(File, HasTransients):
         finally:
             contents.check()  # A change is the cause of any error on the way.
 
-    def read_chunk(
-        self, number: int, names: Sequence[str], rows: int, coded: Collection[str] = ()
+    def read_chunks(
+        self, numbers: range, names: Sequence[str], rows: int, coded: Collection[str] = ()
     ) -> Generator[Any, None, None]:
         """Yield what `decode` does, each batch only once the file is known to be unchanged."""
         waiting: list[Any] = []
-        count, is_whole = 0, rows >= self.layout.lengths[number]
+        count, is_whole = 0, rows >= self.row_count(numbers)
         with self.opened() as raw:
-            for batch in self.decode(raw, number, names, rows, coded):
+            for batch in self.decode(raw, numbers, names, rows, coded):
                 waiting.append(batch)
                 if (count := count + batch.num_rows) >= rows and not is_whole:
                     self.contents.check()

@@ -3,15 +3,17 @@
 import json
 from collections.abc import Callable, Collection, Generator, Iterable, Sequence
 from contextlib import closing
-from itertools import groupby
+from itertools import groupby, pairwise
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from feedline.arrow._chunked_file import ChunkedFile, Statistics, Verdict
+from feedline.arrow._chunked_file import Statistics, Verdict
 from feedline.arrow._columns import ColumnOptions, Columns, FileBatch
 from feedline.arrow._file_group import FileGroup
 from feedline.arrow._partitions import completed
+from feedline.arrow._runs import Run, rows_at_once, runs_of
 from feedline.core.extend import available_cpus, map_in_order, read_ahead
 from feedline.schema.columns import Indices
 
@@ -19,11 +21,9 @@ if TYPE_CHECKING:
     from feedline.arrow._filters import Filter
 
 T = TypeVar("T")
+Cuts = list[tuple[int, int, int]]
+"""The number of each chunk in a batch, and the rows of the batch at which it starts and stops."""
 
-_MOST_SMALL_BYTES, _MOST_SMALL_ROWS = 48 << 20, 1 << 20
-_PIECE_BYTES, _MOST_PIECE_ROWS = 8 << 20, 1 << 16
-_WHOLE_BYTES = 512 << 20
-"""The offsets of Arrow's lists and strings have 32 bits, so even a whole chunk has a limit."""
 _BYTES_AHEAD = 256 << 20
 _REMOTE_THREADS = 4
 
@@ -58,6 +58,10 @@ class Chunks(Columns):
         number = int(np.searchsorted(self._firsts, index, "right")) - 1
         return number, index - int(self._firsts[number])
 
+    def run_of(self, index: int) -> Run:
+        number, own = self.locate(index)
+        return Run(number, range(own, own + 1))
+
     def lengths(self) -> Indices:
         """Return the number of rows in each chunk. With a filter, that may take a pass."""
         if self.known_lengths is None:
@@ -71,7 +75,7 @@ class Chunks(Columns):
         counts = []
         for own, verdict in enumerate(self._verdicts_of(number)):
             if verdict is Verdict.SOME:
-                batches = self.read(int(self._firsts[number]) + own, [], is_whole=False)
+                batches = self.read(Run(number, range(own, own + 1)), [], is_whole=False)
                 counts.append(sum(len(batch.rows) for batch in batches))
             else:
                 counts.append(
@@ -111,20 +115,25 @@ class Chunks(Columns):
         return np.repeat([f.row_bytes(stored) for f in self.group.files], np.diff(self._firsts))
 
     def read(
-        self, index: int, names: Sequence[str], is_whole: bool, coded: Collection[str] = ()
+        self, run: Run, names: Sequence[str], is_whole: bool, coded: Collection[str] = ()
     ) -> Generator[FileBatch, None, None]:
-        """Yield the rows of a chunk, at once if it is small or `is_whole`, and else in pieces."""
-        number, own = self.locate(index)
-        file, stored = self.files[number], self.group.files[number]
+        """Yield the rows of a run, at once if it is small or `is_whole`, and else in pieces."""
+        file, stored, first = (
+            self.files[run.file],
+            self.group.files[run.file],
+            self._firsts[run.file],
+        )
+        ends = self._starts[first + run.chunks.start], self._starts[first + run.chunks.stop]
+        start, stop = (int(end - self._starts[first]) for end in ends)
         with file.reading():
-            if (verdict := self._verdict(index)) is Verdict.NONE:
+            verdict = Verdict.ALL if self.filter is None else self._verdict(first + run.chunks[0])
+            if verdict is Verdict.NONE or start == stop:
                 return
-            test = self._tests[number] if verdict is Verdict.SOME else None
+            test = self._tests[run.file] if verdict is Verdict.SOME else None
             wanted = [self.stored_names[name] for name in names] + (test.names if test else [])
             read = list(dict.fromkeys(file.stored_among(wanted)))
-            rows = _rows_at_once(stored, own, stored.row_bytes(read), is_whole)
-            start = int(self._starts[index] - self._starts[self._firsts[number]])
-            with closing(stored.read_chunk(own, read, rows, coded)) as batches:
+            rows = rows_at_once(stop - start, stored.row_bytes(read), is_whole)
+            with closing(stored.read_chunks(run.chunks, read, rows, coded)) as batches:
                 for data in batches:
                     places = range(start, start + data.num_rows)
                     start = places.stop
@@ -137,44 +146,40 @@ class Chunks(Columns):
         names: Sequence[str],
         convert: Callable[[FileBatch], T],
         coded: Collection[str] = (),
-    ) -> Generator[tuple[int, T], None, None]:
-        """Yield the converted batches from chunk `first` on, each with the number of its chunk.
+    ) -> Generator[tuple[Cuts, T], None, None]:
+        """Yield the converted batches from chunk `first` on, each with the chunks that it holds.
 
-        Small chunks are read several at a time. A large one is read in pieces, by its columns.
+        Small runs are read several at a time. A large one is read in pieces, by its columns.
         """
 
-        def pieces(indices: Iterable[int]) -> Generator[tuple[int, T], None, None]:
-            for index in indices:
-                with closing(self.read(index, names, False, coded)) as batches:
-                    yield from ((index, convert(batch)) for batch in batches if len(batch.rows))
+        def pieces(runs: Iterable[Run]) -> Generator[tuple[Cuts, T], None, None]:
+            for run in runs:
+                with closing(self.read(run, names, False, coded)) as batches:
+                    yield from ((self._cuts(run, b), convert(b)) for b in batches if len(b.rows))
 
-        sizes = self._stored_lengths * self.row_bytes(names)
-        large = _is_large(self._stored_lengths, sizes)
-        for are_large, run in groupby(range(first, len(sizes)), large.__getitem__):
-            indices = list(run)
+        stored = [self.stored_names[name] for name in names]
+        files, skipped = enumerate(self.group.files), np.maximum(first - self._firsts, 0).tolist()
+        runs = (r for n, f in files for r in runs_of(f, n, skipped[n], stored, self.filter is None))
+        for are_large, alike in groupby(runs, attrgetter("is_large")):
+            own = list(alike)
             if are_large:
-                yield from read_ahead(pieces(indices), 2)
+                yield from read_ahead(pieces(own), 2)
                 continue
-            fitting = _BYTES_AHEAD // (2 * max(int(sizes[indices].max()), 1))
-            threads = min(self.threads, fitting, len(indices))
-            for small in map_in_order(lambda index: list(pieces([index])), indices, threads):
+            fitting = _BYTES_AHEAD // (2 * max(run.size for run in own) + 1)
+            threads = min(self.threads, fitting, len(own))
+            for small in map_in_order(lambda run: list(pieces([run])), own, threads):
                 yield from small
+
+    def _cuts(self, run: Run, batch: FileBatch) -> Cuts:
+        first = int(self._firsts[run.file])
+        indices = range(first + run.chunks.start, first + run.chunks.stop)
+        inner = self._starts[indices.start + 1 : indices.stop] - self._starts[first] - batch.rows[0]
+        ends = pairwise([0, *inner.clip(0, len(batch.rows)).tolist(), len(batch.rows)])
+        return [(index, a, b) for index, (a, b) in zip(indices, ends, strict=True) if a < b]
 
     def batches(self, names: Sequence[str]) -> Generator[FileBatch, None, None]:
         with closing(self.in_order(0, names, lambda batch: batch)) as batches:
             yield from (batch for _, batch in batches)
-
-
-def _is_large(rows: Any, size: Any) -> Any:
-    """Whether chunks are too large for a pass in order to read each at once."""
-    return (rows > _MOST_SMALL_ROWS) | (size > _MOST_SMALL_BYTES)
-
-
-def _rows_at_once(file: ChunkedFile, number: int, row_bytes: int, is_whole: bool) -> int:
-    rows = file.layout.lengths[number]
-    if is_whole or not _is_large(rows, rows * row_bytes):
-        return max(min(rows, _WHOLE_BYTES // row_bytes), 1)
-    return max(min(_PIECE_BYTES // row_bytes, _MOST_PIECE_ROWS), 1)
 
 
 def _passing(batch: FileBatch, test: Any) -> FileBatch:

@@ -90,6 +90,6 @@ def _observed(file: ChunkedFile, name: str) -> Any:
     field, rows = without_gaps(declared), max(_BYTES_AT_ONCE // file.row_bytes([name]), 1)
     for number, counts in enumerate(file.null_counts(name)):
         if file.layout.lengths[number] and any(count != 0 for count in counts):
-            for batch in file.read_chunk(number, [name], rows):
+            for batch in file.read_chunks(range(number, number + 1), [name], rows):
                 field = merged(field, observed(declared, batch.column(name)))
     return field

@@ -38,16 +38,25 @@ class IpcFile(ChunkedFile):
             return _null_counts(*_chunks_in(raw), name)
 
     def decode(
-        self, raw: Any, number: int, names: Sequence[str], rows: int, coded: Collection[str]
+        self, raw: Any, numbers: range, names: Sequence[str], rows: int, coded: Collection[str]
     ) -> Iterator[Any]:
         is_file = is_file_format(raw)
         if not is_file and self.contents.mapped is None:  # All its bytes are needed, in order.
             raw = io.BufferedReader(raw, _STREAM_BUFFER_BYTES)
         file = open_ipc(raw, sorted(map(self.schema.get_field_index, names)))
-        for batch in [file.get_batch(number)] if is_file else file:
-            batch.validate(full=True)
+        batches = map(file.get_batch, numbers) if is_file else file
+        for batch in _joined(batches) if len(numbers) > 1 else map(_validated, batches):
             for start in range(0, batch.num_rows, rows):
                 yield row_major(batch.slice(start, rows))
+
+
+def _validated(batch: Any) -> Any:
+    batch.validate(full=True)
+    return batch
+
+
+def _joined(batches: Iterable[Any]) -> Any:
+    return pa.Table.from_batches(list(map(_validated, batches))).combine_chunks().to_batches()
 
 
 def _chunks_in(raw: Any) -> tuple[Any, list[list[Header]]]:
@@ -68,8 +77,9 @@ def open_ipc(raw: Any, fields: list[int] | None = None) -> Any:
 
 def each_batch(file: Any) -> Iterable[Any]:
     if isinstance(file, pa.ipc.RecordBatchFileReader):
-        return map(file.get_batch, range(file.num_record_batches))
-    return iter(file)
+        yield from map(file.get_batch, range(file.num_record_batches))
+    else:
+        yield from file
 
 
 def _arrays_of(kind: Any) -> list[Any]:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import nullcontext
 from typing import Any
 
+import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
 from feedline.arrow._chunked_file import ChunkedFile, Layout, Statistics, gaps_in
@@ -20,7 +21,7 @@ from feedline.core.files import Input
 _KEPT_FOOTERS, _KEPT_FOOTER_BYTES = 16, 4 << 20
 """The bytes are those in the file. A parsed footer takes about twenty times as many."""
 _LOCAL_BUFFER_BYTES, _REMOTE_BUFFER_BYTES = 1 << 18, 4 << 20
-_MOST_FETCHED_BYTES = 256 << 20
+_FEW_BYTES, _MOST_FETCHED_BYTES = 1 << 20, 256 << 20
 
 
 class ParquetGroup(FileGroup):
@@ -107,20 +108,39 @@ class _ParquetFile(ChunkedFile):
         )
 
     def decode(
-        self, raw: Any, number: int, names: Sequence[str], rows: int, coded: Collection[str]
+        self, raw: Any, numbers: range, names: Sequence[str], rows: int, coded: Collection[str]
     ) -> Iterator[Any]:
         footer, is_remote = self.group.footer(self, raw), self.contents.mapped is None
-        in_pieces = rows < self.layout.lengths[number]
-        # To fetch a row group at once takes the fewest requests, but holds all its bytes.
-        at_once = is_remote and footer.stored_bytes(number, names) <= _MOST_FETCHED_BYTES
-        buffer_size = _REMOTE_BUFFER_BYTES if is_remote else _LOCAL_BUFFER_BYTES
-        options = {"pre_buffer": at_once, "buffer_size": 0 if at_once else buffer_size}
-        # Each piece would get a copy of the whole dictionary.
-        as_codes = [] if in_pieces else [name for name in coded if footer.has_codes(number, name)]
-        threads = in_pieces or self.group.uses_threads
+        in_pieces, size = (
+            rows < self.row_count(numbers),
+            self.row_count(numbers) * self.row_bytes(names),
+        )
+        options: dict[str, Any] = {
+            "pre_buffer": False,
+            "buffer_size": _LOCAL_BUFFER_BYTES * in_pieces,
+        }
+        if is_remote:  # To fetch all at once takes the fewest requests, but holds all the bytes.
+            at_once = sum(footer.stored_bytes(n, names) for n in numbers) <= _MOST_FETCHED_BYTES
+            options = {"pre_buffer": at_once, "buffer_size": 0 if at_once else _REMOTE_BUFFER_BYTES}
+        # Each piece would get a copy of the dictionary, and each row group has its own.
+        is_one = len(numbers) == 1 and not in_pieces
+        as_codes = [name for name in coded if is_one and footer.has_codes(numbers[0], name)]
         reader = self._reader(raw, read_dictionary=as_codes or None, **options)
-        batches = reader.iter_batches(rows, [number], names, use_threads=threads)
-        if int96 := [name for name in names if name in self.layout.int96]:
-            coarse = self._reader(raw, "us", **options).iter_batches(rows, [number], int96)
+        int96 = [name for name in names if name in self.layout.int96]
+        threads = in_pieces or self.group.uses_threads
+        if is_one and size > _FEW_BYTES and not (threads or is_remote or int96):
+            batches = _column_by_column(reader, numbers[0], names)
+        else:
+            batches = reader.iter_batches(rows, list(numbers), names, use_threads=threads)
+        if int96:
+            coarse = self._reader(raw, "us", **options).iter_batches(rows, list(numbers), int96)
             batches = with_far_times(batches, coarse, self.schema)
         return map(row_major, batches)
+
+
+def _column_by_column(reader: Any, number: int, names: Sequence[str]) -> Any:
+    """Read a row group with the pages of one column in memory, where pyarrow keeps those of all."""
+    tables = [reader.read_row_group(number, [name], use_threads=False) for name in names]
+    schema = pa.schema([table.field(name) for table, name in zip(tables, names, strict=True)])
+    columns = [table.column(name) for table, name in zip(tables, names, strict=True)]
+    return pa.Table.from_arrays(columns, schema=schema).to_batches()

@@ -58,7 +58,8 @@ class RowTest:
         self, lengths: Sequence[int], statistics: Mapping[str, Sequence[Statistics]]
     ) -> list[Verdict]:
         """Return the verdict on each chunk of a file, given the statistics of the columns."""
-        chunks, cases = [], []
+        chunks: list[int] = []
+        cases: list[Any] = []
         for number, rows in enumerate(lengths):
             parts: list[list[Any]] = []
             for field in self._schema:

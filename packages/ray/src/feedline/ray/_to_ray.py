@@ -36,7 +36,8 @@ def to_ray(dataset: Dataset) -> Any:
     if chunks and (source := _readable_by_workers(chunks, schema)):
         rows = ray.data.read_datasource(source, override_num_blocks=len(chunks))
     else:
-        rows = ray.data.from_arrow_refs([ray.put(table) for table in _tables(dataset, schema)])
+        stored: list[Any] = [ray.put(table) for table in _tables(dataset, schema)]
+        rows = ray.data.from_arrow_refs(stored)
     rows.context.execution_options.preserve_order = True
     return rows
 
@@ -47,7 +48,8 @@ def _readable_by_workers(chunks: list[Dataset], schema: Schema) -> "_Chunks | No
         stored = ray.put((chunks, schema))
     except Exception:  # Each object that cannot be pickled has its own error.
         return None
-    nodes = [node["NodeID"] for node in ray.nodes() if node["Alive"] and "CPU" in node["Resources"]]
+    known = ray.nodes()  # type: ignore[no-untyped-call, unused-ignore]
+    nodes = [node["NodeID"] for node in known if node["Alive"] and "CPU" in node["Resources"]]
     places = (NodeAffinitySchedulingStrategy(node, soft=False) for node in nodes)
     trials = [_try_reading.options(scheduling_strategy=place).remote([stored]) for place in places]
     able = [node for node, trial in zip(nodes, trials, strict=True) if _succeeds(trial)]
@@ -76,7 +78,7 @@ _try_reading: Any = ray.remote(num_cpus=0, max_retries=0)(read_ends)
 
 class _Chunks(Datasource):  # type: ignore[misc, unused-ignore]
     def __init__(self, stored: Any, lengths: list[int], is_everywhere: bool):
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call, unused-ignore]
         self._stored, self._lengths, self._is_everywhere = stored, lengths, is_everywhere
 
     @property

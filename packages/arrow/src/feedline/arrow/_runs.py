@@ -1,0 +1,59 @@
+"""How much a pass in order reads at once: several tiny chunks, one chunk, or a piece of one."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from pyarrow import types
+
+from feedline.arrow._chunked_file import ChunkedFile
+
+_MOST_SMALL_BYTES, _MOST_SMALL_ROWS = 48 << 20, 1 << 20
+_PIECE_BYTES, _PIECE_ROWS = 8 << 20, 1 << 16
+_JOINED_BYTES = 2 << 20
+_WHOLE_BYTES = 512 << 20
+"""The offsets of Arrow's lists and strings have 32 bits, so even a whole chunk has a limit."""
+
+
+class Run(NamedTuple):
+    """Chunks that follow each other in one file, and are read as one."""
+
+    file: int
+    chunks: range
+    """Their numbers within the file."""
+    size: int = 0
+    """About how much memory they take."""
+    is_large: bool = False
+    """Whether it is one chunk that has to be read in pieces."""
+
+
+def runs_of(
+    file: ChunkedFile, number: int, first: int, names: Sequence[str], joins: bool
+) -> Iterator[Run]:
+    """Yield the runs of the file with this `number`, from its chunk `first` on."""
+    lengths, row_bytes = file.layout.lengths, file.row_bytes(names)
+    most_rows = min(_JOINED_BYTES // row_bytes, _PIECE_ROWS) if joins else 0
+    if most_rows and len(lengths) > 1:  # The dictionaries of two chunks may differ.
+        most_rows *= not any(_has_dictionary(f.type) for f in file.schema if f.name in names)
+    while first < len(lengths):
+        stop, rows = first + 1, lengths[first]
+        while most_rows and stop < len(lengths) and rows + lengths[stop] <= most_rows:
+            stop, rows = stop + 1, rows + lengths[stop]
+        yield Run(number, range(first, stop), rows * row_bytes, _is_large(rows, row_bytes))
+        first = stop
+
+
+def rows_at_once(rows: int, row_bytes: int, is_whole: bool) -> int:
+    """Return how many of a run's rows to decode at a time."""
+    if is_whole or not _is_large(rows, row_bytes):
+        return max(min(rows, _WHOLE_BYTES // row_bytes), 1)
+    return max(min(_PIECE_BYTES // row_bytes, _PIECE_ROWS), 1)
+
+
+def _is_large(rows: int, row_bytes: int) -> bool:
+    return rows > _MOST_SMALL_ROWS or rows * row_bytes > _MOST_SMALL_BYTES
+
+
+def _has_dictionary(kind: Any) -> bool:
+    kind = getattr(kind, "storage_type", kind)
+    children = (kind.field(number).type for number in range(kind.num_fields))
+    return types.is_dictionary(kind) or any(map(_has_dictionary, children))

@@ -36,7 +36,12 @@ from feedline.core._internal.readers.plugins import (
 )
 from feedline.core._internal.readers.row_index import RowIndex, RowsInFile
 from feedline.core._internal.readers.saved_index import index_rows
-from feedline.core._internal.readers.survey import file_fingerprints, survey_files, survey_threads
+from feedline.core._internal.readers.survey import (
+    fact_keeper,
+    file_fingerprints,
+    survey_files,
+    survey_threads,
+)
 from feedline.core._internal.sources.chunked import ChunkedTable
 from feedline.core._internal.sources.decoding import Encoded
 from feedline.core._internal.sources.foreign import as_source, conform
@@ -84,6 +89,7 @@ __all__ = [
     "collated",
     "conform",
     "digest_of_rows",
+    "fact_keeper",
     "file_fingerprints",
     "find_source",
     "format_of_name",

@@ -17,7 +17,15 @@ from pathlib import Path
 
 PACKAGES = Path(__file__).resolve().parent.parent / "packages"
 ADAPTERS = ("ray", "torch")
-BUILD_SETTINGS = ("CFLAGS", "CXXFLAGS", "LDFLAGS", "CC", "CXX", "FEEDLINE_BOUNDS_CHECKS")
+BUILD_SETTINGS = (
+    "CFLAGS",
+    "CXXFLAGS",
+    "LDFLAGS",
+    "CC",
+    "CXX",
+    "FEEDLINE_BOUNDS_CHECKS",
+    "FEEDLINE_JPEG",
+)
 BUILD_OUTPUT = shutil.ignore_patterns("build", "*.egg-info", "__pycache__", "*.so", "*.c", "*.cpp")
 
 

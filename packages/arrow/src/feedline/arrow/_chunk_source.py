@@ -12,7 +12,7 @@ from feedline.arrow._chunks import Chunks
 from feedline.arrow._columns import FileBatch
 from feedline.arrow._matrix import stacked_matrix
 from feedline.arrow._source import FileSource
-from feedline.core.extend import ChunkedTable, Source, Stacking
+from feedline.core.extend import ChunkedTable, Source, Stacking, fact_keeper
 from feedline.core.files import Input, Paths, choose_files, find_files
 from feedline.schema import Block, ClassLabel, Hashed, Schema, Tensor
 from feedline.schema.columns import concatenate, slice_rows
@@ -58,6 +58,7 @@ class ChunkSource(SurveyedSource, ChunkedTable):
     def __init__(self, reader_name: str, chunks: Chunks):
         super().__init__(reader_name, chunks)
         self._stackings: tuple[Stacking, ...] = ()
+        self.keep_fact = fact_keeper(chunks.group.inputs, chunks.group.index)
 
     @property
     def chunk_lengths(self) -> Any:
@@ -74,6 +75,15 @@ class ChunkSource(SurveyedSource, ChunkedTable):
         if not blocks:
             return self._empty_block(columns)
         return blocks[0] if len(blocks) == 1 else concatenate(blocks)
+
+    def read_head(self, index: int, columns: Sequence[str], rows: int) -> Block:
+        return self._block(self._chunks.head(index, self._unstacked(columns), rows), columns)
+
+    def chunk_items(self, column: str) -> list[int | None] | None:
+        is_flat = column in self._chunks.stored_names and len(self.schema[column].shape) == 1
+        if self._stackings or self._chunks.filter is not None or not is_flat:
+            return None
+        return self._chunks.items(column)
 
     def blocks_from(self, first: int, columns: Sequence[str]) -> Iterable[tuple[int, Block]]:
         names, convert = self._unstacked(columns), partial(self._block, columns=columns)

@@ -108,6 +108,16 @@ class ChunkedFile(File, HasTransients):
         """Return what is known of a column in each chunk."""
         return [Statistics()] * len(self.layout.lengths)
 
+    def items(self, name: str) -> list[int | None]:
+        """Return how many items a column of lists has in each chunk, where that is stored."""
+        return [None] * len(self.layout.lengths)
+
+    def head(self, number: int, names: Sequence[str], rows: int) -> Any:
+        """Return at least the first `rows` rows of a chunk, as one record batch."""
+        return pa.concat_batches(
+            list(self.read_chunks(range(number, number + 1), names, self.layout.lengths[number]))
+        )
+
     def decode(
         self, raw: Any, numbers: range, names: Sequence[str], rows: int, coded: Collection[str]
     ) -> Iterator[Any]:

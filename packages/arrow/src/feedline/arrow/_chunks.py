@@ -140,6 +140,25 @@ class Chunks(Columns):
                     batch = FileBatch(file.with_added(data, places, wanted), file, places)
                     yield batch if test is None else _passing(batch, test)
 
+    def items(self, name: str) -> list[int | None]:
+        """Return how many items a column of lists has in each chunk, where the files tell."""
+        files, stored = self.group.files, self.stored_names[name]
+        facts = self.group.survey(
+            ["items", stored], lambda number: json.dumps(files[number].items(stored)).encode()
+        )
+        return [count for fact in facts for count in json.loads(fact)]
+
+    def head(self, index: int, names: Sequence[str], rows: int) -> FileBatch:
+        """Return at least the first `rows` stored rows of a chunk that is not empty."""
+        number, own = self.locate(index)
+        file, wanted = self.files[number], [self.stored_names[name] for name in names]
+        start = int(self._starts[index] - self._starts[self._firsts[number]])
+        with file.reading():
+            read = list(dict.fromkeys(file.stored_among(wanted)))
+            data = self.group.files[number].head(own, read, rows)
+            places = range(start, start + data.num_rows)
+            return FileBatch(file.with_added(data, places, wanted), file, places)
+
     def in_order(
         self,
         first: int,

@@ -19,6 +19,8 @@ _FIRST_GUESS_BYTES = 4096
 _VALUE_BYTES = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}
 _DICTIONARY_BYTES = 1 << 20
 """Writers give up on a dictionary that has grown to about this size."""
+_COUNTING_WRITERS = ("parquet-cpp-arrow", "parquet-mr")
+"""They count an empty list among the nulls. For others, it might pass for an item."""
 _UNITS = {"milliseconds": "ms", "microseconds": "us", "nanoseconds": "ns"}
 
 
@@ -66,6 +68,15 @@ class Footer:
             else [0]
             for group in self.groups()
         ]
+
+    def items(self, name: str) -> list[int | None]:
+        """Return the number of items in each row group, if all its lists are full of values."""
+        leaves = [self._stored.column(leaf) for leaf in self._leaves.get(name, ())]
+        is_list = [leaf.max_repetition_level for leaf in leaves] == [1]
+        if not (is_list and (self.metadata.created_by or "").startswith(_COUNTING_WRITERS)):
+            return [None] * self.metadata.num_row_groups
+        columns = [self._columns(group, name)[0] for group in self.groups()]
+        return [each.num_values if _null_count(each) == 0 else None for each in columns]
 
     def row_bytes(self) -> list[int]:
         """Return about how much memory a row of each column takes, in the widest row group."""

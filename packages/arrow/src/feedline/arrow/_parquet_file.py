@@ -21,6 +21,7 @@ from feedline.core.files import Input
 _KEPT_FOOTERS, _KEPT_FOOTER_BYTES = 16, 4 << 20
 """The bytes are those in the file. A parsed footer takes about twenty times as many."""
 _LOCAL_BUFFER_BYTES, _REMOTE_BUFFER_BYTES = 1 << 18, 4 << 20
+_HEAD_BUFFER_BYTES = 1 << 15
 _FEW_BYTES, _MOST_FETCHED_BYTES = 1 << 20, 256 << 20
 
 
@@ -83,6 +84,15 @@ class _ParquetFile(ChunkedFile):
 
     def statistics(self, name: str) -> list[Statistics]:
         return self.group.footer(self).statistics(name)
+
+    def items(self, name: str) -> list[int | None]:
+        return self.group.footer(self).items(name)
+
+    def head(self, number: int, names: Sequence[str], rows: int) -> Any:
+        """Only the first pages are read."""
+        with self.opened() as raw:
+            reader = self._reader(raw, pre_buffer=False, buffer_size=_HEAD_BUFFER_BYTES)
+            return row_major(next(reader.iter_batches(rows, [number], names, use_threads=False)))
 
     def far_times(self, names: list[str]) -> bytes:
         """Return, as JSON, those of the INT96 columns that have a time outside 1677 to 2262."""

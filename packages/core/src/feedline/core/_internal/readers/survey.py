@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from feedline.core._internal.engine.cpus import available_cpus
 from feedline.core._internal.engine.threads import map_in_order
 from feedline.core._internal.plan.fingerprint import digest_of_json
+from feedline.core._internal.sources.chunked import FactKeeper
 from feedline.core._internal.store.folder import Store
 from feedline.core._internal.store.manifest import read_manifest
 from feedline.core._progress import progress_bar
@@ -64,6 +66,23 @@ def survey_files(
         lambda found: found == notes, blocks(), None, lambda: notes, sources
     )
     return list(np.asarray(table.gather(np.arange(len(files)), ["fact"])["fact"]))
+
+
+def fact_keeper(files: Sequence[Input], index: str | os.PathLike[str] | None) -> FactKeeper | None:
+    """Return what keeps facts about all the files together, or `None` if there is no index.
+
+    Args:
+        files: The files.
+        index: As for `survey_files`.
+    """
+    return partial(_kept_fact, files, index) if files and index is not None else None
+
+
+def _kept_fact(
+    files: Sequence[Input], index: str | os.PathLike[str], settings: Any, find: Callable[[], bytes]
+) -> bytes:
+    """The first file's entry holds the fact, which goes stale when any file changes."""
+    return survey_files(files, lambda number: b"" if number else find(), settings, 1, index)[0]
 
 
 def _index_folder(index: str | os.PathLike[str]) -> Path:

@@ -315,3 +315,22 @@ def test_a_mix_of_lanes_keeps_its_weights_within_a_batch_and_loses_no_row_of_a_f
     assert abs(is_finite.mean() - 0.25) < 0.08
     changes = np.mean([a != b for a, b in pairwise(is_finite)])
     assert abs(changes - 2 * 0.25 * 0.75) < 0.1
+
+
+@pytest.mark.parametrize("count", [0, 5, 290, 1000])
+def test_the_length_of_a_short_take_counts_nothing(count):
+    source = Uncounted([30] * 10)
+    assert numbers(list(from_source(source).take(count))) == list(range(min(count, 300)))
+    rank = from_source(source).skip(10).shard(2, 1).batch(4).take(count)
+    assert len(rank) == sum(1 for _ in rank) == min(count, 37)
+    assert not source.was_counted
+
+
+def test_a_lookup_holds_only_a_block_of_a_chunk_that_is_too_large(monkeypatch):
+    monkeypatch.setattr(memory, "MEMORY_LIMIT", 100)
+    source = Uncounted([90, 0, 60])
+    rows, wanted = from_source(source), [40, 41, 70, 89, 33, 149, 90]
+    assert [rows[i]["n"] for i in wanted] == wanted
+    assert source.begun == [0, 0, 2, 2]
+    assert rows.batch(50)[1]["n"].tolist() == list(range(50, 100))
+    assert rows.shuffle().batch(50)[1]["n"].tolist() == numbers(rows.shuffle())[50:100]

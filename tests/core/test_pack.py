@@ -16,6 +16,7 @@ from feedline.core import (
     from_arrays,
     from_source,
 )
+from feedline.core._internal.stages.packing import pack as pack_module
 from feedline.core.extend import ChunkedTable, Table
 from feedline.schema import DataError, Ragged, Schema, Tensor
 
@@ -255,6 +256,95 @@ def test_a_rank_reads_only_its_share_of_chunks(strategy):
             assert (batch["labels"] == -batch["ids"]).all()
         assert len(source.reads) <= 32 // 4 + 2
     assert sorted(tokens) == list(chain(*docs))
+
+
+class CountedChunks(Chunks):
+    """It knows its items, as Parquet does."""
+
+    def __init__(self, docs, size, threads=1, unknown=()):
+        super().__init__(docs, size, threads)
+        self.items = [sum(map(len, chunk)) for chunk in self.chunks]
+        self.unknown, self.head_rows = unknown, 0
+
+    def chunk_items(self, column):
+        return [None if i in self.unknown else count for i, count in enumerate(self.items)]
+
+    def read_head(self, index, columns, rows):
+        self.head_rows += len(self.chunks[index][:rows])
+        return block(self.chunks[index][:rows])
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_counts_of_items_give_the_same_packs_as_a_pass(seed, monkeypatch):
+    monkeypatch.setattr(pack_module, "_FEW_ITEMS", 3000 if seed % 2 else 1 << 26)
+    draw = random.Random(seed)
+    sizes = draw.choice([[0, 0, 0, 1], [0, 1, 5, 90], [1] * 60 + [200], [8, 16]])
+    docs, size = documents(draw.choices(sizes, k=600)), draw.choice([1, 3, 150])
+    options = {"length": draw.choice([16, 100]), "eos": draw.choice([None, 7]), "too_long": "split"}
+    counted, passed = (
+        from_source(source)
+        .rename({"ids": "labels", "labels": "ids"})
+        .pack(["ids", "labels"], **options)
+        for source in (CountedChunks(docs, size, 1 + seed % 3, [1]), Chunks(docs, size))
+    )
+    assert len(counted) == len(passed)
+    assert as_lists(counted[-1]) == as_lists(passed[-1])
+    for stages in [
+        lambda ds: ds,
+        lambda ds: ds.shuffle(chunks=4).shard(2, 1),
+        lambda ds: ds.shuffle(),
+    ]:
+        assert lists(stages(counted)) == lists(stages(passed))
+    iterator = iter(passed.shuffle(chunks=2))
+    next(iterator)
+    resumed = counted.shuffle(chunks=2).iterator(state=iterator.state_dict())
+    assert lists(resumed) == lists(iterator)
+
+
+def test_with_counts_of_items_no_rank_reads_all_tokens():
+    source = CountedChunks(documents(lognormal(6400, 32).astype(int)), 200)
+    assert lists(from_source(source).pack("ids", 32).shuffle(chunks=4).shard(4, 1))
+    assert len(source.reads) <= 32 // 4 + 2
+    assert source.head_rows <= 25 * len(source.reads)
+
+
+@pytest.mark.parametrize("options", [{}, {"chunks": 2}], ids=str)
+@pytest.mark.parametrize("change", [-1, 1])
+def test_a_wrong_count_of_items_raises(options, change):
+    source = CountedChunks(documents([3] * 300), 100)
+    source.items[1] += change
+    with pytest.raises(DataError, match=f"chunk 1 .* 300 items .* but {300 + change} were"):
+        lists(from_source(source).pack("ids", 8).shuffle(**options))
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_an_index_keeps_the_plan_for_other_ranks(strategy):
+    docs, facts = documents(lognormal(1600, 32).astype(int)), {}
+
+    def keep_fact(name, find):
+        key = json.dumps(name)
+        facts[key] = facts.get(key) or find()
+        return facts[key]
+
+    def own_packs(source, **options):
+        packs = from_source(source).pack(["ids", "labels"], 40, strategy=strategy, **options)
+        return lists(packs.shuffle(chunks=4).shard(4, 1))
+
+    for options in [{}, {"eos": 1}]:
+        for _ in range(2):
+            source = Chunks(docs, 50)
+            source.keep_fact = keep_fact
+            assert own_packs(source, **options) == own_packs(Chunks(docs, 50), **options)
+        assert len(source.reads) <= 32 // 4 + 3  # The fingerprint reads one.
+
+
+def test_a_state_is_refused_where_other_chunks_give_other_packs():
+    docs = documents(lognormal(400, 32).astype(int))
+    first, second = (
+        from_source(Chunks(docs, size)).pack("ids", 32, strategy="best_fit") for size in (50, 80)
+    )
+    with pytest.raises(StateError):
+        second.iterator(state=iter(first).state_dict())
 
 
 def test_tiny_chunks_are_fitted_together():

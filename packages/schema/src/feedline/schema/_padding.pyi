@@ -11,3 +11,6 @@ def pad_numbers(
     pads_left: bool,
     truncate: str | None,
 ) -> list[NDArray[Any] | None]: ...
+def item_masks(
+    offsets: list[NDArray[Any]], widths: list[int], pads_left: bool
+) -> list[NDArray[np.bool_]]: ...

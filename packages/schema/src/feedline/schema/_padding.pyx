@@ -114,3 +114,21 @@ cdef inline void fill(char* target, Py_ssize_t size, const Batch& batch) noexcep
         step = min(batch.filler_bytes, size - done)
         memcpy(target + done, batch.filler, step)
         done += step
+
+
+def item_masks(list offsets, list widths, bint pads_left):
+    """For the offsets of each batch's rows, which places hold items once they have a width."""
+    cdef list results = []
+    cdef cnp.ndarray ends, result
+    cdef cnp.npy_intp[2] shape
+    cdef Py_ssize_t row, width, used
+    for batch, width in zip(offsets, widths, strict=True):
+        ends = as_int64(batch)
+        shape[0], shape[1] = len(ends) - 1, width
+        result = cnp.PyArray_ZEROS(2, shape, cnp.NPY_BOOL, 0)
+        for row in range(shape[0]):
+            used = (<int64_t*>ends.data)[row + 1] - (<int64_t*>ends.data)[row]
+            used = max(min(used, width), 0)
+            memset(result.data + row * width + pads_left * (width - used), 1, used)
+        results.append(result)
+    return results

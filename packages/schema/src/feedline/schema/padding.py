@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from feedline.schema._padding import item_masks as item_masks
 from feedline.schema._padding import pad_numbers
 from feedline.schema._spans import SpanColumn
 from feedline.schema._text import materialize

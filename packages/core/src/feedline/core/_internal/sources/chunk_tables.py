@@ -57,7 +57,10 @@ class CachedChunks(ChunkTable):
         self._held: OrderedDict[int, Future[Block]] = OrderedDict()
 
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
-        return self._gather_by_chunk(indices, lambda index, rows: gather(self._read(index), rows))
+        return self._gather_by_chunk(indices, self._rows_of)
+
+    def _rows_of(self, index: int, rows: Indices) -> Block:
+        return gather(self._read(index), rows)
 
     def _read(self, index: int) -> Block:
         with self._lock:

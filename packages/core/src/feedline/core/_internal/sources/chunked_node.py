@@ -14,6 +14,7 @@ from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.reader import Reader, ResumePoint
 from feedline.core._internal.plan.source import Source, Table
 from feedline.core._internal.plan.traits import Traits
+from feedline.core._internal.sources.chunk_lookups import Lookups
 from feedline.core._internal.sources.chunk_reading import Chunks
 from feedline.core._internal.sources.chunk_tables import CachedChunks, UncachedChunks
 from feedline.core._internal.sources.chunked import ChunkedTable
@@ -38,7 +39,7 @@ class ChunkedNode(SourceNode):
 
     def __init__(self, source: ChunkedTable, paths: Sequence[str] = ()):
         self._chunks, self._is_table = Chunks(source), False
-        self._held, self._lookups = HeldChunks(self._chunks), _Lookups()
+        self._held, self._lookups = HeldChunks(self._chunks), Lookups()
         super().__init__(source, paths)
 
     def as_table(self) -> "ChunkedNode":
@@ -113,22 +114,6 @@ class ChunkedNode(SourceNode):
 
 def _own_memory() -> float:
     return available_memory() / ranks_on_this_host()
-
-
-class _Lookups:
-    """The chunks that `ds[i]` has read, which serve the next such call."""
-
-    def __init__(self) -> None:
-        self._latest: tuple[list[str], CachedChunks] | None = None
-
-    def table(self, chunks: Chunks, names: list[str]) -> CachedChunks:
-        latest = self._latest
-        if latest is None or latest[0] != names:
-            latest = self._latest = names, CachedChunks(chunks, names, memory.MEMORY_LIMIT, None)
-        return latest[1]
-
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return _Lookups, ()
 
 
 class _InOrder(Window):

@@ -11,7 +11,7 @@ from feedline.core._internal.plan.node import Node, RowStage
 from feedline.core._internal.plan.reader import ForwardingReader, Reader, ResumePoint
 from feedline.core._internal.plan.traits import Traits
 from feedline.core._internal.stages.batching.padding_masks import Masks
-from feedline.schema import DataError, Feature, Ragged, Schema, Sparse, Tensor
+from feedline.schema import Block, DataError, Feature, Ragged, Schema, Sparse, Tensor
 from feedline.schema.columns import rows_of
 from feedline.schema.padding import RIGHT, Sides, pad_batches
 
@@ -59,15 +59,16 @@ class Pad(RowStage):
         padded = _padded(chunk.block, self._shapes, self._values, self._sides, "")
         if self._masks.columns:
             self._masks.require_free_names(padded)
-            masks = list(map(self._masks_of, rows_of(chunk.block), rows_of(padded)))
-            padded |= {name: [each[name] for each in masks] for name in self._masks.columns}
+            padded |= self._masks_of(chunk.block, padded)
         return chunk.with_block(padded)
 
-    def _masks_of(self, batch: dict[str, Any], padded: dict[str, Any]) -> dict[str, Any]:
-        masks = self._masks.of_batch(batch, padded, self._shapes, self._sides.padding == "left")
-        if (is_real := batch.get(self.traits.mask or "")) is None:
-            return masks
-        return {name: mask & is_real[:, None] for name, mask in masks.items()}
+    def _masks_of(self, batches: Block, padded: Block) -> dict[str, Any]:
+        masks = self._masks.of_batches(batches, padded, self._shapes, self._sides.padding == "left")
+        if self.traits.mask is not None and self.traits.mask in batches:
+            for own in masks.values():
+                for mask, is_real in zip(own, rows_of(batches[self.traits.mask]), strict=True):
+                    mask &= is_real[:, None]
+        return masks
 
     def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
         return _InSmallerChunks(super().open(context, columns, resume))

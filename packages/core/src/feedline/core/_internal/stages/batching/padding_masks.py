@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.core._internal.plan.form import pick
-from feedline.core._internal.stages.batching.lengths import require_axis, sizes_along
+from feedline.core._internal.stages.batching.lengths import edges_of, require_axis, sizes_along
 from feedline.core.errors import PipelineError
-from feedline.schema import Schema, Tensor
+from feedline.schema import Block, Ragged, Schema, Tensor
+from feedline.schema.columns import rows_of
+from feedline.schema.padding import item_masks
 
 MaskOption = bool | str | Mapping[str, str]
 
@@ -44,19 +46,19 @@ class Masks:
             for name in (self.columns if rows else ())
         }
 
-    def of_batch(
-        self, batch: dict[str, Any], padded: dict[str, Any], shaped: Container[str], is_left: bool
-    ) -> dict[str, NDArray[np.bool_]]:
-        """Return the masks of one batch, given before and after padding."""
-        shapes = {name: getattr(column, "shape", ())[1:] for name, column in batch.items()}
+    def of_batches(
+        self, batches: Block, padded: Block, shaped: Container[str], is_left: bool
+    ) -> dict[str, list[NDArray[np.bool_]]]:
+        """Return the masks of some batches, which are given before and after padding."""
+        before = {name: rows_of(column) for name, column in batches.items()}
+        shapes = {name: _row_shape(column) for name, column in before.items()}
         masks = {}
         for name in self.columns:
             first, *others = self._masked(name, shapes, shaped)
-            masks[name] = self._mask(batch[first], padded[first], is_left)
+            masks[name] = self._masks(before[first], rows_of(padded[first]), is_left)
             for other in others:
-                if not np.array_equal(
-                    masks[name], self._mask(batch[other], padded[other], is_left)
-                ):
+                own = self._masks(before[other], rows_of(padded[other]), is_left)
+                if [each.tobytes() for each in own] != [each.tobytes() for each in masks[name]]:
                     raise PipelineError(
                         f"the columns {first!r} and {other!r} are padded differently, so one mask "
                         f"cannot serve both. Name the column, as in mask={{{first!r}: {name!r}}}."
@@ -80,7 +82,19 @@ class Masks:
             require_axis(shapes[each], self.axis, each, "mask")
         return found
 
-    def _mask(self, rows: Any, padded: NDArray[Any], is_left: bool) -> NDArray[np.bool_]:
-        axis = self.axis % (padded.ndim - 1)
-        places = np.arange(padded.shape[1 + axis])
-        return (places[::-1] if is_left else places) < sizes_along(rows, axis)[:, None]
+    def _masks(self, batches: list[Any], padded: list[Any], is_left: bool) -> list[Any]:
+        axis = self.axis % (padded[0].ndim - 1)
+        offsets = [
+            rows.offsets
+            if not axis and isinstance(rows, Ragged) and rows.shapes is None
+            else edges_of(sizes_along(rows, axis))
+            for rows in batches
+        ]
+        return item_masks(offsets, [rows.shape[1 + axis] for rows in padded], is_left)
+
+
+def _row_shape(batches: list[Any]) -> tuple[int | None, ...]:
+    """Return the shape of a column's rows. If they vary in any batch, that one tells."""
+    batch = next((each for each in batches if isinstance(each, Ragged)), batches[0])
+    shape: tuple[int | None, ...] = getattr(batch, "shape", ())[1:]
+    return shape

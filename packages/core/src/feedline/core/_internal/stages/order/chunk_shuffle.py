@@ -1,10 +1,7 @@
 """A shuffle that reads a few chunks at a time, and of which each rank reads only its share."""
 
-import zlib
 from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.epochs import EpochCounter
@@ -14,7 +11,7 @@ from feedline.core._internal.plan.reader import Reader, ResumePoint
 from feedline.core._internal.plan.rules import check_rules
 from feedline.core._internal.plan.traits import Fact, Traits
 from feedline.core._internal.stages.order.lane_reader import LaneReader
-from feedline.core._internal.stages.order.lanes import Lanes, equal_chunks
+from feedline.core._internal.stages.order.lanes import Lanes, checksum_of, equal_chunks
 from feedline.core._internal.stages.order.reorder import Reorder, count_of
 from feedline.core.errors import PipelineError
 from feedline.samplers import Order
@@ -64,8 +61,7 @@ class ChunkShuffle(Reorder):
         return LaneReader(context, parent, lanes)
 
     def settings(self) -> list[Any]:
-        bounds = np.unique(self._bounds()).astype("<i8")
-        return [self._seed, self.lanes, zlib.crc32(bounds.data)]
+        return [self._seed, self.lanes, checksum_of(self._bounds())]
 
     def __repr__(self) -> str:
         return f"shuffle(seed={self._seed}, chunks={self.lanes})"

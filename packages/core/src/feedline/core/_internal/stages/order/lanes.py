@@ -5,6 +5,8 @@ is the part of one chunk that lies in one lane. Position `p` reads lane `p % N`,
 pieces in turn, each in a random order of its rows.
 """
 
+import zlib
+
 import numpy as np
 
 from feedline.samplers import Permutation
@@ -16,6 +18,11 @@ _DEFAULT_CHUNK_ROWS = 4096
 def equal_chunks(count: int, rows: int = _DEFAULT_CHUNK_ROWS) -> Indices:
     """Return the bounds of the chunks that a table without any of its own is cut into."""
     return np.append(np.arange(0, count, rows), count)
+
+
+def checksum_of(bounds: Indices) -> int:
+    """Return what stands for the chunks in a state's fingerprint."""
+    return zlib.crc32(np.unique(bounds).astype("<i8").data)
 
 
 class Lanes:

@@ -2,19 +2,22 @@
 
 import numpy as np
 
-from feedline.core._internal.engine.driver import read_all
+from feedline.core._internal.engine.driver import own_pass, read_all
 from feedline.core._internal.plan.chunk import Chunk, collated
 from feedline.core._internal.plan.form import pick
-from feedline.core._internal.plan.node import Node, Stage, walk
+from feedline.core._internal.plan.node import Length, Node, Stage, walk
 from feedline.core._internal.plan.rules import check_rules, other_fix
 from feedline.core._internal.plan.traits import Fact
 from feedline.core._internal.sources.chunked_node import ChunkedNode
 from feedline.core._internal.stages.cache import Cache
 from feedline.core._internal.stages.order.kept_rows import KeptRows
+from feedline.core._internal.stages.order.take import Take
 from feedline.core._internal.stages.verdicts import Filter
 from feedline.core.errors import PipelineError
 from feedline.schema import Column, TextColumn
-from feedline.schema.columns import concatenate
+from feedline.schema.columns import Indices, concatenate
+
+_FEW_ELEMENTS = 10_000
 
 
 def as_table(node: Node, stage: str, keeps_chunks: bool = False) -> Node:
@@ -37,8 +40,28 @@ def with_counted_chunks(root: Node) -> Node:
         elif isinstance(node, ChunkedNode):
             rebuilt[node] = node.as_table()
         else:
-            rebuilt[node] = node.with_parents(*(rebuilt[parent] for parent in node.parents))
+            table = node.with_parents(*(rebuilt[parent] for parent in node.parents))
+            is_short = isinstance(node, Take) and node.traits.takes[-1] <= _FEW_ELEMENTS
+            rebuilt[node] = _ShortTake(table, node) if is_short and table.traits.is_table else table
     return rebuilt[root]
+
+
+class _ShortTake(Stage):
+    """Finds its length by reading the same rows in order, since counting would read all files."""
+
+    def __init__(self, table: Node, in_order: Node):
+        self._in_order = in_order
+        super().__init__(table)
+
+    def length(self) -> Length:
+        if (known := self._in_order.length()) is not None:
+            return known
+        count = self.traits.takes[-1]
+        with own_pass(skips_unused=True) as context:
+            return context.open(self._in_order, frozenset()).available(max(count - 1, 0), count)
+
+    def chunk_bounds(self) -> Indices | None:
+        return self.parent.chunk_bounds()
 
 
 def _table_of(node: Node, stage: str, keeps_chunks: bool, known: dict[Node, Node]) -> Node:

@@ -1,5 +1,6 @@
 """Packs of a table's rows, which are a table too."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,16 +20,22 @@ from feedline.core._internal.plan.reader import (
 )
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.plan.traits import Traits
+from feedline.core._internal.stages.order.lanes import checksum_of
+from feedline.core._internal.stages.order.reorder import count_of
+from feedline.core._internal.stages.packing.counted import ChunkItems, PacksByChunk, chunk_items
 from feedline.core._internal.stages.packing.packing import ID_COLUMNS, Packing
 from feedline.core._internal.stages.packing.plans import BestFit, EndToEnd
 from feedline.core._internal.stages.packing.rows import PackRows
 from feedline.core._internal.stages.packing.seams import SizesAndSeams
+from feedline.core._internal.stages.packing.stored import stored_columns
 from feedline.schema import Schema
 from feedline.schema.columns import Indices
 
 # A table without chunks is fitted in groups of this many rows, so that neighbouring packs read
 # neighbouring rows. It decides the packs, and so must never change.
 _GROUP_ROWS = 1 << 16
+# So many items are quick to read for their lengths, and are little to hold as one chunk.
+_FEW_ITEMS = 1 << 26
 
 
 class PackStage(Stage):
@@ -75,7 +82,7 @@ class _Plan(NamedTuple):
 class Pack(PackStage):
     """Its parent `has_fixed_rows`. After a shuffle, each epoch has other packs, but as many."""
 
-    _transients = (*Stage._transients, "_latest")
+    _transients = (*Stage._transients, "_latest", "_counts")
 
     def __init__(self, parent: Node, packing: Packing):
         self._sizes = SizesAndSeams(parent, packing)
@@ -84,6 +91,10 @@ class Pack(PackStage):
     def _begin(self) -> None:
         super()._begin()
         self._latest: tuple[int, _Plan] | None = None
+
+    @cached_property
+    def _counts(self) -> ChunkItems | None:
+        return chunk_items(stored_columns(self.parent, self.packing.columns), self.packing)
 
     def _plan(self, context: Pass) -> _Plan:
         key, latest = context.key(self.name, 0) if self.traits.counters else 0, self._latest
@@ -104,23 +115,46 @@ class Pack(PackStage):
         return self._plan(Pass()) if self._latest is None else self._latest[1]
 
     def length(self) -> int:
-        return self._any_plan().count
+        return self._any_plan().count if self._counts is None else int(self._counts.packs[-1])
 
     def chunk_bounds(self) -> Indices | None:
         if self.parent.chunk_bounds() is None:
             return None
-        return self._any_plan().packs.bounds
+        return self._any_plan().packs.bounds if self._counts is None else self._counts.packs
+
+    def settings(self) -> list[Any]:
+        bounds = self.parent.chunk_bounds() if self.packing.strategy == "best_fit" else None
+        if bounds is None:
+            return super().settings()
+        # The same file has other chunks, and so other packs, once it is compressed or remote.
+        return [*super().settings(), checksum_of(bounds)]
 
     def evidence(self) -> Any:
         return self._sizes.evidence()
 
     def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
+        if self._counts is not None and _is_better_by_chunk(self._counts, context):
+            rows = self.open_parent(context, columns, None)
+            rows.available(0, count_of(self.parent))
+            return PacksByChunk(rows, self._counts, 0 if context.lanes else 2)
         plan = self._plan(context)
+        if self._counts is not None:
+            self._counts.require_all_counted(plan.sizes)
         rows = self.open_parent(context, columns, None)
         rows.available(0, len(plan.sizes))
         if not context.is_scattered:
             rows = self._sizes.with_seams(rows)
         return _Packed(context, rows, self.packing, plan)
+
+
+def _is_better_by_chunk(counts: ChunkItems, context: Pass) -> bool:
+    """Whether to hold whole chunks, and so do without a pass for the lengths of all rows."""
+    if context.is_scattered and not (context.is_lookup or context.is_peek):
+        return False
+    if context.lanes:
+        return True
+    is_worth_it = context.is_peek or counts.items[-1] > _FEW_ITEMS
+    return bool(is_worth_it and np.diff(counts.items).max(initial=0) <= _FEW_ITEMS)
 
 
 class _Packed(ForwardingReader):

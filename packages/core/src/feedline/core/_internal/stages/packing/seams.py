@@ -1,10 +1,14 @@
 """The rows with which a chunk completes the last pack of the chunk before it.
 
 That pack would have to read a second chunk for a few rows, and under `shuffle(chunks=)` a rank
-would read twice its share. So the pass that reads the sizes keeps those rows in memory.
+would read twice its share. So the pass that reads the sizes keeps those rows in memory, and a
+source's index keeps them with the sizes for other ranks and later runs.
 """
 
+from collections.abc import Mapping
 from functools import partial
+from io import BytesIO
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +19,14 @@ from feedline.core._internal.plan.reader import ForwardingReader, Reader
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.stages.batching.lengths import Lengths, edges_of
 from feedline.core._internal.stages.packing.packing import Packing
+from feedline.core._internal.stages.packing.stored import stored_columns
 from feedline.core._internal.stages.parts import plan_parts
+from feedline.schema import Ragged
 from feedline.schema.columns import Indices
 
 _MOST_BYTES = 64 << 20
+_FACT = "pack sizes", 1
+"""The name and the version of what an index keeps."""
 
 
 def _sizes_in(packing: Packing, names: tuple[str, ...], chunk: Chunk) -> Indices:
@@ -44,6 +52,18 @@ class SizesAndSeams(Lengths):
         self._seams: _Seams | None = None
 
     def _read(self, is_scattered: bool) -> NDArray[np.unsignedinteger]:
+        stored = stored_columns(self._table, self._columns)
+        if stored is None or stored.source.keep_fact is None:
+            return self._find(is_scattered)
+        settings = [*_FACT, *self._packing.settings()[1:]]
+        fact = stored.kept(settings, lambda: _as_bytes(self._find(is_scattered), self._seams))
+        with np.load(BytesIO(fact)) as arrays:
+            self._seams = _Seams(np.empty(0, np.int64), self._packing)
+            self._seams.load(arrays)
+            sizes: NDArray[np.unsignedinteger] = arrays["sizes"]
+        return sizes
+
+    def _find(self, is_scattered: bool) -> NDArray[np.unsignedinteger]:
         bounds = self._table.chunk_bounds() if self._keeps_seams else None
         self._seams = None if bounds is None else _Seams(bounds, self._packing)
         return super()._read(is_scattered)
@@ -83,6 +103,32 @@ class _Seams:
             self.chunks.append(self._packing.sequences(chunk).gather(places))
             self.positions.append(first + places)
             self._bytes += size_in_bytes(self.chunks[-1].block)
+
+    def arrays(self) -> dict[str, Any]:
+        if not self.chunks:
+            return {}
+        rows = join(self.chunks)
+        arrays = {"positions": np.concatenate(self.positions)}
+        columns: list[Any] = list(rows.block.values())
+        for number, column in enumerate(columns):
+            arrays |= {f"values {number}": column.values, "offsets": column.offsets}
+        return arrays
+
+    def load(self, arrays: Mapping[str, Any]) -> None:
+        """Take what `arrays` has returned. The rows of a source are numbered by their positions."""
+        if "positions" in arrays:
+            block: Any = {
+                name: Ragged(arrays[f"values {number}"], arrays["offsets"])
+                for number, name in enumerate(self._packing.columns)
+            }
+            self.positions = [arrays["positions"]]
+            self.chunks = [Chunk(block, self.positions[0])]
+
+
+def _as_bytes(sizes: NDArray[Any], seams: _Seams | None) -> bytes:
+    file = BytesIO()
+    np.savez(file, sizes=sizes, **({} if seams is None else seams.arrays()))
+    return file.getvalue()
 
 
 class _PartlyHeld(ForwardingReader):

@@ -18,6 +18,7 @@ from feedline.schema import (
 )
 from feedline.schema import Sequence as SequenceFeature
 from feedline.schema.coercion import item_feature
+from feedline.schema.errors import excerpt
 
 _CHANNELS = {"1": 1, "L": 1, "LA": 2, "RGBA": 4}
 _LISTS = ("List", "LargeList", "Sequence")
@@ -97,3 +98,14 @@ def _leaf(feature: Feature, kind: str, description: dict[str, Any]) -> Feature:
     elif kind.startswith("Array") and len(description["shape"]) == len(feature.shape):
         return Tensor(description["shape"], feature.dtype)
     return feature
+
+
+def embedded_files(parts: dict[str, Any]) -> Any:
+    """Return the bytes of Hugging Face's images. A path in data is never opened."""
+    if parts["bytes"].null_count:
+        for path in parts["path"].filter(parts["bytes"].is_null()).drop_null()[:1]:
+            raise DataError(
+                f"it has only the path {excerpt(path.as_py())}, and not the file's bytes. To read "
+                "the paths, declare the column as {'path': str} with types=."
+            )
+    return parts["bytes"]

@@ -16,6 +16,7 @@ from feedline import parse
 from feedline.arrow._buffers import Mask, byte_spans, unpack_bits, validity, validity_bits
 from feedline.arrow._features import dtype_of
 from feedline.arrow._fields import is_binary, is_json, is_list, is_text, plain
+from feedline.arrow._hugging_face import embedded_files
 from feedline.arrow._json_values import JSON_VALUES, loaded_values
 from feedline.schema import (
     Bytes,
@@ -38,7 +39,6 @@ from feedline.schema import (
 )
 from feedline.schema.coercion import coerce, gap_value, group_items, item_feature, takes_text
 from feedline.schema.columns import Indices, gather
-from feedline.schema.errors import excerpt
 from feedline.schema.gaps import GapRule
 from feedline.schema.stacking import stack_columns
 
@@ -153,7 +153,7 @@ class Converter:
                 for name, part in feature.items()
             }
         if isinstance(feature, Bytes | Image) and parts.keys() == {"bytes", "path"}:
-            return self(_embedded_files(parts))
+            return self(embedded_files(parts))
         values, counts = Tensor((None,), feature.dtype), Tensor((None,), np.int64)
         if isinstance(feature, Sparse) and parts.keys() == {"indices", "data"}:
             data = self._convert_as(values, parts["data"])
@@ -253,17 +253,6 @@ class Converter:
         coded = array.dictionary_encode(null_encoding="encode")
         column: Column = gather(self._coerce(coded.dictionary.to_pylist()), _counts(coded.indices))
         return column
-
-
-def _embedded_files(parts: dict[str, Any]) -> Any:
-    """Return the bytes of Hugging Face's images. A path in data is never opened."""
-    if parts["bytes"].null_count:
-        for path in parts["path"].filter(parts["bytes"].is_null()).drop_null()[:1]:
-            raise DataError(
-                f"it has only the path {excerpt(path.as_py())}, and not the file's bytes. To read "
-                "the paths, declare the column as {'path': str} with types=."
-            )
-    return parts["bytes"]
 
 
 def _counts(array: Any) -> Indices:

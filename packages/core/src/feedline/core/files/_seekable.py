@@ -3,7 +3,8 @@
 from contextlib import AbstractContextManager
 from typing import IO
 
-from feedline.core.files._inputs import CopiedInput, Input, LocalInput, RemoteInput
+from feedline.core.files._inputs import CopiedInput, Input, LocalInput
+from feedline.core.files._remote_input import RemoteInput
 
 
 def on_disk(source: Input) -> LocalInput:

@@ -5,34 +5,23 @@ import io
 import os
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from typing import IO, Any, NamedTuple, TypeVar
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import IO, Any, NamedTuple
 
 from feedline.core.errors import FileChangedError
 from feedline.core.files._failures import (
-    Backoff,
-    CutOffError,
-    TransientError,
-    describe,
     without_secrets,
 )
 from feedline.core.files._http_filesystem import register_http_filesystem
 from feedline.core.files._local import changed
+from feedline.core.files._stored_reader import RetryingReader, retrying
 from feedline.core.files._urls import redacted
-from feedline.schema import FeedlineError
-
-T = TypeVar("T")
 
 # What `info` calls a value that changes with the contents. The most telling come first.
 _VALIDATORS = (
     *("ETag", "etag", "generation", "md5Hash", "blob_id", "CRC"),
     *("LastModified", "Last-Modified", "last_modified", "mtime", "modify", "created"),
-)
-# File systems share no class for a failing network, so the errors that will last are named.
-_LASTING = (
-    *(FeedlineError, FileNotFoundError, PermissionError, IsADirectoryError, ImportError),
-    *(ValueError, TypeError, LookupError, AttributeError, RuntimeError, MemoryError),
 )
 
 
@@ -108,7 +97,7 @@ class StoredFile:
 
     def check(self) -> None:
         """Raise if the file is no longer that version."""
-        _retrying(self.name, self._check_once)
+        retrying(self.name, self._check_once)
 
     def _check_once(self) -> None:
         if current_version(self._filesystem.get(), self._path) != self._version:
@@ -130,7 +119,7 @@ class StoredFile:
         Without `read_ahead`, each read fetches only its own bytes, where fsspec would fetch
         megabytes more.
         """
-        reader = _Reader(self, read_ahead)
+        reader = RetryingReader(self, read_ahead)
         try:
             with io.BufferedReader(reader, io.DEFAULT_BUFFER_SIZE if read_ahead else 1) as file:
                 yield file
@@ -142,7 +131,7 @@ class StoredFile:
 
     def first_bytes(self, count: int) -> bytes:
         """Return them without a check of the version, which any later read makes."""
-        with io.BufferedReader(_Reader(self, read_ahead=False), 1) as file:
+        with io.BufferedReader(RetryingReader(self, read_ahead=False), 1) as file:
             return file.read(count)
 
     def fetch(self, start: int, count: int) -> bytes | None:
@@ -175,87 +164,3 @@ class StoredFile:
 def allows_threads(filesystem: Any) -> bool:
     """Whether requests may overlap. FTP has one connection, and a tar one position."""
     return bool(filesystem.async_impl or filesystem.protocol == "hf")
-
-
-class _Reader(io.RawIOBase):
-    """Opens the file again, at the byte reached, when its own retries have run out."""
-
-    def __init__(self, file: StoredFile, read_ahead: bool):
-        self._file, self._read_ahead, self._position = file, read_ahead, 0
-        self._raw: IO[bytes] | None = None
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return self._file.size is not None
-
-    def tell(self) -> int:
-        return self._position
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        position = offset + (0, self._position, self._file.size or 0)[whence]
-        if position < 0:
-            raise OSError(f"cannot seek to byte {position}")
-        self._position = position
-        return position
-
-    def readinto(self, buffer: Any) -> int:
-        data = _retrying(self._file.name, lambda: self._read(len(buffer)), self._reset)
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
-
-    def _read(self, count: int) -> bytes:
-        data = None if self._read_ahead else self._file.fetch(self._position, count)
-        if data is None:
-            data = self._read_open_file(count)
-        size = self._file.size
-        if size is not None and not data and self._position < size:
-            raise CutOffError(f"{self._position:,} of {size:,} bytes arrived")
-        return data
-
-    def _read_open_file(self, count: int) -> bytes:
-        if self._raw is None:
-            self._raw = self._file.open_once(self._read_ahead)
-            if self._position:
-                self._raw.seek(self._position)
-        elif self._raw.tell() != self._position:
-            self._raw.seek(self._position)
-        return self._raw.read(count)
-
-    def _reset(self) -> None:
-        self._drop()
-        if not self._read_ahead:  # A range past the end of a shorter version would never come.
-            self._file.blame_replacement()
-
-    def _drop(self) -> None:
-        raw, self._raw = self._raw, None
-        if raw is not None:
-            with suppress(Exception):  # A broken connection may fail to close, too.
-                raw.close()
-
-    def close(self) -> None:
-        self._drop()
-        super().close()
-
-
-def _retrying(name: str, action: Callable[[], T], reset: Callable[[], None] = lambda: None) -> T:
-    """Call `action` until it succeeds or the retries run out, and `reset` after each failure."""
-    backoff = Backoff(name)
-    with without_secrets(name):
-        while True:
-            try:
-                return action()
-            except Exception as error:
-                reset()
-                if isinstance(error, _LASTING) or _is_damage(error):
-                    raise
-                backoff.wait(
-                    error if isinstance(error, TransientError) else CutOffError(describe(error))
-                )
-
-
-def _is_damage(error: Exception) -> bool:
-    """Return whether a member of an archive is damaged, which no retry mends."""
-    return type(error).__module__ in ("zipfile", "tarfile", "zlib", "gzip", "_lzma")

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from feedline.core.files._failures import without_secrets
-from feedline.core.files._inputs import CopiedInput, Input, LocalInput, RemoteInput
+from feedline.core.files._inputs import CopiedInput, Input, LocalInput
 from feedline.core.files._local import MappedFile
 from feedline.core.files._remote import open_url
+from feedline.core.files._remote_input import RemoteInput
 from feedline.core.files._stored import Version, allows_threads, current_version
 from feedline.core.files._urls import redacted
 

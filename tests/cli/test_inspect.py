@@ -162,3 +162,11 @@ def test_memory_does_not_grow_with_the_file(feedline, monkeypatch):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] - peaks[1] < 4 * 300_000
+
+
+def test_json_nulls_are_gaps(feedline, tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"j": {"x": 1}}\n{"j": null}\n{"j": 0}\n')
+    (column,) = feedline("inspect", "a.jsonl", "-o", "types={'j': Json()}", "--json").json[
+        "columns"
+    ]
+    assert (column["gaps"], column["distinct"]) == (1, 2)

@@ -33,7 +33,7 @@ class Crop(Step):
     width: int
     mode: str | None = None
 
-    def add_to(self, plan, draw):
+    def _add_to(self, plan, draw):
         if self.mode:
             plan.pad(self.mode, (7,))
         plan.crop(*map(plan.for_each_row, (self.top, self.left, self.height, self.width)))

@@ -49,6 +49,13 @@ def _is_category(leaf: Leaf) -> bool:
     return isinstance(leaf.feature, ClassLabel | Hashed)
 
 
+def _as_text(value: object) -> str | bytes:
+    """JSON's null is a gap, as empty text is."""
+    if value is None:
+        return ""
+    return value if isinstance(value, bytes) else repr(value)
+
+
 class _Summary:
     """Lists, arrays and sparse rows are summarised by their items."""
 
@@ -80,7 +87,7 @@ class _Summary:
         assert self._frequent is not None
         texts = values.tolist()
         if values.dtype.kind == "O":
-            texts = [value if isinstance(value, bytes) else repr(value) for value in texts]
+            texts = list(map(_as_text, texts))
         lengths = np.fromiter(map(len, texts), np.int64, len(texts))
         self._gaps += int((lengths == 0).sum())
         if not self._is_list:

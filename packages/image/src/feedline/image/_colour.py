@@ -30,7 +30,7 @@ class ColorJitter(Step):
     saturation: Values | None = 0
     hue: Values | None = 0
 
-    is_random = True
+    _is_random = True
 
     def __post_init__(self) -> None:
         set_fields(
@@ -41,7 +41,7 @@ class ColorJitter(Step):
             hue=_around(0, self.hue, "hue", -0.5, 0.5),
         )
 
-    def add_to(self, plan: Plan, draw: Draw) -> None:
+    def _add_to(self, plan: Plan, draw: Draw) -> None:
         low, high = np.array([self.brightness, self.contrast, self.saturation, self.hue]).T
         amounts, ranks = np.split(draw(8).T, 2, axis=1)
         plan.jitter(
@@ -83,7 +83,7 @@ class Normalize(Step):
             raise ValueError(f"std must not be zero, got {self.std!r}")
         set_fields(self, mean=mean, std=std)
 
-    def add_to(self, plan: Plan, draw: Draw) -> None:
+    def _add_to(self, plan: Plan, draw: Draw) -> None:
         mean, std = by_channel(self.mean, "mean"), by_channel(self.std, "std")
         plan.require_channels(len(mean), "mean")
         plan.require_channels(len(std), "std")

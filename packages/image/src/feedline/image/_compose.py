@@ -81,7 +81,7 @@ class Compose(Transform):
             self,
             steps=steps,
             # Without a seed, the results are the same in each epoch, and may be cached.
-            seed=seed if any(step.is_random for step in steps) else None,
+            seed=seed if any(step._is_random for step in steps) else None,
             root=os.path.expanduser(self.root),
             input_columns=names,
             output_columns=names,
@@ -106,9 +106,9 @@ class Compose(Transform):
             images = Images(block[self.column], _PHOTO, os.fspath(self.root))
             plan = Plan(images.shapes)
             for number, step in enumerate(self.steps):
-                step.add_to(plan, partial(_draw, keys, number))
+                step._add_to(plan, partial(_draw, keys, number))
             plan.require_bounded_sizes()
-            has_one_size = images.has_one_size or any(step.fixes_size for step in self.steps)
+            has_one_size = images.has_one_size or any(step._fixes_size for step in self.steps)
             pixels = rendered_images(images, plan, self.layout == "CHW", has_one_size)
         results = {self.column: pixels}
         if self.mask is not None:

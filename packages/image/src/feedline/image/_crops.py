@@ -29,12 +29,12 @@ class CenterCrop(Step):
 
     size: Size
 
-    fixes_size = True
+    _fixes_size = True
 
     def __post_init__(self) -> None:
         set_fields(self, size=height_and_width(self.size))
 
-    def add_to(self, plan: Plan, draw: Draw) -> None:
+    def _add_to(self, plan: Plan, draw: Draw) -> None:
         height, width = height_and_width(self.size)
         plan.pad("constant", (0,))
         plan.crop(_centred(plan.height - height), _centred(plan.width - width), height, width)
@@ -65,8 +65,8 @@ class RandomCrop(Step):
     fill: Values = 0
     padding_mode: str = "constant"
 
-    is_random = True
-    fixes_size = True
+    _is_random = True
+    _fixes_size = True
 
     def __post_init__(self) -> None:
         set_fields(
@@ -78,7 +78,7 @@ class RandomCrop(Step):
             padding_mode=one_of(self.padding_mode, "padding_mode", PADDING_MODES),
         )
 
-    def add_to(self, plan: Plan, draw: Draw) -> None:
+    def _add_to(self, plan: Plan, draw: Draw) -> None:
         height, width = height_and_width(self.size)
         left, top, right, bottom = sides = _sides(self.padding or 0)
         spare_rows = plan.height + top + bottom - height
@@ -116,12 +116,12 @@ class RandomHorizontalFlip(Step):
 
     p: float = 0.5
 
-    is_random = True
+    _is_random = True
 
     def __post_init__(self) -> None:
         if not 0 <= self.p <= 1:
             raise ValueError(f"p must be from 0 to 1, got {self.p!r}")
         set_fields(self, p=float(self.p))
 
-    def add_to(self, plan: Plan, draw: Draw) -> None:
+    def _add_to(self, plan: Plan, draw: Draw) -> None:
         plan.flip(draw(1)[0] < self.p)

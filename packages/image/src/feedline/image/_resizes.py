@@ -42,10 +42,10 @@ class Resize(Step):
             set_fields(self, max_size=integers(self.max_size, "max_size", (1,), sizes[0] + 1)[0])
 
     @property
-    def fixes_size(self) -> bool:
+    def _fixes_size(self) -> bool:
         return not isinstance(self.size, int)
 
-    def add_to(self, plan: Plan, draw: Draw) -> None:
+    def _add_to(self, plan: Plan, draw: Draw) -> None:
         height, width = self._scaled(plan, self.size) if isinstance(self.size, int) else self.size
         plan.resize(height, width, self.interpolation, self.antialias)
 
@@ -79,8 +79,8 @@ class RandomResizedCrop(Step):
     interpolation: str = "bilinear"
     antialias: bool = True
 
-    is_random = True
-    fixes_size = True
+    _is_random = True
+    _fixes_size = True
 
     def __post_init__(self) -> None:
         set_fields(
@@ -92,7 +92,7 @@ class RandomResizedCrop(Step):
             antialias=self.antialias is None or bool(self.antialias),
         )
 
-    def add_to(self, plan: Plan, draw: Draw) -> None:
+    def _add_to(self, plan: Plan, draw: Draw) -> None:
         areas, ratios, (down, across) = np.split(draw(2 * _ATTEMPTS + 2), [_ATTEMPTS, -2])
         areas = plan.height * plan.width * np.interp(areas, (0, 1), self.scale)
         ratios = np.exp(np.interp(ratios, (0, 1), np.log(self.ratio)))

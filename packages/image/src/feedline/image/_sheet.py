@@ -111,7 +111,7 @@ def _thumbnail(value: Any, size: int) -> NDArray[np.float32]:
     planes = (pixels[..., c].astype(np.float32) for c in range(1 if pixels.shape[2] < 3 else 3))
     small = [Pillow.fromarray(plane).resize((width, height), filter) for plane in planes]
     values = np.dstack([np.asarray(plane) for plane in small]) / white
-    return np.nan_to_num(values, posinf=1, neginf=0).astype(np.float32)
+    return np.asarray(np.nan_to_num(values, posinf=1, neginf=0), np.float32)
 
 
 def _pictures(images: list[NDArray[np.float32]]) -> list[Pillow.Image]:

@@ -14,16 +14,16 @@ Draw: TypeAlias = Callable[[int], NDArray[np.float64]]
 
 
 class Step:
-    """One operation of a `Compose`."""
+    """One operation of a `Compose`. Its members are for that class alone, and not for users."""
 
-    is_random: ClassVar[bool] = False
+    _is_random: ClassVar[bool] = False
 
     @property
-    def fixes_size(self) -> bool:
+    def _fixes_size(self) -> bool:
         """Whether all images have one size afterwards."""
         return False
 
-    def add_to(self, plan: Plan, draw: Draw) -> None:
+    def _add_to(self, plan: Plan, draw: Draw) -> None:
         raise NotImplementedError
 
     def __repr__(self) -> str:

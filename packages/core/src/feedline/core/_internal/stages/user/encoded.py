@@ -7,7 +7,6 @@ from feedline.core._internal.plan.node import Node, Stage, walk
 from feedline.core._internal.plan.reader import ForwardingReader, Reader
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.sources.nodes import SourceNode
-from feedline.core._internal.stages.batching.batch import Batch
 from feedline.core._internal.stages.verdicts import Filter
 from feedline.schema.columns import Indices
 
@@ -43,7 +42,7 @@ def encoded_sources(node: Node, name: str) -> frozenset[tuple[int, str]]:
 
 
 def _only_moves(node: Node, name: str) -> bool:
-    if node.lineage.touches([name]) or (node.traits.batch_levels and type(node) is not Batch):
+    if node.lineage.touches([name]) or (node.traits.batch_levels and node.name != "batch"):
         return False
     return not isinstance(node, Stage) or node.passes_rows_on or isinstance(node, Filter)
 

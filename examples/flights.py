@@ -7,7 +7,6 @@ York in 2013 from the US Bureau of Transportation Statistics, with their planes 
 compiled by Hadley Wickham (CC0). Its files go to a temporary folder.
 """
 
-import json
 import tempfile
 import zipfile
 from importlib.util import find_spec
@@ -21,7 +20,7 @@ from torch import nn
 
 import feedline.torch
 from feedline.core import read
-from feedline.encoders import decode
+from feedline.encoders import decode, encode
 from feedline.preprocess import (
     Cross,
     LogScale,
@@ -32,7 +31,8 @@ from feedline.preprocess import (
     Vocabulary,
 )
 
-# Only what is known before departure: not dep_delay, for one.
+# Only what is known before departure: not dep_delay, for one. That explains little of a delay, so
+# expect the model to beat a constant by only a few percent.
 INPUTS = {
     "x": [
         Standardize(["sched_dep_time", "plane_year", "plane_seats"]),
@@ -127,8 +127,7 @@ def main(data, days, output):
     print(f"{count:,} later flights: off by {error:.1f} minutes; a constant, by {constant:.1f}")
 
     loaded = Preprocessor.from_json((output / "preprocessor.json").read_text())
-    flight = training.select(list(loaded.input_schema))[0]
-    body = json.dumps({name: np.array(value).item() for name, value in flight.items()}, default=str)
+    body = encode(training.select(list(loaded.input_schema))[0], "application/json")
     served = serve(loaded, body)
     for name in INPUTS:
         np.testing.assert_array_equal(served[name][0], examples[0][name], strict=True)

@@ -36,7 +36,7 @@ def dense(rows):
 @pytest.mark.parametrize("separator", ["|", "||", "a|", "é", ", "])
 @pytest.mark.parametrize("form", [list, TextColumn.from_array, lambda texts: np.array(texts)])
 def test_tags_are_split_as_python_splits_them(monkeypatch, separator, form):
-    monkeypatch.setattr("feedline.preprocess._vocabulary_step._ROWS_AT_ONCE", 77)
+    monkeypatch.setattr("feedline.preprocess._vocabulary_step.ROWS_IN_CACHE", 77)
     random = np.random.default_rng(0)
     letters = ["a", "è", "é", "|", ",", " ", "long" * 8, separator]
     texts = ["".join(random.choice(letters, size)) for size in random.integers(0, 12, 600)]

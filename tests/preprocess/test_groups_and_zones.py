@@ -37,11 +37,13 @@ def test_groups_agree_with_pandas_however_the_blocks_are_cut(group, log):
     assert list(out) == ["x", "shop", "size", "day"]
 
 
-def test_a_group_without_values_is_scaled_like_all_rows():
+def test_a_group_without_a_spread_of_its_own_takes_that_of_all_rows():
     rows = {"v": [1, 3, 6, None, 10], "g": ["a", "a", "one", "empty", None]}
     pre = Preprocessor.fit(rows, {"x": Standardize("v", group="g")})
     scaled = pre({"v": [8] * 5, "g": ["a", "one", "empty", "", "new"]})["x"][:, 0]
-    np.testing.assert_allclose(scaled, [6, 2, *[3 / np.std([1, 3, 6, 10])] * 3], rtol=1e-6)
+    np.testing.assert_allclose(
+        scaled, [6, *np.array([2, 3, 3, 3]) / np.std([1, 3, 6, 10])], rtol=1e-6
+    )
 
 
 def test_a_group_may_be_an_integer_in_one_block_and_a_float_in_the_next():
@@ -51,6 +53,8 @@ def test_a_group_may_be_an_integer_in_one_block_and_a_float_in_the_next():
 
 
 def test_faults_in_groups_are_named():
+    with pytest.raises(ValueError, match="Give the output 'g' another name"):  # `inverse` needs it.
+        Preprocessor.fit({}, {"g": Standardize("g")}, targets={"y": Standardize("v", group="g")})
     with pytest.raises(DataError, match="every row has a gap in its group"):
         Preprocessor.fit({"v": [1], "g": [""]}, {"x": Standardize("v", group="g")})
     with pytest.raises(ValueError, match="needs standardize=True"):

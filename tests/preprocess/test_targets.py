@@ -120,6 +120,13 @@ def test_an_input_in_another_case_is_not_taken_for_the_target():
     assert (list(pre(rows)), list(pre({"t": 1}))) == (["x", "y"], ["x"])
 
 
+def test_a_target_needs_a_class():
+    with pytest.raises(DataError, match="column 'kind': the target has no classes"):
+        Preprocessor.fit(
+            {"v": [1], "kind": [""]}, {"x": Standardize("v")}, targets={"y": Vocabulary("kind")}
+        )
+
+
 def test_a_missing_target_is_never_filled():
     pre = fitted({"x": Standardize("price")}, y=Standardize("price"), label=Vocabulary("pet"))
     out = pre({"price": None})

@@ -56,7 +56,7 @@ def test_version_2_still_loads_with_its_fingerprint():
     assert out["x"][0].indices.tolist() == [0, 2, 3, 4]
     np.testing.assert_allclose(out["x"][0].data, [-1, 1, -1, -(3**-0.5)], rtol=1e-6)
     assert (out["y"].tolist(), out["label"].tolist()) == ([-1, 1, -1, 1], [0, 2, 1, 2])
-    assert saved.fingerprint() == fit().fingerprint() == "1f9e0fe93492f479cba1b1fdd3ecbef9"
+    assert saved.fingerprint() == fit().fingerprint() == "b975a05f9b9e6b749a67ee506f94f7d1"
 
 
 def test_a_rewritten_file_is_the_same_preprocessor():

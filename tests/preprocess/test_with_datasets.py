@@ -1,7 +1,9 @@
+import re
+
 import numpy as np
 import pytest
 
-from feedline.preprocess import Preprocessor, Standardize, TimeParts, Vocabulary
+from feedline.preprocess import Lookup, Preprocessor, Standardize, TimeParts, Vocabulary
 from feedline.schema import Hashed, Timestamp
 
 core = pytest.importorskip("feedline.core")
@@ -101,3 +103,17 @@ def test_input_schema_keeps_how_a_file_was_parsed(tmp_path):
     pre = Preprocessor.fit(ds, {"ids": [TimeParts("day", "month"), Vocabulary("site")]})
     assert list(pre.input_schema.values()) == list(types.values())
     assert ds.map_batches(pre).to_arrays()["ids"][:, 0].tolist() == [1, 2]
+
+
+def test_only_the_users_own_frames_are_in_a_traceback():
+    class Shouting(Lookup):
+        def __call__(self, block):
+            return super().__call__({"k": np.strings.upper(block["k"])})
+
+    rows, table = core.from_arrays({"k": ["a", "b"]}), {"k": ["A"], "n": [1]}
+    with pytest.raises(core.errors.UserCodeError, match="no row with k='a'") as raised:
+        rows.map_batches(Lookup(table, "k")).to_arrays()
+    assert "Traceback" not in str(raised.value)
+    with pytest.raises(core.errors.UserCodeError, match="no row with k='B'") as raised:
+        rows.map_batches(Shouting(table, "k")).to_arrays()
+    assert re.findall(r'File ".*?(\w+\.py)"', str(raised.value)) == ["test_with_datasets.py"]

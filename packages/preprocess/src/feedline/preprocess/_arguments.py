@@ -21,6 +21,12 @@ def checked_transforms(transforms: Any, targets: Any) -> tuple[_Listed, _Listed]
     outputs, answers = _listed(transforms), _listed(targets or {})
     if both := [name for name in answers if name in outputs]:
         raise ValueError(f"an output and a target cannot both be called {listing(both)}")
+    named = outputs | answers
+    for group in (g for listed in named.values() for t in listed for g in t.group if g in named):
+        raise ValueError(
+            f"the column {group!r} says which group a row is in, so it must pass through. Give the "
+            f"output {group!r} another name."
+        )
     for name, listed in answers.items():
         if not all(transform.suits_targets for transform in listed):
             raise TypeError(

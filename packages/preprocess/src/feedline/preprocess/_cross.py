@@ -8,7 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.preprocess._ids import join_keys
-from feedline.preprocess._keys import as_keys, fit_in_floats, one_in_each_row
+from feedline.preprocess._keys import (
+    ROWS_IN_CACHE,
+    fit_in_floats,
+    flat_keys,
+    one_in_each_row,
+    refuse_rounded,
+)
 from feedline.preprocess._steps import ColumnTransform, Learner, Step, Use
 from feedline.schema import Column, DataError
 from feedline.schema.hashing import hash_spans
@@ -66,11 +72,15 @@ class CrossStep(Step):
         self.inputs, self.width, self.sizes = len(text), 1, [self._buckets + 1]
 
     def write(self, columns: Sequence[Column], out: NDArray[Any]) -> None:
-        keys = list(map(as_keys, map(one_in_each_row, columns), self._text))
-        data, offsets = join_keys(keys, len(out))
-        ids = hash_spans(data, offsets, self._buckets)
-        ids += 1
-        np.multiply(ids, offsets[1:] != offsets[:-1], out=out[:, 0])
+        values = list(map(one_in_each_row, columns))
+        for own, is_exact in zip(values, self._exact, strict=True):
+            if not is_exact:  # Then `input_schema` makes floats of a request's integers.
+                refuse_rounded(own)
+        for start in range(0, len(out), ROWS_IN_CACHE):
+            rows = slice(start, start + ROWS_IN_CACHE)
+            data, offsets = join_keys(list(map(flat_keys, (v[rows] for v in values), self._text)))
+            ids = hash_spans(data, offsets, self._buckets)
+            np.multiply(ids + 1, offsets[1:] != offsets[:-1], out=out[rows, 0])
 
     def arguments(self) -> dict[str, Any]:
         return {"text": self._text, "exact": self._exact, "buckets": self._buckets}

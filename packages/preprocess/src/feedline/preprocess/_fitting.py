@@ -7,19 +7,14 @@ from typing import Any, NamedTuple
 
 from feedline.preprocess._categories import CategoryCounter
 from feedline.preprocess._fitted import Fitted
+from feedline.preprocess._frames import seen_feature
 from feedline.preprocess._input_features import (
     declared_features,
     for_requests,
     source_features,
     without_defaults,
 )
-from feedline.preprocess._inputs import (
-    as_block,
-    blocks_of,
-    by_gap_rules,
-    naming_columns,
-    seen_feature,
-)
+from feedline.preprocess._inputs import as_block, blocks_of, by_gap_rules, naming_columns
 from feedline.preprocess._outputs import Output, Part
 from feedline.preprocess._side_table import SideTable
 from feedline.preprocess._steps import ColumnTransform, Use

@@ -6,7 +6,7 @@ from libc.string cimport memchr, memcmp, memcpy
 from libcpp.algorithm cimport sort, unique, upper_bound
 from libcpp.vector cimport vector
 
-from feedline.preprocess._cursor cimport Cursor, Key, key_at, lock_text, open_cursor, unlock_text
+from feedline.preprocess._cursor cimport Cursor, Key, key_at, open_cursor
 
 import numpy as np
 
@@ -14,7 +14,19 @@ cnp.import_array()
 
 
 cdef enum:
-    SHORT_TAG = 32  # A tag up to this size is copied as so many bytes, which needs no branch.
+    SHORT_TEXT = 32  # A text up to this size is copied as so many bytes, which needs no branch.
+
+ctypedef const char* constant_text
+
+
+cdef inline void copy_text(
+    char* out, const char* text, Py_ssize_t size, const char* limit
+) noexcept nogil:
+    """Copy from a buffer that ends at `limit`. `out` needs `SHORT_TEXT` bytes to spare."""
+    if size <= SHORT_TEXT <= limit - text:
+        memcpy(out, text, SHORT_TEXT)
+    else:
+        memcpy(out, text, size)
 
 
 cdef inline const char* find(const char* at, const char* stop, Key mark) noexcept nogil:
@@ -35,7 +47,7 @@ def split_tags(const uint8_t[::1] text, const int64_t[::1] offsets, bytes separa
     """
     cdef Py_ssize_t rows = offsets.shape[0] - 1, size = text.shape[0], used = 0, tags = 0, row
     cdef Key mark = Key(separator, len(separator))
-    cdef cnp.ndarray joined = np.empty(size + SHORT_TAG, np.uint8)
+    cdef cnp.ndarray joined = np.empty(size + SHORT_TEXT, np.uint8)
     cdef cnp.ndarray tag_offsets = np.empty((size + rows) // 2 + 2, np.int64)
     cdef cnp.ndarray row_offsets = np.empty(rows + 1, np.int64)
     cdef int64_t* ends = <int64_t*>tag_offsets.data
@@ -50,10 +62,7 @@ def split_tags(const uint8_t[::1] text, const int64_t[::1] offsets, bytes separa
             at, stop = data + offsets[row], data + offsets[row + 1]
             while at < stop:
                 end = find(at, stop, mark)
-                if end - at <= SHORT_TAG <= data + size - at:
-                    memcpy(joined.data + used, at, SHORT_TAG)
-                else:
-                    memcpy(joined.data + used, at, end - at)
+                copy_text(joined.data + used, at, end - at, data + size)
                 used += end - at
                 ends[tags + 1] = used
                 tags += end > at
@@ -62,45 +71,47 @@ def split_tags(const uint8_t[::1] text, const int64_t[::1] offsets, bytes separa
     return joined[:used], tag_offsets[:tags + 1], row_offsets
 
 
-def join_keys(list columns, Py_ssize_t rows):
+def join_keys(list columns):
     """Return each row's keys end to end, each after its size as a uint32, and the rows' offsets.
 
-    A row that lacks a key is empty. Columns take turns, since two may share the lock of their text.
+    A row that lacks a key is empty. Text comes as bytes and offsets that are in order within them.
     """
-    cdef cnp.ndarray offsets = np.zeros(rows + 1, np.int64), joined
-    cdef int64_t* ends = <int64_t*>offsets.data + 1
-    cdef vector[int64_t] places = vector[int64_t](rows)
-    cdef Py_ssize_t row
+    cdef Py_ssize_t width = len(columns), rows, room = SHORT_TEXT, used = 0, row, place
+    cdef vector[Cursor] cursors = vector[Cursor](width)
+    cdef vector[constant_text] limits = vector[constant_text](width)
+    cdef cnp.ndarray text
     cdef uint32_t size
-    cdef Cursor cursor
+    cdef bint is_whole
     cdef Key key
-    for keys in columns:
-        if open_cursor(&cursor, keys) != rows:
-            raise ValueError("there must be one key for each row")
-        with nogil:
-            lock_text(&cursor)
-            for row in range(rows):
-                key = key_at(&cursor, row)
-                ends[row] = ends[row] + 4 + <int64_t>key.size if key.size else INT64_MIN
-            unlock_text(&cursor)
-    for row in range(rows):
-        places[row] = ends[row - 1] if ends[row] > 0 else -1
-        ends[row] = ends[row - 1] + max(ends[row], 0)
-    joined = np.empty(ends[rows - 1], np.uint8)
-    for keys in columns:
-        open_cursor(&cursor, keys)
-        with nogil:
-            lock_text(&cursor)
-            for row in range(rows):
-                key = key_at(&cursor, row)
+    rows = open_cursor(&cursors.at(0), columns[0])
+    for place, keys in enumerate(columns):
+        if open_cursor(&cursors[place], keys) != rows or cursors[place].kind == b"T":
+            raise ValueError("there must be one number or one span of bytes for each row")
+        room += rows * (4 + sizeof(cursors[place].number))
+        if cursors[place].kind == b"j":
+            text = keys[0]
+            limits[place] = text.data + len(text)
+            room += len(text)
+    cdef cnp.ndarray joined = np.empty(room, np.uint8), offsets = np.zeros(rows + 1, np.int64)
+    cdef char* out = joined.data
+    cdef int64_t* ends = <int64_t*>offsets.data
+    with nogil:
+        for row in range(rows):
+            is_whole = True
+            for place in range(width):
+                key = key_at(&cursors[place], row)
                 size = key.size
-                # Another thread may have changed the column since it was measured.
-                if 0 <= places[row] <= ends[row] - 4 - size:
-                    memcpy(joined.data + places[row], &size, 4)
-                    memcpy(joined.data + places[row] + 4, key.data, size)
-                    places[row] += 4 + size
-            unlock_text(&cursor)
-    return joined, offsets
+                is_whole &= size > 0
+                memcpy(out + used, &size, 4)
+                if limits[place]:
+                    copy_text(out + used + 4, key.data, size, limits[place])
+                else:
+                    memcpy(out + used + 4, key.data, 8)
+                    out[used + 12] = cursors[place].number[8]
+                used += 4 + <Py_ssize_t>size
+            used = used if is_whole else ends[row]
+            ends[row + 1] = used
+    return joined[:used], offsets
 
 
 TIME_PARTS = "year", "quarter", "month", "day", "day_of_year", "weekday", "hour", "minute", "second"

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from feedline.preprocess._inputs import as_block, is_dataset, seen_feature
-from feedline.preprocess._keys import fit_in_floats
+from feedline.preprocess._frames import seen_feature
+from feedline.preprocess._inputs import as_block, is_dataset
 from feedline.preprocess._outputs import Part
 from feedline.preprocess._side_table import SideTable
 from feedline.schema import Block, Feature, Schema, Tensor, Text
@@ -49,9 +49,7 @@ def for_requests(
 ) -> dict[str, Feature]:
     """Return features that also take what a request may hold and training did not."""
     features = dict(features)
-    exact = {
-        name for table in lookups for name, key in table.keys.items() if not fit_in_floats(key)
-    }
+    exact = {name for table in lookups for name in table.keys_past_floats()}
     for columns, step in parts:
         exact.update(name for place, name in enumerate(columns) if not step.accepts_floats(place))
         if (feature := features.get(columns[0])) is None:

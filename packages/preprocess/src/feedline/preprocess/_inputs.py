@@ -1,30 +1,16 @@
-"""Columns from the dicts, frames and arrays that a preprocessor is given."""
+"""Blocks from the datasets, dicts and frames that a preprocessor is given, and their names."""
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import date
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from feedline.schema import (
-    Block,
-    ClassLabel,
-    Column,
-    DataError,
-    Feature,
-    Hashed,
-    Timestamp,
-    as_feature,
-    feature_of,
-)
-from feedline.schema.columns import as_column, materialize, row_count
+from feedline.preprocess._frames import column_of
+from feedline.schema import Block, ClassLabel, Column, DataError, Feature, Hashed
+from feedline.schema.columns import materialize, row_count
 from feedline.schema.errors import NameFinder, listing, unknown_column
-from feedline.schema.gaps import is_gap, is_null_type, read_gaps
-
-_HOLD_GAPS = ("float", "double", "halffloat", "timestamp", "date", "duration", "timedelta")
-"""The types of data frames whose nulls become NaN or NaT."""
+from feedline.schema.gaps import read_gaps
 
 
 def column_names(columns: str | Iterable[str], owner: str) -> list[str]:
@@ -82,7 +68,11 @@ def blocks_of(source: Any, names: list[str] | None, owner: str) -> Generator[Blo
                 f"those; got a {type(table).__name__}"
                 + ("" if table is source else f" in a {type(source).__name__}")
             )
-        columns = {n: column_of(block[find_name(n, block, owner)]) for n in names or block.keys()}
+        columns = {}
+        for name in names or block.keys():
+            values = block[find_name(name, block, owner)]
+            with naming_columns(name):
+                columns[name] = column_of(values)
         if row_count(columns):
             yield columns
 
@@ -96,62 +86,6 @@ def find_name(name: str, known: Any, owner: str = "Preprocessor") -> str:
     if (own := own_name(name, known)) is None:
         raise unknown_column(name, map(str, known.keys()), owner)
     return own
-
-
-def is_one_row(value: Any, dimensions: int) -> bool:
-    """Whether this is one row's value, which has so many `dimensions`, and not a column."""
-    if isinstance(value, list | tuple):
-        value = column_of(value)
-    return len(np.shape(value)) == dimensions
-
-
-def column_of(values: Any) -> Column:
-    if isinstance(values, list | tuple) and any(value is None for value in values):
-        return np.array(values, object)
-    if getattr(getattr(values, "dtype", None), "tz", None):
-        return _in_utc(values)
-    if (items := _items_among_nulls(values)) is not None:
-        return np.fromiter(items, object, len(items))
-    return as_column(values)
-
-
-def _in_utc(series: Any) -> Column:
-    """NumPy would make an object of each of pandas' times that has a zone."""
-    times = np.asarray(series, series.dtype.base)
-    microseconds = times.astype("datetime64[us]")
-    return microseconds if np.array_equal(microseconds, times, equal_nan=True) else times
-
-
-def _items_among_nulls(series: Any) -> list[Any] | None:
-    """List an Arrow, Polars or pandas column if it has nulls that NumPy would not keep apart."""
-    nulls = getattr(series, "null_count", None) or getattr(series, "hasnans", False)
-    if not (nulls() if callable(nulls) else nulls):
-        return None
-    is_arrow = hasattr(series, "to_pylist")
-    kind = str(series.type if is_arrow else series.dtype).lower()
-    if kind.startswith(_HOLD_GAPS):
-        return None
-    if kind == "category":  # pandas would list integers as floats.
-        categories = [*series.cat.categories.to_list(), None]
-        return [categories[code] for code in series.cat.codes.to_list()]
-    items = series.to_pylist() if is_arrow else series.to_list()
-    return [None if is_null_type(type(item)) else item for item in items]
-
-
-def seen_feature(column: Column) -> Feature:
-    """Return the feature of a column, in which gaps may have made the values Python objects."""
-    if isinstance(column, np.ndarray) and column.dtype.kind == "O" and column.ndim == 1:
-        value = next((value for value in column if not is_gap(value)), None)
-        if isinstance(value, date):
-            return Timestamp()
-        if isinstance(value, Integral) and all(
-            isinstance(v, Integral) or is_gap(v) for v in column
-        ):
-            largest = max(v for v in column if not is_gap(v))
-            return as_feature(np.int64 if largest < 2**63 else np.uint64)
-        if isinstance(value, str | Real):
-            return as_feature(str if isinstance(value, str) else np.float64)
-    return feature_of(column)
 
 
 def by_gap_rules(column: Column, feature: Feature) -> Column:

@@ -7,7 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.preprocess._key_table import KeyTable
-from feedline.preprocess._keys import as_keys, one_in_each_row
+from feedline.preprocess._keys import (
+    Values,
+    as_keys,
+    fit_in_floats,
+    one_in_each_row,
+    refuse_rounded,
+)
 from feedline.preprocess._values import as_times
 from feedline.schema import Column, DataError, Feature
 from feedline.schema.errors import excerpt
@@ -30,6 +36,8 @@ class KeyIndex:
         self._dtypes = [feature.dtype for feature in features]
         self._values = [KeyTable() for _ in features]
         self._pairs = [KeyTable() for _ in features[1:]]
+        self.accepts_floats = [True] * len(features)
+        """For each column, whether its known values stay distinct as float64."""
 
     def __len__(self) -> int:
         return (self._pairs or self._values)[-1].size
@@ -44,10 +52,14 @@ class KeyIndex:
 
     def _numbers(self, columns: Sequence[Column], adds: bool) -> NDArray[np.int64]:
         found = []
-        for column, dtype, table in zip(columns, self._dtypes, self._values, strict=True):
+        for place, column in enumerate(map(one_in_each_row, columns)):
+            dtype, table = self._dtypes[place], self._values[place]
             keys = _keys_of(column, dtype)
             if adds:
                 table.add(keys[keys != _NAT] if dtype.kind == "M" else keys)
+                self.accepts_floats[place] &= fit_in_floats(column)
+            if not self.accepts_floats[place]:
+                refuse_rounded(column)
             found.append(np.empty(len(column), np.int64))
             table.look_up(keys, found[-1])
         numbers, *others = found
@@ -59,14 +71,14 @@ class KeyIndex:
         return numbers
 
 
-def _keys_of(column: Column, dtype: np.dtype[Any]) -> Any:
+def _keys_of(values: Values, dtype: np.dtype[Any]) -> Any:
     if dtype.kind == "M":
-        times = as_times(column)
+        times = as_times(values)
         if times.dtype == dtype:
             return times.view(np.int64)
         converted = times.astype(dtype)  # A time that this unit cannot hold equals no key.
         return np.where(converted.astype(times.dtype) == times, converted.view(np.int64), _NAT)
-    values, text = one_in_each_row(column), dtype.kind in "TO"
+    text = dtype.kind in "TO"
     try:
         return as_keys(values, text)
     except DataError:

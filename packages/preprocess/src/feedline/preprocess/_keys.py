@@ -20,6 +20,8 @@ Joined = tuple[NDArray[np.uint8], NDArray[np.int64]]
 
 EXACT_FLOATS = 2**53
 """A float64 holds every integer below this."""
+ROWS_IN_CACHE = 1 << 13
+"""A step of several passes takes this many rows at a time, so that they stay in the cache."""
 _WIDEST = {"b": np.int64, "i": np.int64, "u": np.uint64, "f": np.float64}
 _NUMBER_LAYOUTS = {b"": "=q", b"u": "=Q", b"f": "=d"}
 """A number's key is 8 bytes and the tag that says how to read them."""
@@ -47,6 +49,12 @@ def as_keys(values: Values, text: bool) -> Any:
     if kind in "Mm":
         raise DataError(f"it was not fitted on {values.dtype}")
     return joined([key_of(value, text) for value in values.tolist()])
+
+
+def flat_keys(values: Values, text: bool) -> Any:
+    """Like `as_keys`, but text is always `Joined`, which can be read without a lock."""
+    keys = as_keys(values, text)
+    return flatten_text(keys) if text and not isinstance(keys, tuple) else keys
 
 
 def key_of(value: Any, text: bool) -> bytes:
@@ -97,3 +105,12 @@ def fit_in_floats(values: Values) -> bool:
     if numbers.dtype.kind == "O":
         return all(abs(int(v)) < EXACT_FLOATS for v in numbers.tolist() if isinstance(v, Integral))
     return not (np.abs(numbers, dtype=np.float64) >= EXACT_FLOATS).any()
+
+
+def refuse_rounded(values: Values) -> None:
+    """Raise for floats that are too large to say which integer they were made from."""
+    if values.dtype.kind == "f" and not fit_in_floats(values):
+        raise DataError(
+            f"{np.nanmax(np.abs(np.asarray(values)))} is a float past 2**53, so it may be another "
+            "id that was rounded. Keep such ids as integers or, if they may be missing, as str."
+        )

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
-from feedline.preprocess._inputs import as_block, column_names, column_of, find_name, is_one_row
+from feedline.preprocess._frames import column_of, is_one_row
+from feedline.preprocess._inputs import as_block, column_names, find_name
 from feedline.preprocess._saving import digest_of
 from feedline.preprocess._side_columns import read_side_columns, with_defaults
 from feedline.preprocess._side_table import SideTable

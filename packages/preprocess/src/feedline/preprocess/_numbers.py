@@ -43,6 +43,7 @@ class Standardize(_Scaling):
         columns: The names of columns of numbers.
         group: Columns whose values put each row in a group with a mean and a deviation of its own.
             A group that is missing, or had no values in training, is scaled by those of all rows.
+            One whose values were all equal gets the deviation of all rows.
 
     Example:
         >>> from feedline.preprocess import Preprocessor, Standardize
@@ -131,7 +132,9 @@ class _MomentsLearner(Learner):
         means, deviations = firsts + offsets, np.sqrt(squares / np.maximum(counts, 1))
         # Values that differ only by rounding, as 0.3 and 0.1 + 0.2 do, are constant too.
         constant = deviations <= 4 * np.finfo(np.float64).eps * np.abs(means)
-        terms = np.stack([means, np.where(constant, 1, deviations)], axis=-1)
+        # A group with one value says nothing of its spread, and 1 may be far from the column's.
+        overall = np.where(constant[0], 1, deviations[0])
+        terms = np.stack([means, np.where(constant, overall, deviations)], axis=-1)
         if self._index is not None and not self._keys:
             raise DataError("every row has a gap in its group")
         keys = [as_column(concatenate(list(parts))) for parts in zip(*self._keys, strict=True)]

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from feedline.preprocess._categories import Categories
 from feedline.preprocess._key_index import KeyIndex
-from feedline.preprocess._keys import fit_in_floats
 from feedline.preprocess._saved_columns import loaded_column, saved_column
 from feedline.preprocess._scaling import scale
 from feedline.preprocess._steps import Step
@@ -73,4 +72,4 @@ class ScaleStep(Step):
         return cls(arguments["log"], terms, keys, arguments.get("target", False))
 
     def accepts_floats(self, place: int) -> bool:
-        return place == 0 or fit_in_floats(self._keys[place - 1])
+        return place == 0 or self._groups.accepts_floats[place - 1]

@@ -5,39 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from feedline.preprocess._inputs import (
-    blocks_of,
-    column_names,
-    find_name,
-    naming_columns,
-    seen_feature,
-)
+from feedline.preprocess._frames import LISTS, typed
+from feedline.preprocess._inputs import blocks_of, column_names, find_name
 from feedline.preprocess._saved_columns import PLAIN_KINDS
-from feedline.schema import (
-    Column,
-    DataError,
-    Ragged,
-    Tensor,
-    Text,
-    TextColumn,
-    as_feature,
-    feature_of,
-)
+from feedline.schema import Column, DataError, Ragged, TextColumn, as_feature, feature_of
 from feedline.schema.casting import TEXT, cast
 from feedline.schema.coercion import coerce
 from feedline.schema.columns import (
     Indices,
     as_column,
-    collate,
     concatenate,
     gather,
     materialize,
     missing_rows,
 )
-from feedline.schema.errors import excerpt, listing
+from feedline.schema.errors import listing
 from feedline.schema.gaps import is_gap
-
-_LISTS = (list, tuple, np.ndarray)
 
 
 def read_side_columns(
@@ -60,8 +43,11 @@ def read_side_columns(
         raise DataError(f"Lookup: every row of the table has a gap in its key, {listing(on)}")
     kept = {}
     for name in column_names([*on, *wanted], "Lookup's table"):
-        with naming_columns(name):
+        try:
             kept[name] = plain(gather(as_column(whole[name]), rows))
+        except DataError as error:
+            fix = "Convert it" if name in on else "Convert it, or leave it out with columns="
+            raise DataError(f"a lookup cannot hold column {name!r}: {error}. {fix}.") from None
     return {name: kept[name] for name in on}, {name: kept[name] for name in wanted}, rows
 
 
@@ -72,36 +58,13 @@ def plain(column: Column) -> Any:
     if isinstance(column, TextColumn):
         return column
     if isinstance(column, np.ndarray) and 0 not in column.shape[1:]:
-        if column.dtype.kind in PLAIN_KINDS:
+        if column.dtype.kind == "O":
+            column = typed(column.reshape(-1)).reshape(column.shape)
+        if column.dtype.kind in PLAIN_KINDS + "O":
             return column
         if column.dtype.kind == "T":
             return TextColumn.from_array(column) if column.ndim == 1 else column.astype(TEXT)
-        if column.dtype.kind == "O":
-            flat = _from_objects(column.reshape(-1))
-            return flat if column.ndim == 1 else np.asarray(flat).reshape(column.shape)
-    raise DataError(
-        "a lookup holds numbers, times, text, bytes or lists of those, not "
-        f"{feature_of(column)!r}. Leave the column out with columns=."
-    )
-
-
-def _from_objects(column: Any) -> Any:
-    """Data frames give objects for lists, for times with a zone, and for what has nulls."""
-    items = column.tolist()
-    if any(isinstance(item, _LISTS) for item in items):
-        return plain(collate([item if isinstance(item, _LISTS) else [] for item in items], (None,)))
-    present = [item for item in items if isinstance(item, str | bytes) or not is_gap(item)]
-    if present and all(isinstance(item, bytes) for item in present):
-        return np.fromiter((b"" if is_gap(item) else item for item in items), object, len(items))
-    if not present:
-        return np.full(len(items), np.nan)
-    feature = Text() if isinstance(present[0], str) else seen_feature(column)
-    if feature.dtype.kind == "O":
-        raise DataError(f"a lookup cannot hold {excerpt(present[0])}; leave it out with columns=")
-    if feature.dtype.kind in "iu" and len(present) < len(items):
-        feature = Tensor((), np.float64)
-    values = [None if is_gap(item) else item for item in items]
-    return plain(coerce(values, feature, rounding=False, strict=True))
+    raise DataError(f"{feature_of(column)!r} is not numbers, times, text, bytes or lists of those")
 
 
 def with_defaults(values: dict[str, Any], defaults: Any) -> dict[str, Any]:
@@ -112,14 +75,19 @@ def with_defaults(values: dict[str, Any], defaults: Any) -> dict[str, Any]:
         by_name = dict.fromkeys(values, defaults)
     longer = {}
     for name, column in values.items():
-        with naming_columns(name):
+        try:
             longer[name] = _after_default(column, by_name.get(name))
+        except DataError as error:
+            raise DataError(
+                f"Lookup: the default of column {name!r} does not suit it: {error}. Give it one "
+                f"of its own type, as in defaults={{{name!r}: ...}}."
+            ) from None
     return longer
 
 
 def _after_default(column: Any, default: Any) -> Any:
     """Return the column with a new first row: `default`, or a gap for `None` and NaN."""
-    wants_gap = not isinstance(default, _LISTS) and is_gap(default)
+    wants_gap = not isinstance(default, LISTS) and is_gap(default)
     if isinstance(column, Ragged):
         items = [] if wants_gap else default
         return plain(concatenate([coerce([items], feature_of(column)), materialize(column)]))
@@ -127,9 +95,7 @@ def _after_default(column: Any, default: Any) -> Any:
         try:
             column = cast(column, np.float64, rounding=False)
         except DataError as error:
-            raise DataError(
-                f"only floats can hold a gap, and {error}. Give it a default."
-            ) from None
+            raise DataError(f"only floats can hold a gap, and {error}") from None
     shape, kind = (1, *column.shape[1:]), column.dtype.kind
     if wants_gap:
         gap = {"T": "", "O": b"", "M": "NaT", "m": "NaT"}.get(kind, np.nan)

@@ -64,6 +64,11 @@ class SideTable:
             numbers -= 1
         return gather(self.values, numbers)
 
+    def keys_past_floats(self) -> list[str]:
+        """Return the key's columns that hold integers which a float64 would round."""
+        fits = self._index.accepts_floats
+        return [name for place, name in enumerate(self.keys) if not fits[place]]
+
     def _shown(self, keys: Sequence[Any], row: int) -> str:
         values = (key[row] for key in keys)
         shown = (

@@ -106,6 +106,7 @@ class ColumnTransform:
 
     dtype: ClassVar[type[np.generic]] = np.int64
     suits_targets: ClassVar[bool] = False
+    group: Sequence[str] = ()
 
     def __init__(self, columns: str | Iterable[str]):
         self.columns = column_names(columns, type(self).__name__)

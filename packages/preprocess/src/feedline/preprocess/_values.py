@@ -12,11 +12,11 @@ from feedline.schema.errors import excerpt
 from feedline.schema.gaps import is_gap
 
 _FLOATS = Tensor((), np.float64)
+_READ_AS_THEY_ARE = np.dtype(np.float64), np.dtype(np.int64)
 
 
 def as_matrix(column: Column, width: int) -> NDArray[Any]:
-    column = materialize(column)
-    if not isinstance(column, np.ndarray):
+    if type(column) is not np.ndarray and not isinstance(column := materialize(column), np.ndarray):
         raise DataError(f"it must be an array with rows of one shape, not {type(column).__name__}")
     if column.size != len(column) * width:
         raise DataError(f"it was fitted on {width} values in a row, not {column.shape[1:]}")
@@ -26,7 +26,7 @@ def as_matrix(column: Column, width: int) -> NDArray[Any]:
 def as_numbers(column: Column, width: int) -> NDArray[Any]:
     """Return a matrix that the kernels read: of int64 if it is that already, else of float64."""
     matrix = as_matrix(column, width)
-    return matrix if matrix.dtype == np.int64 else as_floats(matrix, width)
+    return matrix if matrix.dtype in _READ_AS_THEY_ARE else as_floats(matrix, width)
 
 
 def as_floats(column: Column, width: int) -> NDArray[np.float64]:

@@ -126,6 +126,8 @@ class _VocabularyLearner(Learner):
 
     def finish(self) -> Step:
         categories = self._counter.categories
+        if self._is_target and not categories.values:
+            raise DataError("the target has no classes: its values are all missing or too rare")
         return VocabularyStep(
             categories, self._width, self._separator, self._spells, self._is_target
         )

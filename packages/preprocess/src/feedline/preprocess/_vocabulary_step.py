@@ -9,16 +9,15 @@ from numpy.typing import NDArray
 
 from feedline.preprocess._categories import Categories
 from feedline.preprocess._ids import split_tags
-from feedline.preprocess._keys import Values, as_keys, one_in_each_row, spelled
+from feedline.preprocess._keys import ROWS_IN_CACHE, Values, flat_keys, one_in_each_row, spelled
 from feedline.preprocess._steps import Step
 from feedline.preprocess._values import as_matrix
 from feedline.schema import Column, DataError, Ragged, TextColumn
-from feedline.schema.columns import concatenate, flatten_text
+from feedline.schema.columns import concatenate
 from feedline.schema.errors import excerpt
 from feedline.schema.gaps import is_gap
 
 _WIDEST_ROW = 1 << 24
-_ROWS_AT_ONCE = 1 << 13
 
 
 def checked_separator(separator: str | None) -> str | None:
@@ -28,11 +27,10 @@ def checked_separator(separator: str | None) -> str | None:
 
 
 def tags_of(column: Column, separator: str) -> Iterator[Ragged]:
-    """Yield the tags of a few rows at a time, so that they stay in the cache."""
+    """Yield the tags of a few rows at a time."""
     values = one_in_each_row(column)
-    for start in range(0, max(len(values), 1), _ROWS_AT_ONCE):
-        keys = as_keys(values[start : start + _ROWS_AT_ONCE], text=True)
-        text, offsets = keys if isinstance(keys, tuple) else flatten_text(keys)
+    for start in range(0, max(len(values), 1), ROWS_IN_CACHE):
+        text, offsets = flat_keys(values[start : start + ROWS_IN_CACHE], text=True)
         data, ends, row_ends = split_tags(text, offsets, separator.encode())
         yield Ragged.unchecked(TextColumn(data, ends), row_ends)
 
@@ -73,8 +71,7 @@ class VocabularyStep(Step):
 
     def write(self, columns: Sequence[Column], out: NDArray[Any]) -> None:
         (column,) = columns
-        is_text = isinstance(column, TextColumn) and self.width == 1
-        places: Any = [column] if is_text else as_matrix(column, self.width).T
+        places = [one_in_each_row(column)] if self.width == 1 else as_matrix(column, self.width).T
         for place, values in enumerate(places):
             self._write_ids(values, out[:, place])
 

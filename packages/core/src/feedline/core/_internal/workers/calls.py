@@ -165,8 +165,11 @@ class BlockCalls(NamedTuple):
 
 
 def is_built_in(function: object) -> bool:
-    """A preprocessor or a lookup says so. It reads text as bytes, and its results need no copy."""
-    return getattr(type(function), "is_built_in", False) is True
+    """A preprocessor or a lookup says so. It reads text as bytes, and its results need no copy.
+
+    A user's subclass does not inherit this, since it may look at the columns itself.
+    """
+    return vars(type(function)).get("is_built_in") is True
 
 
 def rows_from(rows: Indices) -> str:
@@ -208,12 +211,14 @@ def user_error(name: str, where: str, error: Exception, work: Work | None = None
     import traceback  # It is slow to load.
 
     # As text, the traceback also gets out of a worker.
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if "feedline/core/" not in frame.filename]
+    modules = [str(f.f_globals.get("__name__")) for f, _ in traceback.walk_tb(error.__traceback__)]
+    frames = zip(traceback.extract_tb(error.__traceback__), modules, strict=False)
+    own = [frame for frame, module in frames if not module.startswith("feedline.")]
+    was_entered = not all(module.startswith("feedline.core.") for module in modules)
     message = f"{name} failed at {where}: {type(error).__name__}: {error}"
     if own:
         message += f"\nTraceback of your code:\n{''.join(traceback.format_list(own)).rstrip()}"
-    elif work and work.arguments and isinstance(error, TypeError):  # It was never entered.
+    elif work and work.arguments and isinstance(error, TypeError) and not was_entered:
         count = len(work.arguments) + bool(work.seeds)
         message += f"\nIt is called with {count} {'argument' if count == 1 else 'arguments'}"
         message += ", the last of them a NumPy Generator." if work.seeds else "."

@@ -28,7 +28,7 @@ LADDERS = {
     "flag": (pa.bool_(), [False, False, True, True, True]),
     "at": (pa.timestamp("s"), [DAY + dt.timedelta(hours=n) for n in range(5)]),
     "day": (pa.date32(), [DAY.date() + dt.timedelta(n) for n in range(5)]),
-    "price": (pa.decimal128(5, 2), [decimal.Decimal(n) / 4 for n in range(-2, 3)]),
+    "price": (pa.decimal128(5, 2), [decimal.Decimal(25 * n).scaleb(-2) for n in range(-2, 3)]),
 }
 
 
@@ -164,6 +164,12 @@ def test_stored_values_are_compared_and_errors_name_their_row(tmp_path):
     assert ids(read(path, filters=[("at", ">", "1970-01-02"), ("n", "<", np.int8(9))])) == [3]
     with pytest.raises(DataError, match="row 3, column 'n'"):
         read(path, types={"n": np.int8}, filters=[("id", ">", 0)]).to_arrays()
+
+
+def test_a_decimal_of_another_scale(tmp_path):
+    prices = pa.array(map(decimal.Decimal, ["0.25", "0.50", "0.75"]), pa.decimal128(5, 2))
+    pq.write_table(pa.table({"id": [0, 1, 2], "price": prices}), path := tmp_path / "a.parquet", 2)
+    assert ids(read(path, filters=[("price", "<=", decimal.Decimal("0.5"))])) == [0, 1]
 
 
 def test_a_stored_column_and_one_that_a_file_lacks(tmp_path):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
@@ -98,6 +99,9 @@ def _typed(condition: Condition, schema: Any) -> Condition:
     kind, value = schema.field(condition.column).type, condition.value
 
     def typed(one: Any) -> Any:
+        if isinstance(one, Decimal) and types.is_decimal(kind):
+            with suppress(pa.ArrowInvalid):  # pyarrow 21 compares unlike scales wrongly.
+                return pa.scalar(one, kind)
         is_time = isinstance(one, str) and types.is_temporal(kind)
         return pa.scalar(one).cast(kind) if is_time else one
 

@@ -32,6 +32,7 @@ _SCHEME = re.compile(r"([a-zA-Z][\w+.-]+)://")
 _SAMPLED_FOLDERS = 64
 # Archives, descriptions and notes lie beside other data, so they count last, in this order.
 _LAST_RESORTS = ({"tar", "tgz"}, {"json"}, {"txt"})
+_IMAGE_METADATA = {"metadata.csv", "metadata.jsonl"}
 
 
 def find_source(
@@ -144,9 +145,11 @@ def _formats_among(walker: Walker, entries: list[Entry], plugins: list[Plugin]) 
     readers = {name: name for name in PROVIDERS} | {each.name: each.target for each in plugins}
     formats: set[str] = set()
     seen: set[str | None] = set()
+    metadata: set[str] = set()
     for level in chain([entries], walker.levels(only_folders(entries), _SAMPLED_FOLDERS)):
         names = {file.name for file in only_files(level)}
-        found = {format_of_name(name, readers) for name in names if not is_description(name)}
+        metadata |= names & _IMAGE_METADATA
+        found = {format_of_name(n, readers) for n in names - metadata if not is_description(n)}
         seen |= found
         tables = {name for name in found.difference(*_LAST_RESORTS) if name}
         # Hugging Face also writes a dataset_info.json, beside Arrow files.
@@ -156,6 +159,8 @@ def _formats_among(walker: Walker, entries: list[Entry], plugins: list[Plugin]) 
         formats |= tables
         if len({readers[name] for name in formats}) > 1:
             break
+    if {readers[name] for name in formats} != {readers["png"]}:  # Then they describe no images.
+        formats |= {name.partition(".")[2] for name in metadata}
     return formats or next(filter(None, (names & seen for names in _LAST_RESORTS)), set())
 
 

@@ -299,6 +299,11 @@ def test_a_mix_gives_each_row_once_and_resumes_on_other_ranks(seed):
     assert numbers(batches(2, 1).iterator(state=state)) == whole[40 * steps + 1 :: 2]
 
 
+def test_the_order_of_a_mix_stays_the_same_in_every_release():
+    order = numbers(mixed([Numbers([3, 4]), Numbers([5, 4], 100)], 2, seed=1))
+    assert order == [2, 103, 105, 100, 106, 5, 0, 101, 1, 104, 107, 6, 108, 4, 3, 102]
+
+
 def test_a_rank_reads_only_its_share_of_a_mix():
     for rank in range(4):
         sources = [Numbers([301] * 21), Numbers([250 + i for i in range(23)], 100_000)]

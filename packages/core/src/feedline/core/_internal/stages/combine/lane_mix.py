@@ -15,15 +15,13 @@ from feedline.core._internal.plan.node import Node, RowStage
 from feedline.core._internal.plan.reader import ForwardingReader, Reader, ResumePoints
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.plan.traits import ENDLESS
+from feedline.core._internal.stages.combine._rotation import rotated_draws
 from feedline.core._internal.stages.combine.draws import DRAWS_PER_ROUND, Draws
 from feedline.core._internal.stages.order.chunk_shuffle import ChunkShuffle
 from feedline.core._internal.stages.order.repeat import Repeat
 from feedline.core._internal.stages.order.take import Take
 from feedline.core._internal.stages.parts import plan_parts
 from feedline.schema.columns import Indices
-
-# It has no divisor in common with the length of a round, and spreads the lanes evenly over one.
-_LANE_SHIFT = 159
 
 
 def common_lanes(nodes: Sequence[Node]) -> int:
@@ -85,27 +83,14 @@ class LaneMix(Reader):
         return plan_parts(lambda number, own: self._inputs[number].plan(own), which, rows)
 
     def _draws_at(self, positions: Indices) -> tuple[Indices, Indices]:
-        """Return the dataset and the group of each. A lane takes a dataset's groups in order."""
+        """Return the dataset and the group of each."""
         first = self._round_start(int(positions[0]))
         stop = min(self._round_start(int(positions[-1])) + DRAWS_PER_ROUND, self._groups)
         which, groups = self._draws.at(np.arange(first, stop))
-
-        steps, lanes = np.divmod(positions - self._head - first * self._lanes, self._lanes)
-        starts = steps - steps % DRAWS_PER_ROUND
-        sizes = np.minimum(len(which) - starts, DRAWS_PER_ROUND)
-        shifts = lanes * _LANE_SHIFT % sizes
-        places = starts + (steps - starts + shifts) % sizes
-        drawn = which[places]
-
-        keys = np.sort(which * len(which) + np.arange(len(which)))
-
-        def rank(place: Indices) -> Indices:
-            """Count the draws before a place, among those of the same dataset and lower ones."""
-            return np.searchsorted(keys, drawn * len(which) + place)
-
-        own, at_start = rank(places), rank(starts)
-        turns = (own - rank(starts + shifts)) % (rank(starts + sizes) - at_start)
-        return drawn, groups[places] - (own - at_start) + turns
+        positions = positions - self._head - first * self._lanes
+        return rotated_draws(
+            positions, self._lanes, which, groups, len(self._inputs), DRAWS_PER_ROUND
+        )
 
     def chunk_size(self) -> int:
         return min(each.chunk_size() for each in self._inputs)

@@ -1,6 +1,8 @@
 """Reading the lanes of `shuffle(chunks=)` from a source that can only read whole chunks."""
 
 import math
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +18,14 @@ from feedline.schema.columns import Indices, Parts
 _LAST_SHARE = 4
 
 
+class _Progress(NamedTuple):
+    """A lane's latest piece, how many of its rows are left, and the order of all its rows."""
+
+    piece: int
+    left: int
+    order: Future[Indices]
+
+
 class LaneReader(Reader):
     """Holds the current chunk of each lane that it is asked for, and some that come next."""
 
@@ -24,8 +34,7 @@ class LaneReader(Reader):
         ranks = max(context.ranks, 1)
         self._stride = ranks // math.gcd(ranks, lanes.count)
         """A rank reads every `_stride`-th row of the lanes that it reads at all."""
-        self._latest: dict[int, tuple[int, int]] = {}
-        """For each lane in use, its latest piece and the number of rows that are left of that."""
+        self._latest: dict[int, _Progress] = {}
         self._chunks: dict[int, tuple[Future[Chunk], Task]] = {}
         self._reads_ahead = parent.tasks_ahead() > 0
 
@@ -34,27 +43,33 @@ class LaneReader(Reader):
 
     def plan(self, positions: Indices) -> Task:
         lanes = self._lanes
-        pieces, turns = lanes.pieces_at(positions)
-        lowest = int(pieces.min())
-        last_turns = np.full(int(pieces.max()) - lowest + 1, -1)
-        np.maximum.at(last_turns, pieces - lowest, turns)
-        used = np.flatnonzero(last_turns >= 0) + lowest
-        numbers = np.unique(lanes.chunk_of[used])
+        pieces, last_turns, which, turns = lanes.locate(positions)
+        numbers, chunk_places = np.unique(lanes.chunk_of[pieces], return_inverse=True)
         tasks = [self._read(number) for number in numbers.tolist()]
-        left = lanes.lengths[used] - last_turns[used - lowest] - 1
-        latest = zip(used.tolist(), left.tolist(), strict=True)
-        self._latest.update(zip(lanes.lane_of[used].tolist(), latest, strict=True))
+        lefts = (lanes.lengths[pieces] - last_turns - 1).tolist()
+        orders = list(map(self._go_to, pieces.tolist(), lefts))
         self._move_on()
 
         def interleave(chunks: list[Chunk]) -> Chunk:
             require_same_names(chunks)
-            which = np.searchsorted(numbers, lanes.chunk_of[pieces])
-            rows = lanes.rows_in_chunks(pieces, turns)
-            block = Parts([chunk.block for chunk in chunks]).take(which, rows)
-            source_rows = Parts([chunk.rows for chunk in chunks]).take(which, rows)
+            rows = Parts([order.result() for order in orders]).take(which, turns)
+            own_chunks = chunk_places[which]
+            block = Parts([chunk.block for chunk in chunks]).take(own_chunks, rows)
+            source_rows = Parts([chunk.rows for chunk in chunks]).take(own_chunks, rows)
             return Chunk(block, source_rows, chunks[0].form)
 
         return Task.combine(tasks, interleave)._replace(is_heavy=True)
+
+    def _go_to(self, piece: int, left: int) -> Future[Indices]:
+        """Note how far the piece's lane has come, and return the order of the piece's rows."""
+        lane = int(self._lanes.lane_of[piece])
+        latest = self._latest.get(lane)
+        if latest is not None and latest.piece == piece:
+            order = latest.order
+        else:
+            order = Future(partial(self._lanes.rows_in_chunk, piece, slice(None)))
+        self._latest[lane] = _Progress(piece, left, order)
+        return order
 
     def _read(self, number: int) -> Task:
         """Return the task of a chunk, which is read once however often its result is asked for."""
@@ -75,20 +90,21 @@ class LaneReader(Reader):
     def _move_on(self) -> None:
         """Drop the chunks that no lane needs any more, and start those that are needed soonest."""
         lanes = self._lanes
-        needed, coming = set(), []
-        for lane, (piece, left) in self._latest.items():
+        current, coming = set(), []
+        for lane, (piece, left, _) in self._latest.items():
             if left >= self._stride:
-                needed.add(int(lanes.chunk_of[piece]))
+                current.add(int(lanes.chunk_of[piece]))
             if piece + 1 < len(lanes.lane_of) and lanes.lane_of[piece + 1] == lane:
                 is_near = left * _LAST_SHARE <= lanes.lengths[piece]
                 coming.append((left, is_near, int(lanes.chunk_of[piece + 1])))
-        needed.update(number for _, _, number in coming)
+        needed = current.union(number for _, _, number in coming)
         self._chunks = {number: each for number, each in self._chunks.items() if number in needed}
         if not self._reads_ahead:
             return
-        # One thread stays free for the tasks that hand out the rows.
+        # One thread stays free for the tasks that hand out the rows, or the chunks they wait for.
         threads = max(self._pool.size - 1, 1)
-        free = threads - sum(not future.is_done for future, _ in self._chunks.values())
+        ahead = self._chunks.keys() - current
+        free = threads - sum(not self._chunks[number][0].is_done for number in ahead)
         for place, (_, is_near, number) in enumerate(sorted(coming)):
             if free > 0 and number not in self._chunks and (is_near or place < threads):
                 self._read(number)

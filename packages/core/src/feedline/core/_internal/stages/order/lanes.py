@@ -6,11 +6,13 @@ pieces in turn, each in a random order of its rows.
 """
 
 import zlib
+from typing import NamedTuple
 
 import numpy as np
 
+from feedline.core._internal.stages.order._lanes import locate
 from feedline.samplers import Permutation
-from feedline.schema.columns import Indices, group_rows
+from feedline.schema.columns import Indices, read_parts
 
 _DEFAULT_CHUNK_ROWS = 4096
 
@@ -23,6 +25,16 @@ def equal_chunks(count: int, rows: int = _DEFAULT_CHUNK_ROWS) -> Indices:
 def checksum_of(bounds: Indices) -> int:
     """Return what stands for the chunks in a state's fingerprint."""
     return zlib.crc32(np.unique(bounds).astype("<i8").data)
+
+
+class Located(NamedTuple):
+    """Position `i` reads `pieces[which[i]]`, after that has given `turns[i]` rows."""
+
+    pieces: Indices
+    last_turns: Indices
+    """For each of the pieces, the turn of the last position that reads it."""
+    which: Indices
+    turns: Indices
 
 
 class Lanes:
@@ -45,24 +57,22 @@ class Lanes:
         self.lengths: Indices = np.diff(self._cuts)
         self._offsets = starts - chunk_starts[place]
 
-    def pieces_at(self, positions: Indices) -> tuple[Indices, Indices]:
-        """Return the piece that each position reads, and its turn: the rows given before it."""
-        steps, lanes = np.divmod(positions, self.count)
-        places = self._lane_starts[lanes] + steps
-        pieces = np.searchsorted(self._cuts, places, side="right") - 1
-        return pieces, places - self._cuts[pieces]
+    def locate(self, positions: Indices) -> Located:
+        positions = np.ascontiguousarray(positions, np.int64)
+        return Located(*locate(positions, self.count, self._lane_starts, self._cuts))
 
-    def rows_in_chunks(self, pieces: Indices, turns: Indices) -> Indices:
-        """Return the row that each piece gives at a turn, counted from the start of its chunk."""
-        lowest = int(pieces.min())
-        order, offsets = group_rows(pieces - lowest, int(pieces.max()) - lowest + 1)
-        rows = self._offsets[pieces]
-        for number in np.flatnonzero(np.diff(offsets)).tolist():
-            own, piece = order[offsets[number] : offsets[number + 1]], lowest + number
-            rows[own] += Permutation(self.lengths[piece], self._key, piece + 1)[turns[own]]
+    def rows_in_chunk(self, piece: int, turns: Indices | slice) -> Indices:
+        """Return the rows that a piece gives at some turns, counted from the start of its chunk."""
+        rows = Permutation(self.lengths[piece], self._key, piece + 1)[turns]
+        rows += self._offsets[piece]
         return rows
 
     def rows(self, positions: Indices) -> Indices:
         """Return the row of the table that each position reads."""
-        pieces, turns = self.pieces_at(positions)
-        return self.bounds[self.chunk_of[pieces]] + self.rows_in_chunks(pieces, turns)
+
+        def rows_of_piece(piece: int, turns: Indices) -> Indices:
+            rows: Indices = self.bounds[self.chunk_of[piece]] + self.rows_in_chunk(piece, turns)
+            return rows
+
+        found = self.locate(positions)
+        return read_parts(found.pieces[found.which], found.turns, rows_of_piece)

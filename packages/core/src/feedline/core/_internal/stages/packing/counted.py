@@ -34,6 +34,8 @@ from feedline.schema.columns import Indices, row_count
 
 _MOST_UNKNOWN_SHARE = 1 / 8
 _SPARE_ROWS = 16
+# The first rows of a small chunk cost as much as all of it, so one short pass for an index pays.
+_MOST_ITEMS_TO_INDEX = 1 << 28
 
 
 class ChunkItems:
@@ -91,6 +93,9 @@ def chunk_items(stored: StoredColumns | None, packing: Packing) -> ChunkItems | 
     unknown = [index for index, count in enumerate(known) if count is None]
     if len(unknown) > _MOST_UNKNOWN_SHARE * len(known):
         return None
+    items = np.array([each or 0 for each in known], np.int64)
+    if source.keep_fact is not None and items.sum() <= _MOST_ITEMS_TO_INDEX:
+        return None
 
     def count(index: int) -> int:
         block = {packing.columns[0]: source.read_chunk(index, [name])[name]}
@@ -98,7 +103,6 @@ def chunk_items(stored: StoredColumns | None, packing: Packing) -> ChunkItems | 
         column: Any = packing.sequences(rows, packing.columns[:1]).block[packing.columns[0]]
         return int(column.lengths.sum())
 
-    items = np.array([each or 0 for each in known], np.int64)
     items[unknown] = list(map_in_order(count, unknown, source.threads))
     return ChunkItems(stored, packing, items)
 

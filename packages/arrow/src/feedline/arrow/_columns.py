@@ -128,7 +128,7 @@ class Columns:
     def batches(self, names: Sequence[str]) -> Generator[FileBatch, None, None]:
         """Yield all rows of all the files, with at least these columns."""
         stored = [self.stored_names[name] for name in names]
-        with _reporting(self._skipped):
+        with reporting_skips(self._skipped):
             for file in self.files:
                 start = 0
                 with file.reading(), closing(file.batches(stored)) as batches:
@@ -156,7 +156,7 @@ class Columns:
 
 
 @contextmanager
-def _reporting(skipped: Skipped | None) -> Iterator[None]:
+def reporting_skips(skipped: Skipped | None) -> Iterator[None]:
     """Begin the count of bad rows anew, and report it when the pass ends or is given up."""
     if skipped is not None:
         skipped.clear()

@@ -20,6 +20,7 @@ from feedline.schema import (
     ClassLabel,
     DataError,
     Feature,
+    Image,
     Json,
     Schema,
     Sequence,
@@ -40,6 +41,8 @@ def feature_of_field(field: Any, fills_gaps: bool = False) -> Feature:
     if (text := (field.metadata or {}).get(FEATURE_KEY)) is None:
         return inferred
     (stored,) = Schema.from_json(text).values()
+    if isinstance(stored, Image) and inferred == Bytes():  # It holds the images' files.
+        return stored
     # Other programs keep a field's metadata when they change its type or add gaps.
     return stored if _as_read_back(stored) == inferred else inferred
 

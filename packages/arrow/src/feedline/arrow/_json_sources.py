@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from feedline.arrow._columns import ColumnOptions, _reporting
+from feedline.arrow._columns import ColumnOptions, reporting_skips
 from feedline.arrow._file import File
 from feedline.arrow._json_columns import JsonColumns
 from feedline.arrow._json_fields import JSON
@@ -183,7 +183,7 @@ class JsonChunks(_JsonSource, FileChunks):
 class JsonStream(_JsonSource, Stream):
     def blocks(self, columns: Sequence[str]) -> Generator[Block, None, None]:
         numbered = self.blocks_of(range(len(self._reader.inputs)), columns, available_cpus())
-        with _reporting(self.skipped), closing(numbered):
+        with reporting_skips(self.skipped), closing(numbered):
             yield from (block for _, block in numbered)
 
     def fingerprint(self) -> Any:

@@ -15,7 +15,7 @@ from feedline.core import PipelineError, StateError, from_arrays, from_source
 from feedline.core._internal.sources import chunked_node
 from feedline.core._internal.store import memory
 from feedline.core.extend import ChunkedTable
-from feedline.schema import DataError, Schema
+from feedline.schema import DataError, Schema, Tensor
 
 
 class Numbers:
@@ -258,6 +258,19 @@ def test_chunks_that_cannot_fit_are_refused_before_any_is_read(monkeypatch):
         numbers(from_source(source).shuffle(chunks=16))
     assert not source.reads
     assert len(numbers(from_source(source).shuffle(chunks=16).shard(4, 0))) == 250
+
+
+def test_packs_that_cannot_fit_are_refused_though_their_rows_would(monkeypatch):
+    class Tokens(ChunkedTable):
+        schema = Schema({"ids": Tensor((None,), np.uint8)})
+        chunk_lengths = [1000] * 100
+
+        def chunk_items(self, column):
+            return [10**8] * 100
+
+    monkeypatch.setattr(chunked_node, "available_memory", lambda: 10e9)
+    with pytest.raises(PipelineError, match=r"16 chunks of pack.* 19.2 GB"):
+        next(iter(from_source(Tokens()).pack("ids", 1000).shuffle(chunks=8)))
 
 
 def test_orders_that_would_read_everything_are_refused():

@@ -11,6 +11,7 @@ from feedline.core._internal.engine.threads import close_unless_running, pool_of
 from feedline.core._internal.engine.window import Pulled, Window
 from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.context import Pass
+from feedline.core._internal.plan.node import Node
 from feedline.core._internal.plan.reader import Reader, ResumePoint
 from feedline.core._internal.plan.source import Source, Table
 from feedline.core._internal.plan.traits import Traits
@@ -87,7 +88,7 @@ class ChunkedNode(SourceNode):
         if not context.is_scattered:
             sizes = self._chunks.sizes(names)
             if context.lanes:
-                self._require_room(sizes, context)
+                require_room(self, sizes, context)
                 return UncachedChunks(self._chunks)
             # Tasks that are under way may still be in the chunk before the current one.
             needed = int(sizes.max(initial=0)) * (self.source.threads + 1)
@@ -97,19 +98,21 @@ class ChunkedNode(SourceNode):
         self._held.hold(names)
         return self._held
 
-    def _require_room(self, sizes: Indices, context: Pass) -> None:
-        lanes, ranks = context.lanes, max(context.ranks, 1)
-        count = min(2 * lanes // math.gcd(lanes, ranks), len(sizes))
-        needed, room = int(np.sort(sizes)[len(sizes) - count :].sum()), _own_memory()
-        if needed > room:
-            fix = "Pass a smaller number, which the number of ranks divides"
-            if int(sizes.max()) * min(2, len(sizes)) > room:
-                fix = "Write the data in smaller files or row groups, or use shuffle(buffer_size=)"
-            raise PipelineError(
-                f"shuffle(chunks={lanes}) on {ranks} rank{'s' * (ranks > 1)} would hold {count} "
-                f"chunks of {self!r} in each, with those read ahead. They take about "
-                f"{needed / 1e9:,.1f} GB, and {room / 1e9:,.1f} GB of memory is available. {fix}."
-            )
+
+def require_room(node: Node, sizes: Indices, context: Pass) -> None:
+    """Raise if a rank's lanes cannot hold the node's chunks, which take so many bytes each."""
+    lanes, ranks = context.lanes, max(context.ranks, 1)
+    count = min(2 * lanes // math.gcd(lanes, ranks), len(sizes))
+    needed, room = int(np.sort(sizes)[len(sizes) - count :].sum()), _own_memory()
+    if needed > room:
+        fix = "Pass a smaller number, which the number of ranks divides"
+        if int(sizes.max()) * min(2, len(sizes)) > room:
+            fix = "Write the data in smaller files or row groups, or use shuffle(buffer_size=)"
+        raise PipelineError(
+            f"shuffle(chunks={lanes}) on {ranks} rank{'s' * (ranks > 1)} would hold {count} "
+            f"chunks of {node!r} in each, with those read ahead. They take about "
+            f"{needed / 1e9:,.1f} GB, and {room / 1e9:,.1f} GB of memory is available. {fix}."
+        )
 
 
 def _own_memory() -> float:

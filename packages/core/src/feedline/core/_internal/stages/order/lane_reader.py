@@ -51,6 +51,8 @@ class LaneReader(Reader):
         self._move_on()
 
         def interleave(chunks: list[Chunk]) -> Chunk:
+            if len(orders) == 1:
+                return chunks[0].gather(orders[0].result()[turns])
             require_same_names(chunks)
             rows = Parts([order.result() for order in orders]).take(which, turns)
             own_chunks = chunk_places[which]

@@ -26,7 +26,6 @@ from feedline.core._internal.sources.chunk_reading import bounds_of
 from feedline.core._internal.stages.batching.lengths import edges_of
 from feedline.core._internal.stages.packing.packing import Packing
 from feedline.core._internal.stages.packing.plans import EndToEnd
-from feedline.core._internal.stages.packing.rows import USUAL_ITEM_BYTES
 from feedline.core._internal.stages.packing.stored import StoredColumns
 from feedline.core._internal.stages.parts import plan_parts
 from feedline.schema import Block, DataError
@@ -143,8 +142,7 @@ class PacksByChunk(ForwardingReader):
         return task._replace(result=result, is_heavy=True)
 
     def chunk_size(self) -> int:
-        packing = self._counts.packing
-        return rows_per_chunk(packing.length * USUAL_ITEM_BYTES * len(packing.columns))
+        return rows_per_chunk(self._counts.packing.usual_bytes)
 
     def resume_points(self) -> ResumePoints:
         return no_resume_points

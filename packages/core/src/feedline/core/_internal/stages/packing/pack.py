@@ -20,6 +20,7 @@ from feedline.core._internal.plan.reader import (
 )
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.plan.traits import Traits
+from feedline.core._internal.sources.chunked_node import require_room
 from feedline.core._internal.stages.order.lanes import checksum_of
 from feedline.core._internal.stages.order.reorder import count_of
 from feedline.core._internal.stages.packing.counted import ChunkItems, PacksByChunk, chunk_items
@@ -133,6 +134,8 @@ class Pack(PackStage):
         return self._sizes.evidence()
 
     def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
+        if context.lanes and (bounds := self.chunk_bounds()) is not None:
+            require_room(self, np.diff(bounds) * self.packing.usual_bytes, context)
         if self._counts is not None and _is_better_by_chunk(self._counts, context):
             rows = self.open_parent(context, columns, None)
             rows.available(0, count_of(self.parent))

@@ -46,6 +46,11 @@ class Packing:
         if padding_values is not None:
             self.padding |= _by_column(padding_values, self.columns, "padding_values")
 
+    @property
+    def usual_bytes(self) -> int:
+        """The size of a pack, if its items take four bytes each, as its ids do."""
+        return self.length * 4 * (len(self.columns) + len(ID_COLUMNS))
+
     def settings(self) -> list[Any]:
         return [self.columns, self.length, self.strategy, self.too_long, bool(self.eos)]
 

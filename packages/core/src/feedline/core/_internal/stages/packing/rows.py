@@ -25,7 +25,7 @@ _LONG_ITEMS = 1 << 14
 _MOST_KEPT_ITEMS = 1 << 25
 _FEW_ROWS = 4
 _SAMPLED_ROWS = 1 << 16
-USUAL_ITEM_BYTES = 4
+_USUAL_ITEM_BYTES = 4
 
 
 class PackRows:
@@ -52,7 +52,7 @@ class PackRows:
             sample = self._sizes[:: len(self._sizes) // _SAMPLED_ROWS + 1].astype(np.float64)
             read = sample[sample <= self._long] if self._keeps_rows else sample
             items += np.square(read).sum() / max(sample.sum(), 1)  # The usual row of an item.
-        return int(CHUNK_BYTES / (items * USUAL_ITEM_BYTES * len(self._packing.columns)))
+        return int(CHUNK_BYTES / (items * _USUAL_ITEM_BYTES * len(self._packing.columns)))
 
     def plan(self, pieces: Indices) -> tuple[Task, Indices]:
         """Return the rows and their sizes, and change `pieces` so that they refer to those."""

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from feedline.core._internal.engine.driver import Driver, own_pass, results, unless_empty
+from feedline.core._internal.engine.driver import Driver, Span, own_pass, results, unless_empty
 from feedline.core._internal.engine.iterator import elements_of
 from feedline.core._internal.engine.learning import first_elements, open_typed
 from feedline.core._internal.plan.chunk import Chunk, collated, require_same_names
@@ -18,10 +18,12 @@ from feedline.core._internal.plan.traits import ENDLESS
 from feedline.core._internal.sources.nodes import SourceNode
 from feedline.core._internal.stages.batching.unbatch import unbatched
 from feedline.core._internal.stages.order.tables import with_counted_chunks
+from feedline.core._internal.stages.order.take import Take
 from feedline.core._internal.stages.user.flat_map import Flatten
 from feedline.core.errors import PipelineError
 from feedline.schema import Block, JsonColumn, TextColumn
-from feedline.schema.columns import concatenate, gather
+from feedline.schema.collecting import Collector
+from feedline.schema.columns import gather
 
 
 class NamedColumns(tuple[Any, ...]):
@@ -91,21 +93,34 @@ def to_arrays(node: Node) -> Any:
     traits = node.traits
     check_rules("to_arrays", traits)
     epochs = traits.epochs(is_look=True)
-    first, blocks = None, []
+    first: Chunk | None = None
+    columns: dict[str, Collector] = {}
     with own_pass(epoch=epochs.next()) as context:
         finish = unless_empty(lambda chunk: _as_rows(chunk, node))
-        for chunk in results(Driver(context, context.open(node, None), finish, traits.share)):
-            if len(chunk):
-                first = first or chunk
+        for span, chunks in Driver(context, context.open(node, None), finish, traits.share):
+            for chunk in filter(len, chunks):
+                if first is None:
+                    first, count = chunk, _expected_spans(node, span)
+                    columns = {name: Collector(part, count) for name, part in chunk.block.items()}
+                    continue
                 require_same_names([first, chunk])
-                blocks.append(chunk.block)
+                for name, part in chunk.block.items():
+                    columns[name].add(part)
     epochs.begin_after(context.epoch)
     if first is None:
         # With no rows to learn from, the types of what user code returns stay unknown.
         untyped: Block = {name: np.empty(0) for name in traits.names or ()}
         return _in_form(untyped | node.schema().collate([]), traits.form or DICT)
-    whole = concatenate(blocks) if len(blocks) > 1 else first.block
+    whole: Block = {name: column.finish() for name, column in columns.items()}
     return _in_form(collated(whole), first.form)
+
+
+def _expected_spans(node: Node, span: Span) -> float:
+    """Return how many such spans the pass has from this one on, or 1 if that is unknown."""
+    # The length after `take` would have the whole source counted, also what is never read.
+    is_cut = any(isinstance(each, Take) for each in walk(node))
+    total = None if span.is_last or is_cut else node.length()
+    return 1 if total is None else (total - span.start) / (span.stop - span.start)
 
 
 class Blocks:

@@ -64,7 +64,13 @@ EXAMPLE = field(
     entry(b"z/value", 1, zlib.compress(bytes(4))),
     entry(b"z/shape", 3, b"\1\2"),
 )
-SEEDS = [EXAMPLE, frame(EXAMPLE) * 2, field(1, entry(b"i", 3, b"\7"), entry(b"b", 1, b""))]
+TENSOR = b"\x08\x05" + field(2, field(2, b"\x08\x01"), field(2, b"\x08\x02")) + field(4, b"abcd")
+SEEDS = [
+    EXAMPLE,
+    frame(EXAMPLE) * 2,
+    field(1, entry(b"i", 3, b"\7"), entry(b"b", 1, b"")),
+    field(1, entry(b"t", 1, TENSOR)),
+]
 
 
 def varints(data, at=0):

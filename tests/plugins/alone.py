@@ -82,14 +82,42 @@ def preprocess():
     assert Preprocessor.from_json(fitted.to_json())(block)["x"].tolist() == [[-1], [1]]
 
 
-def catalog():
+def png_file():
     from PIL import Image
 
+    Image.new("RGB", (3, 2), (9, 9, 9)).save("1.png")
+    return Path("1.png")
+
+
+def image():
+    from feedline.schema import Image
+
+    assert Image().decode_example(png_file().read_bytes()).shape == (2, 3, 3)
+
+
+def records():
+    import tarfile
+
+    from feedline.core import read
+    from feedline.image import Compose, Resize
+
+    with tarfile.open("a.tgz", "w:gz") as shard:
+        shard.add(png_file())
+        Path("1.json").write_text('{"a": [1]}')
+        shard.add("1.json")
+    (row,) = read("a.tgz").apply(Compose([Resize(4)], "png"))
+    assert row["png"].shape == (4, 6, 3) and row["json"] == {"a": [1]}
+    Path("a.libsvm").write_text("1 2:0.5\n")
+    read("a.libsvm", index="index").write("a.rec")
+    assert read("a.rec").to_arrays()["features"].data.tolist() == [0.5]
+
+
+def catalog():
     from feedline.catalog import list_datasets
     from feedline.core import read
 
     Path("pets/cat").mkdir(parents=True)
-    Image.new("RGB", (3, 2), (9, 9, 9)).save("pets/cat/1.png")
+    png_file().rename("pets/cat/1.png")
     assert read("pets")[0]["image"].tolist() == np.full((2, 3, 3), 9).tolist()
     assert "mnist" in list_datasets()
 
@@ -104,11 +132,10 @@ def mocking():
 
 
 def arrow():
-    from feedline.arrow._write import write_parquet
     from feedline.core import read
 
     Path("a.jsonl").write_text('{"x": [1], "t": "2024-01-02"}\n{"x": [], "t": null, "y": NaN}\n')
-    write_parquet(read("a.jsonl"), "a.parquet")
+    read("a.jsonl").write("a.parquet")
     assert read("a.parquet").to_arrays()["x"].tolist() == [[1], []]
 
 
@@ -145,17 +172,20 @@ def sqlite():
     assert sorted(n for shard in shards for batch in shard for n in batch["n"]) == list(range(100))
 
 
-FOR_CORE = "encoders._datasets"  # Plugins, which only core loads.
-
-
 def load_everything(name):
     package = importlib.import_module(f"feedline.{name}")
     for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
         # Adapters are imported only for users who have the library that they adapt to.
-        if not module.name.endswith(("__main__", ".compat.keras", ".pytest_plugin", FOR_CORE)):
+        if module.name.endswith(("__main__", ".compat.keras", ".pytest_plugin")):
+            continue
+        try:
             importlib.import_module(module.name)
+        except ModuleNotFoundError as error:
+            # Compose needs core, and decoding does not. The use of records tries both.
+            if (name, error.name) != ("image", "feedline.core"):
+                raise
     for entry in distribution(f"feedline-{name}").entry_points:
-        if entry.group != "pytest11" and not entry.module.endswith(FOR_CORE):
+        if entry.group != "pytest11":
             entry.load()
 
 

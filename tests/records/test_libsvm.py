@@ -103,6 +103,46 @@ def test_base_and_width_hold_across_files(sklearn, file, tmp_path, suffix):
     assert dense(alone) == wanted[0].toarray().tolist()
 
 
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [
+        ("train.libsvm", "test.libsvm"),
+        ("a[1].Train.svm.gz", "a[1].Val.svm.gz"),
+        ("x-train-00003-of-00004.svm", "x-dev-0-of-1.svm"),
+        ("train/part-7.libsvm", "test/part-0.libsvm"),
+    ],
+)
+def test_splits_that_are_read_alone_share_their_columns(file, tmp_path, train, test):
+    for name in (train, test):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+    train, path = file("1 0:1 2:2\n", train), file("1 1:5\n", test)
+    assert dense(read(path).to_arrays()) == [[0, 5, 0]]
+    assert dense(read(path, zero_based=False, num_features=1).to_arrays()) == [[5]]
+    file("1 4:5\n", test)
+    assert dense(read(train).to_arrays()) == [[1, 0, 2, 0, 0]]
+
+
+def test_a_split_of_a_folder_has_the_columns_of_the_others(file, tmp_path):
+    file("1 0:1 2:2\n", "train.libsvm"), file("1 1:5\n", "test.libsvm")
+    assert dense(read(tmp_path, split="test").to_arrays()) == [[0, 5, 0]]
+    file("1".encode("utf-16"), "train.libsvm")
+    with pytest.raises(DataError, match=r"train\.libsvm is UTF-16.*to read it alone"):
+        read(tmp_path, split="test")
+
+
+def test_the_files_of_other_datasets_are_no_splits(file):
+    for name in ("a2.train.svm", "a1.trained.svm", "train.svm", "a1.svm", "a1.train.b.svm"):
+        file("1 0:1 9:1\n", name)
+    assert dense(read(file("1 2:5\n", "a1.test.svm")).to_arrays()) == [[0, 5]]
+
+
+def test_what_is_written_from_zero_is_read_from_zero(sklearn, tmp_path):
+    path = tmp_path / "a.libsvm"
+    from_arrays({"x": np.array([[0, 5]]), "label": [1]}).write(path, zero_based=True)
+    assert dense(read(path).to_arrays()) == [[0, 5]]
+    assert sklearn.load_svmlight_file(path, zero_based=True)[0].toarray().tolist() == [[0, 5]]
+
+
 def test_the_header_of_scikit_learn_tells_the_base(sklearn, tmp_path):
     sklearn.dump_svmlight_file([[0, 5]], [1], str(tmp_path / "a.svm"), comment="no index 0")
     assert dense(read(tmp_path / "a.svm").to_arrays()) == [[0, 5]]

@@ -1,4 +1,4 @@
-"""Bare TFRecord files. They are written here from the format's definition, byte by byte."""
+"""Bare TFRecord files. Most are written here from the format's definition, byte by byte."""
 
 import gzip
 import io
@@ -15,7 +15,17 @@ from feedline.core.extend import source_of
 from feedline.mocking import check_source
 from feedline.parse.tfrecord import crc32c
 from feedline.records import _files, read_tfrecord
-from feedline.schema import Bytes, ClassLabel, DataError, Image, Json, Schema, Tensor, Text
+from feedline.schema import (
+    Bytes,
+    ClassLabel,
+    DataError,
+    Image,
+    Json,
+    Schema,
+    Sequence,
+    Tensor,
+    Text,
+)
 
 PACKINGS = {"plain": bytes, "gzip": gzip.compress, "zlib": zlib.compress}
 
@@ -42,7 +52,10 @@ def feature(value):
 
 def record(example, more=b""):
     entries = (field(1, key.encode()) + field(2, feature(v)) for key, v in example.items())
-    payload = field(1, b"".join(field(1, entry) for entry in entries)) + more
+    return framed(field(1, b"".join(field(1, entry) for entry in entries)) + more)
+
+
+def framed(payload):
     return b"".join(
         part + struct.pack("<I", ((c := crc32c(part)) >> 15 | c << 17) + 0xA282EAD8 & 0xFFFFFFFF)
         for part in (struct.pack("<Q", len(payload)), payload)
@@ -101,6 +114,63 @@ def test_features_are_declared(file):
     }  # fmt: skip
     with pytest.raises(DataError, match="record 0: column 'id'"):
         read(file([{"id": 2}]), types={"id": pets}).to_arrays()
+
+
+def example_class():
+    """`tf.train.Example`, as the protobuf library builds it from the definition."""
+    protos = pytest.importorskip("google.protobuf.descriptor_pb2")
+    from google.protobuf import message_factory
+
+    kinds, file = protos.FieldDescriptorProto, protos.FileDescriptorProto(syntax="proto3", name="e")
+    messages = {
+        "BytesList": [("value", kinds.TYPE_BYTES, True)],
+        "FloatList": [("value", kinds.TYPE_FLOAT, True)],
+        "Int64List": [("value", kinds.TYPE_INT64, True)],
+        "Feature": [(n, f"{n.title()}List", False) for n in ("bytes", "float", "int64")],
+        "Entry": [("key", kinds.TYPE_STRING, False), ("value", "Feature", False)],
+        "Features": [("feature", "Entry", True)],
+        "Example": [("features", "Features", False)],
+    }
+    for name, fields in messages.items():
+        message = file.message_type.add(name=name)
+        for number, (key, kind, is_repeated) in enumerate(fields, 1):
+            typed = {"type_name": f".{kind}"} if isinstance(kind, str) else {"type": kind}
+            label = kinds.LABEL_REPEATED if is_repeated else kinds.LABEL_OPTIONAL
+            message.field.add(name=key, number=number, label=label, **typed)
+    return message_factory.GetMessages([file])["Example"]
+
+
+def test_examples_that_protobuf_writes(file):
+    make, rng = example_class(), np.random.default_rng(0)
+    wanted = {
+        "int64": [rng.integers(-(2**63), 2**63, n % 40).tolist() for n in range(200)],
+        "float": [rng.standard_normal(n % 70, np.float32).tolist() for n in range(200)],
+        "bytes": [[rng.bytes(n) for _ in range(n % 3)] for n in range(200)],
+    }
+    data = b""
+    for row in range(200):
+        kinds = rng.permutation(list(wanted)).tolist()
+        entries = [{"key": k, "value": {k: {"value": wanted[k][row]}}} for k in kinds]
+        data += framed(make(features={"feature": entries}).SerializeToString())
+    assert lists(read(file(data))) == wanted
+
+
+def serialized(array):
+    """What `tf.io.serialize_tensor` gives for float32 values."""
+    sizes = b"".join(field(2, b"\x08" + varint(size) if size else b"") for size in array.shape)
+    return b"\x08\x01" + field(2, sizes) + (field(4, array.tobytes()) if array.size else b"")
+
+
+def test_serialized_tensors(file):
+    arrays = [np.arange(size, dtype=np.float32) for size in (200, 0, 3)]
+    examples = [{"v": serialized(a), "m": serialized(np.eye(2, dtype=np.float32))} for a in arrays]
+    path = file(examples)
+    assert read(path).schema == Schema({"m": Tensor((2, 2), "f4"), "v": Tensor((None,), "f4")})
+    for types in ({}, {"v": Tensor((None,), np.float32)}, {"v": Sequence(np.int16)}):
+        assert lists(read(path, types=types))["v"] == [array.tolist() for array in arrays]
+    assert read(path, types={"v": Bytes()})[0]["v"] == examples[0]["v"]
+    with pytest.raises(DataError, match="record 1200: column 'v': it is no serialized tensor"):
+        read(file(record({"v": examples[2]["v"]}) * 1200 + record({"v": b"\x08"}))).to_arrays()
 
 
 def test_defaults(file):

@@ -16,6 +16,7 @@ from feedline.core import read
 from feedline.core.extend import Store, source_of
 from feedline.mocking import check_source
 from feedline.records import _files, read_webdataset
+from feedline.records._shards import find_shards
 from feedline.schema import Bytes, ClassLabel, DataError, Image, Json, Tensor, Text
 
 STORED = ["a.tar", "a.tar.gz"]
@@ -281,11 +282,45 @@ def test_shards_are_scanned_only_when_needed_and_an_index_keeps_that(
 
 
 def test_the_first_version_of_a_saved_index(shard, tmp_path):
-    """Each file has its count, its size, an empty summary, and the bounds of its samples."""
-    assert len(read(shard(numbered(0, 2)), index=tmp_path / "index")) == 2
-    (manifest,) = (tmp_path / "index").rglob("manifest.json")
-    (fact,) = Store(manifest.parent).open().gather(np.arange(1), ["fact"])["fact"]
-    assert np.frombuffer(fact, "<i8").tolist() == [2, 10240, 0, 0, 2048, 10240]
+    """Each file has its count and its size, and a plain one also the bounds of its samples."""
+    assert len(read(shard(numbered(0, 2)), index=tmp_path / "plain")) == 2
+    (folder,) = (tmp_path / "plain").glob("records-*")
+    table = Store(folder).open()
+    assert table.gather(np.arange(3), ["bound"])["bound"].tolist() == [0, 2048, 10240]
+    assert table.notes["totals"] == [[2, 10240]] and table.notes["version"] == 1
+    assert len(read(shard(numbered(0, 2), "a.tgz"), index=tmp_path / "packed")) == 2
+    (folder,) = (tmp_path / "packed").glob("survey-*")
+    assert Store(folder).open().gather(np.arange(1), ["fact"])["fact"][0] == b"[2, 10240]"
+
+
+def test_a_saved_index_follows_the_files(shard, tmp_path):
+    for count in (3, 0, 4):
+        paths = [shard(numbered(0, count)), shard(numbered(7, 9), "b.tar")]
+        rows = pickle.loads(pickle.dumps(read(paths, index=tmp_path / "index")))
+        assert lists(rows)["cls"] == [*range(count), 7, 8]
+    rows.cache(tmp_path / "cache").to_arrays()
+    with pytest.raises(FileExistsError, match="holds a cache"):
+        len(read(paths, index=tmp_path / "cache"))
+
+
+def test_braces_cost_a_store_no_more_requests_than_a_pattern(monkeypatch):
+    memory = pytest.importorskip("fsspec").filesystem("memory")
+    for number in range(40):
+        memory.pipe(f"/shards/a-{number}.tar", archive(numbered(number, number + 1)))
+    asked, info = [], type(memory).info
+    monkeypatch.setattr(
+        type(memory), "info", lambda self, path, **more: asked.append(path) or info(self, path)
+    )
+    requests = []
+    for names in ("*", "{0..39}"):
+        asked.clear()
+        assert len(find_shards(f"memory://shards/a-{names}.tar", [".tar"], None, None)) == 40
+        requests.append(len(asked))
+    assert requests[0] == requests[1]
+    assert lists(read("memory://shards/a-{30..2}.tar"))["cls"] == list(range(30, 1, -1))
+    with pytest.raises(FileNotFoundError, match=r"a-40\.tar"):
+        read("memory://shards/a-{30..41}.tar")
+    memory.rm("/shards", recursive=True)
 
 
 def test_a_cache_follows_the_defaults(shard, tmp_path):

@@ -2,12 +2,15 @@
 
 import re
 from collections import defaultdict
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from feedline.parse.tfrecord import ExampleParser, RecordError, Values, list_keys, split_bytes
+from feedline.records._arrays import common_tensor
 from feedline.records._files import RecordFiles, Section
+from feedline.records._serialized_tensors import parse_tensor
 from feedline.schema import Bytes, DataError, Feature, Image, Sequence, Tensor, Text
 
 _IMAGE = re.compile(rb"\xff\xd8\xff|\x89PNG\r\n|GIF8[79]a|RIFF....WEBP", re.DOTALL)
@@ -23,6 +26,8 @@ class SampledKey(NamedTuple):
     item: Feature
     counts: set[int]
     """The numbers of items that occur. A record without the key has none."""
+    is_serialized: bool = False
+    """Whether each record has one string, in which TensorFlow has serialized a tensor."""
 
     def feature(self, has_default: bool) -> Feature:
         """Return one item, a fixed number of them, or a list whose length varies."""
@@ -76,6 +81,11 @@ def _sampled(kind: str | None, parts: list[Values]) -> SampledKey:
     ]
     if strings and all(map(_IMAGE.match, strings)):
         return SampledKey(kind, Image(), counts)
+    if counts == {1}:
+        arrays = [array for array in map(parse_tensor, strings) if array is not None]
+        if len(arrays) == len(strings):
+            with suppress(DataError):
+                return SampledKey(kind, common_tensor(arrays), counts, is_serialized=True)
     return SampledKey(kind, Text() if strings and all(map(_is_text, strings)) else Bytes(), counts)
 
 

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feedline.core.extend import HasTransients, available_cpus, survey_files
+from feedline.core.extend import HasTransients, available_cpus
 from feedline.core.files import FoundFiles, MappedFile
 from feedline.records._format import Place, Records, Scanner
+from feedline.records._survey import Scan, Survey, saved_survey, scan_files
 from feedline.schema.columns import Indices
 
 _PIECE_BYTES, _SAMPLED_PIECE_BYTES = 1 << 21, 1 << 16
@@ -26,18 +27,6 @@ class Section(NamedTuple):
     first: int
     offset: int
     """Where its buffer begins in the file."""
-
-
-class Survey(NamedTuple):
-    """What scanning has found in the first files."""
-
-    firsts: Indices
-    """The number of rows before each file, and in all."""
-    sizes: Indices
-    """The uncompressed size of each file."""
-    summaries: list[Indices]
-    bounds: Indices
-    """For mapped files, the offset of each record and then the size, file after file."""
 
 
 class RecordFiles(HasTransients):
@@ -70,8 +59,7 @@ class RecordFiles(HasTransients):
         self._begin()
 
     def _begin(self) -> None:
-        nothing = np.empty(0, np.int64)
-        self._lock, self._survey = threading.Lock(), Survey(np.zeros(1, int), nothing, [], nothing)
+        self._lock, self._survey = threading.Lock(), Survey()
 
     @property
     def is_surveyed(self) -> bool:
@@ -90,35 +78,22 @@ class RecordFiles(HasTransients):
         return self._survey
 
     def _extended(self, survey: Survey, stop: int) -> Survey:
-        done = len(survey.sizes)
-        settings = [self._scanner.kind, "offsets" if self.mapped else "counts"]
-        facts = survey_files(
-            self.inputs[done:stop],
-            lambda number: self._scan(done + number),
-            settings,
-            self.threads,
-            self.index,
-        )
-        arrays = [np.frombuffer(fact, "<i8") for fact in facts]
-        counts, sizes, _ = np.array([array[:3] for array in arrays]).T
-        return Survey(
-            np.append(survey.firsts, survey.firsts[-1] + np.cumsum(counts)),
-            np.append(survey.sizes, sizes),
-            survey.summaries + [array[3 : 3 + array[2]].copy() for array in arrays],
-            np.concatenate([survey.bounds, *(array[3 + array[2] :] for array in arrays)]),
+        done, kind = len(survey.sizes), self._scanner.kind
+        if self.mapped and self.index is not None:
+            return saved_survey(self.inputs, self._scan, kind, self.threads, self.index)
+        files = self.inputs[done:stop]
+        return survey.extended(
+            scan_files(files, lambda n: self._scan(done + n), kind, self.threads, self.index)
         )
 
-    def _scan(self, number: int) -> bytes:
-        """Return int64s: the count, the size, the summary after its length, and the bounds."""
+    def _scan(self, number: int) -> Scan:
         scanner, bounds = self._scanner(self.inputs[number]), []
         if self.mapped:
-            with MappedFile.reading([file := self.mapped[number]]):
-                bounds = [scanner.scan(file.view(), True).starts, np.array([file.size])]
+            bounds = _bounds_in(self.mapped[number], scanner)
         else:
             for _ in self._sections(number, scanner, _PIECE_BYTES):
                 pass
-        head = [scanner.records, scanner.offset, len(scanner.summary), *scanner.summary]
-        return np.concatenate([np.array(head), *bounds], dtype="<i8").tobytes()
+        return Scan([scanner.records, scanner.offset, *scanner.summary], bounds)
 
     def sections(self, number: int, size: int | None = None) -> Generator[Section, None, None]:
         """Yield the records of a file, about `size` bytes of them at a time."""
@@ -164,7 +139,22 @@ class RecordFiles(HasTransients):
         number = int(survey.firsts.searchsorted(row, "right")) - 1
         own = row - int(survey.firsts[number])
         if self.mapped:
-            return Place(self.inputs[number], own, int(survey.bounds[row + number]))
+            starts, _ = survey.spans(np.array([row]), np.array([number]))
+            return Place(self.inputs[number], own, int(starts[0]))
         with closing(self.sections(number)) as sections:
             section = next(s for s in sections if own < s.first + len(s.records.starts))
         return self.place_in(section, own - section.first)
+
+
+def _bounds_in(file: MappedFile, scanner: Scanner) -> list[Indices]:
+    """Return the offsets of the records and the size. Small pieces stay in the CPU's cache."""
+    parts, size, is_final = [], _PIECE_BYTES, False
+    with MappedFile.reading([file]):
+        view = file.view()
+        while not is_final:
+            offset = scanner.offset
+            is_final = offset + size >= file.size
+            parts.append(offset + scanner.scan(view[offset : offset + size], is_final).starts)
+            if scanner.offset == offset:
+                size *= 2
+    return [*parts, np.array([file.size])]

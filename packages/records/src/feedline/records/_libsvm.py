@@ -10,12 +10,13 @@ from numpy.typing import DTypeLike
 
 from feedline.core import Dataset, from_source
 from feedline.core.extend import reader
-from feedline.core.files import Paths
+from feedline.core.files import Paths, find_files
 from feedline.parse import Rows
 from feedline.parse.libsvm import read_lines
 from feedline.records._files import RecordFiles
 from feedline.records._format import Decoder, Place, Records
 from feedline.records._libsvm_lines import LineScanner, Summary, line_number
+from feedline.records._other_splits import other_splits
 from feedline.records._shards import find_shards
 from feedline.records._sources import column_names, open_source
 from feedline.schema import Block, DataError, Ragged, Schema, Sparse, SparseRows, Tensor
@@ -39,12 +40,15 @@ def read_libsvm(
 ) -> Dataset:
     """Read LibSVM files as the sparse column `features`, `label`, and `qid` if the lines have one.
 
+    The defaults of `zero_based` and `num_features` also count the other splits of local files,
+    such as the `train.libsvm` beside a `test.libsvm`, so that all give the same columns.
+
     Args:
         paths: A path, pattern, folder, URL or open file, or a list of them.
         zero_based: Whether the first feature has the index 0. With "auto", it has if that index
             occurs in any of the files, or if scikit-learn's header comment says so.
         num_features: The width of `features`. By default it ends with the highest index of all
-            the files. Pass this and `zero_based` to read a test set as the training set was read.
+            the files. With this and `zero_based`, opening them needs no pass over the data.
         multilabel: Whether `label` is a list. By default it is if any line has several.
         dtype: float64 or float32, for `features`. Labels are float64.
         columns: The columns to read.
@@ -74,13 +78,28 @@ def read_libsvm(
     files = RecordFiles(inputs, LineScanner, threads, index)
     if zero_based == "auto" or num_features is None:
         summary = Summary.of_files(files)
+        shared = Summary.joined([summary, _of_other_splits(files)])
     else:
-        summary = Summary.of_first_lines(files)
-    base = 0 if (summary.is_zero_based if zero_based == "auto" else zero_based) else 1
-    width = num_features or max(summary.highest_index + 1 - base, 1)
+        summary = shared = Summary.of_first_lines(files)
+    base = 0 if (shared.is_zero_based if zero_based == "auto" else zero_based) else 1
+    width = num_features or max(shared.highest_index + 1 - base, 1)
     is_multilabel = bool(summary.has_commas) if multilabel is None else multilabel
     decoder = _Lines(Sparse(width, dtype), base, is_multilabel, bool(summary.has_qid))
     return from_source(open_source("read_libsvm", files, decoder, column_names(columns)))
+
+
+def _of_other_splits(files: RecordFiles) -> Summary:
+    """A test file may lack the lowest and the highest index, which its training file has."""
+    if not (paths := other_splits(files.inputs)):
+        return Summary()
+    try:
+        inputs = find_files(paths, _SUFFIXES)
+        return Summary.of_files(RecordFiles(inputs, LineScanner, files.threads, files.index))
+    except (DataError, OSError) as error:
+        raise DataError(
+            f"{files.inputs[0].name} shares its indices with the other splits beside it, which "
+            f"cannot be read: {error}. Pass zero_based= and num_features= to read it alone."
+        ) from error
 
 
 class _Lines(Decoder):

@@ -16,8 +16,10 @@ from feedline.records._format import Scanner
 from feedline.schema import DataError
 from feedline.schema.columns import Indices
 
+ZERO_BASED_COMMENT = b"# Column indices are zero-based"
+"""As scikit-learn words it, among the first lines."""
 _LINES = Dialect(" ", quoting=False)
-_ZERO_BASED_HEADER = re.compile(rb"(#.*\n){0,3}# Column indices are zero-based")
+_ZERO_BASED_HEADER = re.compile(rb"(#.*\n){0,3}" + ZERO_BASED_COMMENT)
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 

@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from feedline.core.extend import available_cpus, map_in_order
 from feedline.parse.libsvm_writer import write_lines
+from feedline.records._libsvm_lines import ZERO_BASED_COMMENT
 from feedline.records._matrices import feature_names, stack_features
 from feedline.schema import Block, DataError, Ragged, Schema, Sparse, SparseRows
 from feedline.schema.errors import unknown_column
@@ -23,7 +24,8 @@ def write_libsvm(
 ) -> None:
     """Write a line for each row. All columns but `label` and `qid` are stacked into its features.
 
-    Indices start at 1 by default, which a reader can tell from the file alone.
+    Indices start at 1 by default. If they start at 0 and the first rows do not show it, a comment
+    says so.
     """
     schema = dataset.schema
     if qid is None and "qid" in schema and label != "qid":
@@ -39,7 +41,10 @@ def write_libsvm(
         return _lines(_sorted_sparse(features), _as_lists(block[label]), qids, zero_based)
 
     with open(path, "wb") as file:
-        file.writelines(map_in_order(lines, dataset.blocks(), available_cpus()))
+        for text in map_in_order(lines, dataset.blocks(), available_cpus()):
+            if zero_based and not file.tell() and b" 0:" not in text:
+                file.write(ZERO_BASED_COMMENT + b"\n")
+            file.write(text)
 
 
 vars(write_libsvm).update(writes_one_file=True)

@@ -7,10 +7,13 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from feedline.core.files import FoundFiles, Paths, find_files, listed, redacted
+from feedline.core.files import FoundFiles, Paths, choose_files, find_files, listed, redacted
 from feedline.schema import DataError
 
 _MOST_NAMES = 1_000_000
+_MOST_LOOKUPS = 4
+# The URL of a store that lists its folders, with braces in the file's name alone.
+_LISTABLE = re.compile(r"(?!https?:|file:)\w+://[^{*?[:]*/[^/*?[]*", re.IGNORECASE)
 _BRACES = re.compile(r"\{(\d{1,18}\.\.\d{1,18}|[^{}]*,[^{}]*)\}")
 
 
@@ -21,8 +24,24 @@ def find_shards(
     storage_options: Mapping[str, Any] | None,
 ) -> FoundFiles:
     """As `find_files`, with braces expanded as a shell does: `a-{08..10}.tar`, `{a,b}.tar`."""
-    expanded = [name for path in listed(paths) for name in _expanded(path)]
-    return find_files(expanded, suffixes, compression, storage_options)
+    shards: list[Any] = []
+    for path in listed(paths):
+        names = _expanded(path)
+        is_listed = len(names) > _MOST_LOOKUPS and _LISTABLE.fullmatch(os.fspath(path))
+        known = _listed(os.fspath(path), suffixes, storage_options) if is_listed else {}
+        shards += (known.get(name.rpartition("/")[2], name) for name in names) if known else names
+    return find_files(shards, suffixes, compression, storage_options)
+
+
+def _listed(
+    url: str, suffixes: Sequence[str], storage_options: Mapping[str, Any] | None
+) -> dict[str, Any]:
+    """Return the files that the braces may stand for by name, which spares requests for each."""
+    try:
+        files: list[Any] = choose_files(_BRACES.sub("*", url), suffixes, storage_options)
+    except (DataError, OSError):  # A store may allow reading and forbid listing.
+        return {}
+    return {file.rpartition("/")[2]: file for file in files if not file.folders}
 
 
 def _expanded(path: Any) -> list[Any]:

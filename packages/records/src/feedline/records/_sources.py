@@ -144,14 +144,10 @@ class RecordTable(_RecordSource, Table):
         numbers = survey.firsts.searchsorted(indices, "right") - 1
         is_used = np.bincount(numbers) > 0
         files = [self._files.mapped[number] for number in np.flatnonzero(is_used).tolist()]
-        places = indices + numbers
+        starts, stops = survey.spans(indices, numbers)
         with MappedFile.reading(files):
-            records = Records(
-                [file.view() for file in files],
-                (np.cumsum(is_used) - 1)[numbers],
-                survey.bounds[places],
-                survey.bounds[places + 1],
-            )
+            views = [file.view() for file in files]
+            records = Records(views, (np.cumsum(is_used) - 1)[numbers], starts, stops)
             return self._block(
                 records, numbers, columns, lambda row: self._files.place(int(indices[row]))
             )

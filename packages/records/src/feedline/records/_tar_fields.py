@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from feedline.encoders import npy_to_numpy
 from feedline.parse.tar import Contents
+from feedline.records._arrays import column_of_arrays, common_tensor
 from feedline.records._text import as_text, from_text
 from feedline.schema import Bytes, Column, DataError, Feature, Image, Json, Tensor, Text
-from feedline.schema.casting import cast, common_dtype
 from feedline.schema.columns import concatenate, gather
 
 _BY_SUFFIX: dict[str, Feature] = {
@@ -33,12 +33,7 @@ def implied_feature(name: str, samples: Sequence[bytes]) -> Feature:
         return _BY_SUFFIX.get(_suffix(name), Bytes())
     if any(map(_OBJECT_ARRAY.match, samples)):
         return Bytes()
-    arrays = list(map(_array, samples))
-    if len({array.ndim for array in arrays}) > 1 or any(a.dtype.kind == "V" for a in arrays):
-        raise DataError("its arrays have fields, or differ in their number of dimensions")
-    sizes = zip(*(array.shape for array in arrays), strict=True)
-    shape = [own[0] if len(set(own)) == 1 else None for own in sizes]
-    return Tensor(shape, common_dtype(array.dtype for array in arrays))
+    return common_tensor(list(map(_array, samples)))
 
 
 class Field:
@@ -69,10 +64,7 @@ class Field:
             return from_text(as_text(contents.data, contents.offsets), self.feature)
         if self._is_raw:
             return contents.data
-        arrays = list(map(_array, contents.data))
-        if not self._is_declared:  # A type that was sampled must not round later arrays.
-            arrays = [cast(array, self.feature.dtype, rounding=False) for array in arrays]
-        return self.feature.collate(list(map(self.feature.encode_example, arrays)))
+        return column_of_arrays(list(map(_array, contents.data)), self.feature, self._is_declared)
 
 
 def _suffix(name: str) -> str:

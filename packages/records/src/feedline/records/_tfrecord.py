@@ -1,38 +1,25 @@
 """TFRecord files of `tf.train.Example` records, with no other file to describe them."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
-
-from feedline import parse
 from feedline.core import Dataset, from_source
 from feedline.core.extend import reader
 from feedline.core.files import Input, Paths
 from feedline.parse.tfrecord import RecordError, find_records
-from feedline.records._example_types import SampledKey, sample_keys
+from feedline.records._example_decoder import ExampleDecoder
+from feedline.records._example_types import sample_keys
 from feedline.records._files import RecordFiles
-from feedline.records._format import Decoder, Records, Scanner
+from feedline.records._format import Scanner
 from feedline.records._shards import find_shards
 from feedline.records._sources import column_names, open_source
-from feedline.records._text import from_text
-from feedline.records.examples import ExampleReader, Storage
 from feedline.schema import (
-    Block,
-    Bytes,
-    ClassLabel,
     DataError,
-    Feature,
     FeatureLike,
-    Schema,
-    Tensor,
-    Text,
-    TextColumn,
     as_feature,
 )
-from feedline.schema.coercion import coerce
 from feedline.schema.columns import Indices
 from feedline.schema.errors import unknown_column
 from feedline.schema.trees import leaves
@@ -81,7 +68,7 @@ def read_tfrecord(
     # The keys inside a declared dict are no columns of their own.
     dicts = tuple(f"{name}/" for name in features if next(leaves(features[name])).path)
     features = {key: feature for key, feature in features.items() if not key.startswith(dicts)}
-    decoder = _Examples(features, sampled, defaults, refuses_others=names is None)
+    decoder = ExampleDecoder(features, sampled, types or (), defaults, names is None)
     return from_source(open_source("read_tfrecord", files, decoder, names))
 
 
@@ -104,78 +91,3 @@ class _RecordScanner(Scanner):
             number = self.records + error.record
             hint = "" if number else ". Is it a TFRecord file?"
             raise DataError(f"{self.file.name}, record {number}: {error}{hint}") from None
-
-
-class _Examples(Decoder):
-    def __init__(
-        self,
-        features: dict[str, Feature],
-        sampled: dict[str, SampledKey],
-        defaults: Mapping[str, Any],
-        refuses_others: bool,
-    ):
-        self.schema = Schema(features)
-        self._converted = {name for name, feature in features.items() if _is_converted(feature)}
-        stored = {
-            name: _plain_feature(feature, sampled.get(name))
-            if name in self._converted
-            else feature.stored()
-            for name, feature in features.items()
-        }
-        self.encoded_columns = tuple(
-            name for name in features.keys() - self._converted if stored[name] != features[name]
-        )
-        storage: dict[tuple[str, ...], Storage] = {}
-        for name, feature in stored.items():
-            is_numbers = isinstance(feature, Tensor) and feature.dtype.kind in "biuf"
-            if is_numbers and feature.shape and name in sampled and sampled[name].kind == "bytes":
-                storage[name,] = Storage("bytes")
-            if name in defaults:
-                default = _stored_default(name, defaults[name], features[name], feature)
-                own = storage.get((name,), Storage())
-                storage[name,] = own._replace(optional=True, default=default)
-        self.settings = {path[0]: list(each) for path, each in storage.items()}
-        self._reader = ExampleReader(Schema(stored), storage, sampled if refuses_others else None)
-
-    def read(self, records: Records, columns: Sequence[str]) -> Block:
-        try:
-            block = self._reader.read(records.buffers, records.which, records.starts, columns)
-        except RecordError:
-            raise
-        except DataError as error:
-            raise DataError(
-                f"{error}. Declare its feature in types=, or give it a value in defaults=."
-            ) from None
-        for name in self._converted.intersection(columns):
-            values: Any = block[name]
-            try:
-                if values.dtype.kind == "T":
-                    block[name] = from_text(TextColumn.from_array(values), self.schema[name])
-                else:
-                    block[name] = coerce(values, self.schema[name], parser=parse, holds_ids=True)
-            except DataError as error:
-                raise DataError(f"column {name!r}: {error}") from None
-        return block
-
-
-def _is_converted(feature: Feature) -> bool:
-    """Whether a feature gives a meaning to one string or number, as a class or a time does."""
-    return not feature.shape and not isinstance(feature, Tensor | Text | Bytes | Schema)
-
-
-def _plain_feature(feature: Feature, sampled: SampledKey | None) -> Feature:
-    if sampled is None or sampled.kind is None:
-        return Tensor((), np.int64) if isinstance(feature, ClassLabel) else Text()
-    return Text() if sampled.kind == "bytes" else sampled.item
-
-
-def _stored_default(name: str, default: Any, feature: Feature, stored: Feature) -> Any:
-    if not isinstance(stored, Tensor | Text | Bytes) or None in stored.shape:
-        raise ValueError(
-            f"defaults= is for one value or a tensor of a fixed shape, but {name!r} is "
-            f"{feature!r}. A list that a record lacks is empty."
-        )
-    try:
-        return (stored if _is_converted(feature) else feature).encode_example(default)
-    except DataError as error:
-        raise DataError(f"the default of {name!r}: {error}") from None

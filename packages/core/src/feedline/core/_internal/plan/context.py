@@ -107,6 +107,8 @@ class Pass:
     """Whether user code is left out where no later stage needs its results."""
     left_encoded: frozenset[tuple[int, str]] = frozenset()
     """The columns that a later stage decodes itself, each as its source's `id` and its name."""
+    left_stored: frozenset[tuple[int, str]] = frozenset()
+    """The same for those that a later `shuffle(chunks=)` holds as they are stored."""
 
     def open(self, node: Openable, columns: Columns, resume: ResumePoint = None) -> Reader:
         """Return a reader of `node` that gives at least `columns`."""

@@ -24,9 +24,7 @@ from feedline.core._internal.plan.source import (
     Table,
     sampled_rows,
 )
-from feedline.core._internal.readers.file_chunks import FileChunks
-from feedline.core._internal.readers.formats import check_options, find_source, format_of_name
-from feedline.core._internal.readers.plugins import (
+from feedline.core._internal.plugins.installed import (
     PROVIDERS,
     SOURCES,
     WRITERS,
@@ -34,6 +32,9 @@ from feedline.core._internal.readers.plugins import (
     choose_plugin,
     installed_plugins,
 )
+from feedline.core._internal.plugins.suffixes import format_of_name
+from feedline.core._internal.readers.file_chunks import FileChunks
+from feedline.core._internal.readers.formats import check_options, find_source
 from feedline.core._internal.readers.row_index import RowIndex, RowsInFile
 from feedline.core._internal.readers.saved_index import index_rows
 from feedline.core._internal.readers.survey import (

@@ -4,13 +4,13 @@ import errno
 import inspect
 import os
 import re
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import chain
 from typing import Any
 
 from feedline.core._internal.overrides import current_override
-from feedline.core._internal.readers.plugins import (
+from feedline.core._internal.plugins.installed import (
     PROVIDERS,
     Plugin,
     choose_plugin,
@@ -18,12 +18,13 @@ from feedline.core._internal.readers.plugins import (
     installed_plugins,
     unknown_format,
 )
+from feedline.core._internal.plugins.suffixes import format_of_name
 from feedline.core._internal.store.manifest import is_cache
 from feedline.core.errors import FormatError, MissingFileError, PluginError
-from feedline.core.files import COMPRESSION_SUFFIXES, Paths, listed, redacted
+from feedline.core.files import Paths, listed, redacted
 from feedline.core.files._hugging_face import declared_data
 from feedline.core.files._inputs import name_of
-from feedline.core.files._names import SHARD_NUMBER, is_description
+from feedline.core.files._names import is_description
 from feedline.core.files._trees import Entry, has_wildcard, is_url, open_tree
 from feedline.core.files._walking import Walker, only_files, only_folders
 from feedline.schema.errors import listing
@@ -68,21 +69,6 @@ def _is_tfds_folder(text: str, plugins: list[Plugin]) -> bool:
     with suppress(FormatError, MissingFileError):
         return not is_url(text) and _formats(text, plugins, None) == {"tfds"}
     return False
-
-
-def format_of_name(name: str, known: Container[str]) -> str | None:
-    """Return the format of a file's name: `A.CSV.gz` and `a.csv-00000-of-00002` give "csv".
-
-    Args:
-        name: The file's name or path.
-        known: The formats to choose among.
-    """
-    parts = SHARD_NUMBER.sub("", os.path.basename(name).lower()).split(".")[1:]
-    # The longest suffix wins, so that a plugin can claim "nii.gz" or "tar.gz" whole.
-    suffixes = [".".join(parts[start:]) for start in range(len(parts))]
-    if len(parts) > 1 and f".{parts[-1]}" in COMPRESSION_SUFFIXES:
-        suffixes[-1:-1] = (".".join(parts[start:-1]) for start in range(len(parts) - 1))
-    return next((suffix for suffix in suffixes if suffix in known), None)
 
 
 def _formats(text: str, plugins: list[Plugin], options: Mapping[str, Any] | None) -> set[str]:

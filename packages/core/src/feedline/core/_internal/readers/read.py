@@ -8,8 +8,8 @@ from typing import Any
 
 from feedline.core._internal.dataset import Dataset
 from feedline.core._internal.overrides import reader
+from feedline.core._internal.plugins.installed import Plugin, installed_plugins
 from feedline.core._internal.readers.formats import check_options, find_source
-from feedline.core._internal.readers.plugins import Plugin, installed_plugins
 from feedline.core._internal.sources.chunked_node import source_node
 from feedline.core._internal.sources.foreign import as_source
 from feedline.core.errors import PluginError

@@ -9,7 +9,7 @@ from functools import lru_cache, reduce
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from feedline.core._internal.readers.distributions import distributions
+from feedline.core._internal.plugins.distributions import distributions
 from feedline.core.errors import FormatError, PluginError
 from feedline.schema.errors import excerpt
 

@@ -1,0 +1,1 @@
+"""The plugins that installed packages offer, and which format a name calls for."""

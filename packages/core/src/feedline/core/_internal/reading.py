@@ -25,6 +25,8 @@ from feedline.schema import Block, JsonColumn, TextColumn
 from feedline.schema.collecting import Collector
 from feedline.schema.columns import gather
 
+_FIRST_ELEMENTS = 32
+
 
 class NamedColumns(tuple[Any, ...]):
     """A tuple of columns that can also be indexed by their names."""
@@ -66,21 +68,31 @@ def length(node: Node) -> int:
 
 
 def element(node: Node, index: int) -> Any:
-    node = with_counted_chunks(node)
-    if node.length() is None:
+    table = with_counted_chunks(node)
+    # A look at the first rows should not wait until compressed files have been counted.
+    is_early = 0 <= index < _FIRST_ELEMENTS and table.traits.is_table
+    if is_early and node.length() is None and (found := _elements_at(node, index)):
+        return found[0]
+    if table.length() is None:
         raise TypeError("a stream cannot be indexed; cache() makes it a table")
-    if index < 0 or not node.traits.is_endless:
-        count = length(node)
+    if index < 0 or not table.traits.is_endless:
+        count = length(table)
         if not -count <= index < count:
             raise IndexError(f"index {index} is outside a dataset of {count} elements")
         index %= count
+    return _elements_at(table, index)[0]
+
+
+def _elements_at(node: Node, index: int) -> list[Any]:
+    """Return the element at an index in a list, which is empty if there is none."""
     ranks, rank = node.traits.share
     position = index * ranks + rank
     with own_pass(epoch=node.traits.epochs().next(), is_lookup=True) as context:
         reader = context.open(node, None)
-        reader.available(position, position + 1)
+        if reader.available(position, position + 1) <= position:
+            return []
         chunk = reader.plan(np.array([position])).result().whole()
-    return elements_of(chunk)[0]
+    return list(elements_of(chunk))
 
 
 def _as_rows(chunk: Chunk, node: Node) -> Chunk:

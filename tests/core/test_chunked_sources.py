@@ -15,7 +15,7 @@ from feedline.core import PipelineError, StateError, from_arrays, from_source
 from feedline.core._internal.sources import chunked_node
 from feedline.core._internal.store import memory
 from feedline.core.extend import ChunkedTable
-from feedline.schema import DataError, Schema, Tensor
+from feedline.schema import DataError, Feature, Schema, Tensor
 
 
 class Numbers:
@@ -352,3 +352,43 @@ def test_a_lookup_holds_only_a_block_of_a_chunk_that_is_too_large(monkeypatch):
     assert source.begun == [0, 0, 2, 2]
     assert rows.batch(50)[1]["n"].tolist() == list(range(50, 100))
     assert rows.shuffle().batch(50)[1]["n"].tolist() == numbers(rows.shuffle())[50:100]
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        lambda ds: ds,
+        lambda ds: ds.filter(lambda n: n % 3, "n"),
+        lambda ds: ds.rename({"picture": "a"}).rename({"a": "picture"}).skip(3),
+        lambda ds: ds.concat(ds),
+    ],
+    ids=["bare", "filter", "rename", "concat"],
+)
+def test_lanes_hold_encoded_columns_as_they_are_stored(before):
+    decoded = []
+
+    class Picture(Feature):
+        dtype, shape = np.dtype(np.int64), (1000,)
+
+        def stored(self):
+            return Tensor((), np.int64)
+
+        def decode_example(self, value):
+            if value == 19_999:
+                raise DataError("it is damaged")
+            decoded.append(value)
+            return np.full(1000, value)
+
+    class Pictures(ChunkedTable):
+        schema, encoded_columns = Schema({"n": np.int64, "picture": Picture()}), ("picture",)
+        chunk_lengths, threads = [5000] * 4, 2
+
+        def read_chunk(self, index, columns):
+            return {name: np.arange(5000) + 5000 * index for name in columns}
+
+    rows = before(from_source(Pictures())).rename({"picture": "x"}).shuffle(chunks=4)
+    batch = next(iter(rows.batch(8)))
+    assert (batch["x"] == batch["n"][:, None]).all() and batch["x"].shape == (8, 1000)
+    assert len(decoded) < 2000
+    with pytest.raises(DataError, match=r"row 19999.*it is damaged"):
+        list(before(from_source(Pictures()).skip(19_990)).shuffle(chunks=2))

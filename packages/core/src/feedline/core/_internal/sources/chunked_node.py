@@ -11,6 +11,7 @@ from feedline.core._internal.engine.threads import close_unless_running, pool_of
 from feedline.core._internal.engine.window import Pulled, Window
 from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.context import Pass
+from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.node import Node
 from feedline.core._internal.plan.reader import Reader, ResumePoint
 from feedline.core._internal.plan.source import Source, Table
@@ -19,8 +20,9 @@ from feedline.core._internal.sources.chunk_lookups import Lookups
 from feedline.core._internal.sources.chunk_reading import Chunks
 from feedline.core._internal.sources.chunk_tables import CachedChunks, UncachedChunks
 from feedline.core._internal.sources.chunked import ChunkedTable
+from feedline.core._internal.sources.decoding import with_decoding
 from feedline.core._internal.sources.held_chunks import HeldChunks
-from feedline.core._internal.sources.nodes import SourceNode, TableReader
+from feedline.core._internal.sources.nodes import SourceNode, TableReader, wanted_names
 from feedline.core._internal.store import memory
 from feedline.core.errors import PipelineError
 from feedline.core.files import available_memory
@@ -74,6 +76,12 @@ class ChunkedNode(SourceNode):
 
     def bytes_on_disk(self) -> int:
         return self._held.bytes_on_disk
+
+    def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
+        names = wanted_names(self.source, columns)
+        decoded = [name for name in names if (id(self.source), name) not in context.left_stored]
+        reader = self.open_source(context, names, resume)
+        return with_decoding(reader, self.source, decoded, context)
 
     def open_source(self, context: Pass, names: list[str], resume: ResumePoint) -> Reader:
         if not self._is_table:

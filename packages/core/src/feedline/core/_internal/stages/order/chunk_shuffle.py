@@ -12,6 +12,7 @@ from feedline.core._internal.plan.rules import check_rules
 from feedline.core._internal.plan.traits import Fact, Traits
 from feedline.core._internal.stages.order.lane_reader import LaneReader
 from feedline.core._internal.stages.order.lanes import Lanes, checksum_of, equal_chunks
+from feedline.core._internal.stages.order.late_decoding import LateDecoding
 from feedline.core._internal.stages.order.reorder import Reorder, count_of
 from feedline.core.errors import PipelineError
 from feedline.samplers import Order
@@ -55,10 +56,11 @@ class ChunkShuffle(Reorder):
         is_in_order = not (context.is_scattered or context.is_lookup or context.is_peek)
         if not (self.parent.traits.is_chunked and is_in_order):
             return super().open(context, columns, resume)
-        lanes = self._lanes(context)
-        parent = replace(context, lanes=self.lanes).open(self.parent, columns)
+        lanes, late = self._lanes(context), LateDecoding(self.parent, columns, context)
+        within = replace(context, lanes=self.lanes, left_stored=late.left_stored)
+        parent = within.open(self.parent, columns)
         parent.available(0, count_of(self.parent))
-        return LaneReader(context, parent, lanes)
+        return late.decoded(LaneReader(context, parent, lanes))
 
     def settings(self) -> list[Any]:
         return [self._seed, self.lanes, checksum_of(self._bounds())]

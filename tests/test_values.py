@@ -336,7 +336,7 @@ def test_each_suggested_timestamp_reads_the_value(feature, cell, expected, kind)
 )
 def test_the_suggested_default_fills_the_gap(kind, cell, tmp_path):
     for path in in_files([cell, None], tmp_path, with_csv=False):
-        with pytest.raises(ValueError, match="row 2, column 'v'") as caught:
+        with pytest.raises(ValueError, match=r"(row|line|item) 2, column 'v'") as caught:
             read(path, types={"v": kind}).to_arrays()
         fix = eval(re.search(r"defaults=(\{.*\})", str(caught.value))[1])
         assert not read(path, types={"v": kind}, defaults=fix).to_arrays()["v"][1].any()

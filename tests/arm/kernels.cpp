@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <random>
+#include <regex>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,7 @@
 
 #include "crc32c.h"
 #include "feistel.h"
+#include "json_syntax.h"
 #include "simd.h"
 
 #define CHECK(condition, input)                                                     \
@@ -196,6 +198,46 @@ static void check_choice_of_crc() {
 #endif
 }
 
+/* Whether all of the text is one value. */
+static bool is_json(const string &text, uint16_t &kind) {
+    const string padded = text + string(2 * PADDING, '\n');
+    return skip_value(bytes(padded), kind, 1) == bytes(padded) + text.size();
+}
+
+static void check_json_number() {
+    static const std::regex number("-?(0|[1-9][0-9]*)([.][0-9]+)?(e[-+]?[0-9]+)?");
+    string text = random_text("0123456789", 1 + draw() % 40);
+    for (int marks = draw() % 3; marks--;) text[draw() % text.size()] = "..--e+/"[draw() % 7];
+    uint16_t kind;
+    const bool is_number = std::regex_match(text, number);
+    CHECK(is_json(text, kind) == is_number, text);
+    CHECK(is_json("[" + text + ", {\"a\":" + text + "}]", kind) == is_number, text);
+    const bool is_real = text.find_first_of(".e") != string::npos;
+    CHECK(!is_json(text, kind) || (kind == JSON_REAL) == is_real, text);
+}
+
+static void check_json_string() {
+    static const vector<std::pair<string, string>> pieces = {
+        {"n", "n"}, {"some more plain text", "some more plain text"}, {"é", "é"}, {"\\n", "\n"},
+        {"\\\\", "\\"}, {"\\\"", "\""}, {"\\t", "\t"}, {"\\u20ac", "€"}, {"\\ud83d\\ude00", "😀"},
+    };
+    string text = "\"", wanted;
+    for (int count = draw() % 40; count--;) {
+        const auto &[written, meant] = pieces[draw() % pieces.size()];
+        text += written, wanted += meant;
+    }
+    uint16_t kind;
+    for (const char *fault : {"\t", "\\x", "\\u12g4", "\"", "\\"}) {
+        CHECK(!is_json(text + fault + "\"", kind), text + fault);
+    }
+    CHECK(is_json(text + "\\ud83d\"", kind) && kind & JSON_SURROGATE, text);
+    CHECK(is_json(text += "\"", kind) && kind == JSON_STRING, text);
+    vector<uint8_t> copy(text.size() + PADDING);
+    uint8_t *out = copy.data();
+    copy_string(bytes(text + string(PADDING, '\n')) + 1, kind, out);
+    CHECK(string(copy.data(), out) == wanted, text);
+}
+
 /* States move between machines, so the shuffle must be the one that x86-64 gives. */
 static void check_shuffle() {
     for (FeistelTile shuffle : {feistel_portable, feistel_for_this_cpu()}) {
@@ -224,6 +266,8 @@ int main() {
         }
         printf("%s kernels: ok\n", sets[set].name);
     }
+    for (int round = 0; round < 6000; round++) check_json_number(), check_json_string();
+    printf("JSON: ok\n");
     for (int round = 0; round < 2000; round++) check_crc();
     check_shuffle();
     check_choice_of_crc();

@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 import sys
+import termios
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -21,9 +22,10 @@ PLUGIN = """
 import os, sys, time
 class Slow:
     schema = {"n": int, "m": int}
-    def __init__(self, path, stalls=False):
-        self.stalls = stalls
+    def __init__(self, path, stalls=False, waits=0):
+        self.stalls, self.waits = stalls, waits
     def blocks(self, columns):
+        time.sleep(self.waits)
         yield {name: [1, 2] for name in columns}
         if self.stalls:
             print("stalled", flush=True)
@@ -45,6 +47,7 @@ def site(tmp_path, monkeypatch):
 
 def on_a_terminal(*arguments):
     reader, writer = pty.openpty()
+    termios.tcsetwinsize(writer, (24, 60))
     environment = os.environ | {"TERM": "xterm", "COLUMNS": "60", "PYTHONIOENCODING": "utf-8"}
     with subprocess.Popen([*COMMAND, *arguments], stdout=writer, stderr=writer, env=environment):
         os.close(writer)
@@ -155,12 +158,13 @@ def test_cells_and_names_are_only_text(feedline, monkeypatch):
         )
 
 
-def test_a_terminal_gets_progress_and_no_codes_from_cells(feedline):
+def test_a_terminal_gets_progress_and_no_codes_from_cells(feedline, site):
     np.savez("a.npz", a=[HOSTILE[-19:]], b=["\x1b]0;t\x07"], c=["wide" * 20], d=[1])
     shown = on_a_terminal("head", "a.npz")
     assert r"\r\u202e[red]:smile:[/]" in shown and r"\x1b]0;t\x07" in shown
     assert "and 2 more" in shown
-    assert re.search(r"writing o\.csv.*1 rows", on_a_terminal("convert", "a.npz", "o.csv"))
+    shown = on_a_terminal("convert", "a.slow", "\x1b]0;t\x07.csv", "-o", "waits=0.6")
+    assert re.search(r"writing '\\x1b.*2.* rows", shown) and "\x07" not in shown
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -152,9 +152,13 @@ def test_from_json_lines(convert):
     assert repr(lines_of(convert("a.jsonl", "b.jsonl"))) == repr(rows)
     for target in BINARY:
         out = load(convert("a.jsonl", f"b.{target}"))
-        assert repr(out.select(table.column_names).to_pylist()) == repr(table.to_pylist())
-        moment = datetime(2024, 3, 10, 6, tzinfo=UTC)
-        assert out["at"][1].as_py() == out["log"][1].as_py()[0]["at"] == moment
+        for name in (*table.column_names, "log"):
+            values = out[name].to_pylist()
+            if name in ("turns", "log"):
+                assert out[name].type == pa.json_()
+                values = [text and json.loads(text) for text in values]
+            assert repr(values) == repr([row[name] for row in rows])
+        assert out["at"][1].as_py() == datetime(2024, 3, 10, 6, tzinfo=UTC)
         assert out["day"][0].as_py() == datetime(2024, 1, 2)
     assert Path(convert("a.jsonl", "b.csv", "-c", "id,real,at")).read_text().split()[1:3] == [
         f"{BIG},nan,",
@@ -269,5 +273,3 @@ def test_values_that_a_format_cannot_hold_are_refused(feedline):
     for out in ("b.csv", "b.jsonl"):
         assert "column 'raw'" in feedline("convert", "a.arrow", out, "-c", "raw").error
     assert "column 'pairs/key'" in feedline("convert", "a.arrow", "b.csv").error
-    Path("a.jsonl").write_text('{"meta": {}}\n')
-    assert "'meta'" in feedline("convert", "a.jsonl", "b.parquet").error

@@ -159,3 +159,46 @@ def test_every_kind_of_space_before_a_formula_is_seen(tmp_path):
     rows.write(tmp_path / "a.csv", formulas="escape")
     with open(tmp_path / "a.csv", newline="", encoding="utf-8") as file:
         assert [row[0] for row in csv.reader(file)] == ["s", "fine", "", *(f"'{c}" for c in cells)]
+
+
+@pytest.mark.parametrize("unit", ["D", "h", "s", "ms", "us", "ns"])
+def test_times_are_spelled_as_by_numpy(tmp_path, unit):
+    span = np.array(["1700", "2250"] if unit == "ns" else ["0001", "9999-12-31"], f"M8[{unit}]")
+    ticks = np.random.default_rng(0).integers(*span.view(np.int64), 5000)
+    leaps = np.array(["1900-02-28", "1900-03-01", "2000-02-29", "1969-12-31"], span.dtype)
+    near = np.concatenate([ticks.view(span.dtype), span, leaps, leaps - 1])
+    for times in (near, near[:9] + (span[1] - span[0]) * (unit != "ns")):
+        dataset = from_arrays(
+            {"id": range(len(times) + 1), "at": np.append(times, None).astype(span.dtype)}
+        )
+        dataset.write(tmp_path / "a.csv")
+        lines = (tmp_path / "a.csv").read_text().split()[1:]
+        assert [line.split(",")[1] for line in lines] == [*np.datetime_as_string(times), ""]
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.arrow"])
+def test_images_are_written_as_their_files(tmp_path, name):
+    pillow = pytest.importorskip("PIL.Image")
+    pytest.importorskip("feedline.image")
+    paths = [tmp_path / "photos" / label / f"{n}.jpg" for label in "ab" for n in range(3)]
+    for size, path in enumerate(paths, 5):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        pixels = np.random.default_rng(size).integers(256, size=(size, 9, 3), dtype=np.uint8)
+        exif = pillow.Exif()
+        exif[0x0112] = 6  # It is to be turned.
+        pillow.fromarray(pixels).save(path, exif=exif)
+    photos = read(tmp_path / "photos").shuffle(seed=1).rename({"image": "photo"})
+    out = tmp_path / name
+    assert photos.write(out) == 6
+    table = pq.read_table(out) if name == "a.parquet" else pa.ipc.open_file(out).read_all()
+    assert sorted(table["photo"].to_pylist()) == sorted(path.read_bytes() for path in paths)
+    read(out).write(tmp_path / "again.parquet")
+    read(out).skip(0).write(tmp_path / "staged.parquet")
+    photos.map(lambda row: row).write(tmp_path / "pixels.parquet")
+    wanted = [row["photo"].tolist() for row in read(out)]
+    assert sorted(wanted) == sorted(row["photo"].tolist() for row in photos)
+    for other in ("again", "staged", "pixels"):
+        back = read(tmp_path / f"{other}.parquet")
+        assert sorted(row["photo"].tolist() for row in back) == sorted(wanted)
+        assert other == "pixels" or back.schema == photos.schema
+    assert photos.take(0).write(out) == 0

@@ -1,10 +1,13 @@
+import gzip
 import os
 import shutil
 
 import numpy as np
 import pytest
 
-from feedline.csv import _files, read_csv
+from feedline.core.files import Input
+from feedline.csv import _files, read_csv, read_text
+from feedline.schema import Text
 
 
 @pytest.fixture
@@ -66,3 +69,27 @@ def test_without_an_index_the_files_are_a_stream(paths):
     assert ds.to_arrays()["v"].tolist() == list(range(500))
     with pytest.raises(TypeError, match="stream"):
         len(ds)
+
+
+@pytest.mark.parametrize("options", [{}, {"defaults": {"n": 7}}, {"na_values": ["x"]}])
+def test_a_later_rank_reads_no_compressed_file_to_open_them(tmp_path, monkeypatch, options):
+    texts = {
+        "a.csv.gz": "n;at;on;t\n1;2024-01-02T03:04:05Z;true;é\n;;;x\n".encode(),
+        "b.csv.gz": b"",
+        "c.csv.gz": "t,n,on,at\ny,2,false,2024-01-02T03:04:05+01:00\n".encode("utf-16"),
+    }
+    for name, text in texts.items():
+        (tmp_path / name).write_bytes(gzip.compress(text))
+    paths, index = [tmp_path / name for name in texts], tmp_path / "index"
+    for reader, own in [(read_csv, options), (read_text, {})]:
+        plain = reader(paths, **own)
+        reader(paths, index=index)
+        reader(paths, index=index, **own)
+        with monkeypatch.context() as patch:
+            patch.delattr(Input, "pieces")
+            later = reader(paths, index=index, **own)
+        assert later.schema == plain.schema and repr(later.to_arrays()) == repr(plain.to_arrays())
+        assert iter(later.batch(2)).state_dict() == iter(plain.batch(2)).state_dict()
+    paths[1].write_bytes(gzip.compress(b"n,at,on,t\nmany,,,\n"))
+    with pytest.warns(UserWarning, match="many"):
+        assert read_csv(paths, index=index).schema["n"] == Text()

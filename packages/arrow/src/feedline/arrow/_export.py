@@ -18,6 +18,9 @@ from feedline.arrow._to_numpy import Converter
 from feedline.core.extend import read_ahead
 from feedline.schema import DataError, Hashed, Schema
 
+_BYTES_OF_TEXT = {pa.string().id: pa.binary(), pa.large_string().id: pa.large_binary()}
+_SHORT_TEXT = 64
+
 
 class ArrowExport:
     """A column keeps its stored type and its nulls, unless `types=` or `defaults=` changes them."""
@@ -63,7 +66,9 @@ class ArrowExport:
                 with batch.file.reading():
                     arrays = [self._array(name, batch) for name in self.schema.names]
                     table = pa.Table.from_arrays(arrays, schema=self.schema)
-                    table.validate(full=True)  # Readers check neither offsets nor UTF-8.
+                    for column in table.columns:
+                        for array in column.chunks:
+                            _validate(array)
                 yield table
 
     def _array(self, name: str, batch: FileBatch) -> Any:
@@ -71,6 +76,16 @@ class ArrowExport:
             _through_feature, self.columns.converter(name, batch)
         )
         return batch.convert(name, batch.data.column(self.columns.stored_names[name]), function)
+
+
+def _validate(array: Any) -> None:
+    """Readers check neither offsets nor UTF-8. Arrow is slow at the latter for short strings."""
+    as_bytes = _BYTES_OF_TEXT.get(array.type.id)
+    data = np.frombuffer(array.buffers()[2] or b"", np.uint8) if as_bytes else None
+    # A slice shares the bytes of a whole file, which are not looked at again for each.
+    if data is not None and len(data) <= _SHORT_TEXT * len(array) and data.max(initial=0) < 128:
+        array = array.view(as_bytes)
+    array.validate(full=True)
 
 
 def _through_feature(converter: Converter, array: Any) -> Any:

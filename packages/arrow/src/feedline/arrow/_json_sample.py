@@ -12,7 +12,7 @@ from feedline.arrow._json_fields import JSON, common_field, field_of_values
 from feedline.arrow._json_input import JsonInput, Run
 from feedline.arrow._json_types import InferredTypes, absent, first_misfit, names_to_find, shown
 from feedline.arrow._lines import KeyOptions, Split, split_lines
-from feedline.core.extend import available_cpus, map_in_order, survey_files
+from feedline.core.extend import available_cpus, fact_keeper, map_in_order
 from feedline.parse.json_values import Kind, Values
 from feedline.schema import DataError
 
@@ -46,7 +46,7 @@ def infer_types(
         sample = _Sample(inputs, keys, named, rows, skips)
         return InferredTypes(keys, sample.fields, sample.rows, sample.complete)
 
-    if index is None:
+    if (keep := fact_keeper([each.input for each in inputs], index)) is None:
         return sampled()
     wanted = None if keys.wanted is None else sorted(keys.wanted)
     settings = [
@@ -57,9 +57,7 @@ def infer_types(
         sorted(named),
         rows,
     ]
-    files = [each.input for each in inputs]
-    facts = survey_files(files, lambda n: b"" if n else sampled().to_bytes(), settings, 1, index)
-    return InferredTypes.from_bytes(keys, facts[0])
+    return InferredTypes.from_bytes(keys, keep(settings, lambda: sampled().to_bytes()))
 
 
 class _Seen(NamedTuple):

@@ -44,12 +44,27 @@ class MaskedExport:
 
 
 def _masked_or_bytes(array: Any) -> Any:
-    if needs_spelling(array.type):
+    kind = array.type
+    if len(array) and (types.is_integer(kind) or types.is_floating(kind)):
+        values = np.frombuffer(
+            array.buffers()[1], dtype_of(kind), len(array), array.offset * kind.byte_width
+        )
+        return np.ma.MaskedArray(values, null_mask(array))
+    if needs_spelling(kind):
         array = spelled(array)
     if not is_text(array.type):
         return _masked(array)
-    text = TextColumn(*byte_spans(array, is_text=True, is_trusted=True))
-    return MaskedText(text, null_mask(array))
+    return MaskedText(_text_column(array), null_mask(array))
+
+
+def _text_column(array: Any) -> TextColumn:
+    """Usual strings are taken as they lie, since a cast loads all of Arrow's compute functions."""
+    if types.is_string_view(array.type) or not len(array):
+        return TextColumn(*byte_spans(array, is_text=True, is_trusted=True))
+    _, offsets, data = array.buffers()
+    dtype = np.dtype(np.int32 if types.is_string(array.type) else np.int64)
+    ends = np.frombuffer(offsets, dtype, len(array) + 1, array.offset * dtype.itemsize)
+    return TextColumn(np.frombuffer(data or b"", np.uint8), ends.astype(np.int64, copy=False))
 
 
 def _masked(array: Any) -> Any:

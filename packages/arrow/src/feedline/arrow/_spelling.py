@@ -3,7 +3,7 @@
 from typing import Any
 
 import pyarrow as pa
-from pyarrow import compute, types
+from pyarrow import types
 
 from feedline.schema import DataError
 
@@ -18,6 +18,8 @@ def needs_spelling(kind: Any) -> bool:
 
 def spelled(array: Any) -> Any:
     """Return decimals as digits, and dates and times in ISO 8601. Zoned times are given in UTC."""
+    from pyarrow import compute  # It is slow to load.
+
     kind = array.type
     if types.is_decimal(kind):
         return _digits(array)
@@ -35,7 +37,7 @@ def spelled(array: Any) -> Any:
 
 def _digits(decimals: Any) -> Any:
     texts = decimals.cast(pa.string())
-    if not compute.any(compute.match_substring(texts, "E")).as_py():
+    if b"E" not in bytes(texts.buffers()[2] or b""):
         return texts
     values = decimals.to_pylist()
     return pa.array([None if value is None else f"{value:f}" for value in values], pa.string())

@@ -1,15 +1,16 @@
 """Writing Parquet and Arrow IPC, a few blocks at a time."""
 
 import os
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from typing import Any, Protocol
 
 import pyarrow as pa
 from pyarrow.parquet import ParquetWriter
 
+from feedline.arrow._features import FEATURE_KEY
 from feedline.arrow._to_arrow import arrow_schema, to_arrow
 from feedline.core.extend import read_ahead, stored_blocks
-from feedline.schema import DataError
+from feedline.schema import DataError, Image, Schema
 
 _GROUP_BYTES = 32 << 20
 
@@ -23,11 +24,20 @@ class Rows(Protocol):
     def blocks(self) -> Iterable[Any]: ...
 
 
-def write_parquet(rows: Rows, path: str | os.PathLike[str], *, utc: tuple[str, ...] = ()) -> None:
-    """Write a Parquet file. `utc` names the columns of times that have a zone."""
-    schema, tables = arrow_tables(rows, utc)
+def write_parquet(
+    rows: Rows,
+    path: str | os.PathLike[str],
+    *,
+    utc: tuple[str, ...] = (),
+    images: Mapping[str, Image] = {},
+) -> None:
+    """Write a Parquet file.
+
+    `utc` names the columns of times that have a zone, and `images` those whose bytes are images.
+    """
+    schema, tables = arrow_tables(rows, utc, images)
     # A dictionary of floats overflows at once, and costs more time than all the rest.
-    coded = [field.name for field in schema if not pa.types.is_floating(field.type)]
+    coded = [f.name for f in schema if not (pa.types.is_floating(f.type) or f.name in images)]
     with pa.OSFile(os.fspath(path), "wb") as file:
         try:
             writer = ParquetWriter(file, schema, use_dictionary=coded, write_page_checksum=True)
@@ -38,9 +48,15 @@ def write_parquet(rows: Rows, path: str | os.PathLike[str], *, utc: tuple[str, .
                 writer.write_table(group)
 
 
-def write_arrow(rows: Rows, path: str | os.PathLike[str], *, utc: tuple[str, ...] = ()) -> None:
-    """Write an uncompressed IPC file, which can be read in place. `utc` is as for Parquet."""
-    schema, tables = arrow_tables(rows, utc)
+def write_arrow(
+    rows: Rows,
+    path: str | os.PathLike[str],
+    *,
+    utc: tuple[str, ...] = (),
+    images: Mapping[str, Image] = {},
+) -> None:
+    """Write an uncompressed IPC file, which can be read in place. Options as for Parquet."""
+    schema, tables = arrow_tables(rows, utc, images)
     options = pa.ipc.IpcWriteOptions(emit_dictionary_deltas=True)
     with (
         pa.OSFile(os.fspath(path), "wb") as file,
@@ -55,21 +71,26 @@ def write_arrow(rows: Rows, path: str | os.PathLike[str], *, utc: tuple[str, ...
             last_row = table.slice(table.num_rows - 1)
 
 
-vars(write_parquet).update(input_form="arrow", writes_one_file=True)
-vars(write_arrow).update(input_form="arrow", writes_one_file=True)
+vars(write_parquet).update(input_form="arrow", writes_one_file=True, takes_image_files=True)
+vars(write_arrow).update(input_form="arrow", writes_one_file=True, takes_image_files=True)
 
 
-def arrow_tables(rows: Rows, utc: tuple[str, ...]) -> tuple[Any, Iterator[Any]]:
+def arrow_tables(
+    rows: Rows, utc: tuple[str, ...], images: Mapping[str, Image] = {}
+) -> tuple[Any, Iterator[Any]]:
     """Return the Arrow schema of the rows, and their tables."""
     features = rows.schema
     if isinstance(features, pa.Schema):
         return features, iter(rows.blocks())
-    schema = pa.schema(
-        field.with_type(pa.timestamp(field.type.unit, "UTC")) if field.name in utc else field
-        for field in arrow_schema(features)
-    )
+
+    def noted(field: Any) -> Any:
+        if field.name in images:
+            return field.with_metadata({FEATURE_KEY: Schema({"": images[field.name]}).to_json()})
+        return field.with_type(pa.timestamp(field.type.unit, "UTC")) if field.name in utc else field
+
+    schema = pa.schema(map(noted, arrow_schema(features)))
     tables = (to_arrow(block, features) for block in stored_blocks(rows))
-    return schema, (_viewed_as(table, schema) if utc else table for table in tables)
+    return schema, (_viewed_as(table, schema) if utc or images else table for table in tables)
 
 
 def _viewed_as(table: Any, schema: Any) -> Any:

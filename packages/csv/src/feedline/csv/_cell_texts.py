@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from feedline.core.extend import MaskedText
 from feedline.csv._formulas import Formulas, guarded
 from feedline.parse.formatting import can_format
+from feedline.parse.time_writer import format_times
 from feedline.schema import ClassLabel, DataError, Feature, Json, JsonColumn, TextColumn, Timestamp
 from feedline.schema.trees import Leaf
 
@@ -16,7 +17,9 @@ Cells = tuple[NDArray[Any], NDArray[Any] | None, NDArray[Any] | None]
 """Numbers or bytes, the offsets of the bytes, and which cells are null."""
 
 
-def cells_of(column: Any, leaf: Leaf, formulas: Formulas, first_row: int) -> Iterator[Cells]:
+def cells_of(
+    column: Any, leaf: Leaf, formulas: Formulas, first_row: int, is_utc: bool
+) -> Iterator[Cells]:
     """Yield all the numbers of a column at once, or each of its CSV columns of text."""
     feature, where = leaf.feature, f"column {'/'.join(leaf.path)!r}"
     is_null = None
@@ -35,7 +38,7 @@ def cells_of(column: Any, leaf: Leaf, formulas: Formulas, first_row: int) -> Ite
         matrix = column.reshape(len(column), -1)
         masks = None if is_null is None else is_null.reshape(matrix.shape)
         parts = [
-            (_texts(values, feature, where), None if masks is None else masks[:, place])
+            (_texts(values, feature, where, is_utc), None if masks is None else masks[:, place])
             for place, values in enumerate(matrix.T)
         ]
     for text, mask in parts:
@@ -43,7 +46,7 @@ def cells_of(column: Any, leaf: Leaf, formulas: Formulas, first_row: int) -> Ite
         yield text.data, text.offsets, mask
 
 
-def _texts(column: NDArray[Any], feature: Feature, where: str) -> TextColumn:
+def _texts(column: NDArray[Any], feature: Feature, where: str, is_utc: bool) -> TextColumn:
     kind = column.dtype.kind
     if isinstance(feature, ClassLabel) and feature.names:
         names = TextColumn.from_array([*feature.names, ""])
@@ -51,7 +54,7 @@ def _texts(column: NDArray[Any], feature: Feature, where: str) -> TextColumn:
     if isinstance(feature, Json) and kind == "O":
         encoded = JsonColumn.from_array(column)
         return TextColumn(encoded.data, encoded.offsets)
-    if isinstance(feature, Timestamp) and feature.format:
+    if isinstance(feature, Timestamp) and feature.format and not is_utc:
         times = column.astype("M8[us]").tolist()
         return TextColumn.from_array([t.strftime(feature.format) if t else "" for t in times])
     if kind == "O":
@@ -63,11 +66,12 @@ def _texts(column: NDArray[Any], feature: Feature, where: str) -> TextColumn:
             ) from None
     if kind == "T":
         return TextColumn.from_array(np.ascontiguousarray(column))
-    # Times repeat a lot, and NumPy is slow to spell each one.
-    values, places = np.unique(column, return_inverse=True) if kind == "M" else (column, None)
-    # Durations are plain counts, since NumPy cuts their spelling short.
-    words = (values.view(np.int64) if kind == "m" else values).astype(str)
+    if kind == "M" and (spelled := format_times(column, is_utc)) is not None:
+        return TextColumn(*spelled)
+    if kind == "M":
+        words = np.datetime_as_string(column, timezone="UTC" if is_utc else "naive")
+    else:  # Durations are plain counts, since NumPy cuts their spelling short.
+        words = (column.view(np.int64) if kind == "m" else column).astype(str)
     if kind in "fmM":
-        words[np.isnan(values)] = ""
-    texts = TextColumn.from_array(words.tolist())
-    return texts if places is None else texts.take(places)
+        words[np.isnan(column)] = ""
+    return TextColumn.from_array(words.tolist())

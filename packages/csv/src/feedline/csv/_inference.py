@@ -1,6 +1,7 @@
 """Choosing the types of `read_csv`'s undeclared columns from the cells that they hold."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from feedline.csv._bad_cells import GROUPED_FIX, grouped_number
 from feedline.csv._files import CsvFile, with_decimal
 from feedline.csv._findings import BASIC, NUMBERS, Findings, LimitedSections
 from feedline.csv._fixes import FLOAT
+from feedline.csv._kept import Kept, described
 from feedline.csv._marks import shown_decimal
 from feedline.csv._opened import OpenedFiles
 from feedline.csv._text_columns import explain_text_columns
@@ -24,18 +26,43 @@ _MOST_SPELLINGS = 1 << 18
 # Columns that share a feature share a converter, and no two features have to be compared.
 TEXT, _INTEGER, _BOOL = Text(), Tensor((), np.int64), Tensor((), np.bool_)
 _TIME, _FINE_TIME = Timestamp(), Timestamp(unit="ns")
+_FEATURES = TEXT, _INTEGER, FLOAT, _BOOL, _TIME, _FINE_TIME
+"""An index keeps a feature as its place here."""
 
 
 def infer(
-    opened: OpenedFiles, readings: dict[str, Reading], decimal_is_given: bool
+    opened: OpenedFiles, readings: dict[str, Reading], decimal_is_given: bool, kept: Kept
 ) -> dict[str, Reading]:
     """Return the readings with their features. This may settle the files' decimal mark."""
+    if not kept:
+        return _surveyed(opened, readings, decimal_is_given)
+
+    def find() -> list[Any]:
+        found = _surveyed(opened, readings, decimal_is_given).values()
+        columns = [[_FEATURES.index(r.feature), r.guessed, r.truths, r.zoned] for r in found]
+        return [described(opened.files), columns]
+
+    asked = [[name, repr(r.default), r.na_values] for name, r in readings.items()]
+    settings = ["CSV types", described(opened.files), asked, decimal_is_given, opened.skips]
+    files, columns = kept.fact(settings, find)
+    opened.files = kept.files_from(files)
+    return {
+        name: replace(
+            readings[name], feature=_FEATURES[kind], guessed=guessed, truths=truths, zoned=zoned
+        )
+        for name, (kind, guessed, truths, zoned) in zip(readings, columns, strict=True)
+    }
+
+
+def _surveyed(
+    opened: OpenedFiles, readings: dict[str, Reading], decimal_is_given: bool
+) -> dict[str, Reading]:
     sections = _sections(opened)
     found = opened.survey(sections, readings)
     with MappedFile.reading([file.mapped for file in opened.files if file.mapped]):
         if _has_late_decimal_commas(opened.files, found):
             opened.files = with_decimal(opened.files, ",")
-            return infer(opened, readings, decimal_is_given)
+            return _surveyed(opened, readings, decimal_is_given)
         inferred, guessed = {}, not sections.complete
         made: dict[object, Reading] = {}
         for name, reading in readings.items():

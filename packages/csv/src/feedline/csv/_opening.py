@@ -4,7 +4,9 @@ import codecs
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from typing import NamedTuple
 
+from feedline.core.extend import map_in_order, survey_threads
 from feedline.core.files import Input, MappedFile
 from feedline.csv._faults import csv_error
 from feedline.csv._files import CsvFile
@@ -14,7 +16,7 @@ from feedline.csv._quoting import choose_quoting
 from feedline.parse import MAX_ROW_BYTES
 
 _SAMPLE_BYTES = 1 << 16
-_FIRST_LINE_BYTES = 200
+_START_BYTES = 1 << 12
 _SHARED_HEADERS = 8
 _QUOTE_SEARCH_BYTES = 256 << 20
 _SHORT_QUOTE_SEARCH_BYTES = 1 << 20
@@ -25,6 +27,13 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8",
 }
+
+
+class _Start(NamedTuple):
+    source: Input
+    decoding: str | None
+    text: bytes
+    """Its first `_START_BYTES` or more, as UTF-8."""
 
 
 def open_files(
@@ -40,9 +49,9 @@ def open_files(
     """
     headers: list[Header] = []
     files = []
-    for number, (source, decoding) in enumerate(_decoded(inputs, encoding)):
-        recent = headers[-_SHARED_HEADERS:]
-        header = next((h for h in recent if _begins_with(source, h, decoding)), None)
+    for number, start in enumerate(_starts(inputs, encoding)):
+        source, decoding, _ = start
+        header = next((h for h in headers[-_SHARED_HEADERS:] if _begins_with(start, h)), None)
         if header is None:
             if (header := _find_header(source, given, decoding)) is None:
                 continue
@@ -60,20 +69,26 @@ def open_files(
 
 def open_text_files(inputs: list[Input], encoding: str | None) -> list[CsvFile]:
     files = []
-    for number, (source, decoding) in enumerate(_decoded(inputs, encoding)):
-        header = text_header(_head(source, _FIRST_LINE_BYTES, decoding)[0], source.name)
+    for number, (source, decoding, text) in enumerate(_starts(inputs, encoding)):
+        header = text_header(text, source.name)
         files.append(CsvFile(source, header, decoding, source.mapped(), number))
     return files
 
 
-def _decoded(inputs: list[Input], encoding: str | None) -> Iterator[tuple[Input, str | None]]:
-    """Yield each input with what to decode it from. One that can be mapped is copied as UTF-8."""
+def _starts(inputs: list[Input], encoding: str | None) -> Iterator[_Start]:
+    """Yield the start of each input. Those of remote files are fetched in parallel."""
     named = codecs.lookup(encoding).name if encoding else None
-    for source in inputs:
-        decoding = _encoding_of(source, named)
-        yield (
-            (source.as_utf8(decoding), None) if decoding and source.mapped() else (source, decoding)
-        )
+
+    def start_of(source: Input) -> _Start:
+        text = _head(source, _START_BYTES, None)[0]
+        if (decoding := _encoding_of(source, text, named)) is None:
+            return _Start(source, None, text)
+        if source.mapped():  # It is copied as UTF-8, so that it can still be read in place.
+            source, decoding = source.as_utf8(decoding), None
+        return _Start(source, decoding, _head(source, _START_BYTES, decoding)[0])
+
+    waits = all(source.is_remote and source.allows_threads for source in inputs)
+    return map_in_order(start_of, inputs, min(survey_threads(inputs), len(inputs)) if waits else 1)
 
 
 def _with_quoting(
@@ -97,9 +112,8 @@ def _with_quoting(
     return _find_header(source, replace(given, delimiter="\t", quoting=quoting), encoding) or header
 
 
-def _encoding_of(source: Input, named: str | None) -> str | None:
+def _encoding_of(source: Input, start: bytes, named: str | None) -> str | None:
     """Return what to decode the file from, or `None` for UTF-8. A byte-order mark decides."""
-    start = source.head if source.compression == "none" else _head(source, 4, None)[0]
     marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if start.startswith(mark))
     encoding = next(marked, named)
     return None if source.was_text or encoding in ("utf-8", "utf-8-sig") else encoding
@@ -119,11 +133,12 @@ def _head(source: Input, size: int, encoding: str | None) -> tuple[bytes, bool]:
     return text, True
 
 
-def _begins_with(source: Input, header: Header, encoding: str | None) -> bool:
+def _begins_with(start: _Start, header: Header) -> bool:
     # Without a header line there is nothing to tell two dialects apart.
     if header.written_names is None or not header.preamble.endswith((b"\n", b"\r")):
         return False
-    text = _head(source, len(header.preamble) + 1, encoding)[0]
+    size = len(header.preamble) + 1
+    text = start.text if size <= _START_BYTES else _head(start.source, size, start.decoding)[0]
     cuts_a_line_end = text.startswith(b"\r\n", len(header.preamble) - 1)
     return text.startswith(header.preamble) and not cuts_a_line_end
 

@@ -16,6 +16,7 @@ from feedline.csv._faults import csv_error
 from feedline.csv._files import CsvFile
 from feedline.csv._header import Header
 from feedline.csv._inference import TEXT, infer
+from feedline.csv._kept import Kept
 from feedline.csv._opened import SUFFIXES, OpenedFiles
 from feedline.csv._opening import open_files
 from feedline.csv._options import FormatOptions
@@ -70,8 +71,9 @@ def read_csv(
         on_error: "skip" leaves bad rows out and lists them in the dataset's `skipped`.
         threads: How many threads parse. By default one for each CPU that the process may use.
         storage_options: Passed to fsspec for URLs.
-        index: A folder in which to keep the rows' offsets, or their number in each compressed or
-            remote file, for later runs and other ranks. With False the files are read as a stream.
+        index: A folder in which to keep the rows' offsets, or the headers, types and lengths of
+            compressed or remote files, for later runs and other ranks. With False the files are
+            read as a stream.
 
     Raises:
         CsvError: A file cannot be read as asked. A bad row may raise only when it is reached.
@@ -110,7 +112,13 @@ def read_csv(
             return len(types) < len(wanted or first_lines.names)
         return types is None
 
-    files = open_files(inputs, given, encoding, infers)
+    kept = Kept(inputs, index)
+    settings = [
+        "CSV headers",
+        encoding,
+        repr(vars(given) | {"known_names": sorted(given.known_names)}),
+    ]
+    files = kept.files(settings, lambda: open_files(inputs, given, encoding, infers))
     if given_names:
         _require_one_order(files, given_names)
 
@@ -132,7 +140,7 @@ def read_csv(
 
     opened = OpenedFiles(files, list(readings), threads, on_error == "skip", index, optional)
     if undeclared := {name: r for name, r in readings.items() if r.feature is TEXT}:
-        readings |= infer(opened, undeclared, decimal is not None)
+        readings |= infer(opened, undeclared, decimal is not None, kept)
     if defaults is not None and not isinstance(defaults, Mapping):
         readings = {name: _with_default_if_it_fits(reading) for name, reading in readings.items()}
     partitions = {}

@@ -9,6 +9,7 @@ from feedline.core.extend import reader
 from feedline.core.files import Paths, find_files, partition_columns
 from feedline.csv._columns import Columns
 from feedline.csv._header import TEXT_COLUMN
+from feedline.csv._kept import Kept
 from feedline.csv._opened import OpenedFiles
 from feedline.csv._opening import open_text_files
 from feedline.parse import Reading
@@ -54,7 +55,8 @@ def read_text(
     if threads is not None and threads < 1:
         raise ValueError(f"threads must be at least 1, got {threads}")
     inputs = find_files(paths, (".txt",), compression, storage_options)
-    files = open_text_files(inputs, encoding)
+    kept = Kept(inputs, index)
+    files = kept.files(["text starts", encoding], lambda: open_text_files(inputs, encoding))
     opened = OpenedFiles(files, [TEXT_COLUMN], threads, on_error == "skip", index)
     partitions = partition_columns(inputs, taken={TEXT_COLUMN})
     readings = {TEXT_COLUMN: Reading(Text())}

@@ -67,8 +67,10 @@ def write_csv(
         first_row = 1
         for block in stored_blocks(rows):
             if count := len(_column(block, columns[0])):
-                block = block | {name: _in_utc(block[name]) for name in utc}
-                parts = (cells_of(_column(block, c), c, formulas, first_row) for c in columns)
+                parts = (
+                    cells_of(_column(block, leaf), leaf, formulas, first_row, leaf.path[0] in utc)
+                    for leaf in columns
+                )
                 cells = list(chain.from_iterable(parts))
                 for start in range(0, count, step):
                     stop = min(start + step, count)
@@ -98,10 +100,6 @@ def _rows_of(cells: Cells, start: int, stop: int) -> Cells:
 
 def _column(block: Any, leaf: Leaf) -> Any:
     return reduce(getitem, leaf.path, block)
-
-
-def _in_utc(times: NDArray[np.datetime64]) -> NDArray[Any]:
-    return np.ma.MaskedArray(np.datetime_as_string(times, timezone="UTC"), np.isnat(times))
 
 
 def _names(leaf: Leaf) -> list[str]:

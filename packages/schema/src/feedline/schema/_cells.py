@@ -158,6 +158,10 @@ def _from_one_type(cells: Sequence[Any], kind: type, feature: Feature, options: 
         return _from_text(_text_column(cells), feature, options)
     if takes_text(feature):
         return _from_objects([_spelled(cell, feature, options) for cell in cells], feature, options)
+    if options.strict and kind is float and feature.dtype.kind in "iu":
+        for cell in cells:
+            if 2**53 <= abs(cell) < math.inf:
+                raise DataError(f"{cell} is a float that may be rounded; send it as an integer")
     if issubclass(kind, int | float | np.number | np.bool_):
         return _from_numbers(_number_array(cells), feature, options)
     if kind.__name__ == "Decimal":  # Its digits are exact, and a float gets the nearest.

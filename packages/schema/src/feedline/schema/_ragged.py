@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -180,8 +181,9 @@ def collate(
         return {name: collate([row[name] for row in rows]) for name in first}
     if isinstance(first, SpanRow):
         return first._collate(rows)
-    if not any(issubclass(kind, _CONTAINERS) for kind in set(map(type, rows))):
-        return _collate_scalars(rows)
+    kinds = set(map(type, rows))
+    if not any(issubclass(kind, _CONTAINERS) for kind in kinds):
+        return _collate_scalars(rows, kinds)
     if None not in (shape or ())[1:] and (joined := join_arrays(rows)):
         values, offsets = joined
         if None in (shape or ()) or (np.diff(offsets) != len(first)).any():
@@ -209,8 +211,11 @@ def _as_row(row: Any) -> Any:
     return collate(list(row)) if isinstance(row, list | tuple) else as_array(row)
 
 
-def _collate_scalars(rows: list[Any]) -> NDArray[Any]:
-    if all(isinstance(row, int | float | complex | str | np.generic) for row in rows):
+def _collate_scalars(rows: list[Any], kinds: set[type]) -> NDArray[Any]:
+    if kinds == {int}:  # A tokenizer's results, for which the general way takes three passes more.
+        with suppress(OverflowError):
+            return np.fromiter(rows, np.int64, len(rows))
+    if all(issubclass(kind, int | float | complex | str | np.generic) for kind in kinds):
         return as_array(rows)
     return np.fromiter(rows, object, len(rows))
 

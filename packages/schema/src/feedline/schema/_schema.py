@@ -205,6 +205,9 @@ class Sequence(Feature):
         if isinstance(value, str | bytes) or not isinstance(value, Iterable):
             raise DataError(f"{excerpt(value)} is not a sequence")
         if isinstance(value, Mapping):
+            for name, part in value.items():
+                if isinstance(part, str | bytes):
+                    raise DataError(f"{excerpt(part)} in the field {name!r} is not a sequence")
             row_count(value := dict(value))
         items = rows_of(value)
         if self.length not in (None, len(items)):

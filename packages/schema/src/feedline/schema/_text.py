@@ -220,7 +220,10 @@ def _find_text(columns: Any, found: list[tuple[NDArray[np.uint8], Indices]]) -> 
 
 def _replace_text(column: Any, arrays: Iterator[NDArray[Any]]) -> Any:
     if isinstance(column, dict):
-        return {name: _replace_text(field, arrays) for name, field in column.items()}
+        return {
+            name: field if type(field) is np.ndarray else _replace_text(field, arrays)
+            for name, field in column.items()
+        }
     if isinstance(column, TextColumn):
         return next(arrays)
     if isinstance(column, EncodedColumn):

@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import Any
 
 from feedline.core._internal.plan.source import estimated_row_bytes
-from feedline.core._internal.readers.survey import file_fingerprints, survey_files
+from feedline.core._internal.readers.survey import fact_keeper, file_fingerprints, survey_files
 from feedline.core._internal.sources.chunked import ChunkedTable
 from feedline.core.files import Input
 from feedline.schema import Block
@@ -35,6 +35,7 @@ class FileChunks(ChunkedTable):
     ):
         self._inputs, self._row_rules, self.threads = inputs, row_rules, threads
         self._index = None if index is None else os.path.abspath(index)
+        self.keep_fact = fact_keeper(inputs, self._index)
         self._measures: list[tuple[int, int]] | None = None
 
     def measure(self, index: int) -> tuple[int, int]:

@@ -12,18 +12,19 @@ from typing import Any
 from feedline.core._internal.methods.base import DatasetBase
 from feedline.core._internal.plan.node import Node, walk
 from feedline.core._internal.plan.traits import Fact
-from feedline.core._internal.readers.formats import format_of_name
-from feedline.core._internal.readers.plugins import (
+from feedline.core._internal.plugins.installed import (
     PROVIDERS,
     WRITERS,
     Plugin,
     choose_plugin,
     installed_plugins,
 )
+from feedline.core._internal.plugins.suffixes import format_of_name
 from feedline.core._internal.sources.foreign import unwrapped
 from feedline.core._internal.sources.nodes import SourceNode
 from feedline.core._internal.store.manifest import is_cache
 from feedline.core._internal.writing.drafts import open_draft, restrict_like
+from feedline.core._internal.writing.images import untouched_images
 from feedline.core._internal.writing.rows import Counted, OwnRows
 from feedline.core._progress import progress_bar
 from feedline.core.errors import FormatError, PipelineError
@@ -66,6 +67,7 @@ class Output:
         self._plugin = _find_writer(path, format)
         self._writer, self._options, self._inputs = self._plugin.load(), options, list(inputs)
         parameters = inspect.signature(self._writer).parameters
+        self._takes_images = getattr(self._writer, "takes_image_files", False)
         if not any(each.kind == each.VAR_KEYWORD for each in parameters.values()):
             for key in options.keys() - parameters.keys():
                 raise ValueError(f"{key}= does not apply to {self._plugin.name} output")
@@ -100,12 +102,13 @@ class Output:
         inputs = self._inputs + _local_files(node)
         if self._path.exists() and any(map(self._holds, inputs)):
             raise ValueError(f"{self._name} is the input, or part of it; write to another path")
-        with progress_bar(f"writing {self._name}", " rows") as advance:
+        with progress_bar(f"writing {self._name!r}", " rows") as advance:
             export = self._export(node)
-            counted = Counted(OwnRows(node) if export is None else export, advance)
+            images = untouched_images(node) if export is None and self._takes_images else {}
+            counted = Counted(OwnRows(node, images) if export is None else export, advance)
             rows = dataset._then(SourceNode(counted)) if export is None else counted
-            zoned = getattr(export, "utc", ())
-            self._publish(rows, inputs, {**self._options, **({"utc": zoned} if zoned else {})})
+            notes = {"utc": getattr(export, "utc", ()), "images": images}
+            self._publish(rows, inputs, {**self._options, **{k: v for k, v in notes.items() if v}})
         return counted.count
 
     def _holds(self, file: Path) -> bool:

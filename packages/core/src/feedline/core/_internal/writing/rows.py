@@ -13,7 +13,18 @@ from feedline.core._internal.methods.base import DatasetBase
 from feedline.core._internal.plan.node import Node, walk
 from feedline.core._internal.plan.source import Stream
 from feedline.core._internal.sources.foreign import conform
-from feedline.schema import Block, DataError, Feature, Schema, TextColumn, Timestamp, feature_of
+from feedline.core._internal.writing.images import as_files
+from feedline.schema import (
+    Block,
+    Bytes,
+    DataError,
+    Feature,
+    Image,
+    Schema,
+    TextColumn,
+    Timestamp,
+    feature_of,
+)
 from feedline.schema.columns import materialize
 from feedline.schema.trees import map_leaves
 
@@ -47,10 +58,10 @@ def stored_blocks(rows: Any) -> Iterator[Any]:
 
 
 class OwnRows(Stream):
-    """One rank's rows, taken out of their batches. Each block is held to one schema."""
+    """One rank's rows, out of their batches and held to one schema, with `images` as bytes."""
 
-    def __init__(self, node: Node):
-        self._node = node
+    def __init__(self, node: Node, images: dict[str, Image]):
+        self._node, self._is_typed = as_files(node, images), node.traits.is_typed
         self._begun: Iterator[Block] | None = None
         traits = node.traits
         if traits.batch_dimensions_in_schema or any(each.keeps_state for each in walk(node)):
@@ -62,14 +73,14 @@ class OwnRows(Stream):
         else:
             features = dict(node.schema())
         features.pop(traits.mask or "", None)
-        self.schema = in_iso_format(Schema(features))
+        self.schema = in_iso_format(Schema(features | dict.fromkeys(images, Bytes())))
 
     def _blocks(self, names: tuple[str, ...] | None) -> Iterator[Block]:
         return reading.Blocks(self._node, names, keeps_bytes=True, own_rows=True)
 
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         blocks, self._begun = self._begun or self._blocks(tuple(columns)), None
-        is_typed = self._node.traits.is_typed and not self._node.traits.batch_levels
+        is_typed = self._is_typed and not self._node.traits.batch_levels
         for block in blocks:
             yield {name: block[name] if is_typed else self._fitted(block, name) for name in columns}
 

@@ -21,7 +21,7 @@ SEEDS = [
 def plainly_read(data):
     rows = []
     for line in re.split(rb"[\r\n]", data.removeprefix(b"\xef\xbb\xbf")):
-        if not (words := line.partition(b"#")[0].rstrip(bytes(range(33))).split()):
+        if not (words := line.partition(b"#")[0].rstrip(bytes(range(1, 33))).split()):
             continue
         labels = [] if b":" in words[0] else list(map(float, words.pop(0).split(b",")))
         qid = int(words.pop(0)[4:]) if words and words[0].startswith(b"qid:") else None

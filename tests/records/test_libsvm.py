@@ -177,6 +177,8 @@ def test_files_as_people_save_them(file, monkeypatch, form, name):
         ("yes 1:1", "the label 'yes' is not a number"),
         ("1 1:x", "the value of '1:x' is not a number"),
         ("1 1:0,5", "the value of '1:0,5' is not a number"),
+        ("1 1:0.2\0\0", "is not index:value"),
+        ("\0" * 9, "is not a number"),
         ("1 1:", "the value of '1:' is not a number"),
         ("1 1:1e999", "too large for float64"),
         ("1 1 2:1", "'1' is not index:value"),

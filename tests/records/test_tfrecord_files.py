@@ -173,6 +173,19 @@ def test_serialized_tensors(file):
         read(file(record({"v": examples[2]["v"]}) * 1200 + record({"v": b"\x08"}))).to_arrays()
 
 
+def test_integers_may_be_declared_as_floats(file):
+    types = {"n": np.float32, "v": Tensor((None,), float)}
+    path = file([{"n": 3, "v": [1, 2]}, {"v": [5]}])
+    rows = read(path, types=types, defaults={"n": -1}).to_arrays()
+    assert rows["n"].dtype == np.float32 and rows["n"].tolist() == [3, -1]
+    assert rows["v"].dtype == float and rows["v"].tolist() == [[1, 2], [5]]
+
+
+def test_keys_that_are_left_out_may_hold_anything(file):
+    path = file([{"n": 1, "other": 1}, {"n": 2, "other": "a"}])
+    assert lists(read(path, columns="n", defaults={"other": 0})) == {"n": [1, 2]}
+
+
 def test_defaults(file):
     path = file([{"n": 1, "s": "a", "v": [1.0, 2.0]}, {"k": 0}])
     rows = lists(read(path, defaults={"n": -1, "s": "none", "v": [0, 9]}, columns=["s", "n", "v"]))

@@ -330,6 +330,38 @@ def test_a_cache_follows_the_defaults(shard, tmp_path):
         assert lists(rows)["cls"] == [1, default] and lists(rows)["json"] == [None, {"k": 1}]
 
 
+def image_file(pixels, format):
+    Pillow.fromarray(pixels).save(buffer := io.BytesIO(), format)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(("suffix", "format"), [("png", "png"), ("tif", "tiff"), ("pgm", "ppm")])
+def test_sixteen_bits_are_kept(shard, suffix, format):
+    deep, usual = image_file(np.uint16([[1000, 3]]), format), image_file(np.uint8([[7]]), format)
+    assert lists(read(shard({f"a.{suffix}": deep})))[suffix] == [[[[1000], [3]]]]
+    mixed = read(shard({f"a.{suffix}": deep, f"b.{suffix}": usual}))
+    assert mixed.schema[suffix] == Image(upright=True)
+
+
+def test_a_column_takes_the_first_field_that_a_sample_has(shard):
+    one, two = image_file(np.uint8([[1]]), "bmp"), image_file(np.uint8([[2]]), "png")
+    path = shard({"a.png": two, "b.bmp": one, "c.png": two, "c.bmp": one, "d.cls": b"1"})
+    with pytest.raises(DataError, match="'d' lacks the field 'bmp;png;gif'"):
+        read(path, columns="bmp;png;gif").to_arrays()
+    rows = read(path, columns="bmp;png", defaults={"bmp;png": np.zeros((1, 1, 3), np.uint8)})
+    assert [row["bmp;png"].max() for row in rows] == [2, 1, 1, 0]
+    with pytest.raises(ValueError, match="each field only once"):
+        read(path, columns=["png", "bmp;png"])
+
+
+def test_byte_order_marks_typed_keys_and_arrays_of_text(shard):
+    texts = {"cls": "3\r\n", "json": "[1]", "txt": "\uff21"}
+    members = {f"12.{field}": text.encode("utf-8-sig") for field, text in texts.items()}
+    rows = read(shard(members | {"12.npy": npy(np.array(["ab", "c"]))}), types={"__key__": int})
+    wanted = {"cls": [3], "json": [[1]], "npy": [["ab", "c"]], "txt": ["\uff21"]}
+    assert lists(rows) == {"__key__": [12], **wanted}
+
+
 def test_braces(shard, tmp_path):
     assert len(read(shard(numbered(0, 2), "{1..2}.tar"))) == 2
     shard(numbered(0, 1), "9.tar"), shard(numbered(1, 2), "10.tar")

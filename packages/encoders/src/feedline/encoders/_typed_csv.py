@@ -26,7 +26,7 @@ from feedline.parse import (
     split_row,
 )
 from feedline.schema import Block, DataError, Feature, Schema, Tensor, Timestamp
-from feedline.schema.columns import Indices, materialize
+from feedline.schema.columns import Indices
 from feedline.schema.errors import NameFinder, excerpt, listing
 from feedline.schema.gaps import GapRule
 
@@ -126,10 +126,10 @@ class _RequestParser:
         # Among more rows than the body has commas for, one is at fault. The rest need no room.
         count = len(data) // max(width - 1, 1) + 1
         rows = Rows([data], starts[:count], stops[:count])
-        parsed, faults = self._parser(positions, width).parse(rows)
+        block: dict[str, Any]
+        block, faults = self._parser(positions, width).parse(rows)
         if faults:
             raise self._explain(faults[0], data, starts[faults[0].row], positions, width)
-        block: dict[str, Any] = materialize(parsed)
         for name, shape in self._tensors:
             block[name] = block[name].reshape(-1, *shape)
         return block

@@ -52,7 +52,8 @@ cdef inline Span without_comment(const uint8_t* text, size_t size) noexcept nogi
     cdef Span line = Span(text, text + size)
     if comment:
         line.end = comment
-    while line.at < line.end and (line.end - 1)[0] <= c" ":
+    # Zeros are no spaces: they fill what a crash or a download has left unwritten.
+    while line.at < line.end and 0 < (line.end - 1)[0] <= c" ":
         line.end -= 1
     line.at = skip_spaces(line.at, line.end)
     return line

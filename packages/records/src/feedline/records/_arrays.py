@@ -19,6 +19,7 @@ def common_tensor(arrays: Sequence[NDArray[Any]]) -> Tensor:
 
 
 def column_of_arrays(arrays: list[NDArray[Any]], feature: Feature, is_declared: bool) -> Column:
-    if not is_declared:  # A type that was sampled must not round later arrays.
+    if not is_declared and feature.dtype.kind in "biufc":
+        # A type that was sampled must not round later arrays.
         arrays = [cast(array, feature.dtype, rounding=False) for array in arrays]
     return feature.collate(list(map(feature.encode_example, arrays)))

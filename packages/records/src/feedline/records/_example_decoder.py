@@ -100,14 +100,20 @@ def _is_converted(feature: Feature) -> bool:
 
 
 def _plain_feature(feature: Feature, sampled: SampledKey | None) -> Feature | None:
-    """Return the one string or number from which a feature is made, if it is made from one."""
+    """Return what the records hold, if the feature's values have to be made from that."""
     if sampled is not None and sampled.is_serialized and _holds_numbers(feature):
         return Bytes()
+    if sampled is not None and sampled.kind == "int64" and _is_float_tensor(feature):
+        return Tensor(feature.shape, np.int64)
     if not _is_converted(feature):
         return None
     if sampled is None or sampled.kind is None:
         return Tensor((), np.int64) if isinstance(feature, ClassLabel) else Text()
     return Text() if sampled.kind == "bytes" else sampled.item
+
+
+def _is_float_tensor(feature: Feature) -> bool:
+    return isinstance(feature, Tensor) and feature.dtype.kind == "f"
 
 
 def _holds_numbers(feature: Feature) -> bool:

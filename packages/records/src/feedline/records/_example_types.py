@@ -10,6 +10,7 @@ import numpy as np
 from feedline.parse.tfrecord import ExampleParser, RecordError, Values, list_keys, split_bytes
 from feedline.records._arrays import common_tensor
 from feedline.records._files import RecordFiles, Section
+from feedline.records._images import image_feature
 from feedline.records._serialized_tensors import parse_tensor
 from feedline.schema import Bytes, DataError, Feature, Image, Sequence, Tensor, Text
 
@@ -40,8 +41,11 @@ class SampledKey(NamedTuple):
         return Tensor((length,), self.item.dtype)
 
 
-def sample_keys(files: RecordFiles) -> dict[str, SampledKey]:
-    """Return the keys of the first records, sorted, since writers put them in any order."""
+def sample_keys(files: RecordFiles, columns: list[str] | None) -> dict[str, SampledKey]:
+    """Return the keys of the first records, sorted, since writers put them in any order.
+
+    Those that belong to none of `columns` are only listed, so they may hold anything.
+    """
     sections = list(files.sample())
     kinds: dict[str, Any] = {}
     for section in sections:
@@ -52,7 +56,9 @@ def sample_keys(files: RecordFiles) -> dict[str, SampledKey]:
                     kinds[key] = kinds.get(key) or kind
             except (RecordError, UnicodeError) as error:
                 raise _error(files, section, row, error) from None
-    parser = ExampleParser({key: kind or "bytes" for key, kind in kinds.items()})
+    prefixes = ("",) if columns is None else tuple(f"{name}/" for name in columns)
+    wanted = [key for key in kinds if f"{key}/".startswith(prefixes)]
+    parser = ExampleParser({key: kinds[key] or "bytes" for key in wanted})
     parts = defaultdict(list)
     for section in sections:
         try:
@@ -80,7 +86,7 @@ def _sampled(kind: str | None, parts: list[Values]) -> SampledKey:
         for string in split_bytes(part.data, part.offsets)
     ]
     if strings and all(map(_IMAGE.match, strings)):
-        return SampledKey(kind, Image(), counts)
+        return SampledKey(kind, image_feature(strings), counts)
     if counts == {1}:
         arrays = [array for array in map(parse_tensor, strings) if array is not None]
         if len(arrays) == len(strings):

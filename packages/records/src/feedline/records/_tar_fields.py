@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from feedline.encoders import npy_to_numpy
 from feedline.parse.tar import Contents
 from feedline.records._arrays import column_of_arrays, common_tensor
-from feedline.records._text import as_text, from_text
+from feedline.records._images import image_feature
+from feedline.records._text import as_text, from_text, without_marks
 from feedline.schema import Bytes, Column, DataError, Feature, Image, Json, Tensor, Text
 from feedline.schema.columns import concatenate, gather
 
@@ -18,17 +19,16 @@ _BY_SUFFIX: dict[str, Feature] = {
     **dict.fromkeys(["cls", "cls2", "id", "index", "inx"], Tensor((), np.int64)),
     **dict.fromkeys(["text", "transcript", "txt"], Text()),
     **dict.fromkeys(["jsn", "json"], Json()),
-    **dict.fromkeys(
-        ["bmp", "gif", "jpeg", "jpg", "pbm", "pgm", "png", "ppm", "tif", "tiff", "webp"],
-        Image(upright=True),
-    ),
 }
+_IMAGES = ("bmp", "gif", "jpeg", "jpg", "pbm", "pgm", "png", "ppm", "tif", "tiff", "webp")
 _OBJECT_ARRAY = re.compile(rb"\x93NUMPY.{4,6}\{[^}]*'\|O'", re.DOTALL)
 NO_DEFAULT: Any = ...
 
 
 def implied_feature(name: str, samples: Sequence[bytes]) -> Feature:
     """Return the feature of a field. Whatever is not known to be harmless stays bytes."""
+    if _suffix(name) in _IMAGES:
+        return image_feature(samples, upright=True)
     if _suffix(name) != "npy" or not samples:
         return _BY_SUFFIX.get(_suffix(name), Bytes())
     if any(map(_OBJECT_ARRAY.match, samples)):
@@ -37,10 +37,11 @@ def implied_feature(name: str, samples: Sequence[bytes]) -> Feature:
 
 
 class Field:
-    """Makes the column of one field. Images are left as their files."""
+    """Makes the column of one field, or of a choice of fields. Images are left as their files."""
 
     def __init__(self, name: str, feature: Feature, is_declared: bool, default: Any):
         self.feature, self._is_declared = feature, is_declared
+        self.choices = [choice.encode() for choice in choices_of(name)]
         self._stored = feature.stored() if isinstance(feature, Image) else feature
         self._is_raw = type(self._stored) is Bytes
         self._is_array = _suffix(name) == "npy" and not self._is_raw
@@ -49,26 +50,35 @@ class Field:
         if default is not NO_DEFAULT:
             self.default = self._stored.collate([feature.encode_example(default)])
 
-    def column(self, contents: Contents) -> Column:
-        """Samples that lack the field get the default, which there must then be."""
-        if contents.present.all():
-            return self._decoded(contents)
-        assert self.default is not None
-        found = [self._decoded(contents)] if contents.present.any() else []
-        rows = np.where(contents.present, np.cumsum(contents.present), 0)
-        filled: Column = gather(concatenate([self.default, *found]), rows)
+    def column(self, choices: Sequence[Contents]) -> Column:
+        """Each sample gets the first of the choices that it has, or else the default."""
+        if choices[0].present.all():
+            return self._decoded(choices[0])
+        parts = [] if self.default is None else [self.default]
+        rows, start = np.zeros(len(choices[0].present), np.int64), len(parts)
+        for contents in reversed(choices):
+            if count := int(contents.present.sum()):
+                parts.append(self._decoded(contents))
+                rows[contents.present] = np.arange(start, start + count)
+                start += count
+        filled: Column = gather(concatenate(parts), rows)
         return filled
 
     def _decoded(self, contents: Contents) -> Column:
         if contents.offsets is not None:
-            return from_text(as_text(contents.data, contents.offsets), self.feature)
+            return from_text(without_marks(as_text(contents.data, contents.offsets)), self.feature)
         if self._is_raw:
             return contents.data
         return column_of_arrays(list(map(_array, contents.data)), self.feature, self._is_declared)
 
 
+def choices_of(column: str) -> list[str]:
+    """Return the fields of a column. `jpg;png` takes whichever a sample has, as in WebDataset."""
+    return column.split(";")
+
+
 def _suffix(name: str) -> str:
-    return name.rpartition(".")[2]
+    return choices_of(name)[0].rpartition(".")[2]
 
 
 def _array(data: bytes) -> NDArray[Any]:

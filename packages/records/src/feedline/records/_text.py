@@ -1,5 +1,7 @@
 """Strings of bytes as text, and as what the text spells."""
 
+from codecs import BOM_UTF8
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -27,6 +29,14 @@ def _is_utf8(data: NDArray[np.uint8], offsets: Indices) -> bool:
         return False
     starts = data[offsets[offsets < len(data)]]
     return not (starts & 0xC0 == 0x80).any()  # A character must not span two strings.
+
+
+def without_marks(texts: TextColumn) -> TextColumn:
+    """Remove the byte order mark with which Windows programs begin a text file."""
+    starts = texts.offsets[:-1][np.diff(texts.offsets) >= len(BOM_UTF8)]
+    if not (texts.data[starts] == BOM_UTF8[0]).any():
+        return texts
+    return TextColumn.from_array(np.strings.lstrip(texts.to_array(), "\ufeff"))
 
 
 def from_text(texts: TextColumn, feature: Feature) -> Column:

@@ -58,13 +58,14 @@ def read_tfrecord(
     """
     inputs = find_shards(paths, _SUFFIXES, compression, storage_options)
     files, names = RecordFiles(inputs, _RecordScanner, threads, index), column_names(columns)
-    sampled, defaults = sample_keys(files), defaults or {}
+    sampled, defaults = sample_keys(files, names), defaults or {}
     features = {key: each.feature(key in defaults) for key, each in sampled.items()}
     features |= {key: as_feature(feature) for key, feature in (types or {}).items()}
     if not features:
         raise DataError(f"{inputs[0].name} holds no record with a key. Declare them in types=.")
     if unknown := [key for key in defaults if key not in features]:
         raise unknown_column(unknown[0], features, "defaults=")
+    defaults = {key: value for key, value in defaults.items() if names is None or key in names}
     # The keys inside a declared dict are no columns of their own.
     dicts = tuple(f"{name}/" for name in features if next(leaves(features[name])).path)
     features = {key: feature for key, feature in features.items() if not key.startswith(dicts)}

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from feedline.core import Dataset, from_source
 from feedline.core.extend import reader
 from feedline.core.files import Input, Paths, partition_columns
@@ -13,9 +15,9 @@ from feedline.records._files import RecordFiles
 from feedline.records._format import Decoder, Place, Records, Scanner
 from feedline.records._shards import find_shards
 from feedline.records._sources import column_names, open_source
-from feedline.records._tar_fields import NO_DEFAULT, Field, implied_feature
-from feedline.records._text import as_text
-from feedline.schema import Block, DataError, FeatureLike, Image, Schema, Text, as_feature
+from feedline.records._tar_fields import NO_DEFAULT, Field, choices_of, implied_feature
+from feedline.records._text import as_text, from_text
+from feedline.schema import Block, DataError, Feature, FeatureLike, Image, Schema, Text, as_feature
 from feedline.schema.columns import Indices
 from feedline.schema.errors import excerpt, listing, unknown_column
 
@@ -40,6 +42,7 @@ def read_webdataset(
         paths: A path, pattern, folder, URL or open file, or a list of them. Braces are expanded,
             as in `"train-{000..127}.tar"`.
         columns: The columns to read. Other fields are then passed over, in any sample.
+            `"jpg;png"` is a column of the first of those fields that each sample has.
         types: Features or dtypes by field, in place of those that the suffixes imply.
         defaults: By field, the value for a sample that lacks it. Without one, that raises.
         index: A folder that keeps where the samples lie, for later runs and other ranks.
@@ -62,7 +65,9 @@ def read_webdataset(
     """
     inputs = find_shards(paths, (".tar", ".tgz"), compression, storage_options)
     files, names = RecordFiles(inputs, _TarScanner, threads, index), column_names(columns)
-    decoder = _Samples(_fields(files, names, types or {}, defaults or {}), names is None)
+    types = types or {}
+    key = as_feature(types.get(KEY, Text()))
+    decoder = _Samples(key, _fields(files, names, types, defaults or {}), names is None)
     return from_source(open_source("read_webdataset", files, decoder, names))
 
 
@@ -95,11 +100,19 @@ def _fields(
     first = files.inputs[0].name
     if not sampled:
         raise DataError(f"{first} holds no samples, which are files with names such as KEY.jpg")
-    names = sorted({*sampled, *defaults})
+    names = sorted({*sampled, *defaults} - {KEY})
+    for name in columns or ():
+        own = choices_of(name)
+        if len(own) > 1 and not sampled.keys().isdisjoint(own):
+            sampled[name] = [contents for choice in own for contents in sampled.get(choice, ())]
+            names.append(name)
     for option, given in ("types=", types), ("columns=", columns or ()):
         partitions = partition_columns(files.inputs) if given is columns else {}
         if unknown := [name for name in given if name not in (KEY, *names, *partitions)]:
             raise unknown_column(unknown[0], [KEY, *names], option)
+    chosen = [choice for name in columns or () for choice in choices_of(name)]
+    if len(set(chosen)) < len(chosen):
+        raise ValueError(f"columns= may name each field only once, got {columns}")
     fields = {}
     for name in (name for name in names if columns is None or name in columns):
         try:
@@ -124,20 +137,27 @@ def _shown(name: bytes) -> str:
 
 
 class _Samples(Decoder):
-    def __init__(self, fields: dict[str, Field], refuses_others: bool):
+    def __init__(self, key: Feature, fields: dict[str, Field], refuses_others: bool):
         self._fields, self._refuses_others = fields, refuses_others
-        self.schema = Schema({KEY: Text()} | {name: each.feature for name, each in fields.items()})
+        self.schema = Schema({KEY: key} | {name: each.feature for name, each in fields.items()})
         self.encoded_columns = tuple(n for n in fields if isinstance(self.schema[n], Image))
         self.settings = {name: field.default for name, field in fields.items()}
 
     def read(self, records: Records, columns: Sequence[str]) -> Block:
         forms = {
-            name.encode(): field.form if name in columns else "ignored"
+            choice: field.form if name in columns else "ignored"
             for name, field in self._fields.items()
+            for choice in field.choices
         }
         keys, found, has_others = read_samples(*records, forms)
-        for name in (name for name in columns if name != KEY):
-            if self._fields[name].default is None and not found[name.encode()].present.all():
+        choices = {
+            name: [found[choice] for choice in self._fields[name].choices]
+            for name in columns
+            if name != KEY
+        }
+        for name, own in choices.items():
+            is_complete = np.any([contents.present for contents in own], axis=0).all()
+            if self._fields[name].default is None and not is_complete:
                 raise self._unlike(records, f"lacks the field {name!r}")
         if has_others and self._refuses_others:
             raise self._unlike(records, "has a field that the first samples lack")
@@ -145,9 +165,9 @@ class _Samples(Decoder):
         for name in columns:
             try:
                 if name == KEY:
-                    block[name] = as_text(*keys)
+                    block[name] = from_text(as_text(*keys), self.schema[KEY])
                 else:
-                    block[name] = self._fields[name].column(found[name.encode()])
+                    block[name] = self._fields[name].column(choices[name])
             except DataError as error:
                 raise self._unreadable(records, name, error) from None
         return block
@@ -156,8 +176,8 @@ class _Samples(Decoder):
         key, fields = _sample(records, 0)
         return DataError(
             f"{excerpt(key, 200)} {problem}. It has {listing(fields)}. Give the field a value in "
-            "defaults=, or leave it out with columns=. If the files of a sample lie apart in the "
-            "shard, pack them again with tar --sort=name."
+            "defaults=, or name the fields to read in columns=, where 'jpg;png' takes either one. "
+            "If the files of a sample lie apart in the shard, pack them again with tar --sort=name."
         )
 
     def _unreadable(self, records: Records, name: str, error: DataError) -> DataError:

@@ -101,7 +101,8 @@ def documented_cross(values, buckets):
 
 
 @pytest.mark.parametrize("buckets", [1, 1000, 2**62])
-def test_a_cross_is_the_documented_hash(buckets):
+def test_a_cross_is_the_documented_hash(monkeypatch, buckets):
+    monkeypatch.setattr("feedline.preprocess._cross.ROWS_IN_CACHE", 77)
     random = np.random.default_rng(0)
     rows = {
         "word": random.choice(["", "a", "é" * 40, "abc"], 500).astype(np.dtypes.StringDType()),

@@ -3,9 +3,10 @@
 from datetime import date
 from itertools import chain
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
+from numpy.typing import NDArray
 
 from feedline.schema import (
     Column,
@@ -93,7 +94,7 @@ def typed(column: Any) -> Any:
     return coerce(items, feature, rounding=False, strict=True)
 
 
-def holds_objects(column: Any) -> bool:
+def holds_objects(column: Any) -> TypeGuard[NDArray[Any]]:
     return isinstance(column, np.ndarray) and column.dtype.kind == "O" and column.ndim == 1
 
 

@@ -83,6 +83,8 @@ def own_name(name: str, known: Any) -> str | None:
 
 
 def find_name(name: str, known: Any, owner: str = "Preprocessor") -> str:
+    if name in known:
+        return name
     if (own := own_name(name, known)) is None:
         raise unknown_column(name, map(str, known.keys()), owner)
     return own

@@ -28,7 +28,7 @@ _NUMBER_LAYOUTS = {b"": "=q", b"u": "=Q", b"f": "=d"}
 
 
 def one_in_each_row(column: Column) -> Values:
-    if isinstance(column, TextColumn) or (type(column) is np.ndarray and column.ndim == 1):
+    if (type(column) is np.ndarray and column.ndim == 1) or isinstance(column, TextColumn):
         return column
     return as_matrix(column, 1)[:, 0]
 

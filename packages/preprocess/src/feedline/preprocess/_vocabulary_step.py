@@ -71,8 +71,10 @@ class VocabularyStep(Step):
 
     def write(self, columns: Sequence[Column], out: NDArray[Any]) -> None:
         (column,) = columns
-        places = [one_in_each_row(column)] if self.width == 1 else as_matrix(column, self.width).T
-        for place, values in enumerate(places):
+        if self.width == 1:
+            self._write_ids(one_in_each_row(column), out[:, 0])
+            return
+        for place, values in enumerate(as_matrix(column, self.width).T):
             self._write_ids(values, out[:, place])
 
     def lists(self, columns: Sequence[Column]) -> Ragged | NDArray[np.int64]:

@@ -53,7 +53,8 @@ def prepare(folder: Path) -> None:
     texts = (message["content"] for messages in chats() for message in messages)
     special = ["<end>", "<user>", "<assistant>"]
     pieces.train_from_iterator(texts, VOCABULARY, special_tokens=special, show_progress=False)
-    pieces.save(str(folder / "tokenizer.json"))
+    pieces.save(str(folder / "unfinished.json"))
+    (folder / "unfinished.json").replace(folder / "tokenizer.json")
 
 
 def tokenized(folder: Path) -> Dataset:
@@ -108,8 +109,7 @@ def make_trainer(folder: Path) -> Trainer:
 
 def run(trainer: Trainer) -> float:
     """Train, from the last checkpoint if there is one, and return the loss on held-out answers."""
-    states = Path(trainer.args.output_dir).glob("checkpoint-*/trainer_state.json")
-    trainer.train(resume_from_checkpoint=any(states))
+    trainer.train(resume_from_checkpoint=any(Path(trainer.args.output_dir).glob("checkpoint-*")))
     return float(trainer.evaluate()["eval_loss"])
 
 

@@ -81,6 +81,15 @@ def test_skipped_batches_are_not_read_and_a_loaded_state_is_not_skipped_again():
         assert sorted(read) == list(range(700, 1000))
 
 
+@pytest.mark.parametrize("name", ["_add_dataloader", "active_dataloader"])
+def test_an_accelerate_that_tracks_loaders_in_another_way_fails(monkeypatch, name):
+    accelerator = accelerate.Accelerator(cpu=True)
+    monkeypatch.delattr(accelerate.state.GradientState, name)
+    with pytest.raises(AttributeError, match=name):
+        for batch in loader(numbers(4).batch(2)):
+            accelerator.gather_for_metrics(batch)
+
+
 def gather_and_accumulate(folder):
     accelerator = accelerate.Accelerator(cpu=True, gradient_accumulation_steps=2)
     tokens = from_arrays({"id": np.arange(11), "tokens": [[1] * (n + 1) for n in range(11)]})
@@ -93,6 +102,8 @@ def gather_and_accumulate(folder):
             names += accelerator.gather_for_metrics(list(map(str, batch["id"].tolist())))
             with accelerator.accumulate():
                 steps.append(accelerator.sync_gradients)
+        at_once = accelerator.gather_for_metrics(torch.tensor(own))
+        assert sorted(at_once.tolist()) == sorted(gathered)
         results.append([own, gathered, names, steps])
     usual = accelerator.prepare(torch.utils.data.DataLoader(range(11), 4))
     return results, [n for batch in usual for n in accelerator.gather_for_metrics(batch).tolist()]

@@ -110,3 +110,12 @@ def test_later_batches_may_be_longer_than_the_first(batched):
     made, batches = keras.Model(inputs, total), batched(rows).to_keras()
     assert made.predict(batches, verbose=0)[:, 0].tolist() == lengths.tolist()
     assert isinstance(batches[0][0]["x"], np.ndarray)
+
+
+@pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="only it fixes the shapes")
+def test_a_keras_that_finds_the_shapes_in_another_way_fails(monkeypatch):
+    monkeypatch.setattr("feedline.core._internal.compat.keras.is_asked_for_shapes", lambda: False)
+    with pytest.raises(Exception, match="shape"):
+        test_later_batches_may_be_longer_than_the_first(
+            lambda rows: rows.with_label("y").padded_batch(4)
+        )

@@ -1,3 +1,5 @@
+from collections import deque
+
 import numpy as np
 import pytest
 
@@ -136,6 +138,20 @@ def test_a_batch_that_was_handed_out_is_never_written_to(tmp_path, monkeypatch):
     resumed = watch([PIPELINES["stream"]()], tmp_path, tmp_path / "without a state.ckpt")
     assert resumed == whole[5:]
     assert all(np.array_equal(*pair) for pair in arrays)
+
+
+def test_a_lightning_that_reads_ahead_in_another_way_is_refused(monkeypatch):
+    fetcher = lightning.loops.fetchers._PrefetchDataFetcher
+    reset = fetcher.reset
+
+    def reset_with_a_deque(self):
+        reset(self)
+        self.batches = deque()
+
+    monkeypatch.setattr(fetcher, "reset", reset_with_a_deque)
+    assert len(fit(PIPELINES["table"](), validate=False).seen) == 5 * EPOCHS
+    with pytest.raises(ImportError, match="reads ahead in a way"):
+        fit(PIPELINES["stream"](), validate=False)
 
 
 def test_predictions_are_in_the_order_of_the_dataset():

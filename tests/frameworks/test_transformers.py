@@ -10,7 +10,7 @@ torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 adapter = pytest.importorskip("feedline.torch.transformers")
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = pytest.mark.filterwarnings("ignore", "error:could not check")
 SIZES = {"vocab_size": 64, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
 RNG = np.random.default_rng(0)
 DOCUMENTS = [[n, *RNG.integers(64, size=RNG.integers(2, 12)).tolist()] for n in range(21)]
@@ -125,6 +125,94 @@ def test_a_run_resumed_from_any_step_ends_on_the_same_weights(tmp_path, make, op
         )
         assert resumed.state.global_step == whole.state.global_step
         assert weights(resumed) == weights(whole), f"from step {step}"
+
+
+@pytest.mark.parametrize("event", ["on_step_begin", "on_pre_optimizer_step", "on_step_end"])
+def test_a_checkpoint_on_a_signal_holds_only_the_batches_that_the_weights_have_seen(
+    tmp_path, event
+):
+    def make():
+        return padded(documents().shuffle(seed=1), 5)
+
+    def signal_arrives(args, state, control, **options):
+        callback.jit_manager.is_checkpoint_requested = state.global_step == 1
+        return type(callback).__dict__[event](callback, args, state, control, **options)
+
+    stopped = trainer_of(tmp_path, make(), enable_jit_checkpoint=True, save_strategy="no")
+    (callback,) = (c for c in stopped.callback_handler.callbacks if hasattr(c, "jit_manager"))
+    setattr(callback, event, signal_arrives)
+    stopped.train()
+    resumed = trainer_of(tmp_path, make(), save_strategy="no")
+    resumed.train(resume_from_checkpoint=True)
+    whole = [b["input_ids"][:, 0].tolist() for epoch in (0, 1) for b in make().iterator(epoch)]
+    assert resumed.seen == whole[2:]
+
+
+def test_an_endless_stream_goes_on_with_less_accumulation(tmp_path):
+    batches = padded(documents().shuffle(seed=1).repeat(), 2)
+    first = trainer_of(tmp_path, batches, max_steps=2, gradient_accumulation_steps=4)
+    first.train()
+    second = trainer_of(tmp_path, batches, max_steps=11, gradient_accumulation_steps=1)
+    second.train(resume_from_checkpoint=True)
+    assert first.seen + second.seen == [b["input_ids"][:, 0].tolist() for b in batches.take(17)]
+
+
+def test_a_checkpoint_that_was_cut_off_is_passed_over(tmp_path):
+    def steps_after_resuming():
+        trainer = trainer_of(tmp_path, padded(documents(), 5), max_steps=2, save_strategy="no")
+        trainer.train(resume_from_checkpoint=True)
+        return len(trainer.seen) // 2
+
+    with pytest.raises(ValueError, match="no checkpoint"):
+        steps_after_resuming()
+    trainer_of(tmp_path, padded(documents(), 5), max_steps=2).train()
+    (tmp_path / "checkpoint-2/rng_state_1.pth").write_bytes(b"PK")
+    assert steps_after_resuming() == 1
+    (tmp_path / "checkpoint-1/trainer_state.json").write_text("{")
+    assert steps_after_resuming() == 2
+
+
+def test_samples_are_rows_or_packs(tmp_path):
+    packs = documents().pack("input_ids", 32)
+    trainer = trainer_of(tmp_path, packs.batch(3), save_strategy="no")
+    metrics = trainer.train().metrics | trainer.evaluate(packs.batch(3))
+    for name, samples in ("train", 2 * len(packs)), ("eval", len(packs)):
+        found = metrics[f"{name}_samples_per_second"] * metrics[f"{name}_runtime"]
+        assert found == pytest.approx(samples, rel=0.1)
+
+
+def test_a_model_that_mixes_packed_documents_is_refused(tmp_path):
+    config = transformers.BloomConfig(vocab_size=64, hidden_size=16, n_head=2)
+    trainer = trainer_of(tmp_path, model=transformers.BloomForCausalLM(config))
+    packs = documents().pack(["input_ids", "labels"], 32, padding_values={"labels": -100})
+    with pytest.raises(PipelineError, match="BloomForCausalLM lets the documents"):
+        trainer.evaluate(packs.batch(2))
+    assert trainer.evaluate(packs.drop("segment_ids").batch(2))["eval_loss"] > 0
+
+
+@pytest.mark.parametrize("columns", [["labels"], ["loss_mask"], ["labels", "loss_mask"]])
+def test_prompts_and_padding_of_padded_batches_are_not_in_the_loss(tmp_path, columns):
+    masks = [np.arange(len(tokens)) >= 2 for tokens in DOCUMENTS]
+    rows = from_arrays({"input_ids": DOCUMENTS, "labels": DOCUMENTS, "loss_mask": masks})
+    batches = rows.select(["input_ids", *columns]).batch_by_length(
+        "input_ids", 64, mask="attention_mask"
+    )
+    expected = loss_one_by_one(llama(), DOCUMENTS, 2 if "loss_mask" in columns else 1).item()
+    found = trainer_of(tmp_path, model=llama()).evaluate(batches)["eval_loss"]
+    assert found == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("name", ["_run_epoch", "_init_training_state", "_save_checkpoint"])
+def test_a_transformers_without_a_method_that_is_overridden_is_refused(tmp_path, monkeypatch, name):
+    monkeypatch.delattr(transformers.Trainer, name)
+    with pytest.raises(ImportError, match=f"has no method {name}"):
+        trainer_of(tmp_path)
+
+
+def test_a_transformers_whose_loop_has_other_parameters_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(transformers.Trainer, "_run_epoch", lambda self, epoch, steps: None)
+    with pytest.raises(ImportError, match="steps_in_epoch"):
+        trainer_of(tmp_path)
 
 
 class Numbered:

@@ -27,7 +27,7 @@ class AcceleratedPass(WrappingPass):
         from accelerate.state import GradientState
 
         super().__init__(inner)
-        _allow_uneven_gathers()
+        allow_uneven_gathers()
         self._state = GradientState()
         self._state._add_dataloader(self)
 
@@ -52,21 +52,24 @@ class AcceleratedPass(WrappingPass):
 
 
 @cache
-def _allow_uneven_gathers() -> None:
-    """Extend `gather_for_metrics`, for feedline's loaders alone, to batches of different sizes.
+def allow_uneven_gathers() -> None:
+    """Extend `gather_for_metrics` to tensors of different sizes, but not for Accelerate's loaders.
 
-    Accelerate's own loaders repeat rows to make the sizes equal, and training would see them twice.
+    Those repeat rows to make the sizes equal, and training would see such rows twice. Accelerate
+    asks a loader nothing before it gathers, so the method itself has to be wrapped.
     """
     from accelerate import Accelerator
 
     evenly = Accelerator.gather_for_metrics
 
     @wraps(evenly)
-    def gather_for_metrics(self: Any, input_data: Any, use_gather_object: bool = False) -> Any:
-        is_ours = isinstance(self.gradient_state.active_dataloader, AcceleratedPass)
-        if is_ours and not use_gather_object and _has_only_tensors(input_data):
+    def gather_for_metrics(self: Any, input_data: Any, *args: Any, **kwargs: Any) -> Any:
+        # After the loop no loader is active, and the ranks' collected results differ in size too.
+        is_ours = isinstance(self.gradient_state.active_dataloader, AcceleratedPass | None)
+        is_plain = not any((*args, *kwargs.values())) and _has_only_tensors(input_data)
+        if self.num_processes > 1 and is_ours and is_plain:
             return for_each_tensor(lambda own: torch.cat(from_each_rank(self, own)), input_data)
-        return evenly(self, input_data, use_gather_object)
+        return evenly(self, input_data, *args, **kwargs)
 
     Accelerator.gather_for_metrics = gather_for_metrics
 

@@ -17,10 +17,6 @@ class Evaluation:
         """Those of the weighted losses and of their weights."""
 
     @property
-    def rows(self) -> int:
-        return sum(self._rows_before) + sum(self._sizes)
-
-    @property
     def loss(self) -> float | None:
         total, weight = self._sums.tolist()
         return total / weight if weight else None

@@ -5,7 +5,9 @@ says which epoch this is.
 """
 
 import inspect
+import math
 import sys
+import traceback
 from collections.abc import Callable
 from copy import copy
 from typing import Any
@@ -13,9 +15,11 @@ from typing import Any
 from feedline.core.extend import Cursor, LoaderPass
 from feedline.torch._passes import WrappingPass
 
+_PACKAGES = "lightning.pytorch", "pytorch_lightning"
+
 
 def is_lightning_imported() -> bool:
-    return "lightning.pytorch" in sys.modules or "pytorch_lightning" in sys.modules
+    return any(name in sys.modules for name in _PACKAGES)
 
 
 class EpochSetter:
@@ -26,18 +30,32 @@ class EpochSetter:
 
 
 def calling_prefetcher() -> Any:
-    """Return the object that reads a batch ahead for the loop that is calling, if there is one.
+    """Return the object that reads a batch ahead for the trainer that is calling, if there is one.
 
-    Lightning tells a loader nothing of it, so it is found on the stack.
+    It is private, and only needed where an epoch has no length.
     """
-    frame = inspect.currentframe()
-    while frame is not None:
-        if frame.f_code.co_name == "on_advance_start":
-            fetcher = getattr(frame.f_locals.get("self"), "_data_fetcher", None)
-            reads_ahead = getattr(fetcher, "prefetch_batches", 0)
-            return fetcher if reads_ahead and getattr(fetcher, "length", 0) is None else None
-        frame = frame.f_back
-    return None
+    trainer = _calling_trainer()
+    if trainer is None or not trainer.training or trainer.num_training_batches != math.inf:
+        return None
+    step = inspect.signature(trainer.lightning_module.training_step)
+    if "dataloader_iter" in step.parameters:
+        return None  # The model takes the batches itself.
+    fetcher = getattr(trainer.fit_loop, "_data_fetcher", None)
+    if not isinstance(getattr(fetcher, "batches", None), list):
+        raise ImportError(
+            "this version of Lightning reads ahead in a way that feedline does not know, so a "
+            "resumed run could lose a batch. Install Lightning 2.6, or use a dataset with a length."
+        )
+    return fetcher
+
+
+def _calling_trainer() -> Any:
+    """Lightning tells a loader nothing of its trainer, so that is found among the callers."""
+    kinds = tuple(sys.modules[name].Trainer for name in _PACKAGES if name in sys.modules)
+    if not kinds:
+        return None
+    callers = (frame.f_locals.get("self") for frame, _ in traceback.walk_stack(None))
+    return next((caller for caller in callers if isinstance(caller, kinds)), None)
 
 
 class HeldBackPass(WrappingPass):

@@ -7,7 +7,12 @@ from typing import Any
 import torch
 from feedline.core import Dataset, DatasetIterator, Loader
 from feedline.core.extend import LoaderPass, sharded
-from feedline.torch._accelerate import AcceleratedPass, BatchNumbers, is_accelerate_in_use
+from feedline.torch._accelerate import (
+    AcceleratedPass,
+    BatchNumbers,
+    allow_uneven_gathers,
+    is_accelerate_in_use,
+)
 from feedline.torch._lightning import (
     EpochSetter,
     HeldBackPass,
@@ -61,6 +66,8 @@ class TorchLoader(Loader[Dataset]):
         self._trainer_epoch: int | None = None
         """The epoch that a trainer has last named. A loader that it cycles runs ahead of that."""
         self._has_loaded_a_state = False
+        if is_accelerate_in_use():
+            allow_uneven_gathers()  # The method may be put into a variable before the first pass.
 
     @property
     def dataset(self) -> Dataset:

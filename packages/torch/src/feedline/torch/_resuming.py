@@ -2,7 +2,7 @@
 
 import json
 import math
-from contextlib import suppress
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,14 +14,23 @@ KEY = "feedline"
 """Its name among the `stateful_callbacks` of `trainer_state.json`."""
 
 
-def last_whole_checkpoint(folder: Any) -> str | None:
-    """A run that was killed while it saved has left one without its state, which is saved last."""
-    steps = (path.name.removeprefix("checkpoint-") for path in Path(folder).glob("checkpoint-*"))
-    for step in sorted(filter(str.isdecimal, steps), key=int, reverse=True):
-        with suppress(FileNotFoundError, json.JSONDecodeError):
-            _trainer_state(checkpoint := Path(folder, f"checkpoint-{step}"))
-            return str(checkpoint)
-    return None
+def checkpoint_to_resume(folder: Any) -> str | None:
+    """Return the last whole checkpoint, or `None` if a kill has cut off the only ones."""
+    names = (path.name.removeprefix("checkpoint-") for path in Path(folder).glob("checkpoint-*"))
+    steps = sorted(filter(str.isdecimal, names), key=int, reverse=True)
+    if not steps:
+        raise ValueError(f"there is no checkpoint in {folder}. Leave out resume_from_checkpoint.")
+    checkpoints = (Path(folder, f"checkpoint-{step}") for step in steps)
+    return next(map(str, filter(_is_whole, checkpoints)), None)
+
+
+def _is_whole(checkpoint: Path) -> bool:
+    """The first rank writes the state last, and each of the others its random generators'."""
+    try:
+        _trainer_state(checkpoint)
+    except (FileNotFoundError, json.JSONDecodeError):
+        return False
+    return all(map(zipfile.is_zipfile, checkpoint.glob("rng_state*.pth")))
 
 
 def _trainer_state(checkpoint: Path) -> Any:
@@ -58,7 +67,9 @@ class Resumption:
         is_regular = not received or saved["steps"] == [length, ranks]
         step, epoch = state["global_step"], loader.epoch
         if length is None:
-            return cls(step, epoch, _round_up(received, accumulation), None, is_regular)
+            # The loop ends a stream's epoch after `max_steps` updates, counted from this number.
+            done = min(_round_up(received, accumulation), step * accumulation)
+            return cls(step, epoch, done, None, is_regular)
         left = length - received if is_regular else loader.remaining()
         done = _round_up(max(length - left, min(received, 1)), accumulation)
         return cls(step, epoch, done, done + left, is_regular)

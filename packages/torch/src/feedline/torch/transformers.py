@@ -6,13 +6,18 @@ from typing import Any
 import transformers
 from transformers.trainer_pt_utils import find_batch_size
 
+import torch
 from feedline.core import Dataset, PipelineError
 from feedline.torch._evaluating import Evaluation
-from feedline.torch._model_inputs import InputLoader
+from feedline.torch._hooks import require_hooks
+from feedline.torch._isolation import require_isolation
+from feedline.torch._model_inputs import InputLoader, ModelInputs
 from feedline.torch._padding_free import padding_free
-from feedline.torch._resuming import KEY, Resumption, last_whole_checkpoint, saved_state
+from feedline.torch._resuming import KEY, Resumption, checkpoint_to_resume, saved_state
 
 __all__ = ["Trainer", "padding_free"]
+
+_SAMPLE_RATE = "train_samples_per_second"
 
 
 class Trainer(transformers.Trainer):  # type: ignore[misc]
@@ -30,11 +35,14 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
     gather_function: Any
 
     def __init__(self, *args: Any, **kwargs: Any):
+        require_hooks()
         super().__init__(*args, **kwargs)
         self._has_collator = kwargs.get("data_collator", args[2] if args[2:] else None) is not None
         self._batches: InputLoader | None = None
         self._checkpoint: str | None = None
         self._resumption: Resumption | None = None
+        self._before_update: tuple[int, dict[str, Any]] | None = None
+        """The step at which the latest update's batches were taken, and the state before them."""
         self._evaluation: Evaluation | None = None
 
     def get_train_dataloader(self) -> Any:
@@ -57,7 +65,9 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
     def _loader(self, dataset: Dataset) -> InputLoader:
         self._set_signature_columns_if_needed()
         names = self._signature_columns if self.args.remove_unused_columns else None
-        loader = InputLoader(dataset, self.args.device, names)
+        is_encoder_decoder = getattr(getattr(self.model, "config", None), "is_encoder_decoder", 0)
+        to_inputs = ModelInputs(names, bool(is_encoder_decoder))
+        loader = InputLoader(dataset, self.args.device, to_inputs, self._check_isolation)
         if not loader.gives_batches:
             raise PipelineError(
                 "the Trainer takes a dataset of batches, and per_device_train_batch_size does not "
@@ -68,22 +78,24 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
                 "data_collator would not run, since the dataset makes the batches. Pass it as "
                 "batch(size, collate_fn=) instead."
             )
-        ranks_per_model = self.get_tp_size() * self.get_cp_size() * self.get_sp_size()
-        if ranks_per_model > 1 and loader.is_sharded_here:
+        if (ranks_per_model := self._ranks_per_model()) > 1 and loader.is_sharded_here:
             raise PipelineError(
                 f"the {ranks_per_model} ranks that share a model must read the same rows. Call "
                 "shard() yourself, with the number of models and the number of this one."
             )
         return loader
 
+    def _check_isolation(self, to_inputs: ModelInputs) -> None:
+        # A model whose weights are spread over the ranks cannot run outside of the loop.
+        is_spread = self.is_fsdp_enabled or self.is_deepspeed_enabled
+        if not (is_spread or self.is_distributed_loading_by_transformers):
+            require_isolation(self.model, to_inputs)
+
     def train(self, resume_from_checkpoint: Any = None, *args: Any, **kwargs: Any) -> Any:
         if resume_from_checkpoint is True:
-            resume_from_checkpoint = last_whole_checkpoint(self.args.output_dir) or True
+            resume_from_checkpoint = checkpoint_to_resume(self.args.output_dir)
+        self._checkpoint, self._before_update = resume_from_checkpoint, None
         return super().train(resume_from_checkpoint, *args, **kwargs)
-
-    def _inner_training_loop(self, *args: Any, **kwargs: Any) -> Any:
-        self._checkpoint = kwargs.get("resume_from_checkpoint")
-        return super()._inner_training_loop(*args, **kwargs)
 
     def set_initial_training_values(self, args: Any, dataloader: Any) -> Any:
         values = super().set_initial_training_values(args, dataloader)
@@ -128,11 +140,39 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             dataloader.seek(num_batches)
         return dataloader
 
+    def get_batch_samples(self, *args: Any, **kwargs: Any) -> Any:
+        may_save = self.args.save_strategy != "no" or self.args.enable_jit_checkpoint
+        before = self._data_state() if may_save else None
+        batches, *others = super().get_batch_samples(*args, **kwargs)
+        self._before_update = (self.state.global_step, before) if before and batches else None
+        return batches, *others
+
     def _save_checkpoint(self, *args: Any, **kwargs: Any) -> None:
-        if self._batches is not None:
-            state = saved_state(self._batches, self.args.world_size, self._resumption)
+        step, state = self._before_update or (None, None)
+        # A signal or a callback may ask for a checkpoint before the weights have seen the batches.
+        if step != self.state.global_step:
+            state = self._data_state()
+        if state is not None:
             self.state.stateful_callbacks[KEY] = state
         super()._save_checkpoint(*args, **kwargs)
+
+    def _data_state(self) -> dict[str, Any] | None:
+        if self._batches is None:
+            return None
+        return saved_state(self._batches, self.args.world_size, self._resumption)
+
+    def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
+        if self._batches is not None and logs.get("train_runtime") and _SAMPLE_RATE in logs:
+            logs[_SAMPLE_RATE] = round(self._rows_of(self._batches) / logs["train_runtime"], 3)
+        super().log(logs, *args, **kwargs)
+
+    def _rows_of(self, loader: InputLoader) -> int:
+        """Return how many rows or packs it has given on all ranks."""
+        own = torch.tensor([loader.rows], device=self.args.device)
+        return int(self.accelerator.gather(own).sum()) // self._ranks_per_model()
+
+    def _ranks_per_model(self) -> int:
+        return int(self.get_tp_size() * self.get_cp_size() * self.get_sp_size())
 
     def evaluation_loop(self, dataloader: Any, *args: Any, **kwargs: Any) -> Any:
         if not isinstance(dataloader, InputLoader):
@@ -149,7 +189,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         name = f"{kwargs.get('metric_key_prefix', 'eval')}_loss"
         if evaluation.loss is not None:
             output.metrics[name] = evaluation.loss
-        return output._replace(num_samples=evaluation.rows)
+        return output._replace(num_samples=self._rows_of(dataloader))
 
     def prediction_step(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         if self._evaluation is None:

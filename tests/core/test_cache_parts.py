@@ -17,6 +17,7 @@ from feedline.core import GeneratorDataset, UserCodeError, from_arrays, from_sou
 from feedline.core._internal.stages.caching import building, part_work
 from feedline.core._internal.store import parts
 from feedline.core._internal.store.recipe import Recipe
+from feedline.core._internal.store.snapshot import Snapshot
 from feedline.schema import DataError
 
 ROWS = 900
@@ -294,3 +295,49 @@ def test_processes_share_the_work_and_take_over_from_one_that_dies(script):
     rows = first + list(map(int, rows))
     assert sorted(rows) == list(range(min(rows), 1500))
     assert 100 < min(rows) <= 600
+
+
+def test_counted_chunks_of_other_processes_are_not_read(tmp_path, monkeypatch, breaks_off):
+    class Noting(Chunks):
+        def read_chunk(self, index, columns):
+            CALLS.append(index)
+            return super().read_chunk(index, columns)
+
+    def make():
+        return from_source(Noting()).map(np.negative, "v").cache(tmp_path, key="1")
+
+    breaks_off(make(), 800)
+    monkeypatch.setattr(part_work.PartWork, "_resume_point_before", lambda self, start: None)
+    assert make().to_arrays()["v"].tolist() == [-v for v in range(ROWS)]
+    assert CALLS and not set(CALLS) & set(range(1, 9))
+
+
+def test_the_words_of_a_vocabulary_do_not_name_files(tmp_path, monkeypatch):
+    class Tokenizer:
+        def __init__(self, words):
+            self.words = {word: n for n, word in enumerate([*map(str, range(300)), *words])}
+            self.merges = [(word, word) for word in self.words]
+
+        def get_vocab(self):
+            return self.words
+
+    def build(last):
+        tokenizer = Tokenizer(["log", "data", last])
+        rows = GeneratorDataset(lambda: ({"v": tokenizer.words[str(n)]} for n in range(9)))
+        assert len(rows.cache("tokens")) == 9
+        return sorted(Path("tokens").glob("data-*"))
+
+    monkeypatch.chdir(tmp_path)
+    Path("data").mkdir()
+    first = build("a")
+    for name in ("log", "data/notes"):
+        Path(name).write_text("Something has happened.")
+    assert build("a") == first != build("b")
+
+
+def test_large_containers_have_the_digest_that_they_have_item_by_item(monkeypatch):
+    words = [f"é'{n}\ud800" for n in range(300)]
+    values = [dict.fromkeys(words, 1.5), [(w, (None, ())) for w in words], [1, "a", b"b"] * 100]
+    quick, plain = Snapshot(), Snapshot()
+    monkeypatch.setattr(plain, "_spelled", lambda values: None)
+    assert (quick.digest_of(values), quick.texts) == (plain.digest_of(values), plain.texts)

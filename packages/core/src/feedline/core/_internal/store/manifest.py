@@ -14,7 +14,7 @@ from feedline.core._internal.store.table import MappedPart, StoredTable
 from feedline.core.files import MappedFile
 from feedline.schema import DataError, Feature, Schema
 
-FORMAT, VERSION = "feedline.cache", 2
+FORMAT, VERSIONS = "feedline.cache", (1, 2, 3)
 MANIFEST, CHECKSUMS = "manifest.json", "checksums.bin"
 DATA_FOLDER = re.compile(r"data-[0-9a-f]{16}")
 
@@ -24,7 +24,8 @@ Manifest = dict[str, Any]
 def manifest_text(table: StoredTable, parts: list[dict[str, Any]]) -> str:
     manifest = {
         "format": FORMAT,
-        "version": VERSION,
+        # Only `Json` columns need version 3, and earlier releases can read all other caches.
+        "version": 3 if '"kind": "json"' in json.dumps(parts) else 2,
         "rows": len(table),
         "schema": json.loads(table.schema.to_json()),
         "form": table.form,
@@ -44,7 +45,7 @@ def read_manifest(folder: Path) -> Manifest | None:
         raise DataError(
             f"{folder / MANIFEST} is not feedline's; give the cache a folder of its own"
         )
-    if (version := manifest.get("version")) not in (1, VERSION):
+    if (version := manifest.get("version")) not in VERSIONS:
         raise DataError(f"{folder} has format version {version!r}; upgrade feedline")
     if manifest.pop("check", None) != _checksum(manifest):
         return None

@@ -3,6 +3,8 @@
 import hashlib
 import os
 import types
+from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -35,10 +37,11 @@ class Snapshot:
         self._places: dict[int, tuple[str, object]] = {}
 
     def add(self, label: str, root: object) -> None:
-        pending = [(_short_hash(label), root, False)]
+        pending = [(_short_hash(label), root, False, False)]
         while pending:
-            place, value, is_in_library = pending.pop()
+            place, value, is_in_library, is_in_tokenizer = pending.pop()
             is_in_library = is_in_library or is_library_object(value)
+            is_in_tokenizer = is_in_tokenizer or hasattr(type(value), "get_vocab")
             if is_in_library:
                 self.library_places.add(place)
             if id(value) in self._places:
@@ -47,14 +50,19 @@ class Snapshot:
             if type(value) in _ATOMS or isinstance(value, (os.PathLike, *_ALWAYS_WHOLE)):
                 self.digests[place] = self.digest_of(value)
                 continue
-            parts = list(self._parts(value))
+            # The words of a vocabulary, such as "log" and "/home", do not name files.
+            is_vocabulary = is_in_tokenizer and _is_large_container(value)
+            reader = Snapshot() if is_vocabulary else self
+            parts = list(reader._parts(value))
             if len(parts) > _MOST_PARTS or len(self.digests) > _MOST_PLACES:
-                self.digests[place] = self.digest_of(parts)
+                self.digests[place] = reader.digest_of(parts)
+                if is_vocabulary:
+                    self.obstacles += reader.obstacles
             else:
                 labels = [] if type(value) is OpenDict else [label for label, _ in parts]
                 self.digests[place] = _short_hash(f"{type(value).__name__} {labels!a}")
                 pending += (
-                    (_short_hash(f"{place} {label!a}"), part, is_in_library)
+                    (_short_hash(f"{place} {label!a}"), part, is_in_library, is_in_tokenizer)
                     for label, part in parts
                 )
             if not isinstance(value, tuple):  # Whether equal tuples are one object is chance.
@@ -83,8 +91,33 @@ class Snapshot:
                     seen[id(value)] = len(seen), value
                 parts = self._unlabelled_parts(value)
                 digest.update(b"%d;" % len(parts))
-                pending += parts
+                if len(parts) > _MOST_PARTS and (spelled := self._spelled(list(parts))):
+                    digest.update("".join(reversed(spelled)).encode())
+                else:
+                    pending += parts
         return digest.hexdigest()
+
+    def _spelled(self, values: Sequence[Any]) -> list[str] | None:
+        """Return what `digest_of` hashes for each, if all are atoms or tuples of one layout.
+
+        It takes them a column at a time, which is several times as quick.
+        """
+        kind, *others = set(map(type, values))
+        if others or kind is bytes:
+            return None
+        if kind is str:
+            self.texts.update(text for text in values if len(text) < _LONGEST_PATH)
+        if kind in _ATOMS:
+            name = kind.__name__
+            return [f"{name}{value!a};" for value in values]
+        if kind is not tuple or len(set(map(len, values))) > 1 or len(values[0]) > _MOST_PARTS:
+            return None
+        columns = [[f"tuple{len(values[0])};"] * len(values)]
+        for number in reversed(range(len(values[0]))):
+            if (column := self._spelled(list(map(itemgetter(number), values)))) is None:
+                return None
+            columns.append(column)
+        return list(map("".join, zip(*columns, strict=True)))
 
     def _unlabelled_parts(self, value: Any) -> Any:
         if type(value) in (list, tuple):
@@ -112,6 +145,10 @@ class Snapshot:
     def changed_places(self, earlier: dict[str, str]) -> set[str]:
         """A part that has come or gone shows in the place that holds it."""
         return {place for place, old in earlier.items() if self.digests.get(place, old) != old}
+
+
+def _is_large_container(value: object) -> bool:
+    return isinstance(value, dict | list) and len(value) > _MOST_PARTS
 
 
 def _short_hash(text: str) -> str:

@@ -89,18 +89,19 @@ class Watcher(lightning.LightningModule):
         self.weight, self.seen = torch.nn.Parameter(torch.zeros(())), []
 
     def training_step(self, batches, index):
-        self.seen.append([features["id"].tolist() for features, _ in batches])
+        self.seen.append([batch and batch[0]["id"].tolist() for batch in batches])
         return self.weight.square()
 
     def configure_optimizers(self):
         return torch.optim.SGD(self.parameters(), 0.1)
 
 
-def watch(datasets, folder, checkpoint=None, **when):
+def watch(datasets, folder, checkpoint=None, mode="max_size_cycle", **when):
     saver = lightning.callbacks.ModelCheckpoint(folder, "{step}", save_top_k=-1, **when)
     quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
     trainer = lightning.Trainer(accelerator="cpu", max_epochs=EPOCHS, callbacks=saver, **quiet)
-    trainer.fit(model := Watcher(), list(map(loader, datasets)), ckpt_path=checkpoint)
+    loaders = lightning.utilities.CombinedLoader(list(map(loader, datasets)), mode)
+    trainer.fit(model := Watcher(), loaders, ckpt_path=checkpoint)
     return model.seen
 
 
@@ -109,6 +110,9 @@ def watch(datasets, folder, checkpoint=None, **when):
     [
         ("table", "table", {"every_n_train_steps": 1}),
         ("table", "table", {}),
+        ("table", "stream", {"every_n_train_steps": 1}),
+        ("stream", "table", {"every_n_train_steps": 1}),
+        ("stream", "stream", {"every_n_train_steps": 1}),
         ("table", "stream", {}),
         ("stream", "table", {}),
         ("stream", "stream", {}),
@@ -123,6 +127,18 @@ def test_a_short_loader_that_is_cycled_resumes(tmp_path, long, short, when):
     for path in (tmp_path / "whole").iterdir():
         step = int(path.stem.removeprefix("step="))
         assert watch(make(), tmp_path / "resumed", path) == whole[step:], f"from step {step}"
+
+
+@pytest.mark.parametrize("mode", ["max_size", "min_size"])
+@pytest.mark.parametrize("pipeline", PIPELINES)
+def test_a_short_loader_that_is_not_cycled_resumes(tmp_path, mode, pipeline):
+    def make():
+        return PIPELINES[pipeline](), PIPELINES[pipeline]().take(3)
+
+    whole = watch(make(), tmp_path / "whole", mode=mode, every_n_train_steps=1)
+    for step in range(2, 7):
+        resumed = watch(make(), tmp_path / "resumed", tmp_path / f"whole/step={step}.ckpt", mode)
+        assert resumed == whole[step:], f"from step {step}"
 
 
 def test_a_batch_that_was_handed_out_is_never_written_to(tmp_path, monkeypatch):

@@ -34,7 +34,7 @@ def calling_prefetcher() -> Any:
 
     It is private, and only needed where an epoch has no length.
     """
-    trainer = _calling_trainer()
+    trainer = calling_trainer()
     if trainer is None or not trainer.training or trainer.num_training_batches != math.inf:
         return None
     step = inspect.signature(trainer.lightning_module.training_step)
@@ -49,13 +49,26 @@ def calling_prefetcher() -> Any:
     return fetcher
 
 
-def _calling_trainer() -> Any:
+def calling_trainer() -> Any:
     """Lightning tells a loader nothing of its trainer, so that is found among the callers."""
     kinds = tuple(sys.modules[name].Trainer for name in _PACKAGES if name in sys.modules)
     if not kinds:
         return None
     callers = (frame.f_locals.get("self") for frame, _ in traceback.walk_stack(None))
     return next((caller for caller in callers if isinstance(caller, kinds)), None)
+
+
+class EndedPass(LoaderPass):
+    """It has no elements, and leaves the loader's state as it is."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def next_element(self) -> Any:
+        raise StopIteration
+
+    def close(self) -> None:
+        pass
 
 
 class HeldBackPass(WrappingPass):

@@ -14,9 +14,11 @@ from feedline.torch._accelerate import (
     is_accelerate_in_use,
 )
 from feedline.torch._lightning import (
+    EndedPass,
     EpochSetter,
     HeldBackPass,
     calling_prefetcher,
+    calling_trainer,
     is_lightning_imported,
 )
 from feedline.torch._passes import tensor_pass
@@ -65,7 +67,7 @@ class TorchLoader(Loader[Dataset]):
         self._trainer_holds_a_batch = False
         self._trainer_epoch: int | None = None
         """The epoch that a trainer has last named. A loader that it cycles runs ahead of that."""
-        self._has_loaded_a_state = False
+        self._has_loaded_a_state = self._had_ended = self._has_ended_again = False
         if is_accelerate_in_use():
             allow_uneven_gathers()  # The method may be put into a variable before the first pass.
 
@@ -78,6 +80,15 @@ class TorchLoader(Loader[Dataset]):
             if share != self._share:
                 self._own, self._share = sharded(super().dataset, *share), share
         return self._own
+
+    def _begin_pass(self) -> tuple[LoaderPass, bool]:
+        # Lightning's checkpoint forgets which of several loaders have ended within the epoch, so
+        # one that had ended does so once more.
+        had_ended, self._had_ended = self._had_ended, False
+        if had_ended and calling_trainer() is not None:
+            self._has_ended_again = True
+            return EndedPass(), False
+        return super()._begin_pass()
 
     def new_pass(self, iterator: DatasetIterator) -> LoaderPass:
         tensors = tensor_pass(iterator, self.device)
@@ -104,12 +115,15 @@ class TorchLoader(Loader[Dataset]):
         fetcher = calling_prefetcher()
         self._trainer_holds_a_batch = fetcher is not None
         held = self._held_back if fetcher is not None and fetcher.batches else None
-        if goes_on or (held and held.start.epoch == epoch and not (is_new and held.start.position)):
+        is_right = held and held.start.epoch == epoch and not (is_new and held.start.position)
+        has_ended, self._has_ended_again = self._has_ended_again, False
+        if goes_on or (is_right and not has_ended):
             return
         self.set_epoch(epoch)
+        self._had_ended = False
         if is_new:
             self.seek(0)
-        if held:
+        if held or (has_ended and fetcher is not None):
             iter(fetcher)  # It drops the batch of another epoch, and takes the right one.
 
     def state_dict(self) -> dict[str, Any]:
@@ -119,6 +133,7 @@ class TorchLoader(Loader[Dataset]):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
         self._trainer_epoch, self._has_loaded_a_state = state.get(_TRAINER), True
+        self._had_ended = self._trainer_epoch is not None and self.epoch > self._trainer_epoch
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_held_back": None, "batch_sampler": None}

@@ -11,6 +11,7 @@ import pytest
 
 from feedline.core import GeneratorDataset, extend, from_arrays, read
 from feedline.csv import make_csv_dataset, read_csv
+from feedline.schema import SparseRows
 
 TEXT = b"v,w\n" + b"".join(b"%d,1\n" % v for v in range(50))
 PIPELINES = {
@@ -46,16 +47,25 @@ def test_a_copy_of_converted_text_outlives_the_original(encoding, tmp_path):
     assert list(pickle.loads(pickled).iterator(state=state)) == [{"é": 1}, {"é": 2}]
 
 
+def comparable(block):
+    return {
+        name: (own.data, own.indices, own.indptr) if isinstance(own, SparseRows) else own
+        for name, own in block.items()
+    }
+
+
 @pytest.mark.parametrize("packed", [False, True])
 @pytest.mark.parametrize("writer", extend.installed_plugins(extend.WRITERS), ids=lambda p: p.name)
 def test_a_pickle_names_its_files_and_holds_none_of_their_rows(writer, packed, tmp_path):
     path = tmp_path / f"t.{writer.name}"
-    writer.load()(from_arrays({"v": np.arange(50_000, dtype=np.float32)}), str(path))
+    values = np.arange(50_000, dtype=np.float32)
+    columns = {"label": values, "v": values} if "svm" in writer.name else {"v": values}
+    writer.load()(from_arrays(columns), str(path))
     if packed and path.is_file():
         path.write_bytes(gzip.compress(path.read_bytes(), 1))
-    rows = (ds := read(path)).to_arrays()
+    rows = comparable((ds := read(path)).to_arrays())
     pickled = pickle.dumps(ds)
     del ds
     gc.collect()
-    np.testing.assert_equal(pickle.loads(pickled).to_arrays(), rows)
+    np.testing.assert_equal(comparable(pickle.loads(pickled).to_arrays()), rows)
     assert packed or len(pickled) < 20_000

@@ -85,7 +85,7 @@ def windows_of(ds, length=5, horizon=2, **options):
 def small_pages(monkeypatch):
     monkeypatch.setattr(reader, "_PAGE_BYTES", 64)
     monkeypatch.setattr(cutting, "_MOST_TASK_WINDOWS", 7)
-    monkeypatch.setattr(scan, "_SLICE_ROWS", 11)
+    monkeypatch.setattr(scan, "SLICE_ROWS", 11)
 
 
 @pytest.mark.parametrize("seed", range(48))
@@ -189,7 +189,7 @@ def test_a_split_in_time_that_cannot_see_the_rows_raises():
         (lambda ds: ds.batch(2), "before batch"),
         (lambda ds: ds.split(0.5)[0], "at random"),
         (lambda ds: ds.drop_missing(), "Pass time="),
-        (lambda ds: ds.split(0.5, key="hour")[0], "Pass time="),
+        (lambda ds: ds.split(0.5, key="hour")[0], "split in group="),
         (lambda ds: ds.sample(RandomSampler()), "before shuffle"),
         (lambda ds: GeneratorDataset(lambda: iter(range(9)), ["id"]), r"cache\(\)"),
     ],

@@ -21,13 +21,16 @@ _Take = Callable[[Indices, Indices, int, int | None], Column]
 
 
 class Cutter:
-    """Some chunks of rows, from which any thread may cut the `outputs` of windows."""
+    """Some chunks of rows, from which any thread may cut the `outputs` of windows.
+
+    A single chunk may come without row numbers, if they are the rows' offsets.
+    """
 
     def __init__(self, chunks: Sequence[Chunk], spec: WindowSpec, outputs: dict[str, Output]):
         self._outputs, self._form, self._last = outputs, chunks[0].form, spec.length - 1
         blocks = [sources_in(chunk, outputs).block for chunk in chunks]
         self._takes = {name: _taker([block[name] for block in blocks], name) for name in blocks[0]}
-        self._rows = SpanCopier([chunk.rows for chunk in chunks])
+        self._rows = SpanCopier([chunk.rows for chunk in chunks]) if len(chunks[0].rows) else None
 
     def cut(self, which: Indices, offsets: Indices) -> Chunk:
         """Return the windows that begin at `offsets` in the chunks numbered `which`."""
@@ -35,6 +38,8 @@ class Cutter:
             name: self._takes[source](which, offsets, shift, length)
             for name, (source, shift, length) in self._outputs.items()
         }
+        if self._rows is None:
+            return Chunk(block, offsets + self._last, self._form)
         return Chunk(block, self._rows.take(which, offsets, self._last, None), self._form)
 
 

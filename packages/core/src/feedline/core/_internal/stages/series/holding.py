@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from feedline.core._internal.engine.driver import Driver
 from feedline.core._internal.engine.learning import open_typed
 from feedline.core._internal.plan.chunk import Chunk, size_in_bytes
 from feedline.core._internal.plan.context import Pass
-from feedline.core._internal.plan.form import DICT
+from feedline.core._internal.plan.form import DICT, Form
 from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.node import Node, Stage
 from feedline.core._internal.plan.reader import ForwardingReader, Reader, ResumePoint
@@ -39,6 +39,14 @@ def fits_in_memory(size: float) -> bool:
     return size <= min(MOST_HELD_BYTES, available_memory() / ranks_on_this_host() / 4)
 
 
+class _Rest(NamedTuple):
+    """What is kept of a chunk beside its plain arrays."""
+
+    block: dict[str, Any]
+    rows: Indices | range
+    """A range if the rows' numbers are their positions, which spares 8 bytes for each."""
+
+
 class Holder(Stage):
     """Passes a table's rows on, and keeps the columns that the `wanted` ones are cut from.
 
@@ -54,9 +62,9 @@ class Holder(Stage):
         self._lock = threading.Lock()
         self._outputs: dict[str, Output] = {}
         self._arrays: dict[str, Any] = {}
-        self._others: dict[int, dict[str, Any]] = {}
-        """The columns that are no plain arrays, by the first position of each chunk."""
-        self._rows, self._form = np.empty(0, np.int64), DICT
+        self._rests: dict[int, _Rest] = {}
+        """By the first position of each chunk."""
+        self._form: Form | None = None
 
     def derive_traits(self) -> Traits:
         return self.parent.traits.after(is_concurrent=False, is_typed=True)
@@ -64,24 +72,25 @@ class Holder(Stage):
     def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
         """The table is read in the pass of the windows, whose epoch and workers its stages need."""
         needed = None if columns is None or self._needed is None else columns | self._needed
-        self._others = {}  # A pass that was broken off may still add to the one before.
+        self._rests = {}  # A pass that was broken off may still add to the one before.
         parent = open_typed(self._context, self.parent, needed, None, any_lengths=True)
-        return _Keeping(parent, partial(self._keep, self._others))
+        return _Keeping(parent, partial(self._keep, self._rests))
 
-    def _keep(self, others: dict[int, Any], chunk: Chunk, start: int) -> Chunk:
+    def _keep(self, rests: dict[int, _Rest], chunk: Chunk, start: int) -> Chunk:
         with self._lock:
-            if not len(self._rows):
+            if self._form is None:
                 self._make_room(chunk)
         block, stop = sources_in(chunk, self._outputs).block, start + len(chunk)
         for name, array in self._arrays.items():
             if not SpanCopier.accepts([array, column := block.pop(name)]):
                 raise TypeError(f"the rows of {name!r} differ in type")
             array[start:stop] = column
-        self._rows[start:stop], others[start] = chunk.rows, block
+        are_positions = np.array_equal(chunk.rows, np.arange(start, stop))
+        rests[start] = _Rest(block, range(start, stop) if are_positions else chunk.rows)
         return chunk
 
     def _make_room(self, first: Chunk) -> None:
-        self._outputs, self._form = outputs_of(first, self._spec, self._wanted), first.form
+        self._outputs = outputs_of(first, self._spec, self._wanted)
         block: dict[str, Any] = sources_in(first, self._outputs).block
         count = count_of(self.parent)
         if not fits_in_memory((size_in_bytes(block) + first.rows.nbytes) / len(first) * count):
@@ -91,19 +100,26 @@ class Holder(Stage):
             for name, column in block.items()
             if SpanCopier.accepts([column])
         }
-        self._rows = np.empty(count, np.int64)
+        self._form = first.form
 
     def reader(self, runs: Runs) -> Reader:
         """Return a reader of the windows, after a pass over the rows unless there has been one."""
-        if not self._others:
-            rows = self.open(self._context, frozenset(), None)
-            for _ in Driver(self._context, rows, Chunk.whole):
+        if not self._rests:
+            table = self.open(self._context, frozenset(), None)
+            for _ in Driver(self._context, table, Chunk.whole):
                 pass
-        others = concatenate([self._others[start] for start in sorted(self._others)])
-        whole = Chunk(self._arrays | others, self._rows, self._form)
+        blocks, rows = zip(*(self._rests[start] for start in sorted(self._rests)), strict=True)
+        numbers = np.empty(0, np.int64)
+        if runs.is_interleaved or not all(isinstance(own, range) for own in rows):
+            numbers = np.concatenate([_as_array(own) for own in rows])
+        whole = Chunk(self._arrays | concatenate(blocks), numbers, self._form or DICT)
         if runs.positions is not None:
             whole = whole.gather(runs.positions)
         return _HeldWindows(Cutter([whole], self._spec, self._outputs), runs)
+
+
+def _as_array(rows: Indices | range) -> Indices:
+    return np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
 
 
 class _Keeping(ForwardingReader):

@@ -5,7 +5,8 @@ import zlib
 import numpy as np
 
 from feedline.core._internal.stages.series._kernels import cover, locate
-from feedline.core._internal.stages.series.scan import TARGET, Stretches
+from feedline.core._internal.stages.series.roles import TARGET
+from feedline.core._internal.stages.series.scan import Stretches
 from feedline.core._internal.stages.series.spec import WindowSpec
 from feedline.schema.columns import Indices
 

@@ -4,7 +4,7 @@ A place is a row's number once each series lies in one piece. Unless the groups 
 that is its position in the table.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -16,6 +16,13 @@ from feedline.core._internal.engine.learning import open_typed
 from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.node import Node, RowStage
 from feedline.core._internal.stages.order.reorder import count_of
+from feedline.core._internal.stages.series.roles import (
+    SLICE_ROWS,
+    UNUSABLE,
+    Part,
+    require_time_order,
+    roles_in,
+)
 from feedline.core._internal.stages.series.spec import WindowSpec
 from feedline.core._internal.stages.series.steps import StepChecker
 from feedline.core._internal.stages.splitting.ranks import (
@@ -27,12 +34,6 @@ from feedline.core._internal.stages.splitting.ranks import (
     times_in,
 )
 from feedline.schema.columns import Indices, concatenate, gather, group_rows, slice_rows
-
-UNUSABLE, INPUT, TARGET = range(3)
-"""What a split in time lets a row be in a window. A target may also be an input."""
-Roles = Callable[[Indices], NDArray[Any]]
-
-_SLICE_ROWS = 1 << 16
 
 
 class Stretches(NamedTuple):
@@ -59,33 +60,38 @@ class _InterleavedError(Exception):
     """A group has come up again after another."""
 
 
-def find_stretches(table: Node, spec: WindowSpec, roles: Roles) -> Stretches:
+def find_stretches(table: Node, spec: WindowSpec, parts: Sequence[Part]) -> Stretches:
     while isinstance(table, RowStage) and leaves_alone(table, spec.keys):
         table = table.parent
     try:
-        return _cut(lambda: _in_table_order(table, spec), spec, roles)
+        return _cut(lambda: _in_table_order(table, spec), spec, parts)
     except _InterleavedError:
         ranks = read_ranks(table, spec.group, "window")
     order, firsts = group_rows(ranks.of_rows, ranks.size)
     del ranks
-    stretches = _cut(lambda: _in_group_order(table, spec, order, firsts), spec, roles)
+    stretches = _cut(lambda: _in_group_order(table, spec, order, firsts), spec, parts)
     return stretches._replace(positions=order)
 
 
-def _cut(slices: Callable[[], Iterable[_Slice]], spec: WindowSpec, roles: Roles) -> Stretches:
+def _cut(
+    slices: Callable[[], Iterable[_Slice]], spec: WindowSpec, parts: Sequence[Part]
+) -> Stretches:
     checker = StepChecker(spec.time or "", spec.every, bool(spec.group))
     found: list[Any] = [(np.empty(0, np.int64), np.empty(0, bool), np.empty(0, np.uint8))]
     place, last_role = 0, UNUSABLE
     for positions, rows, is_break, times in slices():
         if times is not None:
             checker.mark_gaps(times, rows, is_break)
-        role = roles(positions)
+        role = roles_in(parts, positions)
         role_before = np.concatenate([np.array([last_role], role.dtype), role[:-1]])
         cuts = np.flatnonzero(is_break | (role != role_before))
+        if times is None:
+            changes = cuts[~is_break[cuts]]
+            require_time_order(parts, role_before[changes], role[changes], rows[changes])
         found.append((place + cuts, is_break[cuts] | (role_before[cuts] == UNUSABLE), role[cuts]))
         place, last_role = place + len(positions), role[-1]
     if (step := checker.implied_step()) is not None:
-        return _cut(slices, replace(spec, every=step), roles)
+        return _cut(slices, replace(spec, every=step), parts)
     starts, begins_run, own_roles = map(np.concatenate, zip(*found, strict=True))
     return Stretches(np.append(starts, place), begins_run, own_roles)
 
@@ -99,8 +105,8 @@ def _read(table: Node, names: Iterable[str], finish: Callable[[Chunk], Any]) -> 
 def _in_table_order(table: Node, spec: WindowSpec) -> Iterator[_Slice]:
     """Hold nothing but each series' group, and raise if one of those comes twice."""
     if not spec.keys:
-        for start in range(0, count_of(table), _SLICE_ROWS):
-            positions = np.arange(start, min(start + _SLICE_ROWS, count_of(table)))
+        for start in range(0, count_of(table), SLICE_ROWS):
+            positions = np.arange(start, min(start + SLICE_ROWS, count_of(table)))
             yield _Slice(positions, positions, positions == 0, None)
         return
     seen: list[dict[str, Values]] = []
@@ -142,12 +148,12 @@ def _in_group_order(
 ) -> Iterator[_Slice]:
     times, rows = None, None
     if (name := spec.time) is not None:
-        parts = _read(table, [name], lambda c: {"t": times_in(c, name, "window"), "row": c.rows})
-        times, rows = concatenate(list(parts)).values()
+        blocks = _read(table, [name], lambda c: {"t": times_in(c, name, "window"), "row": c.rows})
+        times, rows = concatenate(list(blocks)).values()
     begins = np.zeros(len(order), bool)
     begins[firsts[:-1]] = True
-    for start in range(0, len(order), _SLICE_ROWS):
-        own, own_begins = order[start : start + _SLICE_ROWS], begins[start : start + _SLICE_ROWS]
+    for start in range(0, len(order), SLICE_ROWS):
+        own, own_begins = order[start : start + SLICE_ROWS], begins[start : start + SLICE_ROWS]
         if times is None or rows is None:
             yield _Slice(own, own, own_begins, None)
         else:

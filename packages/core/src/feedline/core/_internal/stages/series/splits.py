@@ -8,12 +8,13 @@ from feedline.core._internal.plan.rewrites import rebuilt
 from feedline.core._internal.plan.rules import check_rules
 from feedline.core._internal.stages.order.reorder import Reorder
 from feedline.core._internal.stages.order.tables import as_table
+from feedline.core._internal.stages.series.roles import Part, Targets
 from feedline.core._internal.stages.series.spec import WindowSpec
-from feedline.core._internal.stages.series.window import Period, Windows
+from feedline.core._internal.stages.series.window import Windows
 from feedline.core._internal.stages.splitting.by_value import StreamPart
 from feedline.core._internal.stages.splitting.division import Division, Piece
 from feedline.core._internal.stages.splitting.part import FileOrderPart, SplitPart
-from feedline.core._internal.stages.splitting.split import layout_of, split
+from feedline.core._internal.stages.splitting.split import layout_of, require_no_leak, split
 from feedline.core._internal.stages.user.results import is_left_alone
 from feedline.core._internal.stages.verdicts import Filter
 from feedline.core.errors import PipelineError
@@ -32,10 +33,14 @@ def window(node: Node, spec: WindowSpec) -> Node:
         layout = layout_of(rows, part.division, part.division.parts())
     else:
         rows, layout = part.parent, part.layout
-    history = FileOrderPart(rows, layout, part.piece.history)
-    table = as_table(rebuilt(later, history), "window", keeps_chunks=True)
-    choosers = [n for n in walk(table, lambda n: n is history) if isinstance(n, Reorder)]
-    return Windows(table, spec, [Period(layout, part.piece, choosers[::-1])])
+    # Without times, only the later rows can show where a series is out of order.
+    usable = rows
+    if spec.time is not None:
+        usable = FileOrderPart(rows, layout, part.division.with_past(part.piece))
+    table = as_table(rebuilt(later, usable), "window", keeps_chunks=True)
+    between = (stage for stage in walk(table, lambda n: n is rows) if stage is not rows)
+    choosers = [stage for stage in between if isinstance(stage, Reorder)]
+    return Windows(table, spec, [Part(layout, part.piece, choosers[::-1])])
 
 
 def _require_whole_series(node: Node, spec: WindowSpec) -> None:
@@ -45,52 +50,76 @@ def _require_whole_series(node: Node, spec: WindowSpec) -> None:
                 f"{stage!r} takes rows out of each series at random, so window cannot follow it. "
                 "Split with by= for later times, or with key= for other series."
             )
-        if spec.time is None and (fix := _fix_for_holes(stage, spec)):
+        if spec.time is None and stage.name == "drop_missing":
             raise PipelineError(
                 f"without time=, a window cannot tell where {stage!r} has left rows out, and "
-                f"would cross those gaps. Pass time=, or {fix}."
+                "would cross those gaps. Pass time=, or fill the gaps."
+            )
+        if _cuts_into_series(stage, spec) and (spec.time is None or isinstance(spec.every, str)):
+            raise PipelineError(
+                f"without time= and a fixed step, a window cannot tell where {stage!r} has left "
+                "rows out, and would cross those gaps. Name the columns of the split in group=."
             )
 
 
-def _fix_for_holes(stage: Node, spec: WindowSpec) -> str | None:
-    """If the stage may take rows out of the middle of a series, return how to avoid that."""
-    if isinstance(stage, SplitPart | StreamPart) and stage.division.how != "by":
-        keeps_series = set(stage.division.columns) <= set(spec.group)
-        return None if keeps_series else "name the columns of the split in group="
-    return "fill the gaps" if stage.name == "drop_missing" else None
+def _cuts_into_series(stage: Node, spec: WindowSpec) -> bool:
+    if not isinstance(stage, SplitPart | StreamPart) or stage.division.how == "by":
+        return False
+    return not set(stage.division.columns) <= set(spec.group)
 
 
 def split_rows_or_windows(node: Node, division: Division, pieces: Sequence[Piece]) -> list[Node]:
-    """A split of windows has to go by time, or by the columns of their groups."""
-    all_windows = [stage for stage in walk(node) if isinstance(stage, Windows)]
-    if not all_windows:
+    """A split of windows divides the rows under them, so it agrees with a split of those rows."""
+    count = sum(isinstance(stage, Windows) for stage in walk(node))
+    if not count:
         return split(node, division, pieces)
-    later, base = _row_stages(node)
     if division.how in ("random", "stratify"):
         raise PipelineError(
             "neighbouring windows share rows, so a random split of them would leak. Split with "
             "by= for later times, or with key= or group= for other series."
         )
     node.traits.require(division.columns, "split")
-    names = tuple(_name_before(later, name) for name in division.columns)
     if division.how != "by":
-        if not all(set(names) <= set(windows.spec.group) for windows in all_windows):
-            raise PipelineError(
-                f"windows that differ in {list(division.columns)} may share rows, so this split "
-                "would leak. Name those columns in the group= of window too."
-            )
-        return split(node, division, pieces)
-    if not isinstance(base, Windows) or len(all_windows) > 1:
+        for name in division.columns:
+            _require_group(node, name)
+    later, base = _row_stages(node)
+    if not isinstance(base, Windows) or count > 1:
+        if division.how != "by":
+            return split(node, division, pieces)
         raise PipelineError(
             f"split(by=) has to see the rows under the windows, which {base!r} hides. Put split "
             "before it."
         )
+    names = division.columns
+    for stage in later:
+        names = tuple(_name_before(stage, name) for name in names)
     base.parent.traits.require(names, "split")
-    layout = layout_of(base.parent, replace(division, columns=names), pieces)
+    division = replace(division, columns=names)
+    require_no_leak(base.parent, division)
+    rows = Targets(base.parent, base.parts) if base.parts else base.parent
+    layout = layout_of(rows, division, pieces)
     return [
-        rebuilt(later, Windows(base.parent, base.spec, [*base.periods, Period(layout, piece)]))
+        rebuilt(later, Windows(base.parent, base.spec, [*base.parts, Part(layout, piece)]))
         for piece in pieces
     ]
+
+
+def _require_group(root: Node, name: str) -> None:
+    """Raise unless the column comes, unchanged, from the `group` of each window stage."""
+    has_windows: set[Node] = set()
+    for node in walk(root):
+        if isinstance(node, Windows) or not has_windows.isdisjoint(node.parents):
+            has_windows.add(node)
+    pending = [(root, name)]
+    while pending:
+        node, own = pending.pop()
+        is_absent = node.traits.names is not None and own not in node.traits.names
+        if is_absent or (isinstance(node, Windows) and own not in node.spec.group):
+            raise PipelineError(
+                f"windows that differ in {name!r} may share rows, so this split would leak. Name "
+                "that column in the group= of window too."
+            )
+        pending += [(each, _name_before(node, own)) for each in node.parents if each in has_windows]
 
 
 def _row_stages(node: Node) -> tuple[list[Stage], Node]:
@@ -102,12 +131,10 @@ def _row_stages(node: Node) -> tuple[list[Stage], Node]:
     return stages, node
 
 
-def _name_before(stages: Sequence[Stage], name: str) -> str:
-    for stage in stages:
-        if not is_left_alone(stage, name):
-            raise PipelineError(
-                f"{stage!r} makes the column {name!r} after window, so a split by it could leak. "
-                "Make the column before window."
-            )
-        name = stage.lineage.old_name(name)
-    return name
+def _name_before(stage: Node, name: str) -> str:
+    if not is_left_alone(stage, name):
+        raise PipelineError(
+            f"{stage!r} makes the column {name!r} after window, so a split by it could leak. "
+            "Make the column before window."
+        )
+    return stage.lineage.old_name(name)

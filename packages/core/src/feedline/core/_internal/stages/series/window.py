@@ -4,10 +4,9 @@ import threading
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from feedline.core._internal.engine.learning import learn
 from feedline.core._internal.plan.context import Pass
@@ -16,45 +15,32 @@ from feedline.core._internal.plan.lineage import Columns, Lineage
 from feedline.core._internal.plan.node import Node, Stage
 from feedline.core._internal.plan.reader import Reader, ResumePoint
 from feedline.core._internal.plan.traits import Traits
-from feedline.core._internal.stages.order.reorder import Reorder
 from feedline.core._internal.stages.series.cutting import require_free_names, uneven_rows
 from feedline.core._internal.stages.series.holding import Holder
 from feedline.core._internal.stages.series.reader import WindowReader
+from feedline.core._internal.stages.series.roles import Part
 from feedline.core._internal.stages.series.runs import Runs
-from feedline.core._internal.stages.series.scan import TARGET, find_stretches
+from feedline.core._internal.stages.series.scan import find_stretches
 from feedline.core._internal.stages.series.spec import WindowSpec
-from feedline.core._internal.stages.splitting.division import Piece
-from feedline.core._internal.stages.splitting.part import Layout
+from feedline.core._internal.stages.splitting.part import Divided
 from feedline.core._transient import HasTransients
 from feedline.core.errors import PipelineError
 from feedline.schema import Feature, Schema, Sparse, Tensor
 from feedline.schema.columns import Indices
 
 
-class Period(NamedTuple):
-    """The part of a split in time in which the targets have to lie. Inputs may be earlier."""
+class Windows(Stage, Divided):
+    """The windows whose targets lie in each of the `parts`."""
 
-    layout: Layout
-    piece: Piece
-    stages: Sequence[Reorder] = ()
-    """Those that choose rows between the table that was split and the windows, the last first."""
-
-    def roles(self, positions: Indices) -> NDArray[Any]:
-        for stage in self.stages:
-            positions = stage.order(Pass())(positions)
-        is_input = self.layout.row_set(self.piece.history).contains(positions)
-        return is_input.astype(np.uint8) + self.layout.row_set(self.piece).contains(positions)
-
-
-class Windows(Stage):
     name = "window"
     pins_batches = True
     passes_rows_on = False
 
-    def __init__(self, parent: Node, spec: WindowSpec, periods: Sequence[Period] = ()):
-        self.spec, self.periods = spec, tuple(periods)
+    def __init__(self, parent: Node, spec: WindowSpec, parts: Sequence[Part] = ()):
+        self.spec, self.parts = spec, tuple(parts)
+        self.divisions = [part.layout.division for part in parts]
         self.lineage = Lineage(spec.named, [*spec.columns, *spec.futures])
-        self._index = _Index(parent, spec, self.periods)
+        self._index = _Index(parent, spec, self.parts)
         super().__init__(parent)
         if self.traits.is_typed:
             self.schema()  # It raises for a column that cannot be windowed.
@@ -118,8 +104,8 @@ class Windows(Stage):
     def settings(self) -> list[Any]:
         spec = self.spec
         sizes = [spec.length, spec.horizon, spec.stride]
-        periods = [own.layout.division.settings(own.piece) for own in self.periods]
-        return [spec.columns, spec.targets, sizes, spec.group, spec.time, str(spec.every), periods]
+        parts = [own.layout.division.settings(own.piece) for own in self.parts]
+        return [spec.columns, spec.targets, sizes, spec.group, spec.time, str(spec.every), parts]
 
     def evidence(self) -> Any:
         return [self.length(), self._index.runs().checksum()]
@@ -128,7 +114,7 @@ class Windows(Stage):
         spec = self.spec
         columns = spec.columns[0] if len(spec.columns) == 1 else list(spec.columns)
         horizon = f", horizon={spec.horizon}" if spec.horizon else ""
-        parts = "".join(f".{own.layout.division.label(own.piece)}" for own in self.periods)
+        parts = "".join(f".{own.layout.division.label(own.piece)}" for own in self.parts)
         return f"window({columns!r}, {spec.length}{horizon}){parts}"
 
 
@@ -145,8 +131,8 @@ class _Index(HasTransients):
 
     _transients = ("_lock", "_runs")
 
-    def __init__(self, table: Node, spec: WindowSpec, periods: Sequence[Period]):
-        self._table, self._spec, self._periods = table, spec, periods
+    def __init__(self, table: Node, spec: WindowSpec, parts: Sequence[Part]):
+        self._table, self._spec, self._parts = table, spec, parts
         self._begin()
 
     def _begin(self) -> None:
@@ -157,23 +143,17 @@ class _Index(HasTransients):
         """If they have yet to be found, `table` may be another way to read the same rows."""
         with self._lock:
             if self._runs is None:
-                stretches = find_stretches(table or self._table, self._spec, self._roles)
+                stretches = find_stretches(table or self._table, self._spec, self._parts)
                 runs = Runs(stretches, self._spec)
                 if not len(runs) and runs.longest:
                     self._report_no_windows(runs.longest)
                 self._runs = runs
             return self._runs
 
-    def _roles(self, positions: Indices) -> NDArray[Any]:
-        roles = np.full(len(positions), TARGET, np.uint8)
-        for period in self._periods:
-            np.minimum(roles, period.roles(positions), out=roles)
-        return roles
-
     def _report_no_windows(self, longest: int) -> None:
         span = self._spec.span
-        if self._periods and longest >= span:
-            layout, piece, _ = self._periods[-1]
+        if self._parts and longest >= span:
+            layout, piece, _ = self._parts[-1]
             if layout.division.may_be_empty(piece):
                 return
             raise PipelineError(

@@ -13,7 +13,7 @@ from feedline.core._internal.plan.node import Node, RowStage, walk
 from feedline.core._internal.stages.durations import in_unit_of, require_same_kind
 from feedline.core._internal.stages.splitting import key_hash
 from feedline.core._internal.stages.splitting.division import Division, Piece
-from feedline.core._internal.stages.splitting.part import FileOrderPart, Layout, Members
+from feedline.core._internal.stages.splitting.part import Divided, FileOrderPart, Layout, Members
 from feedline.core._internal.stages.splitting.ranks import single_values, times_in
 from feedline.core._internal.stages.splitting.row_set import RowSetBuilder
 
@@ -27,8 +27,7 @@ class Sorter:
     def __init__(self, division: Division, before: Node):
         self.division = division
         # With the same hash, a second split would see only the buckets that the first has kept.
-        earlier = (n.sorter for n in walk(before) if isinstance(n, ValuePart | StreamPart))
-        self.level: int = max((s.level + 1 for s in earlier if not s.division.at), default=0)
+        self.level = _earlier_splits_by_key(before)
 
     def masks(self, chunk: Chunk, pieces: Sequence[Piece]) -> list[NDArray[np.bool_]]:
         division = self.division
@@ -60,6 +59,16 @@ class Sorter:
     def settings(self, piece: Piece) -> list[Any]:
         version = [] if self.division.at else [key_hash.VERSION]
         return [*self.division.settings(piece), *version]
+
+
+def _earlier_splits_by_key(root: Node) -> int:
+    """Of several inputs the least counts, so that new rows go where their keys have gone before."""
+    counts: dict[Node, int] = {}
+    for node in walk(root):
+        own = node.divisions if isinstance(node, Divided) else ()
+        before = min((counts[parent] for parent in node.parents), default=0)
+        counts[node] = before + sum(division.how == "key" for division in own)
+    return counts[root]
 
 
 class ValueLayout(Layout):
@@ -102,13 +111,14 @@ class ValuePart(FileOrderPart):
         return self.sorter.settings(self.piece)
 
 
-class StreamPart(RowStage):
+class StreamPart(RowStage, Divided):
     """The judge of a `Filter` that keeps one part of a stream."""
 
     name = "stream_split"
 
     def __init__(self, parent: Node, sorter: Sorter, piece: Piece):
         self.sorter, self.division, self.piece = sorter, sorter.division, piece
+        self.divisions = [sorter.division]
         self.lineage = Lineage(sorter.division.columns, [VERDICT])
         super().__init__(parent)
 

@@ -23,11 +23,6 @@ class Piece(NamedTuple):
     ends_in_gap: bool = False
     """Whether the gap is taken off its end."""
 
-    @property
-    def history(self) -> "Piece":
-        """Of a part in time, the part together with all that is earlier."""
-        return self._replace(first=0)
-
 
 @dataclass(frozen=True)
 class Division:
@@ -87,6 +82,10 @@ class Division:
 
     def may_be_empty(self, piece: Piece) -> bool:
         return not self.at and not self.fractions[piece.first]
+
+    def with_past(self, piece: Piece) -> Piece:
+        """Return the part together with all that is earlier, if it is a part in time."""
+        return piece._replace(first=0) if self.how == "by" else piece
 
     def parts(self) -> list[Piece]:
         """Return the parts of `split`."""

@@ -52,7 +52,7 @@ class Layout(HasTransients):
     def members(self, piece: Piece) -> Members:
         with self._lock:
             if not self._members:
-                histories = [own.history for own in self.pieces if self.division.how == "by"]
+                histories = [self.division.with_past(own) for own in self.pieces]
                 wanted = list(dict.fromkeys(self.pieces + histories))
                 found = dict(zip(wanted, self.find_members(wanted), strict=True))
                 self._require_rows([len(found[own]) for own in self.pieces])
@@ -78,13 +78,20 @@ class Layout(HasTransients):
             return self._row_sets[piece]
 
 
-class SplitPart(Reorder):
+class Divided:
+    """A stage that keeps one part of each of its `divisions`."""
+
+    divisions: Sequence[Division]
+
+
+class SplitPart(Reorder, Divided):
     """A part whose rows come in the order that its layout has put them in."""
 
     name = "split"
 
     def __init__(self, parent: Node, layout: Layout, piece: Piece):
         self.layout, self.division, self.piece = layout, layout.division, piece
+        self.divisions = [layout.division]
         super().__init__(parent)
 
     def length(self) -> int:

@@ -6,7 +6,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from feedline.core._internal.engine._recycling import recycling
+from feedline.core._internal.engine.cpus import available_cpus
 from feedline.core._internal.engine.driver import read_all
+from feedline.core._internal.engine.threads import map_in_order
 from feedline.core._internal.plan.chunk import Chunk, collated
 from feedline.core._internal.plan.form import pick
 from feedline.core._internal.plan.node import Node
@@ -15,7 +18,7 @@ from feedline.schema.columns import Indices, concatenate, factorize, gather, row
 
 Values: TypeAlias = NDArray[Any] | TextColumn
 
-_BLOCK_ROWS = 1 << 18
+_BLOCK_ROWS = 1 << 17
 
 
 class Ranks(NamedTuple):
@@ -75,28 +78,31 @@ def read_ranks(table: Node, names: Sequence[str], stage: str, are_times: bool = 
     def columns_in(chunk: Chunk) -> Block:
         return {name: values_in(chunk, name, stage) for name in names}
 
-    parts = []
-    for block in _joined(read_all(table, frozenset(names), columns_in, skips_unused=True)):
-        codes, count, distinct = rank_rows([block[name] for name in names])
-        parts.append(Ranks(codes.astype(np.min_scalar_type(count)), count, distinct))
+    def ranks_in(blocks: list[Block]) -> Ranks:
+        columns: dict[str, Any] = concatenate(blocks)
+        codes, count, distinct = rank_rows([columns[name] for name in names])
+        return Ranks(codes.astype(np.min_scalar_type(count)), count, distinct)
+
+    blocks = read_all(table, frozenset(names), columns_in, skips_unused=True)
+    parts = recycling(lambda: list(map_in_order(ranks_in, _bundled(blocks), available_cpus())))
     if not parts:
         return Ranks(np.empty(0, np.int64), 0, [np.empty(0) for _ in names])
     overall = rank_rows([concatenate([p.distinct[i] for p in parts]) for i in range(len(names))])
     ranks = np.empty(sum(len(part.of_rows) for part in parts), np.int64)
     row = first = 0
     for codes, count, _ in parts:
-        ranks[row : row + len(codes)] = overall.of_rows[first:].take(codes)
+        overall.of_rows[first:].take(codes, out=ranks[row : row + len(codes)], mode="clip")
         row, first = row + len(codes), first + count
     return overall._replace(of_rows=ranks)
 
 
-def _joined(blocks: Iterable[Block]) -> Iterator[dict[str, Any]]:
-    """Each block has to sort its distinct values, which costs less for a few large ones."""
+def _bundled(blocks: Iterable[Block]) -> Iterator[list[Block]]:
+    """Each bundle has to sort its distinct values, which costs less for a few large ones."""
     waiting, rows = [], 0
     for block in blocks:
         waiting.append(block)
         if (rows := rows + row_count(block)) >= _BLOCK_ROWS:
-            yield concatenate(waiting)
+            yield waiting
             waiting, rows = [], 0
     if waiting:
-        yield concatenate(waiting)
+        yield waiting

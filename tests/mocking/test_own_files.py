@@ -11,7 +11,7 @@ from feedline.catalog import load, read_images
 from feedline.core import from_arrays, read
 from feedline.csv import make_csv_dataset, read_csv, read_text
 from feedline.mocking import fake, mock_data
-from feedline.schema import ClassLabel, DataError, Hashed, Image, Json, Sequence, Sparse
+from feedline.schema import ClassLabel, DataError, Hashed, Image, Json, Sequence, Sparse, Timestamp
 
 ROWS = [
     {"shop": "Oslo", "count": 3, "price": 9.5, "day": datetime.date(2024, 1, 1)},
@@ -135,3 +135,36 @@ def test_fake_rows_of_json_and_sparse_features():
     with mock_data(4, schemas={"*.libsvm": {"features": Sparse(10), "label": float}}):
         rows = records.read_libsvm("a.libsvm", num_features=50, dtype=np.float64).to_arrays()
     assert (rows["features"].shape, rows["features"].dtype) == ((4, 50), np.float64)
+
+
+@pytest.mark.parametrize(
+    ("paths", "options"),
+    [
+        ("logs", {}),
+        ("logs/*/*.csv", {}),
+        ("logs/day=2", {}),
+        (["logs/day=2/a.csv", "logs/day=2/a.csv"], {}),
+        ("train", {"split": "train"}),
+        ("train/a.csv", {}),
+        ("a.csv", {"types": {"t": Timestamp()}}),
+    ],
+)
+def test_paths_give_the_rows_that_real_files_do(paths, options, tmp_path, monkeypatch):
+    names = ["a.csv", "logs/day=2/a.csv", "logs/day=10/a.csv"]
+    names += ["train/a.csv", "train/train.csv", "train/test.csv"]
+    files = {name: {"v": [n], "t": ["2024-01-02"]} for n, name in enumerate(names)}
+    options = {"types": {"t": str}} | options
+    monkeypatch.chdir(tmp_path)
+    with mock_data(files=files):
+        mocked = read(paths, **options).to_arrays()
+    for number, name in enumerate(names):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"v,t\n{number},2024-01-02\n")
+    np.testing.assert_equal(mocked, read(paths, **options).to_arrays())
+
+
+def test_a_gap_rounds_no_id():
+    with mock_data(files={"a.csv": {"id": [2**60 + 1, None]}}):
+        assert read("a.csv", defaults={"id": 0}).to_arrays()["id"].tolist() == [2**60 + 1, 0]
+        with pytest.raises(DataError):
+            read("a.csv").to_arrays()

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any
 
 from feedline.catalog import DatasetInfo, Splits
@@ -12,7 +13,7 @@ from feedline.catalog.tables import StoredRows
 from feedline.core import Dataset
 from feedline.mocking._fake import fake
 from feedline.mocking._mock import Mock
-from feedline.mocking._own_files import Cells, joined, own_rows
+from feedline.mocking._own_files import Cells, OwnFile, joined, own_rows
 from feedline.mocking._rows import FakeRows, OneSplit, OwnRows, seed_of
 from feedline.schema import ClassLabel, DataError, Image, Schema, Sparse, as_feature
 from feedline.schema.errors import NameFinder, listing, unknown_column
@@ -25,9 +26,9 @@ def fake_files(mock: Mock, paths: Any, options: Mapping[str, Any]) -> Dataset | 
     given = paths if isinstance(paths, list | tuple | set) else [paths]
     names = [os.fsdecode(path) for path in given if isinstance(path, str | os.PathLike)]
     if own := _own_files(mock, names, options.get("split")):
-        declared = _first_match(names[0], mock.schemas) or _first_match(own[0], mock.schemas)
+        declared = _first_match(names[0], mock.schemas) or _first_match(own[0].key, mock.schemas)
         schema = mock.schemas[declared] if declared else Schema()
-        cells, schema = joined([mock.files[key] for key in own], schema)
+        cells, schema = joined(own, schema)
         return _own_as_read(cells, schema, options, names[0])
     patterns = {name: _first_match(name, mock.schemas) for name in names}
     if not any(patterns.values()):
@@ -51,20 +52,33 @@ def fake_files(mock: Mock, paths: Any, options: Mapping[str, Any]) -> Dataset | 
     return _as_read(schema, options, path, lambda features, _: fake(features, count, seed))
 
 
-def _own_files(mock: Mock, names: list[str], split: str | None) -> list[str]:
-    """Return the keys of `files` that the names match, or that lie in a named folder or pattern."""
-    found: dict[str, list[str]] = {}
-    for name in names:
-        if (pattern := _first_match(name, mock.files)) is not None:
-            found[name] = [pattern]
-            continue
-        keys = [k for k in sorted(mock.files) if _matches(k, name) or _matches(k, f"{name}/*")]
-        found[name] = [key for key in keys if not split or split in re.split(r"[\W_]", key)]
-        if keys and not found[name]:
-            raise DataError(f"{name} has no split {split!r}: files= has only {listing(keys)}")
+def _own_files(mock: Mock, names: list[str], split: str | None) -> list[OwnFile]:
+    """Return the `files` that the names match, or that lie in a named folder or pattern."""
+    found = {name: _keys_for(name, sorted(mock.files), split) for name in names}
     if any(found.values()) and (uncovered := [name for name, keys in found.items() if not keys]):
         raise ValueError(f"files= covers some of these files, but not {listing(uncovered)}")
-    return list(dict.fromkeys(key for keys in found.values() for key in keys))
+    return [
+        OwnFile(
+            key, mock.files[key], [f for f in Path(key).parts[:-1] if f not in Path(name).parts]
+        )
+        for name in names
+        for key in found[name]
+    ]
+
+
+def _keys_for(name: str, keys: list[str], split: str | None) -> list[str]:
+    if matching := [key for key in keys if _matches(name, key)]:
+        # The most specific key wins, so that one file can differ from a pattern around it.
+        return [max(matching, key=lambda key: (key == name, len(re.sub(r"[*?]", "", key))))]
+    keys = [key for key in keys if _matches(key, name) or _matches(key, f"{name}/*")]
+    if not keys or not split:
+        return keys
+    chosen = [key for key in keys if split in re.split(r"[\W_]", key)]
+    if not chosen:
+        raise DataError(f"{name} has no split {split!r}: files= has only {listing(keys)}")
+    # A word that all paths have is that of a folder around the splits.
+    by_name = [key for key in chosen if split in re.split(r"[\W_]", Path(key).name)]
+    return by_name if by_name and chosen == keys else chosen
 
 
 def _own_as_read(cells: Cells, schema: Schema, options: Mapping[str, Any], path: str) -> Dataset:

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from feedline.core import Dataset, from_arrays, from_source
 from feedline.core.extend import Table
-from feedline.core.files import Condition, parse_filters
+from feedline.core.files import Condition, parse_filters, partition_columns
 from feedline.mocking._rows import MOST_OWN_ROWS
 from feedline.schema import (
     Block,
@@ -34,6 +34,13 @@ _COMPARISONS = {"=": np.equal, "==": np.equal, "!=": np.not_equal, "<": np.less}
 _COMPARISONS |= {"<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
 
 
+class OwnFile(NamedTuple):
+    key: str
+    cells: Cells
+    folders: list[str]
+    """Those between it and the path that is read, which may be named `key=value`."""
+
+
 def as_cells(rows: Any, pattern: str) -> Cells:
     """Take a list of dicts, a dict of lists, a dataset, or whatever `from_arrays` takes."""
     place = f"files[{pattern!r}]"
@@ -55,13 +62,16 @@ def as_cells(rows: Any, pattern: str) -> Cells:
     return {name: [row.get(name) for row in listed] for name in names}
 
 
-def joined(files: Sequence[Cells], declared: Schema) -> tuple[Cells, Schema]:
+def joined(files: Sequence[OwnFile], declared: Schema) -> tuple[Cells, Schema]:
     """Return the files end to end, and their schema. A column that one lacks has gaps there."""
-    cells: Cells = {name: [] for own in (declared, *files) for name in own}
-    for file in files:
-        gaps = [None] * max(map(len, file.values()), default=0)
+    taken = dict.fromkeys(name for file in files for name in file.cells)
+    partitions = partition_columns([file.folders for file in files], taken=taken, types=declared)
+    cells: Cells = {name: [] for name in (*declared, *taken, *partitions)}
+    for number, file in enumerate(files):
+        count = max(map(len, file.cells.values()), default=0)
         for name, values in cells.items():
-            values += file.get(name, gaps)
+            column: Any = partitions[name].values if name in partitions else None
+            values += file.cells.get(name, [None if column is None else column[number]] * count)
     features = {n: declared[n] if n in declared else _inferred(own) for n, own in cells.items()}
     return cells, Schema(features)
 
@@ -74,8 +84,10 @@ def _inferred(values: list[Any]) -> Feature:
         feature = feature_of(collate(present))
     except (DataError, TypeError):
         return Json()
-    has_no_gap = feature.dtype.kind in "biu" and not feature.shape
-    return Tensor((), np.float64) if has_no_gap and len(present) < len(values) else feature
+    if feature.dtype.kind not in "biu" or feature.shape or len(present) == len(values):
+        return feature
+    # A gap makes floats of integers, unless that would round them.
+    return Tensor((), np.float64) if all(float(v) == int(v) for v in present) else feature
 
 
 def own_rows(cells: Cells, features: Schema, options: Mapping[str, Any], path: str) -> Dataset:
@@ -93,7 +105,7 @@ def own_rows(cells: Cells, features: Schema, options: Mapping[str, Any], path: s
         clauses = parse_filters(options["filters"])
         passes = [np.all([_meets(block, c, path) for c in own], axis=0) for own in clauses]
         block = gather(block, np.flatnonzero(np.any(passes, axis=0)))
-    return from_source(_OwnFile(block, features, rules, path))
+    return from_source(_OwnTable(block, features, rules, path))
 
 
 def _for_column(option: Any, name: str) -> Any:
@@ -111,6 +123,8 @@ def _default(options: Mapping[str, Any], name: str, feature: Feature) -> Any:
 def _column(values: list[Any], feature: Feature, rule: GapRule) -> Column:
     if (stored := feature.stored()) != feature:
         return feature.decode_column(stored.collate(list(map(feature.encode_example, values))))
+    if isinstance(feature, Timestamp):
+        values = [feature.encode_example(v) if v and isinstance(v, str) else v for v in values]
     return materialize(coerce(values, feature, rules=(rule,) if rule else None))
 
 
@@ -130,7 +144,7 @@ def _meets(block: Block, condition: Condition, path: str) -> Any:
     return is_in == (op == "in")
 
 
-class _OwnFile(Table):
+class _OwnTable(Table):
     def __init__(self, block: Block, schema: Schema, rules: dict[str, GapRule], path: str):
         self._block, self.schema, self._rules, self._path = block, schema, rules, path
 

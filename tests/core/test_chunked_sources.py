@@ -392,3 +392,22 @@ def test_lanes_hold_encoded_columns_as_they_are_stored(before):
     assert len(decoded) < 2000
     with pytest.raises(DataError, match=r"row 19999.*it is damaged"):
         list(before(from_source(Pictures()).skip(19_990)).shuffle(chunks=2))
+
+
+@pytest.mark.parametrize(
+    "stages",
+    [
+        lambda ds: ds,
+        lambda ds: ds.skip(40).shard(3, 2).batch(2),
+        lambda ds: ds.take(4).concat(ds).batch(3).skip(2),
+        lambda ds: ds.take(7).repeat(9).map(lambda n: -n, "n"),
+    ],
+    ids=["bare", "shard", "concat", "repeat"],
+)
+def test_a_look_at_the_first_elements_counts_nothing(stages):
+    source = Uncounted([30, 0, 5] * 10)
+    rows, plain = stages(from_source(source)), stages(from_arrays({"n": range(350)}))
+    assert numbers(rows[i] for i in (0, 31, 9)) == numbers(plain[i] for i in (0, 31, 9))
+    assert not source.was_counted
+    with pytest.raises(IndexError):
+        from_source(Uncounted([3]))[3]

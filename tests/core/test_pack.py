@@ -347,6 +347,12 @@ def test_a_state_is_refused_where_other_chunks_give_other_packs():
         second.iterator(state=iter(first).state_dict())
 
 
+def test_a_pass_in_order_reads_each_small_chunk_once():
+    source = Chunks(documents([60] * 30_000), 100, threads=3)
+    len(from_source(source).pack("ids", 64))
+    assert sorted(source.reads) == list(range(300))
+
+
 def test_tiny_chunks_are_fitted_together():
     packs = from_source(Chunks(documents([4] * 64), 1)).pack("ids", 16, strategy="best_fit")
     assert len(packs) == 16

@@ -28,6 +28,10 @@ class ChunkTable(Table):
 
     def _gather_by_chunk(self, indices: Indices, read: Callable[[int, Indices], Block]) -> Block:
         bounds = self.chunks.bounds()
+        if len(indices):
+            first, last = np.searchsorted(bounds, [indices.min(), indices.max()], side="right") - 1
+            if first == last:
+                return read(int(first), indices - bounds[first])
         which = np.searchsorted(bounds, indices, side="right") - 1
         return read_parts(which, indices - bounds[which], read)
 

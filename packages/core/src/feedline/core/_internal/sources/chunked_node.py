@@ -14,7 +14,7 @@ from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.node import Node
 from feedline.core._internal.plan.reader import Reader, ResumePoint
-from feedline.core._internal.plan.source import Source, Table
+from feedline.core._internal.plan.source import CHUNK_BYTES, Source, Table
 from feedline.core._internal.plan.traits import Traits
 from feedline.core._internal.sources.chunk_lookups import Lookups
 from feedline.core._internal.sources.chunk_reading import Chunks
@@ -98,8 +98,8 @@ class ChunkedNode(SourceNode):
             if context.lanes:
                 require_room(self, sizes, context)
                 return UncachedChunks(self._chunks)
-            # Tasks that are under way may still be in the chunk before the current one.
-            needed = int(sizes.max(initial=0)) * (self.source.threads + 1)
+            # Tasks that are under way may still be in the chunk before, or in many small ones.
+            needed = (int(sizes.max(initial=0)) + 4 * CHUNK_BYTES) * (self.source.threads + 1)
             if needed <= max(memory.MEMORY_LIMIT, _own_memory() / 2):
                 pool = None if context.is_peek else pool_of(context)
                 return CachedChunks(self._chunks, names, needed, pool)
@@ -131,7 +131,8 @@ class _InOrder(Window):
     """Its resume point is a chunk and that chunk's first row, so that a resume counts nothing."""
 
     def __init__(self, context: Pass, chunks: Chunks, names: list[str], resume: ResumePoint):
-        self._chunk, first = resume or (0, 0)
+        chunk, first = resume or (0, 0)
+        self._chunk: int = chunk
         super().__init__(context, first, resume, ahead=1)
         self._chunks, self._names, self._pool = chunks, names, pool_of(context)
         self._pool.size = max(self._pool.size, chunks.source.threads)

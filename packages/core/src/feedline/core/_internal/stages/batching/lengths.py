@@ -91,7 +91,7 @@ def _only_shuffle(node: Node) -> Shuffle | None:
 class Lengths(HasTransients):
     """Those of a table that `has_fixed_rows`, read once. Copies of a stage share them."""
 
-    _transients = ("_lock", "_values")
+    _transients: tuple[str, ...] = ("_lock", "_values")
 
     def __init__(self, table: Node, columns: Iterable[str], measure: Callable[[Chunk], Indices]):
         self._table, self._measure, self._shuffle = table, measure, _only_shuffle(table)

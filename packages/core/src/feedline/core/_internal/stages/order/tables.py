@@ -9,9 +9,9 @@ from feedline.core._internal.plan.node import Length, Node, Stage, walk
 from feedline.core._internal.plan.rules import check_rules, other_fix
 from feedline.core._internal.plan.traits import Fact
 from feedline.core._internal.sources.chunked_node import ChunkedNode
-from feedline.core._internal.stages.cache import Cache
 from feedline.core._internal.stages.order.kept_rows import KeptRows
 from feedline.core._internal.stages.order.take import Take
+from feedline.core._internal.stages.user.encoded import unasked_cache
 from feedline.core._internal.stages.verdicts import Filter
 from feedline.core.errors import PipelineError
 from feedline.schema import Column, TextColumn
@@ -75,7 +75,7 @@ def _table_of(node: Node, stage: str, keeps_chunks: bool, known: dict[Node, Node
     if isinstance(node, ChunkedNode):
         table: Node = node.as_table()
     elif can_be_cached and (is_worth_a_copy or not traits.is_indexable):
-        table = Cache(node, is_asked_for=False)
+        table = unasked_cache(node)
     else:
         parents = [_table_of(parent, stage, keeps_chunks, known) for parent in node.parents]
         if isinstance(node, Filter) and not node.within_batches and not traits.is_endless:

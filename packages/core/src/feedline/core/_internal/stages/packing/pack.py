@@ -76,7 +76,7 @@ class _Plan(NamedTuple):
     packs: EndToEnd | BestFit
 
     @property
-    def count(self) -> int:
+    def total(self) -> int:
         return int(self.packs.bounds[-1])
 
 
@@ -116,7 +116,7 @@ class Pack(PackStage):
         return self._plan(Pass()) if self._latest is None else self._latest[1]
 
     def length(self) -> int:
-        return self._any_plan().count if self._counts is None else int(self._counts.packs[-1])
+        return self._any_plan().total if self._counts is None else int(self._counts.packs[-1])
 
     def chunk_bounds(self) -> Indices | None:
         if self.parent.chunk_bounds() is None:
@@ -167,7 +167,7 @@ class _Packed(ForwardingReader):
         self._rows = PackRows(context, parent, packing, plan.sizes)
 
     def available(self, start: int, stop: int) -> int:
-        return min(stop, self._plan.count)
+        return min(stop, self._plan.total)
 
     def plan(self, positions: Indices) -> Task:
         pieces = self._plan.packs.pieces(positions)
@@ -175,7 +175,7 @@ class _Packed(ForwardingReader):
         return task.then(lambda rows: self._packing.packs(rows, sizes, pieces))
 
     def chunk_size(self) -> int:
-        by_rows = self.parent.chunk_size() * self._plan.count // max(len(self._plan.sizes), 1)
+        by_rows = self.parent.chunk_size() * self._plan.total // max(len(self._plan.sizes), 1)
         return max(min(by_rows, self._rows.packs_per_task), 1)
 
     def resume_points(self) -> ResumePoints:

@@ -5,9 +5,13 @@ import numpy as np
 from feedline.core._internal.plan.chunk import join
 from feedline.core._internal.plan.node import Node, Stage, walk
 from feedline.core._internal.plan.reader import ForwardingReader, Reader
+from feedline.core._internal.plan.source import Source
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.sources.nodes import SourceNode
+from feedline.core._internal.stages.cache import Cache
+from feedline.core._internal.stages.caching.files import CacheOfFiles, Origins
 from feedline.core._internal.stages.verdicts import Filter
+from feedline.schema import Image
 from feedline.schema.columns import Indices
 
 _MOST_CHUNKS = 16
@@ -26,8 +30,8 @@ def encoded_sources(node: Node, name: str) -> frozenset[tuple[int, str]]:
         if item in seen:
             continue
         seen.add(item)
-        if isinstance(node, SourceNode) and name in node.source.encoded_columns:
-            found.add((id(node.source), name))
+        if own := [source for source in _sources_in(node) if name in source.encoded_columns]:
+            found.add((id(own[0]), name))
         elif not node.parents or not _only_moves(node, name):
             return frozenset()
         old_name = node.lineage.old_name(name)
@@ -37,8 +41,28 @@ def encoded_sources(node: Node, name: str) -> frozenset[tuple[int, str]]:
             else:
                 others.append(parent)
     # Another input of a `zip` may read the same source, and needs its columns decoded.
-    shared = {id(n.source) for other in others for n in walk(other) if isinstance(n, SourceNode)}
+    shared = {id(source) for other in others for n in walk(other) for source in _sources_in(n)}
     return frozenset() if any(source in shared for source, _ in found) else frozenset(found)
+
+
+def unasked_cache(node: Node) -> Cache:
+    """Return a cache of a stream, in which the images that nothing has looked at stay files."""
+    sources = {id(source): source for each in walk(node) for source in _sources_in(each)}
+    origins: dict[str, Origins] = {}
+    has_files = any(source.encoded_columns for source in sources.values())
+    if has_files and node.traits.is_typed and not node.traits.batch_levels:
+        for name, feature in node.schema().items():
+            found = [(sources[number], own) for number, own in encoded_sources(node, name)]
+            is_alike = all(source.schema[own] == feature for source, own in found)
+            if found and is_alike and isinstance(feature, Image):
+                origins[name] = found
+    return CacheOfFiles(node, origins) if origins else Cache(node, is_asked_for=False)
+
+
+def _sources_in(node: Node) -> list[Source]:
+    if isinstance(node, CacheOfFiles):
+        return list(node.sources.values())
+    return [node.source] if isinstance(node, SourceNode) else []
 
 
 def _only_moves(node: Node, name: str) -> bool:

@@ -10,7 +10,8 @@ import pytest
 from feedline.catalog import DatasetNotFoundError, DownloadError, SkipDecoding, load, register
 from feedline.catalog.datasets.lm1b import Lm1b
 from feedline.catalog.datasets.mnist import Mnist
-from feedline.schema import DataError
+from feedline.image import Compose, RandomResizedCrop
+from feedline.schema import DataError, Image
 
 
 def serve(builder, server, files, sizes):
@@ -136,6 +137,15 @@ def test_imagenet_labels_follow_the_sorted_wordnet_ids(archives, tmp_path):
     assert len({row["file_name"] for row in train}) == 12
     assert [row["label"] for row in load("imagenet2012", "train[:25%]")] == [0, 1, 2]
     assert list(load("imagenet2012")) == ["train", "validation"]
+
+
+def test_imagenet_reaches_compose_as_files(archives, monkeypatch):
+    rows = load("imagenet2012", "train", as_supervised=True, verify=False).shuffle()
+    monkeypatch.setattr(Image, "decode_column", lambda *_: pytest.fail("the source decoded them"))
+    (batch,) = rows.apply(Compose([RandomResizedCrop(6)], layout="CHW")).batch(12)
+    assert batch[0].shape == (12, 3, 6, 6)
+    for image, label in zip(*batch, strict=True):
+        np.testing.assert_allclose(image, CLASSES[f"n0{label + 1}"], atol=2)
 
 
 def test_imagenet_test_images_have_no_label_and_a_broken_one_is_named(archives, tar_of, picture):

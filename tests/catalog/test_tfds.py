@@ -1,12 +1,15 @@
 import gzip
+import io
 import json
 import zlib
 
 import numpy as np
 import pytest
+from PIL import Image as Pillow
 
 from feedline.catalog import DatasetNotFoundError, SkipDecoding, load, read_tfds
 from feedline.core import FileChangedError, StateError, read
+from feedline.image import Compose, RandomHorizontalFlip, Resize
 from feedline.mocking import mock_data
 from feedline.schema import (
     Audio,
@@ -414,3 +417,29 @@ def test_metadata_that_cannot_be_used_is_named(write_tfds, root, more, message):
             write_tfds(root, {"train": numbered(1)}, **more),
             as_supervised="y" in message.split("'"),
         )
+
+
+def test_compose_takes_the_files_of_images_with_their_masks_and_boxes(write_tfds, picture):
+    ids, mask = np.arange(32, dtype=np.uint8).reshape(4, 8), io.BytesIO()
+    Pillow.fromarray(ids).save(mask, "PNG")
+    features = fields(
+        image=TODAY["image"],
+        mask=node("Image", "image", shape=shape(-1, -1, 1), dtype="uint8"),
+        objects=sequence(fields(bbox=node("BBoxFeature", "boundingBox", shape=shape(4)))),
+    )
+    photos = [picture(50 * row, "JPEG", size=(8, 4)) for row in range(4)]
+    photos[3] = photos[3][:-5]
+    examples = [
+        {"image": [photo], "mask": [mask.getvalue()], "objects/bbox": [0.0, 0.25, 0.5, 0.5] * row}
+        for row, photo in enumerate(photos)
+    ]
+    rows = read_tfds(write_tfds(features, {"train": [examples[:2], examples[2:]]}))
+    steps = [Resize((8, 8)), RandomHorizontalFlip(1)]
+    boxes = {"boxes": ("objects", "bbox"), "box_format": "REL_YXYX"}
+    found = iter(rows.apply(Compose(steps, mask="mask", **boxes)))
+    for number, row in zip(range(3), found, strict=False):
+        np.testing.assert_allclose(row["image"], np.full((8, 8, 3), 50 * number), atol=1)
+        assert np.array_equal(row["mask"][..., 0], ids.repeat(2, 0)[:, ::-1])
+        assert row["objects"]["bbox"].tolist() == [[0, 0.5, 0.5, 0.75]] * number
+    with pytest.raises(DataError, match=r"00001-of-00002.*cut off"):
+        next(found)

@@ -16,7 +16,7 @@ SEEDS += [np.random.default_rng(seed).bytes(32) for seed in range(4)]
 
 
 def step_of(kind, first, second, options):
-    size, filter = (first % 70 + 1, second % 70 + 1), FILTERS[options % 4]
+    size, filter = (first % 70 + 1, second % 70 + 1), FILTERS[(options + kind // 7) % len(FILTERS)]
     mode, padding = PADDING_MODES[options % 4], (first // 8, 0, options // 4, second // 8)
     return [
         image.Resize(size, filter, antialias=options & 4),
@@ -37,6 +37,8 @@ def check(data):
     dtype = np.dtype((np.uint8, np.uint16, np.float32)[kind // 4 % 3])
     pixels = np.resize(np.frombuffer(data, np.uint8), np.prod(shape) * dtype.itemsize)
     block = {"image": pixels.view(dtype).reshape(shape).copy()}
+    if dtype.kind == "f" and options & 16:  # Only such floats reach a jitter.
+        block["image"][abs(block["image"]) > 0.5] = 1
     block["mask"] = np.zeros(shape, (bool, np.int16, np.int32, np.int64)[options >> 2 & 3])
     compose = image.Compose(steps, layout="CHW" if options & 2 else "HWC", mask="mask", mask_fill=1)
     results, before = [], _render.is_portable

@@ -139,14 +139,14 @@ def test_damaged_exif_turns_a_photo_as_in_pillow(decoder, picture, saved, run):
     assert distance(run([data])[0], upright(data)).max() <= 2
 
 
-@pytest.mark.parametrize("filter", ["bilinear", "bicubic", "lanczos", "nearest"])
+@pytest.mark.parametrize("filter", ["bilinear", "bicubic", "lanczos", "hamming", "box", "nearest"])
 def test_filters(picture, run, filter):
     pixels = np.asarray(picture(67, 93))
     for size in [(1, 1), (9, 200), (67, 31), (150, 93), (29, 41)]:
         (found,) = run(pixels[None], Resize(size, filter))
         difference = distance(found, resized(pixels, *size, filter))
-        if filter == "nearest":  # Where two pixels are equally near, either is right.
-            assert (difference > 0).mean() < 0.05
+        if filter in ("nearest", "box"):  # Where two pixels are equally near, either is right.
+            assert (difference > (filter == "box")).mean() < 0.05
         else:
             assert difference.mean() < 0.4
 
@@ -239,3 +239,27 @@ def test_all_processors_give_the_same_pixels(picture, run, monkeypatch):
     widest = run(images, *steps)
     monkeypatch.setattr(_render, "is_portable", True)
     assert np.array_equal(run(images, *steps), widest)
+
+
+@pytest.mark.parametrize("subsampling", range(3))
+@pytest.mark.parametrize(("cell", "filter"), [(4, "bilinear"), (8, "bicubic"), (8, "lanczos")])
+def test_harsh_colours_are_close_at_reduced_scales(decoder, saved, run, subsampling, cell, filter):
+    colours = np.random.default_rng(0).integers(0, 256, (256 // cell, 256 // cell, 3), np.uint8)
+    image = Pillow.fromarray(colours.repeat(cell, 0).repeat(cell, 1))
+    data = saved(image, quality=92, subsampling=subsampling)
+    for size in (32, 21, 16, 10, 8):
+        (found,) = run([data], Resize(size, filter))
+        assert distance(found, resized(upright(data), size, size, filter)).mean() < 1.5
+
+
+def test_bicubic_without_antialiasing_is_pytorchs(run):
+    """Its cubic is sharper than Pillow's, and it repeats the pixels at the edges."""
+    (found,) = run(np.float32([[[0, 1, 0]]]), Resize((1, 6), "bicubic", antialias=False))
+    assert (found[0] * 256).tolist() == [-27, 67, 225, 225, 67, -27]
+
+
+@pytest.mark.parametrize("mode", ["P", "CMYK", "YCbCr", "HSV", "1"])
+def test_pillows_images_give_their_colours(picture, mode):
+    image = picture(9, 12).convert(mode)
+    (found,) = Compose([]).apply({"image": [image]})["image"]
+    assert np.array_equal(found, image.convert("L" if mode == "1" else "RGB"))

@@ -49,3 +49,9 @@ def test_only_the_first_rows_of_an_endless_dataset_are_read():
 def test_rows_without_images():
     with pytest.raises(DataError, match="none of the columns 'x' holds images"):
         contact_sheet({"x": np.arange(3)})
+
+
+def test_labels_in_any_script_can_be_told_apart():
+    labels = ["é", "ü", "猫", "犬", "ж", "я"]
+    sheets = (contact_sheet({"image": np.zeros((1, 2, 2)), "label": [each]}) for each in labels)
+    assert len({sheet.tobytes() for sheet in sheets}) == len(labels)

@@ -4,6 +4,7 @@ import enum
 
 import numpy as np
 import pytest
+from PIL import Image as Pillow
 
 from feedline.core import from_arrays
 from feedline.image import (
@@ -16,6 +17,7 @@ from feedline.image import (
     RandomResizedCrop,
     Resize,
 )
+from feedline.image._boxes import BOX_FORMATS
 from feedline.schema import DataError, Ragged
 
 
@@ -34,6 +36,8 @@ def coordinates(height, width, count=1):
         ((30, 47), Resize(20, max_size=25), (16, 25)),
         ((30, 47), Resize(20, max_size=40), (20, 31)),
         ((1, 200), Resize(20, max_size=25), (1, 25)),
+        ((30, 47), Resize(None, max_size=94), (60, 94)),
+        ((47, 30), Resize(None, max_size=20), (20, 12)),
         ((30, 47), Resize((5, 60)), (5, 60)),
     ],
 )
@@ -115,12 +119,13 @@ def test_jitter_takes_its_turns_in_any_order(run):
 STEPS = [RandomCrop(40, 6), RandomHorizontalFlip(), RandomResizedCrop((50, 60), (0.4, 1))]
 
 
-@pytest.mark.parametrize("format", ["XYXY", "XYWH", "YXYX", "REL_XYXY", "REL_YXYX"])
+@pytest.mark.parametrize("format", BOX_FORMATS)
 def test_masks_and_boxes_stay_on_their_object(format):
     def written(y0, x0, y1, x1, height, width):
         if format.startswith("REL"):
             y0, x0, y1, x1 = y0 / height, x0 / width, y1 / height, x1 / width
         by_name = {"XYXY": [x0, y0, x1, y1], "XYWH": [x0, y0, x1 - x0, y1 - y0]}
+        by_name["CXCYWH"] = [(x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0]
         return by_name.get(format.removeprefix("REL_"), [y0, x0, y1, x1])
 
     mask = np.zeros((40, 36, 44), np.int32)
@@ -174,6 +179,8 @@ def test_columns_that_do_not_fit(columns, options, message):
 def test_steps_that_do_not_fit_the_images(run):
     with pytest.raises(DataError, match="mean has values for 3 channels, but the image has 2"):
         run(coordinates(4, 4), Normalize([0, 0, 0], 1))
+    with pytest.raises(DataError, match=r"row 1: .* floats from 0 to 1, but the image has 200"):
+        run(np.array([[[1.1]], [[200]]]), ColorJitter(0.1))
     with pytest.raises(DataError, match=r"would make .* max_size"):
         run(np.zeros((1, 1, 60_000), np.uint8), Resize(256))
     assert run(np.ones((1, 1, 60_000), np.uint8), Resize(256), CenterCrop(224))[0].all()
@@ -213,3 +220,11 @@ def test_arguments_have_one_form():
         repr(Compose([CenterCrop(3)], layout="CHW"))
         == "Compose([CenterCrop((3, 3))], layout='CHW')"
     )
+
+
+def test_filters_have_the_names_and_numbers_of_torchvision_and_pillow():
+    for member in map(Pillow.Resampling, range(6)):
+        assert Resize(4, member) == Resize(4, int(member)) == Resize(4, member.name.lower())
+    mode = enum.Enum("InterpolationMode", {"NEAREST_EXACT": "nearest-exact"})
+    assert Resize(4, mode.NEAREST_EXACT) == Resize(4, "nearest-exact") == Resize(4, "nearest")
+    assert RandomResizedCrop(4, interpolation=Pillow.LANCZOS, antialias=False).antialias

@@ -68,9 +68,10 @@ def interval(value: Values, name: str, least: float, most: float = math.inf) -> 
 def one_of(value: Any, name: str, choices: Sequence[str]) -> str:
     """A member of an enum, such as torchvision's `InterpolationMode`, stands for its name."""
     text = str(getattr(value, "name", value)).lower()
-    if text not in choices:
-        raise ValueError(f"{name} must be one of {listing(choices)}, got {value!r}")
-    return text
+    for choice in choices:
+        if choice.lower() == text:
+            return choice
+    raise ValueError(f"{name} must be one of {listing(choices)}, got {value!r}")
 
 
 def _numbers(value: Values, name: str) -> tuple[float, ...]:

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from feedline.image._plan import Numbers, Plan
 from feedline.schema import DataError, Ragged
 
-BOX_FORMATS = ("XYXY", "XYWH", "YXYX", "REL_XYXY", "REL_YXYX")
+_LAYOUTS = ("XYXY", "XYWH", "CXCYWH", "YXYX")
+BOX_FORMATS = (*_LAYOUTS, *(f"REL_{layout}" for layout in _LAYOUTS))
 
 
 def moved_boxes(column: Any, format: str, plan: Plan, shapes: NDArray[np.int64]) -> Any:
@@ -39,11 +40,13 @@ def _require_fours(values: Any, rows: Numbers) -> None:
 def _moved(
     boxes: NDArray[np.float64], rows: Numbers, format: str, plan: Plan, shapes: NDArray[np.int64]
 ) -> NDArray[np.float64]:
-    if format == "XYWH":
+    if format.endswith("CXCYWH"):
+        boxes[:, :2] -= boxes[:, 2:] / 2
+    if format.endswith("WH"):
         boxes[:, 2:] += boxes[:, :2]
     is_relative, sizes = format.startswith("REL"), (plan.height, plan.width)
-    for axis, name in enumerate("YX"):
-        ends = boxes[:, format.removeprefix("REL_").index(name) :: 2].T
+    for axis, first in enumerate((0, 1) if format.endswith("YXYX") else (1, 0)):
+        ends = boxes[:, first::2].T
         if is_relative:
             ends *= shapes[rows, axis]
         for move in plan.moves:
@@ -51,6 +54,8 @@ def _moved(
             ends[:] = np.clip(np.where(scale < 0, ends[::-1], ends) * scale + shift, 0, size)
         if is_relative:
             ends /= sizes[axis][rows]
-    if format == "XYWH":
+    if format.endswith("WH"):
         boxes[:, 2:] -= boxes[:, :2]
+    if format.endswith("CXCYWH"):
+        boxes[:, :2] += boxes[:, 2:] / 2
     return boxes

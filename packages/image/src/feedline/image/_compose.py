@@ -40,7 +40,8 @@ class Compose(Transform):
         mask: A column of masks, which are cropped, resized and flipped as their images are.
         mask_fill: The class id of the padding that a mask gets.
         boxes: A column of boxes, which are moved likewise. A tuple names a field of a dict.
-        box_format: "XYXY", "XYWH" or "YXYX" for pixels; "REL_XYXY" or "REL_YXYX" for fractions.
+        box_format: "XYXY", "XYWH", "CXCYWH" or "YXYX", in pixels. With "REL_" in front, such as
+            "REL_YXYX", the numbers are fractions of the image.
         root: The folder at which relative paths start. By default, the current one.
         on_error: "skip" leaves out the rows whose images cannot be used, and counts them in the
             dataset's `skipped`.
@@ -69,23 +70,21 @@ class Compose(Transform):
 
     def __post_init__(self) -> None:
         steps, seed = _checked_steps(self.steps), checked_seed(self.seed or 0)
-        if self.boxes is not None and self.box_format not in BOX_FORMATS:
-            formats = listing(BOX_FORMATS)
-            raise ValueError(f"box_format must be one of {formats}, got {self.box_format!r}")
-        if self.layout not in ("HWC", "CHW"):
-            raise ValueError(f"layout must be 'HWC' or 'CHW', got {self.layout!r}")
+        if self.boxes is not None:
+            set_fields(self, box_format=one_of(self.box_format, "box_format", BOX_FORMATS))
         names = [name for name in (self.column, self.mask, *self._box_path[:1]) if name is not None]
         if len(set(names)) < len(names):
             raise ValueError(f"column, mask and boxes must differ, got {listing(names)}")
         set_fields(
             self,
             steps=steps,
+            layout=one_of(self.layout, "layout", ("HWC", "CHW")),
             # Without a seed, the results are the same in each epoch, and may be cached.
             seed=seed if any(step._is_random for step in steps) else None,
             root=os.path.expanduser(self.root),
             input_columns=names,
             output_columns=names,
-            encoded_columns=[self.column],
+            encoded_columns=[name for name in (self.column, self.mask) if name is not None],
             skips_bad_rows=one_of(self.on_error, "on_error", ("raise", "skip")) == "skip",
         )
 
@@ -128,7 +127,9 @@ class Compose(Transform):
         if not path:
             return moved_boxes(collated(column), str(self.box_format), plan, images.shapes)
         if not isinstance(column, dict) or path[0] not in column:
-            raise DataError(f"it has no field {path[0]!r}")
+            raise DataError(
+                f"it has no field {path[0]!r}. If it is JSON, declare its fields in types=."
+            )
         return column | {path[0]: self._with_boxes_moved(column[path[0]], path[1:], plan, images)}
 
     def __repr__(self) -> str:

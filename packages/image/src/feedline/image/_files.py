@@ -27,6 +27,9 @@ class ImageFile:
     orientation: int
     is_native: bool
     """Whether libjpeg-turbo can decode regions of it."""
+    colour_stretch: int
+    """How many times coarser its colour is stored along one axis than along the other: 2 for
+    4:2:2. At a reduced scale, such colour stays that much coarser than the pixels."""
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -61,7 +64,7 @@ def open_file(feature: Image, data: bytes) -> ImageFile | NDArray[Any]:
     """Return the file with what its header says, or its pixels where they are as quick to get."""
     channels, is_jpeg = feature.shape[2], data.startswith(_JPEG_START)
     if (header := jpeg_header(data, MOST_PIXELS)) and (header[3] or not feature.upright):
-        height, width, own, orientation = header
+        height, width, own, orientation, stretch = header
         channels = channels or own
         is_native = feature.dtype == np.uint8 and channels in (own, 3)
     elif channels is None or 0 < png_pixel_count(data) <= _FEW_PIXELS:
@@ -73,9 +76,15 @@ def open_file(feature: Image, data: bytes) -> ImageFile | NDArray[Any]:
                 return np.ascontiguousarray(codecs.decode(feature, data))
             (width, height), is_native = image.size, False
             orientation = orientation_of(image) if is_jpeg and feature.upright else 1
+            stretch = _colour_stretch(image) if is_jpeg else 1
     if not feature.upright:
         orientation = 1
     if orientation >= _ON_ITS_SIDE:
         height, width = width, height
     codecs.check_size(feature, height, width)
-    return ImageFile(data, feature, (height, width, channels), orientation, is_native)
+    return ImageFile(data, feature, (height, width, channels), orientation, is_native, stretch)
+
+
+def _colour_stretch(jpeg: Any) -> int:
+    across, down = (max([1, *(layer[axis] for layer in jpeg.layer)]) for axis in (1, 2))
+    return int(max(across, down) // min(across, down))

@@ -9,10 +9,14 @@ from numpy.typing import NDArray
 
 from feedline.core.extend import Encoded, RowError
 from feedline.image._files import ImageFile, open_file
+from feedline.image._pixels import opened
 from feedline.schema import Column, DataError, Image, Ragged
 from feedline.schema.casting import cast
-from feedline.schema.columns import rows_of
+from feedline.schema.columns import row_count, rows_of
 from feedline.schema.errors import excerpt
+
+_OTHER_COLOURS = ("P", "PA", "CMYK", "YCbCr", "HSV", "LAB")
+"""Pillow's modes whose values are neither grey nor red, green and blue."""
 
 
 class Images:
@@ -29,7 +33,9 @@ class Images:
         self.has_channel_axis = True
         self.has_one_size = self.has_one_channel_count = True
         """Whether that holds for all blocks, and not just by chance for this one."""
-        self.orientations = np.ones(len(column), np.int64)
+        if isinstance(column, dict) and "bytes" in column:  # as Hugging Face stores an image
+            column = column["bytes"]
+        self.orientations, self.colour_stretches = np.ones((2, row_count({"": column})), np.int64)
         self.values: NDArray[Any] | list[NDArray[Any] | bytes | None]
         """For each row, its pixels; a JPEG file for the native code; or `None`, for `decode`."""
         if isinstance(column, np.ndarray) and column.dtype.kind in "biuf":
@@ -52,6 +58,7 @@ class Images:
             shapes.append(image.shape)
             if isinstance(image, ImageFile):
                 self._files[row], self.orientations[row] = image, image.orientation
+                self.colour_stretches[row] = image.colour_stretch
                 self.values.append(image.data if image.is_native else None)
             else:
                 self.values.append(image)
@@ -63,12 +70,16 @@ class Images:
     def _opened(self, row: int, value: Any) -> ImageFile | NDArray[Any]:
         feature: Any = self._feature
         if isinstance(value, Encoded):
-            value, feature = value.data, value.feature
+            if not (self._is_mask and _would_lose_ids(value)):
+                feature = value.feature
+            value = value.data
         elif isinstance(value, str | os.PathLike):
             self._paths[row] = os.path.join(self._root, value)
             value = _read(self._paths[row])
         elif hasattr(value, "__array_interface__") and not isinstance(value, bytes):
             self.has_one_size = False
+            if getattr(value, "mode", None) in _OTHER_COLOURS and not self._is_mask:
+                value = value.convert("RGB")
             return self._pixels(np.asarray(value))
         elif not isinstance(value, bytes):
             raise DataError(f"{excerpt(value)} is neither pixels, an image file nor its path")
@@ -90,6 +101,8 @@ class Images:
                 f"an image has the shape (height, width) or (height, width, 1 to 4 channels), but "
                 f"this is {array.dtype} of shape {shape}"
             )
+        if array.dtype == bool and not self._is_mask:
+            array = np.where(array, np.uint8(255), np.uint8(0))
         if self._is_mask or array.dtype.newbyteorder("=") == np.uint16:
             dtype = array.dtype.newbyteorder("=")
         else:
@@ -98,6 +111,18 @@ class Images:
             return np.require(cast(array, dtype), requirements=["C", "A"])
         except DataError as error:
             raise DataError(f"{error}; images are uint8, uint16 or float32") from error
+
+    def require_fractions(self) -> None:
+        """A jitter would turn floats of up to 255 white. Sharp filters overshoot far less."""
+        if self.dtype.kind != "f":
+            return
+        for row, pixels in enumerate(self.values):
+            if isinstance(pixels, np.ndarray) and (wrong := pixels[abs(pixels - 0.5) > 1]).size:
+                raise RowError(
+                    row,
+                    f"ColorJitter takes floats from 0 to 1, but the image has {wrong[0]:g}. Scale "
+                    "it, or make it uint8.",
+                )
 
     def decode(self, row: int, reduction: int) -> tuple[NDArray[Any], int, int]:
         """Return what `ImageFile.decode` does, for a file that the native code has left."""
@@ -108,6 +133,14 @@ class Images:
 
     def _blamed(self, row: int, error: DataError) -> RowError:
         return RowError(row, f"{self._paths[row]}: {error}" if row in self._paths else str(error))
+
+
+def _would_lose_ids(mask: Encoded) -> bool:
+    """Readers take any image for a photo, and so would give the colours of a mask's palette."""
+    if type(mask.feature) is not Image or mask.feature.dtype != np.uint8:
+        return False
+    with opened(mask.data) as image:
+        return len(image.getbands()) == 1
 
 
 def _read(path: str) -> bytes:

@@ -12,7 +12,7 @@ cdef extern from "jpeg.h" namespace "feedline" nogil:
 
     struct JpegHeader:
         int64_t height, width
-        int channels, orientation
+        int channels, orientation, colour_stretch
 
     bint read_jpeg_header(const uint8_t* data, size_t size, JpegHeader& header)
     bint read_whole_jpeg(const uint8_t* data, size_t size, int channels, uint8_t* pixels)
@@ -29,16 +29,17 @@ is_used = turbo_version() is not None
 
 
 def jpeg_header(bytes data not None, Py_ssize_t most_pixels):
-    """Return the stored height and width, the channels and the orientation; or `None`.
+    """Return the stored height and width, channels, orientation and colour stretch; or `None`.
 
-    The orientation is EXIF's number, or 0 where only Pillow can tell it.
+    The orientation is EXIF's number, or 0 where only Pillow can tell it. `ImageFile` explains
+    the stretch.
     """
-    cdef JpegHeader header = JpegHeader(0, 0, 0, 0)
+    cdef JpegHeader header = JpegHeader(0, 0, 0, 0, 0)
     if not is_used or not data.startswith(b"\xff\xd8\xff"):
         return None
     if not read_jpeg_header(data, len(data), header) or header.height * header.width > most_pixels:
         return None
-    return header.height, header.width, header.channels, header.orientation
+    return header.height, header.width, header.channels, header.orientation, header.colour_stretch
 
 
 def decode_jpeg(bytes data not None, Py_ssize_t height, Py_ssize_t width, int channels):

@@ -119,7 +119,7 @@ def _largest_value(image: Any) -> int:
 def _by_turbo(data: bytes, channels: int | None, upright: bool) -> NDArray[Any] | None:
     if (header := jpeg_header(data, MOST_PIXELS)) is None:
         return None
-    height, width, own_channels, orientation = header
+    height, width, own_channels, orientation = header[:4]
     if upright and not orientation:
         return None
     pixels = decode_jpeg(data, height, width, 3 if channels == 3 else own_channels)

@@ -14,7 +14,7 @@ from feedline.core.extend import RowError
 from feedline.image._pixels import MOST_PIXELS
 from feedline.schema.casting import cast
 
-FILTERS = ("nearest", "bilinear", "bicubic", "lanczos")
+FILTERS = ("nearest", "bilinear", "bicubic", "lanczos", "box", "hamming")
 PADDING_MODES = ("constant", "edge", "reflect", "symmetric")
 
 Numbers: TypeAlias = NDArray[np.int64]
@@ -22,7 +22,7 @@ Numbers: TypeAlias = NDArray[np.int64]
 
 # A JPEG file is decoded at a smaller scale only if it must then still shrink by this factor, so
 # that the resize's own filter decides how the result looks.
-_LEAST_SHRINKING = 4
+_LEAST_SHRINKING = {"bilinear": 4, "bicubic": 6, "lanczos": 6}
 
 
 class Axis:
@@ -178,12 +178,12 @@ class Plan:
                 size = f"{height[row]} x {width[row]} pixels, more than {MOST_PIXELS:,}"
                 raise RowError(row, f"the steps would make {size}. Give Resize a max_size.")
 
-    def reductions(self) -> Numbers:
+    def reductions(self, colour_stretches: Numbers) -> Numbers:
         """Return by what factor each JPEG file may be decoded smaller: 1, 2, 4 or 8."""
         first = self.passes[0]
-        if first.filter == "nearest" or not first.antialias:
+        if first.filter not in _LEAST_SHRINKING or not first.antialias:
             return self.for_each_row(1)
         down, across = (axis.box_size // axis.resized for axis in (first.down, first.across))
-        spare = np.minimum(down, across) // _LEAST_SHRINKING
+        spare = np.minimum(down, across) // (_LEAST_SHRINKING[first.filter] * colour_stretches)
         reductions: Numbers = np.array([1, 1, 2, 2, 4, 4, 4, 4, 8])[np.minimum(spare, 8)]
         return reductions

@@ -15,8 +15,11 @@ from feedline.schema import Column, DataError, Ragged
 
 
 def rendered_images(images: Images, plan: Plan, channels_first: bool, has_one_size: bool) -> Column:
+    if any(each.amounts is not None for each in plan.passes):
+        images.require_fractions()
+    reductions = plan.reductions(images.colour_stretches)
     return _rendered(
-        images, plan.passes, plan.reductions(), plan.normalization, channels_first, has_one_size
+        images, plan.passes, reductions, plan.normalization, channels_first, has_one_size
     )
 
 

@@ -10,6 +10,7 @@ from feedline.image._plan import FILTERS, Numbers, Plan
 from feedline.image._step import Draw, Step
 
 _ATTEMPTS = 10
+_PILLOW_FILTERS = dict(enumerate(["nearest", "lanczos", "bilinear", "bicubic", "box", "hamming"]))
 
 
 @dataclass(frozen=True, repr=False)
@@ -18,24 +19,25 @@ class Resize(Step):
 
     Args:
         size: `(height, width)`; or one number for the shorter side, which keeps the proportions.
-        interpolation: "nearest", "bilinear", "bicubic" or "lanczos".
+            With `None`, the longer side becomes `max_size`.
+        interpolation: "nearest", "bilinear", "bicubic", "lanczos", "box" or "hamming"; or the
+            constant that Pillow or torchvision has for it.
         max_size: With one number as `size`, the most that the longer side may have.
         antialias: Whether shrinking averages all the pixels that it merges, as Pillow does.
+            Only "bilinear" and "bicubic" can do without.
     """
 
-    size: Size
-    interpolation: str = "bilinear"
+    size: Size | None
+    interpolation: str | int = "bilinear"
     max_size: int | None = None
     antialias: bool = True
 
     def __post_init__(self) -> None:
-        sizes = integers(self.size, "size", (1, 2), 1)
-        set_fields(
-            self,
-            size=sizes[0] if len(sizes) == 1 else sizes,
-            interpolation=one_of(self.interpolation, "interpolation", FILTERS),
-            antialias=self.antialias is None or bool(self.antialias),
-        )
+        _set_filter(self)
+        if self.size is None and self.max_size is None:
+            raise ValueError("Resize needs a size or a max_size")
+        sizes = (0,) if self.size is None else integers(self.size, "size", (1, 2), 1)
+        set_fields(self, size=sizes if len(sizes) > 1 else sizes[0] or None)
         if self.max_size is not None:
             if len(sizes) > 1:
                 raise ValueError(f"max_size goes with one number as size, not with {sizes}")
@@ -43,18 +45,20 @@ class Resize(Step):
 
     @property
     def _fixes_size(self) -> bool:
-        return not isinstance(self.size, int)
+        return isinstance(self.size, tuple)
 
     def _add_to(self, plan: Plan, draw: Draw) -> None:
-        height, width = self._scaled(plan, self.size) if isinstance(self.size, int) else self.size
-        plan.resize(height, width, self.interpolation, self.antialias)
+        height, width = self.size if isinstance(self.size, tuple) else self._scaled(plan)
+        plan.resize(height, width, str(self.interpolation), self.antialias)
 
-    def _scaled(self, plan: Plan, size: int) -> tuple[Any, Any]:
-        short = plan.for_each_row(size)
-        long = size * np.maximum(plan.height, plan.width) // np.minimum(plan.height, plan.width)
+    def _scaled(self, plan: Plan) -> tuple[Any, Any]:
+        short, long = np.sort([plan.height, plan.width], axis=0)
+        if self.size is not None:
+            short, long = plan.for_each_row(self.size), self.size * long // short
         if self.max_size is not None:
-            short = np.clip(self.max_size * size // long, 1, size)
-            long = np.minimum(long, self.max_size)
+            is_capped = (long > self.max_size) | (self.size is None)
+            short = np.where(is_capped, np.maximum(self.max_size * short // long, 1), short)
+            long = np.where(is_capped, self.max_size, long)
         is_tall = plan.height > plan.width
         return np.where(is_tall, long, short), np.where(is_tall, short, long)
 
@@ -76,20 +80,19 @@ class RandomResizedCrop(Step):
     size: Size
     scale: tuple[float, float] = (0.08, 1.0)
     ratio: tuple[float, float] = (3 / 4, 4 / 3)
-    interpolation: str = "bilinear"
+    interpolation: str | int = "bilinear"
     antialias: bool = True
 
     _is_random = True
     _fixes_size = True
 
     def __post_init__(self) -> None:
+        _set_filter(self)
         set_fields(
             self,
             size=height_and_width(self.size),
             scale=interval(self.scale, "scale", 0),
             ratio=interval(self.ratio, "ratio", 1e-9),
-            interpolation=one_of(self.interpolation, "interpolation", FILTERS),
-            antialias=self.antialias is None or bool(self.antialias),
         )
 
     def _add_to(self, plan: Plan, draw: Draw) -> None:
@@ -104,11 +107,22 @@ class RandomResizedCrop(Step):
         width = np.where(found, widths[first], central_width).astype(np.int64)
         top = _start(plan.height - height, down, found)
         plan.crop(top, _start(plan.width - width, across, found), height, width)
-        plan.resize(*height_and_width(self.size), self.interpolation, self.antialias)
+        plan.resize(*height_and_width(self.size), str(self.interpolation), self.antialias)
 
     def _central_size(self, plan: Plan) -> tuple[Any, Any]:
         height = np.clip(np.rint(plan.width / self.ratio[0]), 1, plan.height)
         return height, np.clip(np.rint(plan.height * self.ratio[1]), 1, plan.width)
+
+
+def _set_filter(step: Resize | RandomResizedCrop) -> None:
+    given = step.interpolation
+    if isinstance(given, int):
+        given = _PILLOW_FILTERS.get(given, given)
+    elif str(given).lower().endswith(("nearest-exact", "nearest_exact")):
+        given = "nearest"  # PyTorch's name for the one that Pillow has, and that is used here.
+    name = one_of(given, "interpolation", FILTERS)
+    can_alias = name in ("bilinear", "bicubic") and step.antialias is not None
+    set_fields(step, interpolation=name, antialias=bool(step.antialias) or not can_alias)
 
 
 def _start(spare: Numbers, drawn: Any, is_random: Any) -> Numbers:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from feedline.schema.errors import listing, unknown_column
 
 _GAP, _CAPTION_HEIGHT, _FONT_SIZE, _LONGEST_CAPTION = 6, 18, 12, 80
 _MOST_IMAGES = 4096
+_SYSTEM_FONTS = ("NotoSansCJK-Regular.ttc", "Arial Unicode.ttf", "DejaVuSans.ttf")
 
 
 def contact_sheet(
@@ -127,19 +129,35 @@ def _caption(label: Any, names: Sequence[str] | None) -> str:
     return " ".join(str(label).split())[:_LONGEST_CAPTION]
 
 
+def _font_for(captions: list[str]) -> Any:
+    """Pillow's own font has little more than ASCII."""
+    for name in () if all(map(str.isascii, captions)) else _SYSTEM_FONTS:
+        with suppress(OSError, ImportError):
+            return ImageFont.truetype(name, _FONT_SIZE)
+    return ImageFont.load_default(_FONT_SIZE)
+
+
+def _has_letters(font: Any, text: str) -> bool:
+    """A font draws the same box for each letter that it lacks."""
+    box = bytes(font.getmask("\U0010ffff"))
+    return all(letter.isascii() or bytes(font.getmask(letter)) != box for letter in text)
+
+
 def _sheet(
     pictures: list[Pillow.Image], captions: list[str], per_line: int, size: int
 ) -> Pillow.Image:
     across, down = min(per_line, len(pictures)), math.ceil(len(pictures) / per_line)
     width, height = size + _GAP, size + _GAP + (_CAPTION_HEIGHT if captions else 0)
     sheet = Pillow.new("RGB", (across * width + _GAP, down * height + _GAP), "white")
-    drawing, font = ImageDraw.Draw(sheet), ImageFont.load_default(_FONT_SIZE)
+    drawing, font = ImageDraw.Draw(sheet), _font_for(captions)
     for number, picture in enumerate(pictures):
         left, top = _GAP + number % across * width, _GAP + number // across * height
         sheet.paste(
             picture, (left + (size - picture.width) // 2, top + (size - picture.height) // 2)
         )
         caption = captions[number] if captions else ""
+        if not _has_letters(font, caption):
+            caption = caption.encode("ascii", "backslashreplace").decode()
         while drawing.textlength(caption, font) > size:
             caption = caption[:-1]
         drawing.text((left, top + size + 2), caption, "black", font)

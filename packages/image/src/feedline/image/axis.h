@@ -8,9 +8,9 @@
 namespace feedline {
 
 // These are in the order of FILTERS and PADDING_MODES in _plan.py.
-enum Filter { NEAREST, BILINEAR, BICUBIC, LANCZOS };
+enum Filter { NEAREST, BILINEAR, BICUBIC, LANCZOS, BOX, HAMMING };
 enum PaddingMode { CONSTANT, EDGE, REFLECT, SYMMETRIC };
-constexpr double RADII[] = {0.5, 1, 2, 3};
+constexpr double RADII[] = {0.5, 1, 2, 3, 0.5, 1};
 
 // One axis of one image in one pass. `Axis` in _plan.py has the same fields, and explains them.
 struct Axis {
@@ -40,15 +40,20 @@ inline int64_t padded_index(int64_t index, int64_t size, int mode) {
     return index < size ? index : period - index - (mode == SYMMETRIC);
 }
 
-inline double filter_weight(int filter, double x) {
+inline double sinc(double x) { return x == 0 ? 1 : std::sin(M_PI * x) / (M_PI * x); }
+
+inline double filter_weight(const Sampling& how, double x) {
     x = std::abs(x);
-    if (filter == BILINEAR) return std::max(1 - x, 0.0);
-    if (filter == BICUBIC) {  // Keys' cubic with a = -0.5
-        if (x < 1) return (1.5 * x - 2.5) * x * x + 1;
-        return x < 2 ? ((-0.5 * x + 2.5) * x - 4) * x + 2 : 0;
+    if (x > RADII[how.filter] + 1e-6) return 0;  // Rounding must not leave a box empty.
+    if (how.filter == BILINEAR) return std::max(1 - x, 0.0);
+    if (how.filter == BICUBIC) {
+        // Keys' cubic, as Pillow has it; or without antialiasing, as PyTorch and OpenCV do.
+        const double a = how.antialias ? -0.5 : -0.75;
+        return x < 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : a * (x - 1) * (x - 2) * (x - 2);
     }
-    if (x == 0 || x >= 3) return x == 0;
-    return 3 * std::sin(M_PI * x) * std::sin(M_PI * x / 3) / (M_PI * M_PI * x * x);
+    if (how.filter == LANCZOS) return sinc(x) * sinc(x / 3);
+    if (how.filter == HAMMING) return sinc(x) * (0.54 + 0.46 * std::cos(M_PI * x));
+    return 1;
 }
 
 // Output pixel i is the sum of `count` stored pixels from starts[i] on, each times its weight.
@@ -107,18 +112,23 @@ struct Taps {
         // To antialias, the filter is stretched over all the pixels that one output pixel covers.
         const double stretch = how.antialias ? std::max(scale, 1.0) : 1.0;
         const double radius = stretch * RADII[how.filter], squeeze = 1 / stretch;
-        count = std::min<int64_t>(std::ceil(2 * radius), box.size());
-        weights.resize(starts.size() * count);
+        const int64_t reach = std::ceil(2 * radius);
+        count = std::min(reach, box.size());
+        weights.assign(starts.size() * count, 0);
         float* weight = weights.data();
         for (int64_t& index : starts) {
             if (storage.is_mirrored) index = axis.resized - 1 - index;
             const double centre = double(start) / reduction + (index + 0.5) * scale;
-            index = int64_t(std::floor(centre - radius + 0.5));
-            index = std::clamp(index, box.start, box.stop - count);
+            const int64_t first = std::floor(centre - radius + 0.5);
+            index = std::clamp(first, box.start, box.stop - count);
             double total = 0;
-            for (int64_t k = 0; k < count; k++) {
-                weight[k] = filter_weight(how.filter, (index + k + 0.5 - centre) * squeeze);
-                total += weight[k];
+            for (int64_t tap = first; tap < first + reach; tap++) {
+                // Beyond the edge, Pillow cuts a filter off, and PyTorch repeats the last pixel.
+                const int64_t pixel = std::clamp(tap, box.start, box.stop - 1);
+                if (pixel != tap && how.antialias) continue;
+                const double value = filter_weight(how, (tap + 0.5 - centre) * squeeze);
+                weight[pixel - index] += value;
+                total += value;
             }
             const float share = 1 / total;
             for (int64_t k = 0; k < count; k++) weight[k] *= share;

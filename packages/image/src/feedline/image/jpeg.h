@@ -11,7 +11,7 @@ namespace feedline {
 
 struct JpegHeader {
     int64_t height, width;
-    int channels, orientation;
+    int channels, orientation, colour_stretch;
 };
 
 }  // namespace feedline
@@ -47,7 +47,9 @@ class Jpeg {
         open();
         jpeg_save_markers(&info_, JPEG_APP0 + 1, 0xFFFF);
         jpeg_read_header(&info_, TRUE);
-        header = {info_.image_height, info_.image_width, info_.num_components, orientation()};
+        const auto [least, most] = std::minmax(info_.max_h_samp_factor, info_.max_v_samp_factor);
+        header = {info_.image_height, info_.image_width, info_.num_components, orientation(),
+                  most / least};
         const bool is_usual = header.channels == 1 || header.channels == 3;
         return is_usual && info_.data_precision == 8 && !info_.arith_code && has_end();
     }

@@ -1,6 +1,6 @@
 """Write docs/api.md from the docstrings of each package's public names: python docs/make_api.py
 
-It reads the source and imports nothing, so it needs neither a build nor PyTorch or Ray.
+It reads the source and imports nothing, so it needs no build, PyTorch, transformers or Ray.
 """
 
 import ast
@@ -14,9 +14,9 @@ from textwrap import dedent
 from typing import NamedTuple
 
 DOCS = Path(__file__).resolve().parent
-PACKAGES = ("csv", "core", "schema", "samplers", "preprocess", "encoders", "catalog", "mocking")
-ADAPTERS = ("arrow", "torch", "ray")
-MODULES = [f"feedline.{name}" for name in (*PACKAGES, *ADAPTERS, "core.extend")]
+PACKAGES = ("csv", "core", "schema", "samplers", "preprocess", "image", "encoders", "catalog")
+ADAPTERS = ("arrow", "records", "torch", "torch.transformers", "ray")
+MODULES = [f"feedline.{name}" for name in (*PACKAGES, "mocking", *ADAPTERS, "core.extend")]
 SECTION = re.compile(r"^(Args|Attributes|Returns|Yields|Raises|Example):\n((?:(?: .*)?\n)*)", re.M)
 
 
@@ -124,7 +124,8 @@ def constructor_parameters(found):
     for module, node in statements(found):
         if isinstance(node, ast.AnnAssign) and "ClassVar" not in ast.unparse(node.annotation):
             default = f"={ast.unparse(shown_default(module, node.value))}" if node.value else ""
-            fields.append(node.target.id + default)
+            is_marker = ast.unparse(node.annotation) == "KW_ONLY"
+            fields.append("*" if is_marker else node.target.id + default)
     return ", ".join(fields)
 
 

@@ -16,13 +16,16 @@ MODULES = [
     "feedline.core.files",
     "feedline.csv",
     "feedline.encoders",
+    "feedline.image",
     "feedline.mocking",
     "feedline.parse",
     "feedline.preprocess",
     "feedline.ray",
+    "feedline.records",
     "feedline.samplers",
     "feedline.schema",
     "feedline.torch",
+    "feedline.torch.transformers",
 ]
 # Users get these from feedline, and never call the class.
 NOT_CONSTRUCTED = {"Dataset", "DatasetIterator"}
@@ -31,6 +34,12 @@ ARGS = re.compile(r"^Args:\n((?: .*\n?)*)", re.MULTILINE)
 
 def is_feedlines(value):
     return (getattr(value, "__module__", None) or "").startswith("feedline.")
+
+
+def is_anothers_hook(kind, member):
+    """Another library documents the methods of its own classes, which feedline only overrides."""
+    others = [base for base in kind.__mro__ if not is_feedlines(base)]
+    return not getattr(kind, member).__doc__ and any(member in vars(base) for base in others)
 
 
 def public_callables(module):
@@ -44,6 +53,8 @@ def public_callables(module):
             owners = filter(is_feedlines, value.__mro__)
             for member in sorted({key for owner in owners for key in vars(owner) if key[0] != "_"}):
                 method = getattr(value, member)
+                if is_anothers_hook(value, member):
+                    continue
                 if inspect.isroutine(method) or isinstance(method, property):
                     yield f"{name}.{member}", method
 

@@ -1,0 +1,110 @@
+"""Time everyday jobs beside the fastest usual way, on a tiny input and a large one.
+
+    python benchmarks/everyday [JOB ...] [--sizes tiny,large] [--json FILE] [--cpu] [--growth]
+
+A JOB is a name or a pattern such as "read_*". The table is sorted by the ratio of the fastest
+peer's time to feedline's, so the losses come first. All contenders must give equally many rows.
+With --growth, feedline runs alone, on the large input and on a tenth of it.
+
+This is a wide look for slow spots, in one warm process. race.py has the careful races, each in a
+new process and with every value checked.
+"""
+
+import argparse
+import fnmatch
+import json
+import statistics
+import sys
+import tempfile
+import time
+from functools import cache
+from pathlib import Path
+
+import commands  # noqa: F401
+import encoding  # noqa: F401
+import preprocessing  # noqa: F401
+import sources  # noqa: F401
+import stages  # noqa: F401
+import user_code  # noqa: F401
+from jobs import JOBS, rows_in
+from orders import Orders
+
+TINY_ROWS, LEAST_ROUNDS, MOST_ROUNDS = 150, 3, 200
+
+
+def median_seconds(runs, clock, budget):
+    """Return each run's median time. They take turns, so that a busy machine slows all alike."""
+    counts = {name: rows_in(run()) for name, run in runs.items()}
+    if len(set(counts.values())) > 1:
+        raise SystemExit(f"the contenders give different numbers of rows: {counts}")
+    times, deadline = {name: [] for name in runs}, time.perf_counter() + budget
+    for number in range(MOST_ROUNDS):
+        if number >= LEAST_ROUNDS and time.perf_counter() > deadline:
+            break
+        for name, run in runs.items():
+            start = clock()
+            rows_in(run())
+            times[name].append(clock() - start)
+    return {name: statistics.median(seconds) for name, seconds in times.items()}
+
+
+def against_peers(job, size, orders, measure):
+    rows = TINY_ROWS if size == "tiny" else job.large_rows
+    seconds = measure(job.contenders(orders(rows)))
+    own, peer = seconds.pop("feedline"), min(seconds, key=seconds.get)
+    result = {"job": job.name, "rows": rows, "seconds": own, "against": peer}
+    return result | {"their_seconds": seconds[peer], "ratio": seconds[peer] / own}
+
+
+def against_a_tenth(job, orders, measure):
+    rows = {"all": job.large_rows, "a tenth": job.large_rows // 10}
+    seconds = measure({name: job.contenders(orders(n))["feedline"] for name, n in rows.items()})
+    result = {"job": job.name, "rows": job.large_rows, "seconds": seconds["all"]}
+    result |= {"against": "a tenth", "their_seconds": seconds["a tenth"]}
+    return result | {"ratio": seconds["all"] / seconds["a tenth"]}
+
+
+def as_line(result):
+    return (
+        f"{result['job']:28} {result['rows']:9,} rows {result['seconds'] * 1e3:10.3f} ms   "
+        f"{result['against']:13} {result['their_seconds'] * 1e3:10.3f} ms {result['ratio']:8.2f}x"
+    )
+
+
+def sweep(args, folder):
+    orders = cache(lambda rows: Orders(rows, folder / str(rows)))
+    clock = time.process_time if args.cpu else time.perf_counter
+
+    def measure(runs):
+        return median_seconds(runs, clock, args.seconds)
+
+    for job in JOBS:
+        if not any(fnmatch.fnmatch(job.name, pattern) for pattern in args.jobs):
+            continue
+        if args.growth:
+            yield against_a_tenth(job, orders, measure)
+        else:
+            yield from (against_peers(job, size, orders, measure) for size in args.sizes)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", default=["*"])
+    parser.add_argument("--sizes", type=lambda text: text.split(","), default=["tiny", "large"])
+    parser.add_argument("--seconds", type=float, default=0.5, help="for each job and size")
+    parser.add_argument("--cpu", action="store_true", help="take CPU time, for a busy machine")
+    parser.add_argument("--growth", action="store_true")
+    parser.add_argument("--json", type=Path)
+    args, results = parser.parse_args(), []
+    with tempfile.TemporaryDirectory() as folder:
+        for result in sweep(args, Path(folder)):
+            print(as_line(result), file=sys.stderr)
+            results.append(result)
+    results.sort(key=lambda result: result["ratio"], reverse=args.growth)
+    print(*map(as_line, results), sep="\n")
+    if args.json:
+        args.json.write_text(json.dumps(results, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()

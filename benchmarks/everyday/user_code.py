@@ -1,0 +1,150 @@
+"""Stages that run a user's function, and the loaders of PyTorch."""
+
+import numpy as np
+import polars as pl
+import torch
+from jobs import BATCH, arrays_of, collated, in_order, job, python_job, shuffled
+from torch.utils.data import DataLoader, TensorDataset
+
+import feedline.torch
+from feedline.core import GeneratorDataset, from_arrays
+
+FIELDS = ["id", "customer", "price", "quantity"]
+
+
+def row_by_row(orders, stage, loop):
+    frame = orders.polars.select(FIELDS)
+    batches = stage(from_arrays(frame)).batch(BATCH)
+    return {
+        "feedline": lambda: batches,
+        "polars": lambda: collated(loop(frame.iter_rows(named=True))),
+    }
+
+
+def total(row):
+    return {"total": row["price"] * row["quantity"], "is_early": row["customer"] < "c000005"}
+
+
+def is_dear(row):
+    return row["price"] > 20
+
+
+def one_for_each_item(row):
+    return [{"id": row["id"], "item": item} for item in range(row["quantity"])]
+
+
+@python_job
+def map_rows(orders):
+    return row_by_row(orders, lambda ds: ds.map(total), lambda rows: map(total, rows))
+
+
+@python_job
+def map_one_column(orders):
+    return row_by_row(
+        orders,
+        lambda ds: ds.map(str.upper, "customer"),
+        lambda rows: (row | {"customer": row["customer"].upper()} for row in rows),
+    )
+
+
+@python_job
+def random_map(orders):
+    def noisy(row, rng):
+        return {"price": row["price"] + rng.normal()}
+
+    rng = np.random.default_rng(0)
+    return row_by_row(
+        orders, lambda ds: ds.random_map(noisy), lambda rows: (noisy(row, rng) for row in rows)
+    )
+
+
+@python_job
+def filter_rows(orders):
+    return row_by_row(orders, lambda ds: ds.filter(is_dear), lambda rows: filter(is_dear, rows))
+
+
+@python_job
+def flat_map(orders):
+    return row_by_row(
+        orders,
+        lambda ds: ds.flat_map(one_for_each_item),
+        lambda rows: (item for row in rows for item in one_for_each_item(row)),
+    )
+
+
+def scaled(block):
+    return {"x": block["x"] * 2 - 1, "y": block["y"]}
+
+
+@job
+def map_batches(orders):
+    batches = from_arrays(orders.matrix).map_batches(scaled).shuffle().batch(BATCH)
+    return {"feedline": lambda: batches, "numpy": lambda: map(scaled, shuffled(orders.matrix))}
+
+
+@job
+def map_after_batch(orders):
+    batches = from_arrays(orders.matrix).shuffle().batch(BATCH).map(scaled)
+    return {"feedline": lambda: batches, "numpy": lambda: map(scaled, shuffled(orders.matrix))}
+
+
+@job
+def filter_batches(orders):
+    rows = from_arrays(orders.polars)
+    return {
+        "feedline": lambda: rows.filter_batches(is_dear).batch(BATCH),
+        "polars": lambda: in_order(arrays_of(orders.polars.filter(pl.col("price") > 20))),
+    }
+
+
+@python_job
+def collate_fn(orders):
+    def prices(rows):
+        return np.array([row["price"] for row in rows])
+
+    frame = orders.polars.select(FIELDS)
+    batches = from_arrays(frame).batch(BATCH, collate_fn=prices)
+    return {
+        "feedline": lambda: batches,
+        "polars": lambda: (prices(part.to_dicts()) for part in frame.iter_slices(BATCH)),
+    }
+
+
+@job
+def cache_in_memory(orders):
+    return {
+        "feedline": lambda: (
+            from_arrays(orders.matrix).map_batches(scaled).cache().shuffle().batch(BATCH)
+        ),
+        "numpy": lambda: shuffled(scaled(orders.matrix)),
+    }
+
+
+@python_job
+def torch_loader(orders):
+    tensors = {name: torch.tensor(column) for name, column in orders.matrix.items()}
+    theirs = DataLoader(TensorDataset(*tensors.values()), BATCH, shuffle=True)
+    ours = feedline.torch.loader(from_arrays(orders.matrix).shuffle().batch(BATCH))
+    return {"feedline": lambda: ours, "DataLoader": lambda: (x for x, _ in theirs)}
+
+
+class Totals:
+    """A map-style dataset with some work for each row."""
+
+    def __init__(self, orders):
+        self._prices = orders.columns["price"]
+
+    def __len__(self):
+        return len(self._prices)
+
+    def __getitem__(self, index):
+        return {"total": sum(self._prices[index] * rate for rate in range(100))}
+
+
+@python_job
+def first_epoch_on_workers(orders):
+    rows = Totals(orders)
+    return {
+        "feedline": lambda: GeneratorDataset(rows, num_parallel_workers=2).batch(BATCH),
+        "DataLoader": lambda: DataLoader(rows, BATCH, shuffle=True, num_workers=2),
+    }

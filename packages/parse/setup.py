@@ -1,10 +1,13 @@
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
+# Apple's C++ library has `to_chars` for floats from this release on.
+platform_flags = ["-mmacosx-version-min=13.3"] if sys.platform == "darwin" else []
 folder = Path("src/feedline/parse")
 extensions = [
     Extension(
@@ -14,13 +17,22 @@ extensions = [
         include_dirs=[np.get_include()],
         define_macros=[("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
         language="c++",
-        extra_compile_args=["-O3", "-g0", "-std=c++17", "-ffp-contract=off"],
+        extra_compile_args=["-O3", "-g0", "-std=c++17", "-ffp-contract=off", *platform_flags],
     )
     for source in sorted(folder.glob("*.pyx"))
 ]
-checked = bool(os.environ.get("FEEDLINE_BOUNDS_CHECKS"))
-directives = {"boundscheck": checked, "wraparound": False, "cdivision": True}
-setup(
-    ext_modules=cythonize(extensions, include_path=["src"], compiler_directives=directives),
-    options={"build_ext": {"parallel": os.cpu_count()}},
+# Without this module, each other one would compile its own copy of Cython's memory views.
+shared = Extension(
+    "feedline.parse._cython_shared",
+    ["src/feedline/parse/_cython_shared.c"],
+    extra_compile_args=["-O2", "-g0"],
 )
+checked = bool(os.environ.get("FEEDLINE_BOUNDS_CHECKS"))
+modules = cythonize(
+    [*extensions, shared],
+    include_path=["src"],
+    compiler_directives={"boundscheck": checked, "wraparound": False, "cdivision": True},
+    shared_utility_qualified_name=shared.name,
+    nthreads=os.cpu_count(),
+)
+setup(ext_modules=modules, options={"build_ext": {"parallel": os.cpu_count()}})

@@ -15,6 +15,18 @@ extensions = [
     )
     for source in sorted(folder.glob("*.pyx"))
 ]
+# Without this module, each other one would compile its own copy of Cython's memory views.
+shared = Extension(
+    "feedline.samplers._cython_shared",
+    ["src/feedline/samplers/_cython_shared.c"],
+    extra_compile_args=["-O2", "-g0"],
+)
 checked = bool(os.environ.get("FEEDLINE_BOUNDS_CHECKS"))
-directives = {"boundscheck": checked, "wraparound": False, "cdivision": True}
-setup(ext_modules=cythonize(extensions, include_path=["src"], compiler_directives=directives))
+modules = cythonize(
+    [*extensions, shared],
+    include_path=["src"],
+    compiler_directives={"boundscheck": checked, "wraparound": False, "cdivision": True},
+    shared_utility_qualified_name=shared.name,
+    nthreads=os.cpu_count(),
+)
+setup(ext_modules=modules, options={"build_ext": {"parallel": os.cpu_count()}})

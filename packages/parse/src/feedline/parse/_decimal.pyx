@@ -13,12 +13,22 @@ from feedline.parse.simd cimport (
 
 cdef extern from * nogil:
     """
-    #include <charconv>
-    template <class Real> static bool round_text(const char* text, const char* end, Real* out) {
-        return std::from_chars(text, end, *out).ec == std::errc();
+    #include <locale.h>
+    #include <stdlib.h>
+    #ifdef __APPLE__
+    #include <xlocale.h>
+    #endif
+    // Only the newest libc++ has from_chars for floats.
+    static const locale_t PLAIN_LOCALE = newlocale(LC_ALL_MASK, "C", nullptr);
+    static void round_text(const char* text, float* out) {
+        *out = strtof_l(text, nullptr, PLAIN_LOCALE);
+    }
+    static void round_text(const char* text, double* out) {
+        *out = strtod_l(text, nullptr, PLAIN_LOCALE);
     }
     """
-    bint round_text[Real](const char* text, const char* end, Real* out)
+    void round_text(const char* text, float* out)
+    void round_text(const char* text, double* out)
 
 cdef enum:
     LOWEST_POWER = -280  # products in this range are always normal doubles
@@ -227,13 +237,13 @@ cdef float to_float(const Decimal* number, double nearest) noexcept nogil:
 
 cdef Real round_slowly(const Decimal* number, Real size) noexcept nogil:
     cdef size_t length = number.end - number.start, i
-    cdef char* text = <char*>malloc(length)
+    cdef char* text = <char*>malloc(length + 1)
     if not text:
         return NAN
     for i in range(length):
         text[i] = c"." if number.start[i] == number.mark else number.start[i]
-    if not round_text(text, text + length, &size):
-        size = INFINITY if number.exponent > 0 else 0
+    text[length] = 0
+    round_text(text, &size)
     free(text)
     return size
 

@@ -77,7 +77,8 @@ def saved_survey(
     def blocks() -> Iterator[Block]:
         for found in map_in_order(scan, range(len(files)), threads):
             totals.append(found.totals)
-            yield from ({"bound": part} for part in found.bounds)
+            for part in found.bounds:
+                yield {"bound": part}
 
     table = Store(Path(index, f"records-{key}")).open_or_write(
         lambda kept: isinstance(kept, dict) and kept.get("key") == key,

@@ -1,48 +1,20 @@
 """Decoding the columns that a source gives as they are stored, such as the files of images."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from feedline.core._internal.engine.threads import pool_of
 from feedline.core._internal.plan.chunk import Chunk, size_in_bytes
 from feedline.core._internal.plan.context import Pass
+from feedline.core._internal.plan.encoded import Encoded
 from feedline.core._internal.plan.reader import ForwardingReader, Reader
 from feedline.core._internal.plan.source import Source, rows_per_chunk
 from feedline.core._internal.plan.task import Task
-from feedline.schema import DataError, Feature
+from feedline.schema import DataError
 from feedline.schema.columns import Indices, rows_of
 
 _FIRST_CHUNK_SIZE, _GROWTH = 2, 8
-
-
-@dataclass(slots=True, eq=False)
-class Encoded:
-    """One value as its source stores it, for a `Transform` that decodes it itself.
-
-    Args:
-        data: The stored value, such as the bytes of an image file.
-        feature: Its `decode_example` gives the value that other stages would get.
-        source: The source that it comes from.
-        row: The number of its row in that source.
-    """
-
-    data: Any
-    feature: Feature
-    source: Source
-    row: int
-
-    @property
-    def place(self) -> str:
-        """What messages call its row, such as the name of its file."""
-        return self.source.place(self.row)
-
-    @property
-    def nbytes(self) -> int:
-        """Roughly the memory that it holds."""
-        return size_in_bytes(self.data)
 
 
 def with_decoding(reader: Reader, source: Source, names: Sequence[str], context: Pass) -> Reader:

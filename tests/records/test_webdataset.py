@@ -323,6 +323,19 @@ def test_braces_cost_a_store_no_more_requests_than_a_pattern(monkeypatch):
     memory.rm("/shards", recursive=True)
 
 
+@pytest.mark.parametrize("has_gap", [False, True])
+def test_packing_with_an_index_follows_the_defaults(shard, tmp_path, has_gap):
+    members = {"a.npy": npy(np.arange(3)), "b.npy": npy(np.arange(2))}
+    path = shard(members | ({"c.cls": b"1"} if has_gap else {}), "a.tgz")
+    for default in ([7], [7, 8, 9]):
+        options = {"columns": "npy", "defaults": {"npy": default} if has_gap else {}}
+        packs = [
+            lists(read(path, index=index, **options).pack("npy", 4).shuffle(seed=0, chunks=1))
+            for index in (None, tmp_path / "index")
+        ]
+        assert packs[0] == packs[1]
+
+
 def test_a_cache_follows_the_defaults(shard, tmp_path):
     path = shard({"a.cls": b"1", "b.json": json.dumps({"k": 1}).encode()})
     for default in (7, 8):

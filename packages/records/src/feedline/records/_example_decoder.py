@@ -60,6 +60,7 @@ class ExampleDecoder(Decoder):
                 default = _stored_default(name, defaults[name], features[name], feature)
                 own = storage.get((name,), Storage())
                 storage[name,] = own._replace(optional=True, default=default)
+        self.has_defaults = bool(defaults)
         self.settings = {path[0]: list(each) for path, each in storage.items()}
         self._reader = ExampleReader(Schema(stored), storage, sampled if refuses_others else None)
 

@@ -71,6 +71,8 @@ class Decoder:
 
     schema: Schema
     encoded_columns: tuple[str, ...] = ()
+    has_defaults = False
+    """Whether some values may be the user's, and not those of the files."""
     settings: Any = None
     """All that decides the values, besides the files and the schema."""
 

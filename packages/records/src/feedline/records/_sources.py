@@ -10,6 +10,7 @@ from feedline.core.extend import (
     ChunkedTable,
     Source,
     Table,
+    fact_keeper,
     file_fingerprints,
     map_in_order,
     size_in_bytes,
@@ -155,6 +156,14 @@ class RecordTable(_RecordSource, Table):
 
 class RecordChunks(_RecordSource, ChunkedTable):
     """Compressed or remote files. Each is a chunk, and is counted only if a stage needs that."""
+
+    def __init__(
+        self, reader: str, files: RecordFiles, decoder: Decoder, columns: Sequence[str] | None
+    ):
+        super().__init__(reader, files, decoder, columns)
+        # The key of a kept fact names the features, but not the defaults that fill them.
+        if not decoder.has_defaults:
+            self.keep_fact = fact_keeper(files.inputs, files.index)
 
     @property
     def chunk_lengths(self) -> Sequence[int]:

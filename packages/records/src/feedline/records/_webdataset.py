@@ -141,6 +141,7 @@ class _Samples(Decoder):
         self._fields, self._refuses_others = fields, refuses_others
         self.schema = Schema({KEY: key} | {name: each.feature for name, each in fields.items()})
         self.encoded_columns = tuple(n for n in fields if isinstance(self.schema[n], Image))
+        self.has_defaults = any(field.default is not None for field in fields.values())
         self.settings = {name: field.default for name, field in fields.items()}
 
     def read(self, records: Records, columns: Sequence[str]) -> Block:

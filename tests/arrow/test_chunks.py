@@ -2,6 +2,7 @@
 
 import gc
 import shutil
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ pa = pytest.importorskip("pyarrow")
 
 import pyarrow.parquet as pq  # noqa: E402
 
-from feedline.arrow import _runs  # noqa: E402
+from feedline.arrow import _memory, _runs  # noqa: E402
 from feedline.arrow._chunked_file import Layout  # noqa: E402
 from feedline.arrow._ipc_headers import read_headers  # noqa: E402
 
@@ -61,11 +62,26 @@ def test_chunks_and_their_shuffle_are_the_same_here_and_far_away(folder, form):
     orders = []
     for ds in (read(folder), read(f"memory://{folder.name}")):
         lengths = [length for length in source_of(ds).chunk_lengths if length]
-        assert lengths == ([70, 30, 103] if "stream" in form else [32, 32, 6, 30, 32, 32, 32, 7])
+        assert lengths == [32, 32, 6, 30, 32, 32, 32, 7]
         assert ids(ds.batch(50)) == list(range(len(ds))) and ds[101]["text"] == "row 101"
         ranks = [ds.shuffle(seed=2, chunks=4).shard(2, rank).batch(8) for rank in (0, 1)]
         orders.append([ids(rank) for rank in ranks])
     assert orders[0] == orders[1] and sorted(orders[0][0] + orders[0][1]) == list(range(203))
+
+
+@pytest.mark.parametrize("is_shared", [True, False])
+def test_a_stream_is_cut_unless_its_dictionary_changes(tmp_path, is_shared):
+    words = [f"w{i // 3}" for i in range(900)]
+    table = pa.table({"id": range(900), "word": pa.array(words).dictionary_encode()})
+    options = pa.ipc.IpcWriteOptions(compression="zstd")
+    with pa.ipc.new_stream(path := tmp_path / "a.arrow", table.schema, options=options) as writer:
+        for start in range(0, 900, 6):
+            part, own = table.slice(start, 6), pa.array(words[start : start + 6])
+            writer.write(part if is_shared else part.set_column(1, "word", own.dictionary_encode()))
+    assert list(source_of(read(path)).chunk_lengths) == ([6] * 150 if is_shared else [900])
+    assert read(path).to_arrays()["word"].tolist() == words
+    mixed = read(path).shuffle(chunks=4).to_arrays()
+    assert sorted(zip(mixed["id"], mixed["word"], strict=True)) == list(enumerate(words))
 
 
 def test_a_state_moves_between_a_disk_and_a_store_but_not_to_other_data(folder, form):
@@ -278,3 +294,14 @@ def test_matrices_of_matrices_and_of_partitions(tmp_path):
     pq.write_table(pa.table({"a": [1, 2], "b": [3.5, None]}), tmp_path / "k=7" / "p.parquet")
     ds = read(tmp_path).stack("x", ["k", "a"]).stack("y", ["b"]).stack("z", ["x", "y"])
     np.testing.assert_array_equal(ds.to_arrays()["z"], [[7, 1, 3.5], [7, 2, np.nan]])
+
+
+@pytest.mark.parametrize("slow_seconds", [0, np.inf])
+def test_a_large_matrix_is_the_same_in_either_kind_of_memory(tmp_path, monkeypatch, slow_seconds):
+    monkeypatch.setattr(_memory, "_SLOW_SECONDS", slow_seconds)
+    monkeypatch.setattr(_memory, "_huge_pages_are_slow", threading.Event())
+    values = np.random.default_rng(0).random((70_000, 4))
+    pq.write_table(pa.table(list(values.T), list("abcd")), path := tmp_path / "a.parquet")
+    block = next(iter(read(path).stack("x", list("abcd"), np.float64).batch(len(values))))
+    assert np.array_equal(block["x"], values) and block["x"].flags.writeable
+    assert _memory._huge_pages_are_slow.is_set() == (slow_seconds == 0)

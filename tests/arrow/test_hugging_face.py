@@ -13,6 +13,7 @@ from feedline.schema import ClassLabel, DataError, Image, Json, Sequence, Tensor
 os.environ.update(HF_HUB_OFFLINE="1", HF_DATASETS_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
 os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
 datasets = pytest.importorskip("datasets")
+pa = pytest.importorskip("pyarrow")
 pillow = pytest.importorskip("PIL.Image")
 pytest.importorskip("feedline.image")
 
@@ -101,11 +102,32 @@ def test_a_bad_image_is_named_and_a_path_is_never_opened(tmp_path):
     features = datasets.Features({"id": datasets.Value("int64"), "image": datasets.Image()})
     rows = datasets.Dataset.from_dict({"id": range(3), "image": images}, features)
     rows.to_parquet(path := tmp_path / "a.parquet", batch_size=2)
+    types = {"image": Image()}
     with pytest.raises(DataError, match=r"a\.parquet, row 2"):
-        read(path, filters=[("id", "=", 1)])[0]
+        read(path, filters=[("id", "=", 1)], types=types)[0]
     with pytest.raises(DataError, match=r"row 3, column 'image': it has only the path"):
-        read(path)[2]
+        read(path, types=types)[2]
     assert read(path, types={"image": {"path": str}})[2]["image"] == {"path": str(photo)}
+
+
+@pytest.mark.parametrize("form", ["parquet", "arrow"])
+@pytest.mark.parametrize("odd", [None, {"path": "elsewhere.png"}])
+def test_images_of_which_some_have_no_bytes_stay_dicts(tmp_path, form, odd):
+    noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
+    file = Image().encode_example(noise)  # It is too long for Parquet to keep its bounds.
+    features = datasets.Features({"image": datasets.Image()})
+    rows = datasets.Dataset.from_dict({"image": [{"bytes": file}, odd]}, features)
+    if form == "parquet":
+        rows.to_parquet(path := tmp_path / "a.parquet", batch_size=2)
+    else:
+        with pa.ipc.new_stream(path := tmp_path / "a.arrow", rows.data.schema) as writer:
+            writer.write(rows.data.table)
+    assert [row["image"] for row in read(path)] == [
+        {"bytes": file, "path": ""},
+        {"bytes": b"", "path": odd["path"] if odd else ""},
+    ]
+    if odd is None:
+        assert np.array_equal(read(path, defaults={"image": file})[1]["image"], noise)
 
 
 def test_files_whose_classes_differ_are_refused(tmp_path):

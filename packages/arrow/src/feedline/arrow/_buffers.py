@@ -12,6 +12,11 @@ from feedline.schema.columns import Indices
 
 Mask = NDArray[np.bool_] | None
 
+_OFFSET_DTYPES: dict[Any, np.dtype[Any]] = {
+    **dict.fromkeys((pa.string(), pa.binary()), np.dtype(np.int32)),
+    **dict.fromkeys((pa.large_string(), pa.large_binary()), np.dtype(np.int64)),
+}
+
 
 def validity(array: Any) -> Mask:
     """Return which values are not null, or None if all are."""
@@ -42,12 +47,15 @@ def byte_spans(
     array: Any, is_text: bool, is_trusted: bool = False
 ) -> tuple[NDArray[np.uint8], Indices]:
     """Return the bytes of the values, or of their written form, and where each starts."""
-    if is_text or not is_binary(array.type):
-        array = array.cast(pa.large_string())
-    array = array if is_text else array.cast(pa.large_binary())
+    # Most arrays need no cast, of which the first imports all of pyarrow.compute.
+    if array.type not in _OFFSET_DTYPES or (is_text and is_binary(array.type)):
+        stays_binary = is_binary(array.type) and not is_text
+        array = array.cast(pa.large_binary() if stays_binary else pa.large_string())
     array.validate(full=not is_trusted)  # Readers check neither offsets nor UTF-8.
     _, offsets, data = array.buffers()
     if not len(array):
         return np.empty(0, np.uint8), np.zeros(1, np.int64)
-    ends = np.frombuffer(offsets, np.int64, len(array) + 1, array.offset * 8)
-    return np.frombuffer(data or b"", np.uint8)[ends[0] : ends[-1]], ends - ends[0]
+    dtype = _OFFSET_DTYPES[array.type]
+    ends = np.frombuffer(offsets, dtype, len(array) + 1, array.offset * dtype.itemsize)
+    text = np.frombuffer(data or b"", np.uint8)[ends[0] : ends[-1]]
+    return text, np.subtract(ends, ends[0], dtype=np.int64)

@@ -9,17 +9,15 @@ from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from enum import Enum
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
 
 from feedline.arrow._fields import gaps_change_dtype, without_gaps
 from feedline.arrow._file import File
+from feedline.arrow._hugging_face import is_embedded_file
 from feedline.core.extend import HasTransients
 from feedline.core.files import Input, Seekable
-
-if TYPE_CHECKING:
-    from feedline.arrow._file_group import FileGroup
 
 NO_GAPS, GAPS, UNKNOWN = "n", "y", "?"
 
@@ -38,6 +36,8 @@ class Layout(NamedTuple):
     """The names of the columns that hold Parquet's INT96 times."""
     digest: str
     """A hash of the bytes that it was read from. Saved states depend on it."""
+    bounds: Sequence[int] = ()
+    """In an Arrow stream that can be cut, the byte at which each chunk begins and the last ends."""
 
     def to_bytes(self) -> bytes:
         text = json.dumps(self[1:]).encode()
@@ -73,6 +73,12 @@ class Verdict(Enum):
     NONE, SOME, ALL = range(3)
 
 
+class Group(Protocol):
+    """The files that are read together."""
+
+    def fields(self, file: "ChunkedFile", names: Sequence[str]) -> list[Any]: ...
+
+
 class ChunkedFile(File, HasTransients):
     """It is not opened before its rows are read, if an index has its layout."""
 
@@ -80,7 +86,7 @@ class ChunkedFile(File, HasTransients):
     """What the format calls a chunk."""
     _transients: tuple[str, ...] = ("_lock",)
 
-    def __init__(self, source: Input, group: "FileGroup"):
+    def __init__(self, source: Input, group: Group):
         self.input, self.group = source, group
         self._seekable: Seekable | None = None
         self.seen: dict[str, Any] = {}
@@ -140,9 +146,7 @@ class ChunkedFile(File, HasTransients):
         return max(sum(size for name, size in sizes if name in names), 1)
 
     def fields(self, names: Sequence[str]) -> list[Any]:
-        self.group.settle(names)
-        usual = self.group.usual_fields(self)
-        return [self.seen[name] if name in self.seen else usual[name] for name in names]
+        return self.group.fields(self, names)
 
     @contextmanager
     def opened(self) -> Iterator[Any]:
@@ -178,6 +182,8 @@ class ChunkedFile(File, HasTransients):
 def gaps_in(field: Any, null_counts: Callable[[str], list[list[int | None]]]) -> str:
     """Return what the stored numbers of nulls tell of a column, for `Layout.gaps`."""
     kind = without_gaps(field).type
+    if is_embedded_file(kind):  # The last count is that of the paths, which are often null.
+        return GAPS if any(any(chunk[:-1]) for chunk in null_counts(field.name)) else NO_GAPS
     if not gaps_change_dtype(kind):
         return NO_GAPS
     counts = [count for chunk in null_counts(field.name) for count in chunk]

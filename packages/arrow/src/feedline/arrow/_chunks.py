@@ -1,7 +1,8 @@
 """The chunks of some files as Arrow batches, with the rows that pass a filter."""
 
 import json
-from collections.abc import Callable, Collection, Generator, Iterable, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import groupby, pairwise
 from operator import attrgetter
@@ -72,16 +73,32 @@ class Chunks(Columns):
         return self.known_lengths
 
     def _count(self, number: int) -> bytes:
-        counts = []
-        for own, verdict in enumerate(self._verdicts_of(number)):
-            if verdict is Verdict.SOME:
-                batches = self.read(Run(number, range(own, own + 1)), [], is_whole=False)
-                counts.append(sum(len(batch.rows) for batch in batches))
-            else:
-                counts.append(
-                    self.group.files[number].layout.lengths[own] * (verdict is Verdict.ALL)
-                )
+        file, verdicts = self.group.files[number], self._verdicts_of(number)
+        counts = [
+            n * (v is Verdict.ALL) for n, v in zip(file.layout.lengths, verdicts, strict=True)
+        ]
+        for verdict, run in self._alike(self._runs_of(number, 0, [])):
+            for batch in self.read(run, [], is_whole=False) if verdict is Verdict.SOME else ():
+                for index, start, stop in self._cuts(run, batch):
+                    counts[index - self._firsts[number]] += stop - start
         return json.dumps(counts).encode()
+
+    def _runs_of(self, number: int, first: int, names: Sequence[str]) -> Iterator[Run]:
+        tested = self._tests[number].names if self._tests else []
+        stored = [self.stored_names[name] for name in names] + tested
+        return runs_of(self.group.files[number], number, first, stored)
+
+    def _alike(self, runs: Iterable[Run]) -> Iterator[tuple[Verdict, Run]]:
+        """Cut runs where the filter's verdict on their chunks changes."""
+        for run in runs:
+            first = int(self._firsts[run.file])
+            with self.files[run.file].reading():
+                verdicts = [self._verdict(first + own) for own in run.chunks]
+            start = run.chunks.start
+            for verdict, same in groupby(verdicts):
+                stop = start + len(list(same))
+                yield verdict, run._replace(chunks=range(start, stop))
+                start = stop
 
     def _verdicts_of(self, number: int) -> list[Verdict]:
         if number not in self._verdicts:
@@ -101,6 +118,8 @@ class Chunks(Columns):
         return [Statistics(0, (value, value)) if value.is_valid else Statistics(n) for n in lengths]
 
     def _verdict(self, index: int) -> Verdict:
+        if self.filter is None:
+            return Verdict.ALL
         stored = self._stored_lengths[index]
         if self.known_lengths is None and stored:
             number, own = self.locate(index)
@@ -117,7 +136,7 @@ class Chunks(Columns):
     def read(
         self, run: Run, names: Sequence[str], is_whole: bool, coded: Collection[str] = ()
     ) -> Generator[FileBatch, None, None]:
-        """Yield the rows of a run, at once if it is small or `is_whole`, and else in pieces."""
+        """Yield the rows of chunks with one verdict, in pieces if large and not `is_whole`."""
         file, stored, first = (
             self.files[run.file],
             self.group.files[run.file],
@@ -126,7 +145,7 @@ class Chunks(Columns):
         ends = self._starts[first + run.chunks.start], self._starts[first + run.chunks.stop]
         start, stop = (int(end - self._starts[first]) for end in ends)
         with file.reading():
-            verdict = Verdict.ALL if self.filter is None else self._verdict(first + run.chunks[0])
+            verdict = self._verdict(first + run.chunks[0])
             if verdict is Verdict.NONE or start == stop:
                 return
             test = self._tests[run.file] if verdict is Verdict.SOME else None
@@ -172,13 +191,12 @@ class Chunks(Columns):
         """
 
         def pieces(runs: Iterable[Run]) -> Generator[tuple[Cuts, T], None, None]:
-            for run in runs:
+            for _, run in self._alike(runs):
                 with closing(self.read(run, names, False, coded)) as batches:
                     yield from ((self._cuts(run, b), convert(b)) for b in batches if len(b.rows))
 
-        stored = [self.stored_names[name] for name in names]
-        files, skipped = enumerate(self.group.files), np.maximum(first - self._firsts, 0).tolist()
-        runs = (r for n, f in files for r in runs_of(f, n, skipped[n], stored, self.filter is None))
+        skipped = np.maximum(first - self._firsts[:-1], 0).tolist()
+        runs = (run for n, own in enumerate(skipped) for run in self._runs_of(n, own, names))
         for are_large, alike in groupby(runs, attrgetter("is_large")):
             own = list(alike)
             if are_large:
@@ -192,8 +210,9 @@ class Chunks(Columns):
     def _cuts(self, run: Run, batch: FileBatch) -> Cuts:
         first = int(self._firsts[run.file])
         indices = range(first + run.chunks.start, first + run.chunks.stop)
-        inner = self._starts[indices.start + 1 : indices.stop] - self._starts[first] - batch.rows[0]
-        ends = pairwise([0, *inner.clip(0, len(batch.rows)).tolist(), len(batch.rows)])
+        inner = self._starts[indices.start + 1 : indices.stop] - self._starts[first]
+        places = (bisect_left(batch.rows, start) for start in inner.tolist())
+        ends = pairwise([0, *places, len(batch.rows)])
         return [(index, a, b) for index, (a, b) in zip(indices, ends, strict=True) if a < b]
 
     def batches(self, names: Sequence[str]) -> Generator[FileBatch, None, None]:

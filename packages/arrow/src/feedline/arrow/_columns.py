@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from feedline.arrow._features import feature_of_field, is_annotated
 from feedline.arrow._fields import holds_binary, merged
 from feedline.arrow._file import File
-from feedline.arrow._hugging_face import described, descriptions
+from feedline.arrow._hugging_face import described, descriptions, lacks_files
 from feedline.arrow._to_numpy import Converter
 from feedline.core import Skipped
 from feedline.core.extend import file_fingerprints
@@ -105,7 +105,8 @@ class Columns:
                     feature = as_feature(declared[stored])
                 else:
                     plain = feature_of_field(field, fills_gaps=hasattr(default, "__index__"))
-                    feature = described(plain, stored, noted)
+                    stays_plain = lacks_files(field) and default is None
+                    feature = plain if stays_plain else described(plain, stored, noted)
                     holds_ids = feature is not plain
             except DataError as error:
                 raise DataError(f"{first.input.name}, column {name!r}: {error}") from None

@@ -51,7 +51,15 @@ class FileGroup(HasTransients):
         self._fingerprints = self._fingerprints or file_fingerprints(self.inputs, self.index)
         return self._fingerprints
 
-    def usual_fields(self, file: ChunkedFile) -> dict[str, Any]:
+    def fields(self, file: ChunkedFile, names: Sequence[str]) -> list[Any]:
+        """Return the fields of some columns in a file, with the gaps that they have there."""
+        if new := [name for name in names if name not in self._settled]:
+            self._settled.update(new)
+            self._settle(new)
+        usual = self._fields_in_layout(file)
+        return [file.seen[name] if name in file.seen else usual[name] for name in names]
+
+    def _fields_in_layout(self, file: ChunkedFile) -> dict[str, Any]:
         """Return a file's fields as its layout shows them. Most files have those of the last."""
         schema, gaps, fields = self._usual_fields
         if schema is not file.schema or gaps != file.layout.gaps:
@@ -60,13 +68,8 @@ class FileGroup(HasTransients):
             self._usual_fields = file.schema, file.layout.gaps, fields
         return fields
 
-    def settle(self, names: Sequence[str]) -> None:
-        """Read the columns whose type or gaps the layouts leave open."""
-        if new := [name for name in names if name not in self._settled]:
-            self._settled.update(new)
-            self._settle(new)
-
     def _settle(self, names: list[str]) -> None:
+        """Read the columns whose type or gaps the layouts leave open."""
         marks = {
             pair for file in self.files for pair in zip(file.names, file.layout.gaps, strict=True)
         }

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from pyarrow import types
+
 from feedline.arrow._file import File
 from feedline.schema import (
     ClassLabel,
@@ -98,6 +100,16 @@ def _leaf(feature: Feature, kind: str, description: dict[str, Any]) -> Feature:
     elif kind.startswith("Array") and len(description["shape"]) == len(feature.shape):
         return Tensor(description["shape"], feature.dtype)
     return feature
+
+
+def is_embedded_file(kind: Any) -> bool:
+    """Whether an Arrow type is the one that Hugging Face stores images and sound as."""
+    return types.is_struct(kind) and [field.name for field in kind] == ["bytes", "path"]
+
+
+def lacks_files(field: Any) -> bool:
+    """Whether some rows of such a column are null or have only a path, and so have no pixels."""
+    return is_embedded_file(field.type) and field.nullable
 
 
 def embedded_files(parts: dict[str, Any]) -> Any:

@@ -1,10 +1,11 @@
-"""One Arrow IPC file. Its chunks are its record batches, but a stream is all one chunk."""
+"""One Arrow IPC file. Its chunks are its record batches, unless they depend on each other."""
 
 import io
 import json
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import pyarrow as pa
@@ -24,6 +25,7 @@ class IpcFile(ChunkedFile):
     def describe(self) -> Layout:
         with self.opened() as raw:
             schema, chunks = _chunks_in(raw)
+            is_cut_stream = len(chunks) > 1 and not is_file_format(raw)
             raw.seek(raw.seek(0, os.SEEK_END) // 2)
             sample = raw.read(_SAMPLE_BYTES)
         lengths = [sum(header.rows for header in chunk) for chunk in chunks]
@@ -31,7 +33,8 @@ class IpcFile(ChunkedFile):
         headers = [header for chunk in chunks for header in chunk]
         digest = digest_of(json.dumps(headers).encode() + sample)
         sizes = _row_bytes(schema, headers)
-        return Layout(row_major_schema(schema), lengths, sizes, gaps, [], digest)
+        bounds = [*(each.start for each in headers), headers[-1].stop] if is_cut_stream else []
+        return Layout(row_major_schema(schema), lengths, sizes, gaps, [], digest, bounds)
 
     def null_counts(self, name: str) -> list[list[int | None]]:
         with self.opened() as raw:
@@ -40,14 +43,27 @@ class IpcFile(ChunkedFile):
     def decode(
         self, raw: Any, numbers: range, names: Sequence[str], rows: int, coded: Collection[str]
     ) -> Iterator[Any]:
-        is_file = is_file_format(raw)
-        if not is_file and self.contents.mapped is None:  # All its bytes are needed, in order.
+        is_file = not self.layout.bounds and is_file_format(raw)
+        if self.layout.bounds:
+            raw = _cut_stream(raw, self.layout.bounds, numbers)
+        elif not is_file and self.contents.mapped is None:  # All its bytes are needed, in order.
             raw = io.BufferedReader(raw, _STREAM_BUFFER_BYTES)
         file = open_ipc(raw, sorted(map(self.schema.get_field_index, names)))
         batches = map(file.get_batch, numbers) if is_file else file
         for batch in _joined(batches) if len(numbers) > 1 else map(_validated, batches):
             for start in range(0, batch.num_rows, rows):
                 yield row_major(batch.slice(start, rows))
+
+
+def _cut_stream(raw: Any, bounds: Sequence[int], numbers: range) -> Any:
+    """Return a stream of the schema and the dictionaries, followed by only some of the batches."""
+    preamble, start, stop = bounds[0], bounds[numbers.start], bounds[numbers.stop]
+    data = pa.allocate_buffer(preamble + stop - start)
+    for place, part in ((0, memoryview(data)[:preamble]), (start, memoryview(data)[preamble:])):
+        raw.seek(place)
+        if raw.readinto(part) != len(part):
+            raise OSError("a batch is incomplete")
+    return pa.BufferReader(data)
 
 
 def _validated(batch: Any) -> Any:
@@ -65,7 +81,9 @@ def _chunks_in(raw: Any) -> tuple[Any, list[list[Header]]]:
     count = sum(len(_arrays_of(kind)) for kind in schema.types)
     if any(len(header.nodes) != count for header in headers):
         raise OSError("a batch has other columns than the schema")
-    return schema, [[header] for header in headers] if is_file_format(raw) else [headers]
+    # What lies between the batches of a stream changes a dictionary for all that follow.
+    are_separate = is_file_format(raw) or all(a.stop == b.start for a, b in pairwise(headers))
+    return schema, [[header] for header in headers] if are_separate else [headers]
 
 
 def open_ipc(raw: Any, fields: list[int] | None = None) -> Any:
@@ -97,8 +115,8 @@ def _null_counts(schema: Any, chunks: list[list[Header]], name: str) -> list[lis
     hiding = types.is_dictionary, types.is_null, types.is_union, types.is_run_end_encoded
     if any(test(kind) for kind in arrays for test in hiding):
         return [[None] for _ in chunks]
-    own = slice(first, first + len(arrays))
-    return [[nulls for header in chunk for _, nulls in header.nodes[own]] for chunk in chunks]
+    own = range(first, first + len(arrays))
+    return [[sum(header.nodes[n][1] for header in chunk) for n in own] for chunk in chunks]
 
 
 def _row_bytes(schema: Any, headers: list[Header]) -> list[int]:

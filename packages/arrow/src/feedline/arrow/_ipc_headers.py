@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 _CONTINUATION = b"\xff" * 4
 _RECORD_BATCH = 3
+_FEW_PARTS, _CLOSE_BYTES, _AHEAD_BYTES = 64, 64 << 10, 1 << 20
 # The numbers of some fields of the tables Footer, Message and RecordBatch.
 _FOOTER_BATCHES = 3
 _HEADER_TYPE, _HEADER, _BODY_LENGTH = 1, 2, 3
@@ -25,6 +26,9 @@ class Header(NamedTuple):
     """The length and the number of nulls of each array in it, depth first."""
     stored_bytes: int
     is_compressed: bool
+    start: int
+    stop: int
+    """Where in the file the header begins, and the data ends."""
 
 
 class _Table(NamedTuple):
@@ -79,48 +83,65 @@ def read_headers(raw: Any) -> list[Header]:
     Raises:
         OSError: It is cut off or damaged.
     """
-    size = raw.seek(0, os.SEEK_END)
     messages = _messages_of_file if is_file_format(raw) else _messages_of_stream
-    batches = (m for m in messages(raw, size) if m.number(_HEADER_TYPE, "<B") == _RECORD_BATCH)
-    return list(map(_header, batches))
+    return [
+        _header(message, start, stop)
+        for message, start, stop in messages(_Parts(raw))
+        if message.number(_HEADER_TYPE, "<B") == _RECORD_BATCH
+    ]
 
 
-def _read(raw: Any, start: int, count: int, size: int) -> bytes:
-    if not 0 <= start <= start + count <= size:
-        raise OSError(f"a part ends at byte {start + count:,} of {size:,}")
-    raw.seek(start)
-    return _exactly(raw.read(count), count)
+class _Parts:
+    """Reads ahead once there are many parts close together, since each read may be a request."""
+
+    def __init__(self, raw: Any):
+        self._raw, self.size = raw, int(raw.seek(0, os.SEEK_END))
+        self._start, self._data, self._count = 0, b"", 0
+
+    def read(self, start: int, count: int) -> bytes:
+        if not 0 <= start <= start + count <= self.size:
+            raise OSError(f"a part ends at byte {start + count:,} of {self.size:,}")
+        self._count += 1
+        if not self._start <= start <= self._start + len(self._data) - count:
+            is_dense = self._count > _FEW_PARTS and start < self._count * _CLOSE_BYTES
+            self._raw.seek(start)
+            self._start, self._data = start, self._raw.read(count + is_dense * _AHEAD_BYTES)
+        return _exactly(self._data[start - self._start : start - self._start + count], count)
 
 
-def _messages_of_file(raw: Any, size: int) -> Iterator[_Table]:
-    length = _unpack("<i", _read(raw, size - 10, 4, size), 0)
-    footer = _Table.at(_read(raw, size - 10 - length, length, size), 0)
-    for start, count, _ in footer.structs(_FOOTER_BATCHES, "<qi4xq"):
-        data = _read(raw, start, count, size)
-        yield _Table.at(data[8:] if data.startswith(_CONTINUATION) else data[4:], 0)
+def _messages_of_file(parts: _Parts) -> Iterator[tuple[_Table, int, int]]:
+    length = _unpack("<i", parts.read(parts.size - 10, 4), 0)
+    footer = _Table.at(parts.read(parts.size - 10 - length, length), 0)
+    for start, count, body in footer.structs(_FOOTER_BATCHES, "<qi4xq"):
+        data = parts.read(start, count)
+        message = _Table.at(data[8:] if data.startswith(_CONTINUATION) else data[4:], 0)
+        yield message, start, start + count + body
 
 
-def _messages_of_stream(raw: Any, size: int) -> Iterator[_Table]:
+def _messages_of_stream(parts: _Parts) -> Iterator[tuple[_Table, int, int]]:
+    size = parts.size
     start = length = 0
     while start < size:
         # Most headers are as long as the one before, which spares a remote file a request.
-        data = _read(raw, start, min(8 + length, size - start), size)
+        data = parts.read(start, min(8 + length, size - start))
         skipped = 4 if data.startswith(_CONTINUATION) else 0  # Before 0.15 there was none.
         if not (length := _unpack("<i", data, skipped)):
             return
         if not 0 < length <= len(data := data[skipped + 4 :]):
-            data = _read(raw, start + skipped + 4, length, size)
+            data = parts.read(start + skipped + 4, length)
         message = _Table.at(data[:length], 0)
         body = message.number(_BODY_LENGTH, "<q")
-        start += skipped + 4 + length + body
-        if body < 0 or start > size:
-            raise OSError(f"a batch ends at byte {start:,} of {size:,}")
-        yield message
+        stop = start + skipped + 4 + length + body
+        if body < 0 or stop > size:
+            raise OSError(f"a batch ends at byte {stop:,} of {size:,}")
+        yield message, start, stop
+        start = stop
 
 
-def _header(message: _Table) -> Header:
+def _header(message: _Table, start: int, stop: int) -> Header:
     batch = _Table.at(message.data, message.place(_HEADER))
     rows, nodes = batch.number(_LENGTH, "<q"), batch.structs(_NODES, "<qq")
     if rows < 0:
         raise OSError(f"a batch has {rows} rows")
-    return Header(rows, nodes, message.number(_BODY_LENGTH, "<q"), bool(batch.place(_COMPRESSION)))
+    body, is_compressed = message.number(_BODY_LENGTH, "<q"), bool(batch.place(_COMPRESSION))
+    return Header(rows, nodes, body, is_compressed, start, stop)

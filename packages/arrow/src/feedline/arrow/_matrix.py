@@ -10,6 +10,7 @@ from pyarrow import types
 from feedline.arrow._buffers import validity_bits
 from feedline.arrow._columns import Columns, FileBatch
 from feedline.arrow._features import dtype_of
+from feedline.arrow._memory import empty_matrix
 from feedline.arrow._to_numpy import Converter
 from feedline.core.extend import Stacking
 from feedline.schema import DataError, Tensor
@@ -28,7 +29,7 @@ def stacked_matrix(columns: Columns, batch: FileBatch, stacking: Stacking) -> ND
         with suppress(DataError):  # The general way names the row.
             part = _in_place(array, columns.converter(name, batch), stacking)
         parts.append(part or (_converted(columns, batch, name, stacking), None, 0, None, None))
-    return stack_columns(parts, stacking.dtype)
+    return stack_columns(parts, stacking.dtype, empty_matrix)
 
 
 def _converted(columns: Columns, batch: FileBatch, name: str, stacking: Stacking) -> NDArray[Any]:

@@ -26,12 +26,10 @@ class Run(NamedTuple):
     """Whether it is one chunk that has to be read in pieces."""
 
 
-def runs_of(
-    file: ChunkedFile, number: int, first: int, names: Sequence[str], joins: bool
-) -> Iterator[Run]:
+def runs_of(file: ChunkedFile, number: int, first: int, names: Sequence[str]) -> Iterator[Run]:
     """Yield the runs of the file with this `number`, from its chunk `first` on."""
     lengths, row_bytes = file.layout.lengths, file.row_bytes(names)
-    most_rows = min(_JOINED_BYTES // row_bytes, _PIECE_ROWS) if joins else 0
+    most_rows = min(_JOINED_BYTES // row_bytes, _PIECE_ROWS)
     if most_rows and len(lengths) > 1:  # The dictionaries of two chunks may differ.
         most_rows *= not any(_has_dictionary(f.type) for f in file.schema if f.name in names)
     while first < len(lengths):

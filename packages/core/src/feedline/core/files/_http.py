@@ -10,6 +10,7 @@ from typing import IO, Any
 from feedline.core._transient import HasTransients
 from feedline.core.files._compression import detect_compression
 from feedline.core.files._failures import fail
+from feedline.core.files._http_ranges import RangeReader, answers_ranges, may_expire
 from feedline.core.files._http_reader import Address, HttpReader
 from feedline.core.files._http_version import BLOCK_BYTES, Version
 from feedline.core.files._local import UnnamedFile
@@ -38,6 +39,7 @@ class HttpFile(HasTransients):
         """A hash that tells this address from one with another query, and may be stored."""
         self.head, self._start_hash = b"", ""
         """The first bytes, and a hash of the first block. `probe` sets them."""
+        self._has_ranges: bool | None = False if may_expire(url) else None
         self._begin()
 
     def _begin(self) -> None:
@@ -83,8 +85,19 @@ class HttpFile(HasTransients):
         # Two versions that were written within a second have the same Last-Modified.
         return _hash(repr([self.key, validator, self._start_hash]).encode())
 
-    def open(self) -> IO[bytes]:
-        """Open the bytes as the server sends them, without undoing a Content-Encoding."""
+    def has_ranges(self) -> bool:
+        """Return whether parts of it can be fetched at any time. Finding out takes a request."""
+        if self._has_ranges is None:
+            self._has_ranges = answers_ranges(self._address)
+        return self._has_ranges
+
+    def open(self, read_ahead: bool = True) -> IO[bytes]:
+        """Open the bytes as the server sends them, without undoing a Content-Encoding.
+
+        Without `read_ahead`, each read fetches only its own bytes, once `has_ranges` has said so.
+        """
+        if self._has_ranges and not read_ahead:
+            return io.BufferedReader(RangeReader(self._address), 1)
         return self._copy.open() if self._copy else io.BufferedReader(HttpReader(self._address))
 
 

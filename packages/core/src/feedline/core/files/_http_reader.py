@@ -55,6 +55,16 @@ class Address:
             unless_kept.pop_all()
         return reply
 
+    def part(self, start: int, stop: int) -> Reply:
+        """Return the reply to a request for some bytes. The caller checks its validator."""
+        assert self.version is not None
+        reply = Reply(self._url, self._options, start, stop)
+        with ExitStack() as unless_kept:
+            unless_kept.callback(reply.close)
+            self.version.check_headers(reply)
+            unless_kept.pop_all()
+        return reply
+
 
 class HttpReader(io.RawIOBase):
     """Reads whole blocks, so that each is checked before any of it is handed out."""

@@ -37,9 +37,12 @@ class Reply:
         url: The address, which is sent as it is written.
         options: Those of fsspec's `HTTPFileSystem`.
         offset: The first byte that is wanted. `start` tells which one the server begins with.
+        stop: Where the wanted bytes end, if that is before the end of the file.
     """
 
-    def __init__(self, url: str, options: Mapping[str, Any], offset: int = 0):
+    def __init__(
+        self, url: str, options: Mapping[str, Any], offset: int = 0, stop: int | None = None
+    ):
         import fsspec
 
         settings = fsspec.filesystem("http", **options)
@@ -49,13 +52,13 @@ class Reply:
         self._body = b""
         _open_replies.add(self)
         try:
-            self._run(self._request, url, settings, offset)
+            self._run(self._request, url, settings, offset, stop)
             self._read_headers(offset)
         except BaseException:
             self.close()
             raise
 
-    async def _request(self, url: str, settings: Any, offset: int) -> None:
+    async def _request(self, url: str, settings: Any, offset: int, stop: int | None) -> None:
         import aiohttp
 
         client_options = {
@@ -71,8 +74,8 @@ class Reply:
             "auto_decompress": False,
         }
         headers = {"Accept-Encoding": "identity", **dict(settings.kwargs.get("headers") or {})}
-        if offset:
-            headers["Range"] = f"bytes={offset}-"
+        if offset or stop:
+            headers["Range"] = f"bytes={offset}-{stop - 1 if stop else ''}"
         self._session = await settings.get_client(**client_options)
         self._response = await self._session.get(
             _as_written(url), **settings.kwargs | {"headers": headers}

@@ -1,6 +1,6 @@
 """How much of a file the system can keep in memory."""
 
-import math
+import os
 import re
 from contextlib import suppress
 
@@ -12,8 +12,8 @@ _LIMITS = (
 
 
 def available_memory() -> float:
-    """The least of what is available and what a container allows; infinite if neither is known."""
-    least = math.inf
+    """Return the least of what the machine has, what is available and what a container allows."""
+    least = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     for path, pattern, unit in _LIMITS:
         with suppress(OSError), open(path) as file:
             if found := re.search(pattern, file.read()):

@@ -38,7 +38,9 @@ class RemoteInput(Input):
     @property
     def has_ranges(self) -> bool:
         """Whether reading a part costs little. Not every web server answers range requests."""
-        return isinstance(self._file, StoredFile) and self.size is not None
+        return (
+            self._file.has_ranges() if isinstance(self._file, HttpFile) else self.size is not None
+        )
 
     def _read_head(self) -> bytes:
         if isinstance(self._file, StoredFile):
@@ -52,9 +54,10 @@ class RemoteInput(Input):
 
     @contextmanager
     def _open_raw(self, read_ahead: bool = True) -> Iterator[IO[bytes]]:
-        file = self._file
-        opening = file.open(read_ahead) if isinstance(file, StoredFile) else file.open()
-        with opening as sent, decompressed(sent, self._encoding, self.name) as raw:
+        with (
+            self._file.open(read_ahead) as sent,
+            decompressed(sent, self._encoding, self.name) as raw,
+        ):
             yield raw
 
     def identity(self) -> object:

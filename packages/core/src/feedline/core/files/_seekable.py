@@ -15,16 +15,17 @@ def on_disk(source: Input) -> LocalInput:
 
 
 class Seekable:
-    """Random access to an input. An object store is read in ranges; the rest is put on disk.
+    """Random access to an input. It is read in ranges where it can be, or else put on disk.
 
     Args:
         source: The input. If it is compressed, the access is to its uncompressed bytes.
     """
 
     def __init__(self, source: Input):
-        in_ranges = isinstance(source, RemoteInput) and source.has_ranges
+        is_plain = source.compression == "none"
+        in_ranges = is_plain and isinstance(source, RemoteInput) and source.has_ranges
         self.input = source
-        self._stored = source if in_ranges and source.compression == "none" else on_disk(source)
+        self._stored = source if in_ranges else on_disk(source)
         self.mapped = self._stored.mapped()
 
     @property

@@ -6,16 +6,14 @@ import os
 import threading
 import weakref
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, Any, NamedTuple
 
 from feedline.core.errors import FileChangedError
-from feedline.core.files._failures import (
-    without_secrets,
-)
+from feedline.core.files._failures import without_secrets
 from feedline.core.files._http_filesystem import register_http_filesystem
 from feedline.core.files._local import changed
-from feedline.core.files._stored_reader import RetryingReader, retrying
+from feedline.core.files._retrying import RetryingReader, retrying
 from feedline.core.files._urls import redacted
 
 # What `info` calls a value that changes with the contents. The most telling come first.
@@ -119,7 +117,7 @@ class StoredFile:
         Without `read_ahead`, each read fetches only its own bytes, where fsspec would fetch
         megabytes more.
         """
-        reader = RetryingReader(self, read_ahead)
+        reader = _StoredReader(self, read_ahead)
         try:
             with io.BufferedReader(reader, io.DEFAULT_BUFFER_SIZE if read_ahead else 1) as file:
                 yield file
@@ -131,7 +129,7 @@ class StoredFile:
 
     def first_bytes(self, count: int) -> bytes:
         """Return them without a check of the version, which any later read makes."""
-        with io.BufferedReader(RetryingReader(self, read_ahead=False), 1) as file:
+        with io.BufferedReader(_StoredReader(self, read_ahead=False), 1) as file:
             return file.read(count)
 
     def fetch(self, start: int, count: int) -> bytes | None:
@@ -159,6 +157,43 @@ class StoredFile:
             raise
         # fsspec's memory:// gives all readers one object, and so one position.
         return io.BytesIO(raw.getvalue()) if isinstance(raw, io.BytesIO) else raw
+
+
+class _StoredReader(RetryingReader):
+    """Opens the file again when the file system's own retries have run out."""
+
+    def __init__(self, file: StoredFile, read_ahead: bool):
+        super().__init__(file.name, file.size)
+        self._file, self._read_ahead = file, read_ahead
+        self._raw: IO[bytes] | None = None
+
+    def _read_once(self, count: int) -> bytes:
+        data = None if self._read_ahead else self._file.fetch(self._position, count)
+        return self._read_open_file(count) if data is None else data
+
+    def _read_open_file(self, count: int) -> bytes:
+        if self._raw is None:
+            self._raw = self._file.open_once(self._read_ahead)
+            if self._position:
+                self._raw.seek(self._position)
+        elif self._raw.tell() != self._position:
+            self._raw.seek(self._position)
+        return self._raw.read(count)
+
+    def _reset(self) -> None:
+        self._drop()
+        if not self._read_ahead:  # A range past the end of a shorter version would never come.
+            self._file.blame_replacement()
+
+    def _drop(self) -> None:
+        raw, self._raw = self._raw, None
+        if raw is not None:
+            with suppress(Exception):  # A broken connection may fail to close, too.
+                raw.close()
+
+    def close(self) -> None:
+        self._drop()
+        super().close()
 
 
 def allows_threads(filesystem: Any) -> bool:

@@ -1,10 +1,9 @@
-"""Reading from an fsspec file system in a way that outlasts broken connections."""
+"""Reading a remote file in a way that outlasts broken connections."""
 
 import io
 import os
 from collections.abc import Callable
-from contextlib import suppress
-from typing import IO, TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from feedline.core.files._failures import (
     Backoff,
@@ -14,9 +13,6 @@ from feedline.core.files._failures import (
     without_secrets,
 )
 from feedline.schema import FeedlineError
-
-if TYPE_CHECKING:
-    from feedline.core.files._stored import StoredFile
 
 T = TypeVar("T")
 
@@ -28,66 +24,45 @@ _LASTING = (
 
 
 class RetryingReader(io.RawIOBase):
-    """Opens the file again, at the byte reached, when its own retries have run out."""
+    """Tries a failed read again, from the byte reached."""
 
-    def __init__(self, file: "StoredFile", read_ahead: bool):
-        self._file, self._read_ahead, self._position = file, read_ahead, 0
-        self._raw: IO[bytes] | None = None
+    def __init__(self, name: str, size: int | None):
+        self._name, self._size, self._position = name, size, 0
 
     def readable(self) -> bool:
         return True
 
     def seekable(self) -> bool:
-        return self._file.size is not None
+        return self._size is not None
 
     def tell(self) -> int:
         return self._position
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        position = offset + (0, self._position, self._file.size or 0)[whence]
+        position = offset + (0, self._position, self._size or 0)[whence]
         if position < 0:
             raise OSError(f"cannot seek to byte {position}")
         self._position = position
         return position
 
     def readinto(self, buffer: Any) -> int:
-        data = retrying(self._file.name, lambda: self._read(len(buffer)), self._reset)
+        data = retrying(self._name, lambda: self._read(len(buffer)), self._reset)
         buffer[: len(data)] = data
         self._position += len(data)
         return len(data)
 
     def _read(self, count: int) -> bytes:
-        data = None if self._read_ahead else self._file.fetch(self._position, count)
-        if data is None:
-            data = self._read_open_file(count)
-        size = self._file.size
-        if size is not None and not data and self._position < size:
-            raise CutOffError(f"{self._position:,} of {size:,} bytes arrived")
+        data = self._read_once(count)
+        if self._size is not None and count and not data and self._position < self._size:
+            raise CutOffError(f"{self._position:,} of {self._size:,} bytes arrived")
         return data
 
-    def _read_open_file(self, count: int) -> bytes:
-        if self._raw is None:
-            self._raw = self._file.open_once(self._read_ahead)
-            if self._position:
-                self._raw.seek(self._position)
-        elif self._raw.tell() != self._position:
-            self._raw.seek(self._position)
-        return self._raw.read(count)
+    def _read_once(self, count: int) -> bytes:
+        """Return at most `count` bytes from the position on."""
+        raise NotImplementedError
 
     def _reset(self) -> None:
-        self._drop()
-        if not self._read_ahead:  # A range past the end of a shorter version would never come.
-            self._file.blame_replacement()
-
-    def _drop(self) -> None:
-        raw, self._raw = self._raw, None
-        if raw is not None:
-            with suppress(Exception):  # A broken connection may fail to close, too.
-                raw.close()
-
-    def close(self) -> None:
-        self._drop()
-        super().close()
+        """Get ready for another attempt."""
 
 
 def retrying(name: str, action: Callable[[], T], reset: Callable[[], None] = lambda: None) -> T:

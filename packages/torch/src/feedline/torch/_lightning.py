@@ -22,13 +22,6 @@ def is_lightning_imported() -> bool:
     return any(name in sys.modules for name in _PACKAGES)
 
 
-class EpochSetter:
-    """Stands for a sampler, since Lightning calls `loader.sampler.set_epoch`."""
-
-    def __init__(self, set_epoch: Callable[[int], None]):
-        self.set_epoch = set_epoch
-
-
 def calling_prefetcher() -> Any:
     """Return the object that reads a batch ahead for the trainer that is calling, if there is one.
 

@@ -1,6 +1,5 @@
 """The loader of core, with tensors for arrays and this rank's share for all rows."""
 
-import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -13,14 +12,8 @@ from feedline.torch._accelerate import (
     allow_uneven_gathers,
     is_accelerate_in_use,
 )
-from feedline.torch._lightning import (
-    EndedPass,
-    EpochSetter,
-    HeldBackPass,
-    calling_prefetcher,
-    calling_trainer,
-    is_lightning_imported,
-)
+from feedline.torch._lightning import EndedPass, is_lightning_imported
+from feedline.torch._named_epochs import NamedEpochs
 from feedline.torch._passes import tensor_pass
 
 _TRAINER = "trainer_epoch"
@@ -62,12 +55,9 @@ class TorchLoader(Loader[Dataset]):
         self.device = device
         self.batch_sampler = BatchNumbers(self)
         """For Accelerate's `skip_first_batches`, as `collate_fn` is."""
+        self.sampler = NamedEpochs(self)
+        """For trainers that call `loader.sampler.set_epoch`."""
         self._share, self._own = (1, 0), dataset
-        self._held_back: HeldBackPass | None = None
-        self._trainer_holds_a_batch = False
-        self._trainer_epoch: int | None = None
-        """The epoch that a trainer has last named. A loader that it cycles runs ahead of that."""
-        self._has_loaded_a_state = self._had_ended = self._has_ended_again = False
         if is_accelerate_in_use():
             allow_uneven_gathers()  # The method may be put into a variable before the first pass.
 
@@ -82,20 +72,14 @@ class TorchLoader(Loader[Dataset]):
         return self._own
 
     def _begin_pass(self) -> tuple[LoaderPass, bool]:
-        # Lightning's checkpoint forgets which of several loaders have ended within the epoch, so
-        # one that had ended does so once more.
-        had_ended, self._had_ended = self._had_ended, False
-        if had_ended and calling_trainer() is not None:
-            self._has_ended_again = True
-            return EndedPass(), False
-        return super()._begin_pass()
+        return (EndedPass(), False) if self.sampler.ends_again() else super()._begin_pass()
 
     def new_pass(self, iterator: DatasetIterator) -> LoaderPass:
         tensors = tensor_pass(iterator, self.device)
         if is_accelerate_in_use():
             tensors = AcceleratedPass(tensors)
         if is_lightning_imported():
-            tensors = self._held_back = HeldBackPass(tensors, lambda: self._trainer_holds_a_batch)
+            tensors = self.sampler.held_back(tensors)
         return tensors
 
     @property
@@ -103,40 +87,16 @@ class TorchLoader(Loader[Dataset]):
         """For Accelerate's `skip_first_batches`. Rows are collated by `batch`."""
         return self.batch_sampler.collate
 
-    @property
-    def sampler(self) -> EpochSetter:
-        """For trainers that call `loader.sampler.set_epoch`."""
-        return EpochSetter(self._announce_epoch)
-
-    def _announce_epoch(self, epoch: int) -> None:
-        previous, self._trainer_epoch = self._trainer_epoch, operator.index(epoch)
-        goes_on, self._has_loaded_a_state = self._has_loaded_a_state and previous == epoch, False
-        is_new = previous not in (None, epoch)
-        fetcher = calling_prefetcher()
-        self._trainer_holds_a_batch = fetcher is not None
-        held = self._held_back if fetcher is not None and fetcher.batches else None
-        is_right = held and held.start.epoch == epoch and not (is_new and held.start.position)
-        has_ended, self._has_ended_again = self._has_ended_again, False
-        if goes_on or (is_right and not has_ended):
-            return
-        self.set_epoch(epoch)
-        self._had_ended = False
-        if is_new:
-            self.seek(0)
-        if held or (has_ended and fetcher is not None):
-            iter(fetcher)  # It drops the batch of another epoch, and takes the right one.
-
     def state_dict(self) -> dict[str, Any]:
         state = super().state_dict()
-        return state if self._trainer_epoch is None else state | {_TRAINER: self._trainer_epoch}
+        return state if self.sampler.latest is None else state | {_TRAINER: self.sampler.latest}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
-        self._trainer_epoch, self._has_loaded_a_state = state.get(_TRAINER), True
-        self._had_ended = self._trainer_epoch is not None and self.epoch > self._trainer_epoch
+        self.sampler.resume(state.get(_TRAINER))
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_held_back": None, "batch_sampler": None}
+        return super().__getstate__() | {"batch_sampler": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, batch_sampler=BatchNumbers(self))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from feedline.preprocess._ids import find_buckets
 from feedline.preprocess._quantiles import Sketch
 from feedline.preprocess._steps import ColumnTransform, Learner, Step, Use
 from feedline.preprocess._values import as_floats
@@ -52,8 +53,7 @@ class BucketsStep(Step):
 
     def write(self, columns: Sequence[Column], out: NDArray[Any]) -> None:
         for place, values in enumerate(as_floats(columns[0], self.width).T):
-            ids = self._edges[place].searchsorted(values) + 1
-            out[:, place] = np.where(np.isnan(values), 0, ids)
+            find_buckets(values, self._edges[place], out[:, place])
 
     def arguments(self) -> dict[str, Any]:
         return {"edges": [own.tolist() for own in self._edges]}

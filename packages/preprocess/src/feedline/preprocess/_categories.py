@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from feedline.preprocess._counts import Counts
 from feedline.preprocess._key_table import KeyTable
-from feedline.preprocess._keys import EXACT_FLOATS, Values, as_keys, joined, key_of, value_of
+from feedline.preprocess._keys import EXACT_FLOATS, Values, as_keys, keys_of, values_of
 from feedline.schema import DataError
 from feedline.schema.casting import as_array
 
@@ -24,7 +24,7 @@ class Categories:
     def __init__(self, text: bool, values: Sequence[Any], shared: str | bool = False):
         self.text, self.values, self.shared = bool(text), list(values), shared
         self._table = KeyTable()
-        self._table.add(joined([key_of(value, self.text) for value in self.values]))
+        self._table.add(keys_of(self.values, self.text))
         if self._table.size != len(self.values):
             raise DataError("its vocabulary holds a value twice, or a missing one")
 
@@ -43,7 +43,7 @@ class Categories:
         if self.text:  # Only a shared vocabulary reads integers, as their digits.
             numbers = (value.removeprefix("-") for value in self.values)
             return bool(self.shared) and not any(len(n) > 15 and n.isdigit() for n in numbers)
-        return all(abs(value) < EXACT_FLOATS for value in self.values)
+        return bool(max(map(abs, self.values), default=0) < EXACT_FLOATS)
 
 
 class CategoryCounter:
@@ -63,23 +63,23 @@ class CategoryCounter:
     @cached_property
     def categories(self) -> Categories:
         _, most = self.limits
-        ranked = self._frequent()
-        kept = ranked if most is None else heapq.nsmallest(most - 1, ranked)
-        values = sorted(value for _, value in kept)
+        if most is None:
+            values = sorted(chain.from_iterable(values for _, values in self._frequent()))
+        else:
+            ranked = (zip((-n).tolist(), values, strict=True) for n, values in self._frequent())
+            values = sorted(v for _, v in heapq.nsmallest(most - 1, chain.from_iterable(ranked)))
         if not self.text and values and np.isinf([float(values[0]), float(values[-1])]).any():
             raise DataError("an infinite number cannot be a category; clip it, or make it NaN")
         return Categories(self.text, values, self.shared)
 
-    def _frequent(self) -> Iterator[tuple[int, Any]]:
-        """Yield each value after its negated count, so that the most frequent one sorts first."""
+    def _frequent(self) -> Iterator[tuple[NDArray[np.int64], list[Any]]]:
+        """Yield the counts and the values of those that may be kept, in groups."""
         for keys, counts in self._counts.totals():
             least, most = self.limits
             if most is not None and len(counts) >= most:
                 least = max(least, int(np.partition(counts, 1 - most)[1 - most]))
-            kept = keys.take(rows := np.flatnonzero(counts >= least))
-            data, spans = kept.values.tobytes(), pairwise(kept.offsets.tolist())
-            for count, (start, stop) in zip(counts[rows].tolist(), spans, strict=True):
-                yield -count, value_of(data[start:stop], self.text)
+            rows = np.flatnonzero(counts >= least)
+            yield counts[rows], values_of(keys.take(rows), self.text)
 
     def close(self) -> None:
         self._counts.close()

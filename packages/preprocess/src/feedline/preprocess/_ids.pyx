@@ -1,4 +1,4 @@
-"""The loops of the transforms that give ids: tags, crosses, parts of a time, and one-hot rows."""
+"""The loops of the transforms that give ids: tags, crosses, buckets, times and one-hot rows."""
 
 cimport numpy as cnp
 from libc.stdint cimport INT64_MIN, int64_t, uint8_t, uint32_t
@@ -112,6 +112,23 @@ def join_keys(list columns):
             used = used if is_whole else ends[row]
             ends[row + 1] = used
     return joined[:used], offsets
+
+
+def find_buckets(const double[:] values, const double[::1] edges, int64_t[:] out):
+    """Write 1 plus the number of the rising `edges` that are below each value. NaN gives 0."""
+    cdef Py_ssize_t row, first, left, half
+    cdef double value
+    if out.shape[0] != values.shape[0]:
+        raise ValueError("there must be one place for each value")
+    with nogil:
+        for row in range(values.shape[0]):
+            # The search takes the same steps for every value, so no branch is mispredicted.
+            value, first, left = values[row], 0, edges.shape[0] + 1
+            while left > 1:
+                half = left // 2
+                first += half * (edges[first + half - 1] < value)
+                left -= half
+            out[row] = (first + 1) * (value == value)
 
 
 TIME_PARTS = "year", "quarter", "month", "day", "day_of_year", "weekday", "hour", "minute", "second"

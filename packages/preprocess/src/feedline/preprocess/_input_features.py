@@ -73,7 +73,8 @@ def without_defaults(feature: Feature) -> Feature:
 def _with_truths(feature: Feature, vocabulary: list[str]) -> Feature:
     """Gaps make a CSV column of truth values into text, which a request may still send as such."""
     (rule,) = feature.gaps or (GapRule(),)
-    false, true = ([w for w in vocabulary if w.lower() == word] for word in ("false", "true"))
+    words = [word for word in vocabulary if len(word) in (4, 5)]
+    false, true = ([w for w in words if w.lower() == word] for word in ("false", "true"))
     if max(len(false), len(true)) != 1:
         return feature
     truths = (*(false or ["false"]), *(true or ["true"]))

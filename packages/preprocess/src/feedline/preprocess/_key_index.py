@@ -56,10 +56,14 @@ class KeyIndex:
             dtype, table = self._dtypes[place], self._values[place]
             keys = _keys_of(column, dtype)
             if adds:
-                table.add(keys[keys != _NAT] if dtype.kind == "M" else keys)
                 self.accepts_floats[place] &= fit_in_floats(column)
             if not self.accepts_floats[place]:
                 refuse_rounded(column)
+            if adds and dtype.kind != "M":
+                found.append(table.add(keys))
+                continue
+            if adds:
+                table.add(keys[keys != _NAT])
             found.append(np.empty(len(column), np.int64))
             table.look_up(keys, found[-1])
         numbers, *others = found

@@ -147,13 +147,14 @@ cdef class KeyTable:
         self.slots, self.capacity = slots, capacity
         return True
 
-    cdef inline bint count(self, Key key, int64_t times) noexcept nogil:
+    cdef inline int64_t count(self, Key key, int64_t times) noexcept nogil:
+        """The key's number, or -1 if there is no memory for it."""
         cdef uint64_t word = word_of(key)
         cdef Slot* slot = self.find(key, word)
         if slot.number:
             self.counts[slot.number - 1] += times
-            return True
-        return self.insert(key, word, slot, times)
+            return slot.number
+        return self.size if self.insert(key, word, slot, times) else -1
 
     cdef bint insert(self, Key key, uint64_t word, Slot* slot, int64_t times) noexcept nogil:
         cdef size_t used = self.offsets[self.size]
@@ -173,10 +174,12 @@ cdef class KeyTable:
         return True
 
     def add(self, keys, const int64_t[::1] times=None):
-        """Count each of `keys` once, or `times[i]` times."""
+        """Count each of `keys` once, or `times[i]` times, and return their numbers."""
         cdef Cursor cursor
         cdef Py_ssize_t rows = open_cursor(&cursor, keys), row
-        cdef bint weighted = times is not None, fits = True
+        cdef bint weighted = times is not None
+        cdef cnp.ndarray numbers = np.empty(rows, np.int64)
+        cdef int64_t number = 0
         cdef Key key
         if weighted and times.shape[0] != rows:
             raise ValueError("there must be one count for each key")
@@ -184,12 +187,14 @@ cdef class KeyTable:
             lock_text(&cursor)
             for row in range(rows):
                 key = self.next_key(&cursor, row, rows)
-                if key.size and not self.count(key, times[row] if weighted else 1):
-                    fits = False
+                number = self.count(key, times[row] if weighted else 1) if key.size else 0
+                if number < 0:
                     break
+                (<int64_t*>numbers.data)[row] = number
             unlock_text(&cursor)
-        if not fits:
+        if number < 0:
             raise MemoryError
+        return numbers
 
     def look_up(self, keys, int64_t[:] out):
         """Write the number of each key, or 0. Several threads may do so at once."""

@@ -1,6 +1,8 @@
 """Values as the keys of bytes that the kernels read. Equal numbers have equal keys."""
 
 import struct
+from contextlib import suppress
+from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any
 
@@ -8,15 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.preprocess._values import as_matrix
-from feedline.schema import Column, DataError, TextColumn
+from feedline.schema import Column, DataError, Ragged, TextColumn
 from feedline.schema.casting import TEXT
 from feedline.schema.columns import flatten_text
 from feedline.schema.errors import excerpt
 from feedline.schema.gaps import is_gap
 
 Values = NDArray[Any] | TextColumn
-Joined = tuple[NDArray[np.uint8], NDArray[np.int64]]
-"""Keys end to end, and their offsets. An empty key is a missing value."""
 
 EXACT_FLOATS = 2**53
 """A float64 holds every integer below this."""
@@ -48,16 +48,40 @@ def as_keys(values: Values, text: bool) -> Any:
         return values.astype(_WIDEST[kind], copy=False)
     if kind in "Mm":
         raise DataError(f"it was not fitted on {values.dtype}")
-    return joined([key_of(value, text) for value in values.tolist()])
+    return keys_of(values.tolist(), text)
 
 
 def flat_keys(values: Values, text: bool) -> Any:
-    """Like `as_keys`, but text is always `Joined`, which can be read without a lock."""
+    """Like `as_keys`, but text is always bytes and offsets, which can be read without a lock."""
     keys = as_keys(values, text)
     return flatten_text(keys) if text and not isinstance(keys, tuple) else keys
 
 
-def key_of(value: Any, text: bool) -> bytes:
+def keys_of(values: list[Any], text: bool) -> Any:
+    """Like `as_keys`, for Python objects. Those of one usual type are converted together."""
+    kinds = set(map(type, values))
+    with suppress(DataError, OverflowError):
+        if text and kinds == {str}:
+            return flatten_text(TextColumn.from_array(values))
+        if not text and kinds in ({int}, {float}):
+            return np.array(values, np.int64 if int in kinds else np.float64)
+    keys = [_key_of(value, text) for value in values]
+    return np.frombuffer(b"".join(keys), np.uint8), np.cumsum([0, *map(len, keys)], dtype=np.int64)
+
+
+def values_of(keys: Ragged, text: bool) -> list[Any]:
+    """Return the values that some keys stand for. Their bytes begin at offset 0."""
+    if text:
+        with suppress(UnicodeDecodeError):
+            return TextColumn(keys.values, keys.offsets).tolist()
+    elif len(keys.values) == 8 * len(keys):  # None has a tag.
+        numbers: list[int] = keys.values.view(np.int64).tolist()
+        return numbers
+    data = keys.values.tobytes()
+    return [_value_of(data[start:stop], text) for start, stop in pairwise(keys.offsets.tolist())]
+
+
+def _key_of(value: Any, text: bool) -> bytes:
     if text and isinstance(value, str | bytes):
         return value if isinstance(value, bytes) else value.encode(errors="surrogateescape")
     if is_gap(value):
@@ -71,15 +95,10 @@ def key_of(value: Any, text: bool) -> bytes:
     return struct.pack("=d", value) + b"f"
 
 
-def value_of(key: bytes, text: bool) -> Any:
+def _value_of(key: bytes, text: bool) -> Any:
     if text:
         return key.decode(errors="surrogateescape")
     return struct.unpack(_NUMBER_LAYOUTS[key[8:]], key[:8])[0]
-
-
-def joined(keys: list[bytes]) -> Joined:
-    offsets = np.cumsum([0, *map(len, keys)], dtype=np.int64)
-    return np.frombuffer(b"".join(keys), np.uint8), offsets
 
 
 def spelled(values: Values) -> Values:
@@ -104,7 +123,8 @@ def fit_in_floats(values: Values) -> bool:
     numbers = np.asarray(values)
     if numbers.dtype.kind == "O":
         return all(abs(int(v)) < EXACT_FLOATS for v in numbers.tolist() if isinstance(v, Integral))
-    return not (np.abs(numbers, dtype=np.float64) >= EXACT_FLOATS).any()
+    lowest, highest = np.fmin.reduce(numbers, initial=0), np.fmax.reduce(numbers, initial=0)
+    return max(-float(lowest), float(highest)) < EXACT_FLOATS
 
 
 def refuse_rounded(values: Values) -> None:

@@ -115,9 +115,10 @@ class _YearsLearner(Learner):
 
     def add(self, columns: Sequence[Column]) -> None:
         times = as_times(columns[0])
-        if len(present := times[~np.isnat(times)]):
+        if len(present := times.view(np.int64)[~np.isnat(times)]):  # Integers compare quicker.
+            extremes = np.array([present.min(), present.max()]).view(times.dtype)
             ends = np.empty((2, 1), np.int64)
-            _write_parts(np.array([present.min(), present.max()]), ["year"], self._zone, ends)
+            _write_parts(extremes, ["year"], self._zone, ends)
             years = [*self._span, *ends[:, 0].tolist()]
             self._span = [min(years), max(years)]
 

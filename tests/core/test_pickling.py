@@ -14,6 +14,12 @@ from feedline.csv import make_csv_dataset, read_csv
 from feedline.schema import SparseRows
 
 TEXT = b"v,w\n" + b"".join(b"%d,1\n" % v for v in range(50))
+
+
+def numbers():
+    yield from ({"v": v} for v in range(50))
+
+
 PIPELINES = {
     "arrays": lambda path: from_arrays({"v": np.arange(50)}).shuffle(),
     "csv": lambda path: read_csv(path).stack("x", ["w"]).shuffle(),
@@ -23,6 +29,7 @@ PIPELINES = {
     "stored": lambda path: read_csv(path).cache(f"{path}.cache").shuffle(),
     "workers": lambda path: read_csv(path).map(np.negative, "v", num_parallel_workers=2).shuffle(),
     "python": lambda path: GeneratorDataset([{"v": v} for v in range(50)]),
+    "generator": lambda path: GeneratorDataset(numbers),
     "tensorflow": lambda path: make_csv_dataset([path, path], 1, num_epochs=1).unbatch(),
 }
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.core._internal.plan.chunk import Chunk, collated
+from feedline.core._internal.plan.encoded import holds_encoded
 from feedline.schema import Column, DataError, Feature, Ragged, Schema, Sequence
 from feedline.schema.casting import as_array, cast
 from feedline.schema.columns import as_column, collate, rows_of
@@ -15,7 +16,7 @@ def fitted_chunk(chunk: Chunk, features: dict[str, Feature], any_lengths: bool) 
     """Return the chunk with columns that fit `features`, as far as the first row that does not."""
     block = dict(chunk.block)
     for name, column in chunk.block.items():
-        if name not in features:
+        if name not in features or holds_encoded(column):
             continue
         try:
             block[name] = _fitted(column, features[name], any_lengths)

@@ -9,6 +9,7 @@ from feedline.core._internal.engine.driver import own_pass
 from feedline.core._internal.engine.layout import fitted_chunk
 from feedline.core._internal.plan.chunk import Chunk, collated, join, size_in_bytes
 from feedline.core._internal.plan.context import Pass
+from feedline.core._internal.plan.encoded import holds_encoded
 from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.node import Node, Stage, walk
 from feedline.core._internal.plan.reader import ForwardingReader, Reader, ResumePoint
@@ -101,7 +102,8 @@ def learn(node: Node, look: Callable[[], object]) -> None:
 
 
 def features_in(chunk: Chunk) -> dict[str, Feature]:
-    return {name: feature_of(column) for name, column in collated(chunk.block).items()}
+    columns = collated(chunk.block).items()
+    return {name: feature_of(column) for name, column in columns if not holds_encoded(column)}
 
 
 def open_typed(

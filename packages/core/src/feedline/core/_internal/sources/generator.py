@@ -27,6 +27,8 @@ from feedline.samplers.keys import derive_key
 class GeneratorSource(PythonSource):
     """Under `shard`, every rank runs it with the global random generators set by `seed`."""
 
+    _transients = (*PythonSource._transients, "_last_iterator")
+
     def __init__(self, source: Any, row_format: RowFormat, seed: int):
         super().__init__(source, row_format)
         self.seed = seed
@@ -36,8 +38,11 @@ class GeneratorSource(PythonSource):
         if isinstance(source, Iterator):
             self._recording = Recording(self._chunks(chain(source)))
         self._peeked: Recording | None = None
-        self._last_iterator: object = None
         self._has_given_rows = False
+
+    def _begin(self) -> None:
+        super()._begin()
+        self._last_iterator: object = None
 
     def derive_traits(self) -> Traits:
         traits = super().derive_traits().streamed()

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedline.core._internal.sources.decoding import Encoded
+from feedline.core._internal.plan.encoded import Encoded
 from feedline.core._internal.stages.user.transform import RowError, Transform
 from feedline.core._internal.workers.calls import Outcome, Work, rows_from, user_error
 from feedline.core._internal.workers.values import as_result_columns

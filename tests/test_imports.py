@@ -34,7 +34,7 @@ def test_reading_a_csv_file_loads_no_other_plugin(tmp_path):
 @pytest.mark.parametrize("arguments", [["--help"], ["convert", "--help"]])
 def test_help_loads_neither_numpy_nor_rich(arguments):
     loaded = modules_after(f"sys.argv[1:] = {arguments}; from feedline.cli import main; main()")
-    assert "typer" in loaded and not loaded & {"numpy", "rich", "feedline.core"}
+    assert "click" in loaded and not loaded & {"numpy", "rich", "feedline.core"}
 
 
 def test_the_mocks_load_no_pipeline_until_they_are_used():

@@ -15,6 +15,7 @@ from feedline.core._internal.overrides import VARIABLE as OVERRIDE_VARIABLE
 from feedline.core._internal.overrides import Override, reader, set_override_provider
 from feedline.core._internal.plan.chunk import collated, size_in_bytes
 from feedline.core._internal.plan.digest import digest_of_rows
+from feedline.core._internal.plan.encoded import Encoded
 from feedline.core._internal.plan.form import Form
 from feedline.core._internal.plan.source import (
     Skipped,
@@ -44,7 +45,6 @@ from feedline.core._internal.readers.survey import (
     survey_threads,
 )
 from feedline.core._internal.sources.chunked import ChunkedTable
-from feedline.core._internal.sources.decoding import Encoded
 from feedline.core._internal.sources.foreign import as_source, conform
 from feedline.core._internal.stages.user.transform import RowError, Transform
 from feedline.core._internal.store.folder import Store

@@ -20,6 +20,8 @@ from feedline.core.extend import HasTransients
 from feedline.core.files import Input, Seekable
 
 NO_GAPS, GAPS, UNKNOWN = "n", "y", "?"
+NullCounts = list[list[int | None]]
+"""For each chunk, the stored number of nulls in each part of a column."""
 
 
 class Layout(NamedTuple):
@@ -106,8 +108,7 @@ class ChunkedFile(File, HasTransients):
         """Read the footer or the headers."""
         raise NotImplementedError
 
-    def null_counts(self, name: str) -> list[list[int | None]]:
-        """Return for each chunk the stored number of nulls in each part of a column."""
+    def null_counts(self, name: str) -> NullCounts:
         raise NotImplementedError
 
     def statistics(self, name: str) -> list[Statistics]:
@@ -142,8 +143,8 @@ class ChunkedFile(File, HasTransients):
         return sum(lengths if numbers is None else lengths[numbers.start : numbers.stop])
 
     def row_bytes(self, names: Collection[str]) -> int:
-        sizes = zip(self.names, self.layout.row_bytes, strict=True)
-        return max(sum(size for name, size in sizes if name in names), 1)
+        wanted, sizes = set(names), zip(self.names, self.layout.row_bytes, strict=True)
+        return max(sum(size for name, size in sizes if name in wanted), 1)
 
     def fields(self, names: Sequence[str]) -> list[Any]:
         return self.group.fields(self, names)
@@ -179,7 +180,7 @@ class ChunkedFile(File, HasTransients):
         yield from waiting
 
 
-def gaps_in(field: Any, null_counts: Callable[[str], list[list[int | None]]]) -> str:
+def gaps_in(field: Any, null_counts: Callable[[str], NullCounts]) -> str:
     """Return what the stored numbers of nulls tell of a column, for `Layout.gaps`."""
     kind = without_gaps(field).type
     if is_embedded_file(kind):  # The last count is that of the paths, which are often null.

@@ -3,15 +3,14 @@
 import io
 import json
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import partial
-from itertools import pairwise
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import pyarrow as pa
 from pyarrow import types
 
-from feedline.arrow._chunked_file import ChunkedFile, Layout, digest_of, gaps_in
+from feedline.arrow._chunked_file import ChunkedFile, Layout, NullCounts, digest_of, gaps_in
 from feedline.arrow._ipc_headers import Header, is_file_format, read_headers
 from feedline.arrow._tensors import row_major, row_major_schema
 
@@ -29,16 +28,17 @@ class IpcFile(ChunkedFile):
             raw.seek(raw.seek(0, os.SEEK_END) // 2)
             sample = raw.read(_SAMPLE_BYTES)
         lengths = [sum(header.rows for header in chunk) for chunk in chunks]
-        gaps = "".join(gaps_in(field, partial(_null_counts, schema, chunks)) for field in schema)
+        null_counts = _null_counter(schema, chunks)
+        gaps = "".join(gaps_in(field, null_counts) for field in schema)
         headers = [header for chunk in chunks for header in chunk]
         digest = digest_of(json.dumps(headers).encode() + sample)
         sizes = _row_bytes(schema, headers)
         bounds = [*(each.start for each in headers), headers[-1].stop] if is_cut_stream else []
         return Layout(row_major_schema(schema), lengths, sizes, gaps, [], digest, bounds)
 
-    def null_counts(self, name: str) -> list[list[int | None]]:
+    def null_counts(self, name: str) -> NullCounts:
         with self.opened() as raw:
-            return _null_counts(*_chunks_in(raw), name)
+            return _null_counter(*_chunks_in(raw))(name)
 
     def decode(
         self, raw: Any, numbers: range, names: Sequence[str], rows: int, coded: Collection[str]
@@ -107,10 +107,15 @@ def _arrays_of(kind: Any) -> list[Any]:
     return [kind, *(each for child in children for each in _arrays_of(child))]
 
 
-def _null_counts(schema: Any, chunks: list[list[Header]], name: str) -> list[list[int | None]]:
-    place = schema.names.index(name)
-    first = sum(len(_arrays_of(kind)) for kind in schema.types[:place])
-    arrays = _arrays_of(schema.types[place])
+def _null_counter(schema: Any, chunks: list[list[Header]]) -> Callable[[str], NullCounts]:
+    """Return what gives a column's numbers of nulls by its name."""
+    arrays = list(map(_arrays_of, schema.types))
+    firsts = accumulate(map(len, arrays), initial=0)
+    places = dict(zip(schema.names, zip(firsts, arrays, strict=False), strict=True))
+    return lambda name: _null_counts(chunks, *places[name])
+
+
+def _null_counts(chunks: list[list[Header]], first: int, arrays: list[Any]) -> NullCounts:
     # These hold nulls that their own count does not show.
     hiding = types.is_dictionary, types.is_null, types.is_union, types.is_run_end_encoded
     if any(test(kind) for kind in arrays for test in hiding):

@@ -31,7 +31,8 @@ def runs_of(file: ChunkedFile, number: int, first: int, names: Sequence[str]) ->
     lengths, row_bytes = file.layout.lengths, file.row_bytes(names)
     most_rows = min(_JOINED_BYTES // row_bytes, _PIECE_ROWS)
     if most_rows and len(lengths) > 1:  # The dictionaries of two chunks may differ.
-        most_rows *= not any(_has_dictionary(f.type) for f in file.schema if f.name in names)
+        wanted = set(names)
+        most_rows *= not any(_has_dictionary(f.type) for f in file.schema if f.name in wanted)
     while first < len(lengths):
         stop, rows = first + 1, lengths[first]
         while most_rows and stop < len(lengths) and rows + lengths[stop] <= most_rows:

@@ -65,6 +65,8 @@ class Converter:
     """Whether text may be given as a `TextColumn`, which only a pipeline takes."""
 
     def __call__(self, array: Any) -> Column:
+        if self._is_as_stored(array):
+            return self._numbers(array, None)
         try:
             if array.type == JSON_VALUES:
                 column: Column = self._coerce(loaded_values(plain(array)))
@@ -76,6 +78,14 @@ class Converter:
             raise
         except _REFUSALS as error:
             raise DataError(f"it cannot be read as {self.feature!r}: {error}") from None
+
+    def _is_as_stored(self, array: Any) -> bool:
+        """Whether these are numbers of the wanted dtype with no nulls, as most columns are."""
+        feature = self.feature
+        if type(feature) is not Tensor or feature.shape or array.null_count:
+            return False
+        is_number = isinstance(array, pa.IntegerArray | pa.FloatingPointArray)
+        return is_number and dtype_of(array.type) == feature.dtype
 
     def coded(self, array: Any) -> Any:
         """Return a dictionary's codes and the id of each, for `stack_columns`, if that pays."""

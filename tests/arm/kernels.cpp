@@ -233,8 +233,8 @@ static void check_json_string() {
     CHECK(is_json(text + "\\ud83d\"", kind) && kind & JSON_SURROGATE, text);
     CHECK(is_json(text += "\"", kind) && kind == JSON_STRING, text);
     vector<uint8_t> copy(text.size() + PADDING);
-    uint8_t *out = copy.data();
-    copy_string(bytes(text + string(PADDING, '\n')) + 1, kind, out);
+    const string padded = text + string(PADDING, '\n');
+    uint8_t *out = copy_string(bytes(padded) + 1, bytes(padded) + text.size() - 1, copy.data());
     CHECK(string(copy.data(), out) == wanted, text);
 }
 

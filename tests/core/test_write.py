@@ -3,6 +3,7 @@
 import csv
 import itertools
 import json
+import math
 import random
 
 import numpy as np
@@ -202,3 +203,29 @@ def test_images_are_written_as_their_files(tmp_path, name):
         assert sorted(row["photo"].tolist() for row in back) == sorted(wanted)
         assert other == "pixels" or back.schema == photos.schema
     assert photos.take(0).write(out) == 0
+
+
+def test_json_lines_hold_what_python_reads_back(tmp_path):
+    rng = random.Random(0)
+
+    def text():
+        pieces = ["a" * rng.randrange(70), "é😀", '"', "\\", chr(rng.randrange(128))]
+        return "".join(rng.choices(pieces, k=rng.randrange(5)))
+
+    def some(make):
+        return [None if rng.random() < 0.2 else make() for _ in range(rng.randrange(4))]
+
+    makers = {
+        'a "long" name ' * 3: text,
+        "real": lambda: rng.choice([7.0, -0.0, 1e-7, 1e22, math.inf, math.nan, rng.random()]),
+        "lists": lambda: some(lambda: some(lambda: rng.randrange(-(2**63), 2**63))),
+        "objects": lambda: some(lambda: {"on": rng.random() < 0.5, "tags": some(text)}),
+    }
+    rows = [
+        {name: None if rng.random() < 0.2 else make() for name, make in makers.items()}
+        for _ in range(9000)
+    ]
+    pq.write_table(pa.Table.from_pylist(rows), tmp_path / "a.parquet")
+    read(tmp_path / "a.parquet").write(tmp_path / "a.jsonl")
+    lines = [json.dumps(row, separators=(",", ":"), ensure_ascii=False) + "\n" for row in rows]
+    assert (tmp_path / "a.jsonl").read_bytes() == "".join(lines).encode()

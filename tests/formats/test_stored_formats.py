@@ -126,6 +126,14 @@ def test_cache(version):
     assert {name: column.tolist() for name, column in columns.items()} == CACHED
 
 
+def test_only_a_cache_with_json_has_version_3(tmp_path):
+    stored = read(FIXTURES / "cache_v3")
+    assert list(stored) == [{"id": 0, "v": [{"é": 2**70}, None]}, {"id": 1, "v": "text"}]
+    for dataset, version in [(stored, 3), (stored.select("id"), 2)]:
+        dataset.write(tmp_path / "cache")
+        assert json.loads((tmp_path / "cache/manifest.json").read_text())["version"] == version
+
+
 @pytest.mark.parametrize("version", [1, 2])
 def test_row_index(version, tmp_path, monkeypatch):
     os.utime(table := shutil.copy(TABLE, tmp_path), (0, 0))

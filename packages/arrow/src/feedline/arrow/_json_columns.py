@@ -1,10 +1,11 @@
 """The values of split JSON lines as the columns of a block."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ from feedline.schema import Block, Column, DataError, Json, Schema, Tensor, Text
 from feedline.schema.casting import cast
 from feedline.schema.coercion import GapError, first_fault, gap_value
 from feedline.schema.columns import concatenate, dump_json, gather
+
+_LEAST_COLUMNS_AT_ONCE = 8
 
 
 def column_of(converter: Converter, values: Values) -> Column:
@@ -59,12 +62,16 @@ class JsonColumns:
         self._columns, self._keys, self.schema = columns, frozenset(keys), columns.schema
         self._matrices: dict[str, Stacking] = {}
         self._partitions: dict[str, Column] = {}
+        self._number_kinds = {
+            name: (each.feature.dtype.str, repr(each.default), each.rounding)
+            for name, each in columns.converters.items()
+            if columns.stored_names[name] in self._keys and _is_number(each.feature)
+        }
 
     def stacked(self, stacking: Stacking) -> "JsonColumns | None":
         for name in stacking.columns:
-            feature = self.schema[name]
-            is_number = self._columns.stored_names[name] in self._keys and _is_number(feature)
-            if not (is_number and Reading(feature).can_store_as(stacking.dtype)):
+            is_number = name in self._number_kinds and name not in self._matrices
+            if not (is_number and Reading(self.schema[name]).can_store_as(stacking.dtype)):
                 return None
         columns = copy.copy(self)
         columns._matrices = self._matrices | {stacking.name: stacking}
@@ -74,14 +81,40 @@ class JsonColumns:
 
     def block(self, split: Split, names: Sequence[str]) -> Block:
         block: Block = {}
+        together = self._number_columns(split, names)
         for name in names:
-            if name in self._matrices:
+            if name in together:
+                block[name] = together[name]
+            elif name in self._matrices:
                 block[name] = self._matrix(split, self._matrices[name])
             elif self._columns.stored_names[name] in self._keys:
                 block[name] = self._column(split, name)
             else:
                 block[name] = gather(self._partition(name), split.run.files[split.rows])
         return block
+
+    def _number_columns(self, split: Split, names: Sequence[str]) -> Block:
+        """Convert many columns of one kind in one call, and leave the others out."""
+        block: Block = {}
+        for alike in self._grouped(name for name in names if name not in self._matrices):
+            if len(alike) >= _LEAST_COLUMNS_AT_ONCE:
+                matrix = self._numbers_of(split, alike)
+                block.update(() if matrix is None else zip(alike, matrix.T.copy(), strict=True))
+        return block
+
+    def _grouped(self, names: Iterable[str]) -> Iterable[list[str]]:
+        """Return the columns of numbers among these, by the way in which they are converted."""
+        groups: dict[object, list[str]] = {}
+        for name in names:
+            if name in self._number_kinds:
+                groups.setdefault(self._number_kinds[name], []).append(name)
+        return groups.values()
+
+    def _numbers_of(
+        self, split: Split, alike: list[str], stacking: Stacking | None = None
+    ) -> NDArray[Any] | None:
+        values = split.objects.matrix([self._columns.stored_names[name] for name in alike])
+        return _numbers(self._columns.converters[alike[0]], values, stacking)
 
     def _column(self, split: Split, name: str, stacking: Stacking | None = None) -> Any:
         convert: Any = partial(column_of, self._columns.converters[name])
@@ -98,22 +131,16 @@ class JsonColumns:
             raise DataError(message) from None
 
     def _matrix(self, split: Split, stacking: Stacking) -> NDArray[Any]:
-        groups: dict[object, list[int]] = {}
-        converters = [self._columns.converters[name] for name in stacking.columns]
-        for place, each in enumerate(converters):
-            key = each.feature.dtype, repr(each.default), each.rounding
-            groups.setdefault(key, []).append(place)
-        matrix = np.empty((len(split.rows), len(converters)), stacking.dtype)
-        for places in groups.values():
-            names = [stacking.columns[place] for place in places]
-            values = split.objects.matrix([self._columns.stored_names[name] for name in names])
-            part = _numbers(converters[places[0]], values, stacking)
-            if part is None:
-                part = np.stack([self._column(split, name, stacking) for name in names], axis=1)
-            if len(groups) == 1:
-                return part
-            matrix[:, places] = part
-        return matrix
+        groups = list(self._grouped(stacking.columns))
+        parts = []
+        for alike in groups:
+            if (part := self._numbers_of(split, alike, stacking)) is None:
+                part = np.stack([self._column(split, name, stacking) for name in alike], axis=1)
+            parts.append(part)
+        if len(parts) == 1:
+            return parts[0]
+        places = {name: place for place, name in enumerate(chain.from_iterable(groups))}
+        return np.hstack(parts).take([places[name] for name in stacking.columns], axis=1)
 
     def _partition(self, name: str) -> Column:
         """Return a column that the files do not store, with a row for each file."""

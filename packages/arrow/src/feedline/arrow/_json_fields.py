@@ -35,7 +35,7 @@ def _type_of(values: Values, level: int) -> Any:
         return pa.bool_()
     if values.are(Kind.NUMBER):
         is_real = bool(values.seen & Kind.REAL)
-        if values.seen & Kind.LONG and not _is_exact(values, FLOAT if is_real else INTEGER):
+        if not _is_exact(values, FLOAT if is_real else INTEGER):
             return None
         return pa.float64() if is_real else pa.int64()
     if values.are(Kind.STRING):
@@ -55,6 +55,8 @@ def _type_of(values: Values, level: int) -> Any:
 
 
 def _is_exact(values: Values, dtype: np.dtype[Any]) -> bool:
+    if not values.seen & Kind.LONG:
+        return True
     return values[values.of_kind(Kind.LONG)].numbers(dtype, exact=True) is not None
 
 
@@ -121,10 +123,14 @@ def fits(values: Values, known: Any) -> bool:
         if objects.others or objects.bad.any():
             return False
         return all(fits(objects[field.name], field) for field in children_of(kind))
-    if kind == pa.string():
+    if types.is_string(kind):
         return values.are(Kind.STRING)
-    if kind == pa.float64():
+    if types.is_boolean(kind):
+        return values.are(Kind.TRUTH)
+    if types.is_float64(kind):
         return values.are(Kind.NUMBER) and _is_exact(values, FLOAT)
+    if types.is_int64(kind):
+        return values.are(Kind.INTEGER | Kind.LONG) and _is_exact(values, INTEGER)
     with suppress(DataError):
         if (found := field_of_values(known.name, values)) is not None:
             return bool(without_gaps(common_field(known, found)).equals(without_gaps(known)))

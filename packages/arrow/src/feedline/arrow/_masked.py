@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pyarrow import types
 
 from feedline.arrow._buffers import byte_spans, null_mask
@@ -46,18 +47,21 @@ class MaskedExport:
 def _masked_or_bytes(array: Any) -> Any:
     kind = array.type
     if len(array) and (types.is_integer(kind) or types.is_floating(kind)):
-        values = np.frombuffer(
-            array.buffers()[1], dtype_of(kind), len(array), array.offset * kind.byte_width
-        )
-        return np.ma.MaskedArray(values, null_mask(array))
+        return np.ma.MaskedArray(stored_numbers(array), null_mask(array))
     if needs_spelling(kind):
         array = spelled(array)
     if not is_text(array.type):
         return _masked(array)
-    return MaskedText(_text_column(array), null_mask(array))
+    return MaskedText(stored_text(array), null_mask(array))
 
 
-def _text_column(array: Any) -> TextColumn:
+def stored_numbers(array: Any) -> NDArray[Any]:
+    """Return the values as they lie. That of a null may be anything."""
+    dtype = dtype_of(array.type)
+    return np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
+
+
+def stored_text(array: Any) -> TextColumn:
     """Usual strings are taken as they lie, since a cast loads all of Arrow's compute functions."""
     if types.is_string_view(array.type) or not len(array):
         return TextColumn(*byte_spans(array, is_text=True, is_trusted=True))

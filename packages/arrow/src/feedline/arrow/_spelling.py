@@ -2,9 +2,12 @@
 
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
+from feedline.arrow._buffers import null_mask
+from feedline.parse.time_writer import format_times
 from feedline.schema import DataError
 
 _PAST_THE_END = 100
@@ -18,9 +21,11 @@ def needs_spelling(kind: Any) -> bool:
 
 def spelled(array: Any) -> Any:
     """Return decimals as digits, and dates and times in ISO 8601. Zoned times are given in UTC."""
+    kind = array.type
+    if types.is_timestamp(kind) and len(array) and (texts := _usual_times(array)) is not None:
+        return texts
     from pyarrow import compute  # It is slow to load.
 
-    kind = array.type
     if types.is_decimal(kind):
         return _digits(array)
     if not types.is_timestamp(kind):
@@ -33,6 +38,19 @@ def spelled(array: Any) -> Any:
     if compute.any(compute.starts_with(texts, "<")).as_py():  # "<value out of range: ...>"
         raise DataError("a time is too far from the present to be written as text")
     return texts
+
+
+def _usual_times(array: Any) -> Any:
+    kind, is_null = array.type, null_mask(array)
+    times = np.frombuffer(array.buffers()[1], f"M8[{kind.unit}]", len(array), array.offset * 8)
+    text = format_times(
+        np.where(is_null, np.datetime64("NaT", kind.unit), times), kind.tz is not None
+    )
+    # Arrow has a real time where NumPy has NaT.
+    if text is None or (np.isnat(times) & ~is_null).any():
+        return None
+    buffers = np.packbits(~is_null, bitorder="little"), text[1], text[0]
+    return pa.Array.from_buffers(pa.large_string(), len(array), list(map(pa.py_buffer, buffers)))
 
 
 def _digits(decimals: Any) -> Any:

@@ -1,7 +1,7 @@
 """Copying lines of JSON together, and making columns of the values that were found in them."""
 
 cimport numpy as cnp
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from feedline.parse._cells cimport Cells, Rows
@@ -108,7 +108,6 @@ def copy_spans(
     cdef uint8_t* out = &view[0]
     cdef const char* gap_text = gap
     cdef Text base = &text[0]
-    cdef uint16_t kind = 0
     with nogil:
         for row in range(count):
             size = ends[row] - starts[row]
@@ -116,7 +115,7 @@ def copy_spans(
                 memcpy(out, gap_text, gap_size)
                 out += gap_size
             elif are_strings:
-                copy_string(base + starts[row] + 1, kind, out)
+                out = copy_string(base + starts[row] + 1, base + ends[row] - 1, out)
             else:
                 memcpy(out, base + starts[row], size)
                 out += size

@@ -153,8 +153,7 @@ cdef class ObjectSplitter:
         if self.scratch.size() < <size_t>(end - at) + PADDING:
             self.scratch.resize(end - at + PADDING)
         cdef uint8_t* name = self.scratch.data()
-        cdef uint8_t* out = name
-        copy_string(at + 1, kind, out)
+        cdef uint8_t* out = copy_string(at + 1, end - 1, name)
         key[0] = self.keys.words.find(name, out)
         if key[0] < 0:
             key[0] = self.keys.spellings.size() - 1

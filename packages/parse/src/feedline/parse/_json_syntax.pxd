@@ -13,5 +13,6 @@ cdef extern from "json_syntax.h" nogil:
     Text skip_spaces(Text at) noexcept
     Text skip_colon(Text at) noexcept
     Text skip_string(Text at, uint16_t& kind) noexcept
-    Text copy_string(Text at, uint16_t& kind, uint8_t*& out) noexcept
+    uint8_t* copy_string(Text at, Text end, uint8_t* out) noexcept
     Text skip_value(Text at, uint16_t& kind, int depth) noexcept
+    uint64_t special_bytes(Text at) noexcept

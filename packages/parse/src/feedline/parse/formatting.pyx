@@ -172,6 +172,10 @@ cdef inline char* write_row(
     return out - gap
 
 
+cdef char* write_json_number(char* out, const char* value, int kind, int itemsize) noexcept nogil:
+    return write_row(out, value, kind, itemsize, 1, &JSON)
+
+
 cdef inline int64_t integer_at(
     const char* data, size_t i, int itemsize, bint is_signed
 ) noexcept nogil:

@@ -9,19 +9,6 @@ JSON_INLINE uint64_t special_bytes(Text at) {
     });
 }
 
-/* The next quote, backslash or control character. With COPIES, the bytes before it go to `out`. */
-template <bool COPIES> JSON_INLINE Text find_special(Text at, uint8_t *&out) {
-    for (;; at += 32) {
-        const uint64_t found = special_bytes(at);
-        if (COPIES) memcpy(out, at, 32);
-        if (found) {
-            if (COPIES) out += __builtin_ctzll(found);
-            return at + __builtin_ctzll(found);
-        }
-        if (COPIES) out += 32;
-    }
-}
-
 struct JsonTables {
     int8_t hex[256];
     uint8_t escaped[256]; /* what a backslash and one letter stand for, or 0 */
@@ -50,29 +37,31 @@ JSON_INLINE void put_utf8(uint32_t code, uint8_t *&out) {
     for (int i = following - 1; i >= 0; i--) *out++ = 0x80 | (code >> 6 * i & 0x3F);
 }
 
-/* From after the opening quote. With COPIES the text goes to `out`, which needs PADDING too. */
-template <bool COPIES> JSON_INLINE Text walk_string(Text at, uint16_t &kind, uint8_t *&out) {
+/* Passes the escape \uXXXX, or the two of a surrogate pair. A bad one gives a negative code. */
+JSON_INLINE int32_t read_code(Text &at) {
+    const int32_t code = read_hex(at + 2);
+    at += 6;
+    if (!is_surrogate(code) || code >= 0xDC00 || at[0] != '\\' || at[1] != 'u') return code;
+    const int32_t low = read_hex(at + 2);
+    if (low < 0xDC00 || low >= 0xE000) return code;
+    at += 6;
+    return 0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00);
+}
+
+/* Goes from one escape to the next, to the end of a string. */
+JSON_INLINE Text walk_string(Text at, uint16_t &kind) {
     while (true) {
-        at = find_special<COPIES>(at, out);
+        uint64_t found;
+        while (!(found = special_bytes(at))) at += 32;
+        at += __builtin_ctzll(found);
         if (*at != '\\') return *at == '"' ? at + 1 : nullptr;
-        if (const uint8_t byte = JSON_TABLES.escaped[at[1]]) {
-            if (COPIES) *out++ = byte;
+        if (JSON_TABLES.escaped[at[1]]) {
             at += 2;
             continue;
         }
-        int32_t code = read_hex(at + 2);
-        if (at[1] != 'u' || code < 0) return nullptr;
-        at += 6;
-        if (is_surrogate(code)) {
-            const int32_t low = at[0] == '\\' && at[1] == 'u' ? read_hex(at + 2) : 0;
-            if (code < 0xDC00 && low >= 0xDC00 && low < 0xE000) {
-                code = 0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00);
-                at += 6;
-            } else {
-                kind |= JSON_SURROGATE;
-            }
-        }
-        if (COPIES) put_utf8(code, out);
+        const int32_t code = at[1] == 'u' ? read_code(at) : -1;
+        if (code < 0) return nullptr;
+        if (is_surrogate(code)) kind |= JSON_SURROGATE;
     }
 }
 
@@ -92,8 +81,7 @@ static Text skip_long_string(Text at, uint16_t &kind) {
             const Text letter = at + __builtin_ctzll(rare);
             const int32_t code = read_hex(letter + 1);
             if (*letter == 'u' ? code < 0 || is_surrogate(code) : !JSON_TABLES.escaped[*letter]) {
-                uint8_t *nowhere = nullptr;
-                return walk_string<false>(letter - 1, kind, nowhere);
+                return walk_string(letter - 1, kind);
             }
         }
         if (ends) {
@@ -110,6 +98,32 @@ JSON_INLINE Text skip_string(Text at, uint16_t &kind) {
     return *end == '"' ? end + 1 : skip_long_string(end, kind);
 }
 
-JSON_INLINE Text copy_string(Text at, uint16_t &kind, uint8_t *&out) {
-    return walk_string<true>(at, kind, out);
+/* Copies what lies between the quotes of a checked string, and returns the end of the copy.
+ * `out` needs PADDING too. One mask has the escapes of 64 bytes, so none waits for the last. */
+JSON_INLINE uint8_t *copy_string(Text at, Text end, uint8_t *out) {
+    while (at < end) {
+        const Text first = at;
+        const int size = end - first < 64 ? end - first : 64;
+        uint64_t slashes = json_mask<4>(first, [](JsonBytes bytes) { return bytes == '\\'; });
+        for (slashes &= ~0ULL >> (64 - size); slashes;) {
+            const int place = __builtin_ctzll(slashes);
+            memcpy(out, at, 64);
+            out += first + place - at;
+            at = first + place;
+            if (at[1] == 'u') {
+                while (at[0] == '\\' && at[1] == 'u') put_utf8(read_code(at), out);
+                slashes = at - first < 64 ? slashes & ~0ULL << (at - first) : 0;
+            } else {
+                *out++ = JSON_TABLES.escaped[at[1]];
+                at += 2;
+                slashes &= ~(3ULL << place);
+            }
+        }
+        if (at < first + size) {
+            memcpy(out, at, 64);
+            out += first + size - at;
+            at = first + size;
+        }
+    }
+    return out;
 }

@@ -141,7 +141,7 @@ def factorize_spans(const uint8_t[::1] data, offsets):
         for i in range(<Py_ssize_t>ranks.size()):
             value = &table.values[i]
             value.prefix = __builtin_bswap64(load_word(value.start, value.size, limit))
-        sort(table.values.begin(), table.values.end(), precedes)
+        sort(table.values.begin(), table.values.end(), &precedes)
         for i in range(<Py_ssize_t>ranks.size()):
             ranks[table.values[i].code] = i
         for i in range(count):

@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from feedline.core._internal.workers._json_calls import RowCall
 from feedline.core._internal.workers.values import RefusedValueError
 from feedline.schema import DataError, Feature, Json, JsonColumn
 from feedline.schema.columns import dump_json, holds_json
-
-_CONTAINERS = frozenset((dict, list))
 
 
 class _JsonText(bytes):
@@ -58,17 +57,11 @@ class JsonResults(NamedTuple):
             values = self.values_in(arguments)  # Now, since the function may change its row.
             return self.kept(function(*arguments), values)
 
-        def call_on_row(row: dict[str, Any], *others: Any) -> Any:
-            """The same, but quick where a row goes in and plainly no `Json` comes out."""
-            before = row.copy()
-            result = function(row, *others)
-            is_row = type(result) is dict and watched.isdisjoint(result)
-            if is_row and _CONTAINERS.isdisjoint(map(type, result.values())):
-                return result
-            return self.kept(result, self.values_in([before]))
+        def keep(result: Any, row: dict[str, Any]) -> Any:
+            return self.kept(result, self.values_in([row]))
 
         takes_row = self.given and all(place == 0 and key for _, place, key in self.given)
-        return call_on_row if takes_row and self.names is None else call
+        return RowCall(function, watched, keep) if takes_row and self.names is None else call
 
     def values_in(self, arguments: Sequence[Any]) -> dict[str, Any]:
         return {

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from feedline.core._internal.plan.encoded import Encoded
 from feedline.core._internal.plan.node import Node, walk
-from feedline.core._internal.sources.decoding import Encoded
 from feedline.core._internal.sources.nodes import SourceNode
 from feedline.core._internal.stages.user.apply import applied
 from feedline.core._internal.stages.user.encoded import encoded_sources

@@ -117,6 +117,20 @@ def test_files_reach_compose_undecoded(folder, whole_decodes, name):
     assert same(found, images_of(BEFORE[name](read_images(folder).cache()).apply(SHRINK)))
 
 
+@pytest.mark.parametrize("is_batched", [False, True])
+def test_files_pass_a_map_whose_types_are_learnt(folder, is_batched):
+    def mapped():
+        rows = read_images(folder).map(lambda label: label + 1, "label")
+        return rows.batch(4) if is_batched else rows
+
+    expected = read_images(folder).apply(SHRINK).to_arrays()["image"]
+    rows = mapped()
+    assert np.array_equal(rows.apply(SHRINK).to_arrays()["image"], expected)
+    assert rows.schema == mapped().schema
+    assert np.array_equal(rows.apply(SHRINK).to_arrays()["image"], expected)
+    assert len(mapped().shard(2, 1).apply(SHRINK).to_arrays()["image"]) == 12
+
+
 def test_two_columns_are_each_left_to_their_compose(folder, whole_decodes):
     right = read_images(folder).select("image").rename({"image": "right"})
     pairs = read_images(folder).zip(right).apply(SHRINK).apply(Compose(SHRINK.steps, "right"))

@@ -305,3 +305,10 @@ def test_a_large_matrix_is_the_same_in_either_kind_of_memory(tmp_path, monkeypat
     block = next(iter(read(path).stack("x", list("abcd"), np.float64).batch(len(values))))
     assert np.array_equal(block["x"], values) and block["x"].flags.writeable
     assert _memory._huge_pages_are_slow.is_set() == (slow_seconds == 0)
+
+
+def test_an_index_in_a_bucket_is_refused_and_makes_no_folder(folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match="local or shared disk, got 'memory://bucket/index'"):
+        read(folder, index="memory://bucket/index")
+    assert not (tmp_path / "memory:").exists()

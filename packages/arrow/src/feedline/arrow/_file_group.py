@@ -9,7 +9,7 @@ import pyarrow as pa
 from feedline.arrow._chunked_file import GAPS, UNKNOWN, ChunkedFile, Layout, schema_from_bytes
 from feedline.arrow._fields import merged, observed, with_gaps, without_gaps
 from feedline.core.extend import HasTransients, file_fingerprints, survey_files, survey_threads
-from feedline.core.files import Input
+from feedline.core.files import Input, index_path
 
 Index = str | os.PathLike[str] | None
 
@@ -25,7 +25,7 @@ class FileGroup(HasTransients):
 
     def __init__(self, inputs: Sequence[Input], file_class: type[ChunkedFile], index: Index):
         self.inputs, self._kind = list(inputs), file_class.kind
-        self.index = None if index is None else os.path.abspath(os.path.expanduser(index))
+        self.index = index_path(index)
         self.files = [file_class(source, self) for source in inputs]
         self._settled: set[str] = set()
         self._fingerprints: list[list[Any]] = []

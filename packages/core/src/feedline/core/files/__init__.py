@@ -4,6 +4,7 @@ from feedline.core.files._compression import COMPRESSION_SUFFIXES
 from feedline.core.files._filters import Clauses, Condition, parse_filters, undecided_clauses
 from feedline.core.files._find import FoundFiles, Paths, choose_files, find_files, listed
 from feedline.core.files._http import download
+from feedline.core.files._index_path import index_path
 from feedline.core.files._inputs import Input
 from feedline.core.files._listing import Listing, list_files
 from feedline.core.files._local import MappedFile
@@ -31,6 +32,7 @@ __all__ = [
     "choose_files",
     "download",
     "find_files",
+    "index_path",
     "list_files",
     "listed",
     "parse_filters",

@@ -16,7 +16,7 @@ from feedline.core._internal.sources.chunked import FactKeeper
 from feedline.core._internal.store.folder import Store
 from feedline.core._internal.store.manifest import read_manifest
 from feedline.core._progress import progress_bar
-from feedline.core.files import Input
+from feedline.core.files import Input, index_path
 from feedline.schema import Block
 
 KIND, VERSION = "feedline.survey", 1
@@ -48,9 +48,9 @@ def survey_files(
                 advance(1)
                 yield fact
 
-    if index is None or not files:
+    if (folder := index_path(index)) is None or not files:
         return list(facts())
-    root = _index_folder(index)
+    root = _index_folder(folder)
     versions = [file.version() for file in files]
     if None in versions:  # Nothing would tell that a kept fact is out of date.
         return list(facts())
@@ -85,7 +85,7 @@ def _kept_fact(
     return survey_files(files, lambda number: b"" if number else find(), settings, 1, index)[0]
 
 
-def _index_folder(index: str | os.PathLike[str]) -> Path:
+def _index_folder(index: str) -> Path:
     root = Store(index).path
     manifest = read_manifest(root)
     if manifest and not (isinstance(manifest["notes"], dict) and "kind" in manifest["notes"]):

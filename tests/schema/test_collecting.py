@@ -36,7 +36,7 @@ KINDS = [
 ]
 
 
-@pytest.mark.parametrize("count", [1, 1.1, 4, 100, 1e13])
+@pytest.mark.parametrize("count", [1, 1.1, 4, 1e6, 1e19])
 def test_against_concatenate(count):
     rng = np.random.default_rng(0)
     for usual in KINDS:
@@ -50,7 +50,7 @@ def test_against_concatenate(count):
             assert type(got) is type(wanted) and repr(rows_of(got)) == repr(rows_of(wanted))
 
 
-def test_to_arrays_does_not_hold_a_table_twice():
+def test_to_arrays_lets_go_of_each_block():
     class Numbers:
         schema = {"n": np.int64}  # noqa: RUF012
 
@@ -66,4 +66,5 @@ def test_to_arrays_does_not_hold_a_table_twice():
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    assert np.array_equal(numbers, np.arange(1, 4_000_001)) and peak < 1.8 * numbers.nbytes
+    assert np.array_equal(numbers, np.arange(1, 4_000_001)) and peak < numbers.nbytes
+    assert numbers.flags.writeable

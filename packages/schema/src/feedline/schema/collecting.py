@@ -1,5 +1,7 @@
 """Joining the parts of a column while they are still being made."""
 
+import math
+import mmap
 from contextlib import suppress
 from typing import Any
 
@@ -10,6 +12,7 @@ from feedline.schema._rowwise import concatenate
 from feedline.schema._spans import SpanColumn, layout
 
 _SPARE = 1.5  # Later rows may be longer, and pages that are never written cost nothing.
+_MAPPED_BYTES = 1 << 22
 
 
 class Collector:
@@ -27,11 +30,8 @@ class Collector:
         self._first, self._rest = first, list[Any]()
         self._buffers: list[NDArray[Any]] = []
         if count > 1:
-            with suppress(MemoryError):
-                self._buffers = [
-                    np.empty((int(len(flat) * count * _SPARE), *flat.shape[1:]), flat.dtype)
-                    for flat in _flat_arrays(first)
-                ]
+            with suppress(MemoryError, OSError, OverflowError):
+                self._buffers = [_reserved(flat, count * _SPARE) for flat in _flat_arrays(first)]
         self._sizes = [0] * len(self._buffers)
         self.add(first)
 
@@ -61,24 +61,32 @@ class Collector:
         return True
 
     def finish(self) -> Any:
-        """Return the whole column. Call it once."""
+        """Return the whole column."""
         if not self._buffers:
             return concatenate(self._rest)
-        for buffer, size in zip(self._buffers, self._sizes, strict=True):
-            buffer.resize((size, *buffer.shape[1:]), refcheck=False)
-        whole = self._buffers[0]
+        whole: Any
+        whole, *items = (flat[:size] for flat, size in zip(self._buffers, self._sizes, strict=True))
         if isinstance(self._first, SpanColumn):
-            lengths, *items = self._buffers
-            offsets = np.zeros(len(lengths) + 1, np.int64)
-            np.cumsum(lengths, out=offsets[1:])
-            return concatenate(
-                [self._first._with_buffers(offsets, tuple(items), None), *self._rest]
-            )
+            offsets = np.zeros(len(whole) + 1, np.int64)
+            np.cumsum(whole, out=offsets[1:])
+            whole = self._first._with_buffers(offsets, tuple(items), None)
         return concatenate([whole, *self._rest])
 
 
+def _reserved(model: NDArray[Any], times: float) -> NDArray[Any]:
+    """Return an empty array that is some times as long as another.
+
+    NumPy would ask for huge pages, which take several times as long to fill in virtual machines
+    that hand free memory back to their host.
+    """
+    shape = int(len(model) * times), *model.shape[1:]
+    if (size := math.prod(shape) * model.itemsize) < _MAPPED_BYTES:
+        return np.empty(shape, model.dtype)
+    return np.ndarray(shape, model.dtype, mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE))
+
+
 def _flat_arrays(column: Any) -> list[NDArray[Any]]:
-    """Return the arrays of numbers that make up a column, or none if it holds anything else."""
+    """Return a column's arrays of numbers, with any lengths first, or none if it has others."""
     flats = [column]
     if isinstance(column, SpanColumn):
         offsets, items, shapes = column._buffers()

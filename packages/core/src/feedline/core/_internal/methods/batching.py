@@ -8,15 +8,15 @@ from feedline.core._internal.methods.base import D, DatasetBase, checked_count
 from feedline.core._internal.plan.node import Node
 from feedline.core._internal.plan.rules import check_rules
 from feedline.core._internal.stages.batching.batch import Batch
-from feedline.core._internal.stages.batching.batch_by_length import BatchByLength, ByLength
-from feedline.core._internal.stages.batching.batch_by_length_stream import BatchStreamByLength
 from feedline.core._internal.stages.batching.bucket_by_length import Bucket
-from feedline.core._internal.stages.batching.length_groups import Budget
-from feedline.core._internal.stages.batching.lengths import has_fixed_rows
 from feedline.core._internal.stages.batching.pad_remainder import PadRemainder
 from feedline.core._internal.stages.batching.padded_batch import Pad
 from feedline.core._internal.stages.batching.padding_masks import MaskOption, Masks
 from feedline.core._internal.stages.batching.unbatch import Unbatch
+from feedline.core._internal.stages.by_length.groups import Budget
+from feedline.core._internal.stages.by_length.planned import has_fixed_rows
+from feedline.core._internal.stages.by_length.stream import BatchStreamByLength
+from feedline.core._internal.stages.by_length.table import BatchByLength, ByLength
 from feedline.core._internal.stages.columns.rearranging import column_names
 from feedline.core._internal.stages.order.tables import as_table
 from feedline.core._internal.stages.own_rows import own_rows

@@ -2,8 +2,8 @@
 
 from feedline.core._internal.plan.node import Node, RowStage
 from feedline.core._internal.stages.batching.batch import Batch
-from feedline.core._internal.stages.batching.batch_by_length import BatchByLength
-from feedline.core._internal.stages.batching.batch_by_length_stream import BatchStreamByLength
+from feedline.core._internal.stages.by_length.stream import BatchStreamByLength
+from feedline.core._internal.stages.by_length.table import BatchByLength
 from feedline.core._internal.stages.combine.multi_input import MultiInput
 from feedline.core._internal.stages.order.buffer_shuffle import BufferShuffle
 from feedline.core._internal.stages.order.repeat import Repeat

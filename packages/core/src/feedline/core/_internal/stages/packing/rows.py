@@ -16,7 +16,7 @@ from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.reader import Reader
 from feedline.core._internal.plan.source import CHUNK_BYTES
 from feedline.core._internal.plan.task import Future, Task
-from feedline.core._internal.stages.batching.lengths import require_planned_lengths
+from feedline.core._internal.stages.by_length.planned import require_planned_lengths
 from feedline.core._internal.stages.packing.packing import Packing
 from feedline.schema import Ragged
 from feedline.schema.columns import Indices

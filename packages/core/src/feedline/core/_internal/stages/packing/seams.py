@@ -17,7 +17,8 @@ from feedline.core._internal.plan.chunk import Chunk, join, size_in_bytes
 from feedline.core._internal.plan.node import Node, walk
 from feedline.core._internal.plan.reader import ForwardingReader, Reader
 from feedline.core._internal.plan.task import Task
-from feedline.core._internal.stages.batching.lengths import Lengths, edges_of
+from feedline.core._internal.stages.batching.lengths import edges_of
+from feedline.core._internal.stages.by_length.planned import Lengths
 from feedline.core._internal.stages.packing.packing import Packing
 from feedline.core._internal.stages.packing.stored import stored_columns
 from feedline.core._internal.stages.parts import plan_parts

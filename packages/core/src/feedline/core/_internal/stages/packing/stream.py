@@ -7,7 +7,7 @@ import numpy as np
 from feedline.core._internal.engine.regroup import Made, Regrouper, Restart
 from feedline.core._internal.plan.chunk import Chunk, join
 from feedline.core._internal.plan.context import Pass
-from feedline.core._internal.stages.batching.buffers import Buffered
+from feedline.core._internal.stages.by_length.buffers import Buffered
 from feedline.core._internal.stages.packing.pack import PackStage
 from feedline.core._internal.stages.packing.packing import Packing
 from feedline.core._internal.stages.packing.plans import BestFit, EndToEnd

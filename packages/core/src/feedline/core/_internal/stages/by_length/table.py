@@ -27,16 +27,13 @@ from feedline.core._internal.plan.reader import (
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.plan.traits import Fact, Traits
 from feedline.core._internal.stages.batching.batch import in_batches
-from feedline.core._internal.stages.batching.length_groups import (
+from feedline.core._internal.stages.by_length.groups import (
     Budget,
     LengthGroups,
     in_whole_steps,
     rows_of_batches,
 )
-from feedline.core._internal.stages.batching.lengths import (
-    Lengths,
-    require_planned_lengths,
-)
+from feedline.core._internal.stages.by_length.planned import Lengths, require_planned_lengths
 from feedline.samplers import Share
 from feedline.schema.columns import Indices
 

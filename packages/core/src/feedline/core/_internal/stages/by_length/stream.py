@@ -15,8 +15,8 @@ from feedline.core._internal.plan.node import Node
 from feedline.core._internal.plan.reader import Reader, ResumePoint
 from feedline.core._internal.plan.traits import Fact, Traits
 from feedline.core._internal.stages.batching.batch import in_batches
-from feedline.core._internal.stages.batching.buffers import Buffered
-from feedline.core._internal.stages.batching.length_groups import (
+from feedline.core._internal.stages.by_length.buffers import Buffered
+from feedline.core._internal.stages.by_length.groups import (
     Budget,
     LengthGroups,
     in_whole_steps,

@@ -1,0 +1,1 @@
+"""`batch_by_length`, and what `pack` shares with it: plans that are made from rows' lengths."""

@@ -7,6 +7,9 @@ import numpy as np
 
 cdef FeistelTile encrypt = feistel_for_this_cpu()
 
+cdef enum:
+    SEARCHES_AT_ONCE = 64
+
 
 cdef inline int64_t draw_below(uint64_t key, uint64_t position, uint64_t bound) noexcept nogil:
     return <int64_t>((<uint128>draw(key, position) * bound) >> 64)
@@ -112,6 +115,44 @@ def draws(const int64_t[::1] positions, uint64_t key):
     with nogil:
         for i in range(positions.shape[0]):
             out[i] = draw(key, positions[i])
+    return result
+
+
+def weighted_draws(const int64_t[::1] positions, const double[::1] totals, uint64_t key):
+    """For each position, an index drawn by the weights whose running `totals` are given."""
+    if not totals.shape[0]:
+        raise ValueError("there must be at least one weight")
+    result = np.zeros(positions.shape[0], np.int64)
+    cdef int64_t[::1] out = result
+    cdef double[SEARCHES_AT_ONCE] points
+    cdef double total = totals[totals.shape[0] - 1]
+    cdef Py_ssize_t start = 0, count, left, half, i
+    with nogil:
+        while start < positions.shape[0]:
+            count = min(SEARCHES_AT_ONCE, positions.shape[0] - start)
+            for i in range(count):
+                points[i] = draw_below(key, positions[start + i], 1ULL << 53) * 2.0**-53 * total
+            # The binary searches go step by step together, so that their waits for memory overlap.
+            left = totals.shape[0] + 1
+            while left > 1:
+                half = left // 2
+                for i in range(count):
+                    out[start + i] += half * (totals[out[start + i] + half - 1] <= points[i])
+                left -= half
+            start += count
+    return result
+
+
+def take_turns(const int64_t[::1] which, int64_t[::1] taken):
+    """Give each item the next number of the counter `taken[which[i]]`, and advance that."""
+    result = np.empty(which.shape[0], np.int64)
+    cdef int64_t[::1] out = result
+    cdef Py_ssize_t i
+    for i in range(which.shape[0]):
+        if <uint64_t>which[i] >= <uint64_t>taken.shape[0]:
+            raise IndexError(f"there is no counter {which[i]}")
+        out[i] = taken[which[i]]
+        taken[which[i]] += 1
     return result
 
 

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from feedline.samplers._permutation import Permutation
 from feedline.samplers._samplers import Order, Sampler, at_least
-from feedline.samplers.keys import uniforms
+from feedline.samplers.keys import uniforms, weighted_draws
 from feedline.schema.columns import Indices
 
 
@@ -55,9 +55,7 @@ class WeightedRandomSampler(Sampler):
 
     def order(self, n: int, key: int) -> Order:
         if self.replacement:
-            return lambda positions: np.searchsorted(
-                self._totals, uniforms(positions, key) * self._totals[-1], side="right"
-            )
+            return lambda positions: weighted_draws(positions, self._totals, key)
         # Sorting by an exponential draw over the weight is the same as drawing rows one by one.
         rows = np.flatnonzero(self.weights)
         with np.errstate(divide="ignore"):

@@ -7,10 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.samplers._kernels import draws, integers
+from feedline.samplers._kernels import draws, integers, take_turns, weighted_draws
 from feedline.schema.columns import Indices
 
-__all__ = ["blake2b", "checked_seed", "derive_key", "draws", "integers", "uniforms"]
+__all__ = [
+    "blake2b",
+    "checked_seed",
+    "derive_key",
+    "draws",
+    "integers",
+    "take_turns",
+    "uniforms",
+    "weighted_draws",
+]
 
 
 def checked_seed(seed: Any) -> int:

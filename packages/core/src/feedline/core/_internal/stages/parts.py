@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,15 +24,15 @@ def plan_parts(plan: Callable[[int, Indices], Task], which: Indices, positions: 
     lowest, highest = int(which.min()), int(which.max())
     if lowest == highest:
         return plan(lowest, positions)
-    order, offsets = group_rows(which - lowest, highest - lowest + 1)
-    is_used = np.diff(offsets) > 0
+    which = which - lowest
+    order, offsets = group_rows(which, highest - lowest + 1)
+    is_used, grouped = np.diff(offsets) > 0, positions.take(order)
     tasks = [
-        plan(lowest + number, positions[order[offsets[number] : offsets[number + 1]]])
+        plan(lowest + number, grouped[offsets[number] : offsets[number + 1]])
         for number in np.flatnonzero(is_used).tolist()
     ]
-    return Task.combine(
-        tasks, lambda parts: _interleaved(parts, (is_used.cumsum() - 1)[which - lowest])
-    )
+    among_used = which if is_used.all() else (is_used.cumsum() - 1)[which]
+    return Task.combine(tasks, lambda parts: _interleaved(parts, among_used))
 
 
 def _interleaved(parts: list[Chunk], which: Indices) -> Chunk:
@@ -49,8 +49,8 @@ def _interleaved(parts: list[Chunk], which: Indices) -> Chunk:
     if not parts:
         return Chunk.empty(error)
     require_same_names(parts)
-    block = interleave([part.block for part in parts], which)
-    return Chunk(block, interleave([part.rows for part in parts], which), parts[0].form, error)
+    both: Any = interleave([{"block": part.block, "rows": part.rows} for part in parts], which)
+    return Chunk(both["block"], both["rows"], parts[0].form, error)
 
 
 class ChainPart(NamedTuple):

@@ -13,21 +13,11 @@ from numpy.typing import NDArray
 from feedline.core._internal.plan.reader import Reader, ResumePoint, ResumePoints
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.stages.parts import plan_parts
-from feedline.samplers.keys import uniforms
-from feedline.schema.columns import Indices, group_rows
+from feedline.samplers.keys import take_turns, weighted_draws
+from feedline.schema.columns import Indices
 
 DRAWS_PER_ROUND = 256
 _MOST_ROUNDS_AT_ONCE = 256
-_FEW_INPUTS = 16
-
-
-def _count_reached(totals: NDArray[np.float64], draws: NDArray[np.float64]) -> Indices:
-    """Return for each draw how many of the rising `totals` are at most as large."""
-    if len(totals) > _FEW_INPUTS:
-        return np.searchsorted(totals, draws, side="right")
-    # A search mispredicts a branch for most draws, and comparing with each total has none.
-    counts: Indices = (totals[:, None] <= draws).sum(axis=0, dtype=np.uint8).astype(np.int64)
-    return counts
 
 
 class RoundStart(NamedTuple):
@@ -94,12 +84,10 @@ class Draws(Reader):
             self._held.append(_Rounds(self._next, taken[:0], taken[:0]))
             return True
         totals = np.cumsum(self._weights * has_more)
-        draws = np.arange(rounds * DRAWS_PER_ROUND) + number * DRAWS_PER_ROUND
-        which = _count_reached(totals, uniforms(draws, self._key) * totals[-1])
-        order, offsets = group_rows(which, len(taken))
-        counts = np.diff(offsets)
-        positions = np.empty(len(which), np.int64)
-        positions[order] = np.arange(len(which)) + np.repeat(taken - offsets[:-1], counts)
+        draws = np.arange(number * DRAWS_PER_ROUND, (number + rounds) * DRAWS_PER_ROUND)
+        which, after = weighted_draws(draws, totals, self._key), taken.copy()
+        positions = take_turns(which, after)
+        counts = after - taken
 
         ends = self._found(taken + counts + 1)
         if (has_ended := has_more & (ends <= taken + counts)).any():

@@ -88,6 +88,7 @@ class _EpochsIterator(DatasetIterator):
 def executor_for(
     executor: Any,
     workers: int | None,
+    /,
     python_multiprocessing: bool | None = None,
     max_rowsize: object = None,
     **unknown: Any,

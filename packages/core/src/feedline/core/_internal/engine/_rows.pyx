@@ -1,8 +1,10 @@
 """The per-row loops: columns into elements, user code over rows, and rows into columns."""
 
+cimport cython
 cimport numpy as cnp
+from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.ref cimport Py_INCREF, PyObject, PyTypeObject
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint64_t
 from libc.string cimport memcpy
 
 from collections.abc import Mapping
@@ -31,6 +33,8 @@ cdef extern from "numpy/arrayscalars.h":
 
 cdef extern from "Python.h":
     Py_ssize_t Py_REFCNT(PyObject* value)
+    bint PyUnicode_IS_ASCII(object text)
+    const char* PyUnicode_DATA(object text)
 
 
 cdef inline object view(cnp.ndarray array, Py_ssize_t row, int ndim, cnp.npy_intp* shape):
@@ -61,6 +65,7 @@ cdef inline bint is_text(column) except -1:
     return isinstance(column, TextColumn)
 
 
+@cython.final
 cdef class Elements:
     """The `count` rows of a column, or of dicts and tuples of columns, each made when asked for.
 
@@ -158,6 +163,8 @@ cdef uint64_t digest_of(value) except? 0:
     if is_plain(value):
         array = cnp.PyArray_GETCONTIGUOUS(value)
         return digest_of_bytes(<char*>cnp.PyArray_DATA(array), cnp.PyArray_NBYTES(array))
+    if type(value) is str and PyUnicode_IS_ASCII(value):
+        return digest_of_bytes(<const char*>PyUnicode_DATA(value), len(<str>value))
     if type(value) is str:
         value = (<str>value).encode("utf-8", "surrogatepass")
     elif type(value) is not bytes:
@@ -171,25 +178,19 @@ cdef bint is_record(value) except -1:
 
 
 cdef bint has_fixed_dtype(value) except -1:
-    """Whether all values of its type are numbers of one dtype, which Python's ints are not."""
+    """Whether all values of its type are numbers of one dtype, if they are not too large."""
     if type(value) is bool or type(value) is float:
         return True
+    if type(value) is int:
+        return INT64_MIN <= value <= INT64_MAX
     return PyArray_CheckAnyScalarExact(value) and value.dtype.kind in "biuf"
-
-
-cdef bint has_same_keys(dict first, dict second) except -1:
-    if len(first) != len(second):
-        return False
-    for name in first:
-        if name not in second:
-            return False
-    return True
 
 
 class StructureError(Exception):
     """A row is not built like the rows before it."""
 
 
+@cython.final
 cdef class Collector:
     """Copies rows as they arrive, so that their owner may reuse them. It expects `capacity`.
 
@@ -225,8 +226,13 @@ cdef class Collector:
     cpdef int add(self, value) except -1:
         if self.count == self.capacity:
             self.grow()
-        if type(value) is self.scalar_type and self.matrix is not None:
-            self.add_scalar(value)
+        if type(value) is self.scalar_type and self.matrix is not None and self.add_scalar(value):
+            pass
+        elif type(value) is dict and self.fields is not None:
+            self.add_fields(value)
+        elif type(value) is str and self.values is not None:
+            self.values.append(value)
+            self.last_digest = digest_of(value) if self.is_hashed else 0
         elif self.is_top and isinstance(value, tuple):
             self.add_parts(tuple(value))
         elif self.parts is not None:
@@ -249,10 +255,15 @@ cdef class Collector:
         self.count += 1
         return 0
 
-    cdef int add_scalar(self, value) except -1:
-        """Add a number of the same type as the first, without making an array of it."""
+    cdef bint add_scalar(self, value) except -1:
+        """Add a number of the same type as the first, and return whether the dtype holds it."""
         cdef char* place = self.matrix.data + self.count * self.row_bytes
-        if type(value) is bool:
+        cdef int overflow
+        if type(value) is int:
+            (<int64_t*>place)[0] = PyLong_AsLongLongAndOverflow(value, &overflow)
+            if overflow:
+                return False
+        elif type(value) is bool:
             place[0] = value is True
         elif type(value) is float:
             (<double*>place)[0] = value
@@ -260,7 +271,7 @@ cdef class Collector:
             cnp.PyArray_ScalarAsCtype(value, place)
         if self.is_hashed:
             self.last_digest = digest_of_bytes(place, self.row_bytes)
-        return 0
+        return True
 
     cdef int grow(self) except -1:
         if self.is_hashed:
@@ -299,15 +310,20 @@ cdef class Collector:
         cdef Collector part
         if not self.count:
             self.fields = {name: self.new_part() for name in row}
-        if self.fields is None or not has_same_keys(self.fields, row):
-            before = f"the keys {list(self.fields)}" if self.fields else "other values"
-            raise StructureError(f"a dict with the keys {list(row)} follows {before}")
+        if self.fields is None or len(self.fields) != len(row):
+            raise self.other_keys(row)
         self.last_digest = 0
         for name, value in row.items():
-            part = self.fields[name]
+            part = <Collector>self.fields.get(name)
+            if part is None:
+                raise self.other_keys(row)
             part.add(value)
             self.last_digest += part.last_digest  # A sum, since the keys may come in any order.
         return 0
+
+    cdef object other_keys(self, dict row):
+        before = f"the keys {list(self.fields)}" if self.fields else "other values"
+        return StructureError(f"a dict with the keys {list(row)} follows {before}")
 
     cdef int add_value(self, value) except -1:
         cdef cnp.ndarray array
@@ -351,6 +367,11 @@ cdef class Collector:
             if self.count == self.capacity:
                 return True
         return False
+
+    def add_all(self, rows):
+        """Take all rows of an iterable."""
+        for row in rows:
+            self.add(row)
 
     def add_results(self, function, tuple columns, int64_t[::1] progress):
         """Call `function` on each row, with an argument from each of `columns`.

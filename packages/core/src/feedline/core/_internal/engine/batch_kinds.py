@@ -17,7 +17,7 @@ from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.node import Node
 from feedline.core._internal.plan.reader import ForwardingReader, Reader, ResumePoint
 from feedline.core._internal.plan.task import Task
-from feedline.schema import DataError, Feature, Ragged, feature_of
+from feedline.schema import Column, DataError, Feature, Ragged, feature_of
 from feedline.schema.columns import Indices, rows_of
 
 
@@ -50,7 +50,7 @@ class LikeFirstBatch(ForwardingReader):
 
     def _fitted(self, chunk: Chunk) -> Chunk:
         for name, feature in (self._node.first_batch or {}).items():
-            if name not in chunk.block or not len(chunk):
+            if name not in chunk.block or not len(chunk) or _all_fit(chunk.block[name], feature):
                 continue
             batches = []
             try:
@@ -66,6 +66,13 @@ class LikeFirstBatch(ForwardingReader):
                 chunk = chunk.slice(0, len(batches)).with_error(failure)
             chunk = chunk.with_block(chunk.block | {name: batches})
         return chunk
+
+
+def _all_fit(batches: Column, feature: Feature) -> bool:
+    """Whether the batches were so alike as to make one array, whose kind and dtype are right."""
+    if not isinstance(batches, np.ndarray) or batches.ndim < 2:
+        return False
+    return None not in feature.shape and batches.dtype == feature.dtype
 
 
 def _features_of(chunk: Chunk) -> dict[str, Feature]:

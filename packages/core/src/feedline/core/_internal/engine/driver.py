@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from feedline.core._internal.engine.threads import pool_of
@@ -125,8 +125,10 @@ def as_it_is(chunk: Chunk) -> Chunk:
 def own_pass(**settings: Any) -> Iterator[Pass]:
     """Yield the context of a pass that no iterator holds, and free its resources afterwards."""
     context = Pass(**settings)
-    with closing(context.resources):
+    try:
         yield context
+    finally:
+        context.resources.close()
 
 
 def read_all(

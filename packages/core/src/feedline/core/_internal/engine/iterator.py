@@ -4,9 +4,11 @@ import os
 import threading
 import weakref
 from collections.abc import Generator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from feedline.core._internal.engine._recycling import recycling
 from feedline.core._internal.engine._rows import elements
@@ -183,7 +185,7 @@ def _batch_sizes(chunk: Chunk) -> list[int]:
         column = next(iter(column.values()), ())
     with suppress(TypeError):  # User code may have made a single value of each batch.
         if len(column):
-            return [len(_first_column(batch)) for batch in column]
+            return [len(b if type(b) is np.ndarray else _first_column(b)) for b in column]
     return [1] * len(chunk)
 
 
@@ -197,11 +199,12 @@ def _shut_down(deliveries: Generator[Any, None, None], context: Pass) -> None:
     if context.resources.is_inherited:
         _INHERITED.append(deliveries)  # Closing it would touch the parent's files and workers.
         return
-    with ExitStack() as steps:
-        # A thread that reads ahead may have opened more while it was being stopped.
-        steps.callback(context.resources.close)
-        steps.callback(close_unless_running, deliveries)
+    try:
         context.resources.stop_workers()
+    finally:
+        # A thread that reads ahead may have opened more while it was being stopped.
+        with closing(context.resources):
+            close_unless_running(deliveries)
 
 
 _INHERITED: list[object] = []

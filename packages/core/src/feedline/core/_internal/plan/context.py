@@ -4,9 +4,10 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
+from feedline.core._internal.plan.copies import changed
 from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.reader import DeferringReader, Reader, ResumePoint
 from feedline.core._internal.plan.traits import Traits
@@ -52,7 +53,8 @@ class Resources:
 
     def close(self) -> None:
         self.stop_workers()
-        while not self.is_inherited and (streams := list(self._streams)):
+        while self._streams and not self.is_inherited:
+            streams = list(self._streams)
             self._streams.clear()
             for stream in streams:
                 stream.close()
@@ -114,7 +116,7 @@ class Pass:
         """Return a reader of `node` that gives at least `columns`."""
         traits = node.traits
         if traits.is_concurrent and not self.is_in_task:
-            return DeferringReader(replace(self, is_in_task=True).open(node, columns, resume))
+            return DeferringReader(changed(self, is_in_task=True).open(node, columns, resume))
         if traits.batch_levels and traits.names and columns is not None:
             # The rows of a batch are counted by one of its columns.
             columns = columns | {traits.names[0]} if columns.isdisjoint(traits.names) else columns
@@ -128,4 +130,4 @@ class Pass:
         return derive_key(purpose, seed, self.epoch, *repetitions)
 
     def of_input(self, number: int, shift: int = 0) -> "Pass":
-        return replace(self, branch=(*self.branch, number), shift=self.shift + shift)
+        return changed(self, branch=(*self.branch, number), shift=self.shift + shift)

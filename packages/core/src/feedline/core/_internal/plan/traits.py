@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Flag, auto
 from typing import Any
 
+from feedline.core._internal.plan.copies import changed
 from feedline.core._internal.plan.epochs import EpochCounter, Epochs, Track
 from feedline.core._internal.plan.form import DICT, Form
 from feedline.samplers import Share
@@ -119,10 +120,11 @@ class Traits:
         return Epochs(self.counters or self.generator_counters, track)
 
     def after(self, facts: Fact = Fact.NONE, **changes: Any) -> "Traits":
-        return replace(self, history=self.history | facts, **changes)
+        history = self.history if facts is Fact.NONE else self.history | facts
+        return changed(self, history=history, **changes)
 
     def without(self, facts: Fact, **changes: Any) -> "Traits":
-        return replace(self, history=self.history & ~facts, **changes)
+        return changed(self, history=self.history & ~facts, **changes)
 
     def randomised(self, counter: EpochCounter, facts: Fact = Fact.NONE) -> "Traits":
         return self.after(facts, counters=(*self.counters, counter))

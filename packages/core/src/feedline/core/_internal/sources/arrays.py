@@ -27,6 +27,7 @@ class ArrayTable(Table):
         self._length = row_count(self.columns)
         self.schema = Schema({name: feature_of(part) for name, part in self.columns.items()})
         self.threads = available_cpus()
+        self._sizes = {name: _size(column) for name, column in self.columns.items()}
 
     def __len__(self) -> int:
         return self._length
@@ -35,7 +36,7 @@ class ArrayTable(Table):
         return gather({name: self.columns[name] for name in columns}, indices)
 
     def rows_per_gather(self, columns: Sequence[str]) -> int:
-        size = sum(_size(self.columns[name]) for name in columns)
+        size = sum([self._sizes[name] for name in columns])
         return rows_per_chunk(size // max(self._length, 1))
 
     def identity(self) -> object:

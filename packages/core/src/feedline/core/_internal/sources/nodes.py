@@ -1,8 +1,8 @@
 """Tables and streams as the first node of a pipeline."""
 
 import os
-import threading
 from collections.abc import Generator, Sequence
+from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -122,7 +122,15 @@ class _Turns:
     """Keeps a table to its own number of threads, in a pool that has more."""
 
     def __init__(self, count: int):
-        self.semaphore = threading.Semaphore(count)
+        self._free: SimpleQueue[None] = SimpleQueue()  # A Semaphore is ten times as slow.
+        for _ in range(count):
+            self._free.put(None)
+
+    def __enter__(self) -> None:
+        self._free.get()
+
+    def __exit__(self, *_: object) -> None:
+        self._free.put(None)
 
     def close(self) -> None:
         pass
@@ -143,7 +151,7 @@ class TableReader(Reader):
         table = self._table
 
         def gather() -> Chunk:
-            with self._turns.semaphore:
+            with self._turns:
                 return Chunk(table.gather(positions, self._names), positions, table.form)
 
         return Task(gather) if table.threads > 1 else Task.of_user_code(gather)

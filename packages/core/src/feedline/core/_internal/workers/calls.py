@@ -3,6 +3,8 @@
 import errno
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import repeat
+from types import GeneratorType
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -20,6 +22,7 @@ from feedline.schema.columns import Indices
 from feedline.schema.errors import excerpt
 
 _ERRORS_OF_A_PATH = errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.EINVAL, errno.ENAMETOOLONG
+_USUAL_ITERABLES = frozenset((list, tuple, GeneratorType))  # Asking an ABC about each is slow.
 
 
 class Work(NamedTuple):
@@ -96,13 +99,13 @@ class FlatCalls(NamedTuple):
         collector, start = Collector(len(work.rows), as_result_value), time.perf_counter()
         counts: list[int] = []
         skipped: list[Exception] = []
-        failure = None
+        failure, json = None, work.json
         for place, arguments in enumerate(Elements(_row_arguments(work), len(work.rows))):
             progress[0], before = place, collector.count
-            given = work.json.values_in(arguments) if work.json else {}
+            given = json.values_in(arguments) if json else {}
             try:
-                for result in self._results(arguments, skipped, work, place):
-                    collector.add(work.json.kept(result, given) if work.json else result)
+                results = self._results(arguments, skipped, work, place)
+                collector.add_all(map(json.kept, results, repeat(given)) if json else results)
             except Exception as error:
                 failure = user_error(self.name, f"row {work.rows[place]}", error, work)
                 break
@@ -115,8 +118,8 @@ class FlatCalls(NamedTuple):
         self, arguments: tuple[Any, ...], skipped: list[Exception], work: Work, place: int
     ) -> Iterable[Any]:
         if not self.skips:
-            results = self.function(*arguments)
-            if isinstance(results, str | bytes | Mapping) or not isinstance(results, Iterable):
+            results: Iterable[Any] = self.function(*arguments)
+            if type(results) not in _USUAL_ITERABLES and not _holds_rows(results):
                 raise RefusedValueError(f"it must return or yield rows, not {excerpt(results)}")
             return results
         try:
@@ -130,6 +133,10 @@ class FlatCalls(NamedTuple):
             # The traceback would keep the row's arrays alive for as long as the report.
             error.__traceback__ = None
             return []
+
+
+def _holds_rows(results: object) -> bool:
+    return isinstance(results, Iterable) and not isinstance(results, str | bytes | Mapping)
 
 
 class PassingError(UserCodeError):

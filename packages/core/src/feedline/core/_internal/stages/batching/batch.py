@@ -1,7 +1,6 @@
 """Rows into batches, with equal steps on all ranks."""
 
 import warnings
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from feedline.core._internal.engine.learning import open_typed
 from feedline.core._internal.plan.chunk import Chunk, collated
 from feedline.core._internal.plan.context import Pass
+from feedline.core._internal.plan.copies import changed
 from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.node import Length, Node, Stage
 from feedline.core._internal.plan.reader import ForwardingReader, Reader, ResumePoint, ResumePoints
@@ -57,7 +57,7 @@ class Batch(Stage):
 
     def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
         first_step, first_row, parent_resume = resume or (0, 0, None)
-        within = replace(context, shift=0)
+        within = changed(context, shift=0)
         if self.keeps_rows:
             parent = within.open(self.parent, columns, parent_resume)
         else:
@@ -128,18 +128,25 @@ class _Batched(ForwardingReader):
         return self._steps.number_from(self._first_row, total)
 
     def plan(self, positions: Indices) -> Task:
-        ranks, rank = self._steps.share
-        starts, stops = self._edge(positions), self._edge(positions + 1)
-        starts = starts + (rank - starts) % ranks
-        sizes = -((starts - stops) // ranks)
-        offsets = np.concatenate([[0], np.cumsum(sizes)])
-        if (positions[1:] - positions[:-1] == 1).all():
-            rows = np.arange(starts[0], stops[-1], ranks)
-        else:
-            rows = np.repeat(starts - offsets[:-1] * ranks, sizes) + np.arange(offsets[-1]) * ranks
+        rows, offsets = self._rows_of(positions)
         return self.parent.plan(rows).then(
             lambda chunk: in_batches(chunk, offsets, self._keeps_rows)
         )
+
+    def _rows_of(self, steps: Indices) -> tuple[Indices, Indices]:
+        """Return this rank's rows in these steps, and where each step begins among them."""
+        ranks, rank = self._steps.share
+        first = int(steps[0])
+        if len(steps) == 1 or (steps[1:] - steps[:-1] == 1).all():
+            edges = self._edge(np.arange(first, first + len(steps) + 1))
+            start = int(edges[0]) + (rank - int(edges[0])) % ranks
+            return np.arange(start, int(edges[-1]), ranks), -((start - edges) // ranks)
+        starts, stops = self._edge(steps), self._edge(steps + 1)
+        starts = starts + (rank - starts) % ranks
+        sizes = -((starts - stops) // ranks)
+        offsets = np.concatenate([[0], np.cumsum(sizes)])
+        rows = np.repeat(starts - offsets[:-1] * ranks, sizes) + np.arange(offsets[-1]) * ranks
+        return rows, offsets
 
     def chunk_size(self) -> int:
         return max(self.parent.chunk_size() // self._steps.size, 1)

@@ -75,6 +75,10 @@ def _flatten(column: Any, sizes: dict[str, list[int]], name: str = "") -> Any:
         return {
             key: _flatten(part, sizes, f"{name}/{key}".lstrip("/")) for key, part in column.items()
         }
+    if isinstance(column, np.ndarray) and column.ndim > 1:
+        count, size, *rest = column.shape
+        sizes[name] = [size] * count
+        return column.reshape(count * size, *rest)
     batches = list(column)
     if not all(isinstance(batch, dict) or getattr(batch, "shape", ()) for batch in batches):
         raise DataError(f"unbatch: column {name!r} has no first dimension to take apart")

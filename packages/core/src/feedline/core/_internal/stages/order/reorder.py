@@ -1,9 +1,9 @@
 """The base of the stages that read a table in another order."""
 
 import warnings
-from dataclasses import replace
 
 from feedline.core._internal.plan.context import Pass
+from feedline.core._internal.plan.copies import changed
 from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.node import Node, Stage, walk
 from feedline.core._internal.plan.reader import (
@@ -42,7 +42,7 @@ class Reorder(Stage):
 
     def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
         if self.is_scattered:
-            context = replace(context, is_scattered=True)
+            context = changed(context, is_scattered=True)
         parent = context.open(self.parent, columns)
         parent.available(0, count_of(self.parent))
         return _Reordered(parent, count_of(self), self.order(context))

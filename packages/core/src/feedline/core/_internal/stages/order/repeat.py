@@ -1,13 +1,13 @@
 """Several passes as one."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from feedline.core._internal.plan.context import Pass
+from feedline.core._internal.plan.copies import changed
 from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.node import Length, Node, Stage
 from feedline.core._internal.plan.reader import Reader, ResumePoint
@@ -44,7 +44,7 @@ class Repeat(Stage):
     def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
         def open_pass(number: int, start: int = 0, own_resume: ResumePoint = None) -> Reader:
             repetitions, shift = (*context.repetitions, number), context.shift + start
-            within = replace(context, repetitions=repetitions, shift=shift)
+            within = changed(context, repetitions=repetitions, shift=shift)
             return within.open(self.parent, columns, own_resume)
 
         if self._is_cycle():

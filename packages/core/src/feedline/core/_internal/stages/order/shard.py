@@ -1,8 +1,7 @@
 """Each rank's share of the rows."""
 
-from dataclasses import replace
-
 from feedline.core._internal.plan.context import Pass
+from feedline.core._internal.plan.copies import changed
 from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.node import Node, Stage
 from feedline.core._internal.plan.reader import ForwardingReader, Reader, ResumePoint
@@ -30,7 +29,7 @@ class Shard(Stage):
 
     def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
         ranks = self.traits.share.num_shards
-        reader = replace(context, ranks=max(context.ranks, ranks)).open(
+        reader = changed(context, ranks=max(context.ranks, ranks)).open(
             self.parent, columns, resume
         )
         if not (self.traits.batch_levels and self._is_even):

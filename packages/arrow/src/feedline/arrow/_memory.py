@@ -12,11 +12,19 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-_HUGE_PAGE_BYTES = 2 << 20
+_HUGE_PAGE_BYTES, _MOST_TRIED_BYTES = 2 << 20, 8 << 20
 _SLOW_SECONDS = 1e-3
 """The same amount of small pages takes less than this."""
 
 _huge_pages_are_slow = threading.Event()
+
+
+def memory_pool(size: int) -> Any:
+    """Return the Arrow pool to take about `size` bytes from. Only the default has huge pages."""
+    if size >= _HUGE_PAGE_BYTES and not _huge_pages_are_slow.is_set() and _is_slow_to_touch(size):
+        _huge_pages_are_slow.set()
+        pa.default_memory_pool().release_unused()
+    return pa.system_memory_pool() if _huge_pages_are_slow.is_set() else pa.default_memory_pool()
 
 
 def empty_matrix(shape: tuple[int, int], dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -24,16 +32,15 @@ def empty_matrix(shape: tuple[int, int], dtype: np.dtype[Any]) -> NDArray[Any]:
     size = shape[0] * shape[1] * dtype.itemsize
     if size < _HUGE_PAGE_BYTES:
         return np.empty(shape, dtype)
-    if not _huge_pages_are_slow.is_set():
-        memory = np.frombuffer(pa.allocate_buffer(size), np.uint8)
-        pages = range(0, size, _HUGE_PAGE_BYTES)
-        if all(_touch_seconds(memory, place) < _SLOW_SECONDS for place in pages):
-            return memory.view(dtype).reshape(shape)
-        _huge_pages_are_slow.set()
-    return np.ndarray(shape, dtype, pa.allocate_buffer(size, pa.system_memory_pool()))
+    return np.ndarray(shape, dtype, pa.allocate_buffer(size, memory_pool(size)))
 
 
-def _touch_seconds(memory: NDArray[np.uint8], place: int) -> float:
-    start = time.thread_time()
-    memory[place : place + 1].fill(0)
-    return time.thread_time() - start
+def _is_slow_to_touch(size: int) -> bool:
+    """The pool keeps this memory for the next use, so touching it is no waste."""
+    trial = np.frombuffer(pa.allocate_buffer(min(size, _MOST_TRIED_BYTES)), np.uint8)
+    for place in range(0, len(trial), _HUGE_PAGE_BYTES):
+        start = time.thread_time()
+        trial[place : place + 1].fill(0)
+        if time.thread_time() - start >= _SLOW_SECONDS:
+            return True
+    return False

@@ -1,5 +1,6 @@
 """One Parquet file, whose chunks are its row groups."""
 
+import inspect
 import json
 import threading
 from collections import OrderedDict
@@ -14,6 +15,7 @@ from feedline.arrow._chunked_file import ChunkedFile, Layout, Statistics, gaps_i
 from feedline.arrow._file_group import FileGroup, Index
 from feedline.arrow._footer import Footer, read_footer
 from feedline.arrow._int96 import exceeds_nanoseconds, in_microseconds, with_far_times
+from feedline.arrow._memory import memory_pool
 from feedline.arrow._tensors import row_major
 from feedline.core.extend import available_cpus
 from feedline.core.files import Input
@@ -23,6 +25,7 @@ _KEPT_FOOTERS, _KEPT_FOOTER_BYTES = 16, 4 << 20
 _LOCAL_BUFFER_BYTES, _REMOTE_BUFFER_BYTES = 1 << 18, 4 << 20
 _HEAD_BUFFER_BYTES = 1 << 15
 _FEW_BYTES, _MOST_FETCHED_BYTES = 1 << 20, 256 << 20
+_TAKES_POOL = "memory_pool" in inspect.signature(ParquetFile).parameters  # Older ones do not.
 
 
 class ParquetGroup(FileGroup):
@@ -121,10 +124,8 @@ class _ParquetFile(ChunkedFile):
         self, raw: Any, numbers: range, names: Sequence[str], rows: int, coded: Collection[str]
     ) -> Iterator[Any]:
         footer, is_remote = self.group.footer(self, raw), self.contents.mapped is None
-        in_pieces, size = (
-            rows < self.row_count(numbers),
-            self.row_count(numbers) * self.row_bytes(names),
-        )
+        total = self.row_count(numbers)
+        in_pieces, size = rows < total, total * self.row_bytes(names)
         options: dict[str, Any] = {
             "pre_buffer": False,
             "buffer_size": _LOCAL_BUFFER_BYTES * in_pieces,
@@ -132,6 +133,8 @@ class _ParquetFile(ChunkedFile):
         if is_remote:  # To fetch all at once takes the fewest requests, but holds all the bytes.
             at_once = sum(footer.stored_bytes(n, names) for n in numbers) <= _MOST_FETCHED_BYTES
             options = {"pre_buffer": at_once, "buffer_size": 0 if at_once else _REMOTE_BUFFER_BYTES}
+        if _TAKES_POOL:
+            options["memory_pool"] = memory_pool(size)
         # Each piece would get a copy of the dictionary, and each row group has its own.
         is_one = len(numbers) == 1 and not in_pieces
         as_codes = [name for name in coded if is_one and footer.has_codes(numbers[0], name)]

@@ -11,7 +11,7 @@ from feedline.core._internal.plan.chunk import Chunk, collated, join, size_in_by
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.encoded import holds_encoded
 from feedline.core._internal.plan.lineage import Columns
-from feedline.core._internal.plan.node import Node, Stage, walk
+from feedline.core._internal.plan.node import Node, Stage, has_stateful_code, walk
 from feedline.core._internal.plan.reader import ForwardingReader, Reader, ResumePoint
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.plan.traits import Fact
@@ -96,7 +96,7 @@ def can_look_ahead(node: Node) -> bool:
 
 def learn(node: Node, look: Callable[[], object]) -> None:
     """Look at the first elements, unless that fails or would change what user code gives later."""
-    if not any(each.keeps_state for each in walk(node)):
+    if not has_stateful_code(node):
         with suppress(DataError, TypeError, UserCodeError):
             look()
 

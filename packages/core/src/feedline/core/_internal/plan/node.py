@@ -211,6 +211,11 @@ def walk(root: Node, stops_at: Callable[[Node], bool] | None = None) -> Iterator
                 pending += ((parent, False) for parent in reversed(node.parents))
 
 
+def has_stateful_code(root: Node) -> bool:
+    """Whether it or a node before it keeps state, so that another look at a row could differ."""
+    return any(node.keeps_state for node in walk(root))
+
+
 def remembers_rows(root: Node) -> bool:
     """Whether a predicate in it would leave out a row for having been given it before."""
     return any(VERDICT in (node.lineage.writes or ()) and node.keeps_state for node in walk(root))

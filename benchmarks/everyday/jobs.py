@@ -41,7 +41,11 @@ def rows_in(result):
         return rows_in_column(next(iter(result.values())))
     if hasattr(result, "shape"):
         return rows_in_column(result)
-    return sum(map(rows_in, result))
+    count = 0
+    for batch in result:
+        column = next(iter(batch.values())) if type(batch) is dict else None
+        count += len(column) if type(column) is np.ndarray else rows_in(batch)
+    return count
 
 
 def rows_in_column(column):

@@ -9,6 +9,7 @@ from libc.string cimport memcpy
 
 from collections.abc import Mapping
 from copy import deepcopy
+from types import GeneratorType
 
 import numpy as np
 
@@ -368,11 +369,6 @@ cdef class Collector:
                 return True
         return False
 
-    def add_all(self, rows):
-        """Take all rows of an iterable."""
-        for row in rows:
-            self.add(row)
-
     def add_results(self, function, tuple columns, int64_t[::1] progress):
         """Call `function` on each row, with an argument from each of `columns`.
 
@@ -387,3 +383,20 @@ cdef class Collector:
                 self.add(function(arguments.at(row)))
             else:
                 self.add(function(*arguments.at(row)))
+
+    def add_all_results(self, function, tuple columns, int64_t[::1] progress, list counts, check):
+        """As `add_results`, for a function that gives any number of results.
+
+        `counts` gets their number for each row that is done. What the function returns goes
+        through `check`, unless it is plainly an iterable of results.
+        """
+        cdef Py_ssize_t row, before, rows = self.capacity
+        cdef Elements arguments = Elements(columns, rows)
+        for row in range(rows):
+            progress[0], before = row, self.count
+            results = function(*arguments.at(row))
+            if type(results) is not list and type(results) is not GeneratorType:
+                results = check(results)
+            for result in results:
+                self.add(result)
+            counts.append(self.count - before)

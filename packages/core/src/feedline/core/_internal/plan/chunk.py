@@ -12,6 +12,7 @@ from feedline.schema.columns import Indices, collate, concatenate, gather, mater
 from feedline.schema.errors import listing
 
 _OBJECT_BYTES, _SAMPLED_OBJECTS = 48, 64
+_TEXT_TYPES = frozenset((str, bytes))
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -49,6 +50,17 @@ class Chunk:
         if self.error:
             raise self.error
         return self
+
+
+def as_run(positions: Indices) -> slice | None:
+    """Return the slice that stands for these positions, if each follows the one before."""
+    if not len(positions):
+        return None
+    first, last = int(positions[0]), int(positions[-1])
+    if last - first != len(positions) - 1:
+        return None
+    is_run = len(positions) <= 2 or (positions[1:] > positions[:-1]).all()
+    return slice(first, last + 1) if is_run else None
 
 
 def join(chunks: Sequence[Chunk]) -> Chunk:
@@ -124,6 +136,8 @@ def size_in_bytes(value: Any) -> int:
     if isinstance(value, dict):
         return sum(map(size_in_bytes, value.values()))
     if isinstance(value, list | tuple):
+        if _TEXT_TYPES.issuperset(map(type, value)):
+            return _OBJECT_BYTES * len(value) + sum(map(len, value))
         return sum(map(size_in_bytes, value))
     if isinstance(value, Ragged):
         return size_in_bytes(value.values)

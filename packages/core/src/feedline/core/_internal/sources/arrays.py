@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from feedline.core._internal.engine.cpus import available_cpus
+from feedline.core._internal.plan.chunk import as_run
 from feedline.core._internal.plan.source import Table, rows_per_chunk
 from feedline.core._internal.sources.frames import column_from, named_columns
-from feedline.schema import Block, DataError, Ragged, Schema, SparseRows, feature_of
+from feedline.schema import Block, DataError, Ragged, Schema, SparseRows, TextColumn, feature_of
 from feedline.schema.columns import Indices, Parts, gather, row_count
 
 
@@ -33,7 +36,10 @@ class ArrayTable(Table):
         return self._length
 
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
-        return gather({name: self.columns[name] for name in columns}, indices)
+        block = {name: self.columns[name] for name in columns}
+        if (run := as_run(indices)) is None or not 0 <= run.start < run.stop <= self._length:
+            return gather(block, indices)
+        return {name: _rows_in_run(column, run, indices) for name, column in block.items()}
 
     def rows_per_gather(self, columns: Sequence[str]) -> int:
         size = sum([self._sizes[name] for name in columns])
@@ -64,6 +70,14 @@ class JoinedArrays(Table):
 
     def rows_per_gather(self, columns: Sequence[str]) -> int:
         return max(self._tables, key=len).rows_per_gather(columns)
+
+
+def _rows_in_run(column: Any, run: slice, indices: Indices) -> Any:
+    if isinstance(column, TextColumn):
+        return column[run]  # Nothing writes to its bytes, and users get copies of them.
+    if isinstance(column, np.ndarray) and column.dtype.kind in "biufmM":
+        return column[run].copy()
+    return gather(column, indices)
 
 
 def _size(column: Any) -> int:

@@ -3,14 +3,13 @@
 import errno
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import repeat
-from types import GeneratorType
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.core._internal.engine._rows import Collector, Elements, StructureError
+from feedline.core._internal.engine._rows import Collector, StructureError
 from feedline.core._internal.workers.json_results import JsonResults, with_json_columns
 from feedline.core._internal.workers.values import (
     RefusedValueError,
@@ -22,7 +21,6 @@ from feedline.schema.columns import Indices
 from feedline.schema.errors import excerpt
 
 _ERRORS_OF_A_PATH = errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.EINVAL, errno.ENAMETOOLONG
-_USUAL_ITERABLES = frozenset((list, tuple, GeneratorType))  # Asking an ABC about each is slow.
 
 
 class Work(NamedTuple):
@@ -99,35 +97,28 @@ class FlatCalls(NamedTuple):
         collector, start = Collector(len(work.rows), as_result_value), time.perf_counter()
         counts: list[int] = []
         skipped: list[Exception] = []
-        failure, json = None, work.json
-        for place, arguments in enumerate(Elements(_row_arguments(work), len(work.rows))):
-            progress[0], before = place, collector.count
-            given = json.values_in(arguments) if json else {}
-            try:
-                results = self._results(arguments, skipped, work, place)
-                collector.add_all(map(json.kept, results, repeat(given)) if json else results)
-            except Exception as error:
-                failure = user_error(self.name, f"row {work.rows[place]}", error, work)
-                break
-            counts.append(collector.count - before)
+        function, failure = self.function, None
+        if self.skips:
+            function = partial(self._one_result_or_none, work, progress, skipped)
+        if work.json:
+            function = partial(_with_json_kept, function, work.json)
+        try:
+            collector.add_all_results(function, _row_arguments(work), progress, counts, _as_rows)
+        except Exception as error:
+            failure = user_error(self.name, f"row {work.rows[len(counts)]}", error, work)
         seconds = time.perf_counter() - start
         columns = work.columns_of(collector, sum(counts))
         return Outcome(columns, len(counts), failure, seconds, counts, skipped)
 
-    def _results(
-        self, arguments: tuple[Any, ...], skipped: list[Exception], work: Work, place: int
-    ) -> Iterable[Any]:
-        if not self.skips:
-            results: Iterable[Any] = self.function(*arguments)
-            if type(results) not in _USUAL_ITERABLES and not _holds_rows(results):
-                raise RefusedValueError(f"it must return or yield rows, not {excerpt(results)}")
-            return results
+    def _one_result_or_none(
+        self, work: Work, progress: Indices, skipped: list[Exception], *arguments: Any
+    ) -> list[Any]:
         try:
             return [self.function(*arguments)]
         except MemoryError:
             raise  # That is no fault of the row's.
         except Exception as error:
-            failure = user_error(self.name, f"row {work.rows[place]}", error, work)
+            failure = user_error(self.name, f"row {work.rows[progress[0]]}", error, work)
             skipped.append(PassingError(*failure.args) if _may_pass(error) else failure)
             skipped[-1].__cause__ = error
             # The traceback would keep the row's arrays alive for as long as the report.
@@ -135,8 +126,15 @@ class FlatCalls(NamedTuple):
             return []
 
 
-def _holds_rows(results: object) -> bool:
-    return isinstance(results, Iterable) and not isinstance(results, str | bytes | Mapping)
+def _as_rows(results: object) -> Iterable[Any]:
+    if isinstance(results, str | bytes | Mapping) or not isinstance(results, Iterable):
+        raise RefusedValueError(f"it must return or yield rows, not {excerpt(results)}")
+    return results
+
+
+def _with_json_kept(function: Callable[..., Any], json: JsonResults, *arguments: Any) -> Any:
+    given = json.values_in(arguments)  # Now, since the function may change its row.
+    return (json.kept(result, given) for result in _as_rows(function(*arguments)))
 
 
 class PassingError(UserCodeError):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from feedline.core._internal.engine.learning import open_typed
-from feedline.core._internal.plan.chunk import Chunk, collated
+from feedline.core._internal.plan.chunk import Chunk, as_run, collated
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.copies import changed
 from feedline.core._internal.plan.lineage import Columns
@@ -136,9 +136,8 @@ class _Batched(ForwardingReader):
     def _rows_of(self, steps: Indices) -> tuple[Indices, Indices]:
         """Return this rank's rows in these steps, and where each step begins among them."""
         ranks, rank = self._steps.share
-        first = int(steps[0])
-        if len(steps) == 1 or (steps[1:] - steps[:-1] == 1).all():
-            edges = self._edge(np.arange(first, first + len(steps) + 1))
+        if run := as_run(steps):
+            edges = self._edge(np.arange(run.start, run.stop + 1))
             start = int(edges[0]) + (rank - int(edges[0])) % ranks
             return np.arange(start, int(edges[-1]), ranks), -((start - edges) // ranks)
         starts, stops = self._edge(steps), self._edge(steps + 1)

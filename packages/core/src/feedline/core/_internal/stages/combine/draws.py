@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from feedline.core._internal.plan.chunk import as_run
 from feedline.core._internal.plan.reader import Reader, ResumePoint, ResumePoints
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.stages.parts import plan_parts
@@ -108,8 +109,9 @@ class Draws(Reader):
         lowest = int(positions[0])
         held = [each for each in self._held if each.start.position + len(each.which) > lowest]
         places = positions - held[0].start.position
-        which = np.concatenate([each.which for each in held])[places]
-        own = np.concatenate([each.positions for each in held])[places]
+        wanted = as_run(places) or places
+        which = np.concatenate([each.which for each in held])[wanted]
+        own = np.concatenate([each.positions for each in held])[wanted]
         return which, own
 
     def plan(self, positions: Indices) -> Task:

@@ -14,7 +14,7 @@ from feedline.core._internal.plan.traits import Fact, Traits
 from feedline.core._internal.stages.user.fixed_blocks import FixedBlocks
 from feedline.core._internal.stages.user.results import as_element, in_place_of, learnt_schema
 from feedline.core._internal.stages.user.user_stage import Call, UserStage
-from feedline.core._internal.workers.calls import Outcome, Work
+from feedline.core._internal.workers.calls import Outcome, Work, is_built_in
 from feedline.core._internal.workers.declared import with_declared_types
 from feedline.core._internal.workers.json_results import JsonResults
 from feedline.core.errors import UserCodeError
@@ -46,9 +46,9 @@ class Map(UserStage):
             self.lineage = Lineage([*call.inputs, *kept], results)
         super().__init__(parent, call)
         # A function with a `fingerprint()`, such as a fitted preprocessor, enters saved states.
-        self._fingerprints = [
-            f.fingerprint() for f in self.functions if hasattr(type(f), "fingerprint")
-        ]
+        # A built-in one never changes, so its digest can wait until a state needs it.
+        known = (f for f in self.functions if hasattr(type(f), "fingerprint"))
+        self._fingerprints = [f if is_built_in(f) else f.fingerprint() for f in known]
 
     def derive_traits(self) -> Traits:
         traits = super().derive_traits()
@@ -153,7 +153,7 @@ class Map(UserStage):
             self._outputs.names,
             self._outputs.order,
             self.seed,
-            *self._fingerprints,
+            *(own.fingerprint() if is_built_in(own) else own for own in self._fingerprints),
         ]
 
     def cache_inputs(self) -> object:

@@ -79,7 +79,8 @@ class Image(Feature):
         return [_codecs().as_png(self, pixels, compress) for pixels in images]
 
     def decode_example(self, stored: Any) -> NDArray[Any]:
-        return np.require(_codecs().decode(self, bytes(stored)), requirements="W")
+        pixels: NDArray[Any] = _codecs().decode(self, bytes(stored))
+        return np.require(pixels, requirements="W")
 
     def stored(self) -> Feature:
         return Bytes()

@@ -39,5 +39,6 @@ class Encoded:
 
 def holds_encoded(column: Column) -> bool:
     """Such a column says nothing of its feature, and cannot be held to it."""
-    is_objects = isinstance(column, np.ndarray) and column.dtype == object and column.size > 0
-    return is_objects and isinstance(column.flat[0], Encoded)
+    if not isinstance(column, np.ndarray) or column.dtype != object or not column.size:
+        return False
+    return isinstance(column.flat[0], Encoded)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -46,8 +47,9 @@ class CacheOfFiles(Cache):
         return reader
 
     def _only_data(self, chunk: Chunk) -> Chunk:
-        files = {name: chunk.block[name]["data"] for name in self._origins if name in chunk.block}
-        return chunk.with_block(chunk.block | files)
+        block: dict[str, Any] = chunk.block
+        files = {name: block[name]["data"] for name in self._origins if name in block}
+        return chunk.with_block(block | files)
 
 
 class _Column(Source):
@@ -63,7 +65,7 @@ class _Column(Source):
 
     def place(self, row: int) -> str:
         (file,) = rows_of(self._cache.table().gather(np.array([row]), [self._name])[self._name])
-        return self._origins[file["source"]][0].place(int(file["row"]))
+        return self._origins[int(file["source"])][0].place(int(file["row"]))
 
 
 class _AsFiles(RowStage):

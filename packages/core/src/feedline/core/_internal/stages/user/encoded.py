@@ -9,7 +9,7 @@ from feedline.core._internal.plan.source import Source
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.sources.nodes import SourceNode
 from feedline.core._internal.stages.cache import Cache
-from feedline.core._internal.stages.caching.files import CacheOfFiles, Origins
+from feedline.core._internal.stages.cache_of_files import CacheOfFiles, Origins
 from feedline.core._internal.stages.verdicts import Filter
 from feedline.schema import Image
 from feedline.schema.columns import Indices

@@ -55,3 +55,9 @@ def test_labels_in_any_script_can_be_told_apart():
     labels = ["é", "ü", "猫", "犬", "ж", "я"]
     sheets = (contact_sheet({"image": np.zeros((1, 2, 2)), "label": [each]}) for each in labels)
     assert len({sheet.tobytes() for sheet in sheets}) == len(labels)
+
+
+def test_webdatasets_names_for_labels_are_found():
+    images = {"jpg": np.zeros((1, 4, 4, 3), np.uint8)}
+    sheets = [contact_sheet(images | {name: [7]}).tobytes() for name in ("label", "cls", "txt")]
+    assert sheets[0] == sheets[1] == sheets[2] != contact_sheet(images).tobytes()

@@ -39,7 +39,8 @@ def contact_sheet(
         rows: A dataset, or a batch: a dict of columns, a `(features, labels)` pair, or the images
             alone. Their channels may come first or last, and they may be files' bytes.
         column: The column of images. By default "image", or else the first that holds images.
-        label: The column of captions. By default "label", or else the first `ClassLabel`.
+        label: The column of captions. By default "label", the first `ClassLabel`, or else
+            WebDataset's "cls" or "txt".
         names: The name of each class. A dataset knows them already.
         count: The most images to show.
         per_line: How many images stand side by side.
@@ -55,6 +56,7 @@ def contact_sheet(
         raise ValueError(f"a sheet shows 1 to {_MOST_IMAGES:,} images, of 1 to 1,024 pixels each")
     schema: Mapping[str, Any] = rows.schema if isinstance(rows, Dataset) else {}
     classes = [name for name, feature in schema.items() if isinstance(feature, ClassLabel)]
+    usual_labels = ("label", *classes, "cls", "txt")
     images: list[NDArray[np.float32]] = []
     labels: list[Any] = []
     for block in rows.take(count).blocks() if isinstance(rows, Dataset) else [_as_block(rows)]:
@@ -62,7 +64,7 @@ def contact_sheet(
             if name is not None and name not in block:
                 raise unknown_column(name, block, "contact_sheet")
         column = column or _image_column(block)
-        label = label or next((name for name in ("label", *classes) if name in block), None)
+        label = label or next((name for name in usual_labels if name in block), None)
         wanted = count - len(images)
         images += [_thumbnail(value, size) for value in _first(block[column], wanted)]
         labels += _first(block[label], wanted) if label else []

@@ -1,15 +1,12 @@
 """From a Parquet file to NumPy batches, one epoch in file order.
 
-parquet-read    dense.csv as Parquet: one float32 array per column
-parquet-clicks  clicks.csv as Parquet: integers with nulls, and text
-parquet-text    reviews.csv as Parquet
-
 pyarrow decodes its default 65,536 rows at once and cuts them up in NumPy; pyarrow-batch asks
 `iter_batches` for the batch size.
 """
 
 import numpy as np
 from registry import checks, enters, in_order, joined, tally
+from workloads import written
 
 BATCH = 1024
 TABLES = {"parquet-read": "dense", "parquet-clicks": "clicks", "parquet-text": "reviews"}
@@ -20,21 +17,19 @@ def parquet_file(data, workload):
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    path = data / f"{TABLES[workload]}.parquet"
-    if not path.exists():
+    def write(path):
         from pyarrow import csv
 
-        types = {f"f{j}": pa.float32() for j in range(28)} | {
-            f"c{j}": pa.string() for j in range(26)
-        }
+        types = {f"f{j}": pa.float32() for j in range(28)}
+        types |= {f"c{j}": pa.string() for j in range(26)}
         table = csv.read_csv(
-            path.with_suffix(".csv"),
+            data / f"{TABLES[workload]}.csv",
             parse_options=csv.ParseOptions(newlines_in_values=True),
             convert_options=csv.ConvertOptions(column_types=types),
         )
-        pq.write_table(table, path.with_suffix(".part"))
-        path.with_suffix(".part").rename(path)
-    return path
+        pq.write_table(table, path)
+
+    return written(data / f"{TABLES[workload]}.parquet", write)
 
 
 @enters("feedline", *TABLES)

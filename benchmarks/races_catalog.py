@@ -1,11 +1,5 @@
 """Against TensorFlow Datasets, on the same prepared folder, one epoch in batches of 256.
 
-tfds-scalars  100k examples of 8 scalars and a label
-tfds-tensors  100k examples of 32 floats, 5 to 49 token ids and a label
-tfds-png      60k grey PNG files of 28 by 28 pixels
-tfds-jpeg     20k colour JPEG files of 64 by 64 pixels
-mock-mnist    20k examples of mocked mnist, one by one
-
 feedline shuffles all rows. tfds reads in its own order with no shuffle, and prefetches.
 """
 

@@ -1,18 +1,19 @@
 """From a CSV file to NumPy batches, one epoch.
 
-csv-read    dense.csv in file order, one float32 array per column
-csv-gzip    the same from dense.csv.gz
-csv-text    reviews.csv in file order, the text as a NumPy array of strings
-csv-train   dense.csv shuffled, x as one float32 matrix
-csv-infer   csv-train with no types given
-csv-epochs  csv-train five times over; a contender may keep the parsed rows
-csv-clicks  clicks.csv shuffled, counts as a float32 matrix, categories hashed into an int64 matrix
-
 polars-stream and tensorflow shuffle only inside a window; the others shuffle the whole file.
 """
 
 import numpy as np
-from registry import checks, enters, in_order, joined, positions, shuffled, tally
+from registry import (
+    assert_hashed_alike,
+    checks,
+    enters,
+    in_order,
+    joined,
+    positions,
+    shuffled,
+    tally,
+)
 
 BATCH, BUCKETS = 1024, 1_000_000
 FLOATS = [f"f{j}" for j in range(28)]
@@ -80,12 +81,8 @@ def _(data, workload):
         return
     found = positions(got["x"], source)
     assert (got["label"] == frame["label"].to_numpy()[found]).all(), "labels left their rows"
-    if workload == "csv-clicks":  # the hashes differ, but they must group the rows alike
-        ours, theirs = got["ids"][:, 2], frame["c2"].fill_null(-1).to_numpy()[found]
-        pairs = len(np.unique(ours * (BUCKETS + 1) + theirs))
-        assert pairs < 1.02 * min(len(np.unique(ours)), len(np.unique(theirs))), (
-            "categories are hashed wrongly"
-        )
+    if workload == "csv-clicks":
+        assert_hashed_alike(got["ids"][:, 2], frame["c2"].fill_null(-1).to_numpy()[found], BUCKETS)
 
 
 def polars_scan(data, workload):

@@ -1,10 +1,5 @@
 """Augmenting images, one shuffled epoch on two threads or workers.
 
-photos         4,000 JPEG files of about 500 by 375: a random resized crop to 224, and a flip
-photos-pillow  the same, with feedline as it is when built without libjpeg-turbo
-photos-large   the same for 200 JPEG files of 12 megapixels
-tiny-arrays    50,000 arrays of 32 by 32 in memory: pad by 4, crop and flip
-
 The photos are scaled and cut from the two that scikit-learn ships. The large ones get grain, so
 that their files are of a camera's size. OpenCV's resize does not antialias; the others' do.
 """

@@ -1,10 +1,5 @@
 """The pipeline without a file format, one epoch.
 
-arrays     1M rows x 28 float32 in memory, shuffled, batches of 256
-generator  100k rows from a Python generator, a per-row map, batches of 64
-images     2,000 JPEGs decoded and resized by one Pillow function on 2 workers, batches of 32
-permute    20M shuffled indices, read 4,096 at a time
-
 In arrays, torch and tensorflow go row by row, as their tutorials do; numpy is the peer to beat.
 """
 

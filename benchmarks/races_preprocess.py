@@ -1,9 +1,4 @@
-"""Tags, and whole requests to a server.
-
-tags     fit a vocabulary on 1,000,000 rows of "a|b|c" in memory, and turn them into lists of ids
-request  1,000 JSON requests of one row each, from bytes to arrays, so 1 s is 1 ms for each. They
-         need a lookup in 1,000,000 rows, tags, a cross, a vocabulary, numbers and a local time
-"""
+"""Tags, and whole requests to a server."""
 
 import json
 

@@ -1,14 +1,4 @@
-"""Awkward shapes of data and of use, and what resuming and sharding cost.
-
-csv-wide         wide.csv, 2,000 columns, in file order, one array per column
-csv-small-files  the 5,000 files of parts/, in order
-csv-small-mixed  the same files shuffled, x as one matrix
-csv-batch-32     csv-train in batches of 32
-csv-doubles      doubles.csv, whose numbers have 17 digits, shuffled, x as a float64 matrix
-csv-tensorflow   make_csv_dataset on dense.csv, shuffled, one epoch
-resume           the first batch of csv-train from a state at 90%, against that of a new epoch
-shard            one of 8 shards of csv-train, against the whole epoch
-"""
+"""Awkward shapes of data and of use, and what resuming and sharding cost."""
 
 from itertools import islice
 

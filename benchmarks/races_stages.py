@@ -1,11 +1,4 @@
-"""Stages on data in memory, against the same steps in NumPy or SciPy. `label` numbers the rows.
-
-pad            200,000 rows of tokens, shuffled and padded in batches of 32
-sparse         a CSR matrix of 300,000 rows with 40 values each, shuffled, as SciPy batches
-concat         100 tables of 10,000 rows, shuffled together
-mix            three shuffled tables, mixed by their sizes
-block-shuffle  1,000,000 rows with `block_rows=4096`, against a full shuffle
-"""
+"""Stages on data in memory, against the same steps in NumPy or SciPy. `label` numbers the rows."""
 
 from itertools import accumulate
 

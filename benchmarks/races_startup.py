@@ -1,8 +1,4 @@
-"""How long it takes before any work begins.
-
-import  csv, encoders and mocking, or a peer, with NumPy already loaded
-help    `feedline --help` in a new process
-"""
+"""How long it takes before any work begins."""
 
 import subprocess
 import sys
@@ -40,9 +36,9 @@ def _(data, workload):
     return lambda: bool(output_of("-m", "feedline.cli", "--help"))
 
 
-@enters("limit-typer", "help")
+@enters("limit-click", "help")
 def _(data, workload):
-    return lambda: bool(output_of("-c", "import typer"))
+    return lambda: bool(output_of("-c", "import click"))
 
 
 @checks("import", "help")

@@ -70,6 +70,12 @@ def positions(rows, source):
     return found
 
 
+def assert_hashed_alike(ours, theirs, buckets):
+    """Two hashes differ, but they must group the rows alike."""
+    pairs = len(np.unique(ours * (buckets + 1) + theirs))
+    assert pairs < 1.02 * min(len(np.unique(ours)), len(np.unique(theirs))), "hashed wrongly"
+
+
 def assert_mixed(order):
     """A uniform shuffle moves a row n/3 from its place, and from its neighbour, on average."""
     for distance in (order - np.arange(len(order)), np.diff(order)):

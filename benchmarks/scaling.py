@@ -11,7 +11,8 @@ accuracy     one epoch of SGD on 64 files sorted by label, under each kind of sh
 memory       ten seconds of an epoch on a file a third larger than the machine's memory. It needs
              that much free disk for some minutes, so it is only run if named.
 
-Each figure is the median of three new processes; those of `memory` are of one.
+Each figure is the median of three new processes; those of `memory` are of one. They are saved in
+results.json, except that `serial` and `accuracy` only print theirs.
 """
 
 import argparse
@@ -29,14 +30,15 @@ from pathlib import Path
 import numpy as np
 from race import private_mib
 from races_csv import BATCH, FLOATS
-from workloads import write_missing
+from results import RESULTS, rounded, save, versions
+from workloads import write_missing, written
 
 from feedline.core import from_arrays
 from feedline.csv import read_csv
 from feedline.parse import simd
 
 TYPES = {"label": np.int64} | dict.fromkeys(FLOATS, np.float32)
-SHUFFLES = {"in order": None, "shuffle()": {}, "block_rows=4096": {"block_rows": 4096}}
+SHUFFLES = {"in order": None, "`shuffle()`": {}, "`shuffle(block_rows=4096)`": {"block_rows": 4096}}
 
 
 def batches(path, shuffle, size=BATCH, **options):
@@ -59,7 +61,7 @@ def run_here(path, shuffle, options, most_batches=None, most_seconds=None, cold=
     print(json.dumps([time.perf_counter() - start, peak - before, rows]))
 
 
-def measure(label, path, shuffle, options=None, kernels="", rounds=3, **settings):
+def measure(path, shuffle, options=None, kernels="", rounds=3, **settings):
     command = [sys.executable, __file__, "--child"]
     command.append(json.dumps([[str(path), shuffle, options or {}], settings]))
     environment = os.environ | {"FEEDLINE_SIMD": kernels}
@@ -67,45 +69,48 @@ def measure(label, path, shuffle, options=None, kernels="", rounds=3, **settings
         subprocess.check_output(command, env=environment)
     runs = [json.loads(subprocess.check_output(command, env=environment)) for _ in range(rounds)]
     seconds, mib, rows = map(statistics.median, zip(*runs, strict=True))
-    print(f"{label:44} {seconds:8.3f} s {mib:6.0f} MiB {rows / seconds:12,.0f} rows/s", flush=True)
+    if "most_seconds" in settings:
+        return {"rows_per_second": rounded(rows / seconds), "mib": round(mib)}
+    return {"seconds": rounded(seconds), "mib": round(mib)}
 
 
 def repeated(source, times, path):
-    if not path.exists():
+    def write(draft):
         header, _, body = source.read_bytes().partition(b"\n")
-        with (partial := path.with_suffix(".partial")).open("wb") as file:
+        with draft.open("wb") as file:
             file.writelines([header + b"\n", *[body] * times])
-        partial.rename(path)
-    return path
+
+    return written(path, write)
 
 
-def tenfold(data):
-    return repeated(data / "dense.csv", 10, data / "dense-10.csv")
+def sizes(data):
+    tenfold = repeated(data / "dense.csv", 10, data / "dense-10.csv")
+    return [("1,000,000 rows", data / "dense.csv"), ("10,000,000 rows", tenfold)]
 
 
 def rows(data):
-    measure("1M rows", data / "dense.csv", {})
-    measure("10M rows", tenfold(data), {})
+    for size, path in sizes(data):
+        yield size, measure(path, {})
 
 
 def first_batch(data):
-    for size, path in [("1M", data / "dense.csv"), ("10M", tenfold(data))]:
-        measure(f"first batch of {size}, in order", path, None, most_batches=1)
-        measure(f"first batch of {size}, shuffled", path, {}, most_batches=1)
+    for size, path in sizes(data):
+        yield f"{size}, in order", measure(path, None, most_batches=1)
+        yield f"{size}, shuffled", measure(path, {}, most_batches=1)
         saved = {"index": f"{path}.index"}
-        measure(f"first batch of {size}, shuffled, saved index", path, {}, saved, most_batches=1)
+        yield f"{size}, shuffled, with a saved index", measure(path, {}, saved, most_batches=1)
 
 
 def cold(data):
     for name, shuffle in SHUFFLES.items():
-        measure(f"cold cache, {name}", data / "dense.csv", shuffle, cold=True)
+        yield name, measure(data / "dense.csv", shuffle, cold=True)
 
 
 def threads(data):
     for kernels in simd.available():
         for count in (1, 2):
-            options = {"threads": count}
-            measure(f"{kernels}, threads={count}", data / "dense.csv", {}, options, kernels)
+            figure = measure(data / "dense.csv", {}, {"threads": count}, kernels)
+            yield f"{kernels}, `threads={count}`", figure
 
 
 def memory(data):
@@ -113,26 +118,25 @@ def memory(data):
     times = installed * 4 // 3 // (data / "dense.csv").stat().st_size + 1
     with tempfile.TemporaryDirectory(dir=data) as folder:
         path = repeated(data / "dense.csv", times, Path(folder, "large.csv"))
-        print(f"{path.stat().st_size / 1e9:.1f} GB of data, {installed / 1e9:.1f} GB of memory")
-        saved = {"index": f"{path}.index"}
-        once = {"rounds": 1, "cold": True}
-        measure("the scan that saves the index", path, {}, saved, most_batches=1, **once)
+        saved, once = {"index": f"{path}.index"}, {"rounds": 1, "cold": True}
+        label = f"saving the index of {path.stat().st_size / 1e9:.0f} GB"
+        yield label, measure(path, {}, saved, most_batches=1, **once)
         for name, shuffle in SHUFFLES.items():
-            measure(name, path, shuffle, saved, most_seconds=10, **once)
+            yield name, measure(path, shuffle, saved, most_seconds=10, **once)
 
 
 def serial(data):
     """No number of cores makes an epoch shorter than this."""
     rng = np.random.default_rng(0)
     table = from_arrays({"x": rng.random((10**6, 28), np.float32), "label": np.arange(10**6)})
-    for name in ("shuffle()", "block_rows=4096"):
+    for name in list(SHUFFLES)[1:]:
         epochs, seconds = table.shuffle(**SHUFFLES[name]).batch(BATCH), []
         for _ in range(15):
             start = time.thread_time()
             for _ in epochs:
                 pass
             seconds.append(time.thread_time() - start)
-        print(f"{name:20} {statistics.median(seconds) * 1000:.1f} ms on the consumer's thread")
+        print(f"{name:28} {statistics.median(seconds) * 1000:.1f} ms on the consumer's thread")
 
 
 def accuracy(data):
@@ -158,8 +162,17 @@ def accuracy(data):
                 bias -= 0.5 * errors.mean()
             scores.append(np.mean((test["x"] @ weights + bias > 0) == test["label"]))
         print(
-            f"{name:20} accuracy {np.mean(scores):.3f}, from {min(scores):.3f} to {max(scores):.3f}"
+            f"{name:28} accuracy {np.mean(scores):.3f}, from {min(scores):.3f} to {max(scores):.3f}"
         )
+
+
+def run_study(name, study, results):
+    figures = {}
+    for label, figure in study:
+        print(f"{name:12} {label:48} {figure}", flush=True)
+        figures[label] = figure
+    if figures:
+        save(results, "scaling", name, {"versions": versions(), "figures": figures})
 
 
 if __name__ == "__main__":
@@ -168,6 +181,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", default=list(by_name)[:-1])
     parser.add_argument("--data", type=Path, default=Path(__file__).parent / "data")
+    parser.add_argument("--results", type=Path, default=RESULTS)
     parser.add_argument("--child", type=json.loads, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.child:
@@ -175,4 +189,4 @@ if __name__ == "__main__":
     else:
         write_missing(args.data)
         for name in args.studies:
-            by_name[name](args.data)
+            run_study(name, by_name[name](args.data) or (), args.results)

@@ -13,6 +13,7 @@ import csv
 import gzip
 import shutil
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -106,6 +107,14 @@ def write_all(folder: Path, scale: float = 1.0) -> None:
         own = lines[len(lines) * part // PARTS : len(lines) * (part + 1) // PARTS]
         (folder / "parts" / f"{part:04}.csv").write_bytes(b"".join([header, *own]))
     (folder / "complete").touch()
+
+
+def written(path: Path, write: Callable[[Path], object]) -> Path:
+    """Return the path of a file that few races need, which is written on first use."""
+    if not path.exists():
+        write(draft := path.with_name(f"{path.name}.draft"))
+        draft.rename(path)
+    return path
 
 
 def write_missing(folder: Path) -> None:

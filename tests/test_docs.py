@@ -102,7 +102,11 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.parametrize(
     ("script", "function", "output"),
-    [("make_api.py", "page", "api.md"), ("make_chart.py", "chart", "performance.svg")],
+    [
+        ("make_api.py", "page", "api.md"),
+        ("make_performance.py", "page", "performance.md"),
+        ("make_performance.py", "chart", "performance.svg"),
+    ],
 )
 def test_generated_files_are_current(script, function, output):
     make = runpy.run_path(str(ROOT / "docs" / script))[function]

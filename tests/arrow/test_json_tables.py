@@ -4,17 +4,19 @@ import gzip
 import json
 import pickle
 import random
+import tracemalloc
 
 import numpy as np
 import pytest
 
+from feedline.arrow import _json_sources, _lines
 from feedline.core import read
 from feedline.core.extend import source_of
 from feedline.schema import DataError, Hashed, Json, Schema, Sequence, Tensor, Text
 
 pytest.importorskip("pyarrow")
 
-from feedline.arrow import _json_input, _json_sample, _json_sources, _lines, _sections
+from feedline.arrow import _json_input, _json_sample, _sections
 
 CHATS = [
     {"id": 0, "messages": [{"role": "user", "content": "é\n"}, {"content": None, "role": "bot"}]},
@@ -175,3 +177,20 @@ def test_hashes_do_not_depend_on_the_other_rows(put):
     for number, value in enumerate(values):
         alone = read(put([{"v": value}], f"{number}.jsonl"), types=Hashed(10**9))
         assert alone[0]["v"] == together[number]
+
+
+@pytest.mark.parametrize("index", [True, False])
+def test_rows_that_lack_most_keys_are_held_a_few_at_a_time(tmp_path, monkeypatch, index):
+    for module in (_lines, _json_sources):
+        monkeypatch.setattr(module, "MOST_VALUES", 20_000)
+    monkeypatch.setattr(_json_sources, "available_cpus", lambda: 1)
+    path = tmp_path / "a.jsonl"
+    path.write_text("".join(f'{{"k{row % 50}":1}}\n' for row in range(20_000)))
+    read(path, index=index).to_arrays()  # This loads all that is needed.
+    tracemalloc.start()
+    try:
+        total = sum(np.nansum(block["k7"]) for block in read(path, index=index).blocks())
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert total == 400 and peak < 20_000 * 50 * 8

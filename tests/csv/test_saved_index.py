@@ -71,6 +71,11 @@ def test_without_an_index_the_files_are_a_stream(paths):
         len(ds)
 
 
+def test_an_index_is_no_url(paths):
+    with pytest.raises(ValueError, match="local or shared disk"):
+        read_csv(paths, index="memory://index")
+
+
 @pytest.mark.parametrize("options", [{}, {"defaults": {"n": 7}}, {"na_values": ["x"]}])
 def test_a_later_rank_reads_no_compressed_file_to_open_them(tmp_path, monkeypatch, options):
     texts = {

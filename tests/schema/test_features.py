@@ -65,6 +65,11 @@ def test_a_feature_takes_only_what_fits(feature, good, bad):
             feature.encode_example(value)
 
 
+def test_text_in_a_dict_is_no_sequence_of_letters():
+    with pytest.raises(DataError, match="'ab' in the field 'a' is not a sequence"):
+        Sequence({"a": str}).encode_example({"a": "ab"})
+
+
 @pytest.mark.parametrize("text", ["", "[]", '{"version": 99}', "[" * 100_000])
 def test_other_json_is_refused(text):
     with pytest.raises(DataError):

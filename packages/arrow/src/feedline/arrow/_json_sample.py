@@ -1,7 +1,7 @@
 """Finding the keys and types of JSON Lines files from the start of the data."""
 
 import os
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from pyarrow import types
 from feedline.arrow._json_fields import JSON, common_field, field_of_values
 from feedline.arrow._json_input import JsonInput, Run
 from feedline.arrow._json_types import InferredTypes, absent, first_misfit, names_to_find, shown
-from feedline.arrow._lines import KeyOptions, Split, split_lines
+from feedline.arrow._lines import KeyOptions, Split, begun, split_lines
 from feedline.core.extend import available_cpus, fact_keeper, map_in_order
 from feedline.parse.json_values import Kind, Values
 from feedline.schema import DataError
@@ -92,7 +92,9 @@ class _Sample:
                 if self._size >= HEAD_BYTES and self.rows >= (rows or 0):
                     break
             if not self._has_enough():
-                rest = map_in_order(self._observe, self._rest(each), available_cpus())
+                rest = map_in_order(
+                    lambda run: begun(self._observe(run)), self._rest(each), available_cpus()
+                )
                 with closing(rest):
                     for found in rest:
                         self._add(found)
@@ -122,8 +124,7 @@ class _Sample:
             return not any(field.nullable for field in self.fields.values())
         return all(keys.is_declared(name) for name in self.fields if keys.is_wanted(name))
 
-    def _observe(self, run: Run) -> list[_Seen]:
-        found = []
+    def _observe(self, run: Run) -> Iterator[_Seen]:
         for split in split_lines(run, self._names, self.keys, self._skips):
             objects, fields = split.objects, {}
             for name in split.present():
@@ -133,8 +134,7 @@ class _Sample:
                     fields[name] = self._field(name, objects[name])
                     if not key[1] & ~_PLAIN_KINDS:
                         self._plain_fields[key] = fields[name]
-            found.append(_Seen(split, fields | {name: absent(name) for name in objects.others}))
-        return found
+            yield _Seen(split, fields | {name: absent(name) for name in objects.others})
 
     def _field(self, name: str, values: Values) -> Any:
         known = self.fields.get(name)
@@ -144,7 +144,7 @@ class _Sample:
             return pa.field(name, pa.string(), bool(values.seen & Kind.GAP))
         return known if known is not None and known.type == JSON else field_of_values(name, values)
 
-    def _add(self, found: list[_Seen]) -> None:
+    def _add(self, found: Iterable[_Seen]) -> None:
         for split, seen in found:
             count = len(self.fields)
             for name in (self.fields | seen) if len(split.rows) else ():

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from typing import Any, Self, TypeVar
@@ -17,7 +17,7 @@ from feedline.arrow._json_fields import JSON
 from feedline.arrow._json_input import JsonInput, MappedRun, Run
 from feedline.arrow._json_types import InferredTypes
 from feedline.arrow._json_values import arrow_array, json_array
-from feedline.arrow._lines import Split, split_lines
+from feedline.arrow._lines import MOST_VALUES, Split, begun, split_lines
 from feedline.arrow._skipping import RowChecker
 from feedline.arrow._source import FileSource
 from feedline.core import Skipped, Stacking, Stream, Table
@@ -62,8 +62,8 @@ class JsonReader:
             for number in numbers:
                 yield from self.inputs[number].runs()
 
-        def parse(run: Run) -> list[tuple[Split, T]]:
-            return [(split, convert(split)) for split in self.splits(run)]
+        def parse(run: Run) -> Iterator[tuple[Split, T]]:
+            return begun((split, convert(split)) for split in self.splits(run))
 
         with closing(runs()) as each:
             for parsed in map_in_order(parse, each, threads):
@@ -145,7 +145,9 @@ class JsonTable(_JsonSource, Table):
 
     def rows_per_gather(self, columns: Sequence[str]) -> int:
         # Each column costs some time whatever its length, so wide rows are taken in larger runs.
-        return self._index.rows_per_gather(max(_GATHER_BYTES, _BYTES_PER_COLUMN * len(columns)))
+        rows = self._index.rows_per_gather(max(_GATHER_BYTES, _BYTES_PER_COLUMN * len(columns)))
+        # A short line that lacks most keys still takes a place in each column.
+        return min(rows, max(MOST_VALUES // max(len(self._reader.inferred.names), 1), 1))
 
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
         if not len(indices):

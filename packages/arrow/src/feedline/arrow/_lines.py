@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from itertools import chain, islice
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from feedline.parse.json_values import MOST_DEPTH, Kind, Objects
 from feedline.schema import DataError, Feature
 from feedline.schema.columns import Indices
 from feedline.schema.errors import excerpt
+
+T = TypeVar("T")
 
 SKIP_FIX = "Mend it, or pass on_error='skip' to leave such rows out."
 MOST_VALUES = 1 << 22
@@ -77,6 +80,14 @@ def split_lines(
             objects = lines.objects(names, rows := rows[~bad])
         yield Split(run, rows, objects, skipped)
         first = stop
+
+
+def begun(results: Iterator[T]) -> Iterator[T]:
+    """Make the result of a run's first split now, and the others only when they are asked for.
+
+    Most runs have one split. One that has more has so many keys that they may not fit in memory.
+    """
+    return chain(list(islice(results, 1)), results)
 
 
 def _bad_rows(objects: Objects, keys: KeyOptions) -> Any:

@@ -13,7 +13,7 @@ from feedline.schema._json_column import holds_json
 from feedline.schema._rowwise import concatenate
 from feedline.schema._slicing import join_arrays, split_rows
 from feedline.schema._spans import Buffers, Indices, SpanColumn, SpanRow, layout
-from feedline.schema._text import materialize
+from feedline.schema._text import TextColumn, materialize
 from feedline.schema.casting import as_array, cast, common_dtype
 from feedline.schema.errors import DataError, excerpt, listing
 from feedline.schema.padding import pad
@@ -215,6 +215,10 @@ def _collate_scalars(rows: list[Any], kinds: set[type]) -> NDArray[Any]:
     if kinds == {int}:  # A tokenizer's results, for which the general way takes three passes more.
         with suppress(OverflowError):
             return np.fromiter(rows, np.int64, len(rows))
+    if kinds == {float}:
+        return np.fromiter(rows, np.float64, len(rows))
+    if kinds == {str}:
+        return TextColumn.from_array(rows).to_array()
     if all(issubclass(kind, int | float | complex | str | np.generic) for kind in kinds):
         return as_array(rows)
     return np.fromiter(rows, object, len(rows))

@@ -64,9 +64,7 @@ def as_array(value: object) -> NDArray[Any]:
     array = np.asarray(value)
     if array.dtype.kind == "S":
         return array.astype(object)
-    if array.dtype.kind == "U" or (
-        array.dtype.kind == "O" and array.size and all(isinstance(v, str) for v in array.flat)
-    ):
+    if array.dtype.kind == "U" or (array.dtype.kind == "O" and _holds_only_text(array)):
         try:
             return array.astype(TEXT)
         except (TypeError, UnicodeError) as error:
@@ -76,6 +74,12 @@ def as_array(value: object) -> NDArray[Any]:
         if array.dtype.kind != "T"
         else array
     )
+
+
+def _holds_only_text(objects: NDArray[Any]) -> bool:
+    if not objects.size or not isinstance(objects.flat[0], str):
+        return False
+    return all(issubclass(kind, str) for kind in set(map(type, objects.flat)))
 
 
 def _from_python(value: Any) -> NDArray[Any]:

@@ -9,7 +9,7 @@ from typing import Any
 from feedline.core._internal.plan.source import estimated_row_bytes
 from feedline.core._internal.readers.survey import fact_keeper, file_fingerprints, survey_files
 from feedline.core._internal.sources.chunked import ChunkedTable
-from feedline.core.files import Input
+from feedline.core.files import Input, index_path
 from feedline.schema import Block
 from feedline.schema.columns import concatenate
 
@@ -34,7 +34,7 @@ class FileChunks(ChunkedTable):
         index: str | os.PathLike[str] | None = None,
     ):
         self._inputs, self._row_rules, self.threads = inputs, row_rules, threads
-        self._index = None if index is None else os.path.abspath(index)
+        self._index = index_path(index)
         self.keep_fact = fact_keeper(inputs, self._index)
         self._measures: list[tuple[int, int]] | None = None
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from feedline.core._internal.readers.row_index import RowIndex, RowsInFile, ScannedIndex
 from feedline.core._internal.store.folder import Store
+from feedline.core.files import index_path
 from feedline.schema import Block, DataError
 from feedline.schema.columns import Indices
 
@@ -26,7 +27,8 @@ def index_rows(
         folder: Where to keep the index for later runs and other ranks. Without it, the index is
             held in memory, and grows as rows are asked for.
     """
-    return ScannedIndex(files, threads) if folder is None else SavedIndex(files, threads, folder)
+    path = index_path(folder)
+    return ScannedIndex(files, threads) if path is None else SavedIndex(files, threads, path)
 
 
 class SavedIndex(RowIndex):

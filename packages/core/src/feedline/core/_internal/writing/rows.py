@@ -107,7 +107,8 @@ def in_iso_format(schema: Schema) -> Schema:
     def plain(feature: Feature) -> Feature:
         return Timestamp(unit=feature.unit) if isinstance(feature, Timestamp) else feature
 
-    return map_leaves(schema, plain)
+    changed: Schema = map_leaves(schema, plain)
+    return changed
 
 
 class Counted(Stream):

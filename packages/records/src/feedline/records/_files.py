@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from feedline.core.extend import HasTransients, available_cpus
-from feedline.core.files import FoundFiles, MappedFile
+from feedline.core.files import FoundFiles, MappedFile, index_path
 from feedline.records._format import Place, Records, Scanner
 from feedline.records._survey import Scan, Survey, saved_survey, scan_files
 from feedline.schema.columns import Indices
@@ -43,12 +43,10 @@ class RecordFiles(HasTransients):
     ):
         if threads is not None and threads < 1:
             raise ValueError(f"threads must be at least 1, got {threads}")
-        if not isinstance(index, str | os.PathLike | None):
-            raise TypeError(f"index is the path of a folder, got {index!r}")
         self.inputs, self._scanner, self.threads = inputs, scanner, threads or available_cpus()
         if not all(file.allows_threads for file in inputs):
             self.threads = 1
-        self.index = None if index is None else os.path.abspath(os.path.expanduser(index))
+        self.index = index_path(index)
         self.mapped: list[MappedFile] = []
         """The files, if all can be read in place."""
         for file in inputs:

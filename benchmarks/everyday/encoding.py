@@ -87,7 +87,8 @@ def decode_typed_json(orders):
         rows = orjson.loads(body)
         return {name: np.array([row[name] for row in rows]) for name in SCHEMA}
 
-    body, types = orjson.dumps(orders.records), orders.polars.select(list(SCHEMA)).schema
+    frame = orders.polars.select(list(SCHEMA))
+    body, types = orjson.dumps(frame.to_dicts()), frame.schema
     return {
         "feedline": lambda: encoders.decode(body, "application/json", SCHEMA),
         "orjson": with_orjson,

@@ -5,6 +5,8 @@ returns is not timed. A contender's function returns columns, or an iterable of 
 """
 
 from collections.abc import Callable
+from datetime import datetime
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -79,5 +81,13 @@ def shuffled(columns, size=BATCH):
 def collated(rows, size=BATCH):
     """Yield batches of rows that are dicts."""
     rows = iter(rows)
-    while batch := [row for _, row in zip(range(size), rows, strict=False)]:
-        yield {name: np.array([row[name] for row in batch]) for name in batch[0]}
+    while batch := list(islice(rows, size)):
+        types = {name: "M8[us]" for name, v in batch[0].items() if isinstance(v, datetime)}
+        yield {name: np.array([row[name] for row in batch], types.get(name)) for name in batch[0]}
+
+
+def padded(rows):
+    matrix = np.zeros((len(rows), max(map(len, rows))), np.int32)
+    for number, row in enumerate(rows):
+        matrix[number, : len(row)] = row
+    return matrix

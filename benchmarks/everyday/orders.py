@@ -81,7 +81,7 @@ class Orders:
     @cached_property
     def records(self):
         """A dict for each row."""
-        return self.polars.select("id", "customer", "price", "quantity").to_dicts()
+        return self.polars.select("id", "placed", "customer", "price", "quantity").to_dicts()
 
     def file(self, suffix):
         path = self.folder / f"orders{suffix}"

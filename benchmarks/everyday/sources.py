@@ -1,5 +1,7 @@
 """Reading files and taking Python objects. Each contender ends with NumPy arrays."""
 
+import random
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -219,3 +221,23 @@ def from_indexable(orders):
         "feedline": lambda: batches,
         "python": lambda: collated(records[i] for i in permutation(len(records)).tolist()),
     }
+
+
+@python_job
+def from_generator_of_arrays(orders):
+    def rows():
+        yield from zip(*orders.matrix.values(), strict=True)
+
+    batches = GeneratorDataset(rows, ["x", "y"]).shuffle(buffer_size=1000).batch(BATCH)
+
+    def python():
+        buffer, rng = [], random.Random(0)
+        for x, y in rows():
+            buffer.append({"x": x, "y": y})
+            if len(buffer) == 1000:
+                slot = rng.randrange(1000)
+                buffer[slot], buffer[-1] = buffer[-1], buffer[slot]
+                yield buffer.pop()
+        yield from buffer
+
+    return {"feedline": lambda: (x for x, _ in batches), "python": lambda: collated(python())}

@@ -1,7 +1,20 @@
 """Built-in stages on a table in memory. A pipeline is built once, and one epoch of it is timed."""
 
+from itertools import islice
+
 import numpy as np
-from jobs import BATCH, arrays_of, in_order, job, permutation, python_job, shuffled, taken
+from jobs import (
+    BATCH,
+    arrays_of,
+    in_order,
+    job,
+    padded,
+    permutation,
+    python_job,
+    rows_in,
+    shuffled,
+    taken,
+)
 from numpy.lib.stride_tricks import sliding_window_view
 from orders import NUMBERS
 from sklearn.model_selection import KFold, train_test_split
@@ -50,6 +63,24 @@ def shuffle_in_blocks(orders):
 def shuffle_in_a_buffer(orders):
     batches = from_arrays(orders.matrix).shuffle(buffer_size=10_000).batch(BATCH)
     return epoch(batches, lambda: shuffled(orders.matrix))
+
+
+@job
+def prefetch(orders):
+    batches = orders.dataset.shuffle().batch(BATCH).prefetch()
+    return epoch(batches, lambda: shuffled(orders.columns))
+
+
+@job
+def resume_halfway(orders):
+    batches, half = from_arrays(orders.matrix).shuffle().batch(50), orders.rows // 100
+    first = iter(batches)
+    rows_in(islice(first, half))
+    state = first.state_dict()
+    return {
+        "feedline": lambda: batches.iterator(state=state),
+        "numpy": lambda: taken(orders.matrix, permutation(orders.rows)[half * 50 :], 50),
+    }
 
 
 @job
@@ -223,13 +254,6 @@ def window(orders):
     return epoch(orders.dataset.select("price").window("price", 24).shuffle().batch(BATCH), numpy)
 
 
-def padded(rows):
-    matrix = np.zeros((len(rows), max(map(len, rows))), np.int32)
-    for number, row in enumerate(rows):
-        matrix[number, : len(row)] = row
-    return matrix
-
-
 def padded_batches(tokens, order):
     return (padded([tokens[i] for i in b["rows"].tolist()]) for b in in_order({"rows": order}, 32))
 
@@ -254,3 +278,12 @@ def bucket_by_length(orders):
 def batch_by_length(orders):
     batches = from_arrays({"ids": orders.tokens}).batch_by_length("ids", 1536)
     return epoch(batches, lambda: sorted_batches(orders.tokens))
+
+
+@python_job
+def pack(orders):
+    def numpy():
+        stream = np.concatenate(orders.tokens)
+        return in_order({"ids": np.pad(stream, (0, -len(stream) % 512)).reshape(-1, 512)}, 8)
+
+    return epoch(from_arrays({"ids": orders.tokens}).pack("ids", 512).batch(8), numpy)

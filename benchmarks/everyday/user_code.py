@@ -1,13 +1,16 @@
 """Stages that run a user's function, and the loaders of PyTorch."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import polars as pl
 import torch
-from jobs import BATCH, arrays_of, collated, in_order, job, python_job, shuffled
+from jobs import BATCH, arrays_of, collated, in_order, job, padded, python_job, shuffled
 from torch.utils.data import DataLoader, TensorDataset
 
 import feedline.torch
 from feedline.core import GeneratorDataset, from_arrays
+from feedline.core.extend import Transform
 
 FIELDS = ["id", "customer", "price", "quantity"]
 
@@ -48,6 +51,48 @@ def map_one_column(orders):
 
 
 @python_job
+def map_with_all_columns(orders):
+    def with_total(row):
+        return row | {"total": row["price"] * row["quantity"]}
+
+    frame = orders.polars.with_columns(
+        pl.col(pl.String).fill_null(""), pl.col(float).fill_null(np.nan)
+    )
+    batches = from_arrays(frame).map(with_total).batch(BATCH)
+    return {
+        "feedline": lambda: batches,
+        "polars": lambda: collated(map(with_total, frame.iter_rows(named=True))),
+    }
+
+
+@python_job
+def map_text_to_tokens(orders):
+    def tokens(note):
+        return [len(word) for word in note.split()]
+
+    notes = orders.polars.select("note").fill_null("none")
+    batches = from_arrays(notes).map(tokens, "note").padded_batch(32)
+    return {
+        "feedline": lambda: batches,
+        "polars": lambda: (
+            padded(list(map(tokens, b["note"]))) for b in in_order(arrays_of(notes), 32)
+        ),
+    }
+
+
+@python_job
+def map_arrays(orders):
+    def centred(x):
+        return x - x[0]
+
+    def numpy():
+        return (np.stack([centred(x) for x in b["x"]]) for b in shuffled(orders.matrix))
+
+    batches = from_arrays(orders.matrix).map(centred, "x").shuffle().batch(BATCH)
+    return {"feedline": lambda: batches, "numpy": numpy}
+
+
+@python_job
 def random_map(orders):
     def noisy(row, rng):
         return {"price": row["price"] + rng.normal()}
@@ -79,6 +124,31 @@ def scaled(block):
 @job
 def map_batches(orders):
     batches = from_arrays(orders.matrix).map_batches(scaled).shuffle().batch(BATCH)
+    return {"feedline": lambda: batches, "numpy": lambda: map(scaled, shuffled(orders.matrix))}
+
+
+@job
+def random_map_batches(orders):
+    def noisy(block, rng):
+        return block | {"x": block["x"] + rng.standard_normal(block["x"].shape, np.float32)}
+
+    rng = np.random.default_rng(0)
+    batches = from_arrays(orders.matrix).random_map_batches(noisy).shuffle().batch(BATCH)
+    return {
+        "feedline": lambda: batches,
+        "numpy": lambda: (noisy(block, rng) for block in shuffled(orders.matrix)),
+    }
+
+
+@dataclass(frozen=True)
+class Scaled(Transform):
+    def apply(self, block):
+        return scaled(block)
+
+
+@job
+def apply(orders):
+    batches = from_arrays(orders.matrix).apply(Scaled()).shuffle().batch(BATCH)
     return {"feedline": lambda: batches, "numpy": lambda: map(scaled, shuffled(orders.matrix))}
 
 

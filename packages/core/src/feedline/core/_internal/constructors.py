@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from feedline.core._internal.compat import mindspore
+from feedline.core._internal.compat.mindspore_rows import as_row_value
 from feedline.core._internal.compat.pytorch import is_iterable_dataset
 from feedline.core._internal.dataset import Dataset
 from feedline.core._internal.methods.user_code import ExecutorChoice
@@ -103,7 +104,7 @@ class GeneratorDataset(Dataset):
             raise ValueError("a sampler decides the order; leave shuffle out")
         if collate_fn is not None and batch_sampler is None:
             raise ValueError("collate_fn goes with batch_sampler; or use .batch(size, collate_fn=)")
-        row_format = RowFormat(column_names, column_types, schema, mindspore.as_row_value)
+        row_format = RowFormat(column_names, column_types, schema, as_row_value)
         node: Node
         if _is_indexable(source):
             if batch_sampler is not None:

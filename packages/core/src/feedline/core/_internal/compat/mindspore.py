@@ -16,9 +16,7 @@ from feedline.core._internal.stages.columns.select import Select
 from feedline.core._internal.stages.user.map import Outputs
 from feedline.core._internal.stages.user.results import in_place_of
 from feedline.core._internal.stages.user.user_stage import Call
-from feedline.core._internal.workers.values import RefusedValueError, as_result_value
 from feedline.core.errors import PipelineError
-from feedline.schema import Ragged, SparseRow, Timestamp
 from feedline.schema.errors import excerpt
 
 
@@ -112,30 +110,6 @@ def map_outputs(parent: Node, call: Call, outputs: Outputs) -> Outputs:
         )
     prefix = "Unexpected error. Result of a tensorOp doesn't match output column names: "
     return outputs._replace(miscount_prefix=prefix)
-
-
-def as_row_value(value: Any) -> Any:
-    """Return a private copy of a source's value, which must be something that arrays can hold."""
-    if hasattr(value, "__array_interface__") and not isinstance(value, np.ndarray):
-        value = np.asarray(value)
-    if getattr(value, "nanosecond", 0) and hasattr(value, "to_datetime64"):  # pandas
-        return value.to_datetime64()
-    if hasattr(value, "isoformat") and hasattr(value, "year"):
-        return Timestamp().encode_example(value)
-    copy = as_result_value(value)
-    if isinstance(copy, np.ndarray):
-        if copy.dtype.kind == "V" or (
-            copy.dtype.kind == "O" and not all(isinstance(item, bytes) for item in copy.flat)
-        ):
-            raise RefusedValueError(
-                f"Invalid data type: {excerpt(value)} holds no numbers, text or bytes"
-            )
-    elif not isinstance(copy, str | bytes | dict | Ragged | SparseRow | np.generic):
-        raise RefusedValueError(
-            "Generator should return a tuple of numpy arrays, numbers, strings or bytes, "
-            f"but a value is {excerpt(value)}"
-        )
-    return copy
 
 
 class SampledBatches:

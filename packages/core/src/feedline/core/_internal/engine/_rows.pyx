@@ -2,6 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.datetime cimport datetime, import_datetime
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.ref cimport Py_INCREF, PyObject, PyTypeObject
 from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint64_t
@@ -18,6 +19,9 @@ from feedline.schema import JsonColumn, TextColumn
 from feedline.schema.columns import materialize
 
 cnp.import_array()
+import_datetime()
+
+cdef int64_t ORDINAL_OF_1970 = 719_163
 
 cdef extern from "numpy/arrayobject.h":
     object PyArray_NewFromDescr(
@@ -179,12 +183,39 @@ cdef bint is_record(value) except -1:
 
 
 cdef bint has_fixed_dtype(value) except -1:
-    """Whether all values of its type are numbers of one dtype, if they are not too large."""
-    if type(value) is bool or type(value) is float:
+    """Whether values of its type get one dtype, as far as that holds them."""
+    if type(value) is bool or type(value) is float or type(value) is datetime:
         return True
     if type(value) is int:
         return INT64_MIN <= value <= INT64_MAX
     return PyArray_CheckAnyScalarExact(value) and value.dtype.kind in "biuf"
+
+
+cdef int64_t microseconds_since_1970(datetime moment) except? -1:
+    cdef int64_t days = <int64_t>moment.toordinal() - ORDINAL_OF_1970
+    cdef int64_t seconds = ((days * 24 + moment.hour) * 60 + moment.minute) * 60 + moment.second
+    return seconds * 1_000_000 + moment.microsecond
+
+
+cdef object array_of_numbers(list items):
+    """The array of a list that holds only ints or only floats, or else None."""
+    cdef cnp.npy_intp count = len(items), i
+    cdef bint are_floats = count and type(items[0]) is float
+    cdef int overflow = 0
+    if not count or not (are_floats or type(items[0]) is int):
+        return None
+    cdef cnp.ndarray array = cnp.PyArray_EMPTY(
+        1, &count, cnp.NPY_FLOAT64 if are_floats else cnp.NPY_INT64, 0
+    )
+    for i in range(count):
+        item = items[i]
+        if are_floats and type(item) is float:
+            (<double*>array.data)[i] = item
+        elif not are_floats and type(item) is int and not overflow:
+            (<int64_t*>array.data)[i] = PyLong_AsLongLongAndOverflow(item, &overflow)
+        else:
+            return None
+    return None if overflow else array
 
 
 class StructureError(Exception):
@@ -225,6 +256,7 @@ cdef class Collector:
         return part
 
     cpdef int add(self, value) except -1:
+        cdef bint is_shared
         if self.count == self.capacity:
             self.grow()
         if type(value) is self.scalar_type and self.matrix is not None and self.add_scalar(value):
@@ -241,14 +273,15 @@ cdef class Collector:
         else:
             if not self.count and has_fixed_dtype(value):
                 self.scalar_type = type(value)
-            if not is_plain(value):
+            is_shared = is_plain(value)
+            if not is_shared:
                 value = self.as_plain(value)
             if isinstance(value, dict) and (self.fields is not None or is_record(value)):
                 self.add_fields(value)
             elif self.fields is not None:
                 raise StructureError(f"a {type(value).__name__} follows values that were dicts")
             else:
-                self.add_value(deepcopy(value) if isinstance(value, dict) else value)
+                self.add_value(deepcopy(value) if isinstance(value, dict) else value, is_shared)
                 if self.is_hashed:
                     self.last_digest = digest_of(value)
         if self.is_hashed and self.is_top:
@@ -257,13 +290,17 @@ cdef class Collector:
         return 0
 
     cdef bint add_scalar(self, value) except -1:
-        """Add a number of the same type as the first, and return whether the dtype holds it."""
+        """Add a value of the same type as the first, and return whether the dtype holds it."""
         cdef char* place = self.matrix.data + self.count * self.row_bytes
         cdef int overflow
         if type(value) is int:
             (<int64_t*>place)[0] = PyLong_AsLongLongAndOverflow(value, &overflow)
             if overflow:
                 return False
+        elif type(value) is datetime:  # There is a matrix only if `convert` made the first a time.
+            if (<datetime>value).tzinfo is not None:
+                return False
+            (<int64_t*>place)[0] = microseconds_since_1970(value)
         elif type(value) is bool:
             place[0] = value is True
         elif type(value) is float:
@@ -287,11 +324,16 @@ cdef class Collector:
     cdef object as_plain(self, value):
         if type(value) is str or type(value) is bytes or type(value) is dict:
             return value
+        if type(value) is list and (array := array_of_numbers(value)) is not None:
+            return array
         if PyArray_CheckAnyScalarExact(value) or type(value) in (int, float, bool):
             array = cnp.PyArray_FROM_O(value)
             if is_plain(array):
                 return array
-        return dict(value) if isinstance(value, Mapping) else self.convert(value)
+        if isinstance(value, Mapping):
+            return dict(value)
+        value = self.convert(value)
+        return cnp.PyArray_FROM_O(value) if cnp.is_datetime64_object(value) else value
 
     cdef int add_parts(self, tuple row) except -1:
         cdef Py_ssize_t i
@@ -326,7 +368,7 @@ cdef class Collector:
         before = f"the keys {list(self.fields)}" if self.fields else "other values"
         return StructureError(f"a dict with the keys {list(row)} follows {before}")
 
-    cdef int add_value(self, value) except -1:
+    cdef int add_value(self, value, bint is_shared) except -1:
         cdef cnp.ndarray array
         if is_plain(value):
             array = value
@@ -338,7 +380,10 @@ cdef class Collector:
                     array = cnp.PyArray_GETCONTIGUOUS(array)
                 memcpy(self.matrix.data + self.count * self.row_bytes, array.data, self.row_bytes)
                 return 0
-            value = value.copy() if array.ndim else value[()]
+            if not array.ndim:
+                value = value[()]
+            elif is_shared:
+                value = value.copy()
         if self.values is None:
             self.values = list(self.matrix[:self.count].copy()) if self.count else []
             self.matrix = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, overload
 
 import numpy as np
@@ -12,7 +13,6 @@ from feedline.schema.columns import Indices, collate, concatenate, gather, mater
 from feedline.schema.errors import listing
 
 _OBJECT_BYTES, _SAMPLED_OBJECTS = 48, 64
-_TEXT_TYPES = frozenset((str, bytes))
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -136,9 +136,7 @@ def size_in_bytes(value: Any) -> int:
     if isinstance(value, dict):
         return sum(map(size_in_bytes, value.values()))
     if isinstance(value, list | tuple):
-        if _TEXT_TYPES.issuperset(map(type, value)):
-            return _OBJECT_BYTES * len(value) + sum(map(len, value))
-        return sum(map(size_in_bytes, value))
+        return _size_of_items(value)
     if isinstance(value, Ragged):
         return size_in_bytes(value.values)
     if isinstance(value, SparseRows):
@@ -149,3 +147,13 @@ def size_in_bytes(value: Any) -> int:
     if isinstance(value, str | bytes):
         return _OBJECT_BYTES + len(value)
     return int(getattr(value, "nbytes", _OBJECT_BYTES))
+
+
+def _size_of_items(items: Sequence[Any]) -> int:
+    """The usual results of user code are measured without a Python call for each."""
+    kinds = set(map(type, items))
+    if kinds <= {str, bytes}:
+        return _OBJECT_BYTES * len(items) + sum(map(len, items))
+    if kinds == {np.ndarray} and not any(map(attrgetter("dtype.hasobject"), items)):
+        return sum(map(attrgetter("nbytes"), items))
+    return sum(map(size_in_bytes, items))

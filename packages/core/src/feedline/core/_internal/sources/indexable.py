@@ -1,5 +1,7 @@
 """Rows from a user's object that has `__len__` and `__getitem__`."""
 
+from functools import partial
+from operator import getitem
 from typing import Any
 
 from feedline.core._internal.plan.chunk import Chunk
@@ -21,7 +23,7 @@ class IndexableSource(PythonSource):
     def __init__(self, source: Any, row_format: RowFormat, workers: int | None, executor: Any):
         super().__init__(source, row_format)
         self._count = len(source)
-        calls = RowCalls(_GetItem(source), repr(self), row_format.convert)
+        calls = RowCalls(partial(getitem, source), repr(self), row_format.convert)
         self.workers = Workers(calls, workers, executor)
 
     def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
@@ -43,14 +45,6 @@ class IndexableSource(PythonSource):
             self._count,
             digest_of_rows([self.source[i] for i in sampled]),
         ]
-
-
-class _GetItem:
-    def __init__(self, source: Any):
-        self.source = source
-
-    def __call__(self, index: int) -> Any:
-        return self.source[index]
 
 
 class _IndexableReader(Reader):

@@ -27,6 +27,7 @@ Merge = Callable[[Chunk, Outcome], Chunk]
 _CHUNK_SECONDS, _PARALLEL_CHUNK_SECONDS = 0.005, 0.03
 _MOST_ROWS, _MOST_ROWS_ON_POOL, _MOST_BYTES = 4096, 1 << 15, 8 << 20
 _MOST_ROWS_UNSEEN = 128
+_GROWTH = 4  # A chunk has at most this many times the rows that have been measured.
 
 
 class ChunkSizer:
@@ -38,13 +39,14 @@ class ChunkSizer:
 
     def __init__(self, seconds: float = _CHUNK_SECONDS, most_rows: int = _MOST_ROWS):
         self._seconds, self._most_rows = seconds, most_rows
-        self.size = 1
+        self.size, self._rows_seen = 1, 0
 
     def record(self, outcome: Outcome) -> None:
         if outcome.done:
             by_time = self._seconds / max(outcome.seconds, 1e-9)
             by_size = _MOST_BYTES / max(size_in_bytes(outcome.columns), 1)
-            rows = int(outcome.done * min(by_time, by_size, 4))
+            self._rows_seen += outcome.done
+            rows = min(int(outcome.done * min(by_time, by_size)), _GROWTH * self._rows_seen)
             if outcome.counts is not None and not any(outcome.counts):
                 rows = min(rows, _MOST_ROWS_UNSEEN)  # How large results are is yet to be seen.
             self.size = min(max(rows, 1), self._most_rows)
@@ -132,9 +134,19 @@ class Session:
             self.tasks_ahead = pool.size
 
     def run(
-        self, source: Task, count: int, make_work: MakeWork, merge: Merge, is_divisible: bool
+        self,
+        source: Task,
+        count: int,
+        make_work: MakeWork,
+        merge: Merge,
+        is_divisible: bool,
+        block_rows: int = 0,
     ) -> Task:
-        """Return the task that runs the user code on the `count` rows that `source` will give."""
+        """Return the task that runs the user code on the `count` rows that `source` will give.
+
+        With `block_rows`, each call gets exactly so many rows, but for the last.
+        """
+        edges = [*range(0, count, block_rows), count] if block_rows else [0, count]
 
         def process(fetch: Callable[[], Chunk], start: int, stop: int) -> Chunk:
             chunk = fetch()
@@ -143,34 +155,47 @@ class Session:
                 return part
             outcome = self._link.call(make_work(part, start))
             self.sizer.record(outcome)
-            done = merge(part.slice(0, outcome.done), outcome) if outcome.done else Chunk.empty()
+            if not outcome.done:
+                return Chunk.empty(outcome.error or part.error)
+            done = merge(part.slice(0, outcome.done), outcome)
             return done.with_error(done.error or outcome.error or part.error)
 
+        def in_turn(fetch: Callable[[], Chunk]) -> Chunk:
+            if len(edges) <= 2:
+                return process(fetch, 0, count)
+            chunk, parts = fetch(), []
+            for start, stop in itertools.pairwise(edges):
+                parts.append(process(lambda: chunk, start, stop))
+                if parts[-1].error:
+                    break
+            return _joined(parts, chunk)
+
         if self.uses_pool:
-            return Task(lambda: process(source.result, 0, count), source.user_work, True)
+            return Task(lambda: in_turn(source.result), source.user_work, True)
         if not self._threads:
-            fetch = started(source, self._pool).result
-            return Task.of_user_code(lambda: process(fetch, 0, count))
+            return Task.of_user_code(partial(in_turn, started(source, self._pool).result))
 
         source.run_user_work()
         fetched = Future(source.result)
-        pieces = min(self._count, count // (2 * self.sizer.size)) if is_divisible else 1
-        edges = np.linspace(0, count, max(pieces, 1) + 1).astype(int).tolist()
+        if is_divisible:
+            pieces = max(min(self._count, count // (2 * self.sizer.size)), 1)
+            edges = [count * piece // pieces for piece in range(pieces + 1)]
         results = [
             self._threads.submit(partial(process, fetched.result, start, stop))
             for start, stop in itertools.pairwise(edges)
         ]
-
-        def wait() -> Chunk:
-            chunk = join([result.wait() for result in results])
-            return chunk.with_error(chunk.error or fetched.result().error)
-
-        return Task.of_user_code(wait)
+        return Task.of_user_code(lambda: _joined([r.wait() for r in results], fetched.result()))
 
     def close(self) -> None:
         self._link.abort()
         if self._threads:
             self._threads.close()
+
+
+def _joined(parts: list[Chunk], given: Chunk) -> Chunk:
+    """Return the results for the parts of `given`, with its error if they have none before it."""
+    chunk = join(parts)
+    return chunk.with_error(chunk.error or given.error)
 
 
 def _is_thread_safe(function: object) -> bool:

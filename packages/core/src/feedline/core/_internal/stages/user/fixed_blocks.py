@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from feedline.core._internal.plan.chunk import Chunk
+from feedline.core._internal.plan.chunk import Chunk, join
 from feedline.core._internal.plan.reader import ForwardingReader, Reader, ResumePoints
 from feedline.core._internal.plan.task import Future, Task
 from feedline.core._internal.stages.parts import plan_parts
@@ -28,6 +28,18 @@ class FixedBlocks(ForwardingReader):
         return min(stop, end)
 
     def plan(self, positions: Indices) -> Task:
+        """Whole blocks that follow one another are read together, and cut when they are used."""
+        start = -(int(positions[0]) // self._ranks) % BLOCK_ROWS
+        stop = start + (len(positions) - start) // BLOCK_ROWS * BLOCK_ROWS
+        if stop <= start or (np.diff(positions) != self._ranks).any():
+            return self._plan_by_block(positions)
+        tasks = [self._plan_by_block(positions[:start])] if start else []
+        tasks.append(self.parent.plan(positions[start:stop]).then(_whole_blocks))
+        if stop < len(positions):
+            tasks.append(self._plan_by_block(positions[stop:]))
+        return Task.combine(tasks, join)
+
+    def _plan_by_block(self, positions: Indices) -> Task:
         rounds, places = np.divmod(positions, self._span)
         blocks = rounds * self._ranks + places % self._ranks
         numbers, which = np.unique(blocks, return_inverse=True)
@@ -44,13 +56,21 @@ class FixedBlocks(ForwardingReader):
         block = self._latest[1]
 
         def rows() -> Chunk:
-            return block.result().whole().gather(places)
+            chunk = block.result()
+            return Chunk.empty(chunk.error) if chunk.error else chunk.gather(places)
 
         return block._replace(result=rows)
 
     def chunk_size(self) -> int:
-        return BLOCK_ROWS
+        return max(self.parent.chunk_size() // BLOCK_ROWS, 1) * BLOCK_ROWS
 
     def resume_points(self) -> ResumePoints:
         parents = self.parent.resume_points()
         return lambda position: parents(position // self._span * self._span)
+
+
+def _whole_blocks(chunk: Chunk) -> Chunk:
+    """Leave out a block that an error has cut short, since a second try would draw otherwise."""
+    if not chunk.error:
+        return chunk
+    return chunk.slice(0, len(chunk) // BLOCK_ROWS * BLOCK_ROWS).with_error(chunk.error)

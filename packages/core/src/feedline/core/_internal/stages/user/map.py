@@ -11,7 +11,7 @@ from feedline.core._internal.plan.lineage import OPAQUE, Columns, Lineage
 from feedline.core._internal.plan.node import Node
 from feedline.core._internal.plan.reader import ApplyingReader, Reader, ResumePoint
 from feedline.core._internal.plan.traits import Fact, Traits
-from feedline.core._internal.stages.user.fixed_blocks import FixedBlocks
+from feedline.core._internal.stages.user.fixed_blocks import BLOCK_ROWS, FixedBlocks
 from feedline.core._internal.stages.user.results import as_element, in_place_of, learnt_schema
 from feedline.core._internal.stages.user.user_stage import Call, UserStage
 from feedline.core._internal.workers.calls import Outcome, Work, is_built_in
@@ -45,6 +45,7 @@ class Map(UserStage):
             kept = set(outputs.order or ()).difference(results or ())
             self.lineage = Lineage([*call.inputs, *kept], results)
         super().__init__(parent, call)
+        self.block_rows = BLOCK_ROWS if self.seed is not None and self.on_blocks else 0
         # A function with a `fingerprint()`, such as a fitted preprocessor, enters saved states.
         # A built-in one never changes, so its digest can wait until a state needs it.
         known = (f for f in self.functions if hasattr(type(f), "fingerprint"))
@@ -76,7 +77,7 @@ class Map(UserStage):
         if self._makes_batches:
             learn_first_batch(self, context, resume)
         reader = super().open(context, columns, resume)
-        if self.seed is not None and self.on_blocks:
+        if self.block_rows:
             return FixedBlocks(reader, self.traits.share.num_shards)
         return LikeFirstBatch(reader, self) if self._makes_batches else reader
 

@@ -67,6 +67,8 @@ class UserStage(RowStage):
     """A subclass sets `name` and `lineage` first, and gives `merge`."""
 
     gives_one_for_each = True
+    block_rows = 0
+    """How many rows each call on blocks must get, if that matters."""
     declared: Mapping[str, Feature] = MappingProxyType({})
     """The features that the user has given for its results."""
     _transients = (*RowStage._transients, "unchanged")
@@ -96,7 +98,7 @@ class UserStage(RowStage):
     @property
     def takes_any_block(self) -> bool:
         """Whether its chunks are as large as its parent likes, however long they take."""
-        return self.on_blocks
+        return self.on_blocks and not self.block_rows
 
     def calls_of(self, function: Callable[..., Any]) -> Calls:
         return (
@@ -189,7 +191,9 @@ class _Called(ForwardingReader):
             return merged
 
         source = self.parent.plan(positions)
-        return self._session.run(source, len(positions), make_work, merge, not stage.on_blocks)
+        return self._session.run(
+            source, len(positions), make_work, merge, not stage.on_blocks, stage.block_rows
+        )
 
     def chunk_size(self) -> int:
         if self._stage.takes_any_block:

@@ -91,3 +91,10 @@ def test_only_whole_random_blocks_come_before_an_error():
     with pytest.raises(UserCodeError, match="row 5000"):
         seen.extend(row["v"] for row in rows)
     assert sorted(seen) == list(range(5000 // 256 * 256))
+
+
+def test_a_null_of_arrow_that_covers_bytes_is_empty_text():
+    pa = pytest.importorskip("pyarrow")
+    _, offsets, data = pa.array(["a", "hidden", "c"]).buffers()
+    texts = pa.Array.from_buffers(pa.string(), 3, [pa.py_buffer(b"\x05"), offsets, data])
+    assert from_arrays({"t": texts}).to_arrays()["t"].tolist() == ["a", "", "c"]

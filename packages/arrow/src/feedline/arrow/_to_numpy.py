@@ -13,7 +13,14 @@ from numpy.typing import NDArray
 from pyarrow import types
 
 from feedline import parse
-from feedline.arrow._buffers import Mask, byte_spans, unpack_bits, validity, validity_bits
+from feedline.arrow._buffers import (
+    Mask,
+    byte_spans,
+    null_mask,
+    unpack_bits,
+    validity,
+    validity_bits,
+)
 from feedline.arrow._features import dtype_of
 from feedline.arrow._fields import is_binary, is_json, is_list, is_text, plain
 from feedline.arrow._hugging_face import embedded_files
@@ -148,10 +155,12 @@ class Converter:
         return column if self.text_as_bytes else column.to_array()
 
     def _text_column(self, array: Any) -> TextColumn:
-        if array.null_count:
-            default = gap_value(self.feature, self.default)
-            array = array.cast(pa.large_string()).fill_null(str(default))
+        if array.null_count and (default := str(gap_value(self.feature, self.default))):
+            array = array.cast(pa.large_string()).fill_null(default)
         data, offsets = byte_spans(array, is_text=True, is_trusted=self.read_only)
+        # Arrow lets a null cover bytes, though writers leave it empty.
+        if array.null_count and (null_mask(array) & (offsets[1:] != offsets[:-1])).any():
+            return self._text_column(array.cast(pa.large_string()).fill_null(""))
         can_share = self.read_only or (self.owns_buffers and data.flags.writeable)
         return TextColumn(data if can_share else data.copy(), offsets)
 

@@ -19,6 +19,7 @@ _SIGNATURES = {
     "zip": rb"PK(\x03\x04|\x05\x06)",
     "zlib": rb"\x78[\x01\x9c\xda]",
 }
+_ANY_SIGNATURE = re.compile(b"|".join(_SIGNATURES.values()))
 _XOPEN_FORMATS = {"gzip": "gz", "zstd": "zst"}
 _READ_BYTES = 1 << 16
 
@@ -38,7 +39,9 @@ def detect_compression(given: str | None, head: bytes) -> str:
     # zlib's header for levels 2 to 5 is the text "x^", which only the rest can tell apart.
     if head.startswith(b"x^") and not head.decode("latin-1").replace("\n", "").isprintable():
         return "zlib"
-    return next((kind for kind, start in _SIGNATURES.items() if re.match(start, head)), "none")
+    if not _ANY_SIGNATURE.match(head):
+        return "none"
+    return next(kind for kind, start in _SIGNATURES.items() if re.match(start, head))
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Which stage may not follow which, since together they would break a promise."""
 
+from functools import cache
 from typing import NamedTuple
 
 from feedline.core._internal.plan.traits import Fact, Traits
@@ -117,12 +118,17 @@ RULES = [
 def check_rules(stage: str, traits: Traits) -> None:
     """Raise if `stage` may not follow a node with these traits."""
     facts = traits.facts
-    for rule in RULES:
-        if stage in rule.stages.split() and rule.after in facts:
+    for rule in _rules_of(stage):
+        if rule.after in facts:
             fix = other_fix(stage)
             raise PipelineError(
                 rule.message.format(stage=stage, fix=fix, uneven_after=traits.uneven_after)
             )
+
+
+@cache
+def _rules_of(stage: str) -> list[Rule]:
+    return [rule for rule in RULES if stage in rule.stages.split()]
 
 
 def other_fix(stage: str) -> str:

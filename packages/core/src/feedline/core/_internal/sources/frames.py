@@ -63,8 +63,9 @@ def _from_polars(series: Any) -> Column:
     kind, nulls = series.dtype, series.null_count()
     if kind.is_object() or "Int128" in str(kind):  # Arrow has no such types.
         return _dense(column_of_objects(series.to_list()))
-    is_plain = not nulls and (kind.is_integer() or kind.is_float())
-    if not is_plain and (convert := _arrow_converter()):
+    if kind.is_float() or (kind.is_integer() and not nulls):
+        return as_column(np.asarray(series))
+    if convert := _arrow_converter():
         return _dense(convert(series.to_arrow()))
     return _without_arrow(series, nulls, series.to_list)
 

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from zipfile import ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
-from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from feedline.core._internal.dataset import Dataset
@@ -27,6 +26,7 @@ from feedline.schema import Block, DataError, FeedlineError, Schema, feature_of
 from feedline.schema.casting import as_array
 from feedline.schema.columns import Column, Indices, gather, row_count
 from feedline.schema.errors import UnknownColumnError, unknown_column
+from feedline.schema.npy import read_header
 
 _LONGEST_HEADER = 1 << 20
 
@@ -225,7 +225,7 @@ def _member(archive: ZipFile, member: ZipInfo, file: MappedFile) -> _Place:
 def _mapped_array(place: _Place) -> Column:
     with MappedFile.reading([place.file]):
         data = place.file.view()[place.start : place.stop]
-        shape, fortran_order, dtype, offset = _header(data)
+        shape, dtype, is_fortran, offset = read_header(data, _LONGEST_HEADER)
     if dtype.hasobject:
         raise DataError(
             "it holds pickled objects, and loading those could run any code. Save numbers or "
@@ -235,28 +235,7 @@ def _mapped_array(place: _Place) -> Column:
     if len(data) - offset != size:
         cause = "is cut off" if len(data) - offset < size else "holds more than one array"
         raise DataError(f"it {cause}: {shape} takes {size} bytes, not {len(data) - offset}")
-    return _fields(np.ndarray(shape, dtype, data, offset, order="F" if fortran_order else "C"))
-
-
-def _header(data: memoryview) -> tuple[tuple[int, ...], bool, np.dtype[Any], int]:
-    """NumPy's own reader of headers is public only for versions 1 and 2 of the format."""
-    from ast import literal_eval
-
-    if bytes(data[:6]) != npy.MAGIC_PREFIX or data[6] not in (1, 2, 3):
-        raise ValueError("it does not begin with NPY's signature")
-    start = 10 if data[6] == 1 else 12
-    stop = start + int.from_bytes(data[8:start], "little")
-    if stop > _LONGEST_HEADER:
-        raise DataError(f"its header is longer than the limit of {_LONGEST_HEADER >> 20} MiB")
-    try:
-        header = literal_eval(str(data[start:stop], "utf-8" if data[6] == 3 else "latin-1"))
-    except MemoryError:  # Python's parser says this of text that nests too deeply.
-        raise ValueError("its header is too complex") from None
-    if not isinstance(header, dict) or header.keys() != {"descr", "fortran_order", "shape"}:
-        raise ValueError("its header lacks a part")
-    if min(header["shape"], default=0) < 0:  # NumPy would divide by the item size, even by 0.
-        raise ValueError("its shape has a negative size")
-    return header["shape"], header["fortran_order"], npy.descr_to_dtype(header["descr"]), stop
+    return _fields(np.ndarray(shape, dtype, data, offset, order="F" if is_fortran else "C"))
 
 
 def _fields(array: NDArray[Any]) -> Column:

@@ -2,17 +2,17 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import IO, Any
 from zipfile import ZipFile
 
 import numpy as np
-from numpy.lib import format as npy
 from numpy.typing import DTypeLike, NDArray
 
 from feedline.core._internal.dataset import Dataset
 from feedline.schema import DataError, Feature, Schema, Sparse
 from feedline.schema.casting import cast
+from feedline.schema.npy import header_bytes
 
 
 def write_npy(
@@ -40,13 +40,12 @@ def write_npy(
         return
     target, rows = feature.dtype if dtype is None else np.dtype(dtype), 0
     with open(path, "wb") as file:
-        # NumPy leaves room in a header for the first dimension to grow.
-        _write_header(file, target, (0, *feature.shape))
+        file.write(header_bytes(target, (0, *feature.shape)))
         for piece in pieces:
             _write_values(file, cast(piece, target))
             rows += len(piece)
         file.seek(0)
-        _write_header(file, target, (rows, *feature.shape))
+        file.write(header_bytes(target, (rows, *feature.shape)))
 
 
 def write_npz(dataset: Dataset, path: str | os.PathLike[str]) -> None:
@@ -109,14 +108,9 @@ class _Spool:
                 yield np.frombuffer(data, dtype)
 
     def copy_to(self, file: IO[bytes]) -> None:
-        _write_header(file, self._dtype, (self._rows, *self._shape))
+        file.write(header_bytes(self._dtype, (self._rows, *self._shape)))
         for piece in self._read():
             _write_values(file, piece.astype(self._dtype, copy=False))
-
-
-def _write_header(file: IO[bytes], dtype: np.dtype[Any], shape: Iterable[int | None]) -> None:
-    header = {"descr": npy.dtype_to_descr(dtype), "fortran_order": False, "shape": tuple(shape)}
-    npy.write_array_header_1_0(file, header)
 
 
 def _write_values(file: IO[bytes], values: NDArray[Any]) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.schema.casting import cast, common_dtype
+from feedline.schema.npy import header_bytes
 
 HEADER_BYTES = 512
 _ITEMS_AT_ONCE = 1 << 20
@@ -72,10 +73,8 @@ class Spool:
 
     def on_disk(self, shape: tuple[int, ...]) -> IO[bytes]:
         """Finish the file, and return it."""
-        file, size = self.flush(), HEADER_BYTES - 10
-        header = repr({"descr": np.dtype(self.dtype).str, "fortran_order": False, "shape": shape})
+        file = self.flush()
         file.seek(0)
-        file.write(b"\x93NUMPY\x01\x00" + size.to_bytes(2, "little"))
-        file.write(header.ljust(size - 1).encode() + b"\n")
+        file.write(header_bytes(np.dtype(self.dtype), shape, HEADER_BYTES))
         file.flush()
         return file

@@ -8,7 +8,7 @@ import numpy as np
 from feedline.core._internal.dataset import Dataset
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.lineage import Columns
-from feedline.core._internal.plan.node import Node, Stage, walk
+from feedline.core._internal.plan.node import Node, Stage, has_stateful_code
 from feedline.core._internal.plan.reader import Reader, ResumePoint
 from feedline.core._internal.plan.traits import WHOLE, Fact, Traits
 from feedline.core._internal.sources.foreign import unwrapped
@@ -58,7 +58,7 @@ def chunks_of(dataset: Dataset) -> list[Dataset] | None:
     node = with_counted_chunks(dataset._node)
     if not node.traits.is_table or node.traits.is_endless:
         return None
-    if any(each.keeps_state for each in walk(node)):
+    if has_stateful_code(node):
         return None
     bounds = node.chunk_bounds()
     if bounds is None:

@@ -5,7 +5,7 @@ from typing import Any
 from feedline.core._internal.engine.regroup import Regrouper, RegroupReader, resume_point_of_parent
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.lineage import Columns
-from feedline.core._internal.plan.node import Stage, walk
+from feedline.core._internal.plan.node import Stage, has_stateful_code
 from feedline.core._internal.plan.reader import Reader, ResumePoint
 from feedline.core._internal.plan.traits import Traits
 from feedline.core._internal.stages.repeatable import require_repeatable
@@ -42,7 +42,7 @@ class RegroupingStage(Stage):
             except BaseException:
                 self._is_tried = False
                 raise
-        if resume is not None and any(node.keeps_state for node in walk(self.parent)):
+        if resume is not None and has_stateful_code(self.parent):
             resume = None  # Only reading from the start gives that code its state back.
         parent = self.open_parent(context, columns, resume_point_of_parent(resume))
         return RegroupReader(context, self.parent, parent, resume, self.regrouper(context))

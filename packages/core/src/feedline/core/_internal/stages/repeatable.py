@@ -6,7 +6,7 @@ from feedline.core._internal.engine.driver import own_pass
 from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.digest import digest_of_rows
 from feedline.core._internal.plan.lineage import Columns
-from feedline.core._internal.plan.node import Node, walk
+from feedline.core._internal.plan.node import Node, has_stateful_code, walk
 from feedline.core._internal.plan.source import sampled_rows
 from feedline.core._internal.workers.randomness import GlobalRandomState
 from feedline.core.errors import PipelineError
@@ -23,7 +23,7 @@ def require_repeatable(
     code would remember the trial.
     """
     suspects = [node for node in walk(judge) if node.may_draw]
-    if not suspects or any(node.keeps_state for node in walk(judge)):
+    if not suspects or has_stateful_code(judge):
         return
     before = GlobalRandomState()
     most = _BATCHES if judge.traits.batch_levels else _ROWS

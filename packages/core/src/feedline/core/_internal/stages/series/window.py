@@ -160,8 +160,10 @@ class _Index(HasTransients):
                 f"{layout.division.label(piece)} would be empty: no window has all its targets in "
                 "it. Make the part longer, or the horizon shorter."
             )
+        has_step = self._spec.time is not None and not isinstance(self._spec.every, str)
+        fix = " If the steps in time may differ, pass every='any'." if has_step else ""
         warnings.warn(
             f"there are no windows: each takes {span} rows, and the longest unbroken run has "
-            f"{longest}. If the steps in time may differ, pass every='any'.",
+            f"{longest}.{fix}",
             stacklevel=2,
         )

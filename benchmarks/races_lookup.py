@@ -28,7 +28,7 @@ def feedline_batches(path, side):
 def polars_batches(path, side):
     import polars as pl
 
-    rows = pl.scan_csv(path).join(side.lazy(), "tailnum", "left")
+    rows = pl.scan_csv(path).select("tailnum", "distance").join(side.lazy(), "tailnum", "left")
     table = rows.select("distance", pl.col(FACTS).fill_null(0)).collect()
     x = table.select(FACTS).to_numpy(order="c")
     return shuffled({"x": x, "label": table["distance"].to_numpy()}, BATCH)

@@ -1,11 +1,13 @@
 """The quick ways for usual values and for runs of rows give what the general ways give."""
 
+import pickle
 from datetime import UTC, datetime
 
 import numpy as np
 import pytest
 
 from feedline.core import GeneratorDataset, UserCodeError, from_arrays
+from feedline.core._internal.workers._generators import generator
 from feedline.samplers import SubsetSampler, WeightedRandomSampler
 from feedline.samplers.keys import uniforms
 from feedline.schema import TextColumn
@@ -61,6 +63,15 @@ def test_weighted_draws_are_those_of_a_binary_search(count):
     totals, positions = np.cumsum(weights / weights.max()), np.arange(5, 305)
     expected = np.searchsorted(totals, uniforms(positions, 7) * totals[-1], side="right")
     assert np.array_equal(WeightedRandomSampler(weights).order(count, 7)(positions), expected)
+
+
+@pytest.mark.parametrize("position", [0, 1, 2**32, 2**63 - 1])
+@pytest.mark.parametrize("key", [0, 7, 2**32 + 5, 2**64 - 1])
+def test_a_rows_generator_is_the_one_that_numpy_makes_of_its_seed(key, position):
+    ours, theirs = generator(key, position), np.random.default_rng(key << 64 | position)
+    assert ours.bit_generator.state == theirs.bit_generator.state
+    assert ours.spawn(2)[1].random() == theirs.spawn(2)[1].random()
+    assert pickle.loads(pickle.dumps(ours)).spawn(1)[0].random() == theirs.spawn(1)[0].random()
 
 
 def mixed_up(block, rng):

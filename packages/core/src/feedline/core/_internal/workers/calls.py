@@ -158,7 +158,7 @@ class BlockCalls(NamedTuple):
         arguments = list(work.arguments)
         if work.seeds:
             key, positions = work.seeds
-            arguments.append(generator(key, int(positions[0])))
+            arguments += _generators(key, positions[:1])
         count, start = len(work.rows), time.perf_counter()
         try:
             columns = self.function(*arguments)
@@ -184,12 +184,13 @@ def rows_from(rows: Indices) -> str:
 def _row_arguments(work: Work) -> tuple[Any, ...]:
     if not work.seeds:
         return work.arguments
-    key, positions = work.seeds
-    return *work.arguments, [generator(key, position) for position in positions.tolist()]
+    return *work.arguments, _generators(*work.seeds)
 
 
-def generator(key: int, position: int) -> "np.random.Generator":
-    return np.random.Generator(np.random.PCG64(key << 64 | position))
+def _generators(key: int, positions: Indices) -> "list[np.random.Generator]":
+    from feedline.core._internal.workers._generators import generator  # It loads numpy.random.
+
+    return [generator(key, position) for position in positions.tolist()]
 
 
 def collect(

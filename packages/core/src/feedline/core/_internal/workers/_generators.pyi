@@ -1,0 +1,3 @@
+import numpy as np
+
+def generator(key: int, position: int) -> np.random.Generator: ...

@@ -1,8 +1,8 @@
-"""Fitting a transform and applying it to the same rows, which are in a Polars frame."""
+"""Fitting a transform and giving the same rows in batches. They are in a Polars frame."""
 
 import numpy as np
 import polars as pl
-from jobs import arrays_of, job
+from jobs import arrays_of, in_order, job
 from orders import NUMBERS, WORDS
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -19,23 +19,28 @@ from feedline.preprocess import (
     Vocabulary,
 )
 
+_BATCH = 1024
 
-def fitted(orders, transform, names):
-    def fit_and_apply():
+
+def fitted(orders, transform, names, **peers):
+    """Each peer returns the whole result, which is then cut into batches."""
+
+    def feedline():
         rows = from_arrays(frame)
-        return (
-            rows.map_batches(Preprocessor.fit(rows, {"out": transform})).select("out").to_arrays()
-        )
+        pre = Preprocessor.fit(rows, {"out": transform})
+        return rows.map_batches(pre).select("out").batch(_BATCH)
 
     frame = orders.polars.select(names)
-    return {"feedline": fit_and_apply}
+    return {"feedline": feedline} | {
+        name: lambda peer=peer: in_order({"out": peer()}, _BATCH) for name, peer in peers.items()
+    }
 
 
-def against_polars(orders, transform, names, *expressions):
+def against_polars(orders, transform, names, *expressions, **peers):
     def polars():
         return orders.polars.select(*expressions).to_numpy(order="c")
 
-    return fitted(orders, transform, names) | {"polars": polars}
+    return fitted(orders, transform, names, polars=polars, **peers)
 
 
 def standardized(values):
@@ -46,7 +51,7 @@ def standardized(values):
 def standardize(orders):
     peer = {"scikit-learn": lambda: StandardScaler().fit_transform(orders.pandas[NUMBERS])}
     scaled = standardized(pl.col(NUMBERS))
-    return against_polars(orders, Standardize(NUMBERS), NUMBERS, scaled) | peer
+    return against_polars(orders, Standardize(NUMBERS), NUMBERS, scaled, **peer)
 
 
 @job
@@ -71,16 +76,16 @@ def vocabulary_of_text(orders):
 def vocabulary_of_integers(orders):
     peer = {"pandas": lambda: orders.pandas["product"].factorize(sort=True)[0]}
     ids = pl.col("product").rank("dense").cast(pl.Int64)
-    return against_polars(orders, Vocabulary("product"), ["product"], ids) | peer
+    return against_polars(orders, Vocabulary("product"), ["product"], ids, **peer)
 
 
 @job
 def vocabulary_of_tags(orders):
     def polars():
         tags = orders.polars["note"].str.split(" ").cast(pl.List(pl.Categorical))
-        return {"out": tags.to_physical().to_arrow()}
+        return tags.to_physical().to_arrow()
 
-    return fitted(orders, Vocabulary("note", separator=" "), ["note"]) | {"polars": polars}
+    return fitted(orders, Vocabulary("note", separator=" "), ["note"], polars=polars)
 
 
 def crossed(orders, names):
@@ -105,7 +110,7 @@ def quantile_buckets(orders):
         shares = np.linspace(0.1, 0.9, 9)
         return np.stack([np.nanquantile(v, shares).searchsorted(v) for v in columns], axis=1)
 
-    return fitted(orders, QuantileBuckets(NUMBERS), NUMBERS) | {"numpy": numpy}
+    return fitted(orders, QuantileBuckets(NUMBERS), NUMBERS, numpy=numpy)
 
 
 @job
@@ -118,7 +123,7 @@ def time_parts(orders):
 @job
 def one_hot(orders):
     peer = {"scikit-learn": lambda: OneHotEncoder().fit_transform(orders.pandas[WORDS])}
-    return fitted(orders, OneHot(WORDS), WORDS) | peer
+    return fitted(orders, OneHot(WORDS), WORDS, **peer)
 
 
 @job
@@ -128,11 +133,11 @@ def lookup(orders):
 
     def feedline():
         joined = from_arrays(frame).map_batches(Lookup(customers, on="customer"))
-        return joined.drop("customer").to_arrays()
+        return joined.drop("customer").batch(_BATCH)
 
     def polars():
         joined = frame.join(customers, "customer", "left", maintain_order="left")
-        return arrays_of(joined.drop("customer"))
+        return in_order(arrays_of(joined.drop("customer")), _BATCH)
 
     return {"feedline": feedline, "polars": polars}
 

@@ -4,10 +4,9 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from feedline.preprocess._ids import join_keys
+from feedline.preprocess._ids import join_keys, write_crosses
 from feedline.preprocess._keys import (
     ROWS_IN_CACHE,
     fit_in_floats,
@@ -79,8 +78,7 @@ class CrossStep(Step):
         for start in range(0, len(out), ROWS_IN_CACHE):
             rows = slice(start, start + ROWS_IN_CACHE)
             data, offsets = join_keys(list(map(flat_keys, (v[rows] for v in values), self._text)))
-            ids = hash_spans(data, offsets, self._buckets)
-            np.multiply(ids + 1, offsets[1:] != offsets[:-1], out=out[rows, 0])
+            write_crosses(hash_spans(data, offsets, self._buckets), offsets, out[rows, 0])
 
     def arguments(self) -> dict[str, Any]:
         return {"text": self._text, "exact": self._exact, "buckets": self._buckets}

@@ -114,6 +114,15 @@ def join_keys(list columns):
     return joined[:used], offsets
 
 
+def write_crosses(const int64_t[::1] buckets, const int64_t[::1] offsets, int64_t[:] out):
+    """Write each bucket plus 1, or 0 for a row that `join_keys` has left empty."""
+    cdef Py_ssize_t row
+    if not out.shape[0] == buckets.shape[0] == offsets.shape[0] - 1:
+        raise ValueError("there must be one bucket, one span and one place for each row")
+    for row in range(out.shape[0]):
+        out[row] = (buckets[row] + 1) * (offsets[row + 1] != offsets[row])
+
+
 def find_buckets(const double[:] values, const double[::1] edges, int64_t[:] out):
     """Write 1 plus the number of the rising `edges` that are below each value. NaN gives 0."""
     cdef Py_ssize_t row, first, left, half

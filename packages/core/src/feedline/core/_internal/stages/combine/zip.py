@@ -43,7 +43,10 @@ class Zip(MultiInput):
         )
 
     def derive_schema(self) -> Schema:
-        return Schema({n: f for parent in self.parents for n, f in parent.schema().items()})
+        schemas = [parent.schema() for parent in self.parents]
+        if not all(schemas):
+            return Schema({})  # User code has had no rows to show its columns with.
+        return Schema({name: feature for schema in schemas for name, feature in schema.items()})
 
     def length(self) -> Length:
         lengths = self.lengths()

@@ -71,11 +71,19 @@ class Negate(Transform):
         return {"v": -block["v"]}
 
 
+TABLE = {"is_stream": False, "is_sequential": False}
+SEQUENTIAL = {"is_stream": True, "is_sequential": True}
+SHUFFLED = {"is_random": True, "is_shuffled": True}
+
+
 @dataclass(frozen=True)
 class Facts:
     """What the manual's rules go by."""
 
     is_stream: bool = False
+    is_sequential: bool = False
+    """Whether, if it is a stream, only a cache could give its rows in another order."""
+    has_chunks: bool = False
     is_generated: bool = False
     is_random: bool = False
     is_shuffled: bool = False
@@ -103,12 +111,17 @@ class Facts:
         regrouped = self.mapped(is_stream=True, regroups_user_results=True)
         return replace(regrouped, before_user_code=None)
 
-    def regrouped(self):
-        return self.then(is_stream=True, regroups_user_results=self.has_user_results)
+    def regrouped(self, **changes):
+        has_results = self.has_user_results
+        return self.then(**SEQUENTIAL, regroups_user_results=has_results, **changes)
+
+    @property
+    def is_indexable(self):
+        return not (self.is_stream and (self.is_sequential or self.regroups_user_results))
 
     def cached(self):
         stored = {"is_generated": False, "has_user_results": False, "regroups_user_results": False}
-        return None if self.is_random else self.then(is_stream=False, **stored)
+        return None if self.is_random else self.then(**TABLE, **stored)
 
     def reordered(self, base="before_user_code", **changes):
         """The facts after a stage that needs a table, or None if it is refused."""
@@ -117,7 +130,7 @@ class Facts:
             below.is_generated or below.is_random or below.regroups_user_results
         ):
             return None
-        return self.ahead_of_user_code(base, is_stream=False, **changes)
+        return self.ahead_of_user_code(base, **TABLE, **changes)
 
     def ahead_of_user_code(self, base, is_stream, **changes):
         moved = replace(self, is_stream=is_stream, **changes)
@@ -149,11 +162,11 @@ def source(rng, seams, first=0):
             (lambda: from_arrays({"v": np.array(values, np.int64)}), Facts()),
             (lambda: from_source(Table(values, grain, threads)), Facts()),
             (lambda: from_source(Table(values, grain, threads)), Facts()),
-            (lambda: from_source(Blocks(values, grain)), Facts(is_stream=True)),
-            (lambda: from_source(Chunks(values, threads)), Facts(is_stream=True)),
+            (lambda: from_source(Blocks(values, grain)), Facts(**SEQUENTIAL)),
+            (lambda: from_source(Chunks(values, threads)), Facts(is_stream=True, has_chunks=True)),
             (
                 lambda: GeneratorDataset(lambda: iter(rows), ["v"], [np.int64]),
-                Facts(is_stream=True, is_generated=True, has_user_results=True),
+                Facts(**SEQUENTIAL, is_generated=True, has_user_results=True),
             ),
             (lambda: GeneratorDataset(rows, ["v"], [np.int64], shuffle=False), Facts()),
         ]
@@ -165,18 +178,22 @@ def same_rows(before):
     return lambda after: sorted(after) == sorted(before)
 
 
+def all_rows_of(ds, rows, facts):
+    """A random function that an order has moved ahead of draws for other positions."""
+    if "random_map" not in repr(ds):
+        return same_rows(rows)
+    if facts.before_user_code is not facts.before_skipping_code:
+        return lambda after: True
+    return lambda after: len(after) == len(rows)
+
+
 def stages_after(rng, seams, ds, rows, facts):
     """Each stage's call, its rows or a check of them, and its facts or None if it is refused."""
     n, seed = rng.randint(0, 12), rng.randint(0, 3)
     other, others, other_facts = source(rng, seams, 1000)
     picks = [rng.randrange(len(rows)) for _ in range(n * bool(rows))]
-    shuffled = {"is_random": True, "is_shuffled": True}
     filtered, both = facts.then(is_stream=True), facts.joined(other_facts)
-    # A random function that an order has moved ahead of draws for other positions.
-    is_redrawn = "random_map" in repr(ds)
-    all_rows = (lambda after: len(after) == len(rows)) if is_redrawn else same_rows(rows)
-    if is_redrawn and facts.before_user_code is not facts.before_skipping_code:
-        all_rows = lambda after: True  # noqa: E731
+    is_redrawn, all_rows = "random_map" in repr(ds), all_rows_of(ds, rows, facts)
     half = int(len(rows) / 2 + 0.5)
     can_split = not (facts.is_shuffled or facts.repeats_rows)
 
@@ -188,7 +205,7 @@ def stages_after(rng, seams, ds, rows, facts):
         return not Counter(after) - Counter(rows + others) and not all(missing)
 
     stages = {
-        "take": (lambda: ds.take(n * 2), rows[: n * 2], facts.then()),
+        "take": (lambda: ds.take(n * 2), rows[: n * 2], facts.then(is_sequential=facts.is_stream)),
         "skip": (lambda: ds.skip(n), rows[n:], None if facts.is_shuffled else facts.then()),
         "map": (lambda: ds.map(lambda v: v + 1, "v"), [v + 1 for v in rows], facts.mapped()),
         "map_batches": (
@@ -248,32 +265,32 @@ def stages_after(rng, seams, ds, rows, facts):
         "random sample": (
             lambda: ds.sample(RandomSampler(seed=seed)),
             all_rows,
-            facts.reordered(**shuffled),
+            facts.reordered(**SHUFFLED),
         ),
         "shuffle": (
             lambda: ds.shuffle(seed=seed),
             all_rows,
-            facts.reordered("before_skipping_code", **shuffled),
+            facts.reordered("before_skipping_code", **SHUFFLED),
         ),
         "block shuffle": (
             lambda: ds.shuffle(seed=seed, block_rows=n + 1),
             all_rows,
-            facts.reordered("before_skipping_code", **shuffled),
+            facts.reordered("before_skipping_code", **SHUFFLED),
         ),
         "buffer shuffle": (
             lambda: ds.shuffle(n + 1, seed=seed),
             all_rows,
-            facts.ahead_of_user_code("before_user_code", is_stream=True, **shuffled),
+            facts.ahead_of_user_code("before_user_code", **SEQUENTIAL, **SHUFFLED),
         ),
         "mix": (
             lambda: ds.mix([other], [1, 2], seed=seed),
             same_rows(rows + others),
-            facts.joined(other_facts, is_stream=True, **shuffled),
+            facts.joined(other_facts, **SEQUENTIAL, **SHUFFLED),
         ),
         "mix until one ends": (
             lambda: ds.mix([other], seed=seed, stop="first"),
             ends_with_one,
-            facts.joined(other_facts, is_stream=True, **shuffled),
+            facts.joined(other_facts, **SEQUENTIAL, **SHUFFLED),
         ),
         "repeat": (
             lambda: ds.repeat(2),
@@ -288,6 +305,108 @@ def stages_after(rng, seams, ds, rows, facts):
     return stages
 
 
+TOKENS, PADDING = Tensor((None,), np.int64), 10**15
+CHANGE_ORDER = ("shuffle", "sample", "mix", "repeat", "zip", "split", "folds", "pack")
+
+
+def as_tokens(v):
+    return [v] * (v % 5)
+
+
+def with_tokens(ds):
+    return ds.map(lambda row: row | {"ids": as_tokens(row["v"])}, output_types={"ids": TOKENS})
+
+
+def as_numbers(ds, width):
+    """One number for each row of `width` items, which also tells their order."""
+    return ds.select("v").map_batches(lambda v: v @ np.arange(1, width + 1), "v")
+
+
+def as_number(items):
+    return sum(place * v for place, v in enumerate(items, 1))
+
+
+def has_had(earlier, *words):
+    return any(word in name for name in earlier for word in words)
+
+
+def planned_stages_after(rng, ds, rows, facts, earlier):
+    """As `stages_after`, for the stages that plan from their input's chunks, lengths or values."""
+    n, stride, seed = rng.randint(1, 4), rng.randint(1, 3), rng.randint(0, 3)
+    windows = [as_number(rows[i : i + n]) for i in range(0, len(rows) - n + 1, stride)]
+    has_gaps = has_had(earlier, "drop_missing", "repeat", "split", "folds")
+    whole = facts.then().reordered() if not (facts.is_shuffled or has_gaps) else None
+    stages = {
+        "batch_by_length": (
+            lambda: with_tokens(ds).batch_by_length("ids", 12, seed=seed).select("v").unbatch(),
+            same_rows(rows),
+            facts.mapped().regrouped(**SHUFFLED),
+        )
+    }
+    # After a split in time, windows reach back before their part.
+    if (windows or not rows) and not has_had(earlier, "in time"):
+        stages["window"] = (
+            lambda: as_numbers(ds.window("v", n, stride=stride), n),
+            windows,
+            whole and whole.mapped(),
+        )
+    if not (facts.has_chunks and has_had(earlier, *CHANGE_ORDER)):
+        stages["chunk shuffle"] = (
+            lambda: ds.shuffle(seed=seed, chunks=n),
+            all_rows_of(ds, rows, facts),
+            facts.reordered("before_skipping_code", **SHUFFLED),
+        )
+    if not facts.is_random:
+        items, lists = [*chain(*map(as_tokens, rows))], facts.mapped()
+        packs = (lists.then().reordered() if facts.is_indexable else lists.regrouped()).mapped()
+
+        def pack(strategy):
+            tokens = ds.map(as_tokens, "v", output_types=TOKENS)
+            return tokens.pack("v", n, strategy=strategy, too_long="split")
+
+        stages["pack"] = (
+            lambda: as_numbers(pack("concat"), n),
+            [as_number(items[i : i + n]) for i in range(0, len(items), n)],
+            packs,
+        )
+        stages["best-fit pack"] = (
+            lambda: pack("best_fit").select("v").map_batches(lambda v: v.sum(axis=1), "v"),
+            lambda after: sum(after) == sum(items),
+            packs,
+        )
+    if len(set(rows)) > 8 and not has_had(earlier, "random_map"):
+        stages |= splits_after(rng, ds, rows, facts, earlier)
+    return stages
+
+
+def splits_after(rng, ds, rows, facts, earlier):
+    """Which rows a part has must depend on their values alone, not on the stages before it."""
+    seed, part, fold = rng.randint(0, 3), rng.randrange(2), rng.randrange(3)
+    cut, plain = rng.choice(sorted(set(rows))[3:]), from_arrays({"v": rows})
+    can_split = not (facts.is_shuffled or facts.repeats_rows or "window" in earlier)
+    by_share = facts.reordered() if can_split else None
+    is_table = (facts.before_user_code or facts).is_indexable
+    by_value = by_share if is_table or not can_split else facts.then(is_stream=True)
+
+    def like_a_plain_table(choose, later_facts):
+        return lambda: choose(ds), values(choose(plain)), later_facts
+
+    in_part = [v for v in rows if (v >= cut if part else v < cut - 1)]
+    stages = {
+        "split in time": (lambda: ds.split(by="v", at=cut, gap=1)[part], in_part, by_value),
+        "split by group": like_a_plain_table(
+            lambda d: d.split(0.5, group="v", seed=seed)[part], by_share
+        ),
+        "folds": like_a_plain_table(lambda d: d.folds(3, seed=seed)[fold][part], by_share),
+        "folds in time": like_a_plain_table(lambda d: d.folds(2, by="v")[fold % 2][part], by_share),
+    }
+    if "split by key" not in earlier:  # A second one hashes anew.
+        stages["split by key"] = like_a_plain_table(
+            lambda d: d.split(0.5, key="v", seed=seed)[part], by_value
+        )
+    return stages
+
+
 def values(elements):
     return [np.asarray(element["v"]).tolist() for element in elements]
 
@@ -295,8 +414,14 @@ def values(elements):
 def pipeline(seed, seams_seed=0, outcomes=None):
     rng, seams = random.Random(seed), random.Random(seams_seed * 7919 + seed)
     ds, rows, facts = source(rng, seams)
+    if seed in PLANNED_SEEDS and len(rows) < 9:  # Splits need some rows.
+        ds, rows, facts = source(rng, seams)
+    earlier = []
     for _ in range(rng.randint(1, 5)):
-        stages = stages_after(rng, seams, ds, rows, facts)
+        if seed in PLANNED_SEEDS and rng.random() < 0.5:
+            stages = planned_stages_after(rng, ds, rows, facts, earlier)
+        else:
+            stages = stages_after(rng, seams, ds, rows, facts)
         name = rng.choice(list(stages))
         add, expected, later_facts = stages[name]
         if outcomes is not None and len(rows) > 1:
@@ -306,6 +431,7 @@ def pipeline(seed, seams_seed=0, outcomes=None):
                 add()
             continue
         ds, facts = add(), later_facts
+        earlier.append(name)
         rows = values(ds.iterator(epoch=1))
         assert expected(rows) if callable(expected) else rows == expected, ds
         assert facts.is_stream or has_length(ds), ds
@@ -340,7 +466,8 @@ def states_of(iterator):
     return json.loads(json.dumps(states))
 
 
-SEEDS = range(160)
+SEEDS = range(260)
+PLANNED_SEEDS = SEEDS[160:]
 
 
 def test_every_stage_is_tried_and_every_rule_refuses():
@@ -349,9 +476,11 @@ def test_every_stage_is_tried_and_every_rule_refuses():
         pipeline(seed, outcomes=outcomes)
     rng = random.Random(0)
     names = stages_after(rng, rng, from_arrays({"v": [1, 2]}), [1, 2], Facts())
+    rows = list(range(20))
+    names |= planned_stages_after(rng, from_arrays({"v": rows}), rows, Facts(), [])
     assert [name for name in names if outcomes[name, True] < 2] == []
     refused = {name for name, is_allowed in outcomes if not is_allowed}
-    assert refused >= {"skip", "cache", "sample", "shuffle", "split"}
+    assert refused >= {"skip", "cache", "sample", "shuffle", "split", "chunk shuffle", "window"}
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -417,13 +546,6 @@ def test_resume_with_other_ranks_and_batch_size(seed):
             assert sorted(seen + rest) == sorted(rows), (ds, count)
 
 
-TOKENS, PADDING = Tensor((None,), np.int64), 10**15
-
-
-def as_tokens(v):
-    return [v] * (v % 5)
-
-
 @pytest.mark.parametrize("seed", SEEDS[::2])
 def test_pack_after_any_stages(seed):
     def packs(seams_seed):
@@ -447,8 +569,7 @@ def test_pack_after_any_stages(seed):
 def test_batch_by_length_after_any_stages(seed):
     ds, rows, rng = pipeline(seed)
     ranks = rng.randint(1, 3) if len(rows) > 5 else 1
-    tokens = ds.map(lambda row: row | {"ids": as_tokens(row["v"])}, output_types={"ids": TOKENS})
-    parts = [tokens.shard(ranks, rank).batch_by_length("ids", 12) for rank in range(ranks)]
+    parts = [with_tokens(ds).shard(ranks, rank).batch_by_length("ids", 12) for rank in range(ranks)]
     found = [values(part.iterator(epoch=1)) for part in parts]
     assert len({len(batches) for batches in found}) == 1
     assert sorted(chain(*chain(*found))) == sorted(rows), ds

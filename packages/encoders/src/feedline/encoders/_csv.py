@@ -18,7 +18,9 @@ from feedline.parse.formatting import can_format, format_csv
 from feedline.schema import DataError
 from feedline.schema.casting import cast
 from feedline.schema.errors import excerpt
+from feedline.schema.halving import first_refused_row
 
+_REFUSALS = ValueError, ArithmeticError
 _TRUTH = {"true": True, "t": True, "yes": True, "y": True, "1": True}
 _TRUTH |= {"false": False, "f": False, "no": False, "n": False, "0": False}
 
@@ -103,7 +105,7 @@ def _read(body: Body, dtype: np.dtype[Any] | None, lines_above: int) -> NDArray[
         cells, width, lines = _split(as_text(body), lines_above)
         try:
             array = _convert(cells, dtype).reshape(-1, width)
-        except (ValueError, ArithmeticError) as error:
+        except _REFUSALS as error:
             raise _bad_cell(cells, width, lines, dtype) from error
     return array[:, 0] if array.shape[1] == 1 else array
 
@@ -209,16 +211,11 @@ def _convert(cells: list[str], dtype: np.dtype[Any] | None) -> NDArray[Any]:
 def _bad_cell(
     cells: list[str], width: int, lines: list[int], dtype: np.dtype[Any] | None
 ) -> ClientError:
-    low, high = 0, len(cells)
-    while high - low > 1:
-        middle = (low + high) // 2
-        try:
-            _convert(cells[low:middle], dtype)
-            low = middle
-        except (ValueError, ArithmeticError):
-            high = middle
-    row, column = divmod(low, width)
+    place = first_refused_row(
+        len(cells), lambda start, stop: _convert(cells[start:stop], dtype), _REFUSALS
+    )
+    row, column = divmod(place, width)
     return ClientError(
-        f"line {lines[row]}, field {column + 1}: {excerpt(cells[low])} cannot be held as "
+        f"line {lines[row]}, field {column + 1}: {excerpt(cells[place])} cannot be held as "
         f"{'a number or text' if dtype is None else dtype}"
     )

@@ -2,7 +2,6 @@
 
 import io
 import math
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,9 @@ from feedline.encoders._bodies import Body, as_bytes
 from feedline.encoders._pickles import read_objects
 from feedline.encoders._values import text_array
 from feedline.encoders.errors import ClientError
+from feedline.schema.npy import read_header
 
 MAX_HEADER_BYTES = 65_535
-_MAGIC = b"\x93NUMPY"
-_LENGTH_BYTES = {b"\1\0": 2, b"\2\0": 4, b"\3\0": 4}
 
 
 def array_to_npy(array_like: Any) -> bytes:
@@ -58,16 +56,12 @@ def npy_to_numpy(npy_array: Body) -> NDArray[Any]:
         ClientError: The body is not NPY, is cut off, or holds other objects.
     """
     data = memoryview(as_bytes(npy_array))
-    version = bytes(data[6:8])
-    if data[:6] != _MAGIC or version not in _LENGTH_BYTES:
-        raise ClientError("the body is not an NPY array of format 1, 2 or 3")
-    start = 8 + _LENGTH_BYTES[version]
-    end = start + int.from_bytes(data[8:start], "little")
-    if end - start > MAX_HEADER_BYTES:
-        raise ClientError(f"the NPY header is longer than the limit of {MAX_HEADER_BYTES:,} bytes")
-    if end > len(data):
-        raise ClientError("the NPY header is cut off")
-    shape, dtype, is_fortran = _read_header(bytes(data[start:end]), version == b"\3\0")
+    try:
+        shape, dtype, is_fortran, end = read_header(data, MAX_HEADER_BYTES)
+    except ValueError as error:
+        raise ClientError(str(error)) from None
+    if dtype.shape or (dtype.hasobject and dtype.kind != "O"):
+        raise ClientError(f"an NPY array of {dtype} is not supported")
     count, found = math.prod(shape), len(data) - end
     array: NDArray[Any]
     if dtype.hasobject:
@@ -83,28 +77,6 @@ def npy_to_numpy(npy_array: Body) -> NDArray[Any]:
         return array.reshape(shape, order="F" if is_fortran else "C")
     except ValueError as error:
         raise ClientError(f"the NPY header's shape is not possible: {error}") from None
-
-
-@lru_cache(maxsize=32)
-def _read_header(text: bytes, is_utf8: bool) -> tuple[tuple[int, ...], np.dtype[Any], bool]:
-    import ast
-
-    try:
-        header = ast.literal_eval(text.decode("utf-8" if is_utf8 else "latin-1"))
-        shape, is_fortran = header["shape"], header["fortran_order"]
-        dtype = np.lib.format.descr_to_dtype(header["descr"])
-    except Exception as error:  # Python's parser and NumPy's have many ways to refuse.
-        raise ClientError(f"the NPY header cannot be read: {str(error)[:200]}") from None
-    if not (
-        isinstance(shape, tuple)
-        and len(shape) <= 64
-        and all(type(size) is int and 0 <= size < 2**63 for size in shape)
-        and isinstance(is_fortran, bool)
-    ):
-        raise ClientError("the NPY header has no valid shape and order")
-    if dtype.shape or (dtype.hasobject and dtype.kind != "O"):
-        raise ClientError(f"an NPY array of {dtype} is not supported")
-    return shape, dtype, is_fortran
 
 
 def _check_text(array: NDArray[Any]) -> None:

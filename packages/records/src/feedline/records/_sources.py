@@ -75,7 +75,7 @@ class _RecordSource(Source):
     def _located(
         self, records: Records, columns: list[str], error: DataError, place: Callable[[int], Place]
     ) -> DataError:
-        """Find the first bad record by halving, so that the usual path need not track rows."""
+        """Return the error of the first bad record, with its place."""
 
         def read(rows: Indices) -> Block:
             return self._decoder.read(records.take(rows), columns)

@@ -43,6 +43,20 @@ CASES = {
         """,
         "cannot be read twice",
     ),
+    "a billion folds": (
+        """
+        from_arrays({"v": range(9)}).folds(10**9)
+        """,
+        "at most 100,000 pairs",
+    ),
+    "the longest pack": (
+        """
+        rows = from_arrays({"v": [[1], [2, 3]]})
+        assert rows.pack("v", 2**24)[0]["v"].sum() == 6
+        rows.pack("v", 2**24 + 1)
+        """,
+        "at most 16,777,216",
+    ),
     "the longest permutation": (
         """
         from feedline.samplers import Permutation

@@ -13,6 +13,8 @@ from feedline.core._internal.stages.splitting.division import Division, Piece
 from feedline.core.errors import PipelineError
 from feedline.samplers.keys import checked_seed
 
+_MOST_FOLDS = 100_000
+
 
 class SplitMethods(DatasetBase[D]):
     @overload
@@ -98,7 +100,7 @@ class SplitMethods(DatasetBase[D]):
         the other rows.
 
         Args:
-            k: The number of pairs.
+            k: The number of pairs, at most 100,000.
             seed: It decides the members.
             stratify: Columns whose values keep their proportions in each part.
             group: Columns whose equal values stay in one part.
@@ -117,6 +119,8 @@ class SplitMethods(DatasetBase[D]):
         """
         if operator.index(k) < 2:
             raise PipelineError(f"folds needs k to be at least 2, got {k}; for one pair, use split")
+        if k > _MOST_FOLDS:
+            raise PipelineError(f"folds makes at most {_MOST_FOLDS:,} pairs, got {k:,}")
         sections = k if by is None else k + 1
         division = Division(
             *_criterion(stratify=stratify, group=group, key=key, by=by),

@@ -17,7 +17,7 @@ from feedline.catalog.tables import RowRange, SplitProvider, project
 from feedline.core import Dataset
 from feedline.core.extend import substitute
 from feedline.mocking._mock import Mock
-from feedline.mocking._rows import FakeRows, OneSplit, OwnRows, seed_of
+from feedline.mocking._rows import FakeRows, GivenRows, OneSplit, seed_of
 from feedline.schema import Schema
 from feedline.schema.errors import excerpt, listing
 
@@ -99,7 +99,7 @@ def _from_own_rows(
         return rows
     if isinstance(rows, Mapping | str) or not hasattr(rows, "__iter__"):
         raise TypeError(f"as_dataset_fn must return rows or a Dataset, got {excerpt(rows)}")
-    own = OwnRows(rows, info.features, "as_dataset_fn")
+    own = GivenRows(rows, info.features, "as_dataset_fn")
     if isinstance(decoders, Mapping):
         left_out = set(info.features) - set(own.features)
         decoders = {name: decoder for name, decoder in decoders.items() if name not in left_out}

@@ -14,7 +14,7 @@ from feedline.core import Dataset
 from feedline.mocking._fake import fake
 from feedline.mocking._mock import Mock
 from feedline.mocking._own_files import Cells, OwnFile, joined, own_rows
-from feedline.mocking._rows import FakeRows, OneSplit, OwnRows, seed_of
+from feedline.mocking._rows import FakeRows, GivenRows, OneSplit, seed_of
 from feedline.schema import ClassLabel, DataError, Image, Schema, Sparse, as_feature
 from feedline.schema.errors import NameFinder, listing, unknown_column
 
@@ -85,7 +85,7 @@ def _own_as_read(cells: Cells, schema: Schema, options: Mapping[str, Any], path:
     if _reads_images(schema, options):
         rows = (dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True))
         features = _as_images(schema, options, path)
-        return _images(OwnRows(rows, features, f"the rows for {path}"), features, options, path)
+        return _images(GivenRows(rows, features, f"the rows for {path}"), features, options, path)
 
     def make(features: Schema, old_names: list[str]) -> Dataset:
         renamed = {new: cells[old] for new, old in zip(features, old_names, strict=True)}

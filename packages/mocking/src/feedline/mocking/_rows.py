@@ -91,7 +91,7 @@ class FakeRows(StoredRows, HasTransients):
     identity = fingerprint
 
 
-class OwnRows(StoredRows):
+class GivenRows(StoredRows):
     """The rows of an `as_dataset_fn`, or of a folder of images. They may leave out columns."""
 
     def __init__(self, rows: Iterable[Any], features: Schema, place: str):

@@ -108,7 +108,8 @@ cdef class Filler:
                     (<int64_t*>array.data)[0] = 0
                     self.bases[job.outputs[i]] = array.data + sizeof(int64_t)
         self.row_problems = self.problems = np.zeros(count, np.uint8)
-        self.row_fields = self.fields = np.full(count, -1, np.int32)
+        self.row_fields = self.fields = np.empty(count, np.int32)
+        self.row_fields[:] = -1
 
     def run(self, bint past_problems):
         """Returns whether a row was bad. Unless `past_problems`, it stops soon after the first."""

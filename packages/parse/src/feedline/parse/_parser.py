@@ -132,9 +132,8 @@ class RowParser:
         Returns:
             The block, and the bad rows, whose values mean nothing.
         """
-        arrays = [
-            np.empty((len(rows) + more, *shape), dtype) for more, shape, dtype in self._shapes
-        ]
+        count = len(rows)
+        arrays = [np.empty((count + more, *shape), dtype) for more, shape, dtype in self._shapes]
         filler = Filler(Tile(rows, *self._layout), self._jobs, arrays)
         found = filler.run(all_faults or bool(self._finishers))
         block: Block = dict(zip(self._names, arrays, strict=True))

@@ -1,7 +1,5 @@
 """Reading from a web server in a way that outlasts broken connections."""
 
-import io
-import os
 from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
@@ -17,6 +15,7 @@ from feedline.core.files._failures import (
 from feedline.core.files._http_reply import Reply
 from feedline.core.files._http_version import BLOCK_BYTES, Version
 from feedline.core.files._local import changed
+from feedline.core.files._positioned import PositionedReader
 from feedline.core.files._urls import redacted
 
 _OVERLAP_BYTES = 1024
@@ -66,34 +65,24 @@ class Address:
         return reply
 
 
-class HttpReader(io.RawIOBase):
+class HttpReader(PositionedReader):
     """Reads whole blocks, so that each is checked before any of it is handed out."""
 
     def __init__(self, address: Address):
-        self._address, self._position = address, 0
+        self._address = address
         self._reply: Reply | None = None
         self._index, self._block = -1, b""
         self._is_confirming_end = False
         self._start, self._buffer, self._before = 0, bytearray(), b""
         """The block that is arriving: where it begins, what has come, and the bytes before it."""
 
-    def readable(self) -> bool:
-        return True
-
     def seekable(self) -> bool:
         version = self._address.version
         return version is not None and version.has_ranges and version.stated_size is not None
 
-    def tell(self) -> int:
-        return self._position
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+    def _end(self) -> int:
         assert self._address.version is not None and self._address.version.size is not None
-        position = offset + (0, self._position, self._address.version.size)[whence]
-        if position < 0:
-            raise OSError(f"cannot seek to byte {position}")
-        self._position = position
-        return position
+        return self._address.version.size
 
     def readinto(self, buffer: Any) -> int:
         index, offset = divmod(self._position, BLOCK_BYTES)

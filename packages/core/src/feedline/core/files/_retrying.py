@@ -1,7 +1,5 @@
 """Reading a remote file in a way that outlasts broken connections."""
 
-import io
-import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -12,6 +10,7 @@ from feedline.core.files._failures import (
     describe,
     without_secrets,
 )
+from feedline.core.files._positioned import PositionedReader
 from feedline.schema import FeedlineError
 
 T = TypeVar("T")
@@ -23,27 +22,17 @@ _LASTING = (
 )
 
 
-class RetryingReader(io.RawIOBase):
+class RetryingReader(PositionedReader):
     """Tries a failed read again, from the byte reached."""
 
     def __init__(self, name: str, size: int | None):
-        self._name, self._size, self._position = name, size, 0
-
-    def readable(self) -> bool:
-        return True
+        self._name, self._size = name, size
 
     def seekable(self) -> bool:
         return self._size is not None
 
-    def tell(self) -> int:
-        return self._position
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        position = offset + (0, self._position, self._size or 0)[whence]
-        if position < 0:
-            raise OSError(f"cannot seek to byte {position}")
-        self._position = position
-        return position
+    def _end(self) -> int:
+        return self._size or 0
 
     def readinto(self, buffer: Any) -> int:
         data = retrying(self._name, lambda: self._read(len(buffer)), self._reset)

@@ -11,6 +11,7 @@ from typing import IO, Any, NamedTuple
 from feedline.core._transient import HasTransients
 from feedline.core.errors import FileChangedError
 from feedline.core.files._mapped import Mapped, guard, mapping_count
+from feedline.core.files._positioned import PositionedReader
 from feedline.core.files._versions import FileVersion, stamp_of
 
 # Linux allows a process about 65,000 mappings. Files past the first number are mapped for each
@@ -176,24 +177,17 @@ class UnnamedFile(MappedFile):
         return FileIdentity(None, self._digest)
 
 
-class _ViewReader(io.RawIOBase):
+class _ViewReader(PositionedReader):
     """Reads memory in place, where `io.BytesIO` would copy all of it."""
 
     def __init__(self, view: memoryview):
-        self._view, self._position = view, 0
-
-    def readable(self) -> bool:
-        return True
+        self._view = view
 
     def seekable(self) -> bool:
         return True
 
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        position = offset + (0, self._position, len(self._view))[whence]
-        if position < 0:
-            raise OSError(errno.EINVAL, os.strerror(errno.EINVAL))
-        self._position = position
-        return position
+    def _end(self) -> int:
+        return len(self._view)
 
     def readinto(self, buffer: Any) -> int:
         part = self._view[self._position : self._position + len(buffer)]

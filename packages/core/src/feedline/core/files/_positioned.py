@@ -1,5 +1,6 @@
-"""What the readers of remote files share: a position, which `seek` moves without a request."""
+"""A reader with a position of its own, which `seek` moves without reading anything."""
 
+import errno
 import io
 import os
 
@@ -20,6 +21,6 @@ class PositionedReader(io.RawIOBase):
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         position = offset + (0, self._position, self._end())[whence]
         if position < 0:
-            raise OSError(f"cannot seek to byte {position}")
+            raise OSError(errno.EINVAL, f"cannot seek to byte {position}")
         self._position = position
         return position

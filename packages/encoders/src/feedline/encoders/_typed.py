@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import starmap
 from typing import Any
@@ -39,7 +40,10 @@ def block_of(value: Any, schema: Schema) -> Block:
         if any(_depth(value.get(name)) > len(feature.shape) for name, feature in schema.items()):
             return _from_columns(value, schema)
         value = [value]
-    return _from_rows(value if isinstance(value, list | tuple) else [value], schema)
+    items = value if isinstance(value, list | tuple) else [value]
+    if columns := _columns_of_objects(items, schema):
+        return {name: _column(name, columns[name], feature) for name, feature in schema.items()}
+    return _from_rows(items, schema)
 
 
 def records_block(features: Features, labels: NDArray[Any] | None, schema: Schema) -> Block:
@@ -65,6 +69,14 @@ def _from_columns(columns: Mapping[str, Any], schema: Schema) -> Block:
     if len(counts) > 1 or -1 in counts:
         raise ClientError("the request's columns must be lists of one length")
     return {name: _column(name, columns[name], feature) for name, feature in schema.items()}
+
+
+def _columns_of_objects(rows: Sequence[Any], schema: Schema) -> dict[str, list[Any]] | None:
+    """Return the values by column if each row is a dict that has them all, as is usual."""
+    if set(map(type, rows)) == {dict}:
+        with suppress(KeyError):
+            return {name: list(map(operator.itemgetter(name), rows)) for name in schema}
+    return None
 
 
 def _from_rows(items: Sequence[Any], schema: Schema) -> Block:

@@ -546,6 +546,11 @@ def test_resume_with_other_ranks_and_batch_size(seed):
             assert sorted(seen + rest) == sorted(rows), (ds, count)
 
 
+def test_zip_with_a_generator_that_has_shown_no_columns():
+    nothing = GeneratorDataset(lambda: iter([]), ["v"]).map(lambda row: row)
+    assert list(nothing.zip(from_arrays({"w": [1]})).select("v").batch(2)) == []
+
+
 @pytest.mark.parametrize("seed", SEEDS[::2])
 def test_pack_after_any_stages(seed):
     def packs(seams_seed):

@@ -28,6 +28,16 @@ CASES = {
         """,
         "limit of 64 MiB",
     ),
+    "an item of a JSON array that never ends": (
+        """
+        import resource
+        from feedline.arrow import read_jsonl
+        open("t.json", "w").write('[{"a": 1}, {"a": "'), os.truncate("t.json", 2**36)
+        resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
+        list(read_jsonl("t.json"))
+        """,
+        "limit of 128 MiB",
+    ),
     "millions of columns": (
         """
         open("t.csv", "w").write("a," * 3_000_000 + "a\\n")

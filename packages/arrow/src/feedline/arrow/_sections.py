@@ -75,8 +75,9 @@ def _lines(file: str, pieces: Iterator[bytes]) -> Iterator[Section]:
 def _items(file: str, pieces: Iterator[bytes]) -> Iterator[Section]:
     """Rewrite the text that follows an array's opening bracket as lines."""
     held, items = b"", 0
-    for piece in pieces:
-        text = held + piece
+    # An unfinished item is scanned again from its start, so it has to double each time.
+    while more := _at_least(min(len(held), MAX_LINE_BYTES - len(held)), pieces):
+        text = held + more
         lines, is_last = _whole_items(text)
         yield Section(file, lines, items, "item")
         held, items = text[len(lines) :], items + lines.count(b"\n")
@@ -87,6 +88,17 @@ def _items(file: str, pieces: Iterator[bytes]) -> Iterator[Section]:
         if len(held) > MAX_LINE_BYTES:
             raise too_long(f"{file}, item {items + 1}")
     raise DataError(f"{file} is cut off or damaged: its array does not end after item {items}")
+
+
+def _at_least(size: int, pieces: Iterator[bytes]) -> bytes:
+    """Return the next pieces, joined, up to the one that takes them past `size` bytes."""
+    taken = []
+    for piece in pieces:
+        taken.append(piece)
+        size -= len(piece)
+        if size < 0:
+            break
+    return b"".join(taken)
 
 
 def _whole_items(text: bytes) -> tuple[bytes, bool]:

@@ -1,6 +1,5 @@
 """The keys and types that a sample of JSON Lines showed, to which all rows are then held."""
 
-from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable
 from functools import cached_property, partial
 from typing import Any, Self
@@ -14,6 +13,7 @@ from feedline.arrow._lines import KeyOptions, Split
 from feedline.parse.json_values import Kind, Values
 from feedline.schema import DataError
 from feedline.schema.errors import excerpt
+from feedline.schema.halving import first_bad_row
 
 _MOST_UNWANTED_KEYS = 256
 
@@ -84,9 +84,7 @@ def absent(name: str) -> Any:
 
 
 def first_misfit(values: Values, are_good: Callable[[Values], bool]) -> int:
-    return bisect_left(
-        range(len(values) - 1), True, key=lambda row: not are_good(values[: row + 1])
-    )
+    return first_bad_row(len(values), lambda _, stop: are_good(values[:stop]))
 
 
 def shown(value: Values) -> str:

@@ -5,7 +5,6 @@ so that a row gives the same arrays in training and in serving.
 """
 
 import math
-from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from itertools import chain
 from typing import Any
@@ -33,6 +32,7 @@ from feedline.schema._usual_cells import usual_column
 from feedline.schema.columns import Column, row_count, rows_of
 from feedline.schema.errors import DataError, excerpt, listing
 from feedline.schema.gaps import GapRule, is_null_type
+from feedline.schema.halving import first_refused_row
 
 __all__ = [
     "GapError",
@@ -109,16 +109,12 @@ def first_fault(
     """Return the first row that `convert` refuses, given its `error` for all the values."""
     if isinstance(error, _TooManyNulls):
         return None, error
-
-    def fault(rows: int) -> DataError | None:
-        try:
-            convert(values[:rows])
-        except DataError as found:
-            return found
-        return None
-
-    row = bisect_left(range(len(values) - 1), True, key=lambda row: bool(fault(row + 1)))
-    return row, fault(row + 1) or error
+    row = first_refused_row(len(values), lambda _, stop: convert(values[:stop]))
+    try:
+        convert(values[: row + 1])
+    except DataError as own:
+        return row, own
+    return row, error
 
 
 def item_feature(feature: Feature) -> Feature | None:

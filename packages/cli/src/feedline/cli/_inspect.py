@@ -5,11 +5,13 @@ import math
 from typing import Any
 
 from feedline.cli._failure import printable
-from feedline.cli._opening import Counted, Opened, known_length, open_data
+from feedline.cli._opening import Opened, known_length, open_data
 from feedline.cli._summary import summarise
 from feedline.cli._terminal import print_json, print_table, progress, shortened, with_count
 from feedline.cli._values import features_named_in, python_text
 from feedline.core.files import redacted
+from feedline.schema import Block
+from feedline.schema.columns import row_count
 
 _BARS = " ▁▂▃▄▅▆▇█"
 
@@ -17,14 +19,20 @@ _BARS = " ▁▂▃▄▅▆▇█"
 def inspect_data(path: str, reading: dict[str, Any], as_json: bool) -> None:
     opened = open_data(path, reading, with_details=True)
     dataset, schema = opened.dataset, opened.dataset.schema
+    sizes: list[int] = []
     with progress("reading", known_length(dataset)) as advance:
-        counted = Counted(dataset, schema, advance)
-        columns = summarise(schema, counted.blocks(list(schema)))
+
+        def counted(block: Block) -> Block:
+            sizes.append(row_count(block))
+            advance(sizes[-1])
+            return block
+
+        columns = summarise(schema, map(counted, dataset.blocks(list(schema))))
     report = {
         "path": redacted(path),
         "format": opened.format,
         "dialect": opened.details.get("dialect"),
-        "rows": counted.count,
+        "rows": sum(sizes),
         "skipped": dataset.skipped.count,
         "columns": columns,
         "schema": json.loads(schema.to_json()),

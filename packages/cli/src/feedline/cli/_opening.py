@@ -1,16 +1,14 @@
 """From the command's path and options to a dataset."""
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
-from feedline.cli._terminal import Advance, progress
-from feedline.core import Dataset, Stream, from_source, read
+from feedline.cli._terminal import progress
+from feedline.core import Dataset, from_source, read
 from feedline.core.extend import find_source
 from feedline.core.files import redacted
-from feedline.schema import Block
-from feedline.schema.columns import row_count
 
 
 class Opened(NamedTuple):
@@ -71,19 +69,3 @@ def known_length(dataset: Dataset) -> int | None:
     with suppress(TypeError):
         return len(dataset)
     return None
-
-
-class Counted(Stream):
-    """A dataset's rows, or an export of them, which report themselves as they pass."""
-
-    def __init__(self, rows: Any, schema: Any, advance: Advance):
-        self._rows, self.schema, self._advance = rows, schema, advance
-        self.count = 0
-
-    def blocks(self, columns: Sequence[str] | None = None) -> Iterator[Block]:
-        self.count = 0
-        for block in self._rows.blocks() if columns is None else self._rows.blocks(columns):
-            size = row_count(block) if isinstance(block, dict) else len(block)
-            self.count += size
-            self._advance(size)
-            yield block

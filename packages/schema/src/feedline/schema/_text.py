@@ -176,11 +176,6 @@ def flatten_text(texts: NDArray[Any] | EncodedColumn) -> tuple[NDArray[np.uint8]
     return texts.data[start:stop], texts.offsets - start if start else texts.offsets
 
 
-def gather_text(data: NDArray[np.uint8], offsets: Indices, indices: Indices) -> NDArray[Any]:
-    """The strings `indices` of what `flatten_text` returned, as a StringDType array."""
-    return TextColumn(data, offsets).take(indices).to_array()
-
-
 def to_byte_strings(data: NDArray[np.uint8], offsets: Indices) -> NDArray[np.object_]:
     """An object array that holds each span of `data` as `bytes`."""
     return np.fromiter(to_list(data, offsets, True), object, len(offsets) - 1)

@@ -21,7 +21,6 @@ from feedline.schema._spans import Indices
 from feedline.schema._text import (
     TextColumn,
     flatten_text,
-    gather_text,
     materialize,
     to_byte_strings,
 )
@@ -40,7 +39,6 @@ __all__ = [
     "factorize",
     "flatten_text",
     "gather",
-    "gather_text",
     "group_rows",
     "holds_json",
     "interleave",

@@ -25,7 +25,7 @@ from feedline.core._internal.sources.nodes import SourceNode
 from feedline.core._internal.store.manifest import is_cache
 from feedline.core._internal.writing.drafts import open_draft, restrict_like
 from feedline.core._internal.writing.images import untouched_images
-from feedline.core._internal.writing.rows import Counted, OwnRows
+from feedline.core._internal.writing.rows import Counted, RowsToWrite
 from feedline.core._progress import progress_bar
 from feedline.core.errors import FormatError, PipelineError
 from feedline.core.files import COMPRESSION_SUFFIXES, redacted
@@ -105,7 +105,7 @@ class Output:
         with progress_bar(f"writing {self._name!r}", " rows") as advance:
             export = self._export(node)
             images = untouched_images(node) if export is None and self._takes_images else {}
-            counted = Counted(OwnRows(node, images) if export is None else export, advance)
+            counted = Counted(RowsToWrite(node, images) if export is None else export, advance)
             rows = dataset._then(SourceNode(counted)) if export is None else counted
             notes = {"utc": getattr(export, "utc", ()), "images": images}
             self._publish(rows, inputs, {**self._options, **{k: v for k, v in notes.items() if v}})

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from feedline.core._internal import reading
 from feedline.core._internal.methods.base import DatasetBase
-from feedline.core._internal.plan.node import Node, walk
+from feedline.core._internal.plan.node import Node, has_stateful_code
 from feedline.core._internal.plan.source import Stream
 from feedline.core._internal.sources.foreign import conform
 from feedline.core._internal.writing.images import as_files
@@ -57,14 +57,14 @@ def stored_blocks(rows: Any) -> Iterator[Any]:
     return blocks
 
 
-class OwnRows(Stream):
+class RowsToWrite(Stream):
     """One rank's rows, out of their batches and held to one schema, with `images` as bytes."""
 
     def __init__(self, node: Node, images: dict[str, Image]):
         self._node, self._is_typed = as_files(node, images), node.traits.is_typed
         self._begun: Iterator[Block] | None = None
         traits = node.traits
-        if traits.batch_dimensions_in_schema or any(each.keeps_state for each in walk(node)):
+        if traits.batch_dimensions_in_schema or has_stateful_code(node):
             # A look at the schema would run such code once more, or would describe whole batches.
             blocks = self._blocks(None)
             first = next(blocks, None)

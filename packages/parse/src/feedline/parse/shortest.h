@@ -2,7 +2,10 @@
  *
  * A float is scaled by a power of ten so that its neighbours lie 0.1 to 1 away. If a whole number
  * then rounds to it, that number's digits are the shortest; if not, one more digit always is. A
- * case too close to call at this precision goes to std::to_chars, which is several times slower. */
+ * case too close to call at this precision goes to std::to_chars.
+ *
+ * std::to_chars alone gives the same text, but takes nearly twice as long for a float64. That would
+ * make array_to_json slower than orjson. */
 #pragma once
 
 #include <algorithm>

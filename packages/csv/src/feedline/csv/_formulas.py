@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.parse.formatting import is_plain
+from feedline.parse.csv_writer import is_plain
 from feedline.schema import DataError, TextColumn
 from feedline.schema.errors import excerpt
 

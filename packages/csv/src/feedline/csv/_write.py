@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from feedline.core.extend import available_cpus, map_in_order, stored_blocks
 from feedline.csv._cell_texts import Cells, cells_of
 from feedline.csv._formulas import Formulas, guarded
-from feedline.parse.formatting import format_lines
+from feedline.parse.csv_writer import format_lines
 from feedline.schema import DataError, Schema, Sparse, TextColumn
 from feedline.schema.trees import Leaf, leaves
 

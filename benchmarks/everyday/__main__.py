@@ -34,9 +34,6 @@ TINY_ROWS, LEAST_ROUNDS, MOST_ROUNDS = 150, 3, 200
 
 def median_seconds(runs, clock, budget):
     """Return each run's median time. They take turns, so that a busy machine slows all alike."""
-    counts = {name: rows_in(run()) for name, run in runs.items()}
-    if len(set(counts.values())) > 1:
-        raise SystemExit(f"the contenders give different numbers of rows: {counts}")
     times, deadline = {name: [] for name in runs}, time.perf_counter() + budget
     for number in range(MOST_ROUNDS):
         if number >= LEAST_ROUNDS and time.perf_counter() > deadline:
@@ -50,7 +47,11 @@ def median_seconds(runs, clock, budget):
 
 def against_peers(job, size, orders, measure):
     rows = TINY_ROWS if size == "tiny" else job.large_rows
-    seconds = measure(job.contenders(orders(rows)))
+    runs = job.contenders(orders(rows))
+    counts = {name: rows_in(run()) for name, run in runs.items()}
+    if len(set(counts.values())) > 1:
+        raise SystemExit(f"{job.name}: the contenders give different numbers of rows: {counts}")
+    seconds = measure(runs)
     own, peer = seconds.pop("feedline"), min(seconds, key=seconds.get)
     result = {"job": job.name, "rows": rows, "seconds": own, "against": peer}
     return result | {"their_seconds": seconds[peer], "ratio": seconds[peer] / own}

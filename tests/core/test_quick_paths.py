@@ -1,13 +1,14 @@
 """The quick ways for usual values and for runs of rows give what the general ways give."""
 
 import pickle
+import sys
 from datetime import UTC, datetime
 
 import numpy as np
 import pytest
 
 from feedline.core import GeneratorDataset, UserCodeError, from_arrays
-from feedline.core._internal.workers._generators import generator
+from feedline.core._internal.workers._generators import RowGenerators
 from feedline.samplers import SubsetSampler, WeightedRandomSampler
 from feedline.samplers.keys import uniforms
 from feedline.schema import TextColumn
@@ -68,7 +69,8 @@ def test_weighted_draws_are_those_of_a_binary_search(count):
 @pytest.mark.parametrize("position", [0, 1, 2**32, 2**63 - 1])
 @pytest.mark.parametrize("key", [0, 7, 2**32 + 5, 2**64 - 1])
 def test_a_rows_generator_is_the_one_that_numpy_makes_of_its_seed(key, position):
-    ours, theirs = generator(key, position), np.random.default_rng(key << 64 | position)
+    ours = RowGenerators(key, np.array([position]))[0]
+    theirs = np.random.default_rng(key << 64 | position)
     assert ours.bit_generator.state == theirs.bit_generator.state
     assert ours.spawn(2)[1].random() == theirs.spawn(2)[1].random()
     assert pickle.loads(pickle.dumps(ours)).spawn(1)[0].random() == theirs.spawn(1)[0].random()
@@ -109,3 +111,11 @@ def test_a_null_of_arrow_that_covers_bytes_is_empty_text():
     _, offsets, data = pa.array(["a", "hidden", "c"]).buffers()
     texts = pa.Array.from_buffers(pa.string(), 3, [pa.py_buffer(b"\x05"), offsets, data])
     assert from_arrays({"t": texts}).to_arrays()["t"].tolist() == ["a", "", "c"]
+
+
+def test_a_worker_does_not_import_the_stages():
+    def has_stages(_):
+        return "feedline.core._internal.stages" in sys.modules
+
+    rows = from_arrays({"v": range(4)}).map(has_stages, "v", num_parallel_workers=2)
+    assert rows.to_arrays()["v"].tolist() == [False] * 4

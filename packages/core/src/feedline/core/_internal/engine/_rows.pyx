@@ -15,7 +15,7 @@ from types import GeneratorType
 import numpy as np
 
 from feedline.core._internal.plan.digest import digest_of_rows
-from feedline.schema import JsonColumn, TextColumn
+from feedline.schema import TextColumn
 from feedline.schema.columns import materialize
 
 cnp.import_array()
@@ -98,7 +98,7 @@ cdef class Elements:
             self.can_refill = columns.itemsize == 8 and columns.dtype.kind in "iufMm"
         elif type(columns) is list:
             self.values = columns
-        elif isinstance(columns, JsonColumn):
+        elif hasattr(columns, "lazy_rows"):
             self.lazy_values = columns.lazy_rows()
         elif is_text(columns):
             self.values = columns.tolist()

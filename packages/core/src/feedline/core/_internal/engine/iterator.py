@@ -21,7 +21,10 @@ from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.form import Form
 from feedline.core._internal.plan.node import Node, remembers_rows
+from feedline.core._internal.plan.reader import ForwardingReader
 from feedline.core.errors import StateError
+
+_MOST_SINGLE_ROWS = 4096
 
 
 class _Delivery(NamedTuple):
@@ -165,6 +168,8 @@ def _deliver(
         return _Delivery(elements_of(chunk, form)[::-1], sizes)
 
     reader = context.open(node, None, state.marks)
+    if not node.traits.batch_levels:
+        reader = _InFewRows(reader)
     for span, delivery in Driver(context, reader, finish, node.traits.share, state.position):
         if span.stop < state.position:
             raise StateError(
@@ -172,6 +177,13 @@ def _deliver(
             )
         if delivery.elements:
             yield span, delivery
+
+
+class _InFewRows(ForwardingReader):
+    """A row takes far more memory as Python objects, which would not stay in the cache."""
+
+    def chunk_size(self) -> int:
+        return min(self.parent.chunk_size(), _MOST_SINGLE_ROWS)
 
 
 def elements_of(chunk: Chunk, form: Form | None = None) -> list[Any]:

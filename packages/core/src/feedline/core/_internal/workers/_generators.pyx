@@ -65,8 +65,22 @@ cdef class RowSeed:
 ISpawnableSeedSequence.register(RowSeed)
 
 
-def generator(uint64_t key, uint64_t position):
-    """Return what `np.random.default_rng(key << 64 | position)` does."""
-    cdef RowSeed seed = RowSeed.__new__(RowSeed)
-    seed.key, seed.position = key, position
-    return Generator(PCG64(seed))
+cdef class RowGenerators:
+    """For each position, `np.random.default_rng(key << 64 | position)`, made when asked for."""
+
+    cdef uint64_t key
+    cdef list positions
+
+    def __init__(self, uint64_t key, positions):
+        self.key, self.positions = key, positions.tolist()
+
+    def __len__(self):
+        return len(self.positions)
+
+    def __getitem__(self, row):
+        cdef RowSeed seed = RowSeed.__new__(RowSeed)
+        seed.key, seed.position = self.key, self.positions[row]
+        return Generator(PCG64(seed))
+
+    def lazy_rows(self):
+        return self

@@ -158,7 +158,7 @@ class BlockCalls(NamedTuple):
         arguments = list(work.arguments)
         if work.seeds:
             key, positions = work.seeds
-            arguments += _generators(key, positions[:1])
+            arguments.append(_generators(key, positions[:1])[0])
         count, start = len(work.rows), time.perf_counter()
         try:
             columns = self.function(*arguments)
@@ -187,10 +187,10 @@ def _row_arguments(work: Work) -> tuple[Any, ...]:
     return *work.arguments, _generators(*work.seeds)
 
 
-def _generators(key: int, positions: Indices) -> "list[np.random.Generator]":
-    from feedline.core._internal.workers._generators import generator  # It loads numpy.random.
+def _generators(key: int, positions: Indices) -> Any:
+    from feedline.core._internal.workers._generators import RowGenerators  # It loads numpy.random.
 
-    return [generator(key, position) for position in positions.tolist()]
+    return RowGenerators(key, positions)
 
 
 def collect(

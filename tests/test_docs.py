@@ -17,6 +17,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("packages/*/README.md")]
 PAGES += ROOT.glob("examples/*/README.md")
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+NEEDS = re.compile(r"<!-- needs: (.*?) -->")
 
 
 def found(pattern):
@@ -28,14 +29,21 @@ def found(pattern):
     ]
 
 
-@pytest.mark.parametrize(
-    "page",
-    sorted(page for page in PAGES if BLOCK.search(page.read_text("utf-8"))),
-    ids=lambda page: str(page.relative_to(ROOT)),
-)
-def test_examples_run(page, tmp_path):
-    text = page.read_text("utf-8")
-    for modules in re.findall(r"<!-- needs: (.*?) -->", text):
+def scripts():
+    """Each whole page, and that page without the sections that need more libraries."""
+    for page in sorted(PAGES):
+        name, text = str(page.relative_to(ROOT)), page.read_text("utf-8")
+        if BLOCK.search(text):
+            yield pytest.param(text, id=name)
+        opening, *sections = re.split(r"(?m)^(?=## )", text)
+        light = opening + "".join(section for section in sections if not NEEDS.search(section))
+        if light != text and BLOCK.search(light):
+            yield pytest.param(light, id=f"{name}-light")
+
+
+@pytest.mark.parametrize("text", list(scripts()))
+def test_examples_run(text, tmp_path):
+    for modules in NEEDS.findall(text):
         for module in modules.split():
             pytest.importorskip(module)
     script = tmp_path / "page.py"
@@ -94,10 +102,27 @@ def test_install_commands_name_every_sibling(command):
     assert set().union(*map(with_siblings, named)) == named
 
 
-@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: str(page.relative_to(ROOT)))
+def prose(page):
+    return BLOCK.sub("", page.read_text("utf-8"))
+
+
+def anchors(page):
+    """The names that GitHub gives to a page's headings."""
+    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize(
+    "page", sorted([*PAGES, ROOT / "CHANGELOG.md"]), ids=lambda page: str(page.relative_to(ROOT))
+)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", BLOCK.sub("", page.read_text("utf-8")))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    def leads_somewhere(link):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        return target.exists() and (not anchor or anchor in anchors(target))
+
+    links = re.findall(r"\]\((?!https?:)([^)]+)\)", prose(page))
+    assert [link for link in links if not leads_somewhere(link)] == []
 
 
 @pytest.mark.parametrize(

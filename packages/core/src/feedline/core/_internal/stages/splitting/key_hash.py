@@ -1,4 +1,4 @@
-"""The hash of `split(key=)`. docs/splits.md defines it, and a version never changes."""
+"""The hash of `split(key=)`. docs/formats.md defines it, and a version never changes."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -12,6 +12,7 @@ from feedline.core import FileChangedError, Table
 from feedline.core.extend import Form, available_cpus
 from feedline.schema import Block, Bytes, Column, DataError, Feature, Image, Schema, TextColumn
 from feedline.schema.columns import Indices, flatten_text, gather, read_parts, to_byte_strings
+from feedline.schema.halving import first_refused_row
 from feedline.schema.trees import leaves, map_leaves
 
 _GATHER_BYTES = 1 << 20
@@ -133,17 +134,13 @@ class DecodedTable(Table):
     def _raise_for_bad_row(
         self, indices: Indices, names: Sequence[str], error: DataError
     ) -> NoReturn:
-        """Find the first bad row by halving, so that the usual path need not track rows."""
-        while len(indices) > 1:
-            first, indices = np.array_split(indices, 2)
-            try:
-                self._decoded(first, names)
-            except DataError:
-                indices = first
+        row = first_refused_row(
+            len(indices), lambda start, stop: self._decoded(indices[start:stop], names)
+        )
         try:
-            self._decoded(indices, names)
+            self._decoded(indices[row : row + 1], names)
         except DataError as own:
-            raise DataError(f"{self.place(int(indices[0]))}: {own}") from own
+            raise DataError(f"{self.place(int(indices[row]))}: {own}") from own
         raise error
 
     def place(self, row: int) -> str:

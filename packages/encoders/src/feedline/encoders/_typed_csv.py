@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -126,12 +125,11 @@ class _RequestParser:
         # Among more rows than the body has commas for, one is at fault. The rest need no room.
         count = len(data) // max(width - 1, 1) + 1
         rows = Rows([data], starts[:count], stops[:count])
-        block: dict[str, Any]
         block, faults = self._parser(positions, width).parse(rows)
         if faults:
             raise self._explain(faults[0], data, starts[faults[0].row], positions, width)
         for name, shape in self._tensors:
-            block[name] = block[name].reshape(-1, *shape)
+            block[name] = np.asarray(block[name]).reshape(-1, *shape)
         return block
 
     def _explain(

@@ -23,7 +23,7 @@ class NpyHeader(NamedTuple):
 def read_header(data: memoryview, most_bytes: int) -> NpyHeader:
     """Return the header that `data` begins with. Raise `ValueError` if it is bad or too long."""
     version = bytes(data[6:8])
-    if data[:6] != npy.MAGIC_PREFIX or version not in _TEXT_STARTS:
+    if bytes(data[:6]) != npy.MAGIC_PREFIX or version not in _TEXT_STARTS:
         raise ValueError("the data is not an NPY array of format 1, 2 or 3")
     start = _TEXT_STARTS[version]
     stop = start + int.from_bytes(data[8:start], "little")

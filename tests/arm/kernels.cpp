@@ -127,13 +127,11 @@ static void check_numbers(const Kernels &kernels) {
     for (size_t i = 0; i < count; i++) {
         string cell = text.substr(starts[i], ends[i] - starts[i]);
         for (char &c : cell) c = c == mark ? '.' : c == '.' ? ',' : c;
-        const bool is_portable = !strcmp(kernels.name, "portable");
-        const uint8_t shape = is_portable ? SHAPE_OTHER : shape_of(cell);
+        const uint8_t shape = shape_of(cell);
         const double value = cell.empty() ? -7 : strtod(cell.c_str(), 0);
         CHECK(shapes[i] == shape, cell);
         CHECK(shape == SHAPE_OTHER || !memcmp(values + i, &value, 8), cell);
         all_shapes |= shape;
-        if (is_portable) continue;
 
         /* The second look at long cells uses what was found in their last 16 bytes. */
         const string tail = (string(16, 0) + cell).substr(cell.size());

@@ -4,37 +4,7 @@
  * that have no operator. Each step is a loop of its own, in the narrowest lanes that hold its data.
  * Joined, they are half as fast: the chain of steps is too long for the processor to overlap. */
 
-enum { TAILS = VECTOR_BYTES / 16, CODE_MINUS = 0x8000 };
-
-static void measure(const uint32_t *starts, const uint32_t *ends, size_t count, Tails *tails) {
-    typedef uint16_t Narrowed __attribute__((vector_size(VECTOR_BYTES / 2)));
-    for (size_t i = 0; i < count; i += VECTOR_BYTES / 4) {
-        const Offsets length = load<Offsets>(ends + i) - load<Offsets>(starts + i);
-        const Offsets inside = 0xFFFF0000 >> (length < 16 ? length : 16);
-        store(tails->inside + i, __builtin_convertvector(inside, Narrowed));
-        store(tails->lengths + i, __builtin_convertvector(length < 255 ? length : 255, Narrowed));
-    }
-}
-
-/* Each 16-byte lane takes one cell. Gives its digits, with a zero for every other byte. */
-KERNEL_INLINE Bytes sort_bytes(const uint8_t *text, const uint32_t *ends, size_t i, uint8_t mark,
-                               Tails *tails) {
-    const Bytes raw = load_lanes(text - 16, ends + i, 1);
-    store_matches(tails->zeros + i, raw, '0');
-    store_matches(tails->marks + i, raw, mark);
-    store_matches(tails->minuses + i, raw, '-');
-    return keep_digits(raw - '0', tails->inside + i, tails->digits + i);
-}
-
-static void read_tails(const uint8_t *text, const uint32_t *starts, const uint32_t *ends,
-                       size_t count, uint8_t mark, Tails *tails) {
-    measure(starts, ends, count, tails);
-    for (size_t i = 0; i < count; i += 2 * TAILS) {
-        const Bytes first = sort_bytes(text, ends, i, mark, tails);
-        const Bytes second = sort_bytes(text, ends, i + TAILS, mark, tails);
-        join_digits(first, second, tails->highs + i, tails->lows + i);
-    }
-}
+enum { CODE_MINUS = 0x8000 };
 
 /* Each cell's Shape; and in `codes` the same with CODE_MINUS. Returns all shapes ORed. */
 static uint8_t find_shapes(const Tails *tails, size_t count, uint8_t *shapes, uint16_t *codes) {
@@ -76,7 +46,7 @@ static uint8_t decimals(const Tails *tails, size_t count, double gap, double *va
     uint16_t codes[BATCH_CELLS + PADDING];
     const uint8_t seen = find_shapes(tails, count, shapes, codes);
     const Doubles zero = {}, shift = zero + 0x1p52;
-    for (size_t i = 0; i < count; i += 2 * TAILS) {
+    for (size_t i = 0; i < count; i += VECTOR_BYTES / 8) {
         const Words code = widen(codes + i);
         const Doubles high = to_doubles(tails->highs + i) * 1e8, low = to_doubles(tails->lows + i);
         const Doubles scale = by_fraction(POWERS_OF_TEN, code, codes + i);

@@ -80,64 +80,7 @@ KERNEL_INLINE size_t positions_body(const uint64_t *masks, size_t first, size_t 
         return positions_body<2>(masks, 0, blocks, out);                                 \
     }
 
-namespace portable {
-
-/* Every 64-bit processor has vectors this wide. */
-enum { VECTOR_BYTES = 16 };
-#include "vector_types.h"
-
-PLAIN_KERNELS
-PLAIN_POSITIONS(4)
-
-/* Lane i is the 16 bytes at from + places[i * step]. */
-template <class Item> KERNEL_INLINE Bytes load_lanes(const Item *from, const uint32_t *places, int) {
-    return load<Bytes>(from + places[0]);
-}
-
-/* In each lane, the items of two halves in turn. */
-KERNEL_INLINE Offsets low_halves(Offsets a, Offsets b) { return Offsets{a[0], b[0], a[1], b[1]}; }
-KERNEL_INLINE Offsets high_halves(Offsets a, Offsets b) { return Offsets{a[2], b[2], a[3], b[3]}; }
-
-#include "bounds.h"
-
-/* One bit for each byte of `word` that equals `byte`. */
-KERNEL_INLINE uint64_t equal_bytes(uint64_t word, uint8_t byte) {
-    const uint64_t low7 = 0x7F7F7F7F7F7F7F7F, x = word ^ 0x0101010101010101ULL * byte;
-    return (~(((x & low7) + low7) | x | low7) >> 7) * 0x0102040810204080 >> 56;
-}
-
-static bool classify(const uint8_t *text, size_t blocks, uint8_t delimiter, Masks out) {
-    uint64_t any_quote = 0;
-    for (size_t block = 0; block < blocks; block++) {
-        uint64_t delimiters = 0, line_ends = 0, quotes = 0, word;
-        for (int at = 0; at < 64; at += 8) {
-            memcpy(&word, text + 64 * block + at, 8);
-            delimiters |= equal_bytes(word, delimiter) << at;
-            line_ends |= (equal_bytes(word, '\n') | equal_bytes(word, '\r')) << at;
-            quotes |= equal_bytes(word, '"') << at;
-        }
-        out.separators[block] = delimiters | line_ends;
-        out.line_ends[block] = line_ends;
-        any_quote |= out.quotes[block] = quotes;
-    }
-    return any_quote;
-}
-
-/* Leaves every number to the general parser, which makes this set an oracle for the others. */
-static void read_tails(const uint8_t *, const uint32_t *, const uint32_t *, size_t count, uint8_t,
-                       Tails *tails) {
-    memset(tails->lengths, 0, count * sizeof *tails->lengths);
-    memset(tails->digits, 0, count * sizeof *tails->digits);
-}
-
-static uint8_t decimals(const Tails *, size_t count, double, double *values, uint8_t *shapes) {
-    memset(values, 0, count * sizeof(double));
-    memset(shapes, SHAPE_OTHER, count);
-    return SHAPE_OTHER;
-}
-
-}  // namespace portable
-
+#include "simd_portable.h"
 #if defined(__x86_64__)
 #include "simd_x86.h"
 #elif defined(__aarch64__)

@@ -11,7 +11,8 @@ enum { VECTOR_BYTES = 16 };
 PLAIN_KERNELS
 PLAIN_POSITIONS(8)
 
-using portable::by_column, portable::by_row, portable::load_lanes;
+using portable::by_column, portable::by_fraction, portable::by_row;
+using portable::load_lanes, portable::widen;
 
 /* `bytes` is 64 bytes dealt in turn to four vectors; the inserts put their bits back in order. */
 KERNEL_INLINE uint64_t equal_bytes(const uint8x16x4_t &bytes, uint8_t byte) {
@@ -67,12 +68,7 @@ KERNEL_INLINE Doubles to_doubles(const uint32_t *from) {
     return (Doubles)vcvtq_f64_u64(vmovl_u32(vld1_u32(from)));
 }
 
-KERNEL_INLINE Words widen(const uint16_t *codes) { return Words{codes[0], codes[1]}; }
-
-KERNEL_INLINE Doubles by_fraction(const double *table, Words, const uint16_t *codes) {
-    return Doubles{table[codes[0] & 15], table[codes[1] & 15]};
-}
-
 #include "decimals.h"
+#include "tails.h"
 
 }  // namespace neon

@@ -94,6 +94,7 @@ KERNEL_INLINE Doubles by_fraction(const double *table, Words, const uint16_t *co
 
 #include "bounds.h"
 #include "decimals.h"
+#include "tails.h"
 
 }  // namespace avx2
 END_TARGET
@@ -222,6 +223,7 @@ KERNEL_INLINE Doubles by_fraction(const double *table, Words code, const uint16_
 
 #include "bounds.h"
 #include "decimals.h"
+#include "tails.h"
 
 }  // namespace avx512
 END_TARGET

@@ -13,6 +13,7 @@ new process and with every value checked.
 import argparse
 import fnmatch
 import json
+import resource
 import statistics
 import sys
 import tempfile
@@ -30,6 +31,11 @@ from jobs import JOBS, rows_in
 from orders import Orders
 
 TINY_ROWS, LEAST_ROUNDS, MOST_ROUNDS = 150, 3, 200
+
+
+def cpu_seconds():
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
 
 
 def median_seconds(runs, clock, budget):
@@ -74,7 +80,7 @@ def as_line(result):
 
 def sweep(args, folder):
     orders = cache(lambda rows: Orders(rows, folder / str(rows)))
-    clock = time.process_time if args.cpu else time.perf_counter
+    clock = cpu_seconds if args.cpu else time.perf_counter
 
     def measure(runs):
         return median_seconds(runs, clock, args.seconds)

@@ -7,6 +7,7 @@ import polars as pl
 import torch
 from jobs import BATCH, arrays_of, collated, in_order, job, padded, python_job, shuffled
 from torch.utils.data import DataLoader, TensorDataset
+from totals import Totals
 
 import feedline.torch
 from feedline.core import GeneratorDataset, from_arrays
@@ -198,22 +199,9 @@ def torch_loader(orders):
     return {"feedline": lambda: ours, "DataLoader": lambda: (x for x, _ in theirs)}
 
 
-class Totals:
-    """A map-style dataset with some work for each row."""
-
-    def __init__(self, orders):
-        self._prices = orders.columns["price"]
-
-    def __len__(self):
-        return len(self._prices)
-
-    def __getitem__(self, index):
-        return {"total": sum(self._prices[index] * rate for rate in range(100))}
-
-
 @python_job
 def first_epoch_on_workers(orders):
-    rows = Totals(orders)
+    rows = Totals(orders.columns["price"])
     return {
         "feedline": lambda: GeneratorDataset(rows, num_parallel_workers=2).batch(BATCH),
         "DataLoader": lambda: DataLoader(rows, BATCH, shuffle=True, num_workers=2),

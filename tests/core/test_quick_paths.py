@@ -119,3 +119,15 @@ def test_a_worker_does_not_import_the_stages():
 
     rows = from_arrays({"v": range(4)}).map(has_stages, "v", num_parallel_workers=2)
     assert rows.to_arrays()["v"].tolist() == [False] * 4
+
+
+@pytest.mark.parametrize("wrap", [list, tuple, lambda rows: memoryview(rows[0]).tolist()])
+def test_uneven_results_over_a_reused_buffer_are_copies(wrap):
+    buffer = np.zeros(9, np.int64)
+
+    def filled(n):
+        buffer[:] = n
+        return {"v": wrap([buffer[:n]])}
+
+    rows = from_arrays({"n": range(1, 10)}).map(lambda row: filled(row["n"]))
+    assert [row["v"].ravel().tolist() for row in list(rows)] == [[n] * n for n in range(1, 10)]

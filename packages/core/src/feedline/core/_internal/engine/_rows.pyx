@@ -1,27 +1,14 @@
-"""The per-row loops: columns into elements, user code over rows, and rows into columns."""
+"""Columns as the elements that users and their functions get."""
 
 cimport cython
 cimport numpy as cnp
-from cpython.datetime cimport datetime, import_datetime
-from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.ref cimport Py_INCREF, PyObject, PyTypeObject
-from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint64_t
 from libc.string cimport memcpy
 
-from collections.abc import Mapping
-from copy import deepcopy
-from types import GeneratorType
-
-import numpy as np
-
-from feedline.core._internal.plan.digest import digest_of_rows
 from feedline.schema import TextColumn
 from feedline.schema.columns import materialize
 
 cnp.import_array()
-import_datetime()
-
-cdef int64_t ORDINAL_OF_1970 = 719_163
 
 cdef extern from "numpy/arrayobject.h":
     object PyArray_NewFromDescr(
@@ -29,7 +16,6 @@ cdef extern from "numpy/arrayobject.h":
         cnp.npy_intp* strides, void* data, int flags, PyObject* parent,
     )
     PyTypeObject PyArray_Type
-    bint PyArray_CheckAnyScalarExact(object value)
     object PyArray_ToScalar(void* data, cnp.ndarray array)
 
 cdef extern from "numpy/arrayscalars.h":
@@ -38,8 +24,6 @@ cdef extern from "numpy/arrayscalars.h":
 
 cdef extern from "Python.h":
     Py_ssize_t Py_REFCNT(PyObject* value)
-    bint PyUnicode_IS_ASCII(object text)
-    const char* PyUnicode_DATA(object text)
 
 
 cdef inline object view(cnp.ndarray array, Py_ssize_t row, int ndim, cnp.npy_intp* shape):
@@ -54,16 +38,6 @@ cdef inline object view(cnp.ndarray array, Py_ssize_t row, int ndim, cnp.npy_int
     return part
 
 
-cdef inline bint is_plain(value):
-    """Whether this is an ndarray whose bytes are its values."""
-    if type(value) is not cnp.ndarray:
-        return False
-    cdef int kind = cnp.PyArray_TYPE(value)
-    return (
-        kind < cnp.NPY_OBJECT or kind in (cnp.NPY_DATETIME, cnp.NPY_TIMEDELTA, cnp.NPY_FLOAT16)
-    ) and cnp.PyArray_ISNOTSWAPPED(value)
-
-
 cdef inline bint is_text(column) except -1:
     if type(column) is cnp.ndarray:
         return column.dtype.kind == "T" and column.ndim == 1
@@ -76,13 +50,6 @@ cdef class Elements:
 
     A row that is used and freed before the next one is made stays in the processor's cache.
     """
-
-    cdef Py_ssize_t count
-    cdef list values, names, parts
-    cdef cnp.ndarray array
-    cdef dict template
-    cdef object scalar, lazy_values
-    cdef bint can_refill
 
     def __init__(self, columns, Py_ssize_t count):
         self.count = count
@@ -133,315 +100,9 @@ cdef class Elements:
             self.scalar = scalar
         return scalar
 
-    def __iter__(self):
-        cdef Py_ssize_t row
-        for row in range(self.count):
-            yield self.at(row)
-
 
 def elements(columns, Py_ssize_t count):
     """Return the `count` rows of a column, or of dicts and tuples of columns, as a list."""
     cdef Elements rows = Elements(columns, count)
     cdef Py_ssize_t row
     return [rows.at(row) for row in range(count)]
-
-
-cdef inline uint64_t mixed(uint64_t state, uint64_t word) noexcept:
-    state = (state ^ word) * 0x9E3779B97F4A7C15ULL
-    return state ^ (state >> 29)
-
-
-cdef uint64_t digest_of_bytes(const char* data, Py_ssize_t size) noexcept:
-    """A hash of up to about 128 words, spread evenly. Saved states hold it, so it never changes."""
-    cdef uint64_t state = mixed(1, size), word = 0
-    cdef Py_ssize_t place = 0, step = 8 * (size // 1024 + 1)
-    while place + 8 <= size:
-        memcpy(&word, data + place, 8)
-        state = mixed(state, word)
-        place += step
-    word = 0
-    memcpy(&word, data + size - size % 8, size % 8)
-    return mixed(state, word)
-
-
-cdef uint64_t digest_of(value) except? 0:
-    if is_plain(value):
-        array = cnp.PyArray_GETCONTIGUOUS(value)
-        return digest_of_bytes(<char*>cnp.PyArray_DATA(array), cnp.PyArray_NBYTES(array))
-    if type(value) is str and PyUnicode_IS_ASCII(value):
-        return digest_of_bytes(<const char*>PyUnicode_DATA(value), len(<str>value))
-    if type(value) is str:
-        value = (<str>value).encode("utf-8", "surrogatepass")
-    elif type(value) is not bytes:
-        value = digest_of_rows(value).encode()
-    return digest_of_bytes(<bytes>value, len(value))
-
-
-cdef bint is_record(value) except -1:
-    """Whether a dict has named fields, where others map indices to values, as a sparse row does."""
-    return isinstance(next(iter(value), None), str)
-
-
-cdef bint has_fixed_dtype(value) except -1:
-    """Whether values of its type get one dtype, as far as that holds them."""
-    if type(value) is bool or type(value) is float or type(value) is datetime:
-        return True
-    if type(value) is int:
-        return INT64_MIN <= value <= INT64_MAX
-    return PyArray_CheckAnyScalarExact(value) and value.dtype.kind in "biuf"
-
-
-cdef int64_t microseconds_since_1970(datetime moment) except? -1:
-    cdef int64_t days = <int64_t>moment.toordinal() - ORDINAL_OF_1970
-    cdef int64_t seconds = ((days * 24 + moment.hour) * 60 + moment.minute) * 60 + moment.second
-    return seconds * 1_000_000 + moment.microsecond
-
-
-cdef object array_of_numbers(list items):
-    """The array of a list that holds only ints or only floats, or else None."""
-    cdef cnp.npy_intp count = len(items), i
-    cdef bint are_floats = count and type(items[0]) is float
-    cdef int overflow = 0
-    if not count or not (are_floats or type(items[0]) is int):
-        return None
-    cdef cnp.ndarray array = cnp.PyArray_EMPTY(
-        1, &count, cnp.NPY_FLOAT64 if are_floats else cnp.NPY_INT64, 0
-    )
-    for i in range(count):
-        item = items[i]
-        if are_floats and type(item) is float:
-            (<double*>array.data)[i] = item
-        elif not are_floats and type(item) is int and not overflow:
-            (<int64_t*>array.data)[i] = PyLong_AsLongLongAndOverflow(item, &overflow)
-        else:
-            return None
-    return None if overflow else array
-
-
-class StructureError(Exception):
-    """A row is not built like the rows before it."""
-
-
-@cython.final
-cdef class Collector:
-    """Copies rows as they arrive, so that their owner may reuse them. It expects `capacity`.
-
-    Arrays of one dtype and shape go straight into one matrix; other values end up in a list.
-    Dicts, and a tuple at the top, get a collector for each of their parts. `convert` copies any
-    other value that is not a NumPy array or a number.
-
-    With `digests`, `digests[i + 1]` becomes a hash of `digests[0]` and the rows as far as row `i`.
-    """
-
-    cdef readonly Py_ssize_t count
-    cdef Py_ssize_t capacity, row_bytes
-    cdef object convert, scalar_type
-    cdef bint is_top, is_hashed
-    cdef uint64_t last_digest
-    cdef uint64_t[::1] digests
-    cdef cnp.ndarray matrix
-    cdef list values, parts
-    cdef dict fields
-
-    def __init__(self, Py_ssize_t capacity, convert, digests=None):
-        self.capacity, self.convert, self.is_top = capacity, convert, True
-        if digests is not None:
-            if len(digests) <= capacity:
-                raise ValueError("there is no room for the digest of each row")
-            self.digests, self.is_hashed = digests, True
-
-    cdef Collector new_part(self):
-        cdef Collector part = Collector(self.capacity, self.convert)
-        part.is_top, part.is_hashed = False, self.is_hashed
-        return part
-
-    cpdef int add(self, value) except -1:
-        cdef bint is_shared
-        if self.count == self.capacity:
-            self.grow()
-        if type(value) is self.scalar_type and self.matrix is not None and self.add_scalar(value):
-            pass
-        elif type(value) is dict and self.fields is not None:
-            self.add_fields(value)
-        elif type(value) is str and self.values is not None:
-            self.values.append(value)
-            self.last_digest = digest_of(value) if self.is_hashed else 0
-        elif self.is_top and isinstance(value, tuple):
-            self.add_parts(tuple(value))
-        elif self.parts is not None:
-            raise StructureError(f"a {type(value).__name__} follows rows that were tuples")
-        else:
-            if not self.count and has_fixed_dtype(value):
-                self.scalar_type = type(value)
-            is_shared = is_plain(value)
-            if not is_shared:
-                value = self.as_plain(value)
-            if isinstance(value, dict) and (self.fields is not None or is_record(value)):
-                self.add_fields(value)
-            elif self.fields is not None:
-                raise StructureError(f"a {type(value).__name__} follows values that were dicts")
-            else:
-                self.add_value(deepcopy(value) if isinstance(value, dict) else value, is_shared)
-                if self.is_hashed:
-                    self.last_digest = digest_of(value)
-        if self.is_hashed and self.is_top:
-            self.digests[self.count + 1] = mixed(self.digests[self.count], self.last_digest)
-        self.count += 1
-        return 0
-
-    cdef bint add_scalar(self, value) except -1:
-        """Add a value of the same type as the first, and return whether the dtype holds it."""
-        cdef char* place = self.matrix.data + self.count * self.row_bytes
-        cdef int overflow
-        if type(value) is int:
-            (<int64_t*>place)[0] = PyLong_AsLongLongAndOverflow(value, &overflow)
-            if overflow:
-                return False
-        elif type(value) is datetime:  # There is a matrix only if `convert` made the first a time.
-            if (<datetime>value).tzinfo is not None:
-                return False
-            (<int64_t*>place)[0] = microseconds_since_1970(value)
-        elif type(value) is bool:
-            place[0] = value is True
-        elif type(value) is float:
-            (<double*>place)[0] = value
-        else:
-            cnp.PyArray_ScalarAsCtype(value, place)
-        if self.is_hashed:
-            self.last_digest = digest_of_bytes(place, self.row_bytes)
-        return True
-
-    cdef int grow(self) except -1:
-        if self.is_hashed:
-            raise IndexError("there is no room for the digests of more rows")
-        self.capacity = 2 * self.capacity + 1
-        if self.matrix is not None:
-            old = self.matrix
-            self.matrix = np.empty((self.capacity, *(<object>old).shape[1:]), old.dtype)
-            self.matrix[:self.count] = old
-        return 0
-
-    cdef object as_plain(self, value):
-        if type(value) is str or type(value) is bytes or type(value) is dict:
-            return value
-        if type(value) is list and (array := array_of_numbers(value)) is not None:
-            return array
-        if PyArray_CheckAnyScalarExact(value) or type(value) in (int, float, bool):
-            array = cnp.PyArray_FROM_O(value)
-            if is_plain(array):
-                return array
-        if isinstance(value, Mapping):
-            return dict(value)
-        value = self.convert(value)
-        return cnp.PyArray_FROM_O(value) if cnp.is_datetime64_object(value) else value
-
-    cdef int add_parts(self, tuple row) except -1:
-        cdef Py_ssize_t i
-        cdef Collector part
-        if not self.count:
-            self.parts = [self.new_part() for _ in row]
-        if self.parts is None or len(self.parts) != len(row):
-            raise StructureError(f"a tuple of {len(row)} values follows rows of another length")
-        self.last_digest = 0
-        for i in range(len(row)):
-            part = self.parts[i]
-            part.add(row[i])
-            self.last_digest = mixed(self.last_digest, part.last_digest)
-        return 0
-
-    cdef int add_fields(self, dict row) except -1:
-        cdef Collector part
-        if not self.count:
-            self.fields = {name: self.new_part() for name in row}
-        if self.fields is None or len(self.fields) != len(row):
-            raise self.other_keys(row)
-        self.last_digest = 0
-        for name, value in row.items():
-            part = <Collector>self.fields.get(name)
-            if part is None:
-                raise self.other_keys(row)
-            part.add(value)
-            self.last_digest += part.last_digest  # A sum, since the keys may come in any order.
-        return 0
-
-    cdef object other_keys(self, dict row):
-        before = f"the keys {list(self.fields)}" if self.fields else "other values"
-        return StructureError(f"a dict with the keys {list(row)} follows {before}")
-
-    cdef int add_value(self, value, bint is_shared) except -1:
-        cdef cnp.ndarray array
-        if is_plain(value):
-            array = value
-            if not self.count:
-                self.matrix = np.empty((self.capacity, *value.shape), value.dtype)
-                self.row_bytes = cnp.PyArray_NBYTES(array)
-            if self.matrix is not None and self.fits(array):
-                if not cnp.PyArray_IS_C_CONTIGUOUS(array):
-                    array = cnp.PyArray_GETCONTIGUOUS(array)
-                memcpy(self.matrix.data + self.count * self.row_bytes, array.data, self.row_bytes)
-                return 0
-            if not array.ndim:
-                value = value[()]
-            elif is_shared:
-                value = value.copy()
-        if self.values is None:
-            self.values = list(self.matrix[:self.count].copy()) if self.count else []
-            self.matrix = None
-        self.values.append(value)
-        return 0
-
-    cdef inline bint fits(self, cnp.ndarray array):
-        return (
-            array.ndim == self.matrix.ndim - 1
-            and cnp.PyArray_CompareLists(array.shape, self.matrix.shape + 1, array.ndim)
-            and cnp.PyArray_EquivArrTypes(array, self.matrix)
-        )
-
-    def columns(self, Py_ssize_t count=-1):
-        """The complete rows as a column, or as a dict or tuple of columns."""
-        count = self.count if count < 0 else count
-        if self.parts is not None:
-            return tuple([part.columns(count) for part in self.parts])
-        if self.fields is not None:
-            return {name: part.columns(count) for name, part in self.fields.items()}
-        return (self.values or [])[:count] if self.matrix is None else self.matrix[:count]
-
-    def add_from(self, rows):
-        """Take rows from an iterator until full. Returns whether it may have more."""
-        for row in rows:
-            self.add(row)
-            if self.count == self.capacity:
-                return True
-        return False
-
-    def add_results(self, function, tuple columns, int64_t[::1] progress):
-        """Call `function` on each row, with an argument from each of `columns`.
-
-        `progress[0]` says which row it is on.
-        """
-        cdef Py_ssize_t row
-        cdef bint is_single = len(columns) == 1
-        cdef Elements arguments = Elements(columns[0] if is_single else columns, self.capacity)
-        for row in range(self.capacity):
-            progress[0] = row
-            if is_single:
-                self.add(function(arguments.at(row)))
-            else:
-                self.add(function(*arguments.at(row)))
-
-    def add_all_results(self, function, tuple columns, int64_t[::1] progress, list counts, check):
-        """As `add_results`, for a function that gives any number of results.
-
-        `counts` gets their number for each row that is done. What the function returns goes
-        through `check`, unless it is plainly an iterable of results.
-        """
-        cdef Py_ssize_t row, before, rows = self.capacity
-        cdef Elements arguments = Elements(columns, rows)
-        for row in range(rows):
-            progress[0], before = row, self.count
-            results = function(*arguments.at(row))
-            if type(results) is not list and type(results) is not GeneratorType:
-                results = check(results)
-            for result in results:
-                self.add(result)
-            counts.append(self.count - before)

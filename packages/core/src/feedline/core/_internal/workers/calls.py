@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.core._internal.engine._rows import Collector, StructureError
+from feedline.core._internal.engine._collector import Collector, StructureError
 from feedline.core._internal.workers.json_results import JsonResults, with_json_columns
 from feedline.core._internal.workers.values import (
     RefusedValueError,

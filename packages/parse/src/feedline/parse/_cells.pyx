@@ -139,7 +139,10 @@ cdef class Tile:
 
     cdef void prefetch(self, size_t rows) noexcept nogil:
         """Ask for the memory of the next rows, so that it arrives while these are converted."""
-        cdef size_t stop = min(self.prefetched + rows, self.rows.sizes.size()), row, offset, size
+        # Rows past the next tile would leave the caches again before they are used.
+        cdef size_t stop = min(self.prefetched + rows, self.first + 2 * self.count)
+        stop = min(stop, self.rows.sizes.size())
+        cdef size_t row, offset, size
         cdef const uint8_t* address
         for row in range(self.prefetched, stop):
             address = self.rows.addresses[row]
@@ -148,7 +151,7 @@ cdef class Tile:
                 __builtin_prefetch(address + offset, 0, 2)
                 offset += 64
             __builtin_prefetch(address + size, 0, 2)
-        self.prefetched = stop
+        self.prefetched = max(self.prefetched, stop)
 
     cdef int split_rows(self, size_t separators) except -1 nogil:
         self.row_bounds.resize(self.count)

@@ -15,6 +15,10 @@ import numpy as np
 
 cnp.import_array()
 
+cdef enum:
+    # Small batches ask for the next rows in small bursts, which the processor need not wait for.
+    MATRIX_CELLS = BATCH_CELLS // 2
+
 
 cdef class Job:
     """All the fields that one converter reads. Field `i` goes to column `columns[i]` of the
@@ -148,7 +152,7 @@ cdef class Filler:
 
     cdef void fill_matrix(self, Job job) noexcept nogil:
         cdef size_t width = job.fields.size(), itemsize = job.converter.itemsize
-        cdef size_t step = max(BATCH_CELLS // width, <size_t>1), row = 0, stop, column, columns, i
+        cdef size_t step = max(MATRIX_CELLS // width, <size_t>1), row = 0, stop, column, columns, i
         cdef char* base = self.bases[job.outputs[0]] + self.tile.first * width * itemsize
         cdef Cells cells
         while row < self.tile.count:

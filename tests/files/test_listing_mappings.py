@@ -121,3 +121,19 @@ def test_a_cache_of_a_large_file_follows_its_contents_and_not_its_mode():
     np.save("a.npy", values)
     os.utime("a.npy", ns=(status.st_atime_ns, status.st_mtime_ns))
     assert read("a.npy").cache("c").to_arrays()["data"].sum() == 7
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/maps"), reason="it reads Linux's list")
+@pytest.mark.parametrize("size", [1 << 10, 1 << 27])
+def test_a_file_is_unmapped_once_nothing_uses_it(size):
+    with open("sparse", "wb") as file:
+        file.truncate(size)
+    mapped, maps = MappedFile("sparse"), Path("/proc/self/maps")
+    path = mapped.path
+    assert mapped.view()[-1] == 0
+    assert path in maps.read_text()
+    del mapped
+    deadline = time.monotonic() + 30  # A large file is unmapped by another thread.
+    while path in maps.read_text() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert path not in maps.read_text()

@@ -2,7 +2,7 @@
 
 from cpython.buffer cimport PyBuffer_FillInfo
 from libc.errno cimport EMFILE, errno
-from posix.mman cimport MAP_FAILED, MAP_SHARED, PROT_READ, mmap, munmap
+from posix.mman cimport MAP_FAILED, MAP_SHARED, PROT_READ, mmap
 
 import os
 
@@ -14,6 +14,7 @@ cdef extern from "mapped.h":
         int damaged
     Mapping mappings[MOST_MAPPINGS]
     void guard_mappings()
+    void unmap(char* start, size_t size)
 
 cdef int next_slot = 0, in_use = 0
 
@@ -53,7 +54,7 @@ cdef class Mapped:
         cdef char* start
         if self.slot:
             start, self.slot.start = self.slot.start, NULL
-            munmap(start, self.slot.size)
+            unmap(start, self.slot.size)
             in_use -= 1
 
     def __getbuffer__(self, Py_buffer* buffer, int flags):

@@ -5,11 +5,13 @@
 #ifndef FEEDLINE_MAPPED_H
 #define FEEDLINE_MAPPED_H
 
+#include <pthread.h>
 #include <signal.h>
-#include <stddef.h>
+#include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
-enum { MOST_MAPPINGS = 1 << 16 };
+enum { MOST_MAPPINGS = 1 << 16, LARGE_MAPPING_BYTES = 1 << 26 };
 
 typedef struct {
     char *volatile start;
@@ -49,6 +51,32 @@ static void guard_mappings(void) {
     ours.sa_flags = SA_SIGINFO | SA_ONSTACK;
     sigemptyset(&ours.sa_mask);
     sigaction(SIGBUS, &ours, &earlier_action);
+}
+
+static void *unmap_and_free(void *mapping) {
+    munmap(((Mapping *)mapping)->start, ((Mapping *)mapping)->size);
+    free(mapping);
+    return NULL;
+}
+
+/* Unmapping takes time for each page, so a large file is left to a thread of its own. Not so under
+ * a limit on address space, where the next file may need the room at once. */
+static void unmap(char *start, size_t size) {
+    struct rlimit space;
+    if (size >= LARGE_MAPPING_BYTES && !getrlimit(RLIMIT_AS, &space) &&
+        space.rlim_cur == RLIM_INFINITY) {
+        Mapping *mapping = (Mapping *)malloc(sizeof *mapping);
+        pthread_t thread;
+        if (mapping) {
+            mapping->start = start, mapping->size = size;
+            if (!pthread_create(&thread, NULL, unmap_and_free, mapping)) {
+                pthread_detach(thread);
+                return;
+            }
+            free(mapping);
+        }
+    }
+    munmap(start, size);
 }
 
 #endif

@@ -53,7 +53,7 @@ class Findings:
     ):
         self._name, self._number, self._seen = name, number, seen
         self.counts, self.places = counts, places
-        self.kinds = set(compress(_KINDS, counts))
+        self.kinds = frozenset(compress(_KINDS, counts))
 
     def example(self, kind: Kind) -> Example:
         section, positions, rows = next(s for s in self._seen if s[2][self._number, kind] >= 0)

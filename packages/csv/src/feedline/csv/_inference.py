@@ -67,17 +67,12 @@ def _surveyed(
         made: dict[object, Reading] = {}
         for name, reading in readings.items():
             findings = found[name]
-            feature = _choose_feature(findings, reading.default)
-            if not decimal_is_given and feature is FLOAT and _may_be_lists(opened, name, findings):
-                feature = TEXT
-            truths = feature is FLOAT and Kind.BOOL in findings.kinds
-            zoned = Kind.ZONED_TIME in findings.kinds if feature.dtype.kind == "M" else None
-            if (key := (id(reading), id(feature), truths, zoned)) not in made:
-                made[key] = Reading(
-                    feature, reading.default, reading.na_values,
-                    guessed=guessed, truths=truths, zoned=zoned,
-                )  # fmt: skip
+            if (key := (id(reading), findings.kinds)) not in made:
+                made[key] = _typed(reading, findings, guessed)
             inferred[name] = made[key]
+            may_be_text = made[key].feature is FLOAT and not decimal_is_given
+            if may_be_text and _may_be_lists(opened, name, findings):
+                inferred[name] = replace(made[key], feature=TEXT, truths=False)
         _settle_points(opened, {n: found[n] for n in found if inferred[n].feature is FLOAT})
         explain_text_columns(
             {name: (found[name], own) for name, own in inferred.items() if own.feature is TEXT},
@@ -91,6 +86,15 @@ def _sections(opened: OpenedFiles) -> LimitedSections:
     if opened.in_place:
         limit = np.inf if opened.mapped_bytes <= WHOLE_INFERENCE_BYTES else SAMPLED_TABLE_BYTES
     return LimitedSections(opened.sections(), most_bytes=limit)
+
+
+def _typed(reading: Reading, findings: Findings, guessed: bool) -> Reading:
+    feature = _choose_feature(findings, reading.default)
+    truths = feature is FLOAT and Kind.BOOL in findings.kinds
+    zoned = Kind.ZONED_TIME in findings.kinds if feature.dtype.kind == "M" else None
+    return Reading(
+        feature, reading.default, reading.na_values, guessed=guessed, truths=truths, zoned=zoned
+    )
 
 
 def _choose_feature(findings: Findings, default: Any) -> Feature:

@@ -130,11 +130,8 @@ def read_csv(
     spelling = {own.find(name): name for name in mentioned if isinstance(name, str)}
     chosen = in_files + in_folders if wanted is None else [own.find(name) for name in wanted]
     called = {name: spelling.get(name, name) for name in chosen}
-    readings = {
-        called[name]: _reading(all_types.get(name), all_defaults.get(name), all_gaps.get(name))
-        for name in chosen
-        if name not in in_folders
-    }
+    in_cells = {name: called[name] for name in chosen if name not in in_folders}
+    readings = _readings(in_cells, all_types, all_defaults, all_gaps)
     by_name = all_defaults if isinstance(defaults, Mapping) else {}
     optional = {called[name] for name in by_name if name in called}
 
@@ -156,6 +153,20 @@ def read_csv(
     order = list(called.values())
     found_columns = Columns(order, readings, opened.positions, partitions, list(undeclared))
     return from_source(opened.source(found_columns))
+
+
+def _readings(called: dict[str, str], *settings: Mapping[str, Any]) -> dict[str, Reading]:
+    """Give columns with the very same settings one `Reading`, since comparing two is slow."""
+    if not any(settings):
+        return dict.fromkeys(called.values(), _UNDECLARED)
+    made: dict[tuple[int, ...], Reading] = {}
+    readings = {}
+    for name in called:
+        own = [setting.get(name) for setting in settings]
+        if (key := tuple(map(id, own))) not in made:
+            made[key] = _reading(*own)
+        readings[called[name]] = made[key]
+    return readings
 
 
 def _reading(declared: FeatureLike | None, default: Any, na_values: Any) -> Reading:

@@ -281,6 +281,11 @@ def test_orders_that_would_read_everything_are_refused():
         numbers(rows.split(0.5)[0].shuffle(chunks=2))
 
 
+def test_an_absurd_number_of_chunks_is_refused():
+    with pytest.raises(ValueError, match="chunks must be at most 1,048,576"):
+        from_source(Numbers([10])).shuffle(chunks=10**30)
+
+
 def test_a_state_is_refused_for_other_chunks():
     _, state = after(iter(from_source(Numbers([10, 10])).shuffle(chunks=2)), 3)
     for lengths, lanes in [([10, 10], 4), ([5, 15], 2)]:

@@ -36,7 +36,7 @@ def test_an_exact_shuffle_of_more_than_fits_in_memory_names_block_rows(tmp_path,
     for large in (rows, rows.cache(tmp_path / "cache")):
         with pytest.warns(UserWarning, match=r"block_rows=\d+"):
             next(iter(large.shuffle()))
-    with pytest.warns(UserWarning, match="different files"):
+    with pytest.warns(UserWarning, match="Split with key="):
         next(iter(rows.split(0.9)[0].shuffle(block_rows=99)))
     for fine in (
         rows.shuffle(block_rows=99),

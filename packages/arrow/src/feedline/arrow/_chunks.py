@@ -26,7 +26,7 @@ Cuts = list[tuple[int, int, int]]
 """The number of each chunk in a batch, and the rows of the batch at which it starts and stops."""
 
 _BYTES_AHEAD = 256 << 20
-_REMOTE_THREADS = 4
+_REMOTE_THREADS, _CONVERTING = 4, 4
 
 
 class Chunks(Columns):
@@ -190,21 +190,27 @@ class Chunks(Columns):
         Small runs are read several at a time. A large one is read in pieces, by its columns.
         """
 
-        def pieces(runs: Iterable[Run]) -> Generator[tuple[Cuts, T], None, None]:
+        def decoded(runs: Iterable[Run]) -> Generator[tuple[Cuts, FileBatch], None, None]:
             for _, run in self._alike(runs):
                 with closing(self.read(run, names, False, coded)) as batches:
-                    yield from ((self._cuts(run, b), convert(b)) for b in batches if len(b.rows))
+                    yield from ((self._cuts(run, b), b) for b in batches if len(b.rows))
+
+        def converted(piece: tuple[Cuts, FileBatch]) -> tuple[Cuts, T]:
+            return piece[0], convert(piece[1])
 
         skipped = np.maximum(first - self._firsts[:-1], 0).tolist()
         runs = (run for n, own in enumerate(skipped) for run in self._runs_of(n, own, names))
         for are_large, alike in groupby(runs, attrgetter("is_large")):
             own = list(alike)
             if are_large:
-                yield from read_ahead(pieces(own), 2)
+                with closing(read_ahead(decoded(own), 2)) as pieces:
+                    yield from map_in_order(converted, pieces, min(self.threads, _CONVERTING))
                 continue
             fitting = _BYTES_AHEAD // (2 * max(run.size for run in own) + 1)
             threads = min(self.threads, fitting, len(own))
-            for small in map_in_order(lambda run: list(pieces([run])), own, threads):
+            for small in map_in_order(
+                lambda run: list(map(converted, decoded([run]))), own, threads
+            ):
                 yield from small
 
     def _cuts(self, run: Run, batch: FileBatch) -> Cuts:

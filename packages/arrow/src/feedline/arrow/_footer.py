@@ -93,12 +93,16 @@ class Footer:
         group = self.metadata.row_group(number)
         return sum(c.total_compressed_size for name in names for c in self._columns(group, name))
 
-    def has_codes(self, number: int, name: str) -> bool:
-        """Whether a row group stores a text column as a dictionary and codes, as far as shows."""
+    def has_codes(self, number: int, name: str, rows: int) -> bool:
+        """Whether a text column of a row group is best read as codes, `rows` at a time."""
         if name not in self._leaves or not is_text(self.schema.field(name).type):
             return False
         (column,) = self._columns(self.metadata.row_group(number), name)
-        return _is_coded(column)
+        if not _is_coded(column):
+            return False
+        # Each piece gets a copy of the dictionary, which must be small beside its codes.
+        dictionary_bytes = column.data_page_offset - column.dictionary_page_offset
+        return bool(rows >= column.num_values or dictionary_bytes <= 4 * rows)
 
     def statistics(self, name: str) -> list[Statistics]:
         kind = plain_type(self.schema.field(name).type)

@@ -135,9 +135,8 @@ class _ParquetFile(ChunkedFile):
             options = {"pre_buffer": at_once, "buffer_size": 0 if at_once else _REMOTE_BUFFER_BYTES}
         if _TAKES_POOL:
             options["memory_pool"] = memory_pool(size)
-        # Each piece would get a copy of the dictionary, and each row group has its own.
-        is_one = len(numbers) == 1 and not in_pieces
-        as_codes = [name for name in coded if is_one and footer.has_codes(numbers[0], name)]
+        is_one = len(numbers) == 1  # Each row group has a dictionary of its own.
+        as_codes = [name for name in coded if is_one and footer.has_codes(numbers[0], name, rows)]
         reader = self._reader(raw, read_dictionary=as_codes or None, **options)
         int96 = [name for name in names if name in self.layout.int96]
         threads = in_pieces or self.group.uses_threads

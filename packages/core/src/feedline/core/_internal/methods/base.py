@@ -23,9 +23,11 @@ class DatasetBase(Generic[D]):
         raise NotImplementedError
 
 
-def checked_count(value: Any, name: str, least: int = 0) -> int:
+def checked_count(value: Any, name: str, least: int = 0, most: int | None = None) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be an integer, got {value!r}")
     if value < least:
         raise ValueError(f"{name} must be at least {least}, got {value}")
+    if most is not None and value > most:
+        raise ValueError(f"{name} must be at most {most:,}, got {value:,}")
     return operator.index(value)

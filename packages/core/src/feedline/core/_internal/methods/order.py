@@ -14,7 +14,7 @@ from feedline.core._internal.stages.ranks import sharded
 from feedline.core.errors import PipelineError
 from feedline.samplers import Sampler, Share
 
-_LEAST_BARE_BUFFER = 1000
+_LEAST_BARE_BUFFER, _MOST_LANES = 1000, 1 << 20
 
 
 class _NotGiven(int):
@@ -56,7 +56,8 @@ class OrderMethods(DatasetBase[D]):
         if sum(each is not None for each in (size, buffer_size, block_rows, chunks)) > 1:
             raise ValueError("shuffle takes one of buffer_size, block_rows and chunks, not several")
         if chunks is not None:
-            return self._then(shuffle_chunks(self._node, seed, checked_count(chunks, "chunks", 1)))
+            lanes = checked_count(chunks, "chunks", 1, _MOST_LANES)
+            return self._then(shuffle_chunks(self._node, seed, lanes))
         if size is None and buffer_size is None:
             rows = None if block_rows is None else checked_count(block_rows, "block_rows", 1)
             return self._then(shuffle(self._node, seed, rows))

@@ -1,5 +1,6 @@
 """Windows over time series."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -61,7 +62,7 @@ class WindowMethods(DatasetBase[D]):
             checked_count(length, "length", 1),
             checked_count(horizon, "horizon", 0),
             names if horizon and targets is None else _distinct(targets),
-            checked_count(stride, "stride", 1),
+            checked_count(stride, "stride", 1, sys.maxsize),
             _distinct(group),
             time,
             as_duration(every, "every=") if is_duration else every,

@@ -172,17 +172,25 @@ def sqlite():
     assert sorted(n for shard in shards for batch in shard for n in batch["n"]) == list(range(100))
 
 
+# Adapters are imported only for users who have the library that they adapt to. Likewise Compose
+# needs core, and decoding does not; the use of records tries both.
+ADAPTED_TO = {
+    "core": ["keras"],
+    "image": ["feedline.core"],
+    "mocking": ["pytest"],
+    "torch": ["accelerate", "transformers"],
+}
+
+
 def load_everything(name):
     package = importlib.import_module(f"feedline.{name}")
     for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-        # Adapters are imported only for users who have the library that they adapt to.
-        if module.name.endswith(("__main__", ".compat.keras", ".pytest_plugin")):
+        if module.name.endswith("__main__"):
             continue
         try:
             importlib.import_module(module.name)
         except ModuleNotFoundError as error:
-            # Compose needs core, and decoding does not. The use of records tries both.
-            if (name, error.name) != ("image", "feedline.core"):
+            if error.name not in ADAPTED_TO.get(name, ()):
                 raise
     for entry in distribution(f"feedline-{name}").entry_points:
         if entry.group != "pytest11":

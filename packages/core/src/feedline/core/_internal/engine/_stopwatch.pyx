@@ -32,21 +32,13 @@ cdef class Stopwatch:
         self.charge()
         self.is_running = is_running
 
-    cdef object enter(self, number):
+    def enter(self, number):
         """Note that this thread is now in stage `number`, and return the one that it was in."""
         thread = PyThread_get_thread_ident()
         self.charge()
         before = self.stage_of_thread.get(thread, IN_NO_STAGE)
         self.stage_of_thread[thread] = number
         return before
-
-    def call(self, number, function, *arguments):
-        """Return `function(*arguments)`, during which this thread is in stage `number`."""
-        before = self.enter(number)
-        try:
-            return function(*arguments)
-        finally:
-            self.enter(before)
 
     cdef int charge(self) except -1:
         cdef double now = perf_counter()

@@ -1,13 +1,15 @@
 """Which stage the consumer waits for. The clock wraps each reader, so no stage knows of it."""
 
 from collections.abc import Callable
-from functools import partial
+from typing import Any, TypeVar
 
 from feedline.core._internal.engine._stopwatch import Stopwatch
 from feedline.core._internal.plan.node import Node
 from feedline.core._internal.plan.reader import ForwardingReader, Reader
 from feedline.core._internal.plan.task import Future, Task
 from feedline.schema.columns import Indices
+
+R = TypeVar("R")
 
 
 class Clock(Stopwatch):
@@ -25,6 +27,17 @@ class Clock(Stopwatch):
             self._numbers.setdefault(node, self.add_stage())  # Two threads may open it at once.
         number = self._numbers[node]
         return _TimedReader(self.call(number, open_reader), self, number, node)
+
+    def call(self, number: int, function: Callable[..., R], *arguments: Any) -> R:
+        """Return `function(*arguments)`, during which this thread is in stage `number`.
+
+        These calls nest as deep as the pipeline is long, so none of them may go through C.
+        """
+        before = self.enter(number)
+        try:
+            return function(*arguments)
+        finally:
+            self.enter(before)
 
     def stages(self) -> list[tuple[str, float]]:
         stages, unnamed = [], 0.0
@@ -51,5 +64,5 @@ class _TimedReader(ForwardingReader):
     def plan(self, positions: Indices) -> Task:
         call, number = self._call, self._number
         task = call(number, self.parent.plan, positions)
-        user_work = (Future(partial(call, number, task.run_user_work)),) if task.user_work else ()
-        return Task(partial(call, number, task.result), user_work, task.is_heavy)
+        user_work = (Future(lambda: call(number, task.run_user_work)),) if task.user_work else ()
+        return Task(lambda: call(number, task.result), user_work, task.is_heavy)

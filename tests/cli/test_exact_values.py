@@ -115,7 +115,8 @@ def test_csv_is_read_back_as_the_same_values(convert, source):
 
 def test_csv_spreads_out_structs_and_fixed_lists(convert):
     pairs = pa.array([[BIG, None], None, [1, 2]], pa.list_(pa.int64(), 2))
-    table = pa.table({"row": FLAT["row"], "point": NESTED["point"], "pair": pairs})
+    points = pa.array(NESTED["point"].to_pylist(), pa.struct({"x": pa.int64(), "on": pa.bool_()}))
+    table = pa.table({"row": FLAT["row"], "point": points, "pair": pairs})
     assert Path(convert(save(table, "a.arrow"), "b.csv")).read_text().split() == [
         "row,point/x,point/on,pair_0,pair_1",
         f"0,{BIG},,{BIG},",

@@ -167,8 +167,8 @@ def test_times_are_spelled_as_by_numpy(tmp_path, unit):
     span = np.array(["1700", "2250"] if unit == "ns" else ["0001", "9999-12-31"], f"M8[{unit}]")
     ticks = np.random.default_rng(0).integers(*span.view(np.int64), 5000)
     leaps = np.array(["1900-02-28", "1900-03-01", "2000-02-29", "1969-12-31"], span.dtype)
-    near = np.concatenate([ticks.view(span.dtype), span, leaps, leaps - 1])
-    for times in (near, near[:9] + (span[1] - span[0]) * (unit != "ns")):
+    near = np.concatenate([ticks.view(span.dtype), span, leaps, leaps - np.timedelta64(1, unit)])
+    for times in [near] if unit == "ns" else [near, near[:9] + (span[1] - span[0])]:
         dataset = from_arrays(
             {"id": range(len(times) + 1), "at": np.append(times, None).astype(span.dtype)}
         )

@@ -413,6 +413,8 @@ def test_caches_keep_queries_apart_and_store_no_secret(server, tmp_path, chain):
 )
 @pytest.mark.parametrize("habit", [{}, {"ranges": False}, {"ranges": False, "length": False}])
 def test_a_zip(server, form, habit):
+    if form.startswith("blockcache"):  # Its earlier releases cannot put that under a zip.
+        pytest.importorskip("fsspec", minversion="2025.10")
     server.set(body=zipped(a=TEXT), **habit)
     server.then({"status": 503}, {"cut": 1000})
     ds = read_csv(form.format(server.url + "/t.zip?sig=a%2Fb"))

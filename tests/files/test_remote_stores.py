@@ -39,7 +39,7 @@ class FlakyFile(io.BufferedIOBase):
     def read(self, size):
         if Flaky.events and (instead := Flaky.events.pop(0)()) is not None:
             return instead
-        Flaky.sent += len(data := self._data.read(size))
+        Flaky.sent += len(data := self._data.read(min(size, 1 << 14)))
         return data
 
 

@@ -344,7 +344,10 @@ def test_a_cache_follows_the_defaults(shard, tmp_path):
 
 
 def image_file(pixels, format):
-    Pillow.fromarray(pixels).save(buffer := io.BytesIO(), format)
+    image = Pillow.fromarray(pixels)
+    if format == "ppm" and pixels.dtype == np.uint16:
+        image = image.convert("I")  # Older releases of Pillow write 16 bits only from this mode.
+    image.save(buffer := io.BytesIO(), format)
     return buffer.getvalue()
 
 

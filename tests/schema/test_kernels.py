@@ -258,7 +258,7 @@ def test_bad_offsets_raise(offsets):
 def test_text_column_stands_for_its_array():
     expected = words(np.random.default_rng(0), 300)
     array = np.array(expected, TEXT)
-    for source in (expected, array, array.astype(object), np.repeat(array, 2)[::2]):
+    for source in (expected, array, array.astype(object), array[np.arange(600) // 2][::2]):
         column = TextColumn.from_array(source)
         assert column.tolist() == list(column) == column.to_array().tolist() == expected
     assert (column.shape, column.ndim, column.dtype) == ((300,), 1, TEXT)

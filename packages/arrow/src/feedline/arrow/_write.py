@@ -108,7 +108,7 @@ def _groups(tables: Iterable[Any]) -> Generator[Any, None, None]:
     for table in tables:
         if table.num_rows:
             held.append(table)
-            size += table.nbytes
+            size += table.get_total_buffer_size()
         if size >= _GROUP_BYTES:
             yield pa.concat_tables(held)
             held, size = [], 0

@@ -37,7 +37,7 @@ def write_jsonl(rows: Rows, path: str | os.PathLike[str], *, utc: tuple[str, ...
 
     def pieces() -> Iterator[Any]:
         for table in arrow_tables(rows, utc)[1]:
-            step = max(_BYTES_AT_ONCE * table.num_rows // (table.nbytes + 1), 1)
+            step = max(_BYTES_AT_ONCE * table.num_rows // (table.get_total_buffer_size() + 1), 1)
             yield from (table.slice(start, step) for start in range(0, table.num_rows, step))
 
     with open(path, "wb") as file:

@@ -50,7 +50,7 @@ def as_duration(value: Any, argument: str) -> Duration:
     elif isinstance(value, str) and (match := re.fullmatch(r"(\d{1,12}) ?([A-Za-z]+)", value)):
         unit: Any = _UNITS.get(match[2])
         duration = np.timedelta64(int(match[1]), unit) if unit else None
-    if duration is None or not duration >= 0:
+    if duration is None or not duration >= duration * 0:
         raise PipelineError(
             f"{argument} takes a number, a timedelta or text such as '15min', none of them "
             f"negative, got {value!r}. The units are ns, us, ms, s, min, h, d, w, mo and y."
@@ -80,16 +80,18 @@ def require_same_kind(value: Any, argument: str, dtype: np.dtype[Any], column: s
 
 
 def in_unit_of(moment: Any, argument: str, dtype: np.dtype[Any], column: str) -> Any:
-    """Return the first value of `dtype` from a moment on. NumPy would wrap around in silence."""
+    """Return the first value of `dtype` from a moment on. NumPy may wrap around in silence."""
     require_same_kind(moment, argument, dtype, column)
     if dtype.kind not in "mM":
         return moment
     if moment.dtype.kind == dtype.kind:
-        own = moment.astype(dtype)
-        if (back := own.astype(moment.dtype)) == moment:
-            return own
-        if np.promote_types(dtype, moment.dtype) != dtype:
-            return own + 1 if back < moment else own
+        with suppress(OverflowError):  # Newer releases raise it.
+            own = moment.astype(dtype)
+            if (back := own.astype(moment.dtype)) == moment:
+                return own
+            if np.promote_types(dtype, moment.dtype) != dtype:
+                tick = np.ones((), dtype.str.replace("M8", "m8"))
+                return own + tick if back < moment else own
     raise PipelineError(f"{argument} is {moment}, which the {dtype} of {column!r} cannot hold")
 
 

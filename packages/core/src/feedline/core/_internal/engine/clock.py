@@ -1,7 +1,7 @@
 """Which stage the consumer waits for. The clock wraps each reader, so no stage knows of it."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from feedline.core._internal.engine._stopwatch import Stopwatch
 from feedline.core._internal.plan.node import Node
@@ -28,14 +28,15 @@ class Clock(Stopwatch):
         number = self._numbers[node]
         return _TimedReader(self.call(number, open_reader), self, number, node)
 
-    def call(self, number: int, function: Callable[..., R], *arguments: Any) -> R:
-        """Return `function(*arguments)`, during which this thread is in stage `number`.
+    def call(self, number: int, function: Callable[[], R]) -> R:
+        """Return `function()`, during which this thread is in stage `number`.
 
-        These calls nest as deep as the pipeline is long, so none of them may go through C.
+        These calls nest as deep as the pipeline is long, so none may go through C, as a `partial`
+        or `*arguments` would. Python 3.12 allows only a few hundred such frames.
         """
         before = self.enter(number)
         try:
-            return function(*arguments)
+            return function()
         finally:
             self.enter(before)
 
@@ -59,10 +60,10 @@ class _TimedReader(ForwardingReader):
             self.available = parent.available  # type: ignore[method-assign]
 
     def available(self, start: int, stop: int) -> int:
-        return self._call(self._number, self.parent.available, start, stop)
+        return self._call(self._number, lambda: self.parent.available(start, stop))
 
     def plan(self, positions: Indices) -> Task:
         call, number = self._call, self._number
-        task = call(number, self.parent.plan, positions)
+        task = call(number, lambda: self.parent.plan(positions))
         user_work = (Future(lambda: call(number, task.run_user_work)),) if task.user_work else ()
         return Task(lambda: call(number, task.result), user_work, task.is_heavy)

@@ -173,7 +173,8 @@ class Session:
         if self.uses_pool:
             return Task(lambda: in_turn(source.result), source.user_work, True)
         if not self._threads:
-            return Task.of_user_code(partial(in_turn, started(source, self._pool).result))
+            fetch = started(source, self._pool).result
+            return Task.of_user_code(lambda: in_turn(fetch))
 
         source.run_user_work()
         fetched = Future(source.result)

@@ -2,7 +2,6 @@
 
 import gc
 import shutil
-import threading
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,7 @@ pa = pytest.importorskip("pyarrow")
 
 import pyarrow.parquet as pq  # noqa: E402
 
-from feedline.arrow import _memory, _runs  # noqa: E402
+from feedline.arrow import _runs  # noqa: E402
 from feedline.arrow._chunked_file import Layout  # noqa: E402
 from feedline.arrow._ipc_headers import read_headers  # noqa: E402
 
@@ -294,17 +293,6 @@ def test_matrices_of_matrices_and_of_partitions(tmp_path):
     pq.write_table(pa.table({"a": [1, 2], "b": [3.5, None]}), tmp_path / "k=7" / "p.parquet")
     ds = read(tmp_path).stack("x", ["k", "a"]).stack("y", ["b"]).stack("z", ["x", "y"])
     np.testing.assert_array_equal(ds.to_arrays()["z"], [[7, 1, 3.5], [7, 2, np.nan]])
-
-
-@pytest.mark.parametrize("slow_seconds", [0, np.inf])
-def test_a_large_matrix_is_the_same_in_either_kind_of_memory(tmp_path, monkeypatch, slow_seconds):
-    monkeypatch.setattr(_memory, "_SLOW_SECONDS", slow_seconds)
-    monkeypatch.setattr(_memory, "_huge_pages_are_slow", threading.Event())
-    values = np.random.default_rng(0).random((70_000, 4))
-    pq.write_table(pa.table(list(values.T), list("abcd")), path := tmp_path / "a.parquet")
-    block = next(iter(read(path).stack("x", list("abcd"), np.float64).batch(len(values))))
-    assert np.array_equal(block["x"], values) and block["x"].flags.writeable
-    assert _memory._huge_pages_are_slow.is_set() == (slow_seconds == 0)
 
 
 def test_an_index_in_a_bucket_is_refused_and_makes_no_folder(folder, tmp_path, monkeypatch):

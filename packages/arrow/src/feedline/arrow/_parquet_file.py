@@ -15,7 +15,6 @@ from feedline.arrow._chunked_file import ChunkedFile, Layout, Statistics, gaps_i
 from feedline.arrow._file_group import FileGroup, Index
 from feedline.arrow._footer import Footer, read_footer
 from feedline.arrow._int96 import exceeds_nanoseconds, in_microseconds, with_far_times
-from feedline.arrow._memory import memory_pool
 from feedline.arrow._tensors import row_major
 from feedline.core.extend import available_cpus
 from feedline.core.files import Input
@@ -133,8 +132,8 @@ class _ParquetFile(ChunkedFile):
         if is_remote:  # To fetch all at once takes the fewest requests, but holds all the bytes.
             at_once = sum(footer.stored_bytes(n, names) for n in numbers) <= _MOST_FETCHED_BYTES
             options = {"pre_buffer": at_once, "buffer_size": 0 if at_once else _REMOTE_BUFFER_BYTES}
-        if _TAKES_POOL:
-            options["memory_pool"] = memory_pool(size)
+        if _TAKES_POOL:  # The default one keeps what it frees, which adds half to a rank's memory.
+            options["memory_pool"] = pa.system_memory_pool()
         is_one = len(numbers) == 1  # Each row group has a dictionary of its own.
         as_codes = [name for name in coded if is_one and footer.has_codes(numbers[0], name, rows)]
         reader = self._reader(raw, read_dictionary=as_codes or None, **options)

@@ -73,7 +73,7 @@ def sparse_batches(matrix):
 
 @enters("feedline", "sparse")
 def _(data, workload):
-    import feedline.core  # noqa: F401
+    from feedline.core import from_arrays  # noqa: F401  Its modules load on first use.
 
     matrix = sparse_matrix()
     return lambda: tally(sparse_batches(matrix))
@@ -118,7 +118,7 @@ def combined(parts, workload):
 
 @enters("feedline", *SIZES)
 def _(data, workload):
-    import feedline.core  # noqa: F401
+    from feedline.core import from_arrays  # noqa: F401  Its modules load on first use.
 
     parts = tables(workload)
     return lambda: tally(combined(parts, workload))

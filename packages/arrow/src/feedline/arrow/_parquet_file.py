@@ -132,7 +132,8 @@ class _ParquetFile(ChunkedFile):
         if is_remote:  # To fetch all at once takes the fewest requests, but holds all the bytes.
             at_once = sum(footer.stored_bytes(n, names) for n in numbers) <= _MOST_FETCHED_BYTES
             options = {"pre_buffer": at_once, "buffer_size": 0 if at_once else _REMOTE_BUFFER_BYTES}
-        if _TAKES_POOL:  # The default one keeps what it frees, which adds half to a rank's memory.
+        # The default pool keeps what it frees. That suits pieces, but adds half to a rank's memory.
+        if _TAKES_POOL and not in_pieces:
             options["memory_pool"] = pa.system_memory_pool()
         is_one = len(numbers) == 1  # Each row group has a dictionary of its own.
         as_codes = [name for name in coded if is_one and footer.has_codes(numbers[0], name, rows)]

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+import time
 from datetime import timedelta
 from pathlib import Path
 
@@ -45,3 +46,5 @@ for epoch in range(batches.epoch, 2):
         if steps == fatal_step and rank == 1:
             os.kill(os.getpid(), signal.SIGKILL)
 group.destroy_process_group()
+# Gloo's threads take the GIL to free their last work, and abort if Python is exiting by then.
+time.sleep(1)

@@ -52,8 +52,6 @@ class Lanes:
         self.chunk_of: Indices = order[place]
         """For each piece, its chunk. The pieces of a lane have consecutive numbers."""
         self.lane_of: Indices = np.searchsorted(self._lane_starts, starts, side="right") - 1
-        self.first_step: Indices = starts - self._lane_starts[self.lane_of]
-        """For each piece, how many rows its lane gives before it."""
         self.lengths: Indices = np.diff(self._cuts)
         self._offsets = starts - chunk_starts[place]
 

@@ -1,8 +1,8 @@
 """`Dataset`: sources, stages, workers, exact resume and caches."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from feedline.core._lazy import lazy_names
 from feedline.core.errors import (
     FileChangedError,
     FormatError,
@@ -43,29 +43,20 @@ __all__ = [
 ]
 
 # A worker process needs a sixth of this package, and starts sooner if the rest waits for its use.
-_MODULES = {
-    "Dataset": "dataset",
-    "DatasetIterator": "engine.iterator",
-    "GeneratorDataset": "constructors",
-    "Loader": "engine.loader",
-    "Skipped": "plan.source",
-    "Stacking": "plan.source",
-    "Stats": "engine.stats",
-    "Stream": "plan.source",
-    "Table": "plan.source",
-    "from_arrays": "constructors",
-    "from_source": "constructors",
-    "read": "readers.read",
+_HOMES = {
+    "Dataset": "._internal.dataset",
+    "DatasetIterator": "._internal.engine.iterator",
+    "GeneratorDataset": "._internal.constructors",
+    "Loader": "._internal.engine.loader",
+    "Skipped": "._internal.plan.source",
+    "Stacking": "._internal.plan.source",
+    "Stats": "._internal.engine.stats",
+    "Stream": "._internal.plan.source",
+    "Table": "._internal.plan.source",
+    "from_arrays": "._internal.constructors",
+    "from_source": "._internal.constructors",
+    "read": "._internal.readers.read",
 }
 
-if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.
-
-    def __getattr__(name: str) -> Any:
-        if name not in _MODULES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        globals()[name] = getattr(import_module(f"{__name__}._internal.{_MODULES[name]}"), name)
-        return globals()[name]
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+if not TYPE_CHECKING:
+    __getattr__, __dir__ = lazy_names(__name__, _HOMES)

@@ -1,5 +1,7 @@
 """What plugins and sibling packages build on: stages, sources, readers and adapters."""
 
+from typing import TYPE_CHECKING
+
 from feedline.core._internal.adapters import (
     chunks_of,
     is_in_source_order,
@@ -34,7 +36,6 @@ from feedline.core._internal.plugins.installed import (
     installed_plugins,
 )
 from feedline.core._internal.plugins.suffixes import format_of_name
-from feedline.core._internal.readers.file_chunks import FileChunks
 from feedline.core._internal.readers.formats import check_options, find_source
 from feedline.core._internal.readers.row_index import RowIndex, RowsInFile
 from feedline.core._internal.readers.saved_index import index_rows
@@ -46,14 +47,18 @@ from feedline.core._internal.readers.survey import (
 )
 from feedline.core._internal.sources.chunked import ChunkedTable
 from feedline.core._internal.sources.foreign import as_source, conform
-from feedline.core._internal.stages.user.transform import RowError, Transform
-from feedline.core._internal.store.folder import Store
 from feedline.core._internal.store.manifest import is_cache
-from feedline.core._internal.store.table import StoredTable
-from feedline.core._internal.workers.shipping import pickle_by_value
-from feedline.core._internal.writing.output import Output
-from feedline.core._internal.writing.rows import MaskedText, stored_blocks
+from feedline.core._lazy import lazy_names
 from feedline.core._transient import HasTransients
+
+if TYPE_CHECKING:
+    from feedline.core._internal.readers.file_chunks import FileChunks
+    from feedline.core._internal.stages.user.transform import RowError, Transform
+    from feedline.core._internal.store.folder import Store
+    from feedline.core._internal.store.table import StoredTable
+    from feedline.core._internal.workers.shipping import pickle_by_value
+    from feedline.core._internal.writing.output import Output
+    from feedline.core._internal.writing.rows import MaskedText, stored_blocks
 
 __all__ = [
     "OVERRIDE_VARIABLE",
@@ -98,6 +103,7 @@ __all__ = [
     "installed_plugins",
     "is_cache",
     "is_in_source_order",
+    "lazy_names",
     "map_in_order",
     "pickle_by_value",
     "read_ahead",
@@ -112,3 +118,19 @@ __all__ = [
     "survey_files",
     "survey_threads",
 ]
+
+# Reading a file needs none of these.
+_HOMES = {
+    "FileChunks": "._internal.readers.file_chunks",
+    "MaskedText": "._internal.writing.rows",
+    "Output": "._internal.writing.output",
+    "RowError": "._internal.stages.user.transform",
+    "Store": "._internal.store.folder",
+    "StoredTable": "._internal.store.table",
+    "Transform": "._internal.stages.user.transform",
+    "pickle_by_value": "._internal.workers.shipping",
+    "stored_blocks": "._internal.writing.rows",
+}
+
+if not TYPE_CHECKING:
+    __getattr__, __dir__ = lazy_names(__name__, _HOMES)

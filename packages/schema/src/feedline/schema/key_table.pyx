@@ -1,0 +1,280 @@
+"""The hash table that numbers and counts distinct values, for groups, joins and vocabularies."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawRealloc
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcmp, memcpy
+from libcpp.algorithm cimport sort
+from libcpp.string_view cimport string_view
+from libcpp.utility cimport pair
+from libcpp.vector cimport vector
+
+from feedline.schema._rows cimport as_int64, new_int64, prefetch
+
+import os
+
+import numpy as np
+
+cnp.import_array()
+
+cdef extern from * nogil:
+    ctypedef unsigned long long uint128 "unsigned __int128"
+    int __builtin_ctzll(uint64_t value)
+    uint64_t __builtin_bswap64(uint64_t value)
+
+cdef enum:
+    ROWS_AT_ONCE = 64
+    LONG = 16  # A shorter key is compared as two numbers.
+    SPARSE_SLOTS = 65536  # A smaller table is at most an eighth full, and a larger one a quarter.
+
+# A short key is its bytes, then zeros, and its size in the last byte. A long key is its hash, then
+# its size with `LONG` in the last byte.
+cdef struct Key:
+    uint64_t low
+    uint64_t high
+
+# No result depends on them. They keep crafted values from all landing in one slot.
+cdef uint64_t LOW_SALT = int.from_bytes(os.urandom(8), "little")
+cdef uint64_t HIGH_SALT = int.from_bytes(os.urandom(8), "little")
+cdef uint8_t[2 * LONG] ONES_THEN_ZEROS = [255] * 16 + [0] * 16
+
+
+cdef inline uint64_t fold(uint64_t a, uint64_t b) noexcept nogil:
+    return a * b ^ <uint64_t>(<uint128>a * b >> 64)
+
+
+cdef inline uint64_t hash_of(const Key* key) noexcept nogil:
+    return fold(key.low ^ LOW_SALT, key.high ^ HIGH_SALT)
+
+
+cdef inline Key key_of(const char* data, uint64_t size, const char* limit) noexcept nogil:
+    """Memory may be read up to `limit`."""
+    cdef Key part, mask
+    cdef uint64_t start = 0, state = 0
+    if size >= LONG:
+        while start < size:
+            memcpy(&part, data + min(start, size - LONG), LONG)
+            part.high ^= state
+            state = hash_of(&part)
+            start += LONG
+        return Key(state, <uint64_t>LONG << 56 | size)
+    cdef char[LONG] padded
+    if limit - data < LONG:
+        memcpy(padded, data, size)
+        data = padded
+    memcpy(&part, data, LONG)
+    memcpy(&mask, &ONES_THEN_ZEROS[LONG - size], LONG)
+    return Key(part.low & mask.low, part.high & mask.high | size << 56)
+
+
+cdef int read_text(
+    const char* text, Py_ssize_t size, const int64_t* offsets, Py_ssize_t count, Key* out
+) except -1 nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        if not 0 <= offsets[i] <= offsets[i + 1] <= size:
+            raise ValueError("the offsets of the text are out of order")
+        out[i] = key_of(text + offsets[i], offsets[i + 1] - offsets[i], text + size)
+    return 0
+
+
+cdef inline int resize(void* pointer, size_t size) except -1 nogil:
+    cdef void* larger = PyMem_RawRealloc((<void**>pointer)[0], size)
+    if not larger:
+        raise MemoryError
+    (<void**>pointer)[0] = larger
+    return 0
+
+
+@cython.final
+cdef class KeyTable:
+    """Numbers distinct keys from 1 in the order of their arrival, and counts them.
+
+    Keys are an int64 array, whose items stand for their 8 bytes, or a tuple of bytes and offsets.
+    An empty key is a missing value and has the number 0, unless `numbers_empty` is true.
+    """
+
+    cdef uint32_t* slots  # the number of a key, or 0
+    cdef size_t capacity, room, bytes_room
+    cdef Key* keys  # These three are indexed by number.
+    cdef int64_t* counts
+    cdef int64_t* ends
+    cdef char* joined
+    cdef readonly Py_ssize_t size
+
+    def __cinit__(self, bint numbers_empty=False):
+        self.grow()
+        self.bytes_room = 256
+        resize(&self.joined, self.bytes_room)
+        # A free slot leads to this entry, so a key that equals it is found there, as the number 0.
+        self.keys[0], self.counts[0], self.ends[0] = Key(numbers_empty, 0), 0, 0
+
+    def __dealloc__(self):
+        PyMem_RawFree(self.slots)
+        PyMem_RawFree(self.keys)
+        PyMem_RawFree(self.counts)
+        PyMem_RawFree(self.ends)
+        PyMem_RawFree(self.joined)
+
+    @property
+    def nbytes(self):
+        return 4 * self.capacity + (sizeof(Key) + 16) * self.room + self.bytes_room
+
+    def add(self, keys, const int64_t[::1] times=None):
+        """Count each of `keys` once, or `times[i]` times, and return their numbers."""
+        cdef cnp.ndarray result = self.numbers_of(keys, True)
+        cdef const int64_t* numbers = <int64_t*>result.data
+        cdef bint is_weighted = times is not None
+        cdef Py_ssize_t rows = len(result), i
+        if is_weighted and times.shape[0] != rows:
+            raise ValueError("there must be one count for each key")
+        with nogil:
+            for i in range(rows):
+                self.counts[numbers[i]] += times[i] if is_weighted else 1
+        return result
+
+    def find(self, keys):
+        """Return the number of each key, or 0. Several threads may do so at once."""
+        return self.numbers_of(keys, False)
+
+    def entries(self):
+        """Return the keys end to end, their offsets, and their counts."""
+        cdef cnp.ndarray joined = np.empty(self.ends[self.size], np.uint8)
+        cdef cnp.ndarray offsets = new_int64(self.size + 1), counts = new_int64(self.size)
+        memcpy(joined.data, self.joined, self.ends[self.size])
+        memcpy(offsets.data, self.ends, 8 * self.size + 8)
+        memcpy(counts.data, self.counts + 1, 8 * self.size)
+        return joined, offsets, counts
+
+    cdef numbers_of(self, keys, bint adds):
+        cdef bint is_text = isinstance(keys, tuple)
+        cdef cnp.ndarray items = as_int64(keys[1] if is_text else keys)
+        cdef cnp.ndarray text = np.ascontiguousarray(keys[0]) if is_text else items
+        cdef const int64_t* values = <int64_t*>items.data
+        cdef Py_ssize_t rows = len(items) - is_text, size = text.nbytes, start = 0, count, i, row
+        cdef cnp.ndarray result = new_int64(rows)
+        cdef int64_t* out = <int64_t*>result.data
+        cdef Key[ROWS_AT_ONCE] some
+        cdef uint64_t doubtful
+        with nogil:
+            while start < rows:
+                count = min(<Py_ssize_t>ROWS_AT_ONCE, rows - start)
+                if is_text:
+                    read_text(text.data, size, values + start, count, some)
+                else:
+                    for i in range(count):
+                        some[i] = Key(values[start + i], <uint64_t>8 << 56)
+                doubtful = self.guess(some, count, out + start)
+                while doubtful:
+                    i = __builtin_ctzll(doubtful)
+                    row = start + i
+                    if is_text:
+                        out[row] = self.search(
+                            &some[i], text.data + values[row], values[row + 1] - values[row], adds
+                        )
+                    else:
+                        out[row] = self.search(&some[i], <const char*>&values[row], 8, adds)
+                    doubtful &= doubtful - 1
+                start += count
+        return result
+
+    cdef uint64_t guess(self, const Key* keys, Py_ssize_t count, int64_t* out) noexcept nogil:
+        """Write the number in each key's first slot, and return a bit for each that may be wrong.
+
+        Nothing here branches on the keys, so the waits for memory overlap.
+        """
+        cdef const uint32_t* slots = self.slots
+        cdef const Key* known = self.keys
+        cdef uint64_t mask = self.capacity - 1, doubtful = 0, difference, is_long
+        cdef Py_ssize_t i
+        for i in range(count):
+            out[i] = slots[hash_of(&keys[i]) & mask]
+            prefetch(&known[out[i]])
+        for i in reversed(range(count)):
+            difference = known[out[i]].low ^ keys[i].low | known[out[i]].high ^ keys[i].high
+            is_long = keys[i].high >> 56 & LONG
+            doubtful = 2 * doubtful + ((difference | is_long) != 0)
+        return doubtful
+
+    cdef inline int64_t search(
+        self, const Key* key, const char* data, size_t size, bint adds
+    ) except -1 nogil:
+        cdef size_t place = hash_of(key)
+        cdef uint32_t number
+        while True:
+            place &= self.capacity - 1
+            number = self.slots[place]
+            if self.keys[number].low == key.low and self.keys[number].high == key.high and (
+                size < LONG or not memcmp(self.joined + self.ends[number - 1], data, size)
+            ):
+                return number
+            if not number:
+                return self.insert(place, key, data, size) if adds else 0
+            place += 1
+
+    cdef int64_t insert(
+        self, size_t place, const Key* key, const char* data, size_t size
+    ) except -1 nogil:
+        cdef size_t used = self.ends[self.size]
+        if used + size > self.bytes_room:
+            resize(&self.joined, 2 * (used + size))
+            self.bytes_room = 2 * (used + size)
+        memcpy(self.joined + used, data, size)
+        self.size += 1
+        self.keys[self.size], self.counts[self.size], self.ends[self.size] = key[0], 0, used + size
+        self.slots[place] = self.size
+        if <size_t>self.size + 1 >= self.room:
+            self.grow()
+        return self.size
+
+    cdef int grow(self) except -1 nogil:
+        cdef size_t capacity = 2 * self.capacity if self.capacity else 1024, number, place
+        cdef size_t room = capacity // (8 if capacity < SPARSE_SLOTS else 4)
+        if room >> 32:
+            raise MemoryError
+        resize(&self.keys, room * sizeof(Key))
+        resize(&self.counts, room * 8)
+        resize(&self.ends, room * 8)
+        cdef uint32_t* slots = <uint32_t*>PyMem_RawCalloc(capacity, 4)
+        if not slots:
+            raise MemoryError
+        for number in range(1, <size_t>self.size + 1):
+            place = hash_of(&self.keys[number])
+            while slots[place & (capacity - 1)]:
+                place += 1
+            slots[place & (capacity - 1)] = number
+        PyMem_RawFree(self.slots)
+        self.slots, self.capacity, self.room = slots, capacity, room
+        return 0
+
+
+def sorted_order(const uint8_t[::1] data, const int64_t[::1] offsets):
+    """Return the order that sorts byte strings. Their offsets must be valid, as in `entries`."""
+    cdef Py_ssize_t count = offsets.shape[0] - 1, start = 0, stop, i, row, size
+    cdef const char* text = <const char*>&data[0] if data.shape[0] else <const char*>b""
+    cdef const char* limit = text + data.shape[0]
+    cdef uint64_t[::1] prefixes = np.empty(count, np.uint64)
+    cdef vector[pair[string_view, int64_t]] ties
+    cdef Key key
+    for i in range(count):
+        key = key_of(text + offsets[i], min(offsets[i + 1] - offsets[i], 8), limit)
+        prefixes[i] = __builtin_bswap64(key.low)
+    # NumPy sorts by the first 8 bytes, which leaves only the strings that share those.
+    result = np.argsort(prefixes)
+    cdef int64_t[::1] order = result
+    with nogil:
+        for stop in range(1, count + 1):
+            if stop < count and prefixes[order[stop]] == prefixes[order[start]]:
+                continue
+            if stop - start > 1:
+                ties.resize(stop - start)
+                for i in range(stop - start):
+                    row = ties[i].second = order[start + i]
+                    size = offsets[row + 1] - offsets[row]
+                    ties[i].first = string_view(text + offsets[row], size)
+                sort(ties.begin(), ties.end())
+                for i in range(stop - start):
+                    order[start + i] = ties[i].second
+            start = stop
+    return result

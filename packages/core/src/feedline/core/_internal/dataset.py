@@ -3,6 +3,7 @@
 import operator
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 from feedline.core._internal import display, reading
@@ -12,6 +13,7 @@ from feedline.core._internal.engine.iterator import DatasetIterator
 from feedline.core._internal.engine.loader import Loader
 from feedline.core._internal.engine.state import IteratorState
 from feedline.core._internal.features import declared_features
+from feedline.core._internal.indexing import Index, length
 from feedline.core._internal.methods.base import checked_count
 from feedline.core._internal.methods.batching import BatchMethods
 from feedline.core._internal.methods.columns import ColumnMethods
@@ -174,26 +176,27 @@ class Dataset(
         return reading.to_arrays(self._node)
 
     def __len__(self) -> int:
-        return reading.length(self._node)
+        return length(self._node)
 
     def __bool__(self) -> bool:
         return True
 
     def __getitem__(self, index: int) -> Any:
         """Return the element at `index` in the order of the next pass."""
-        if not hasattr(index, "__index__"):
-            raise TypeError(
-                f"a dataset is indexed by one position, not by {index!r}. Use select for columns, "
-                "take, skip or sample for rows, and to_arrays for their values."
-            )
         refuse_dataloader_worker()
-        return reading.element(self._node, operator.index(index))
+        return self._index.elements([_checked_index(index)])[0]
 
     def __getitems__(self, indices: Iterable[int]) -> list[Any]:
         """This is how PyTorch's DataLoader asks for rows."""
-        if indices := list(indices):
-            refuse_random_stages(self._node)
-        return [self[index] for index in indices]
+        if not (indices := list(map(_checked_index, indices))):
+            return []
+        refuse_random_stages(self._node)
+        refuse_dataloader_worker()
+        return self._index.elements(indices)
+
+    @cached_property
+    def _index(self) -> Index:
+        return Index(self._node)
 
     @property
     def schema(self) -> Schema:
@@ -222,8 +225,19 @@ class Dataset(
 
     def __getstate__(self) -> dict[str, Any]:
         # With each node after its parents, pickle need not recurse through a long pipeline.
-        return {"_nodes": list(walk(self._node))} | vars(self)
+        state = {"_nodes": list(walk(self._node))} | vars(self)
+        state.pop("_index", None)
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({name: value for name, value in state.items() if name != "_nodes"})
         make_room_for(self._node)
+
+
+def _checked_index(index: Any) -> int:
+    if not hasattr(index, "__index__"):
+        raise TypeError(
+            f"a dataset is indexed by one position, not by {index!r}. Use select for columns, "
+            "take, skip or sample for rows, and to_arrays for their values."
+        )
+    return operator.index(index)

@@ -1,4 +1,4 @@
-"""Reading a dataset without an iterator: one element, all rows, or block by block."""
+"""Reading a dataset without an iterator: all rows at once, or block by block."""
 
 import os
 from collections.abc import Generator, Iterable
@@ -7,25 +7,20 @@ from typing import Any, Self
 import numpy as np
 
 from feedline.core._internal.engine.driver import Driver, Span, own_pass, results, unless_empty
-from feedline.core._internal.engine.iterator import elements_of
 from feedline.core._internal.engine.learning import first_elements, open_typed
 from feedline.core._internal.plan.chunk import Chunk, collated, require_same_names
 from feedline.core._internal.plan.form import DICT, Form, pick
 from feedline.core._internal.plan.node import Node, walk
 from feedline.core._internal.plan.rules import check_rules
 from feedline.core._internal.plan.source import Skipped
-from feedline.core._internal.plan.traits import ENDLESS
 from feedline.core._internal.sources.nodes import SourceNode
 from feedline.core._internal.stages.batching.unbatch import unbatched
-from feedline.core._internal.stages.order.tables import with_counted_chunks
 from feedline.core._internal.stages.order.take import Take
 from feedline.core._internal.stages.user.flat_map import Flatten
 from feedline.core.errors import PipelineError
 from feedline.schema import Block, JsonColumn, TextColumn
 from feedline.schema.collecting import Collector
 from feedline.schema.columns import gather
-
-_FIRST_ELEMENTS = 32
 
 
 class NamedColumns(tuple[Any, ...]):
@@ -52,47 +47,6 @@ def _in_form(columns: dict[str, Any], form: Form) -> Any:
     named = NamedColumns(columns.values())
     named._names = columns
     return named
-
-
-def length(node: Node) -> int:
-    total = node.length()
-    if total is None:
-        total = with_counted_chunks(node).length()
-    if total == ENDLESS:
-        raise TypeError("an endless repeat has no length; give it a count, or add take()")
-    if total is None:
-        raise TypeError(
-            "the length of a stream is not known until it has been read; cache() makes it a table"
-        )
-    return node.traits.share.count(int(total))
-
-
-def element(node: Node, index: int) -> Any:
-    table = with_counted_chunks(node)
-    # A look at the first rows should not wait until compressed files have been counted.
-    is_early = 0 <= index < _FIRST_ELEMENTS and table.traits.is_table
-    if is_early and node.length() is None and (found := _elements_at(node, index)):
-        return found[0]
-    if table.length() is None:
-        raise TypeError("a stream cannot be indexed; cache() makes it a table")
-    if index < 0 or not table.traits.is_endless:
-        count = length(table)
-        if not -count <= index < count:
-            raise IndexError(f"index {index} is outside a dataset of {count} elements")
-        index %= count
-    return _elements_at(table, index)[0]
-
-
-def _elements_at(node: Node, index: int) -> list[Any]:
-    """Return the element at an index in a list, which is empty if there is none."""
-    ranks, rank = node.traits.share
-    position = index * ranks + rank
-    with own_pass(epoch=node.traits.epochs().next(), is_lookup=True) as context:
-        reader = context.open(node, None)
-        if reader.available(position, position + 1) <= position:
-            return []
-        chunk = reader.plan(np.array([position])).result().whole()
-    return list(elements_of(chunk))
 
 
 def _as_rows(chunk: Chunk, node: Node) -> Chunk:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 _CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 # torchrun gives all ranks the same CPUs. These launchers may have bound each to its own.
+_TORCHRUN_RANKS = "LOCAL_WORLD_SIZE"
 _BOUND_RANKS = "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "SLURM_NTASKS_PER_NODE"
 
 
@@ -17,18 +18,15 @@ def available_cpus() -> int:
     That is its affinity, within any cgroup quota, shared among the ranks on this host.
     """
     own = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if ranks := _number_in("LOCAL_WORLD_SIZE"):
-        share = min(own, _quota()) / ranks
-    else:
-        ranks = max(1, *map(_number_in, _BOUND_RANKS))
-        host = own if ranks == 1 else os.cpu_count() or 1  # Counting them reads a file.
-        share = min(own, min(host, _quota()) / ranks)
-    return math.ceil(share)
+    ranks = ranks_on_this_host()
+    may_be_bound = ranks > 1 and not _number_in(_TORCHRUN_RANKS)
+    shared = os.cpu_count() or 1 if may_be_bound else own
+    return math.ceil(min(own, min(shared, _quota()) / ranks))
 
 
 def ranks_on_this_host() -> int:
     """Return how many ranks share this machine's memory, as far as their launcher tells."""
-    return _number_in("LOCAL_WORLD_SIZE") or max(1, *map(_number_in, _BOUND_RANKS))
+    return _number_in(_TORCHRUN_RANKS) or max(1, *map(_number_in, _BOUND_RANKS))
 
 
 def _number_in(variable: str) -> int:

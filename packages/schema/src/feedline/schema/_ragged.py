@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 from feedline.schema._gather import gather
 from feedline.schema._json_column import holds_json
 from feedline.schema._rowwise import concatenate
-from feedline.schema._slicing import join_arrays, split_rows
+from feedline.schema._slicing import join_arrays, join_numbers, split_rows
 from feedline.schema._spans import Buffers, Indices, SpanColumn, SpanRow, layout
-from feedline.schema._text import TextColumn, materialize
+from feedline.schema._strings import text_array
+from feedline.schema._text import materialize
 from feedline.schema.casting import as_array, cast, common_dtype
 from feedline.schema.errors import DataError, excerpt, listing
 from feedline.schema.padding import pad
@@ -181,6 +181,8 @@ def collate(
         return {name: collate([row[name] for row in rows]) for name in first}
     if isinstance(first, SpanRow):
         return first._collate(rows)
+    if (plain := _plain_scalars(rows)) is not None:
+        return plain
     kinds = set(map(type, rows))
     if not any(issubclass(kind, _CONTAINERS) for kind in kinds):
         return _collate_scalars(rows, kinds)
@@ -211,14 +213,14 @@ def _as_row(row: Any) -> Any:
     return collate(list(row)) if isinstance(row, list | tuple) else as_array(row)
 
 
+def _plain_scalars(rows: list[Any]) -> NDArray[Any] | None:
+    """Rows of one built-in type are checked and converted in a single native pass."""
+    if type(rows[0]) is str:
+        return text_array(np.fromiter(rows, object, len(rows)))
+    return join_numbers(rows)
+
+
 def _collate_scalars(rows: list[Any], kinds: set[type]) -> NDArray[Any]:
-    if kinds == {int}:  # A tokenizer's results, for which the general way takes three passes more.
-        with suppress(OverflowError):
-            return np.fromiter(rows, np.int64, len(rows))
-    if kinds == {float}:
-        return np.fromiter(rows, np.float64, len(rows))
-    if kinds == {str}:
-        return TextColumn.from_array(rows).to_array()
     if all(issubclass(kind, int | float | complex | str | np.generic) for kind in kinds):
         return as_array(rows)
     return np.fromiter(rows, object, len(rows))

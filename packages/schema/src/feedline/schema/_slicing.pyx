@@ -1,11 +1,14 @@
-"""Cutting a column into consecutive slices, and joining arrays end to end."""
+"""Cutting a column into consecutive slices, and joining rows into one array."""
 
 cimport numpy as cnp
+from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.ref cimport Py_INCREF, PyObject, PyTypeObject
 from libc.stdint cimport int64_t
 from libc.string cimport memcmp, memcpy
 
 from feedline.schema._rows cimport as_int64, new_int64
+
+import numpy as np
 
 from feedline.schema._spans import SpanColumn
 
@@ -112,3 +115,24 @@ def join_arrays(list rows):
             return None
         ends[i + 1] = ends[i] + row.shape[0]
     return (cnp.PyArray_Concatenate(rows, 0), offsets) if rows else None
+
+
+def join_numbers(list rows):
+    """An array of rows that are all `float`, or all `int` within 64 bits, or else `None`."""
+    cdef Py_ssize_t count = len(rows), i
+    cdef int overflow = 0
+    kind = type(rows[0]) if count else None
+    if kind is not int and kind is not float:
+        return None
+    cdef cnp.ndarray array = np.empty(count, np.int64 if kind is int else np.float64)
+    for i in range(count):
+        row = rows[i]
+        if type(row) is not kind:
+            return None
+        if kind is float:
+            (<double*>array.data)[i] = row
+        else:
+            (<int64_t*>array.data)[i] = PyLong_AsLongLongAndOverflow(row, &overflow)
+            if overflow:
+                return None
+    return array

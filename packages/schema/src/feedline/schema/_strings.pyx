@@ -6,6 +6,7 @@ allocates through Python, which may need the GIL, while it holds the lock of a s
 
 cimport cython
 cimport numpy as cnp
+from cpython.ref cimport PyObject
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free, realloc
@@ -37,6 +38,10 @@ cdef extern from * nogil:
 cdef enum:
     SHORT = 16  # strings of fewer bytes may lie inside their slot of the array
     RUN = 64  # long strings that are read for each time that the lock is taken
+    MOST_DIGITS = 20  # of a 64-bit integer, with its sign
+
+cdef extern from *:
+    int lowest_bit "__builtin_ctzll"(uint64_t word) noexcept nogil
 
 cdef object TEXT = np.empty(0, np.dtypes.StringDType()).dtype
 cdef Py_ssize_t SLOT = TEXT.itemsize
@@ -236,7 +241,12 @@ def to_list(data, offsets, bint as_bytes=False):
 
 
 def flatten_array(texts):
-    """The UTF-8 bytes of a StringDType array end to end, and the offset of each string."""
+    """The UTF-8 bytes of a StringDType array end to end, and the offset of each string.
+
+    Other values are converted as NumPy converts them.
+    """
+    if isinstance(texts, cnp.ndarray) and cnp.PyArray_ISINTEGER(texts):
+        return flatten_integers(as_int64(texts.reshape(-1)), cnp.PyArray_ISSIGNED(texts))
     if not (isinstance(texts, cnp.ndarray) and is_plain_text(texts)):
         texts = np.asarray(texts, TEXT)
     cdef cnp.ndarray array = texts.reshape(-1), offsets = new_int64(len(array) + 1)
@@ -272,6 +282,77 @@ def flatten_array(texts):
     return data, offsets
 
 
+cdef inline uint64_t eight_digits(uint64_t number) noexcept nogil:
+    """One decimal digit in each byte, the first in the lowest. Each step halves all parts."""
+    cdef uint64_t parts = number // 10000 | number % 10000 << 32
+    cdef uint64_t highs = parts * 10486 >> 20 & 0x7F0000007FULL
+    parts = highs | (parts - 100 * highs) << 16
+    highs = parts * 103 >> 10 & 0x000F000F000F000FULL
+    return highs | (parts - 10 * highs) << 8
+
+
+cdef tuple flatten_integers(cnp.ndarray numbers, bint is_signed):
+    """Digits come from the last to the first, so the buffer is filled from its end."""
+    cdef Py_ssize_t count = numbers.shape[0], at = MOST_DIGITS * count + 8, i
+    cdef cnp.ndarray data = np.empty(at, np.uint8), offsets = new_int64(count + 1)
+    cdef const int64_t* values = <int64_t*>numbers.data
+    cdef int64_t* starts = <int64_t*>offsets.data
+    cdef char* out = data.data
+    cdef uint64_t rest, digits, letters
+    cdef bint is_negative
+    with nogil:
+        starts[count] = at
+        for i in range(count - 1, -1, -1):
+            is_negative = is_signed and values[i] < 0
+            rest = 0 - <uint64_t>values[i] if is_negative else <uint64_t>values[i]
+            while True:
+                digits, rest = eight_digits(rest % 100000000ULL), rest // 100000000ULL
+                letters, at = digits | 0x3030303030303030ULL, at - 8
+                memcpy(out + at, &letters, 8)
+                if not rest:
+                    break
+            at += lowest_bit(digits | 1ULL << 56) >> 3  # the leading zeros
+            out[at - 1] = c"-"
+            at -= is_negative
+            starts[i] = at
+        for i in range(count + 1):
+            starts[i] -= at
+    return data[at:], offsets
+
+
+def text_array(cnp.ndarray objects):
+    """An array of Python objects as a StringDType array, or `None` unless all of them are `str`."""
+    if not objects.size or not isinstance(objects.flat[0], str):
+        return None
+    cdef cnp.ndarray flat = np.ascontiguousarray(objects, object)
+    cdef cnp.ndarray array = np.empty(np.shape(objects), TEXT)
+    cdef PyObject** strings = <PyObject**>flat.data
+    cdef Py_ssize_t size = 0, i
+    cdef const char* text
+    cdef char* slot
+    cdef cnp.npy_string_allocator* lock = lock_strings(cnp.PyArray_DESCR(array))
+    try:
+        for i in range(cnp.PyArray_SIZE(array)):
+            if not strings[i] or not isinstance(<object>strings[i], str):
+                return None
+            text, slot = utf8_of(<object>strings[i], &size), array.data + i * SLOT
+            if <size_t>size < short_limit:
+                memcpy(slot, short_tags[size], SHORT)
+                memcpy(slot, text, size)
+            elif pack_string(lock, slot, text, size):
+                raise MemoryError
+    finally:
+        unlock_strings(lock)
+    return array
+
+
+cdef const char* utf8_of(string, Py_ssize_t* size) except NULL:
+    try:
+        return PyUnicode_AsUTF8AndSize(string, size)
+    except UnicodeError as error:
+        raise DataError(f"the text is not valid Unicode: {error}") from None
+
+
 def flatten_list(list items, bint of_bytes=False):
     """As `flatten_array`, for a list of `str`, or of `bytes`."""
     cdef Py_ssize_t count = len(items), size = 0, i
@@ -285,10 +366,7 @@ def flatten_list(list items, bint of_bytes=False):
         if of_bytes and isinstance(item, bytes):
             starts[i], size = <const char*>item, len(<bytes>item)
         elif not of_bytes and isinstance(item, str):
-            try:
-                starts[i] = PyUnicode_AsUTF8AndSize(item, &size)
-            except UnicodeError as error:
-                raise DataError(f"the text is not valid Unicode: {error}") from None
+            starts[i] = utf8_of(item, &size)
         else:
             raise DataError(f"row {i}: {excerpt(item)} is not {'bytes' if of_bytes else 'text'}")
         ends[i + 1] = ends[i] + size

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from feedline.schema._strings import text_array
 from feedline.schema.errors import DataError, excerpt
+from feedline.schema.pillow import in_plain_mode, is_pillow_image
 
 TEXT = np.dtypes.StringDType()
 NUMBER_KINDS = "biufc"
@@ -61,10 +63,12 @@ def as_array(value: object) -> NDArray[Any]:
     # Looking for the attribute first spares the slow import of numpy.ma.
     if hasattr(value, "_mask") and isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise DataError("a masked array would lose its mask; call filled() on it first")
-    array = np.asarray(value)
+    array = np.asarray(in_plain_mode(value) if is_pillow_image(value) else value)
     if array.dtype.kind == "S":
         return array.astype(object)
-    if array.dtype.kind == "U" or (array.dtype.kind == "O" and _holds_only_text(array)):
+    if array.dtype.kind == "O":
+        return array if (texts := text_array(array)) is None else texts
+    if array.dtype.kind == "U":
         try:
             return array.astype(TEXT)
         except (TypeError, UnicodeError) as error:
@@ -74,12 +78,6 @@ def as_array(value: object) -> NDArray[Any]:
         if array.dtype.kind != "T"
         else array
     )
-
-
-def _holds_only_text(objects: NDArray[Any]) -> bool:
-    if not objects.size or not isinstance(objects.flat[0], str):
-        return False
-    return all(issubclass(kind, str) for kind in set(map(type, objects.flat)))
 
 
 def _from_python(value: Any) -> NDArray[Any]:

@@ -13,16 +13,9 @@ from feedline.core._internal.stages.batching.pad_remainder import PadRemainder
 from feedline.core._internal.stages.batching.padded_batch import Pad
 from feedline.core._internal.stages.batching.padding_masks import MaskOption, Masks
 from feedline.core._internal.stages.batching.unbatch import Unbatch
-from feedline.core._internal.stages.by_length.groups import Budget
-from feedline.core._internal.stages.by_length.planned import has_fixed_rows
-from feedline.core._internal.stages.by_length.stream import BatchStreamByLength
-from feedline.core._internal.stages.by_length.table import BatchByLength, ByLength
 from feedline.core._internal.stages.columns.rearranging import column_names
 from feedline.core._internal.stages.order.tables import as_table
 from feedline.core._internal.stages.own_rows import own_rows
-from feedline.core._internal.stages.packing.pack import Pack
-from feedline.core._internal.stages.packing.packing import Packing
-from feedline.core._internal.stages.packing.stream import PackStream
 from feedline.core._internal.stages.user.collate import Collate
 from feedline.samplers.keys import checked_seed
 from feedline.schema.padding import Side, Sides
@@ -170,6 +163,11 @@ class BatchMethods(DatasetBase[D]):
             >>> sorted(batch["ids"].shape for batch in rows.batch_by_length("ids", 12))
             [(2, 6), (3, 2)]
         """
+        from feedline.core._internal.stages.by_length.groups import Budget
+        from feedline.core._internal.stages.by_length.planned import has_fixed_rows
+        from feedline.core._internal.stages.by_length.stream import BatchStreamByLength
+        from feedline.core._internal.stages.by_length.table import BatchByLength, ByLength
+
         sides, masks = _sides(padding_side), Masks(mask, operator.index(axis), column)
         budget = Budget(column, checked_count(max_tokens, "max_tokens", 1), masks.axis)
         rows, seed = self._node, checked_seed(seed)
@@ -215,6 +213,11 @@ class BatchMethods(DatasetBase[D]):
             >>> packs["ids"].tolist(), packs["segment_ids"].tolist()
             ([[1, 2, 3, 4], [5, 6, 0, 0]], [[1, 1, 1, 2], [1, 2, 0, 0]])
         """
+        from feedline.core._internal.stages.by_length.planned import has_fixed_rows
+        from feedline.core._internal.stages.packing.pack import Pack
+        from feedline.core._internal.stages.packing.packing import Packing
+        from feedline.core._internal.stages.packing.stream import PackStream
+
         names, size = column_names(columns), checked_count(length, "length", 1)
         packing = Packing(names, size, strategy, too_long, eos, padding_values)
         check_rules("pack", self._node.traits)

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, overload
 
 from feedline.core._internal.methods.base import D, DatasetBase
+from feedline.core._internal.plan.node import walk
 from feedline.core._internal.stages.columns.rearranging import Names, column_names
 from feedline.core._internal.stages.columns.rename import spelled_as
 from feedline.core._internal.stages.durations import as_duration, as_moment
-from feedline.core._internal.stages.series.splits import split_rows_or_windows
 from feedline.core._internal.stages.splitting.division import Division, Piece
+from feedline.core._internal.stages.splitting.split import split
 from feedline.core.errors import PipelineError
 from feedline.samplers.keys import checked_seed
 
@@ -133,7 +134,11 @@ class SplitMethods(DatasetBase[D]):
 
     def _parts(self, division: Division, pieces: list[Piece]) -> list[D]:
         node = spelled_as(self._node, division.columns)
-        return list(map(self._then, split_rows_or_windows(node, division, pieces)))
+        if any(stage.name == "window" for stage in walk(node)):
+            from feedline.core._internal.stages.series.splits import split_windows
+
+            return list(map(self._then, split_windows(node, division, pieces)))
+        return list(map(self._then, split(node, division, pieces)))
 
 
 def _shares(fractions: Any) -> tuple[float, ...]:

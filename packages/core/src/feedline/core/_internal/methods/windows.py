@@ -8,8 +8,6 @@ from feedline.core._internal.methods.base import D, DatasetBase, checked_count
 from feedline.core._internal.stages.columns.rearranging import Names, column_names
 from feedline.core._internal.stages.columns.rename import spelled_as
 from feedline.core._internal.stages.durations import as_duration
-from feedline.core._internal.stages.series.spec import WindowSpec
-from feedline.core._internal.stages.series.splits import window
 
 
 class WindowMethods(DatasetBase[D]):
@@ -53,6 +51,9 @@ class WindowMethods(DatasetBase[D]):
             >>> windows["v"].tolist(), windows["v_future"].tolist(), windows["hour"].tolist()
             ([[1, 2], [2, 3], [5, 6]], [[3], [4], [7]], [1, 2, 8])
         """
+        from feedline.core._internal.stages.series.spec import WindowSpec
+        from feedline.core._internal.stages.series.splits import window
+
         if not isinstance(time, str | None):
             raise TypeError(f"time= takes the name of one column, got {time!r}")
         names = _distinct(columns)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from feedline.core.errors import PipelineError
 from feedline.schema import DataError, Timestamp
@@ -93,6 +94,11 @@ def in_unit_of(moment: Any, argument: str, dtype: np.dtype[Any], column: str) ->
                 tick = np.ones((), dtype.str.replace("M8", "m8"))
                 return own + tick if back < moment else own
     raise PipelineError(f"{argument} is {moment}, which the {dtype} of {column!r} cannot hold")
+
+
+def ticks(times: NDArray[Any]) -> NDArray[np.int64]:
+    """Return times as counts of their unit, over the same memory. NaT is the least integer."""
+    return times.view(np.dtype(np.int64).newbyteorder(times.dtype.byteorder))
 
 
 def _is_number(value: Any) -> bool:

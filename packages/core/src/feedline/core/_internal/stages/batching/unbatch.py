@@ -15,7 +15,7 @@ from feedline.core._internal.plan.rules import check_rules
 from feedline.core._internal.plan.traits import Fact, Traits
 from feedline.core._internal.stages.own_rows import own_rows
 from feedline.core._internal.stages.regrouping import RegroupingStage
-from feedline.schema import DataError, Schema
+from feedline.schema import DataError, Ragged, Schema
 from feedline.schema.columns import Indices, concatenate, row_count
 
 
@@ -60,27 +60,31 @@ def unbatched(chunk: Chunk) -> Chunk:
 
 
 def _taken_apart(chunk: Chunk) -> tuple[Chunk, Indices]:
-    sizes: dict[str, list[int]] = {}
+    sizes: dict[str, Indices] = {}
     block = _flatten(chunk.block, sizes)
     (first_name, first), *others = sizes.items()
     for name, counts in others:
-        if counts != first:
+        if not np.array_equal(counts, first):
             raise DataError(f"unbatch: {first_name!r} and {name!r} differ in their first dimension")
     origins = np.repeat(np.arange(len(chunk)), first)
-    return Chunk(block, chunk.rows[origins], chunk.form), origins
+    return Chunk(block, chunk.rows.take(origins), chunk.form), origins
 
 
-def _flatten(column: Any, sizes: dict[str, list[int]], name: str = "") -> Any:
+def _flatten(column: Any, sizes: dict[str, Indices], name: str = "") -> Any:
+    """Return the rows within the column's elements, and note how many each element has."""
     if isinstance(column, Mapping):
         return {
             key: _flatten(part, sizes, f"{name}/{key}".lstrip("/")) for key, part in column.items()
         }
     if isinstance(column, np.ndarray) and column.ndim > 1:
         count, size, *rest = column.shape
-        sizes[name] = [size] * count
+        sizes[name] = np.full(count, size)
         return column.reshape(count * size, *rest)
+    if isinstance(column, Ragged) and column.shapes is None:
+        sizes[name] = column.lengths
+        return column.values
     batches = list(column)
     if not all(isinstance(batch, dict) or getattr(batch, "shape", ()) for batch in batches):
         raise DataError(f"unbatch: column {name!r} has no first dimension to take apart")
-    sizes[name] = [row_count(batch) for batch in batches]
+    sizes[name] = np.array([row_count(batch) for batch in batches], np.int64)
     return concatenate(batches)

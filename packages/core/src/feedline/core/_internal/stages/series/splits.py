@@ -68,11 +68,8 @@ def _cuts_into_series(stage: Node, spec: WindowSpec) -> bool:
     return not set(stage.division.columns) <= set(spec.group)
 
 
-def split_rows_or_windows(node: Node, division: Division, pieces: Sequence[Piece]) -> list[Node]:
+def split_windows(node: Node, division: Division, pieces: Sequence[Piece]) -> list[Node]:
     """A split of windows divides the rows under them, so it agrees with a split of those rows."""
-    count = sum(isinstance(stage, Windows) for stage in walk(node))
-    if not count:
-        return split(node, division, pieces)
     if division.how in ("random", "stratify"):
         raise PipelineError(
             "neighbouring windows share rows, so a random split of them would leak. Split with "
@@ -83,7 +80,7 @@ def split_rows_or_windows(node: Node, division: Division, pieces: Sequence[Piece
         for name in division.columns:
             _require_group(node, name)
     later, base = _row_stages(node)
-    if not isinstance(base, Windows) or count > 1:
+    if not isinstance(base, Windows) or any(isinstance(n, Windows) for n in walk(base.parent)):
         if division.how != "by":
             return split(node, division, pieces)
         raise PipelineError(

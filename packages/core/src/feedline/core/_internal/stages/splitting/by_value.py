@@ -10,14 +10,15 @@ from feedline.core._internal.engine.driver import read_all
 from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.lineage import VERDICT, Lineage
 from feedline.core._internal.plan.node import Node, RowStage, walk
-from feedline.core._internal.stages.durations import in_unit_of, require_same_kind
+from feedline.core._internal.stages.durations import in_unit_of, require_same_kind, ticks
+from feedline.core._internal.stages.large_chunks import in_large_chunks
 from feedline.core._internal.stages.splitting import key_hash
 from feedline.core._internal.stages.splitting.division import Division, Piece
 from feedline.core._internal.stages.splitting.part import Divided, FileOrderPart, Layout, Members
 from feedline.core._internal.stages.splitting.ranks import single_values, times_in
 from feedline.core._internal.stages.splitting.row_set import RowSetBuilder
 
-_Line = tuple[NDArray[Any], Sequence[Any], Sequence[Any]]
+_Line = tuple[NDArray[Any], Any, Any]
 """Each row's value, the value at each cut, and where the gap before each cut begins."""
 
 
@@ -32,6 +33,8 @@ class Sorter:
     def masks(self, chunk: Chunk, pieces: Sequence[Piece]) -> list[NDArray[np.bool_]]:
         division = self.division
         values, cuts, gaps = self._times(chunk) if division.at else self._buckets(chunk)
+        if values.dtype.kind in "mM":  # NumPy compares integers five times as fast.
+            values, cuts, gaps = ticks(values), ticks(np.array(cuts)), ticks(np.array(gaps))
         masks = []
         for piece in pieces:
             mask = values >= cuts[piece.first - 1] if piece.first else np.ones(len(values), bool)
@@ -81,7 +84,8 @@ class ValueLayout(Layout):
     def find_members(self, pieces: Sequence[Piece]) -> Sequence[Members]:
         builders = [RowSetBuilder() for _ in pieces]
         for masks in read_all(
-            self.table,
+            # Hashing is enough work to share among threads.
+            in_large_chunks(self.table, 16 if self.division.at else 4),
             frozenset(self.division.columns),
             lambda chunk: self.sorter.masks(chunk, pieces),
             skips_unused=True,

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.core._internal.stages.splitting._key_text import decimals, prefixed
+from feedline.core._internal.stages.splitting._kernels import joined
 from feedline.core._internal.stages.splitting.ranks import Values
 from feedline.schema import DataError, TextColumn
-from feedline.schema.columns import Indices, concatenate, gather
+from feedline.schema.columns import Indices, concatenate, flatten_text, gather
 from feedline.schema.errors import excerpt
 from feedline.schema.hashing import hash_spans
 
@@ -21,7 +21,7 @@ def hash_keys(columns: Mapping[str, Values], seed: int, level: int) -> Indices:
     """Return the bucket of each row. `level` counts the splits by key that came before."""
     texts = [_as_text(values, name) for name, values in columns.items()]
     spans = [(text.data, text.offsets) for text in texts]
-    return hash_spans(*prefixed(f"{seed}/{level}".encode(), spans), BUCKETS)
+    return hash_spans(*joined(f"{seed}/{level}".encode(), spans), BUCKETS)
 
 
 def _as_text(values: Values, name: str) -> TextColumn:
@@ -31,13 +31,13 @@ def _as_text(values: Values, name: str) -> TextColumn:
     kind = values.dtype.kind
     if kind in "OS":
         return _of_each(values.tolist(), name)
+    if kind in "iu":
+        return TextColumn(*flatten_text(values))
     if (is_gap := values != values).any():
         texts = concatenate([TextColumn.from_array([""]), _as_text(values[~is_gap], name)])
         return gather(texts, np.where(is_gap, 0, np.cumsum(~is_gap)))
-    if kind == "u":
-        return TextColumn(*decimals(np.ascontiguousarray(values, np.uint64), False))
-    if kind in "bi" or (kind == "f" and _are_whole(values)):
-        return TextColumn(*decimals(np.ascontiguousarray(values, np.int64).view(np.uint64), True))
+    if kind == "b" or (kind == "f" and _are_whole(values)):
+        return _as_text(values.astype(np.int64), name)
     distinct, places = np.unique(values, return_inverse=True)
     if kind == "M":
         return gather(TextColumn.from_array(np.datetime_as_string(distinct, "auto")), places)

@@ -13,12 +13,14 @@ from feedline.core._internal.engine.threads import map_in_order
 from feedline.core._internal.plan.chunk import Chunk, collated
 from feedline.core._internal.plan.form import pick
 from feedline.core._internal.plan.node import Node
+from feedline.core._internal.stages.durations import ticks
 from feedline.schema import Block, DataError, TextColumn
 from feedline.schema.columns import Indices, concatenate, factorize, gather, row_count
 
 Values: TypeAlias = NDArray[Any] | TextColumn
 
 _BLOCK_ROWS = 1 << 17
+_NAT = np.iinfo(np.int64).min
 
 
 class Ranks(NamedTuple):
@@ -53,9 +55,11 @@ def times_in(chunk: Chunk, name: str, stage: str) -> NDArray[Any]:
             f"{stage} needs numbers or timestamps: the order of text is not the order of time. "
             f"Read {name!r} as a Timestamp."
         )
-    if len(gaps := chunk.rows[values != values]):
+    is_gap = ticks(values) == _NAT if values.dtype.kind in "mM" else values != values
+    if is_gap.any():
         raise DataError(
-            f"{stage}: row {gaps[0]} has no value in {name!r}; put drop_missing before it"
+            f"{stage}: row {chunk.rows[is_gap.argmax()]} has no value in {name!r}; put "
+            "drop_missing before it"
         )
     return values
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.core._internal.stages.splitting._bits import BLOCK_WORDS, rank, select
+from feedline.core._internal.stages.splitting._kernels import BLOCK_WORDS, rank, select
 from feedline.schema.columns import Indices
 
 

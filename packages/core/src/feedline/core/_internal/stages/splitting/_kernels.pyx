@@ -1,0 +1,132 @@
+"""The loops of splits: rank and select on a bitmap, and the text that a key is hashed as.
+
+For a bitmap, `before` has the number of set bits before each block of words.
+"""
+
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy
+
+import numpy as np
+
+cdef extern from *:
+    int popcount "__builtin_popcountll"(uint64_t word) noexcept nogil
+    int lowest_bit "__builtin_ctzll"(uint64_t word) noexcept nogil
+
+cdef enum:
+    BLOCK = 4
+    NEAR = 16  # So many set bits are quicker to step over than to search past.
+    SHORT = 16  # bytes that one instruction moves
+
+BLOCK_WORDS = BLOCK
+
+
+cdef inline Py_ssize_t block_of(
+    const int64_t* before, Py_ssize_t blocks, int64_t position
+) noexcept nogil:
+    cdef Py_ssize_t low = 0, half
+    while blocks > 1:
+        half = blocks >> 1
+        low += half if before[low + half] <= position else 0
+        blocks -= half
+    return low
+
+
+def select(const uint64_t[::1] words, const int64_t[::1] before, const int64_t[::1] positions):
+    """Return the place of each set bit, where `positions` count only the set bits."""
+    cdef Py_ssize_t blocks = before.shape[0] - 1, count = positions.shape[0], at = 0, i = 0, stop
+    cdef int64_t position, previous = -NEAR - 1, skipped
+    cdef uint64_t word = 0
+    result = np.empty(count, np.int64)
+    cdef int64_t[::1] out = result
+    with nogil:
+        while i < count:
+            position, stop = positions[i], i + 1
+            while stop < count and positions[stop] == positions[stop - 1] + 1:
+                stop += 1
+            if position < 0 or not position <= positions[stop - 1] < before[blocks]:
+                raise IndexError(f"position {position} begins a run outside {before[blocks]} rows")
+            skipped = position - previous - 1
+            if not 0 <= skipped <= NEAR or (skipped and popcount(word) <= skipped):
+                at = block_of(&before[0], blocks, position)
+                skipped, at = position - before[at], at * BLOCK
+                while popcount(words[at]) <= skipped:
+                    skipped -= popcount(words[at])
+                    at += 1
+                word = words[at]
+            for _ in range(skipped):
+                word &= word - 1
+            # Each position of the run takes the next set bit. `word` has those that are left.
+            while i < stop:
+                while not word:
+                    at += 1
+                    word = words[at]
+                out[i] = 64 * at + lowest_bit(word)
+                word &= word - 1
+                i += 1
+            previous = positions[stop - 1]
+    return result
+
+
+def rank(const uint64_t[::1] words, const int64_t[::1] before, const int64_t[::1] places):
+    """Return the number of set bits before each place. The last bit must not be set."""
+    cdef Py_ssize_t i, at, last
+    cdef uint64_t place
+    result = np.empty(places.shape[0], np.int64)
+    cdef int64_t[::1] out = result
+    with nogil:
+        for i in range(places.shape[0]):
+            place = min(<uint64_t>places[i], <uint64_t>(64 * words.shape[0] - 1))
+            last = place // 64
+            out[i] = before[last // BLOCK] + popcount(words[last] & ((1ULL << place % 64) - 1))
+            for at in range(last - last % BLOCK, last):
+                out[i] += popcount(words[at])
+    return result
+
+
+cdef inline void copy_text(
+    uint8_t* target, const uint8_t* source, Py_ssize_t size, Py_ssize_t readable
+) noexcept nogil:
+    """Copying too much is quicker than copying a varying size, so `target` needs spare room."""
+    if size <= SHORT <= readable:
+        memcpy(target, source, SHORT)
+    elif size:
+        memcpy(target, source, size)
+
+
+def joined(bytes prefix, list columns):
+    """Return the bytes and offsets of a text for each row: `prefix`, and then a zero byte and the
+    string of each column. The columns are `(data, offsets)`, as in a `TextColumn`."""
+    cdef const uint8_t[::1] text
+    cdef const int64_t[::1] bounds
+    cdef Py_ssize_t count = len(columns[0][1]) - 1, width = len(columns), head_size = len(prefix)
+    cdef Py_ssize_t total = count * (head_size + width), column, i, start, size
+    cdef Py_ssize_t[:, ::1] addresses = np.empty((width, 3), np.intp)
+    for column, (text, bounds) in enumerate(columns):
+        if bounds.shape[0] != count + 1 or not 0 <= bounds[0] <= bounds[count] <= text.shape[0]:
+            raise ValueError("the offsets of the text are out of order")
+        total += bounds[count] - bounds[0]
+        addresses[column, 0] = <Py_ssize_t>&text[0] if text.shape[0] else 0
+        addresses[column, 1], addresses[column, 2] = <Py_ssize_t>&bounds[0], bounds[count]
+    data, offsets = np.empty(total + SHORT, np.uint8), np.empty(count + 1, np.int64)
+    cdef uint8_t[::1] out = data
+    cdef int64_t[::1] ends = offsets
+    cdef bytes padded = prefix + bytes(SHORT)
+    cdef const uint8_t* head = padded
+    cdef const int64_t* own
+    cdef Py_ssize_t at = 0, readable
+    with nogil:
+        ends[0] = 0
+        for i in range(count):
+            copy_text(&out[at], head, head_size, SHORT)
+            at += head_size
+            for column in range(width):
+                own = <const int64_t*>addresses[column, 1]
+                start, size = own[i], own[i + 1] - own[i]
+                readable = addresses[column, 2] - start
+                if not 0 <= size <= readable:
+                    raise ValueError("the offsets of the text are out of order")
+                out[at] = 0
+                copy_text(&out[at + 1], <uint8_t*>addresses[column, 0] + start, size, readable)
+                at += 1 + size
+            ends[i + 1] = at
+    return data, offsets

@@ -16,6 +16,7 @@ from feedline.core._internal.plan.traits import Fact, Traits
 from feedline.core._internal.sources.python import PythonSource
 from feedline.core._internal.sources.recording import HashedChunk, Recording
 from feedline.core._internal.sources.rows import RowFormat
+from feedline.core._internal.sources.unseeded import UnseededGenerators
 from feedline.core._internal.workers.calls import Work, collect
 from feedline.core._internal.workers.randomness import GlobalRandomState
 from feedline.core._internal.workers.reachable import holds_a_consumable, may_draw_at_random
@@ -25,7 +26,7 @@ from feedline.samplers.keys import derive_key
 
 
 class GeneratorSource(PythonSource):
-    """Under `shard`, every rank runs it with the global random generators set by `seed`."""
+    """Under `shard`, every rank runs it with its random generators set by `seed`."""
 
     _transients = (*PythonSource._transients, "_last_iterator")
 
@@ -33,7 +34,7 @@ class GeneratorSource(PythonSource):
         super().__init__(source, row_format)
         self.seed = seed
         self.has_drawn_unseeded = False
-        """Whether it drew from a global generator, for rows that were kept for later passes."""
+        """Whether it drew what differs among ranks, for rows that were kept for later passes."""
         self._recording = None
         if isinstance(source, Iterator):
             self._recording = Recording(self._chunks(chain(source)))
@@ -68,8 +69,9 @@ class GeneratorSource(PythonSource):
 
     def differs_by_rank(self, fix: str) -> PipelineError:
         return PipelineError(
-            f"{self!r} draws from a global random generator, so ranks would divide different rows "
-            f"among them, and repeat some. {fix}, or draw from a generator with a fixed seed."
+            f"{self!r} draws from a global random generator, or from one without a seed, so ranks "
+            f"would divide different rows among them, and repeat some. {fix}, or draw from a "
+            "generator with a fixed seed."
         )
 
     def _fresh_pass(self) -> Generator[HashedChunk, None, None]:
@@ -137,12 +139,18 @@ class _GeneratorReader(Window):
     ):
         super().__init__(context)
         self._node, self._chunks, self._expected, self._is_kept = node, chunks, resume, is_kept
-        self._own_random_state = None
         # Beside a thread that prefetches, the trainer draws from the same global generators.
         self._must_not_draw = context.ranks > 1 and context.is_prefetched
-        if context.ranks and not context.is_prefetched:
+        key = None
+        if context.ranks:
             key = derive_key(context.key("generator", node.seed), repr(node), *context.branch)
+        self._own_random_state = None
+        if key is not None and not context.is_prefetched:
             self._own_random_state = GlobalRandomState.seeded(key)
+        self._unseeded = None
+        if context.ranks > 1 or is_kept:
+            key = derive_key("unseeded", key) if context.ranks > 1 else None
+            self._unseeded = UnseededGenerators(node.source, key)
 
     def pull(self) -> Pulled | None:
         if (fresh := self._next_chunk()) is None:
@@ -163,6 +171,15 @@ class _GeneratorReader(Window):
         return Pulled(chunk, resume_point)
 
     def _next_chunk(self) -> HashedChunk | None:
+        if self._unseeded is None:
+            return self._with_global_generators()
+        with self._unseeded.in_use():
+            fresh = self._with_global_generators()
+        if self._is_kept and self._unseeded.took_entropy:
+            self._node.has_drawn_unseeded = True
+        return fresh
+
+    def _with_global_generators(self) -> HashedChunk | None:
         if self._own_random_state is not None:
             with self._own_random_state.in_use():
                 return next(self._chunks, None)

@@ -1,9 +1,13 @@
 """`map(on_error="skip")`."""
 
+import errno
+from urllib.error import HTTPError
+
 import numpy as np
 import pytest
 
-from feedline.core import UserCodeError, from_arrays
+from feedline.core import PipelineError, UserCodeError, from_arrays
+from feedline.core.extend import RowError, Transform
 
 ROWS = 900
 GOOD = [v for v in range(ROWS) if v % 7]
@@ -76,3 +80,93 @@ def test_what_is_no_fault_of_the_row_is_not_skipped(raised, seen):
 def test_an_unknown_choice_is_refused():
     with pytest.raises(ValueError, match="'raise' or 'skip'"):
         numbers().map(picky, "v", on_error="ignore")
+
+
+def on_two_ranks(stage_of_rank):
+    ranks = [stage_of_rank(numbers(), rank).shard(2, rank) for rank in range(2)]
+    return sorted(v for rows in ranks for v in rows.to_arrays()["id"].tolist())
+
+
+def test_a_row_that_fails_once_on_one_rank_is_kept_by_all():
+    failures = [ValueError("a hiccup")]
+
+    def stage(rows, rank):
+        def flaky(row, rng):
+            value, draw = picky(row.pop("v")), rng.random()
+            if rank and value == -100 and failures:
+                raise failures.pop()
+            return row | {"id": row["id"] + draw}
+
+        return rows.random_map(flaky, on_error="skip")
+
+    found = on_two_ranks(stage)
+    assert not failures and list(map(int, found)) == GOOD
+    assert found == stage(numbers(), 0).to_arrays()["id"].tolist()
+
+
+def test_the_second_try_gets_an_array_as_it_was():
+    failures = [ValueError("a hiccup")]
+
+    def doubled(x):
+        x *= 2
+        if failures:
+            raise failures.pop()
+        return x
+
+    rows = from_arrays({"x": np.ones((4, 2))}).map(doubled, "x", on_error="skip").shard(2, 0)
+    assert rows.to_arrays()["x"].tolist() == [[2, 2], [2, 2]]
+
+
+def test_a_transform_gets_a_second_try_too():
+    failures = ["a hiccup"]
+
+    class Flaky(Transform):
+        skips_bad_rows = True
+
+        def apply(self, block):
+            for index, v in enumerate(block["v"].tolist()):
+                if v % 7 == 0 or (v == 100 and failures and failures.pop()):
+                    raise RowError(index, "it is no good")
+            return block
+
+    assert on_two_ranks(lambda rows, rank: rows.apply(Flaky())) == GOOD
+
+
+def caused_by(cause):
+    error = ValueError("the image cannot be loaded")
+    error.__cause__ = cause
+    return error
+
+
+def from_server(status):
+    return HTTPError("a.jpg", status, "", None, None)
+
+
+def failing_with(error):
+    def fail(v):
+        if v == 100:
+            raise error
+        return v
+
+    return numbers().map(fail, "v", on_error="skip")
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        TimeoutError,
+        lambda: OSError(errno.EIO, "Input/output error"),
+        lambda: caused_by(ConnectionResetError()),
+        lambda: from_server(503),
+        type("OutOfMemoryError", (RuntimeError,), {}),
+    ],
+)
+def test_a_lasting_failure_of_the_machine_is_not_skipped_before_shard(make):
+    with pytest.raises(PipelineError, match="cannot be skipped before shard"):
+        list(failing_with(make()).shard(2, 0))
+    assert len(list(failing_with(make()))) == ROWS - 1
+
+
+@pytest.mark.parametrize("make", [lambda: from_server(404), lambda: caused_by(KeyError())])
+def test_a_lasting_failure_of_the_row_is_skipped_before_shard(make):
+    assert len(list(failing_with(make()).shard(2, 0))) == ROWS // 2

@@ -1,6 +1,5 @@
 """Calling user code on rows, wherever it runs, and saying which row went wrong."""
 
-import errno
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -20,8 +19,6 @@ from feedline.core.errors import UserCodeError
 from feedline.schema.columns import Indices
 from feedline.schema.errors import excerpt
 
-_ERRORS_OF_A_PATH = errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.EINVAL, errno.ENAMETOOLONG
-
 
 class Work(NamedTuple):
     """Some rows for a function."""
@@ -32,6 +29,12 @@ class Work(NamedTuple):
     seeds: tuple[int, Indices] | None = None
     """A key and each row's position, if the function takes a random generator."""
     json: JsonResults | None = None
+    is_on_all_ranks: bool = False
+    """Whether every rank does the same work, and a later `shard` divides the results."""
+
+    def row_arguments(self) -> tuple[Any, ...]:
+        """Return the arguments, with a column of random generators if the function takes one."""
+        return (*self.arguments, _generators(*self.seeds)) if self.seeds else self.arguments
 
     def columns_of(self, collector: Collector, count: int = -1) -> Any:
         columns = collector.columns(count)
@@ -73,7 +76,7 @@ class RowCalls(NamedTuple):
     convert: Callable[[Any], Any] = as_result_value
 
     def run(self, work: Work, progress: Indices) -> Outcome:
-        arguments = _row_arguments(work)
+        arguments = work.row_arguments()
         function = work.json.wrapped(self.function) if work.json else self.function
         return collect(
             lambda collector: collector.add_results(function, arguments, progress),
@@ -84,46 +87,24 @@ class RowCalls(NamedTuple):
 
 
 class FlatCalls(NamedTuple):
-    """Calls `function` once for each row, and takes any number of results from it.
-
-    If it `skips`, the function returns one result, and a row for which it raises gives none.
-    """
+    """Calls `function` once for each row, and takes any number of results from it."""
 
     function: Callable[..., Any]
     name: str
-    skips: bool = False
 
     def run(self, work: Work, progress: Indices) -> Outcome:
         collector, start = Collector(len(work.rows), as_result_value), time.perf_counter()
         counts: list[int] = []
-        skipped: list[Exception] = []
         function, failure = self.function, None
-        if self.skips:
-            function = partial(self._one_result_or_none, work, progress, skipped)
         if work.json:
             function = partial(_with_json_kept, function, work.json)
         try:
-            collector.add_all_results(function, _row_arguments(work), progress, counts, _as_rows)
+            collector.add_all_results(function, work.row_arguments(), progress, counts, _as_rows)
         except Exception as error:
             failure = user_error(self.name, f"row {work.rows[len(counts)]}", error, work)
         seconds = time.perf_counter() - start
         columns = work.columns_of(collector, sum(counts))
-        return Outcome(columns, len(counts), failure, seconds, counts, skipped)
-
-    def _one_result_or_none(
-        self, work: Work, progress: Indices, skipped: list[Exception], *arguments: Any
-    ) -> list[Any]:
-        try:
-            return [self.function(*arguments)]
-        except MemoryError:
-            raise  # That is no fault of the row's.
-        except Exception as error:
-            failure = user_error(self.name, f"row {work.rows[progress[0]]}", error, work)
-            skipped.append(PassingError(*failure.args) if _may_pass(error) else failure)
-            skipped[-1].__cause__ = error
-            # The traceback would keep the row's arrays alive for as long as the report.
-            error.__traceback__ = None
-            return []
+        return Outcome(columns, len(counts), failure, seconds, counts)
 
 
 def _as_rows(results: object) -> Iterable[Any]:
@@ -135,17 +116,6 @@ def _as_rows(results: object) -> Iterable[Any]:
 def _with_json_kept(function: Callable[..., Any], json: JsonResults, *arguments: Any) -> Any:
     given = json.values_in(arguments)  # Now, since the function may change its row.
     return (json.kept(result, given) for result in _as_rows(function(*arguments)))
-
-
-class PassingError(UserCodeError):
-    """A row failed because of the machine or the network, and may well succeed elsewhere."""
-
-
-def _may_pass(error: Exception) -> bool:
-    if isinstance(error, OSError) and error.errno not in (None, *_ERRORS_OF_A_PATH):
-        return True
-    kinds = (kind.__name__ for kind in type(error).__mro__)  # Each HTTP library has its own.
-    return any("Timeout" in kind or "Connect" in kind for kind in kinds)
 
 
 class BlockCalls(NamedTuple):
@@ -179,12 +149,6 @@ def is_built_in(function: object) -> bool:
 
 def rows_from(rows: Indices) -> str:
     return f"the {len(rows)} rows that begin with row {rows[0]}"
-
-
-def _row_arguments(work: Work) -> tuple[Any, ...]:
-    if not work.seeds:
-        return work.arguments
-    return *work.arguments, _generators(*work.seeds)
 
 
 def _generators(key: int, positions: Indices) -> Any:

@@ -19,7 +19,8 @@ from feedline.core._internal.stages.regrouping import RegroupingStage
 from feedline.core._internal.stages.user.map import Map, Outputs
 from feedline.core._internal.stages.user.results import learnt_schema
 from feedline.core._internal.stages.user.user_stage import Call
-from feedline.core._internal.workers.calls import Calls, FlatCalls, Outcome, PassingError
+from feedline.core._internal.workers.calls import Calls, FlatCalls, Outcome
+from feedline.core._internal.workers.skipping import SkippingCalls, TransientError
 from feedline.core.errors import PipelineError
 from feedline.schema import Block, Schema
 from feedline.schema.columns import Indices
@@ -59,7 +60,7 @@ class _Expand(Map):
             self.lineage = OPAQUE
 
     def calls_of(self, function: Callable[..., Any]) -> Calls:
-        return FlatCalls(function, repr(self), self.skips)
+        return (SkippingCalls if self.skips else FlatCalls)(function, repr(self))
 
     def derive_traits(self) -> Traits:
         traits = super().derive_traits()
@@ -121,7 +122,7 @@ def _spread(skipped: Skipped, ranks: int, chunk: Chunk) -> tuple[Chunk, Indices]
     parts: list[_Results] = [results for results in column if results is not None]
     for part in parts:
         for error in part.skipped:
-            if ranks > 1 and isinstance(error, PassingError):
+            if ranks > 1 and isinstance(error, TransientError):
                 raise PipelineError(
                     "this row cannot be skipped before shard: other ranks may have kept it, and "
                     "would then share out other rows. Put shard(even=False) before the map, or "

@@ -9,6 +9,7 @@ import numpy as np
 from feedline.core._internal.plan.encoded import Encoded
 from feedline.core._internal.stages.user.transform import RowError, Transform
 from feedline.core._internal.workers.calls import Outcome, Work, rows_from, user_error
+from feedline.core._internal.workers.skipping import TransientError, is_transient
 from feedline.core._internal.workers.values import as_result_columns
 from feedline.samplers.keys import draws
 from feedline.schema import Block, DataError
@@ -41,7 +42,7 @@ class TransformCalls(NamedTuple):
         counts = np.ones(len(work.rows), np.int64)
         parts: list[Block] = []
         refused: dict[int, Exception] = {}
-        pending = [(0, len(counts))]
+        pending, tried_twice = [(0, len(counts))], set()
         while pending:
             start, stop = pending.pop()
             try:
@@ -49,6 +50,10 @@ class TransformCalls(NamedTuple):
                     parts.append(self._results(work, start, stop))
             except RowError as error:
                 bad = start + error.index
+                if skips and work.is_on_all_ranks and bad not in tried_twice:
+                    tried_twice.add(bad)  # The other ranks may not have met this failure.
+                    pending += [(bad + 1, stop), (bad, bad + 1), (start, bad)]
+                    continue
                 counts[bad], refused[bad] = 0, _with_place(error, work, bad)
                 pending += [(bad + 1, stop), (start, bad)] if skips else [(start, bad)]
             except Exception as error:
@@ -85,9 +90,10 @@ class TransformCalls(NamedTuple):
         return user_error(self.name, rows_from(work.rows), error, work)
 
 
-def _with_place(error: RowError, work: Work, index: int) -> DataError:
+def _with_place(error: RowError, work: Work, index: int) -> Exception:
     """The error has no traceback, which would keep the block alive for as long as a report."""
     block = work.arguments[0]
     values = (column[index] for column in block.values() if isinstance(column, np.ndarray))
     places = (value.place for value in values if isinstance(value, Encoded))
-    return DataError(f"{next(places, f'row {work.rows[index]}')}: {error}")
+    kind = TransientError if work.is_on_all_ranks and is_transient(error) else DataError
+    return kind(f"{next(places, f'row {work.rows[index]}')}: {error}")

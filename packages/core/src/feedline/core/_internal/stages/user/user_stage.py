@@ -29,7 +29,7 @@ from feedline.core._internal.workers.calls import (
     is_built_in,
 )
 from feedline.core._internal.workers.reachable import may_draw_at_random
-from feedline.core._internal.workers.session import Session, Workers
+from feedline.core._internal.workers.session import Workers
 from feedline.core._internal.workers.stateful import may_keep_state
 from feedline.samplers.keys import derive_key
 from feedline.schema import Block, DataError, Feature
@@ -134,8 +134,7 @@ class UserStage(RowStage):
             parent = open_typed(context, self.parent, self.needs(columns), resume, any_lengths=True)
         else:
             parent = context.open(self.parent, self.needs(columns), resume)
-        session = self.workers.session(context)
-        return _Called(parent, self, session, self._key(context), context.is_peek)
+        return _Called(parent, self, context, self._key(context))
 
     def _key(self, context: Pass) -> int | None:
         if self.seed is None:
@@ -162,12 +161,13 @@ class UserStage(RowStage):
 
 
 class _Called(ForwardingReader):
-    def __init__(
-        self, parent: Reader, stage: UserStage, session: Session, key: int | None, is_peek: bool
-    ):
+    def __init__(self, parent: Reader, stage: UserStage, context: Pass, key: int | None):
         super().__init__(parent)
-        self._stage, self._session, self._key = stage, session, key
-        self._compares = is_peek and stage.lineage.writes is None and stage.gives_one_for_each
+        self._stage, self._session, self._key = stage, stage.workers.session(context), key
+        self._is_on_all_ranks = context.ranks > 1
+        self._compares = (
+            context.is_peek and stage.lineage.writes is None and stage.gives_one_for_each
+        )
 
     def plan(self, positions: Indices) -> Task:
         stage = self._stage
@@ -176,7 +176,8 @@ class _Called(ForwardingReader):
         def make_work(chunk: Chunk, start: int) -> Work:
             if self._compares:  # Now, since the function may change its arguments.
                 given[int(chunk.rows[0])] = _digests(chunk.block)
-            return stage.work(chunk, self._key, positions[start : start + len(chunk)])
+            work = stage.work(chunk, self._key, positions[start : start + len(chunk)])
+            return work._replace(is_on_all_ranks=True) if self._is_on_all_ranks else work
 
         def merge(chunk: Chunk, outcome: Outcome) -> Chunk:
             merged = stage.merge(chunk, outcome)

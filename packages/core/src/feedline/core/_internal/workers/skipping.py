@@ -1,0 +1,106 @@
+"""Leaving out the rows for which a function fails, if the failure is the row's own.
+
+Ranks that are to divide the remaining rows have to leave out the same ones. So before `shard` a
+row gets a second try, and a failure of the machine or the network is not skipped.
+"""
+
+import errno
+from collections.abc import Callable
+from contextlib import suppress
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feedline.core._internal.engine._rows import elements
+from feedline.core._internal.workers.calls import FlatCalls, Outcome, Work, user_error
+from feedline.core.errors import UserCodeError
+from feedline.schema.columns import Indices, gather
+
+_ERRORS_OF_A_PATH = errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.EINVAL, errno.ENAMETOOLONG
+_WORDS_OF_THE_NETWORK = "Timeout", "Connect", "IncompleteRead"  # Each library has its own classes.
+_BUSY_SERVER = 408, 429, *range(500, 600)
+
+
+class TransientError(UserCodeError):
+    """A row failed because of the machine or the network, and may well succeed elsewhere."""
+
+
+class SkippingCalls(NamedTuple):
+    """Calls `function` once for each row. A row for which it raises gives no result."""
+
+    function: Callable[..., Any]
+    name: str
+
+    def run(self, work: Work, progress: Indices) -> Outcome:
+        skipped: list[Exception] = []
+        # The function may change its arguments before it fails.
+        spare = _copied(work.arguments, len(work.rows)) if work.is_on_all_ranks else None
+
+        def one_result_or_none(*arguments: Any) -> list[Any]:
+            try:
+                return [self.function(*arguments)]
+            except MemoryError:
+                raise  # That is no fault of the row's.
+            except Exception as error:
+                row = int(progress[0])
+                if spare is not None:
+                    with suppress(Exception):
+                        return [self.function(*_arguments_of_row(work, spare, row))]
+                skipped.append(self._report(error, work, row))
+                return []
+
+        outcome = FlatCalls(one_result_or_none, self.name).run(work, progress)
+        return outcome._replace(skipped=skipped)
+
+    def _report(self, error: Exception, work: Work, row: int) -> Exception:
+        report = user_error(self.name, f"row {work.rows[row]}", error, work)
+        if is_transient(error):
+            report = TransientError(*report.args)
+        report.__cause__ = error
+        error.__traceback__ = None  # It would keep the row's arrays alive as long as the report.
+        return report
+
+
+def _copied(columns: Any, count: int) -> Any:
+    if isinstance(columns, tuple):
+        return tuple(_copied(column, count) for column in columns)
+    if isinstance(columns, dict):
+        return {name: _copied(column, count) for name, column in columns.items()}
+    if isinstance(columns, list):
+        with suppress(Exception):  # Objects that cannot be copied, such as open files, are shared.
+            return deepcopy(columns)
+    return gather(columns, np.arange(count))
+
+
+def _arguments_of_row(work: Work, columns: tuple[Any, ...], row: int) -> Any:
+    place = np.array([row])
+    alone = work._replace(
+        arguments=tuple(gather(column, place) for column in columns),
+        seeds=work.seeds and (work.seeds[0], work.seeds[1][place]),
+    )
+    return elements(alone.row_arguments(), 1)[0]
+
+
+def is_transient(error: BaseException | None) -> bool:
+    """Whether it, or an error that led to it, lies with the machine, the network or a server."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        if isinstance(error, OSError) and error.errno not in (None, *_ERRORS_OF_A_PATH):
+            return True
+        kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
+        if any(word in kinds for word in (*_WORDS_OF_THE_NETWORK, "MemoryError")):
+            return True
+        if _http_status(error) in _BUSY_SERVER:
+            return True
+        seen.add(id(error))
+        error = error.__cause__ or error.__context__
+    return False
+
+
+def _http_status(error: BaseException) -> object:
+    """Return it from where urllib and aiohttp, requests and httpx, or botocore keep it."""
+    response = getattr(error, "response", None)
+    if isinstance(response, dict):
+        return response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+    return getattr(response, "status_code", getattr(error, "status", None))

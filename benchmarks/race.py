@@ -137,8 +137,10 @@ def summary(runs):
 
 
 def race(workload, args):
-    # The check comes first, since it also brings the files into the page cache.
-    if not args.skip_checks and (fault := run_apart(sys.executable, args.data, workload, "check")):
+    # An untimed run comes first, so that no contender has to fetch the files from the disk.
+    if args.skip_checks:
+        run_apart(sys.executable, args.data, workload, "feedline")
+    elif fault := run_apart(sys.executable, args.data, workload, "check"):
         raise RaceError(f"the check of feedline's output {fault['missing']}")
     runs = take_turns(workload, args)
     tallies = {name: own[0]["tally"] for name, own in runs.items() if not name.startswith("limit-")}

@@ -4,7 +4,8 @@
 
 A JOB is a name or a pattern such as "read_*". The table is sorted by the ratio of the fastest
 peer's time to feedline's, so the losses come first. All contenders must give equally many rows.
-With --growth, feedline runs alone, on the large input and on a tenth of it.
+With --growth, feedline runs alone, on the large input and on a tenth of it, and the table also has
+the most memory that Python and NumPy held at once. Arrow's buffers and workers are not counted.
 
 This is a wide look for slow spots, in one warm process. race.py has the careful races, each in a
 new process and with every value checked.
@@ -18,12 +19,16 @@ import statistics
 import sys
 import tempfile
 import time
+import tracemalloc
 from functools import cache
 from pathlib import Path
 
 import commands  # noqa: F401
 import encoding  # noqa: F401
+import images  # noqa: F401
+import named_datasets  # noqa: F401
 import preprocessing  # noqa: F401
+import record_files  # noqa: F401
 import sources  # noqa: F401
 import stages  # noqa: F401
 import user_code  # noqa: F401
@@ -51,6 +56,15 @@ def median_seconds(runs, clock, budget):
     return {name: statistics.median(seconds) for name, seconds in times.items()}
 
 
+def peak_mib(run):
+    tracemalloc.start()
+    try:
+        rows_in(run())
+        return tracemalloc.get_traced_memory()[1] / 2**20
+    finally:
+        tracemalloc.stop()
+
+
 def against_peers(job, size, orders, measure):
     rows = TINY_ROWS if size == "tiny" else job.large_rows
     runs = job.contenders(orders(rows))
@@ -59,23 +73,28 @@ def against_peers(job, size, orders, measure):
         raise SystemExit(f"{job.name}: the contenders give different numbers of rows: {counts}")
     seconds = measure(runs)
     own, peer = seconds.pop("feedline"), min(seconds, key=seconds.get)
-    result = {"job": job.name, "rows": rows, "seconds": own, "against": peer}
+    result = {"job": job.name, "size": size, "rows": rows, "seconds": own, "against": peer}
     return result | {"their_seconds": seconds[peer], "ratio": seconds[peer] / own}
 
 
 def against_a_tenth(job, orders, measure):
     rows = {"all": job.large_rows, "a tenth": job.large_rows // 10}
-    seconds = measure({name: job.contenders(orders(n))["feedline"] for name, n in rows.items()})
+    runs = {name: job.contenders(orders(count))["feedline"] for name, count in rows.items()}
+    seconds = measure(runs)
     result = {"job": job.name, "rows": job.large_rows, "seconds": seconds["all"]}
     result |= {"against": "a tenth", "their_seconds": seconds["a tenth"]}
+    result |= {"mib": peak_mib(runs["all"]), "their_mib": peak_mib(runs["a tenth"])}
     return result | {"ratio": seconds["all"] / seconds["a tenth"]}
 
 
 def as_line(result):
-    return (
+    line = (
         f"{result['job']:28} {result['rows']:9,} rows {result['seconds'] * 1e3:10.3f} ms   "
         f"{result['against']:13} {result['their_seconds'] * 1e3:10.3f} ms {result['ratio']:8.2f}x"
     )
+    if "mib" in result:
+        line += f" {result['mib']:8.1f} MiB against {result['their_mib']:.1f}"
+    return line
 
 
 def sweep(args, folder):
@@ -110,7 +129,7 @@ def main():
     results.sort(key=lambda result: result["ratio"], reverse=args.growth)
     print(*map(as_line, results), sep="\n")
     if args.json:
-        args.json.write_text(json.dumps(results, indent=1) + "\n")
+        args.json.write_text("[\n" + ",\n".join(map(json.dumps, results)) + "\n]\n")
 
 
 if __name__ == "__main__":

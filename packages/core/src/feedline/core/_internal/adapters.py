@@ -3,9 +3,8 @@
 from dataclasses import replace
 from itertools import pairwise
 
-import numpy as np
-
 from feedline.core._internal.dataset import Dataset
+from feedline.core._internal.plan.chunk import distinct
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.node import Node, Stage, has_stateful_code
@@ -65,7 +64,7 @@ def chunks_of(dataset: Dataset) -> list[Dataset] | None:
         if node.traits.is_chunked:
             return None
         bounds = equal_chunks(count_of(node), _ROWS_PER_PART)
-    return [Dataset(_Chunk(node, *each)) for each in pairwise(np.unique(bounds).tolist())]
+    return [Dataset(_Chunk(node, *each)) for each in pairwise(distinct(bounds).tolist())]
 
 
 class _Chunk(Reorder):

@@ -133,16 +133,18 @@ class Dataset(
 
         return KerasBatches(self._node, checked_count(epoch, "epoch"))
 
-    def blocks(self, columns: Names = None) -> Iterator[Block]:
+    def blocks(self, columns: Names = None, *, keeps_bytes: bool = False) -> Iterator[Block]:
         """Yield all rows once, as dicts of columns of any length, for statistics and exports.
 
         The order is that of epoch 0, and the dataset's own epoch stays as it is.
 
         Args:
             columns: The columns to give. By default it is all.
+            keeps_bytes: Whether text and JSON that are still UTF-8 may come as a `TextColumn` or
+                a `JsonColumn`, which is quicker than making arrays. Do not write to their buffers.
         """
         names = None if columns is None else column_names(columns)
-        return reading.Blocks(spelled_as(self._node, names or ()), names)
+        return reading.Blocks(spelled_as(self._node, names or ()), names, keeps_bytes)
 
     def write(
         self, path: str | os.PathLike[str], *, format: str | None = None, **options: Any

@@ -16,7 +16,7 @@ import numpy as np
 
 from feedline.core._internal.engine.driver import Driver, Span
 from feedline.core._internal.engine.window import Pulled, Window
-from feedline.core._internal.plan.chunk import Chunk, join
+from feedline.core._internal.plan.chunk import Chunk, distinct, join
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.node import Node
 from feedline.core._internal.plan.reader import Reader, ResumePoint, ResumePoints
@@ -144,7 +144,7 @@ class RegroupReader(Window, Generic[P]):
         if self._spans:
             needed = np.append(self._regrouper.waiting(), self._position - 1)
             used = np.searchsorted([span.start for span in self._spans], needed, "right") - 1
-            self._spans = [self._spans[number] for number in np.unique(used).tolist()]
+            self._spans = [self._spans[number] for number in distinct(used).tolist()]
         if (piece := self._driver.next()) is None:
             self._is_flushed = True
             return self._regrouper.flush(self._position)

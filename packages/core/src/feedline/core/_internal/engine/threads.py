@@ -1,5 +1,6 @@
 """A small thread pool. Unlike the standard one, it never holds up the interpreter's exit."""
 
+import itertools
 import threading
 import time
 from collections import deque
@@ -30,7 +31,9 @@ class ThreadPool:
         self._threads: list[threading.Thread] = []
 
     def submit(self, work: Callable[[], R]) -> Future[R]:
-        future = Future(work)
+        return self.start(Future(work))
+
+    def start(self, future: Future[R]) -> Future[R]:
         if self.is_closed:
             future.cancel()
             return future
@@ -108,16 +111,21 @@ def map_in_order(
         pool = CURRENT_POOL.get()
         if pool is None or pool.size != threads:
             pool = cleanup.enter_context(closing(ThreadPool(threads - 1)))
-        while True:
+        for number in itertools.count():
             try:
                 item = next(source)
             except Exception as error:
+                if number == 1:
+                    pending[0].run()  # A lone item is not worth starting a thread.
                 while pending:
                     yield _first_result(pending, helps=pool.size < threads)
                 if isinstance(error, StopIteration):
                     return
                 raise
-            pending.append(pool.submit(partial(work, item)))
+            if number == 1:
+                pool.start(pending[0])
+            future = Future(partial(work, item))
+            pending.append(pool.start(future) if number else future)
             if len(pending) > 2 * threads:
                 yield _first_result(pending, helps=pool.size < threads)
 

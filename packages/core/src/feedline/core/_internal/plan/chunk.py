@@ -9,6 +9,7 @@ import numpy as np
 
 from feedline.core._internal.plan.form import DICT, Form
 from feedline.schema import Block, Column, DataError, Ragged, SparseRows
+from feedline.schema.casting import as_array
 from feedline.schema.columns import Indices, collate, concatenate, gather, materialize, slice_rows
 from feedline.schema.errors import listing
 
@@ -63,6 +64,12 @@ def as_run(positions: Indices) -> slice | None:
     return slice(first, last + 1) if is_run else None
 
 
+def distinct(positions: Indices) -> Indices:
+    """As `np.unique`, whose first call spends several milliseconds on importing `numpy.ma`."""
+    rising = np.sort(positions)
+    return np.append(rising[:1], rising[1:][rising[1:] != rising[:-1]])
+
+
 def join(chunks: Sequence[Chunk]) -> Chunk:
     """Return the chunks end to end, as far as the first error."""
     failed = next((i for i, chunk in enumerate(chunks) if chunk.error), len(chunks) - 1)
@@ -103,21 +110,12 @@ def collated(column: Column, name: str = "") -> Column:
     if not isinstance(column, list):
         return materialize(column)
     if column and _is_image(column[0]):
-        column = [_pixels(row, name) if _is_image(row) else row for row in column]
+        column = [as_array(row) if _is_image(row) else row for row in column]
     try:
         whole: Column = collate(column)
     except DataError as error:
         raise DataError(f"column {name!r}: {error}") from error
     return whole
-
-
-def _pixels(image: Any, name: str) -> Any:
-    if getattr(image, "mode", None) == "P":
-        raise DataError(
-            f"column {name!r}: an image has a palette. Return image.convert('RGB') for its "
-            "colours, or np.asarray(image) for its indices."
-        )
-    return np.asarray(image)
 
 
 def _is_image(value: object) -> bool:

@@ -171,6 +171,14 @@ class Table(Source):
         """
         return rows_per_chunk(estimated_row_bytes(self.schema, columns))
 
+    def is_quick_in_order(self, columns: Sequence[str]) -> bool:
+        """Return whether neighbouring rows take less time to gather than to pass between threads.
+
+        Args:
+            columns: The names of the columns that will be asked for.
+        """
+        return False
+
     def fingerprint(self) -> Any:
         rows = sampled_rows(len(self))
         sample = self.gather(rows, list(self.schema)) if len(rows) else {}

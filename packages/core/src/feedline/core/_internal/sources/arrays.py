@@ -1,6 +1,7 @@
 """Columns that are already in memory."""
 
 from collections.abc import Sequence
+from mmap import mmap
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,10 @@ class ArrayTable(Table):
         size = sum([self._sizes[name] for name in columns])
         return rows_per_chunk(size // max(self._length, 1))
 
+    def is_quick_in_order(self, columns: Sequence[str]) -> bool:
+        wanted = [self.columns[name] for name in columns]
+        return all(_holds_numbers(column) and not _is_mapped(column) for column in wanted)
+
     def identity(self) -> object:
         return self.columns
 
@@ -75,9 +80,18 @@ class JoinedArrays(Table):
 def _rows_in_run(column: Any, run: slice, indices: Indices) -> Any:
     if isinstance(column, TextColumn):
         return column[run]  # Nothing writes to its bytes, and users get copies of them.
-    if isinstance(column, np.ndarray) and column.dtype.kind in "biufmM":
-        return column[run].copy()
-    return gather(column, indices)
+    return column[run].copy() if _holds_numbers(column) else gather(column, indices)
+
+
+def _holds_numbers(column: Any) -> bool:
+    return isinstance(column, np.ndarray) and column.dtype.kind in "biufmM"
+
+
+def _is_mapped(array: Any) -> bool:
+    """Whether reading it may wait for a disk, as with `np.load(path, mmap_mode="r")`."""
+    while isinstance(array, np.ndarray):
+        array = array.base
+    return isinstance(array, mmap)
 
 
 def _size(column: Any) -> int:

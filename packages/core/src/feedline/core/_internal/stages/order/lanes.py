@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from feedline.core._internal.plan.chunk import distinct
 from feedline.core._internal.stages.order._lanes import locate
 from feedline.samplers import Permutation
 from feedline.schema.columns import Indices, read_parts
@@ -24,7 +25,7 @@ def equal_chunks(count: int, rows: int = _DEFAULT_CHUNK_ROWS) -> Indices:
 
 def checksum_of(bounds: Indices) -> int:
     """Return what stands for the chunks in a state's fingerprint."""
-    return zlib.crc32(np.unique(bounds).astype("<i8").data)
+    return zlib.crc32(distinct(bounds).astype("<i8").data)
 
 
 class Located(NamedTuple):
@@ -39,13 +40,13 @@ class Located(NamedTuple):
 
 class Lanes:
     def __init__(self, bounds: Indices, count: int, key: int):
-        self.bounds, self.count, self._key = np.unique(bounds), count, key
+        self.bounds, self.count, self._key = distinct(bounds), count, key
         order = Permutation(len(self.bounds) - 1, key)[:]
         chunk_starts = np.concatenate([[0], np.cumsum(np.diff(self.bounds)[order])])
         each, longer = divmod(int(chunk_starts[-1]), count)
         lanes = np.arange(min(count, int(chunk_starts[-1])) + 1)
         self._lane_starts = lanes * each + np.minimum(lanes, longer)
-        self._cuts = np.union1d(chunk_starts, self._lane_starts)
+        self._cuts = distinct(np.concatenate([chunk_starts, self._lane_starts]))
 
         starts = self._cuts[:-1]
         place = np.searchsorted(chunk_starts, starts, side="right") - 1

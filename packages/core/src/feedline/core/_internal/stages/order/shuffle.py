@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline.core._internal.plan.chunk import distinct
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.epochs import EpochCounter
 from feedline.core._internal.plan.node import Node, RowStage, Stage
@@ -66,7 +67,7 @@ class Shuffle(Reorder):
 
         def order(positions: Indices) -> Indices:
             steps, owners = np.divmod(positions, ranks)
-            for rank in np.unique(owners).tolist():
+            for rank in distinct(owners).tolist():
                 steps[owners == rank] = own_order(rank)(steps[owners == rank])
             shuffled: Indices = steps * ranks + owners
             return shuffled

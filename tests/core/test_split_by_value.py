@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from feedline.core import GeneratorDataset, PipelineError, from_arrays, from_source
-from feedline.core._internal.stages.splitting import ranks
 from feedline.core._internal.stages.splitting.row_set import RowSetBuilder
 from feedline.core.errors import DataError, StateError
 from feedline.core.extend import ChunkedTable
@@ -196,8 +195,7 @@ def test_bad_arguments_are_explained(options, message):
 
 
 @pytest.mark.parametrize("how", ["stratify", "group"])
-def test_several_columns_act_as_one_that_joins_them(how, monkeypatch):
-    monkeypatch.setattr(ranks, "_BLOCK_ROWS", 100)
+def test_several_columns_act_as_one_that_joins_them(how):
     rows = logs()
     rows["both"] = rows["shop"].astype(int) * 1000 + rows["user"]
     ds = from_source(InChunks(rows))

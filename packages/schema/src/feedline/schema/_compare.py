@@ -5,38 +5,65 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.schema._grouping import factorize_spans, number_words
 from feedline.schema._json_column import JsonColumn
 from feedline.schema._ragged import collate
 from feedline.schema._spans import Indices, SpanColumn
 from feedline.schema._strings import flatten_list
 from feedline.schema._text import TextColumn
 from feedline.schema.casting import TEXT
+from feedline.schema.key_table import KeyTable, sorted_order
 
 
-def factorize(column: NDArray[Any] | TextColumn) -> tuple[Indices, int]:
-    """The rank of each value among the distinct ones, and how many of those there are.
+def factorize(column: NDArray[Any] | TextColumn, in_order: bool = True) -> tuple[Indices, int]:
+    """A number for each value that equal values share, and how many distinct ones there are.
 
-    The ranks are those of `np.unique(column, return_inverse=True)`. Text sorts by its bytes.
+    With `in_order`, the numbers are those of `np.unique(column, return_inverse=True)`, and text
+    sorts by its bytes. Without, they may be in any order, which spares the sorting.
     """
     if column.ndim != 1:
         raise ValueError(f"a column to factorize has one dimension, got the shape {column.shape}")
     if isinstance(column, TextColumn) or column.dtype == TEXT:
         text = TextColumn.from_array(column)
-        return factorize_spans(text.data, text.offsets)
+        return _factorize_spans((text.data, text.offsets), in_order)
     if column.dtype.kind == "O":
         items = column.tolist()
         kinds = set(map(type, items))
         if kinds in ({bytes}, {str}):
-            return factorize_spans(*flatten_list(items, bytes in kinds))
-    if column.dtype.kind not in "biufmM" or column.itemsize > 8:
+            return _factorize_spans(flatten_list(items, bytes in kinds), in_order)
+    if column.dtype.kind not in "biufmM" or column.itemsize > 8 or not len(column):
         distinct, codes = np.unique(column, return_inverse=True)
         return codes, len(distinct)
-    # Equal bits are found by hashing. NumPy then sorts, and unites the two zeros and all NaNs.
-    bits = column.view(f"i{column.itemsize}")
-    words, codes = number_words(np.ascontiguousarray(bits, np.int64))
-    distinct, ranks = np.unique(words.astype(bits.dtype).view(column.dtype), return_inverse=True)
-    return ranks[codes], len(distinct)
+    return _factorize_numbers(column, in_order)
+
+
+def _factorize_spans(
+    spans: tuple[NDArray[np.uint8], Indices], in_order: bool
+) -> tuple[Indices, int]:
+    table = KeyTable(numbers_empty=True)
+    codes = table.add(spans)
+    codes -= 1
+    if not in_order:
+        return codes, table.size
+    ranks = np.empty(table.size, np.int64)
+    ranks[sorted_order(*table.entries()[:2])] = np.arange(table.size)
+    return ranks.take(codes), table.size
+
+
+def _factorize_numbers(column: NDArray[Any], in_order: bool) -> tuple[Indices, int]:
+    # Times often rise, and are all different, which is the worst case for hashing.
+    if column[0] <= column[-1] and (column[:-1] <= column[1:]).all():
+        codes = np.zeros(len(column), np.int64)
+        np.cumsum(column[:-1] != column[1:], out=codes[1:])
+        return codes, int(codes[-1]) + 1
+    bits, table = column.view(f"i{column.itemsize}"), KeyTable()
+    codes = table.add(np.ascontiguousarray(bits, np.int64))
+    codes -= 1
+    if not in_order and column.dtype.kind in "iumM":
+        return codes, table.size
+    # NumPy sorts the distinct bits, and unites the two zeros and all NaNs.
+    values = table.entries()[0].view(np.int64).astype(bits.dtype).view(column.dtype)
+    distinct, ranks = np.unique(values, return_inverse=True)
+    return ranks.take(codes), len(distinct)
 
 
 def missing_rows(column: Any) -> NDArray[np.bool_]:

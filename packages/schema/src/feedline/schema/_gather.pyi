@@ -8,6 +8,7 @@ from feedline.schema._spans import Indices
 _Data = TypeVar("_Data")
 
 class Locator:
+    def find(self, rows: Indices) -> tuple[Indices, Indices]: ...
     def __init__(self, lengths: ArrayLike) -> None: ...
 
 class Gatherer(Generic[_Data]):

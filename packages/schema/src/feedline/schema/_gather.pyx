@@ -249,10 +249,20 @@ cdef class Locator:
     def __init__(self, lengths):
         starts = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
         total, parts = int(starts[len(lengths)]), len(lengths)
-        self.shift = (total // min(32 * parts, parts + 4096)).bit_length()
+        self.shift = (total // min(32 * parts + 1, parts + 4096)).bit_length()
         samples = np.arange((total >> self.shift) + 2) << self.shift
         self.starts = starts.tolist()
         self.guesses = (np.searchsorted(starts[:parts], samples, "right") - 1).tolist()
+
+    def find(self, rows):
+        """Return the part that each of the rows lies in, and its index there."""
+        cdef cnp.ndarray joined = as_int64(rows)
+        cdef cnp.ndarray which = new_int64(len(joined)), indices = new_int64(len(joined))
+        with nogil:
+            self.locate(
+                <int64_t*>joined.data, joined.shape[0], <int64_t*>which.data, <int64_t*>indices.data
+            )
+        return which, indices
 
     cdef int locate(
         self, const int64_t* joined, Py_ssize_t count, int64_t* which, int64_t* indices

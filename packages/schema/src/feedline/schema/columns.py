@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from feedline.schema._compare import factorize, missing_rows
 from feedline.schema._csr import SparseRows
-from feedline.schema._gather import gather
+from feedline.schema._gather import Locator, gather
 from feedline.schema._json_column import JsonColumn, dump_json, holds_json
 from feedline.schema._parts import Parts, group_rows, interleave, read_parts
 from feedline.schema._ragged import Ragged, collate
@@ -31,6 +31,7 @@ __all__ = [
     "Block",
     "Column",
     "Indices",
+    "Locator",
     "Parts",
     "as_column",
     "collate",

@@ -1,4 +1,4 @@
-"""The loops of windows: finding breaks in time, locating windows and copying their rows."""
+"""The loops of windows: finding breaks in time, and listing and copying their rows."""
 
 cimport cython
 cimport numpy as cnp
@@ -43,29 +43,6 @@ def mark_breaks(
                 count += 1
             previous = ticks[i]
     return early, shortest, shortest_count, count
-
-
-def locate(const int64_t[::1] bounds, const int64_t[::1] values):
-    """Return for each value the `i` for which `bounds[i] <= value < bounds[i + 1]`."""
-    cdef Py_ssize_t last = bounds.shape[0] - 1, found = 0, size, half, i
-    cdef bint is_in_order
-    cdef int64_t value
-    result = np.empty(values.shape[0], np.int64)
-    cdef int64_t[::1] out = result
-    with nogil:
-        for i in range(values.shape[0]):
-            value = values[i]
-            if last < 1 or value < bounds[0] or value >= bounds[last]:
-                raise IndexError(f"there is no window {value}")
-            is_in_order = i > 0 and value == values[i - 1] + 1
-            if not is_in_order or value >= bounds[found + 1]:
-                found, size = 0, last
-                while size > 1:
-                    half = size >> 1
-                    found += half if bounds[found + half] <= value else 0
-                    size -= half
-            out[i] = found
-    return result
 
 
 def cover(const int64_t[::1] starts, const int64_t[::1] offsets, Py_ssize_t span):

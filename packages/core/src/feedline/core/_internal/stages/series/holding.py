@@ -139,7 +139,7 @@ class _HeldWindows(Reader):
         self._tasks_ahead = available_cpus() + 1
 
     def _cut(self, windows: Indices) -> Chunk:
-        places = self._runs.places(np.ascontiguousarray(windows, np.int64))
+        places = self._runs.places(windows)
         return self._cutter.cut(np.zeros(len(places), np.int64), places)
 
     def available(self, start: int, stop: int) -> int:

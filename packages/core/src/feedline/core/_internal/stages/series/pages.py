@@ -13,10 +13,9 @@ from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.reader import ForwardingReader, Reader
 from feedline.core._internal.plan.task import Task
-from feedline.core._internal.stages.series._kernels import locate
 from feedline.core._internal.stages.series.cutting import Cutter
 from feedline.core._internal.stages.series.runs import Runs
-from feedline.schema.columns import Indices
+from feedline.schema.columns import Indices, Locator
 
 _PATIENCE = 64
 """A page is dropped once so many windows for each page in memory have passed it by."""
@@ -35,7 +34,7 @@ class Pages:
     ):
         self._context, self._runs, self._cutter_of = context, runs, cutter_of
         self._bounds, self._origins = bounds, runs.offsets(bounds[:-1])
-        self._parent = parent
+        self._parent, self._locator = parent, Locator(np.diff(bounds))
         self._held: dict[int, Chunk] = {}
         self._numbers = np.empty(0, np.int64)
         """The pages that the cutter has, in its order."""
@@ -45,7 +44,7 @@ class Pages:
 
     def plan(self, windows: Indices) -> Task | None:
         """Return the task that cuts the windows, or `None` if a row of their pages fails."""
-        pages = locate(self._bounds, windows)
+        pages, _ = self._locator.find(windows)
         if not self._context.is_scattered:
             self._served += len(windows)
             self._last_used[pages] = self._served

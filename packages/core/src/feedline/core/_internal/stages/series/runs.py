@@ -4,11 +4,11 @@ import zlib
 
 import numpy as np
 
-from feedline.core._internal.stages.series._kernels import cover, locate
+from feedline.core._internal.stages.series._kernels import cover
 from feedline.core._internal.stages.series.roles import TARGET
 from feedline.core._internal.stages.series.scan import Stretches
 from feedline.core._internal.stages.series.spec import WindowSpec
-from feedline.schema.columns import Indices
+from feedline.schema.columns import Indices, Locator
 
 
 class Runs:
@@ -33,7 +33,7 @@ class Runs:
         has_windows = (stretches.roles == TARGET) & (counts > 0)
         self._firsts, self._counts = firsts[has_windows], counts[has_windows]
         self._before: Indices = np.concatenate([[0], np.cumsum(self._counts)])
-        self._origins = self._firsts - self._before[:-1] * spec.stride
+        self._locator = Locator(self._counts)
 
     def __len__(self) -> int:
         return int(self._before[-1])
@@ -44,19 +44,18 @@ class Runs:
 
     def places(self, windows: Indices) -> Indices:
         """Return the place of each window's first row."""
-        places: Indices = self._origins[locate(self._before, windows)] + windows * self._stride
+        runs, within = self._locator.find(windows)
+        places: Indices = self._firsts.take(runs) + within * self._stride
         return places
 
     def offsets(self, windows: Indices) -> Indices:
-        return windows * self.step + locate(self._before, windows) * (self._span - self.step)
+        return windows * self.step + self._locator.find(windows)[0] * (self._span - self.step)
 
     def rows_under(self, windows: Indices) -> tuple[Indices, Indices]:
         """Return the table's rows that rising `windows` use, and where in those each one begins."""
-        runs = locate(self._before, windows)
         offsets = np.zeros(len(windows), np.int64)
-        apart = np.diff(windows * self.step + runs * (self._span - self.step))
-        np.cumsum(np.minimum(apart, self._span), out=offsets[1:])
-        places = cover(self._origins[runs] + windows * self._stride, offsets, self._span)
+        np.cumsum(np.minimum(np.diff(self.offsets(windows)), self._span), out=offsets[1:])
+        places = cover(self.places(windows), offsets, self._span)
         return places if self.positions is None else self.positions[places], offsets
 
     def count_before(self, rows: Indices) -> Indices:

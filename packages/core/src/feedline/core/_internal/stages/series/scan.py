@@ -25,15 +25,14 @@ from feedline.core._internal.stages.series.roles import (
 )
 from feedline.core._internal.stages.series.spec import WindowSpec
 from feedline.core._internal.stages.series.steps import StepChecker
-from feedline.core._internal.stages.splitting.ranks import (
+from feedline.core._internal.stages.splitting.ranks import TableRanks, rank_rows
+from feedline.core._internal.stages.splitting.values import (
     Values,
     leaves_alone,
-    rank_rows,
-    read_ranks,
     single_values,
     times_in,
 )
-from feedline.schema.columns import Indices, concatenate, gather, group_rows, slice_rows
+from feedline.schema.columns import Indices, concatenate, gather, slice_rows
 
 
 class Stretches(NamedTuple):
@@ -66,9 +65,9 @@ def find_stretches(table: Node, spec: WindowSpec, parts: Sequence[Part]) -> Stre
     try:
         return _cut(lambda: _in_table_order(table, spec), spec, parts)
     except _InterleavedError:
-        ranks = read_ranks(table, spec.group, "window")
-    order, firsts = group_rows(ranks.of_rows, ranks.size)
-    del ranks
+        rows, firsts = TableRanks(table, spec.group, "window").sorted_rows()
+    order = rows.astype(np.int64)
+    del rows
     stretches = _cut(lambda: _in_group_order(table, spec, order, firsts), spec, parts)
     return stretches._replace(positions=order)
 
@@ -130,7 +129,7 @@ def _series_in(chunk: Chunk, spec: WindowSpec) -> tuple[Indices, Any, dict[str, 
     begins = np.zeros(len(chunk), bool)
     begins[0] = True
     if groups:
-        codes, count, _ = rank_rows(list(groups.values()))
+        codes, count, _ = rank_rows(list(groups.values()), in_order=False)
         begins[1:] = codes[1:] != codes[:-1]
         if np.count_nonzero(begins) > count:
             raise _InterleavedError
@@ -140,7 +139,7 @@ def _series_in(chunk: Chunk, spec: WindowSpec) -> tuple[Indices, Any, dict[str, 
 
 def _are_distinct(blocks: list[dict[str, Values]]) -> bool:
     columns = list(concatenate(blocks).values())
-    return bool(columns) and rank_rows(columns).size == len(columns[0])
+    return bool(columns) and rank_rows(columns, in_order=False).size == len(columns[0])
 
 
 def _in_group_order(

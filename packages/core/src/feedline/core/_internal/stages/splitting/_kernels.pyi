@@ -1,3 +1,5 @@
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,6 +9,7 @@ BLOCK_WORDS: int
 
 def select(words: NDArray[np.uint64], before: Indices, positions: Indices) -> Indices: ...
 def rank(words: NDArray[np.uint64], before: Indices, places: Indices) -> Indices: ...
+def place_rows(groups: Indices, first: int, free: Indices, rows: NDArray[Any]) -> None: ...
 def joined(
     prefix: bytes, columns: list[tuple[NDArray[np.uint8], Indices]]
 ) -> tuple[NDArray[np.uint8], Indices]: ...

@@ -1,9 +1,9 @@
-"""The loops of splits: rank and select on a bitmap, and the text that a key is hashed as.
+"""The loops of splits: rank and select on a bitmap, sorting rows, and the text of a key.
 
 For a bitmap, `before` has the number of set bits before each block of words.
 """
 
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
 import numpy as np
@@ -18,6 +18,10 @@ cdef enum:
     SHORT = 16  # bytes that one instruction moves
 
 BLOCK_WORDS = BLOCK
+
+ctypedef fused row_number:
+    int32_t
+    int64_t
 
 
 cdef inline Py_ssize_t block_of(
@@ -81,6 +85,19 @@ def rank(const uint64_t[::1] words, const int64_t[::1] before, const int64_t[::1
             for at in range(last - last % BLOCK, last):
                 out[i] += popcount(words[at])
     return result
+
+
+def place_rows(const int64_t[::1] groups, int64_t first, int64_t[::1] free, row_number[::1] rows):
+    """Write each row from `first` on into the next `free` place of its group in `rows`."""
+    cdef Py_ssize_t i
+    cdef int64_t group
+    with nogil:
+        for i in range(groups.shape[0]):
+            group = groups[i]
+            if not (0 <= group < free.shape[0] and 0 <= free[group] < rows.shape[0]):
+                raise IndexError(f"there is no place for a row of group {group}")
+            rows[free[group]] = first + i
+            free[group] += 1
 
 
 cdef inline void copy_text(

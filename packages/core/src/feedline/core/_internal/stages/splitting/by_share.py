@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from feedline.core._internal.plan.node import Node
 from feedline.core._internal.stages.durations import require_same_kind
@@ -12,41 +13,43 @@ from feedline.core._internal.stages.splitting import orders
 from feedline.core._internal.stages.splitting.division import Piece
 from feedline.core._internal.stages.splitting.leaks import require_distinct_rows
 from feedline.core._internal.stages.splitting.part import FileOrderPart, Layout, Members, SplitPart
-from feedline.core._internal.stages.splitting.ranks import Ranks, read_ranks
+from feedline.core._internal.stages.splitting.ranks import TableRanks
 from feedline.samplers import Permutation
 from feedline.samplers.keys import derive_key
 from feedline.schema.columns import Indices
-
-_BY_COLUMN = {"stratify": orders.stratified, "group": orders.grouped, "by": orders.in_order}
 
 
 class ShareLayout(Layout):
     def find_members(self, pieces: Sequence[Piece]) -> Sequence[Members]:
         require_distinct_rows(self.table)
         division = self.division
-        key = derive_key("split", division.seed)
-        if division.how == "random":
-            rows, edges = orders.at_random(count_of(self.table), division.totals, key)
+        how, totals, key = division.how, division.totals, derive_key("split", division.seed)
+        if how == "random":
+            rows, edges = orders.at_random(count_of(self.table), totals, key)
         else:
-            stage = f"split({division.how}=)"
-            ranks = read_ranks(self.table, division.columns, stage, division.how == "by")
-            rows, edges = _BY_COLUMN[division.how](ranks.of_rows, ranks.size, division.totals, key)
+            ranks = TableRanks(self.table, division.columns, f"split({how}=)", how == "by")
+            if how == "by":
+                rows, edges = orders.in_order(ranks, totals)
+            elif how == "group":
+                rows, edges = orders.grouped(ranks, totals, key)
+            else:
+                rows, edges = orders.stratified(ranks, totals, key)
         members = []
         for piece in pieces:
             start, stop = edges[piece.first], edges[piece.stop]
             if piece.ends_in_gap and division.gap and stop < edges[-1]:
-                stop = max(self._count_before_gap(ranks, int(rows[stop])), start)
+                stop = max(self._count_before_gap(ranks, stop), start)
             members.append(_Stretch(rows, start, stop, piece.is_rest))
         return members
 
-    def _count_before_gap(self, ranks: Ranks, next_row: int) -> int:
-        """Return how many rows are earlier than the gap that ends at the time of `next_row`."""
+    def _count_before_gap(self, ranks: TableRanks, edge: int) -> int:
+        """Return how many rows are earlier than the gap before the row at `edge` in time order."""
         times: Any = ranks.distinct[0]
         require_same_kind(self.division.gap, "gap=", times.dtype, self.division.columns[0])
-        end = times[ranks.of_rows[next_row]]
+        end = times[np.searchsorted(ranks.counts.cumsum(), edge, "right")]
         # Python's numbers do not wrap around, as small or unsigned ones would.
         end = end if times.dtype.kind in "mM" else end.item()
-        return int(np.sum(ranks.of_rows < np.sum(times < end - self.division.gap)))
+        return int(ranks.counts[times < end - self.division.gap].sum())
 
     def part(self, table: Node, piece: Piece) -> SplitPart:
         are_folds_in_time = self.division.how == "by" and self.pieces != self.division.parts()
@@ -67,7 +70,7 @@ class ShareLayout(Layout):
 class _Stretch:
     """The rows from `start` to `stop` of an order, or with `is_rest` all the others."""
 
-    def __init__(self, rows: Permutation | Indices, start: int, stop: int, is_rest: bool):
+    def __init__(self, rows: Permutation | NDArray[Any], start: int, stop: int, is_rest: bool):
         self._rows, self._start, self._size, self._is_rest = rows, start, stop - start, is_rest
 
     def __len__(self) -> int:
@@ -75,5 +78,7 @@ class _Stretch:
 
     def __getitem__(self, positions: Indices) -> Indices:
         if self._is_rest:
-            return self._rows[positions + self._size * (positions >= self._start)]
-        return self._rows[positions + self._start]
+            places = positions + self._size * (positions >= self._start)
+        else:
+            places = positions + self._start
+        return self._rows[places].astype(np.int64, copy=False)

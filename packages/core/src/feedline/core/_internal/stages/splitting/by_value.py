@@ -15,8 +15,8 @@ from feedline.core._internal.stages.large_chunks import in_large_chunks
 from feedline.core._internal.stages.splitting import key_hash
 from feedline.core._internal.stages.splitting.division import Division, Piece
 from feedline.core._internal.stages.splitting.part import Divided, FileOrderPart, Layout, Members
-from feedline.core._internal.stages.splitting.ranks import single_values, times_in
 from feedline.core._internal.stages.splitting.row_set import RowSetBuilder
+from feedline.core._internal.stages.splitting.values import single_values, times_in
 
 _Line = tuple[NDArray[Any], Any, Any]
 """Each row's value, the value at each cut, and where the gap before each cut begins."""

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.core._internal.stages.splitting._kernels import joined
-from feedline.core._internal.stages.splitting.ranks import Values
+from feedline.core._internal.stages.splitting.values import Values
 from feedline.schema import DataError, TextColumn
 from feedline.schema.columns import Indices, concatenate, flatten_text, gather
 from feedline.schema.errors import excerpt

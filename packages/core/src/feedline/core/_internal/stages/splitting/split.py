@@ -13,7 +13,7 @@ from feedline.core._internal.stages.splitting.by_value import Sorter, StreamPart
 from feedline.core._internal.stages.splitting.division import Division, Piece
 from feedline.core._internal.stages.splitting.leaks import require_no_oversampling
 from feedline.core._internal.stages.splitting.part import Layout
-from feedline.core._internal.stages.splitting.ranks import leaves_alone
+from feedline.core._internal.stages.splitting.values import leaves_alone
 from feedline.core._internal.stages.user.user_stage import UserStage
 from feedline.core._internal.stages.verdicts import Filter
 from feedline.core.errors import PipelineError

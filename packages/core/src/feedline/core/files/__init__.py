@@ -8,6 +8,7 @@ from feedline.core.files._index_path import index_path
 from feedline.core.files._inputs import Input
 from feedline.core.files._listing import Listing, list_files
 from feedline.core.files._local import MappedFile
+from feedline.core.files._mapped import read_files
 from feedline.core.files._memory import available_memory
 from feedline.core.files._partitions import PartitionColumn, partition_columns, partition_values
 from feedline.core.files._permissions import allowed_mode
@@ -38,6 +39,7 @@ __all__ = [
     "parse_filters",
     "partition_columns",
     "partition_values",
+    "read_files",
     "redacted",
     "undecided_clauses",
 ]

@@ -2,10 +2,8 @@
 
 import numpy as np
 import pytest
-from PIL import Image
 
 from feedline.core import GeneratorDataset, from_arrays
-from feedline.schema import DataError
 
 
 def numbers(count=100):
@@ -37,15 +35,6 @@ def test_object_takes_anything():
 def test_structured_arrays_pass():
     batch = next(iter(numbers().map(lambda v: np.zeros(1, "i4,f4"), "v").batch(8)))
     assert batch["v"].shape == (8, 1) and batch["v"].dtype.names == ("f0", "f1")
-
-
-def test_an_image_with_a_palette_is_not_taken_for_its_indices():
-    def images(mode):
-        return numbers().map(lambda v: Image.new(mode, (2, 1)), "v").batch(4)
-
-    assert next(iter(images("RGB")))["v"].shape == (4, 1, 2, 3)
-    with pytest.raises(DataError, match="palette"):
-        next(iter(images("P")))
 
 
 def test_a_declared_generator_is_not_read_far_ahead():

@@ -6,13 +6,14 @@ import numpy as np
 
 from feedline.core._internal.workers.values import RefusedValueError, as_result_value
 from feedline.schema import Ragged, SparseRow, Timestamp
+from feedline.schema.casting import as_array
 from feedline.schema.errors import excerpt
 
 
 def as_row_value(value: Any) -> Any:
     """Return a private copy of a source's value, which must be something that arrays can hold."""
     if hasattr(value, "__array_interface__") and not isinstance(value, np.ndarray):
-        value = np.asarray(value)
+        value = as_array(value)
     if getattr(value, "nanosecond", 0) and hasattr(value, "to_datetime64"):  # pandas
         return value.to_datetime64()
     if hasattr(value, "isoformat") and hasattr(value, "year"):

@@ -1,6 +1,7 @@
 """From the rows that a Python source gave to named, typed columns."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from feedline.core._internal.engine.learning import features_in
@@ -9,8 +10,9 @@ from feedline.core._internal.plan.form import Form
 from feedline.core._internal.workers.calls import Outcome
 from feedline.core._internal.workers.declared import is_bare_dtype, with_declared_types
 from feedline.core._internal.workers.json_results import JsonResults
+from feedline.core._internal.workers.values import keeping_images
 from feedline.core.errors import UserCodeError
-from feedline.schema import FeatureLike, Schema
+from feedline.schema import Feature, FeatureLike, LabeledImage, Schema
 from feedline.schema.columns import Indices
 from feedline.schema.errors import listing
 
@@ -28,7 +30,6 @@ class RowFormat:
         schema: Any,
         convert: Callable[[Any], Any],
     ):
-        self.convert = convert
         listed = [names] if isinstance(names, str) else None if names is None else list(names)
         if schema is not None:
             self.declared = Schema(schema)
@@ -44,6 +45,7 @@ class RowFormat:
             raise ValueError(f"column names must exist and differ, got {listed}")
         self.names = None if listed is None else tuple(listed)
         self.json = JsonResults.of(self.names, self.declared)
+        self.convert = partial(keeping_images, convert) if _has_masks(self.declared) else convert
 
     def chunk(self, outcome: Outcome, rows: Indices) -> Chunk:
         """Return the rows of `outcome` as far as the first that is bad."""
@@ -79,3 +81,9 @@ class RowFormat:
         seen = features_in(probe())
         features = dict(self.declared) | seen | known
         return Schema({name: features[name] for name in self.names or seen if name in features})
+
+
+def _has_masks(feature: Feature) -> bool:
+    if isinstance(feature, Schema):
+        return any(map(_has_masks, feature.values()))
+    return isinstance(feature, LabeledImage)

@@ -23,6 +23,7 @@ import tracemalloc
 from functools import cache
 from pathlib import Path
 
+import access  # noqa: F401
 import commands  # noqa: F401
 import encoding  # noqa: F401
 import images  # noqa: F401

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 from feedline.samplers._permutation import Permutation
 from feedline.samplers._samplers import Order, Sampler, at_least
 from feedline.samplers.keys import uniforms, weighted_draws
-from feedline.schema.columns import Indices
+from feedline.schema.columns import Indices, group_rows
 
 
 class WeightedRandomSampler(Sampler):
@@ -99,6 +99,7 @@ class PKSampler(Sampler):
         self.num_class = None if num_class is None else at_least(1, num_class, "num_class")
         self.random, self.class_column = bool(shuffle), class_column
         self.classes = None if labels is None else _class_ids(labels)
+        self._sizes = np.empty(0, np.int64) if self.classes is None else np.bincount(self.classes)
 
     def with_labels(self, labels: ArrayLike) -> "PKSampler":
         """Return a copy of this sampler that knows the classes.
@@ -113,7 +114,7 @@ class PKSampler(Sampler):
         if self.classes is None:
             raise ValueError("PKSampler needs labels=, or a dataset to read its class_column from")
         _one_for_each_row(len(self.classes), n, "labels")
-        return np.bincount(self.classes)
+        return self._sizes
 
     def count(self, n: int) -> int:
         found = len(self._class_sizes(n))
@@ -123,13 +124,14 @@ class PKSampler(Sampler):
         sizes = self._class_sizes(n)
         assert self.classes is not None
         rows = Permutation(n, key)[:] if self.random else np.arange(n)
-        by_class = rows[np.argsort(self.classes[rows], kind="stable")]
-        starts = np.cumsum(sizes) - sizes
+        order, starts = group_rows(self.classes[rows], len(sizes))
+        by_class = rows[order]
         turns = Permutation(len(sizes), key, 1)[:] if self.random else np.arange(len(sizes))
 
         def pick(positions: Indices) -> Indices:
-            classes = turns[positions // self.num_val]
-            picked: Indices = by_class[starts[classes] + positions % self.num_val % sizes[classes]]
+            steps = positions // self.num_val
+            classes, places = turns[steps], positions - steps * self.num_val
+            picked: Indices = by_class[starts[classes] + places % sizes[classes]]
             return picked
 
         return pick

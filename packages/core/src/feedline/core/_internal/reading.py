@@ -1,11 +1,13 @@
 """Reading a dataset without an iterator: all rows at once, or block by block."""
 
 import os
+import sys
 from collections.abc import Generator, Iterable
 from typing import Any, Self
 
 import numpy as np
 
+from feedline.core._internal.engine._recycling import recycling
 from feedline.core._internal.engine.driver import Driver, Span, own_pass, results, unless_empty
 from feedline.core._internal.engine.learning import first_elements, open_typed
 from feedline.core._internal.plan.chunk import Chunk, collated, require_same_names
@@ -15,6 +17,7 @@ from feedline.core._internal.plan.rules import check_rules
 from feedline.core._internal.plan.source import Skipped
 from feedline.core._internal.sources.nodes import SourceNode
 from feedline.core._internal.stages.batching.unbatch import unbatched
+from feedline.core._internal.stages.large_chunks import in_large_chunks
 from feedline.core._internal.stages.order.take import Take
 from feedline.core._internal.stages.user.flat_map import Flatten
 from feedline.core.errors import PipelineError
@@ -63,7 +66,9 @@ def to_arrays(node: Node) -> Any:
     columns: dict[str, Collector] = {}
     with own_pass(epoch=epochs.next()) as context:
         finish = unless_empty(lambda chunk: _as_rows(chunk, node))
-        for span, chunks in Driver(context, context.open(node, None), finish, traits.share):
+        # Rows that only have to be copied come as one chunk, which is then the result.
+        reader = context.open(in_large_chunks(node, sys.maxsize), None)
+        for span, chunks in Driver(context, reader, finish, traits.share):
             for chunk in filter(len, chunks):
                 if first is None:
                     first, count = chunk, _expected_spans(node, span)
@@ -115,7 +120,7 @@ class Blocks:
         if self._pid != os.getpid():
             raise PipelineError("these blocks were begun before a fork; call blocks() again")
         try:
-            return next(self._blocks)
+            return recycling(self._blocks.__next__)
         except StopIteration:
             raise
         except BaseException as error:

@@ -19,6 +19,8 @@ from feedline.schema.columns import Indices
 
 DRAWS_PER_ROUND = 256
 _MOST_ROUNDS_AT_ONCE = 256
+# A chunk has a fixed cost for each input, so many inputs get larger chunks.
+_INPUTS_PER_GROWTH, _MOST_GROWTH = 8, 4
 
 
 class RoundStart(NamedTuple):
@@ -119,7 +121,8 @@ class Draws(Reader):
         return plan_parts(lambda number, part: self._readers[number].plan(part), which, own)
 
     def chunk_size(self) -> int:
-        return min([reader.chunk_size() for reader in self._readers])
+        growth = min(1 + len(self._readers) // _INPUTS_PER_GROWTH, _MOST_GROWTH)
+        return growth * min([reader.chunk_size() for reader in self._readers])
 
     def tasks_ahead(self) -> int:
         return max([reader.tasks_ahead() for reader in self._readers])

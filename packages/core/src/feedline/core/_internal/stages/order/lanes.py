@@ -6,6 +6,7 @@ pieces in turn, each in a random order of its rows.
 """
 
 import zlib
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -55,6 +56,8 @@ class Lanes:
         self.lane_of: Indices = np.searchsorted(self._lane_starts, starts, side="right") - 1
         self.lengths: Indices = np.diff(self._cuts)
         self._offsets = starts - chunk_starts[place]
+        # Several tasks in a row read each lane's piece, and a small piece's order is a table.
+        self._permutation = lru_cache(2 * count)(Permutation)
 
     def locate(self, positions: Indices) -> Located:
         positions = np.ascontiguousarray(positions, np.int64)
@@ -62,7 +65,7 @@ class Lanes:
 
     def rows_in_chunk(self, piece: int, turns: Indices | slice) -> Indices:
         """Return the rows that a piece gives at some turns, counted from the start of its chunk."""
-        rows = Permutation(self.lengths[piece], self._key, piece + 1)[turns]
+        rows = self._permutation(self.lengths[piece], self._key, piece + 1)[turns]
         rows += self._offsets[piece]
         return rows
 

@@ -1,10 +1,5 @@
-import numpy as np
-from numpy.typing import NDArray
-
 from feedline.schema._spans import Indices
 
-def factorize_spans(data: NDArray[np.uint8], offsets: Indices) -> tuple[Indices, int]: ...
-def number_words(words: Indices) -> tuple[Indices, Indices]: ...
 def ranks_in_groups(which: Indices, count: int) -> Indices: ...
 def counting_sort(
     which: Indices, first: int, count: int, places: Indices | None = None

@@ -99,7 +99,6 @@ class PKSampler(Sampler):
         self.num_class = None if num_class is None else at_least(1, num_class, "num_class")
         self.random, self.class_column = bool(shuffle), class_column
         self.classes = None if labels is None else _class_ids(labels)
-        self._sizes = np.empty(0, np.int64) if self.classes is None else np.bincount(self.classes)
 
     def with_labels(self, labels: ArrayLike) -> "PKSampler":
         """Return a copy of this sampler that knows the classes.
@@ -110,28 +109,27 @@ class PKSampler(Sampler):
         settings = self.num_val, self.num_class, self.random, self.class_column, self.num_samples
         return PKSampler(*settings, labels=labels, seed=self.seed)
 
-    def _class_sizes(self, n: int) -> Indices:
+    def _classes_of(self, n: int) -> Indices:
         if self.classes is None:
             raise ValueError("PKSampler needs labels=, or a dataset to read its class_column from")
         _one_for_each_row(len(self.classes), n, "labels")
-        return self._sizes
+        return self.classes
 
     def count(self, n: int) -> int:
-        found = len(self._class_sizes(n))
+        found = int(self._classes_of(n).max(initial=-1)) + 1
         return self._capped(min(found, self.num_class or found) * self.num_val)
 
     def order(self, n: int, key: int) -> Order:
-        sizes = self._class_sizes(n)
-        assert self.classes is not None
+        classes = self._classes_of(n)
         rows = Permutation(n, key)[:] if self.random else np.arange(n)
-        order, starts = group_rows(self.classes[rows], len(sizes))
-        by_class = rows[order]
+        order, starts = group_rows(classes[rows], int(classes.max(initial=-1)) + 1)
+        by_class, sizes = rows[order], np.diff(starts)
         turns = Permutation(len(sizes), key, 1)[:] if self.random else np.arange(len(sizes))
 
         def pick(positions: Indices) -> Indices:
             steps = positions // self.num_val
-            classes, places = turns[steps], positions - steps * self.num_val
-            picked: Indices = by_class[starts[classes] + places % sizes[classes]]
+            own, places = turns[steps], positions - steps * self.num_val
+            picked: Indices = by_class[starts[own] + places % sizes[own]]
             return picked
 
         return pick

@@ -8,8 +8,8 @@ from cpython.ref cimport Py_INCREF, Py_XDECREF, Py_XINCREF, PyObject
 from libc.string cimport memcpy
 
 from feedline.schema._rows cimport (
-    AHEAD, as_int64, holds_plain_bytes, new_int64, packed_row_width, part_number, prefetch,
-    prefetch_bytes, row_address,
+    as_int64, holds_plain_bytes, new_int64, packed_row_width, part_number, prefetch,
+    prefetch_bytes, row_address, rows_ahead,
 )
 from feedline.schema._strings cimport copy_long_strings, is_plain_text
 
@@ -104,16 +104,16 @@ cdef inline void copy_rows(
     const Part* parts, Rows rows, char* target, Py_ssize_t width
 ) noexcept nogil:
     cdef const char* data = parts.data
-    cdef Py_ssize_t stride = parts.stride, i
+    cdef Py_ssize_t stride = parts.stride, ahead = rows_ahead(width), i
     if rows.which:
         for i in range(rows.count):
-            if i + AHEAD < rows.count:
-                prefetch_bytes(row_address(parts, rows, i + AHEAD), width)
+            if i + ahead < rows.count:
+                prefetch_bytes(row_address(parts, rows, i + ahead), width)
             memcpy(target + i * width, row_address(parts, rows, i), width)
     else:
         for i in range(rows.count):
-            if i + AHEAD < rows.count:
-                prefetch_bytes(data + rows.indices[i + AHEAD] * stride, width)
+            if i + ahead < rows.count:
+                prefetch_bytes(data + rows.indices[i + ahead] * stride, width)
             memcpy(target + i * width, data + rows.indices[i] * stride, width)
 
 
@@ -137,12 +137,13 @@ cdef class ObjectCopier(ArrayCopier):
         ArrayCopier.allocate(self, job)
         cdef PyObject** slots = <PyObject**>job.targets[0]
         cdef Py_ssize_t count = job.rows.count * self.width // sizeof(PyObject*), i
+        cdef Py_ssize_t ahead = rows_ahead(sizeof(PyObject))
         for i in range(count):
             Py_XDECREF(slots[i])
         ArrayCopier.fill(self, job)
         for i in range(count):
-            if i + AHEAD < count:
-                prefetch(slots[i + AHEAD])
+            if i + ahead < count:
+                prefetch(slots[i + ahead])
             Py_XINCREF(slots[i])
         return 0
 
@@ -176,11 +177,11 @@ cdef class SpanCopier(Copier):
         cdef int64_t* ends = job.offsets_data
         cdef Rows rows = job.rows
         cdef int64_t start, stop, total = 0
-        cdef Py_ssize_t i
+        cdef Py_ssize_t ahead = rows_ahead(16), i
         ends[0] = 0
         for i in range(rows.count):
-            if i + AHEAD < rows.count:
-                prefetch_bytes(row_address(parts, rows, i + AHEAD), 16)
+            if i + ahead < rows.count:
+                prefetch_bytes(row_address(parts, rows, i + ahead), 16)
             span = <const int64_t*>row_address(parts, rows, i)
             start, stop = span[0], span[1]
             if not 0 <= start <= stop <= item_counts[part_number(rows, i)]:
@@ -215,12 +216,13 @@ cdef void copy_spans(
     const Part* parts, Rows firsts, const int64_t* ends, char* target, Py_ssize_t width
 ) noexcept nogil:
     cdef Py_ssize_t total = ends[firsts.count] * width, i, size, place, start
+    cdef Py_ssize_t ahead = rows_ahead(total // max(firsts.count, 1))
     cdef const Part* part
     for i in range(firsts.count):
-        if i + AHEAD < firsts.count:
+        if i + ahead < firsts.count:
             prefetch_bytes(
-                row_address(parts, firsts, i + AHEAD),
-                (ends[i + AHEAD + 1] - ends[i + AHEAD]) * width,
+                row_address(parts, firsts, i + ahead),
+                (ends[i + ahead + 1] - ends[i + ahead]) * width,
             )
         part = parts + part_number(firsts, i)
         start, place = firsts.indices[i] * width, ends[i] * width

@@ -7,7 +7,6 @@ cdef extern from *:
     void prefetch "__builtin_prefetch"(const void* address) noexcept nogil
 
 cdef enum:
-    AHEAD = 24  # rows between asking for memory and using it
     CACHE_LINE = 64
     PREFETCHED_BYTES = 512  # the hardware follows longer rows on its own
 
@@ -32,6 +31,11 @@ cdef inline int64_t part_number(Rows rows, Py_ssize_t i) noexcept nogil:
 cdef inline const char* row_address(const Part* parts, Rows rows, Py_ssize_t i) noexcept nogil:
     cdef const Part* part = parts + part_number(rows, i)
     return part.data + rows.indices[i] * part.stride
+
+
+cdef inline Py_ssize_t rows_ahead(Py_ssize_t width) noexcept nogil:
+    """The rows between asking for memory and using it. Narrow ones go by more quickly."""
+    return 128 if width <= 16 else 24
 
 
 cdef inline void prefetch_bytes(const char* start, Py_ssize_t size) noexcept nogil:

@@ -101,6 +101,7 @@ def join_arrays(list rows):
     cdef Py_ssize_t i
     cdef cnp.ndarray first = None, row, offsets = new_int64(len(rows) + 1)
     cdef int64_t* ends = <int64_t*>offsets.data
+    cdef bint are_contiguous = True
     ends[0] = 0
     for i in range(len(rows)):
         if type(rows[i]) is not cnp.ndarray:
@@ -114,7 +115,18 @@ def join_arrays(list rows):
         ):
             return None
         ends[i + 1] = ends[i] + row.shape[0]
-    return (cnp.PyArray_Concatenate(rows, 0), offsets) if rows else None
+        are_contiguous &= cnp.PyArray_IS_C_CONTIGUOUS(row)
+    if not rows:
+        return None
+    if not are_contiguous or not cnp.PyArray_ISNOTSWAPPED(first):
+        return cnp.PyArray_Concatenate(rows, 0), offsets
+    # NumPy takes several times as long for each row.
+    cdef cnp.ndarray values = np.empty((ends[len(rows)], *np.shape(first)[1:]), first.dtype)
+    cdef char* target = values.data
+    for row in rows:
+        memcpy(target, row.data, cnp.PyArray_NBYTES(row))
+        target += cnp.PyArray_NBYTES(row)
+    return values, offsets
 
 
 def join_numbers(list rows):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from feedline.core._internal.plan.chunk import distinct
 from feedline.core._internal.store.flatten import Description
 from feedline.core._internal.store.spool import HEADER_BYTES
 from feedline.core.files import MappedFile
@@ -15,6 +16,7 @@ from feedline.schema.hashing import hash_blocks
 
 BLOCK_BYTES = 1 << 16
 _BLOCKS_AT_ONCE = 64
+_UNCHECKED, _BEGUN, _CHECKED = range(3)
 
 
 class DamagedError(DataError):
@@ -31,12 +33,12 @@ def checksums_of(file: MappedFile) -> NDArray[np.uint64]:
 
 
 class CheckedFile:
-    """The file of one array, with the checksums that it should have."""
+    """The file of one array, with the checksums that it should have. Threads can share it."""
 
     def __init__(self, file: MappedFile, array: NDArray[Any], expected: NDArray[np.uint64]):
         self._file, self.array, self._expected = file, array, expected
         self._row_bytes = array.itemsize * math.prod(array.shape[1:])
-        self._unchecked = np.ones(len(expected), bool)
+        self._states = np.full(len(expected), _UNCHECKED, np.uint8)
         self.is_checked = False
 
     def check_rows(self, starts: Indices, stops: Indices) -> None:
@@ -44,13 +46,14 @@ class CheckedFile:
         if self.is_checked or not len(starts):
             return
         first, last = self._blocks_of(int(starts.min()), int(stops.max()))
-        if last - first <= 2 * len(starts):  # They touch most of the blocks between them.
-            self._check(np.arange(first, last), int(starts[0]))
+        # One range has all the blocks between its ends, and many ranges have most of them.
+        if len(starts) == 1 or last - first <= 2 * len(starts):
+            self._check(np.arange(first, last))
             return
         firsts, lasts = self._blocks_of(starts, stops)
         counts = lasts - firsts
         blocks = np.repeat(lasts - np.cumsum(counts), counts) + np.arange(counts.sum())
-        self._check(np.unique(blocks[self._unchecked[blocks]]))
+        self._check(distinct(blocks[self._states[blocks] != _CHECKED]))
 
     def check_all(self) -> None:
         self._check(np.arange(len(self._expected)))
@@ -60,19 +63,24 @@ class CheckedFile:
         last = -(-(HEADER_BYTES + stop * self._row_bytes) // BLOCK_BYTES)
         return first, last
 
-    def _check(self, blocks: Indices, turn: int = 0) -> None:
-        # Threads that need the same blocks begin at different ones, and so share the work.
-        starts = range(0, len(blocks), _BLOCKS_AT_ONCE)
-        for number in range(len(starts)):
-            start = starts[(number + turn) % len(starts)]
+    def _check(self, blocks: Indices) -> None:
+        # Threads share the work by passing over what another has begun. None waits for another,
+        # so at the end it does for itself whatever is still unfinished.
+        for start in range(0, len(blocks), _BLOCKS_AT_ONCE):
             own = blocks[start : start + _BLOCKS_AT_ONCE]
-            own = own[self._unchecked[own]]
-            found = hash_blocks(self._file.view(), BLOCK_BYTES, own)
-            if len(damaged := own[found != self._expected[own]]):
-                place = int(damaged[0]) * BLOCK_BYTES
-                raise DamagedError(f"{self._file.name} is damaged, after byte {place:,}")
-            self._unchecked[own] = False
-        self.is_checked = self._unchecked.argmax() == 0 and not self._unchecked[0]
+            self._verify(own[self._states[own] == _UNCHECKED])
+        self._verify(blocks[self._states[blocks] != _CHECKED])
+        self.is_checked = bool(self._states[-1] == _CHECKED and self._states.min() == _CHECKED)
+
+    def _verify(self, blocks: Indices) -> None:
+        if not len(blocks):
+            return
+        self._states[blocks] = _BEGUN
+        is_damaged = hash_blocks(self._file.view(), BLOCK_BYTES, blocks) != self._expected[blocks]
+        if is_damaged.any():
+            place = int(blocks[is_damaged.argmax()]) * BLOCK_BYTES
+            raise DamagedError(f"{self._file.name} is damaged, after byte {place:,}")
+        self._states[blocks] = _CHECKED
 
 
 def check_column(

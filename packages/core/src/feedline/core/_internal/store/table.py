@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.core._internal.engine.cpus import available_cpus
+from feedline.core._internal.plan.chunk import as_run
 from feedline.core._internal.plan.form import Form
 from feedline.core._internal.plan.source import Table, rows_per_chunk
 from feedline.core._internal.store.checksums import (
@@ -102,13 +103,17 @@ class MappedPart(Part):
             return super().gather(indices, columns)
 
     def _check(self, indices: Indices, columns: Sequence[str]) -> None:
-        if len(indices) and not 0 <= indices.min() <= indices.max() < self.rows:
+        if run := as_run(indices):
+            starts, stops = np.array([run.start]), np.array([run.stop])
+        else:
+            starts, stops = indices, indices + 1
+        if len(indices) and not 0 <= starts.min() <= starts.max() < stops.max() <= self.rows:
             raise IndexError(f"a row is outside the {self.rows} that there are")
         for name in columns:
             if (column := self._unchecked.get(name)) is None:
                 continue
             try:
-                check_column(column, self._checked, indices, indices + 1)
+                check_column(column, self._checked, starts, stops)
             except DamagedError as error:
                 with suppress(OSError):
                     Path(self.files[0].name).with_name(DAMAGE_NOTICE).touch()

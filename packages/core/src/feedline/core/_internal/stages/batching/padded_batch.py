@@ -86,8 +86,13 @@ class Pad(RowStage):
 
 
 class _InSmallerChunks(ForwardingReader):
+    _limit = 1
+
     def chunk_size(self) -> int:
-        return max(self.parent.chunk_size() // _USUAL_GROWTH, 1)
+        # A stream offers what is left of its chunk, which must not be halved again and again.
+        offered = self.parent.chunk_size()
+        self._limit = max(self._limit, -(-offered // _USUAL_GROWTH))
+        return min(offered, self._limit)
 
 
 def _part(setting: Any, name: str) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.core._internal.plan.chunk import Chunk
+from feedline.core._internal.plan.chunk import Chunk, distinct
 from feedline.core._internal.stages.batching.lengths import edges_of, lengths_in
 from feedline.core.errors import PipelineError
 from feedline.samplers import Permutation
@@ -103,7 +103,7 @@ def in_whole_steps(edges: Indices, ranks: int) -> Indices:
         cuts.append(start + half)
         heapq.heappush(heap, (-half, start))
         heapq.heappush(heap, (negative_size + half, start + half))
-    return np.union1d(edges, cuts)
+    return distinct(np.concatenate([edges, cuts]))
 
 
 def rows_of_batches(edges: Indices, batches: Indices) -> tuple[Indices, Indices]:

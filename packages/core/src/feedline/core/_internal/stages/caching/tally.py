@@ -3,6 +3,8 @@
 import zlib
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from feedline.core._internal.engine.driver import Span
 from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.fingerprint import digest_of_json
@@ -32,7 +34,7 @@ class Tally:
         if self.needs_start(span.start):
             self.starts.append((span.start, span.resume_points(span.start)))
         self.form, self.length = chunk.form, self.length + len(chunk)
-        self.row_numbers = zlib.crc32(chunk.rows.tobytes(), self.row_numbers)
+        self.row_numbers = zlib.crc32(np.ascontiguousarray(chunk.rows).data, self.row_numbers)
 
     def needs_start(self, position: int) -> bool:
         return not self.starts or position - self.starts[-1][0] > position // _MOST_STARTS

@@ -17,6 +17,7 @@ from feedline.core._internal.plan.form import DICT, Form
 from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.node import Node, Stage
 from feedline.core._internal.plan.reader import ForwardingReader, Reader, ResumePoint
+from feedline.core._internal.plan.source import CHUNK_BYTES
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.plan.traits import Traits
 from feedline.core._internal.stages.order.reorder import count_of
@@ -36,7 +37,9 @@ MOST_HELD_BYTES = 1 << 30
 
 
 def fits_in_memory(size: float) -> bool:
-    return size <= min(MOST_HELD_BYTES, available_memory() / ranks_on_this_host() / 4)
+    if size > MOST_HELD_BYTES:
+        return False
+    return size <= CHUNK_BYTES or size <= available_memory() / ranks_on_this_host() / 4
 
 
 class _Rest(NamedTuple):

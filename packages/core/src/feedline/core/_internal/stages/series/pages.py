@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from feedline.core._internal.engine.driver import Driver, as_it_is
-from feedline.core._internal.plan.chunk import Chunk
+from feedline.core._internal.plan.chunk import Chunk, distinct
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.reader import ForwardingReader, Reader
 from feedline.core._internal.plan.task import Task
@@ -50,7 +50,7 @@ class Pages:
             self._last_used[pages] = self._served
         slots = self._slots[pages]
         if slots.min() < 0:
-            if not self._load(np.unique(pages[slots < 0])):
+            if not self._load(distinct(pages[slots < 0])):
                 return None
             slots = self._slots[pages]
         cutter, runs, origins = self._cutter, self._runs, self._origins

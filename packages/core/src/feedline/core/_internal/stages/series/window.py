@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
-
 from feedline.core._internal.engine.learning import learn
+from feedline.core._internal.plan.chunk import distinct
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.form import pick
 from feedline.core._internal.plan.lineage import Columns, Lineage
@@ -99,7 +98,7 @@ class Windows(Stage, Divided):
         runs = self._index.runs()
         if runs.is_interleaved or (bounds := self.parent.chunk_bounds()) is None:
             return None
-        return np.unique(runs.count_before(bounds))
+        return distinct(runs.count_before(bounds))
 
     def settings(self) -> list[Any]:
         spec = self.spec

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from feedline.core._internal.plan.chunk import distinct
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.node import Node
 from feedline.core._internal.stages.order.reorder import Reorder
@@ -119,7 +120,7 @@ class FileOrderPart(SplitPart):
     def chunk_bounds(self) -> Indices | None:
         if (bounds := self.parent.chunk_bounds()) is None:
             return None
-        return np.unique(self.layout.row_set(self.piece).count_before(bounds))
+        return distinct(self.layout.row_set(self.piece).count_before(bounds))
 
     def settings(self) -> list[Any]:
         return [*super().settings(), "in file order"]

@@ -10,6 +10,7 @@ class StructureError(Exception): ...
 
 class Collector:
     count: int
+    nbytes: int
     def __init__(
         self,
         capacity: int,
@@ -24,7 +25,7 @@ class Collector:
         function: Callable[..., Any],
         columns: tuple[Any, ...],
         progress: Indices,
-        counts: list[int],
+        counts: Indices,
         check: Callable[[Any], Iterable[Any]],
     ) -> None: ...
     def add_results(

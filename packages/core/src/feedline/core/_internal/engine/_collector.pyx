@@ -7,7 +7,7 @@ from cpython.long cimport PyLong_AsLongLongAndOverflow
 from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint64_t
 from libc.string cimport memcpy
 
-from feedline.core._internal.engine._rows cimport Elements, is_plain
+from feedline.core._internal.engine._rows cimport Elements, PyDoubleScalarObject, is_plain
 
 from collections.abc import Mapping
 from copy import deepcopy
@@ -15,7 +15,9 @@ from types import GeneratorType
 
 import numpy as np
 
+from feedline.core._internal.plan.chunk import size_in_bytes
 from feedline.core._internal.plan.digest import digest_of_rows
+from feedline.schema.pillow import is_pillow_image
 
 cnp.import_array()
 import_datetime()
@@ -28,6 +30,7 @@ cdef extern from "Python.h":
     const char* PyUnicode_DATA(object text)
 
 cdef int64_t ORDINAL_OF_1970 = 719_163
+cdef Py_ssize_t BYTES_OF_A_STR = 48, SLAB_ITEMS = 1024
 
 
 cdef inline uint64_t mixed(uint64_t state, uint64_t word) noexcept:
@@ -56,6 +59,8 @@ cdef uint64_t digest_of(value) except? 0:
         return digest_of_bytes(<const char*>PyUnicode_DATA(value), len(<str>value))
     if type(value) is str:
         value = (<str>value).encode("utf-8", "surrogatepass")
+    elif is_pillow_image(value):
+        return digest_of(np.asarray(value))
     elif type(value) is not bytes:
         value = digest_of_rows(value).encode()
     return digest_of_bytes(<bytes>value, len(value))
@@ -81,27 +86,6 @@ cdef int64_t microseconds_since_1970(datetime moment) except? -1:
     return seconds * 1_000_000 + moment.microsecond
 
 
-cdef object array_of_numbers(list items):
-    """The array of a list that holds only ints or only floats, or else None."""
-    cdef cnp.npy_intp count = len(items), i
-    cdef bint are_floats = count and type(items[0]) is float
-    cdef int overflow = 0
-    if not count or not (are_floats or type(items[0]) is int):
-        return None
-    cdef cnp.ndarray array = cnp.PyArray_EMPTY(
-        1, &count, cnp.NPY_FLOAT64 if are_floats else cnp.NPY_INT64, 0
-    )
-    for i in range(count):
-        item = items[i]
-        if are_floats and type(item) is float:
-            (<double*>array.data)[i] = item
-        elif not are_floats and type(item) is int and not overflow:
-            (<int64_t*>array.data)[i] = PyLong_AsLongLongAndOverflow(item, &overflow)
-        else:
-            return None
-    return None if overflow else array
-
-
 class StructureError(Exception):
     """A row is not built like the rows before it."""
 
@@ -118,13 +102,13 @@ cdef class Collector:
     """
 
     cdef readonly Py_ssize_t count
-    cdef Py_ssize_t capacity, row_bytes
+    cdef Py_ssize_t capacity, row_bytes, bytes_of_values, room_in_slab
     cdef object convert, scalar_type
     cdef bint is_top, is_hashed
     cdef uint64_t last_digest
     cdef uint64_t[::1] digests
-    cdef cnp.ndarray matrix
-    cdef list values, parts
+    cdef cnp.ndarray matrix, slab
+    cdef list values, parts, names, named_parts
     cdef dict fields
 
     def __init__(self, Py_ssize_t capacity, convert, digests=None):
@@ -148,7 +132,10 @@ cdef class Collector:
         elif type(value) is dict and self.fields is not None:
             self.add_fields(value)
         elif type(value) is str and self.values is not None:
-            self.values.append(value)
+            self.append(value)
+            self.last_digest = digest_of(value) if self.is_hashed else 0
+        elif type(value) is cnp.ndarray and self.matrix is not None and self.fits(value):
+            self.add_array(value)
             self.last_digest = digest_of(value) if self.is_hashed else 0
         elif self.is_top and isinstance(value, tuple):
             self.add_parts(tuple(value))
@@ -189,8 +176,10 @@ cdef class Collector:
             place[0] = value is True
         elif type(value) is float:
             (<double*>place)[0] = value
+        elif self.row_bytes == 8:
+            memcpy(place, &(<PyDoubleScalarObject*>value).obval, 8)
         else:
-            cnp.PyArray_ScalarAsCtype(value, place)
+            memcpy(place, &(<PyDoubleScalarObject*>value).obval, self.row_bytes)
         if self.is_hashed:
             self.last_digest = digest_of_bytes(place, self.row_bytes)
         return True
@@ -208,16 +197,47 @@ cdef class Collector:
     cdef object as_plain(self, value):
         if type(value) is str or type(value) is bytes or type(value) is dict:
             return value
-        if type(value) is list and (array := array_of_numbers(value)) is not None:
+        if type(value) is list and (array := self.array_of_numbers(value)) is not None:
             return array
         if PyArray_CheckAnyScalarExact(value) or type(value) in (int, float, bool):
             array = cnp.PyArray_FROM_O(value)
             if is_plain(array):
                 return array
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and not hasattr(value, "tocsr"):
             return dict(value)
         value = self.convert(value)
         return cnp.PyArray_FROM_O(value) if cnp.is_datetime64_object(value) else value
+
+    cdef object array_of_numbers(self, list items):
+        """The array of a list that holds only ints or only floats, or else None.
+
+        Short ones share a slab of memory, since allocating would take longer than filling them.
+        """
+        cdef cnp.npy_intp count = len(items), i
+        cdef bint are_floats = count and type(items[0]) is float
+        cdef int overflow = 0
+        if not count or not (are_floats or type(items[0]) is int):
+            return None
+        if count > self.room_in_slab:
+            self.room_in_slab = count if 8 * count > SLAB_ITEMS else SLAB_ITEMS
+            self.slab = np.empty(self.room_in_slab, np.int64)
+        cdef int64_t* data = <int64_t*>self.slab.data + self.slab.shape[0] - self.room_in_slab
+        for i in range(count):
+            item = items[i]
+            if are_floats and type(item) is float:
+                (<double*>data)[i] = item
+            elif not are_floats and type(item) is int and not overflow:
+                data[i] = PyLong_AsLongLongAndOverflow(item, &overflow)
+            else:
+                return None
+        if overflow:
+            return None
+        self.room_in_slab -= count
+        array = cnp.PyArray_SimpleNewFromData(
+            1, &count, cnp.NPY_FLOAT64 if are_floats else cnp.NPY_INT64, data
+        )
+        cnp.set_array_base(array, self.slab)
+        return array
 
     cdef int add_parts(self, tuple row) except -1:
         cdef Py_ssize_t i
@@ -235,15 +255,19 @@ cdef class Collector:
 
     cdef int add_fields(self, dict row) except -1:
         cdef Collector part
+        cdef Py_ssize_t place = 0
         if not self.count:
             self.fields = {name: self.new_part() for name in row}
+            self.names, self.named_parts = list(self.fields), list(self.fields.values())
         if self.fields is None or len(self.fields) != len(row):
             raise self.other_keys(row)
         self.last_digest = 0
         for name, value in row.items():
-            part = <Collector>self.fields.get(name)
-            if part is None:
+            if name is self.names[place]:
+                part = <Collector>self.named_parts[place]
+            elif (part := <Collector>self.fields.get(name)) is None:
                 raise self.other_keys(row)
+            place += 1
             part.add(value)
             self.last_digest += part.last_digest  # A sum, since the keys may come in any order.
         return 0
@@ -260,18 +284,30 @@ cdef class Collector:
                 self.matrix = np.empty((self.capacity, *value.shape), value.dtype)
                 self.row_bytes = cnp.PyArray_NBYTES(array)
             if self.matrix is not None and self.fits(array):
-                if not cnp.PyArray_IS_C_CONTIGUOUS(array):
-                    array = cnp.PyArray_GETCONTIGUOUS(array)
-                memcpy(self.matrix.data + self.count * self.row_bytes, array.data, self.row_bytes)
-                return 0
+                return self.add_array(array)
             if not array.ndim:
                 value = value[()]
             elif is_shared:
                 value = value.copy()
         if self.values is None:
             self.values = list(self.matrix[:self.count].copy()) if self.count else []
-            self.matrix = None
+            self.matrix, self.bytes_of_values = None, self.count * self.row_bytes
+        return self.append(value)
+
+    cdef int add_array(self, cnp.ndarray array) except -1:
+        if not cnp.PyArray_IS_C_CONTIGUOUS(array):
+            array = cnp.PyArray_GETCONTIGUOUS(array)
+        memcpy(self.matrix.data + self.count * self.row_bytes, array.data, self.row_bytes)
+        return 0
+
+    cdef inline int append(self, value) except -1:
         self.values.append(value)
+        if type(value) is str:
+            self.bytes_of_values += BYTES_OF_A_STR + len(<str>value)
+        elif is_plain(value):
+            self.bytes_of_values += cnp.PyArray_NBYTES(value)
+        else:
+            self.bytes_of_values += size_in_bytes(value)
         return 0
 
     cdef inline bint fits(self, cnp.ndarray array):
@@ -290,6 +326,13 @@ cdef class Collector:
             return {name: part.columns(count) for name, part in self.fields.items()}
         return (self.values or [])[:count] if self.matrix is None else self.matrix[:count]
 
+    @property
+    def nbytes(self):
+        """Roughly the memory that its rows take."""
+        if self.parts is not None or self.fields is not None:
+            return sum([part.nbytes for part in self.parts or self.named_parts or ()])
+        return self.bytes_of_values if self.matrix is None else self.count * self.row_bytes
+
     def add_from(self, rows):
         """Take rows from an iterator until full. Returns whether it may have more."""
         for row in rows:
@@ -304,28 +347,26 @@ cdef class Collector:
         `progress[0]` says which row it is on.
         """
         cdef Py_ssize_t row
-        cdef bint is_single = len(columns) == 1
-        cdef Elements arguments = Elements(columns[0] if is_single else columns, self.capacity)
+        cdef Elements arguments = Elements(columns, self.capacity)
         for row in range(self.capacity):
             progress[0] = row
-            if is_single:
-                self.add(function(arguments.at(row)))
-            else:
-                self.add(function(*arguments.at(row)))
+            self.add(arguments.call(function, row))
 
-    def add_all_results(self, function, tuple columns, int64_t[::1] progress, list counts, check):
+    def add_all_results(
+        self, function, tuple columns, int64_t[::1] progress, int64_t[::1] counts, check
+    ):
         """As `add_results`, for a function that gives any number of results.
 
         `counts` gets their number for each row that is done. What the function returns goes
         through `check`, unless it is plainly an iterable of results.
         """
-        cdef Py_ssize_t row, before, rows = self.capacity
-        cdef Elements arguments = Elements(columns, rows)
-        for row in range(rows):
+        cdef Py_ssize_t row, before
+        cdef Elements arguments = Elements(columns, counts.shape[0])
+        for row in range(counts.shape[0]):
             progress[0], before = row, self.count
-            results = function(*arguments.at(row))
+            results = arguments.call(function, row)
             if type(results) is not list and type(results) is not GeneratorType:
                 results = check(results)
             for result in results:
                 self.add(result)
-            counts.append(self.count - before)
+            counts[row] = self.count - before

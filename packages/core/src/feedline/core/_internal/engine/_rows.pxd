@@ -1,6 +1,10 @@
 cimport cython
 cimport numpy as cnp
 
+cdef extern from "numpy/arrayscalars.h":
+    ctypedef struct PyDoubleScalarObject:  # All of NumPy's numbers begin like this one.
+        double obval
+
 
 cdef inline bint is_plain(value):
     """Whether this is an ndarray whose bytes are its values."""
@@ -22,4 +26,5 @@ cdef class Elements:
     cdef bint can_refill
 
     cdef object at(self, Py_ssize_t row)
+    cdef object call(self, function, Py_ssize_t row)
     cdef object scalar_at(self, char* data)

@@ -18,10 +18,6 @@ cdef extern from "numpy/arrayobject.h":
     PyTypeObject PyArray_Type
     object PyArray_ToScalar(void* data, cnp.ndarray array)
 
-cdef extern from "numpy/arrayscalars.h":
-    ctypedef struct PyDoubleScalarObject:  # All scalars of eight bytes begin like this one.
-        double obval
-
 cdef extern from "Python.h":
     Py_ssize_t Py_REFCNT(PyObject* value)
 
@@ -89,6 +85,14 @@ cdef class Elements:
         for i in range(len(self.parts)):
             fields[self.names[i]] = (<Elements>self.parts[i]).at(row)
         return fields
+
+    cdef object call(self, function, Py_ssize_t row):
+        """Of a tuple of columns, call `function` with an argument from each."""
+        if len(self.parts) == 1:
+            return function((<Elements>self.parts[0]).at(row))
+        if len(self.parts) == 2:
+            return function((<Elements>self.parts[0]).at(row), (<Elements>self.parts[1]).at(row))
+        return function(*self.at(row))
 
     cdef object scalar_at(self, char* data):
         """As `zip` does with its tuples, refill the last scalar if nobody else holds it."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from feedline.core._internal.engine.driver import own_pass
 from feedline.core._internal.engine.layout import fitted_chunk
+from feedline.core._internal.plan.built_in import is_built_in
 from feedline.core._internal.plan.chunk import Chunk, collated, join, size_in_bytes
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.encoded import holds_encoded
@@ -117,10 +118,18 @@ def open_typed(
     if node.traits.is_typed or node.traits.batch_levels or not is_users:
         return context.open(node, columns, resume)
     if not (node.observed or node.has_schema):
+        if all(map(_gives_typed_arrays, walk(node))):
+            return context.open(node, columns, resume)
         has_several_inputs = any(len(each.parents) > 1 for each in walk(node))
         if has_several_inputs or skips_first_elements(node, context, resume):
             learn(node, node.schema)
     return _TypedReader(context.open(node, columns, resume), node, columns, any_lengths)
+
+
+def _gives_typed_arrays(node: Node) -> bool:
+    """Whether all its blocks have the same kinds and dtypes, if those of its parents have."""
+    code = node.user_code()
+    return not node.traits.has_loose_rows and (code is None or is_built_in(code))
 
 
 class _TypedReader(ForwardingReader):

@@ -20,7 +20,7 @@ from feedline.core._internal.sources.unseeded import UnseededGenerators
 from feedline.core._internal.workers.calls import Work, collect
 from feedline.core._internal.workers.randomness import GlobalRandomState
 from feedline.core._internal.workers.reachable import holds_a_consumable, may_draw_at_random
-from feedline.core._internal.workers.session import ChunkSizer
+from feedline.core._internal.workers.sizing import ChunkSizer
 from feedline.core.errors import PipelineError, StateError
 from feedline.samplers.keys import derive_key
 

@@ -62,7 +62,7 @@ class _IndexableReader(Reader):
                 (chunk.rows.tolist(),), chunk.rows, None, self._node.row_format.json
             ),
             lambda chunk, outcome: self._node.row_format.chunk(outcome, chunk.rows),
-            is_divisible=True,
+            step=1,
         )
 
     def chunk_size(self) -> int:

@@ -1,7 +1,13 @@
 """A NumPy generator for each row, without the microseconds that a `SeedSequence` takes."""
 
+cimport cython
 cimport numpy as cnp
-from libc.stdint cimport uint32_t, uint64_t
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from cpython.ref cimport PyObject
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+from numpy.random cimport bitgen_t
+
+import sys
 
 import numpy as np
 from numpy.random import PCG64, Generator, SeedSequence
@@ -65,22 +71,97 @@ cdef class RowSeed:
 ISpawnableSeedSequence.register(RowSeed)
 
 
+cdef extern from *:
+    """
+    typedef struct { unsigned __int128 state, increment; } pcg_words;
+    typedef struct { pcg_words* words; int has_spare; uint32_t spare; } pcg_state;
+
+    static void seed_pcg(void* generator, const uint64_t* seed) {
+        const unsigned __int128 factor =
+            (unsigned __int128)2549297995355413924ULL << 64 | 4865540595714422341ULL;
+        pcg_state* pcg = (pcg_state*)generator;
+        pcg_words words;
+        words.increment = ((unsigned __int128)seed[2] << 64 | seed[3]) << 1 | 1;
+        words.state = ((unsigned __int128)seed[0] << 64 | seed[1]) + words.increment;
+        words.state = words.state * factor + words.increment;
+        memcpy(pcg->words, &words, sizeof words);
+        pcg->has_spare = 0;
+        pcg->spare = 0;
+    }
+    """
+    void seed_pcg(void* generator, const uint64_t* seed)
+
+cdef extern from "Python.h":
+    Py_ssize_t Py_REFCNT(PyObject* value)
+
+
+cdef inline Py_ssize_t holders(RowGenerators own) noexcept:
+    return (
+        Py_REFCNT(<PyObject*>own.generator)
+        + Py_REFCNT(<PyObject*>own.bits)
+        + Py_REFCNT(<PyObject*>own.seed)
+    )
+
+
+@cython.final
 cdef class RowGenerators:
-    """For each position, `np.random.default_rng(key << 64 | position)`, made when asked for."""
+    """For each position, `np.random.default_rng(key << 64 | position)`, made when asked for.
+
+    A new one takes longer than most draws, so the last is seeded anew if nobody has kept it.
+    """
 
     cdef uint64_t key
-    cdef list positions
+    cdef const int64_t[:] positions
+    cdef object generator, bits
+    cdef RowSeed seed
+    cdef void* state
+    cdef Py_ssize_t own_holders
 
     def __init__(self, uint64_t key, positions):
-        self.key, self.positions = key, positions.tolist()
+        self.key, self.positions = key, positions
 
     def __len__(self):
-        return len(self.positions)
+        return self.positions.shape[0]
 
-    def __getitem__(self, row):
-        cdef RowSeed seed = RowSeed.__new__(RowSeed)
-        seed.key, seed.position = self.key, self.positions[row]
-        return Generator(PCG64(seed))
+    def __getitem__(self, Py_ssize_t row):
+        cdef uint64_t[4] words
+        if not 0 <= row < self.positions.shape[0]:
+            raise IndexError(row)
+        if self.generator is None or holders(self) != self.own_holders or not can_reseed:
+            self.make(self.positions[row])
+            self.own_holders = holders(self)
+        else:
+            self.seed.position, self.seed.real = self.positions[row], None
+            write_state(self.key, self.seed.position, words)
+            seed_pcg(self.state, words)
+        return self.generator
+
+    cdef int make(self, uint64_t position) except -1:
+        self.seed = RowSeed.__new__(RowSeed)
+        self.seed.key, self.seed.position = self.key, position
+        self.bits = PCG64(self.seed)
+        self.generator = Generator(self.bits)
+        self.state = (<bitgen_t*>PyCapsule_GetPointer(self.bits.capsule, "BitGenerator")).state
+        return 0
 
     def lazy_rows(self):
         return self
+
+
+cdef bint has_known_layout() except -1:
+    """NumPy does not promise how PCG64 keeps its state, so look before writing there."""
+    bits = PCG64(1)
+    Generator(bits).integers(2**32, dtype=np.uint32)  # Now it has a spare half of a word.
+    cdef char* state = <char*>(<bitgen_t*>PyCapsule_GetPointer(bits.capsule, "BitGenerator")).state
+    cdef char* words = (<char**>state)[0]
+    shown = bits.state
+    if not 0 < words - <char*><PyObject*>bits < type(bits).__basicsize__:
+        return False
+    numbers = [shown["state"]["state"], shown["state"]["inc"]]
+    return (
+        words[:32] == b"".join([number.to_bytes(16, sys.byteorder) for number in numbers])
+        and state[8:16] == np.array([1, shown["uinteger"]], np.uint32).tobytes()
+    )
+
+
+cdef bint can_reseed = has_known_layout()

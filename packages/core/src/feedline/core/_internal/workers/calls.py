@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.core._internal.engine._collector import Collector, StructureError
+from feedline.core._internal.plan.built_in import is_built_in
+from feedline.core._internal.plan.chunk import size_in_bytes
 from feedline.core._internal.workers.json_results import JsonResults, with_json_columns
 from feedline.core._internal.workers.values import (
     RefusedValueError,
@@ -34,7 +36,11 @@ class Work(NamedTuple):
 
     def row_arguments(self) -> tuple[Any, ...]:
         """Return the arguments, with a column of random generators if the function takes one."""
-        return (*self.arguments, _generators(*self.seeds)) if self.seeds else self.arguments
+        if not self.seeds:
+            return self.arguments
+        from feedline.core._internal.workers._generators import RowGenerators  # Slow to load.
+
+        return *self.arguments, RowGenerators(*self.seeds)
 
     def columns_of(self, collector: Collector, count: int = -1) -> Any:
         columns = collector.columns(count)
@@ -49,7 +55,9 @@ class Outcome(NamedTuple):
     done: int
     error: Exception | None = None
     seconds: float = 0.0
-    counts: Sequence[int] | None = None
+    nbytes: int = 0
+    """Roughly the memory that the results take."""
+    counts: Indices | None = None
     """How many results each row gave, if not exactly one."""
     skipped: Sequence[Exception] = ()
 
@@ -94,17 +102,17 @@ class FlatCalls(NamedTuple):
 
     def run(self, work: Work, progress: Indices) -> Outcome:
         collector, start = Collector(len(work.rows), as_result_value), time.perf_counter()
-        counts: list[int] = []
-        function, failure = self.function, None
-        if work.json:
-            function = partial(_with_json_kept, function, work.json)
+        counts, failure, progress[0] = np.zeros(len(work.rows), np.int64), None, 0
+        function = (
+            partial(_with_json_kept, self.function, work.json) if work.json else self.function
+        )
         try:
             collector.add_all_results(function, work.row_arguments(), progress, counts, _as_rows)
         except Exception as error:
+            counts = counts[: progress[0]]
             failure = user_error(self.name, f"row {work.rows[len(counts)]}", error, work)
-        seconds = time.perf_counter() - start
-        columns = work.columns_of(collector, sum(counts))
-        return Outcome(columns, len(counts), failure, seconds, counts)
+        columns, seconds = work.columns_of(collector, counts.sum()), time.perf_counter() - start
+        return Outcome(columns, len(counts), failure, seconds, collector.nbytes, counts)
 
 
 def _as_rows(results: object) -> Iterable[Any]:
@@ -125,36 +133,18 @@ class BlockCalls(NamedTuple):
     name: str
 
     def run(self, work: Work, progress: Indices) -> Outcome:
-        arguments = list(work.arguments)
-        if work.seeds:
-            key, positions = work.seeds
-            arguments.append(_generators(key, positions[:1])[0])
         count, start = len(work.rows), time.perf_counter()
         try:
-            columns = self.function(*arguments)
+            columns = self.function(*work.arguments)
             if not is_built_in(self.function):
                 columns = as_result_columns(columns, count)
         except Exception as error:
             return Outcome.failure(user_error(self.name, rows_from(work.rows), error, work))
-        return Outcome(columns, count, None, time.perf_counter() - start)
-
-
-def is_built_in(function: object) -> bool:
-    """A preprocessor or a lookup says so. It reads text as bytes, and its results need no copy.
-
-    A user's subclass does not inherit this, since it may look at the columns itself.
-    """
-    return vars(type(function)).get("is_built_in") is True
+        return Outcome(columns, count, None, time.perf_counter() - start, size_in_bytes(columns))
 
 
 def rows_from(rows: Indices) -> str:
     return f"the {len(rows)} rows that begin with row {rows[0]}"
-
-
-def _generators(key: int, positions: Indices) -> Any:
-    from feedline.core._internal.workers._generators import RowGenerators  # It loads numpy.random.
-
-    return RowGenerators(key, positions)
 
 
 def collect(
@@ -172,7 +162,7 @@ def collect(
     except Exception as error:
         failure = user_error(name, f"row {work.rows[collector.count]}", error, work)
     columns = work.columns_of(collector)
-    return Outcome(columns, collector.count, failure, time.perf_counter() - start)
+    return Outcome(columns, collector.count, failure, time.perf_counter() - start, collector.nbytes)
 
 
 def user_error(name: str, where: str, error: Exception, work: Work | None = None) -> UserCodeError:

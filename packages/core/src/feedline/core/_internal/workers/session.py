@@ -1,4 +1,4 @@
-"""Where a stage's user code runs, and on how many rows at a time."""
+"""Where a stage's user code runs."""
 
 import itertools
 import operator
@@ -12,44 +12,22 @@ import numpy as np
 
 from feedline.core._internal.engine.cpus import available_cpus
 from feedline.core._internal.engine.threads import ThreadPool, pool_of, started
-from feedline.core._internal.plan.chunk import Chunk, join, size_in_bytes
+from feedline.core._internal.plan.chunk import Chunk, join
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.task import Future, Task
 from feedline.core._internal.workers.calls import Calls, Outcome, Work
 from feedline.core._internal.workers.executors import ExecutorLink
+from feedline.core._internal.workers.fixed_calls import FixedBlockCalls
 from feedline.core._internal.workers.shipping import HASH_SEED
+from feedline.core._internal.workers.sizing import ChunkSizer
 from feedline.core._transient import HasTransients
 
 MakeWork = Callable[[Chunk, int], Work]
 """Takes a part of a chunk, and where in the chunk that part starts."""
 Merge = Callable[[Chunk, Outcome], Chunk]
 
-_CHUNK_SECONDS, _PARALLEL_CHUNK_SECONDS = 0.005, 0.03
-_MOST_ROWS, _MOST_ROWS_ON_POOL, _MOST_BYTES = 4096, 1 << 15, 8 << 20
-_MOST_ROWS_UNSEEN = 128
-_GROWTH = 4  # A chunk has at most this many times the rows that have been measured.
-
-
-class ChunkSizer:
-    """Sizes chunks of user code by time and memory.
-
-    They are long enough to hide the overhead of a chunk, and short enough that the first row of
-    a slow source does not wait.
-    """
-
-    def __init__(self, seconds: float = _CHUNK_SECONDS, most_rows: int = _MOST_ROWS):
-        self._seconds, self._most_rows = seconds, most_rows
-        self.size, self._rows_seen = 1, 0
-
-    def record(self, outcome: Outcome) -> None:
-        if outcome.done:
-            by_time = self._seconds / max(outcome.seconds, 1e-9)
-            by_size = _MOST_BYTES / max(size_in_bytes(outcome.columns), 1)
-            self._rows_seen += outcome.done
-            rows = min(int(outcome.done * min(by_time, by_size)), _GROWTH * self._rows_seen)
-            if outcome.counts is not None and not any(outcome.counts):
-                rows = min(rows, _MOST_ROWS_UNSEEN)  # How large results are is yet to be seen.
-            self.size = min(max(rows, 1), self._most_rows)
+_LONG_CHUNK_SECONDS, _MOST_ROWS_OF_BLOCKS = 0.03, 1 << 15
+_LEAST_SECONDS_ON_POOL = 0.0006  # Handing over the GIL costs more than shorter work.
 
 
 class Link(Protocol):
@@ -76,7 +54,7 @@ class _LocalLink:
 class Workers(HasTransients):
     """A stage's choice of workers. Its processes stay up from one pass to the next."""
 
-    _transients = ("_processes",)
+    _transients = ("_processes", "_sizer")
 
     def __init__(self, calls: Calls, count: int | None, executor: Any):
         count = 1 if count is None else operator.index(count)
@@ -96,6 +74,22 @@ class Workers(HasTransients):
 
     def _begin(self) -> None:
         self._processes: Any = None
+        self._sizer: ChunkSizer | None = None
+
+    @property
+    def uses_pool(self) -> bool:
+        """A fitted preprocessor says that it is thread safe, and runs as a built-in stage does."""
+        is_thread_safe = getattr(type(self.calls.function), "thread_safe", False) is True
+        return is_thread_safe and not self.executor
+
+    def new_sizer(self) -> ChunkSizer:
+        if self._sizer is not None:
+            self._sizer = self._sizer.for_next_pass()
+        elif self.uses_pool or isinstance(self.calls, FixedBlockCalls):
+            self._sizer = ChunkSizer(_LONG_CHUNK_SECONDS, _MOST_ROWS_OF_BLOCKS)
+        else:
+            self._sizer = ChunkSizer(_LONG_CHUNK_SECONDS) if self.executor else ChunkSizer()
+        return self._sizer
 
     def session(self, context: Pass) -> "Session":
         return context.resources.shared(self, lambda: Session(self, pool_of(context)))
@@ -126,27 +120,22 @@ class Session:
         self._link, self._pool, self._count = workers.connect(), pool, workers.count
         # Each of these threads waits on one worker at a time.
         self._threads = ThreadPool(workers.count) if workers.executor else None
-        self.uses_pool = not workers.executor and _is_thread_safe(workers.calls.function)
-        self.sizer = ChunkSizer(_PARALLEL_CHUNK_SECONDS if self._threads else _CHUNK_SECONDS)
-        self.tasks_ahead = 2 * workers.count if self._threads else 0
-        if self.uses_pool:
-            self.sizer = ChunkSizer(_PARALLEL_CHUNK_SECONDS, _MOST_ROWS_ON_POOL)
-            self.tasks_ahead = pool.size
+        self._uses_pool, self.sizer = workers.uses_pool, workers.new_sizer()
+        self._is_worth_the_pool = False
+
+    @property
+    def tasks_ahead(self) -> int:
+        if self._threads:
+            return 2 * self._count
+        return self._pool.size if self._is_worth_the_pool else 0
 
     def run(
-        self,
-        source: Task,
-        count: int,
-        make_work: MakeWork,
-        merge: Merge,
-        is_divisible: bool,
-        block_rows: int = 0,
+        self, source: Task, count: int, make_work: MakeWork, merge: Merge, step: int | None
     ) -> Task:
         """Return the task that runs the user code on the `count` rows that `source` will give.
 
-        With `block_rows`, each call gets exactly so many rows, but for the last.
+        Workers may divide the rows among them at any multiple of `step`, or else not at all.
         """
-        edges = [*range(0, count, block_rows), count] if block_rows else [0, count]
 
         def process(fetch: Callable[[], Chunk], start: int, stop: int) -> Chunk:
             chunk = fetch()
@@ -157,30 +146,28 @@ class Session:
             self.sizer.record(outcome)
             if not outcome.done:
                 return Chunk.empty(outcome.error or part.error)
-            done = merge(part.slice(0, outcome.done), outcome)
+            done = merge(
+                part if outcome.done == len(part) else part.slice(0, outcome.done), outcome
+            )
             return done.with_error(done.error or outcome.error or part.error)
 
-        def in_turn(fetch: Callable[[], Chunk]) -> Chunk:
-            if len(edges) <= 2:
-                return process(fetch, 0, count)
-            chunk, parts = fetch(), []
-            for start, stop in itertools.pairwise(edges):
-                parts.append(process(lambda: chunk, start, stop))
-                if parts[-1].error:
-                    break
-            return _joined(parts, chunk)
-
-        if self.uses_pool:
-            return Task(lambda: in_turn(source.result), source.user_work, True)
+        if self._uses_pool:
+            is_long = count * self.sizer.seconds_per_row > _LEAST_SECONDS_ON_POOL
+            self._is_worth_the_pool = is_long
+            return Task(
+                lambda: process(source.result, 0, count),
+                source.user_work,
+                is_long or source.is_heavy,
+            )
         if not self._threads:
             fetch = started(source, self._pool).result
-            return Task.of_user_code(lambda: in_turn(fetch))
+            return Task.of_user_code(lambda: process(fetch, 0, count))
 
         source.run_user_work()
-        fetched = Future(source.result)
-        if is_divisible:
-            pieces = max(min(self._count, count // (2 * self.sizer.size)), 1)
-            edges = [count * piece // pieces for piece in range(pieces + 1)]
+        fetched, edges = Future(source.result), [0, count]
+        if step is not None:
+            pieces = max(min(self._count, count // max(2 * self.sizer.size, step)), 1)
+            edges = [*(count * piece // pieces // step * step for piece in range(pieces)), count]
         results = [
             self._threads.submit(partial(process, fetched.result, start, stop))
             for start, stop in itertools.pairwise(edges)
@@ -197,8 +184,3 @@ def _joined(parts: list[Chunk], given: Chunk) -> Chunk:
     """Return the results for the parts of `given`, with its error if they have none before it."""
     chunk = join(parts)
     return chunk.with_error(chunk.error or given.error)
-
-
-def _is_thread_safe(function: object) -> bool:
-    """A fitted preprocessor says so, and then runs on the pool as a built-in stage does."""
-    return getattr(type(function), "thread_safe", False) is True

@@ -7,8 +7,7 @@ import numpy as np
 
 from feedline.schema import DataError, Ragged, SparseRow, SparseRows
 from feedline.schema.casting import as_array
-from feedline.schema.columns import as_column, concatenate
-from feedline.schema.errors import listing
+from feedline.schema.columns import as_column
 from feedline.schema.pillow import is_pillow_image
 
 _PLAIN_ITEMS = frozenset((int, float, bool, str, bytes, np.ndarray))
@@ -68,18 +67,22 @@ def _plain_item(item: Any) -> Any:
     return _as_array(item)[()] if is_foreign and not isinstance(item, np.generic) else item
 
 
+def as_result_column(value: Any) -> Any:
+    """As `as_result_value`, for a value that has several rows."""
+    if type(value) is np.ndarray and value.dtype.kind in "biufcmM" and value.dtype.isnative:
+        return value.copy()
+    return (
+        SparseRows.from_scipy(value.copy()) if hasattr(value, "tocsr") else as_result_value(value)
+    )
+
+
 def as_result_columns(result: Any, count: int, is_top: bool = True) -> Any:
     """Return what a function on blocks returned, as columns of `count` rows."""
-    if _is_plain_column(result, count):
-        return result.copy()
     if is_top and isinstance(result, tuple):
         return tuple(as_result_columns(part, count, False) for part in result)
-    if type(result) is dict or (isinstance(result, Mapping) and not hasattr(result, "tocsr")):
+    if isinstance(result, Mapping) and not hasattr(result, "tocsr"):
         return {name: as_result_columns(part, count, False) for name, part in result.items()}
-    if hasattr(result, "tocsr"):
-        column = SparseRows.from_scipy(result.copy())
-    else:
-        column = as_result_value(result)
+    column = as_result_column(result)
     if isinstance(column, dict):
         return column
     if not getattr(column, "shape", ()) or len(column) != count:
@@ -88,32 +91,3 @@ def as_result_columns(result: Any, count: int, is_top: bool = True) -> Any:
             f"{getattr(column, 'shape', ())}. To leave rows out, use filter_batches."
         )
     return column
-
-
-def _is_plain_column(value: Any, count: int) -> bool:
-    if type(value) is not np.ndarray or not value.ndim or len(value) != count:
-        return False
-    return value.dtype.kind in "biufcmM" and value.dtype.isnative
-
-
-def require_same_structure(first: Any, result: Any) -> None:
-    """Raise unless two results of a function on blocks have the same columns."""
-    if isinstance(first, dict) and isinstance(result, dict) and first.keys() == result.keys():
-        return
-    if _structure(first) != _structure(result):
-        raise RefusedValueError(f"it returned {_structure(result)} after {_structure(first)}")
-
-
-def _structure(result: Any) -> str:
-    if isinstance(result, dict):
-        return f"the columns {listing(result)}"
-    return f"a tuple of {len(result)}" if isinstance(result, tuple) else "one column"
-
-
-def joined_results(results: list[Any]) -> Any:
-    """Return the rows of several results of `as_result_columns`, end to end."""
-    if isinstance(results[0], tuple):
-        return tuple(map(concatenate, zip(*results, strict=True)))
-    if isinstance(results[0], dict):
-        return {name: concatenate([result[name] for result in results]) for name in results[0]}
-    return concatenate(results)

@@ -6,9 +6,8 @@ from feedline.core._internal.plan.chunk import Chunk, join
 from feedline.core._internal.plan.reader import ForwardingReader, Reader, ResumePoints
 from feedline.core._internal.plan.task import Future, Task
 from feedline.core._internal.stages.parts import plan_parts
+from feedline.core._internal.workers.fixed_calls import BLOCK_ROWS
 from feedline.schema.columns import Indices
-
-BLOCK_ROWS = 256
 
 
 class FixedBlocks(ForwardingReader):
@@ -31,7 +30,7 @@ class FixedBlocks(ForwardingReader):
         """Whole blocks that follow one another are read together, and cut when they are used."""
         start = -(int(positions[0]) // self._ranks) % BLOCK_ROWS
         stop = start + (len(positions) - start) // BLOCK_ROWS * BLOCK_ROWS
-        if stop <= start or (np.diff(positions) != self._ranks).any():
+        if stop <= start or (positions[1:] - positions[:-1] != self._ranks).any():
             return self._plan_by_block(positions)
         tasks = [self._plan_by_block(positions[:start])] if start else []
         tasks.append(self.parent.plan(positions[start:stop]).then(_whole_blocks))

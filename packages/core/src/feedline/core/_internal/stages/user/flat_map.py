@@ -44,7 +44,7 @@ def skipping_map(parent: Node, name: str, call: Call, outputs: Outputs) -> Node:
 
 class _Results(NamedTuple):
     chunk: Chunk
-    counts: Sequence[int]
+    counts: Indices
     skipped: Sequence[Exception]
 
 
@@ -75,7 +75,7 @@ class _Expand(Map):
     def merge(self, chunk: Chunk, outcome: Outcome) -> Chunk:
         assert outcome.counts is not None
         counts, made = outcome.counts, Chunk.empty()
-        origins = np.repeat(np.arange(len(chunk)), counts)
+        origins = np.arange(len(chunk)).repeat(counts)
         if len(origins):
             replaces_all = self.inputs is None and chunk.form.kind in ("dict", "labelled")
             given = chunk.with_block({}) if replaces_all else chunk
@@ -83,16 +83,16 @@ class _Expand(Map):
         if made.error:  # Of the row that has a bad result, none of the results may go on.
             done = int(origins[len(made)])
             chunk, counts = chunk.slice(0, done).with_error(made.error), counts[:done]
-            made = made.slice(0, sum(counts))
+            made = made.slice(0, int(counts.sum()))
         return with_results(chunk, made, counts, outcome.skipped)
 
 
-def with_results(
-    chunk: Chunk, made: Chunk, counts: Sequence[int], skipped: Sequence[Exception]
-) -> Chunk:
+def with_results(chunk: Chunk, made: Chunk, counts: Indices, skipped: Sequence[Exception]) -> Chunk:
     """Return a chunk as long as `chunk`, from which `Flatten` takes the rows of `made`."""
-    results: list[Any] = [_Results(made, counts, skipped), *[None] * len(chunk)]
-    return chunk.with_block({_RESULTS: results[: len(chunk)]})
+    column: list[Any] = [None] * len(chunk)
+    if column:
+        column[0] = _Results(made, counts, skipped)
+    return chunk.with_block({_RESULTS: column})
 
 
 class Flatten(RegroupingStage):
@@ -119,7 +119,7 @@ class Flatten(RegroupingStage):
 
 def _spread(skipped: Skipped, ranks: int, chunk: Chunk) -> tuple[Chunk, Indices]:
     column: Any = chunk.block[_RESULTS]
-    parts: list[_Results] = [results for results in column if results is not None]
+    parts: list[_Results] = list(filter(None, column))
     for part in parts:
         for error in part.skipped:
             if ranks > 1 and isinstance(error, TransientError):
@@ -129,5 +129,5 @@ def _spread(skipped: Skipped, ranks: int, chunk: Chunk) -> tuple[Chunk, Indices]
                     f"cache(path) after it. {error}"
                 ) from error
             skipped.add(error)
-    counts = [count for part in parts for count in part.counts]
-    return join([part.chunk for part in parts]), np.repeat(np.arange(len(chunk)), counts)
+    counts = np.concatenate([part.counts for part in parts])
+    return join([part.chunk for part in parts]), np.arange(len(chunk)).repeat(counts)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from feedline.core._internal.engine.batch_kinds import LikeFirstBatch, learn_first_batch
+from feedline.core._internal.plan.built_in import is_built_in
 from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.form import DICT, pick
@@ -11,11 +12,12 @@ from feedline.core._internal.plan.lineage import OPAQUE, Columns, Lineage
 from feedline.core._internal.plan.node import Node
 from feedline.core._internal.plan.reader import ApplyingReader, Reader, ResumePoint
 from feedline.core._internal.plan.traits import Fact, Traits
-from feedline.core._internal.stages.user.fixed_blocks import BLOCK_ROWS, FixedBlocks
+from feedline.core._internal.stages.user.fixed_blocks import FixedBlocks
 from feedline.core._internal.stages.user.results import as_element, in_place_of, learnt_schema
 from feedline.core._internal.stages.user.user_stage import Call, UserStage
-from feedline.core._internal.workers.calls import Outcome, Work, is_built_in
+from feedline.core._internal.workers.calls import Outcome, Work
 from feedline.core._internal.workers.declared import with_declared_types
+from feedline.core._internal.workers.fixed_calls import BLOCK_ROWS
 from feedline.core._internal.workers.json_results import JsonResults
 from feedline.core.errors import UserCodeError
 from feedline.schema import Block, Schema
@@ -44,8 +46,9 @@ class Map(UserStage):
         else:
             kept = set(outputs.order or ()).difference(results or ())
             self.lineage = Lineage([*call.inputs, *kept], results)
+        if call.seed is not None and call.on_blocks and not parent.traits.batch_levels:
+            self.block_rows = BLOCK_ROWS
         super().__init__(parent, call)
-        self.block_rows = BLOCK_ROWS if self.seed is not None and self.on_blocks else 0
         # A function with a `fingerprint()`, such as a fitted preprocessor, enters saved states.
         # A built-in one never changes, so its digest can wait until a state needs it.
         known = (f for f in self.functions if hasattr(type(f), "fingerprint"))

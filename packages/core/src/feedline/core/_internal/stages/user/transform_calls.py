@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from feedline.core._internal.plan.chunk import size_in_bytes
 from feedline.core._internal.plan.encoded import Encoded
 from feedline.core._internal.stages.user.transform import RowError, Transform
 from feedline.core._internal.workers.calls import Outcome, Work, rows_from, user_error
@@ -60,12 +61,10 @@ class TransformCalls(NamedTuple):
                 return Outcome.failure(self._failure(error, work))
         columns = parts[0] if len(parts) == 1 else concatenate(parts) if parts else {}
         seconds, places = time.perf_counter() - began, sorted(refused)
+        outcome = Outcome(columns, len(counts), None, seconds, size_in_bytes(columns))
         if skips:
-            errors = [refused[place] for place in places]
-            return Outcome(columns, len(counts), None, seconds, counts.tolist(), errors)
-        if places:
-            return Outcome(columns, places[0], refused[places[0]], seconds)
-        return Outcome(columns, len(counts), None, seconds)
+            return outcome._replace(counts=counts, skipped=[refused[place] for place in places])
+        return outcome._replace(done=places[0], error=refused[places[0]]) if places else outcome
 
     @property
     def _is_built_in(self) -> bool:

@@ -10,30 +10,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from feedline.core._internal.engine.learning import open_typed
+from feedline.core._internal.plan.built_in import is_built_in
 from feedline.core._internal.plan.chunk import Chunk, collated
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.digest import digest_of_rows
 from feedline.core._internal.plan.epochs import EpochCounter
-from feedline.core._internal.plan.form import pick
+from feedline.core._internal.plan.form import DICT, pick
 from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.node import Node, RowStage
 from feedline.core._internal.plan.reader import ForwardingReader, Reader, ResumePoint
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.plan.traits import Traits
-from feedline.core._internal.workers.calls import (
-    BlockCalls,
-    Calls,
-    Outcome,
-    RowCalls,
-    Work,
-    is_built_in,
-)
+from feedline.core._internal.workers.calls import BlockCalls, Calls, Outcome, RowCalls, Work
+from feedline.core._internal.workers.fixed_calls import FixedBlockCalls
 from feedline.core._internal.workers.reachable import may_draw_at_random
 from feedline.core._internal.workers.session import Workers
 from feedline.core._internal.workers.stateful import may_keep_state
+from feedline.core._internal.workers.subscripts import keys_read_by
 from feedline.samplers.keys import derive_key
-from feedline.schema import Block, DataError, Feature
-from feedline.schema.columns import Indices
+from feedline.schema import Block, DataError, Feature, Json, Schema, Sequence
+from feedline.schema.columns import Indices, holds_json
 
 
 class Call(NamedTuple):
@@ -101,9 +97,9 @@ class UserStage(RowStage):
         return self.on_blocks and not self.block_rows
 
     def calls_of(self, function: Callable[..., Any]) -> Calls:
-        return (
-            BlockCalls(function, repr(self)) if self.on_blocks else RowCalls(function, repr(self))
-        )
+        if self.block_rows:
+            return FixedBlockCalls(function, repr(self))
+        return (BlockCalls if self.on_blocks else RowCalls)(function, repr(self))
 
     def derive_traits(self) -> Traits:
         traits = self.parent.traits.after(is_concurrent=False)
@@ -111,11 +107,30 @@ class UserStage(RowStage):
             return traits
         return traits.randomised(self._counter).after(seeded_maps=traits.seeded_maps + 1)
 
+    def _keys_read(self) -> frozenset[str] | None:
+        """Return the only keys that the function can look at, if it gets dict elements whole."""
+        return None if self.inputs is not None else keys_read_by(self.functions[0])
+
+    def needs(self, columns: Columns) -> Columns:
+        keys, traits = self._keys_read(), self.parent.traits
+        if keys is None or traits.form != DICT or not traits.is_typed or traits.batch_levels:
+            return super().needs(columns)
+        schema = self.parent.schema()
+        if not keys <= schema.keys():
+            return super().needs(columns)
+        keys = keys.union(name for name, feature in schema.items() if _may_hold_json(feature))
+        if self.lineage.writes is None:
+            return keys  # Its results replace all columns.
+        return None if columns is None else keys | (columns - self.lineage.writes)
+
     def arguments(self, chunk: Chunk) -> tuple[Any, ...]:
         """Return a column, or a dict of columns, for each argument of the function."""
         if self.inputs is not None:
             columns = pick(chunk.block, self.inputs, self.name)
             return tuple(columns[name] for name in self.inputs)
+        keys = self._keys_read() if chunk.form.kind == "dict" else None
+        if keys is not None and keys <= chunk.block.keys():
+            return ({n: c for n, c in chunk.block.items() if n in keys or holds_json(c)},)
         arranged = chunk.form.arrange(chunk.block)
         return arranged if isinstance(arranged, tuple) else (arranged,)
 
@@ -192,9 +207,8 @@ class _Called(ForwardingReader):
             return merged
 
         source = self.parent.plan(positions)
-        return self._session.run(
-            source, len(positions), make_work, merge, not stage.on_blocks, stage.block_rows
-        )
+        step = (stage.block_rows or None) if stage.on_blocks else 1
+        return self._session.run(source, len(positions), make_work, merge, step)
 
     def chunk_size(self) -> int:
         if self._stage.takes_any_block:
@@ -203,6 +217,17 @@ class _Called(ForwardingReader):
 
     def tasks_ahead(self) -> int:
         return max(self.parent.tasks_ahead(), self._session.tasks_ahead)
+
+
+def _may_hold_json(feature: Feature) -> bool:
+    """A result that takes the name of a `Json` column is one too, so the stage has to see those."""
+    if isinstance(feature, Schema):
+        return any(map(_may_hold_json, feature.values()))
+    return (
+        _may_hold_json(feature.feature)
+        if isinstance(feature, Sequence)
+        else isinstance(feature, Json)
+    )
 
 
 def _digests(block: Block) -> dict[str, str]:

@@ -5,6 +5,7 @@ import gzip
 import io
 import random
 import struct
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone
 from decimal import Decimal, localcontext
 from fractions import Fraction
@@ -14,7 +15,7 @@ import pytest
 
 from feedline.csv import read_csv
 from feedline.samplers import Permutation
-from feedline.schema import Hashed
+from feedline.schema import Hashed, Timestamp
 
 pytestmark = pytest.mark.usefixtures("kernels")
 
@@ -98,6 +99,34 @@ def test_floats_are_correctly_rounded(seed, write):
     assert matrix.tobytes() == floats.repeat(2).tobytes()
 
 
+def digits_of_every_length():
+    """The kernels take 16 bytes at a time, and their arithmetic is tightest at nines and zeros."""
+    rng = random.Random(0)
+    for size in range(1, 35):
+        yield from ("9" * size, "0" * size, "1".ljust(size, "0"), "1".rjust(size, "0"))
+        yield from ("".join(rng.choices("0123456789", k=size)) for _ in range(3))
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_the_decimal_mark_in_every_place(mark, write):
+    texts = [
+        f"{sign}{digits[:place]}.{digits[place:]}"
+        for digits in digits_of_every_length()
+        for place in range(len(digits) + 1)
+        for sign in ("", "-")
+    ]
+    path = write("a|b\n" + "".join(f"{text}|{text}\n" for text in texts).replace(".", mark))
+    found = read_csv(path, types=float, decimal=mark, header=True).to_arrays()
+    assert found["a"].tobytes() == found["b"].tobytes() == np.array([*map(float, texts)]).tobytes()
+
+
+def test_integers_of_every_length(write):
+    texts = [sign + digits for digits in digits_of_every_length() for sign in ("", "-", "+")]
+    texts = [text for text in texts if abs(int(text)) < 2**63]
+    found = read_csv(write("v\n" + "\n".join(texts)), types=int, header=True).to_arrays()
+    assert found["v"].tolist() == list(map(int, texts))
+
+
 def test_every_double_survives_its_repr(write):
     rng = random.Random(0)
     values = [v for (v,) in struct.iter_unpack("d", rng.randbytes(8 * 5000)) if v == v]
@@ -157,3 +186,16 @@ def test_iso_timestamps(write):
     path = write("t\n" + "\n".join(moment.isoformat(rng.choice("T ")) for moment in moments))
     expected = [moment.astimezone(UTC).replace(tzinfo=None) for moment in moments]
     assert read_csv(path).to_arrays()["t"].tolist() == expected
+
+
+def test_only_what_python_calls_a_time_is_one(write):
+    good = "2024-02-29T23:59:59"
+    changed = [good[:i] + c + good[i + 1 :] for i in range(len(good)) for c in "01369/;a"]
+    expected = []
+    for text in changed:
+        with suppress(ValueError):
+            expected.append(datetime.strptime(text, "%Y-%m-%dT%H:%M:%S"))
+    path = write("t\n" + "\n".join(changed))
+    with pytest.warns(UserWarning, match="skipped"):
+        ds = read_csv(path, types=Timestamp(), header=True, delimiter=",", on_error="skip")
+        assert ds.to_arrays()["t"].tolist() == expected

@@ -62,6 +62,9 @@ def test_bad_rows_leave_a_readable_column(all_faults):
     ("kinds", "cells"),
     [
         ({Kind.TEXT}, ["N14228", "t", "nab", "India", "Xy", "é", "tru"]),
+        ({Kind.TEXT}, ["7f3a", "0000000a", "00000000a", "1e5x", "12 kg", "_1", "N5", "-", "#1"]),
+        ({Kind.REAL}, ["1e5", "12345E-2", "\u22121.5", " 1.5", ".5", "+1.5"]),
+        ({Kind.GAP}, ["#N/A", "-NaN", "9x"]),
         ({Kind.GAP}, ["", "NA", "n/a", "Null", "nan", "XX", " XX"]),
         ({Kind.BOOL}, ["true", "FALSE"]),
         ({Kind.REAL}, ["Inf", "infinity", "1.5"]),
@@ -71,7 +74,7 @@ def test_bad_rows_leave_a_readable_column(all_faults):
 )
 def test_the_kind_of_a_cell_does_not_depend_on_the_cells_above_it(first, kinds, cells):
     text = "".join(f'"{cell}",5\n' for cell in [first, *cells]).encode()
-    reading = Reading(Text(), na_values=("XX",))
+    reading = Reading(Text(), na_values=("XX", "9x") if "9x" in cells else ("XX",))
     found = survey(rows_in(text), LAYOUT, [Field(1, reading), Field(0, reading)] * 2)
     expected = np.zeros((2, Kind.KINDS), int)
     expected[0, Kind.INTEGER] = len(cells) + 1

@@ -61,11 +61,6 @@ cdef class Tile:
     cdef Cells finish(self, size_t count) noexcept nogil
 
 
-cdef Py_ssize_t field_end(
-    const uint8_t[::1] text, Py_ssize_t at, Syntax syntax, Py_ssize_t* quote_end
-) noexcept
-
-
 cdef inline size_t columns_per_batch(size_t rows) noexcept nogil:
     """As many as fit. `by_column` takes bounds in fours, and needs one more than it has columns."""
     cdef size_t most = BATCH_CELLS // rows

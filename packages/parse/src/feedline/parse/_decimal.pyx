@@ -172,7 +172,7 @@ cdef double to_double(const Decimal* number) noexcept nogil:
 cdef uint8_t read_plain_decimals(
     Cells cells, uint8_t mark, double gap, bint long_too, double* values, uint8_t* shapes
 ) noexcept nogil:
-    """The value and Shape of each cell that the vector kernels can read, and all shapes ORed."""
+    """The Shape of each cell, and its value unless `values` is NULL. Returns all shapes ORed."""
     cdef Tails tails
     cdef uint16_t long_cells = 0
     cdef size_t i
@@ -219,7 +219,8 @@ cdef uint8_t read_long_decimals(
         first = cells.text + cells.starts[i] + (minus != 0)
         if (bits != 0) & ((first[0] != c"0") | (first[1] == mark)):
             bits |= <uint64_t>(minus != 0) << 63
-            memcpy(&values[i], &bits, 8)
+            if values:
+                memcpy(&values[i], &bits, 8)
             shapes[i] = SHAPE_MARK | SHAPE_FRACTION
     return SHAPE_MARK
 

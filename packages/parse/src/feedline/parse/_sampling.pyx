@@ -1,10 +1,67 @@
-"""Quick looks at CSV text, from which a reader works out how it is written."""
+"""Looks at a few rows of CSV text, to work out how it is written or what is wrong with it."""
 
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memchr
 
-from feedline.parse._cells cimport field_end
 from feedline.parse._scan cimport Syntax, syntax_of
+
+
+cdef Py_ssize_t field_end(
+    const uint8_t[::1] text, Py_ssize_t at, Syntax syntax, Py_ssize_t* quote_end
+) noexcept:
+    """Where the field at `at` ends. `quote_end` is set to the end of its quoted part."""
+    cdef Py_ssize_t size = text.shape[0]
+    while syntax.quoting and at < size and text[at] == c'"':
+        at += 1
+        while at < size and text[at] != c'"':
+            at += 1
+        at += at < size
+    quote_end[0] = at
+    while at < size and text[at] != syntax.delimiter and text[at] not in b"\r\n":
+        at += 1
+    return at
+
+
+def split_row(const uint8_t[::1] text, dialect):
+    """Return the cells of one row as bytes, for headers and error messages.
+
+    Args:
+        text: Bytes that start with the row.
+        dialect: How the text is written.
+
+    Example:
+        >>> from feedline.parse import Dialect, split_row
+        >>> split_row(b'a,"b,c"', Dialect())
+        [b'a', b'b,c']
+    """
+    cdef Syntax syntax = syntax_of(dialect)
+    cdef Py_ssize_t start = 0, quote_end, end
+    cells = []
+    while True:
+        end = field_end(text, start, syntax, &quote_end)
+        cell = (<const char*>&text[start])[:end - start] if end > start else b""
+        if quote_end > start and not cell[quote_end - start:].strip(b" "):
+            cell = cell[1:quote_end - start].removesuffix(b'"').replace(b'""', b'"')
+        cells.append(cell)
+        if end == text.shape[0] or text[end] != syntax.delimiter:
+            return cells
+        start = end + 1
+
+
+def last_field(const uint8_t[::1] text, dialect):
+    """Return the number of a row's last field, and the offset at which that field starts.
+
+    Args:
+        text: Bytes that start with the row.
+        dialect: How the text is written.
+    """
+    cdef Syntax syntax = syntax_of(dialect)
+    cdef Py_ssize_t position = 0, start = 0, quote_end, end
+    while True:
+        end = field_end(text, start, syntax, &quote_end)
+        if end == text.shape[0] or text[end] != syntax.delimiter:
+            return position, start
+        position, start = position + 1, end + 1
 
 
 def measure_rows(const uint8_t[::1] text, dialect, const int64_t[::1] starts, size_t most_cells):

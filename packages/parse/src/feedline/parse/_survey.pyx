@@ -3,7 +3,7 @@
 cimport cython
 from libc.math cimport isinf
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport strchr
+from libc.string cimport memcpy, memset, strchr
 
 from feedline.parse._cells cimport Cells, Tile, columns_per_batch, strip
 from feedline.parse._convert cimport Gaps
@@ -16,13 +16,18 @@ from feedline.parse._numbers cimport SCRATCH_BYTES, Marks, could_be_grouped
 from feedline.parse._timestamps cimport Moment, read_iso
 from feedline.parse.simd cimport (
     BATCH_CELLS, PADDING, SHAPE_EMPTY, SHAPE_FRACTION, SHAPE_LEADING_ZERO, SHAPE_MARK, SHAPE_OTHER,
+    __builtin_ctzll,
 )
 
 import numpy as np
 
 from feedline.schema.gaps import MISSING_WORDS
 
-cdef tuple NOT_PLAIN_TEXT = (b"true", b"false", b"inf", *(word.encode() for word in MISSING_WORDS))
+cdef tuple WORDS = (b"true", b"false", b"inf", *(word.encode() for word in MISSING_WORDS))
+cdef bytes NUMBER_STARTS = b"0123456789+-., \t\xe2"  # The last begins the minus sign U+2212.
+
+cdef extern from *:
+    const uint64_t EACH_BYTE "0x0101010101010101ULL"
 
 
 cpdef enum Kind:
@@ -50,20 +55,24 @@ cdef class Surveyor:
     cdef Marks marks
     cdef Gaps gaps
     cdef bint narrow
-    # For each first byte, a bit for each second byte (modulo 32) that only plain text starts with.
-    cdef uint32_t[256] text_starts
+    # For each first byte, the `bit_of` each second byte that only plain text starts with.
+    cdef uint64_t[256] text_starts
+    cdef bint letters_end_numbers
 
     def __init__(self, Marks marks not None, Gaps gaps not None, bint narrow):
         self.marks, self.gaps, self.narrow = marks, gaps, narrow
-        cdef uint8_t letter
-        for letter in range(c"a", c"z" + 1):
-            self.text_starts[letter] = self.text_starts[letter - 32] = 0xFFFFFFFFU
-        for word in NOT_PLAIN_TEXT:
-            for letter in (word[0], word[0] & ~32):
-                self.text_starts[letter] &= ~(1U << <int>(word[1] % 32))
+        cdef uint8_t first
+        memset(&self.text_starts[0], 0xFF, sizeof(self.text_starts))
+        for first in NUMBER_STARTS:
+            self.text_starts[first] = 0
+        for word in WORDS:
+            for first in (word[0], word.upper()[0]):
+                self.text_starts[first] &= ~bit_of(word[1])
+        self.letters_end_numbers = marks.thousands.empty()
         for word in <list>gaps.words.words:
             if word:
                 self.text_starts[word[0]] = 0
+                self.letters_end_numbers &= not is_digit(word[0])
 
     def survey(self, Tile tile not None, const int32_t[::1] fields):
         """Per field and Kind, the number of such cells and the first row with one, or -1.
@@ -118,63 +127,70 @@ cdef class Surveyor:
         """Each column has `rows` cells. Its first decides which method is likely to be quicker."""
         cdef size_t numbers = 0, column = 0, i
         while column < cells.count:
-            if self.is_plain_text(cells, column):
+            if is_no_number(cells, column):
                 self.classify_numbers(cells, numbers, column, kinds, shapes)
                 numbers = column + rows
+                memset(shapes + column, SHAPE_OTHER, rows)
                 for i in range(column, column + rows):
-                    kinds[i] = 1 << TEXT
-                    if not self.is_plain_text(cells, i):
-                        kinds[i], shapes[i] = self.kinds_of_cell(cells, i), SHAPE_OTHER
+                    kinds[i] = self.kinds_of_cell(cells, i)
             column += rows
         self.classify_numbers(cells, numbers, cells.count, kinds, shapes)
-
-    cdef inline bint is_plain_text(self, Cells cells, size_t i) noexcept nogil:
-        """Whether the first two bytes show that a cell is TEXT and nothing else."""
-        cdef const uint8_t* text = cells.text + cells.starts[i]
-        return (cells.ends[i] > cells.starts[i]) & (self.text_starts[text[0]] >> (text[1] & 31))
 
     cdef void classify_numbers(
         self, Cells cells, size_t first, size_t stop, uint16_t* kinds, uint8_t* shapes
     ) noexcept nogil:
-        cdef double[BATCH_CELLS + PADDING] values
-        cdef uint8_t unusual = SHAPE_OTHER | SHAPE_LEADING_ZERO
-        cdef bint all_unusual = self.narrow or not self.gaps.numbers.empty()
-        cdef size_t i
+        """The vector kernels tell plain numbers and empty cells. The others take a closer look."""
         if first == stop:
             return
         cells.starts, cells.ends = cells.starts + first, cells.ends + first
         cells.count = stop - first
         kinds += first
         shapes += first
-        cdef uint8_t seen = read_plain_decimals(cells, self.marks.decimal, 0, True, values, shapes)
+        cdef uint8_t seen = read_plain_decimals(cells, self.marks.decimal, 0, True, NULL, shapes)
+        cdef uint8_t unusual = SHAPE_OTHER | SHAPE_LEADING_ZERO
+        cdef uint64_t eight_shapes
+        cdef size_t i
+        if self.narrow or not self.gaps.numbers.empty():  # The values of all numbers matter.
+            for i in range(cells.count):
+                kinds[i] = self.kinds_of_cell(cells, i)
+            return
         for i in range(cells.count):
             kinds[i] = (
                 1 << GAP if shapes[i] & SHAPE_EMPTY
                 else 1 << REAL if shapes[i] & SHAPE_MARK else 1 << INTEGER
             )
-        if all_unusual or seen & unusual:
-            for i in range(cells.count):
-                if all_unusual or shapes[i] & unusual:
-                    kinds[i] = self.kinds_of_cell(cells, i)
+        for first in range(0, cells.count if seen & unusual else 0, 8):
+            memcpy(&eight_shapes, shapes + first, 8)
+            if eight_shapes & (unusual * EACH_BYTE):
+                for i in range(first, min(first + 8, cells.count)):
+                    if shapes[i] & unusual:
+                        kinds[i] = self.kinds_of_cell(cells, i)
 
-    cdef uint16_t kinds_of_cell(self, Cells cells, size_t i) noexcept nogil:
+    cdef inline uint16_t kinds_of_cell(self, Cells cells, size_t i) noexcept nogil:
+        """The first bytes show of most text that it is TEXT and nothing else."""
         cdef const uint8_t* text = cells.text + cells.starts[i]
-        cdef const uint8_t* end = cells.text + cells.ends[i]
+        cdef size_t size = cells.ends[i] - cells.starts[i]
+        cdef bint is_word = (size > 0) & ((self.text_starts[text[0]] & bit_of(text[1])) != 0)
+        if is_word or self.letters_end_numbers & is_code(text, size):
+            return 1 << TEXT
+        return self.kinds_of_text(text, text + size)
+
+    cdef uint16_t kinds_of_text(self, const uint8_t* text, const uint8_t* end) noexcept nogil:
         cdef uint8_t[SCRATCH_BYTES] scratch
         strip(&text, &end)
         if self.gaps.match(text, end):
             return 1 << GAP
+        cdef Moment moment = read_iso(text, end)
+        if moment.valid:
+            return 1 << (ZONED_TIME if moment.zoned else LOCAL_TIME) | (
+                (moment.nanoseconds % 1000 != 0) << NANOSECONDS
+            )
         cdef Decimal number
         self.marks.read(text, end, scratch, &number)
         if number.form != NOT_A_NUMBER:
             return self.kinds_of_number(&number)
         if spells(text, end, b"true") or spells(text, end, b"false"):
             return 1 << BOOL
-        cdef Moment moment = read_iso(text, end)
-        if moment.valid:
-            return 1 << (ZONED_TIME if moment.zoned else LOCAL_TIME) | (
-                (moment.nanoseconds % 1000 != 0) << NANOSECONDS
-            )
         return 1 << TEXT | is_punctuated(number.start, end) << PUNCTUATED
 
     cdef uint16_t kinds_of_number(self, const Decimal* number) noexcept nogil:
@@ -189,9 +205,34 @@ cdef class Surveyor:
             return 1 << TEXT if isinf(value) and number.form != INFINITE else kinds | 1 << REAL
         if to_magnitude(number, &size) != WHOLE or size >= (1ULL << 63) + number.negative:
             kinds |= 1 << PAST_INT64
-        if not -2147483648.0 <= value <= 2147483647.0:
+        if self.narrow and not -2147483648.0 <= value <= 2147483647.0:
             kinds |= 1 << PAST_INT32
         return kinds | 1 << INTEGER | is_past_doubles(number) << PAST_DOUBLES
+
+
+cdef inline bint is_no_number(Cells cells, size_t i) noexcept nogil:
+    """A guess: whether a cell starts as words, codes and dates do."""
+    cdef const uint8_t* text = cells.text + cells.starts[i]
+    cdef size_t size = cells.ends[i] - cells.starts[i]
+    return (size > 0 and text[0] > c"9") or (size > 4 and text[4] == c"-") or is_code(text, size)
+
+
+cdef inline uint64_t bit_of(uint8_t byte) noexcept nogil:
+    """One of 64 bits. The two cases of a letter share theirs, and no digit has it."""
+    return 1ULL << ((byte & 31) | (byte >> 1 & 32))
+
+
+cdef inline bint is_code(const uint8_t* text, size_t size) noexcept nogil:
+    """Whether text starts with a digit, but has a letter where no number or date does: 7f3a."""
+    cdef uint64_t first_bytes, lower
+    memcpy(&first_bytes, text, 8)
+    lower = (first_bytes | 0x20 * EACH_BYTE) & (0x7F * EACH_BYTE)
+    # Each of these sums sets the top bit of the bytes that pass its test.
+    cdef uint64_t from_a_on = lower + (0x80 - c"a") * EACH_BYTE
+    cdef uint64_t not_e = (lower ^ (c"e" * EACH_BYTE)) + 0x7F * EACH_BYTE
+    cdef uint64_t letters = from_a_on & not_e & ~first_bytes & (0x80 * EACH_BYTE)
+    cdef size_t first_letter = __builtin_ctzll(letters | 1ULL << 63) // 8
+    return is_digit(text[0]) & (letters != 0) & (first_letter < size)
 
 
 cdef bint is_punctuated(const uint8_t* text, const uint8_t* end) noexcept nogil:
@@ -214,7 +255,8 @@ cdef void note_places(
     for i in range(first, first + rows):
         end = cells.text + cells.ends[i]
         bit = ((kinds[i] >> REAL) & 1) << (shapes[i] & SHAPE_FRACTION)
-        if shapes[i] & SHAPE_OTHER and bit:
+        # The shape of a long number does not tell its places.
+        if bit and (shapes[i] & SHAPE_OTHER or cells.ends[i] - cells.starts[i] > 16):
             text = cells.text + cells.starts[i]
             strip(&text, &end)
             bit = places_bit(text, end)

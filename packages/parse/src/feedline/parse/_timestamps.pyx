@@ -1,5 +1,6 @@
 """Cells as points in time."""
 
+from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy
 from libcpp.string cimport string
 
@@ -25,6 +26,7 @@ cdef struct Clock:
     int64_t year, month, day, hour, minute, second, nanoseconds
 
 cdef int[13] DAYS_BEFORE_MONTH = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365]
+cdef int64_t[10] NANOSECONDS_BY_DIGITS = [10 ** (9 - digits) for digits in range(10)]
 cdef int64_t FIRST_SECOND = -62135596800LL, END_SECOND = 253402300800LL  # the years 1 to 9999
 
 
@@ -62,9 +64,24 @@ cdef inline int64_t digits_after(Cursor* cursor, uint8_t separator) noexcept nog
 cdef inline int64_t read_nanoseconds(Cursor* cursor) noexcept nogil:
     cdef const uint8_t* start = cursor.text
     cdef int64_t value = read_digits(cursor, 1, 9)
-    for _ in range(9 - (cursor.text - start)):
-        value *= 10
-    return value
+    return value * NANOSECONDS_BY_DIGITS[cursor.text - start]
+
+
+cdef inline bint accept_fields(Cursor* cursor, const char* pattern, int64_t* fields) noexcept nogil:
+    """Take eight bytes such as 10:45:00, which `pattern` shows with zeros for their digits."""
+    cdef uint64_t word, wanted
+    if cursor.end - cursor.text < 8:
+        return False
+    memcpy(&word, cursor.text, 8)
+    memcpy(&wanted, pattern, 8)
+    word ^= wanted
+    # Digits are now below 10, and the two separators are 0.
+    if ((word + 0x76767F76767F7676ULL) | word) & 0x8080808080808080ULL:
+        return False
+    word = word * 10 + (word >> 8)
+    fields[0], fields[1], fields[2] = word & 0xFF, word >> 24 & 0xFF, word >> 48 & 0xFF
+    cursor.text += 8
+    return True
 
 
 cdef inline Moment moment_of(Clock clock, Cursor cursor) noexcept nogil:
@@ -73,11 +90,11 @@ cdef inline Moment moment_of(Clock clock, Cursor cursor) noexcept nogil:
         and clock.hour < 24 and clock.minute < 60 and clock.second < 60
     ):
         return Moment(False, False, 0, 0)
-    cdef bint leap = clock.year % 4 == 0 and (clock.year % 100 != 0 or clock.year % 400 == 0)
-    cdef int64_t before = DAYS_BEFORE_MONTH[clock.month - 1] + (leap and clock.month > 2)
-    cdef int64_t length = DAYS_BEFORE_MONTH[clock.month] + (leap and clock.month > 1) - before
-    cdef int64_t years = clock.year - 1
-    cdef int64_t days = 365 * years + years // 4 - years // 100 + years // 400 - 719162
+    cdef uint32_t year = clock.year, years = year - 1
+    cdef bint leap = (year % 4 == 0) & ((year % 100 != 0) | (year % 400 == 0))
+    cdef int64_t before = DAYS_BEFORE_MONTH[clock.month - 1] + (leap & (clock.month > 2))
+    cdef int64_t length = DAYS_BEFORE_MONTH[clock.month] + (leap & (clock.month > 1)) - before
+    cdef int64_t days = <int64_t>(365 * years + years // 4 - years // 100 + years // 400) - 719162
     days += before + clock.day - 1
     return Moment(
         1 <= clock.day <= length, False,
@@ -88,18 +105,22 @@ cdef inline Moment moment_of(Clock clock, Cursor cursor) noexcept nogil:
 cdef Moment read_iso(const uint8_t* text, const uint8_t* end) noexcept nogil:
     """A date, then perhaps a time, then perhaps Z, UTC or an offset."""
     cdef Cursor cursor = Cursor(text, end, False)
-    cdef Clock clock = Clock(read_digits(&cursor, 4, 4), 0, 0, 0, 0, 0, 0)
-    cdef int64_t offset = 0, minutes = 0, sign
-    cdef bint zoned = False
-    clock.month = digits_after(&cursor, c"-")
-    clock.day = digits_after(&cursor, c"-")
-    if not cursor.failed and (accept(&cursor, c"T") or accept(&cursor, c" ")):
-        clock.hour = read_digits(&cursor, 1, 2)
-        clock.minute = digits_after(&cursor, c":")
-        if accept(&cursor, c":"):
-            clock.second = read_digits(&cursor, 2, 2)
-            if accept(&cursor, c".") or accept(&cursor, c","):
-                clock.nanoseconds = read_nanoseconds(&cursor)
+    cdef int64_t century = read_digits(&cursor, 2, 2), offset = 0, minutes = 0, sign
+    cdef int64_t[3] fields
+    cdef bint zoned = False, has_seconds
+    if cursor.failed or not accept_fields(&cursor, b"00-00-00", fields):
+        return Moment(False, False, 0, 0)
+    cdef Clock clock = Clock(100 * century + fields[0], fields[1], fields[2], 0, 0, 0, 0)
+    if accept(&cursor, c"T") or accept(&cursor, c" "):
+        if has_seconds := accept_fields(&cursor, b"00:00:00", fields):
+            clock.hour, clock.minute, clock.second = fields[0], fields[1], fields[2]
+        else:
+            clock.hour = read_digits(&cursor, 1, 2)
+            clock.minute = digits_after(&cursor, c":")
+            if has_seconds := accept(&cursor, c":"):
+                clock.second = read_digits(&cursor, 2, 2)
+        if has_seconds and (accept(&cursor, c".") or accept(&cursor, c",")):
+            clock.nanoseconds = read_nanoseconds(&cursor)
         accept(&cursor, c" ")
         zoned = cursor.text < end
         if spells(cursor.text, end, b"z") or spells(cursor.text, end, b"utc"):

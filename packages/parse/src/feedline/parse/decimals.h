@@ -45,6 +45,7 @@ static uint8_t decimals(const Tails *tails, size_t count, double gap, double *va
                         uint8_t *shapes) {
     uint16_t codes[BATCH_CELLS + PADDING];
     const uint8_t seen = find_shapes(tails, count, shapes, codes);
+    if (!values) return seen;
     const Doubles zero = {}, shift = zero + 0x1p52;
     for (size_t i = 0; i < count; i += VECTOR_BYTES / 8) {
         const Words code = widen(codes + i);

@@ -59,7 +59,8 @@ struct Kernels {
     /* Takes up to BATCH_CELLS cells. The eight after them must lie in the text too. */
     void (*read_tails)(const uint8_t *text, const uint32_t *starts, const uint32_t *ends,
                        size_t count, uint8_t mark, Tails *tails);
-    /* Each cell's Shape and nearest double; `gap` if empty. Returns all shapes ORed. */
+    /* Each cell's Shape and, unless `values` is null, its nearest double or `gap` if it is empty.
+     * Returns all shapes ORed. */
     uint8_t (*decimals)(const Tails *tails, size_t count, double gap, double *values,
                         uint8_t *shapes);
     /* Returns whether a value lay halfway between two floats, so that rounding twice may err. */

@@ -7,7 +7,7 @@ import pytest
 from feedline.core import Stacking
 from feedline.core.extend import source_of
 from feedline.csv import CsvError, CsvWarning, _inference, _opened, read_csv
-from feedline.schema import Bytes, ClassLabel, Hashed, Timestamp
+from feedline.schema import Bytes, ClassLabel, Hashed, Json, Timestamp
 
 pytestmark = pytest.mark.filterwarnings("error::feedline.csv.CsvWarning")
 
@@ -225,3 +225,13 @@ def test_one_source_can_be_stacked_in_several_ways(write):
     assert stacked("a", "b").gather(rows, ["a"])["a"].tolist() == [[1, 2], [3, 4]]
     assert stacked("b", "a").gather(rows, ["a"])["a"].tolist() == [[2, 1], [4, 3]]
     assert source.gather(rows, ["a"])["a"].tolist() == [1, 3]
+
+
+def test_long_numbers_have_as_many_decimals_as_short_ones(read):
+    text = "k\tv\n" + "a\t123456789012345,50\n" * 3 + "b\t1,25\n"
+    assert read(text)["v"] == [123456789012345.5] * 3 + [1.25]
+
+
+def test_defaults_that_compare_equal_stay_apart(read):
+    found = read("a,b,c\n,,1\n", types=Json(), defaults={"a": 1, "b": True})
+    assert repr([found["a"], found["b"]]) == "[[1], [True]]"

@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ from feedline.schema import Bytes
 from feedline.schema.columns import Indices
 
 SECTION_BYTES = 1 << 21
+_SMALL_FILE_BYTES = 1 << 17
 _END_OF_FILE = b"\r\n\x1a"
 
 
@@ -47,7 +49,12 @@ class CsvFile:
     def view(self) -> memoryview:
         """Return the mapped text, as far as it may hold rows."""
         assert self.mapped is not None
-        return self._content(self.mapped.view(), self.first_row, final=True)
+        return self.mapped.view()[: self._end]
+
+    @cached_property
+    def _end(self) -> int:
+        assert self.mapped is not None
+        return len(self._content(self.mapped.view(), self.first_row, final=True))
 
     def _content(self, text: memoryview, start: int, final: bool) -> memoryview:
         """Leave out the blank lines at the end of CSV. In plain text they are rows."""
@@ -68,10 +75,13 @@ class CsvFile:
         return rules if dialect.quoting else [*rules, "no quoting"]
 
     def sections(self) -> Generator["Section", None, None]:
-        """Yield all rows in order. Inflating and fetching run ahead on a thread."""
+        """Yield all rows in order. A large file is inflated or fetched on a thread, ahead."""
         dialect, start = self.header.layout.dialect, self.first_row
         rest, lines = b"", 0
-        with closing(read_ahead(self.input.pieces(SECTION_BYTES, self.encoding), 3)) as pieces:
+        pieces = self.input.pieces(SECTION_BYTES, self.encoding)
+        if self.input.size is None or self.input.size > _SMALL_FILE_BYTES:
+            pieces = read_ahead(pieces, 3)
+        with closing(pieces):
             for piece, final in _with_end(pieces):
                 text = rest + piece
                 if len(text) < start and not final:
@@ -89,7 +99,13 @@ class CsvFile:
 
 
 def _with_end(pieces: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:
+    """Yield each piece with whether it is the last. Only a short one waits to find that out."""
     for piece in pieces:
+        while len(piece) < SECTION_BYTES:
+            if not (more := next(pieces, b"")):
+                yield piece, True
+                return
+            piece += more
         yield piece, False
     yield b"", True
 

@@ -23,6 +23,8 @@ def _spelling(decimal: bytes, thousands: bytes) -> _Spelling:
 
 _SPELLINGS = {".": _spelling(b".", b","), ",": _spelling(b",", b".")}
 _OTHER_MARK = {".": ",", ",": "."}
+# Its quote opens a cell: it follows a comma, a line end, a byte-order mark or nothing.
+_QUOTED_NUMBER_WITH_COMMA = rb'"(?<![^,\r\n\xbf]")\s*[+-]?[\d.]*,[\d.,]*([eE][+-]?\d+)?\s*"'
 
 
 def shown_decimal(cells: list[bytes]) -> str | None:
@@ -60,7 +62,7 @@ def find_marks(
 
 
 def _may_have_other_marks(sample: Sample) -> bool:
-    """Whether a cell may hold a comma, or the file comes from where points separate thousands."""
+    """Whether a number may hold a comma, or the file is from where points separate thousands."""
     if sample.dialect.delimiter == ",":
-        return b'"' in sample.text
+        return b'"' in sample.text and bool(re.search(_QUOTED_NUMBER_WITH_COMMA, sample.text))
     return sample.dialect.delimiter == ";" or b"," in sample.text

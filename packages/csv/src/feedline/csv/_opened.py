@@ -6,11 +6,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from feedline.core.extend import RowIndex, Source, available_cpus, index_rows
 from feedline.csv._columns import Columns
 from feedline.csv._files import CsvFile, Section
-from feedline.csv._findings import (
-    Findings,
-    LimitedSections,
-    survey_columns,
-)
+from feedline.csv._findings import Findings, LimitedSections, survey_columns
 from feedline.csv._positions import find_positions
 from feedline.csv._sources import CsvStream, all_sections
 from feedline.csv._tables import CsvChunks, CsvTable

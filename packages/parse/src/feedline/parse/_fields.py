@@ -79,7 +79,7 @@ class Reading:
             TypeError: If a cell cannot hold the feature.
             DataError: If the default does not fit the feature.
         """
-        _check(self, dialect)
+        converter(self, dialect)
 
     def gaps(self, dialect: Dialect, among_text: bool = False) -> Gaps:
         """Return the converters' test for cells that are gaps.
@@ -125,7 +125,18 @@ _INTEGERS = "bBhHiIlLqQ"
 def converter(
     reading: Reading, dialect: Dialect, dtype: np.dtype[Any] | None = None, rounding: bool = True
 ) -> tuple[Converter, Finisher | None]:
-    """The converter for a column, and the step that must follow it, if any."""
+    """Return the converter for a column, and the step that must follow it, if any.
+
+    A converter never changes, so equal arguments share one.
+    """
+    return _converter(reading, dialect, dtype, rounding, repr(reading.default))
+
+
+@lru_cache(maxsize=256)
+def _converter(
+    reading: Reading, dialect: Dialect, dtype: np.dtype[Any] | None, rounding: bool, _default: str
+) -> tuple[Converter, Finisher | None]:
+    """The last argument tells defaults apart that compare equal, as 1, 1.0 and True do."""
     feature = reading.feature
     gaps, text_gaps = reading.gaps(dialect), reading.gaps(dialect, among_text=True)
     if isinstance(feature, Hashed):
@@ -155,11 +166,6 @@ def converter(
             "stack()."
         )
     return TextConverter(gaps), partial(_encode_each, reading)
-
-
-@lru_cache(maxsize=64)
-def _check(reading: Reading, dialect: Dialect) -> None:
-    converter(reading, dialect)
 
 
 def _kernel_reads(format: str) -> bool:

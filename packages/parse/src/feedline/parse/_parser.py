@@ -97,29 +97,25 @@ class RowParser:
         # For each output: its rows past those that are parsed, the shape of a row, and its dtype.
         self._shapes: list[tuple[int, tuple[int, ...], Any]] = []
         self._finishers: list[tuple[str, int, Finisher]] = []
+        places: dict[tuple[Converter, str | None], list[tuple[int, int, int, int]]] = {}
         made: dict[object, tuple[Converter, Finisher | None]] = {}
-        # Many columns may share one `Reading`, whose hash is slow.
-        distinct: dict[Reading, int] = {}
-        numbers: dict[int, int] = {}
-        places: dict[Converter, list[tuple[int, int, int, int]]] = {}
         for number, (name, output) in enumerate(outputs.items()):
             fields, dtype, rounding = (
                 output if isinstance(output, Matrix) else ((output,), None, True)
             )
             for column, (position, reading) in enumerate(fields):
                 # Columns that are read alike share a job, but each matrix has its own.
-                if id(reading) not in numbers:
-                    numbers[id(reading)] = distinct.setdefault(reading, len(distinct))
-                key = numbers[id(reading)], None if dtype is None else name
-                if (found := made.get(key)) is None:
-                    found = made[key] = converter(reading, layout.dialect, dtype, rounding)
-                convert, finisher = found
-                places.setdefault(convert, []).append((position, number, column, len(fields)))
+                matrix = None if dtype is None else name
+                if (key := (id(reading), matrix)) not in made:  # A `Reading` is slow to hash.
+                    made[key] = converter(reading, layout.dialect, dtype, rounding)
+                convert, finisher = made[key]
+                place = position, number, column, len(fields)
+                places.setdefault((convert, matrix), []).append(place)
                 if finisher:
                     self._finishers.append((name, position, finisher))
             row_shape = () if dtype is None else (len(fields),)
             self._shapes.append((int(convert.writes_text), row_shape, convert.dtype))
-        self._jobs = [Job(convert, targets) for convert, targets in places.items()]
+        self._jobs = [Job(convert, targets) for (convert, _), targets in places.items()]
 
     def parse(self, rows: Rows, all_faults: bool = False) -> tuple[Block, list[Fault]]:
         """Convert rows into a block.

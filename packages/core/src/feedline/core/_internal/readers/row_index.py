@@ -208,11 +208,10 @@ class ScannedIndex(RowIndex, HasTransients):
 
     def _scan(self, span: tuple[int, int, int]) -> _Scan:
         number, start, stop = span
-        file = self._files[number]
         with MappedFile.reading([self._mapped[number]]):
-            text = file.view()
-            rows, end = file.find_rows(start, stop)
-        return _Scan(number, start, min(stop, len(text) + 1), rows, end if end < len(text) else -1)
+            rows, end = self._files[number].find_rows(start, stop)
+        size = int(self._ends[number])
+        return _Scan(number, start, min(stop, size + 1), rows, end if end < size else -1)
 
     def _add(self, scan: _Scan) -> None:
         base, count = self._bases[scan.number], self._count + len(scan.rows)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from feedline.core._internal.readers.row_index import RowIndex, RowsInFile, ScannedIndex
-from feedline.core._internal.store.folder import Store
 from feedline.core.files import index_path
 from feedline.schema import Block, DataError
 from feedline.schema.columns import Indices
@@ -35,6 +34,8 @@ class SavedIndex(RowIndex):
     """In the format of caches: one column of each row's offset, and then the end of the files."""
 
     def __init__(self, files: Sequence[RowsInFile], threads: int, folder: str | os.PathLike[str]):
+        from feedline.core._internal.store.folder import Store  # Few readers need all of caches.
+
         super().__init__(files)
         self._arguments = files, threads, os.path.abspath(folder)
         notes = {"kind": KIND, "version": VERSION, "files": list(map(_description, files))}

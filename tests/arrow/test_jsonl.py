@@ -143,3 +143,16 @@ def test_limits(lines, monkeypatch):
     monkeypatch.setattr(_sections, "MAX_LINE_BYTES", 100)
     with pytest.raises(DataError, match="line 2 is longer than the limit"):
         lines({"a": "x"}, {"a": "x" * 200})
+
+
+@pytest.mark.parametrize("packed", [(), (0,), (2,), (1, 4)])
+def test_small_files_are_sampled_as_one_file_would_be(tmp_path, lines, packed):
+    rows = [{"a": 1}, {"b": "x", "a": 2}, {"c": [1]}, {"a": 0.5}, {"c": [1.5], "b": None}]
+    (folder := tmp_path / "parts").mkdir()
+    for number, row in enumerate(rows):
+        text = json.dumps(row).encode()
+        (folder / f"{number}.jsonl").write_bytes(gzip.compress(text) if number in packed else text)
+    assert values(read(folder)) == values(lines(*rows))
+    (folder / "5.jsonl").write_text('{}\n{"a": "many"}')
+    with pytest.raises(DataError, match=r"5\.jsonl, line 2, column 'a'"):
+        read(folder)

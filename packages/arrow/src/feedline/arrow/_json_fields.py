@@ -1,5 +1,6 @@
 """The type that some JSON values show, as an Arrow field in the manner of `observed`."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -9,12 +10,10 @@ from pyarrow import types
 
 from feedline.arrow._fields import children_of, is_list, merged, observed, without_gaps
 from feedline.arrow._json_values import FLOAT, INTEGER, text_array
-from feedline.arrow._to_numpy import Converter
 from feedline.parse.json_values import Kind, Values
-from feedline.schema import DataError, Timestamp
+from feedline.schema import DataError
 
 JSON = pa.json_()
-_TIMES = Converter(Timestamp(), read_only=True)
 _FIRST_DAY = np.datetime64("0001-01-01")
 _MOST_LEVELS = 32
 
@@ -79,18 +78,19 @@ def _struct_type(values: Values, level: int) -> Any:
 
 def _time_or_text(values: Values) -> Any:
     """ISO 8601 text is a time if all or none of it has an offset, as in a CSV file."""
-    strings = values[values.of_kind(Kind.STRING)] if values.seen & Kind.GAP else values
-    # A failing cast is slow, as it words an error for each value; so a few are tried first.
-    if not all(text[:4].isdigit() and text[4:5] == "-" for text in strings[:2].strings()):
+    is_string = values.of_kind(Kind.STRING)
+    if not re.match(r"\d{4}-", values[is_string.argmax() :][:1].strings()[0]):
         return pa.string()
+    strings = values[is_string] if values.seen & Kind.GAP else values
+    # A failing cast is slow, as it words an error for each value; so a few are tried first.
     first = text_array(strings[:8])
     for kind in (pa.timestamp(unit, zone) for unit in ("us", "ns") for zone in (None, "UTC")):
         with suppress(pa.ArrowException):
             first.cast(kind)
             times = text_array(strings).cast(kind)
             # Arrow takes the year 0, which is a placeholder and no date.
-            is_real = kind.unit == "ns" or np.asarray(_TIMES(times)).min() >= _FIRST_DAY
-            return kind if is_real else pa.string()
+            earliest = np.frombuffer(times.buffers()[1], "M8[us]", len(times)).min()
+            return kind if kind.unit == "ns" or earliest >= _FIRST_DAY else pa.string()
     return pa.string()
 
 

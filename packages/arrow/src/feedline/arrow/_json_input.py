@@ -1,7 +1,7 @@
 """Where the lines of a JSON file are, in place or as its bytes are read."""
 
 import codecs
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -17,6 +17,8 @@ from feedline.parse import Dialect, Rows, count_lines, find_rows
 from feedline.parse.json_values import Lines
 from feedline.schema.columns import Indices
 
+MOST_FILES_AT_ONCE = 1024
+"""A process can map only so many files."""
 _LINES = Dialect("\n", quoting=False)
 _WIDE_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -48,6 +50,13 @@ class MappedRun(Run):
         self.size = int((stops - starts).sum())
         self._counted = -1, 0, 0  # a file, an offset in it, and the lines before that
 
+    @classmethod
+    def of_runs(cls, runs: Sequence["MappedRun"]) -> "MappedRun":
+        if len(runs) == 1:
+            return runs[0]
+        parts = zip(*((run.files, run._starts, run._stops) for run in runs), strict=True)
+        return cls(runs[0]._inputs, *map(np.concatenate, parts))
+
     def lines(self) -> Lines:
         numbers, slots = self.files[:1], None
         if (self.files != numbers).any():
@@ -66,6 +75,26 @@ class MappedRun(Run):
             lines += count_lines(mapped.view()[offset:start])
         self._counted = number, start, lines
         return f"{self._inputs[number].name}, line {lines + 1}"
+
+
+def joined(runs: Iterable[Run], size: int) -> Iterator[Run]:
+    """Join the runs of small files, since each run takes some time whatever its length.
+
+    The run that brings the bytes so far past a multiple of `size` is still the end of one.
+    """
+    held: list[MappedRun] = []
+    total = 0
+    for run in runs:
+        total = total % size + run.size
+        if isinstance(run, MappedRun):
+            held.append(run)
+        if held and (total >= size or held[-1] is not run or len(held) == MOST_FILES_AT_ONCE):
+            yield MappedRun.of_runs(held)
+            held = []
+        if not isinstance(run, MappedRun):
+            yield run
+    if held:
+        yield MappedRun.of_runs(held)
 
 
 def _mapped(source: Input) -> MappedFile:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyarrow import types
 
 from feedline.arrow._json_fields import JSON, common_field, field_of_values
-from feedline.arrow._json_input import JsonInput, Run
+from feedline.arrow._json_input import JsonInput, Run, joined
 from feedline.arrow._json_types import InferredTypes, absent, first_misfit, names_to_find, shown
 from feedline.arrow._lines import KeyOptions, Split, begun, split_lines
 from feedline.core.extend import available_cpus, fact_keeper, map_in_order
@@ -84,7 +84,8 @@ class _Sample:
         self.rows = self._size = 0
         self._plain_fields: dict[tuple[str, int], Any] = {}  # by key and kinds of value
         self._mixed: dict[str, str] = {}  # Later rows may yet show that such a key is Json.
-        with closing(_all_runs(inputs)) as each:
+        with closing(_all_runs(inputs)) as runs:
+            each = runs if self._is_limited else joined(runs, HEAD_BYTES)
             # The head is read by one thread, so that nothing is read ahead in vain.
             for run in each:
                 self._size += run.size

@@ -14,7 +14,7 @@ from feedline.arrow._columns import ColumnOptions, reporting_skips
 from feedline.arrow._file import File
 from feedline.arrow._json_columns import JsonColumns
 from feedline.arrow._json_fields import JSON
-from feedline.arrow._json_input import JsonInput, MappedRun, Run
+from feedline.arrow._json_input import MOST_FILES_AT_ONCE, JsonInput, MappedRun, Run
 from feedline.arrow._json_types import InferredTypes
 from feedline.arrow._json_values import arrow_array, json_array
 from feedline.arrow._lines import MOST_VALUES, Split, begun, split_lines
@@ -31,7 +31,6 @@ Folder = str | os.PathLike[str] | None
 _GATHER_BYTES = 1 << 21
 _BYTES_PER_COLUMN = 1 << 13
 _MOST_RUN_BYTES = 1 << 28
-_MOST_FILES_AT_ONCE = 1024
 
 
 class JsonReader:
@@ -160,9 +159,9 @@ class JsonTable(_JsonSource, Table):
 
         # A process can map only so many files at once, and the kernels take only so much text.
         sizes = np.cumsum(stops - starts)
-        if len(self._inputs) <= _MOST_FILES_AT_ONCE and sizes[-1] <= _MOST_RUN_BYTES:
+        if len(self._inputs) <= MOST_FILES_AT_ONCE and sizes[-1] <= _MOST_RUN_BYTES:
             return read(0, slice(None))
-        parts = sizes // _MOST_RUN_BYTES * len(self._inputs) + files // _MOST_FILES_AT_ONCE
+        parts = sizes // _MOST_RUN_BYTES * len(self._inputs) + files // MOST_FILES_AT_ONCE
         return read_parts(parts, np.arange(len(indices)), read)
 
 

@@ -63,6 +63,8 @@ def split_lines(
 ) -> Iterator[Split]:
     """Find the values of `names` and of other wanted keys. A bad line raises, unless it `skips`."""
     lines, first = run.lines(), 0
+    if not names:  # Keys that are not looked for are slow to pass, so the first line is asked.
+        names = tuple(filter(keys.is_wanted, lines.objects((), slice(1)).others))
     while first < len(lines):
         stop = min(first + max(MOST_VALUES // max(len(names), 1), 1), len(lines))
         rows = np.arange(first, stop)

@@ -177,6 +177,17 @@ cdef inline bint is_blank(Text at, Text end) noexcept nogil:
     return at == end
 
 
+def kinds_by_key(const uint16_t[:, ::1] kinds):
+    """Return the kinds of each column together. NumPy is slow to reduce rows this short."""
+    cdef vector[uint16_t] seen = vector[uint16_t](kinds.shape[1])
+    cdef Py_ssize_t row, key
+    with nogil:
+        for row in range(kinds.shape[0]):
+            for key in range(kinds.shape[1]):
+                seen[key] |= kinds[row, key]
+    return seen
+
+
 def split_arrays(const uint8_t[::1] text, const uint32_t[:] starts, const uint32_t[:] ends):
     """Return the starts, ends and kinds of the items of checked arrays, and each one's offset."""
     cdef size_t count = starts.shape[0], most = 0, found = 0, row

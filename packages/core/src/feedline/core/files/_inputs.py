@@ -10,10 +10,11 @@ from typing import IO, Any
 from feedline.core.files._compression import decompressed, detect_compression
 from feedline.core.files._failures import ReadError, describe
 from feedline.core.files._local import MappedFile, UnnamedFile
+from feedline.core.files._versions import HEAD_BYTES
 from feedline.schema import DataError, FeedlineError
 
 _SAMPLES, _SAMPLE_BYTES = 16, 1024
-HEAD_BYTES, SAMPLED_BYTES = 16, _SAMPLES * _SAMPLE_BYTES
+SAMPLED_BYTES = _SAMPLES * _SAMPLE_BYTES
 
 
 class Input:
@@ -52,6 +53,13 @@ class Input:
 
     def _check(self) -> None:
         """Raise if the bytes read so far cannot be trusted."""
+
+    def _has_ranges(self) -> bool:
+        """Whether it is remote, and a part of it can be fetched alone."""
+        return False
+
+    def _check_version(self) -> None:
+        """Raise if a remote file has been replaced, which takes a request."""
 
     def mapped(self) -> MappedFile | None:
         """Return the file itself, if its bytes can be read in place."""
@@ -136,7 +144,7 @@ class Input:
 class LocalInput(Input):
     def __init__(self, file: MappedFile, compression: str | None):
         super().__init__(file.name, compression)
-        self._file, self.size = file, file.size
+        self._file, self.size, self._head = file, file.size, file._head
 
     def _open_raw(self, read_ahead: bool = True) -> IO[bytes]:
         return self._file.open()

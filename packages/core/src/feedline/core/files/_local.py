@@ -55,6 +55,8 @@ class MappedFile(HasTransients):
 
     _transients: tuple[str, ...] = ("_mapping",)
     path: str | None
+    _head: bytes | None = None
+    """Its first bytes, if they were read for its version."""
 
     def __init__(
         self, path: str | os.PathLike[str], name: str | None = None, *, immutable: bool = False
@@ -62,6 +64,7 @@ class MappedFile(HasTransients):
         self.path, self.name = os.path.abspath(path), name or os.fspath(path)
         status = os.stat(path)
         self._version = None if immutable else FileVersion(self.path, status)
+        self._head = self._version.head if self._version else None
         self.size, self.modified = self.stamp = stamp_of(status)
         self._begin()
 

@@ -7,10 +7,11 @@ from typing import IO, Any
 
 from feedline.core.files._compression import decompressed
 from feedline.core.files._http import HttpFile
-from feedline.core.files._inputs import HEAD_BYTES, SAMPLED_BYTES, Input, digest_of, first_bytes
+from feedline.core.files._inputs import SAMPLED_BYTES, Input, digest_of, first_bytes
 from feedline.core.files._local import FileIdentity
 from feedline.core.files._stored import StoredFile, Version
 from feedline.core.files._urls import split_http
+from feedline.core.files._versions import HEAD_BYTES
 
 
 class RemoteInput(Input):
@@ -35,9 +36,8 @@ class RemoteInput(Input):
         if isinstance(self._file, HttpFile) and self._encoding == "none":
             self._head = self._file.head
 
-    @property
-    def has_ranges(self) -> bool:
-        """Whether reading a part costs little. Not every web server answers range requests."""
+    def _has_ranges(self) -> bool:
+        """Not every web server answers range requests."""
         return (
             self._file.has_ranges() if isinstance(self._file, HttpFile) else self.size is not None
         )
@@ -47,7 +47,7 @@ class RemoteInput(Input):
             return self._file.first_bytes(HEAD_BYTES)
         return super()._read_head()
 
-    def check_version(self) -> None:
+    def _check_version(self) -> None:
         """Raise if an object store has another version now. HTTP tells that with each reply."""
         if isinstance(self._file, StoredFile):
             self._file.check()

@@ -4,7 +4,6 @@ from contextlib import AbstractContextManager
 from typing import IO
 
 from feedline.core.files._inputs import CopiedInput, Input, LocalInput
-from feedline.core.files._remote_input import RemoteInput
 
 
 def on_disk(source: Input) -> LocalInput:
@@ -22,8 +21,7 @@ class Seekable:
     """
 
     def __init__(self, source: Input):
-        is_plain = source.compression == "none"
-        in_ranges = is_plain and isinstance(source, RemoteInput) and source.has_ranges
+        in_ranges = source.compression == "none" and source._has_ranges()
         self.input = source
         self._stored = source if in_ranges else on_disk(source)
         self.mapped = self._stored.mapped()
@@ -44,7 +42,7 @@ class Seekable:
 
     def check(self) -> None:
         """Raise if the file has changed. For a remote one, that takes a request."""
-        if isinstance(self._stored, RemoteInput):
-            self._stored.check_version()
-        elif self.mapped:
+        if self.mapped:
             self.mapped.check()
+        else:
+            self._stored._check_version()

@@ -6,7 +6,7 @@ import numpy as np
 
 from feedline.schema.hashing import hash_blocks
 
-WHOLE_BYTES = 1 << 17
+HEAD_BYTES, WHOLE_BYTES = 16, 1 << 17
 _SAMPLES, _SAMPLE_BYTES = 16, 1024
 _FIRST_BLOCK = np.zeros(1, np.int64)
 
@@ -25,7 +25,9 @@ class FileVersion:
 
     def __init__(self, path: str, status: os.stat_result):
         self._path, self._status = path, status
-        self.key = (*stamp_of(status), _hash_of(path, status.st_size))
+        sample = _sample_of(path, status.st_size)
+        self.key = (*stamp_of(status), _hash_of(sample))
+        self.head = None if sample is None else sample[:HEAD_BYTES]
 
     def is_current(self) -> bool:
         before = self._status
@@ -37,7 +39,7 @@ class FileVersion:
             return False
         if (now.st_ino, now.st_ctime_ns) == (before.st_ino, before.st_ctime_ns):
             return True
-        if _hash_of(self._path, now.st_size) != self.key[-1]:
+        if _hash_of(_sample_of(self._path, now.st_size)) != self.key[-1]:
             return False
         # A large file is hashed only in part. With nothing else to explain its new change time,
         # it may have been written between the samples by a program that set its time back.
@@ -52,15 +54,17 @@ def _access(status: os.stat_result) -> tuple[int, ...]:
     return status.st_mode, status.st_nlink, status.st_uid, status.st_gid, status.st_dev
 
 
-def _hash_of(path: str, size: int) -> int:
-    """Return a hash of all of a small file or of samples of a large one; 0 if it is unreadable."""
+def _sample_of(path: str, size: int) -> bytes | None:
+    """Return all of a small file or parts of a large one, or `None` if it cannot be read."""
     try:
         with open(path, "rb", buffering=0) as file:
             if size <= WHOLE_BYTES:
-                data = file.read(size)
-            else:
-                places = ((size - _SAMPLE_BYTES) * n // (_SAMPLES - 1) for n in range(_SAMPLES))
-                data = b"".join(os.pread(file.fileno(), _SAMPLE_BYTES, place) for place in places)
+                return file.read(size)
+            places = ((size - _SAMPLE_BYTES) * n // (_SAMPLES - 1) for n in range(_SAMPLES))
+            return b"".join(os.pread(file.fileno(), _SAMPLE_BYTES, place) for place in places)
     except OSError:  # Whoever reads it gets the error.
-        return 0
-    return int(hash_blocks(data, len(data), _FIRST_BLOCK)[0]) >> 1 if data else 0
+        return None
+
+
+def _hash_of(sample: bytes | None) -> int:
+    return int(hash_blocks(sample, len(sample), _FIRST_BLOCK)[0]) >> 1 if sample else 0

@@ -9,9 +9,11 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from importlib.machinery import PathFinder
 from typing import NamedTuple
+
+PathVersions = tuple[tuple[str, int], ...]
 
 
 class Distribution(NamedTuple):
@@ -48,7 +50,19 @@ class Distribution(NamedTuple):
         return entries
 
 
-def distributions() -> Iterator[Distribution]:
+def path_versions() -> PathVersions:
+    """Return each folder of `sys.path` with its time, which installing a package there changes."""
+    return tuple((folder, _time_of(folder)) for folder in sys.path)
+
+
+def _time_of(folder: str) -> int:
+    try:
+        return os.stat(folder or os.curdir).st_mtime_ns
+    except OSError:
+        return 0
+
+
+def distributions(versions: PathVersions) -> Iterator[Distribution]:
     """Yield the installed packages, in the order of `sys.path`."""
     finders = (each for each in sys.meta_path if hasattr(each, "find_distributions"))
     is_archived = any(os.path.isfile(each) or str(each).endswith(".egg") for each in sys.path)
@@ -57,15 +71,18 @@ def distributions() -> Iterator[Distribution]:
 
         yield from (Distribution(each.read_text) for each in metadata.distributions())
         return
-    for folder in sys.path:
+    for folder, time in versions:
         with suppress(OSError):
             for name in os.listdir(folder or os.curdir):
                 if name.lower().endswith((".dist-info", ".egg-info")):
-                    yield Distribution(partial(_read_text, os.path.join(folder, name)))
+                    yield Distribution(partial(_read_text, f"{folder or os.curdir}/{name}", time))
 
 
-def _read_text(folder: str, name: str) -> str | None:
-    absent = FileNotFoundError, NotADirectoryError, PermissionError
-    with suppress(*absent), open(os.path.join(folder, name), "rb") as file:
-        return file.read().decode()
-    return None
+@lru_cache(maxsize=4096)
+def _read_text(folder: str, time: int, name: str) -> str | None:
+    """The time is in the key, so a change of one folder leaves the others' files unread."""
+    try:
+        with open(f"{folder}/{name}", "rb", buffering=0) as file:
+            return file.read().decode()
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return None

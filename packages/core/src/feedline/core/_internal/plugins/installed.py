@@ -1,15 +1,13 @@
 """What installed packages offer under an entry-point group. Only `Plugin.load` imports one."""
 
-import os
 import re
-import sys
 import warnings
 from collections.abc import Iterable
 from functools import lru_cache, reduce
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from feedline.core._internal.plugins.distributions import distributions
+from feedline.core._internal.plugins.distributions import PathVersions, distributions, path_versions
 from feedline.core.errors import FormatError, PluginError
 from feedline.schema.errors import excerpt
 
@@ -77,22 +75,14 @@ def installed_plugins(group: str = SOURCES) -> list[Plugin]:
     Args:
         group: The entry-point group, such as `SOURCES` or `WRITERS`.
     """
-    return list(_scan(group, tuple(map(_version_of, sys.path))))
-
-
-def _version_of(folder: str) -> tuple[str, int]:
-    """Installing or removing a package changes the time of the folder that holds it."""
-    try:
-        return folder, os.stat(folder or ".").st_mtime_ns
-    except OSError:
-        return folder, 0
+    return list(_scan(group, path_versions()))
 
 
 @lru_cache(maxsize=4)
-def _scan(group: str, path_versions: object) -> list[Plugin]:
+def _scan(group: str, versions: PathVersions) -> list[Plugin]:
     """It reads a file of every installed package, which takes longer than a small table does."""
     packages: dict[str, set[Plugin]] = {}
-    for distribution in distributions():
+    for distribution in distributions(versions):
         try:
             if entries := distribution.entry_points(group):
                 package, version = _normalised(distribution.name), distribution.version

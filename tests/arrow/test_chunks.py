@@ -102,15 +102,17 @@ def test_a_plain_shuffle_has_the_order_of_any_table(folder):
 
 
 @pytest.mark.parametrize("way", ["joined", "whole", "by column", "in pieces"])
-def test_every_way_of_decoding_gives_the_stored_values(tmp_path, monkeypatch, way):
+@pytest.mark.parametrize("cpus", [1, 9])
+def test_every_way_of_decoding_gives_the_stored_values(tmp_path, monkeypatch, way, cpus):
     limits = {
         "whole": ["_runs._JOINED_BYTES"],
         "by column": ["_runs._JOINED_BYTES", "_parquet_file._FEW_BYTES"],
         "in pieces": ["_runs._JOINED_BYTES", "_runs._MOST_SMALL_ROWS", "_runs._PIECE_BYTES"],
     }
+    limits["in pieces"].append("_parquet_file._FEW_BYTES")
     for name in limits.get(way, ()):
         monkeypatch.setattr(f"feedline.arrow.{name}", 0)
-    monkeypatch.setattr("feedline.arrow._parquet_file.available_cpus", lambda: 1)
+    monkeypatch.setattr("feedline.arrow._parquet_file.available_cpus", lambda: cpus)
     columns = {
         "a": [{"b": n, "c": ["x"] * (n % 3)} for n in range(20)],
         "a.b": [-n for n in range(20)],
@@ -131,8 +133,8 @@ def test_a_large_chunk_is_read_in_pieces(tmp_path, monkeypatch):
     pq.write_table(pa.table({"id": values[:9]}), tmp_path / "a.parquet")
     pq.write_table(pa.table({"id": values}), tmp_path / "b.parquet", len(values))
     before, most, total = pa.total_allocated_bytes(), 0, 0
-    for index, block in source_of(read(tmp_path)).blocks_from(1, ["id"]):
-        assert index == 1 and np.array_equal(block["id"], values[total : total + 5000])
+    for counts, block in source_of(read(tmp_path)).blocks_from(1, ["id"]):
+        assert counts == {1: 5000} and np.array_equal(block["id"], values[total : total + 5000])
         most, total = max(most, pa.total_allocated_bytes() - before), total + len(block["id"])
     assert total == len(values) and most < values.nbytes / 3
 
@@ -152,7 +154,8 @@ def test_chunk_bytes_are_near_the_truth(tmp_path, form):
         assert 0.5 < source.chunk_bytes([name])[0] / pa.array(column[:2000]).nbytes < 4
 
 
-def test_footers_are_not_all_kept(tmp_path):
+def test_footers_are_not_all_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr("feedline.arrow._parquet_file._FEW_FOOTER_BYTES", 1000)
     for number in range(60):
         write(numbers(number, number + 1), tmp_path / f"{number:02}", "parquet", 1)
     gc.collect()

@@ -1,14 +1,17 @@
 """A row group that is too large to be decoded at once."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
 from feedline.core import read
-from feedline.schema import Hashed
+from feedline.schema import DataError, Hashed
 
 pa = pytest.importorskip("pyarrow")
 pq = pytest.importorskip("pyarrow.parquet")
 runs = pytest.importorskip("feedline.arrow._runs")
+side_by_side = pytest.importorskip("feedline.arrow._side_by_side").side_by_side
 
 
 def test_its_pieces_are_hashed_as_each_value_alone_is(tmp_path, monkeypatch):
@@ -25,3 +28,37 @@ def test_its_pieces_are_hashed_as_each_value_alone_is(tmp_path, monkeypatch):
     wanted = [[hashed.encode_example(text or "") for text in texts] for texts in columns.values()]
     assert rows.stack("ids", list(columns)).to_arrays()["ids"].T.tolist() == wanted
     assert [column.tolist() for column in rows.to_arrays().values()] == wanted
+
+
+@pytest.mark.parametrize("default", [None, "none"])
+@pytest.mark.parametrize("in_pieces", [False, True])
+def test_text_is_taken_from_each_row_groups_own_dictionary(
+    tmp_path, monkeypatch, default, in_pieces
+):
+    monkeypatch.setattr(runs, "_JOINED_BYTES", 0)
+    if in_pieces:
+        monkeypatch.setattr(runs, "_MOST_SMALL_ROWS", 1000)
+        monkeypatch.setattr(runs, "_PIECE_ROWS", 700)
+    # The two dictionaries are equally long, and differ only in their order.
+    texts = ["Oslo", None, "", "Köln", "Lima"] * 1000 + ["Lima", "", "Köln", None, "Oslo"] * 1000
+    pq.write_table(pa.table({"city": texts}), tmp_path / "a.parquet", 5000)
+    rows = read(tmp_path / "a.parquet", defaults={"city": default} if default else None)
+    wanted = [(default or "") if text is None else text for text in texts]
+    assert rows.to_arrays()["city"].tolist() == wanted
+
+
+def test_a_dictionary_that_is_not_utf8_is_refused(tmp_path):
+    texts = pa.array([b"good", b"b\xffd"] * 3000).view(pa.string())
+    pq.write_table(pa.table({"text": texts}), tmp_path / "a.parquet")
+    with pytest.raises(DataError, match=r"a\.parquet, row 2, column 'text'"):
+        read(tmp_path / "a.parquet").to_arrays()
+
+
+def test_columns_that_come_in_unequal_batches_are_aligned():
+    def stream(name, ends):
+        return (pa.record_batch({name: range(a, b)}) for a, b in pairwise(ends))
+
+    batches = list(side_by_side([stream("a", [0, 4, 4, 9]), stream("b", [0, 2, 7, 9])]))
+    assert pa.Table.from_batches(batches).to_pydict() == {name: [*range(9)] for name in "ab"}
+    with pytest.raises(OSError, match="not equally long"):
+        list(side_by_side([stream("a", [0, 4]), stream("b", [0, 5])]))

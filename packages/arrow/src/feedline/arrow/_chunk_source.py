@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,12 +9,13 @@ import numpy as np
 
 from feedline.arrow._chunks import Chunks
 from feedline.arrow._columns import FileBatch
+from feedline.arrow._in_order import Counts, InOrder
 from feedline.arrow._matrix import stacked_matrix
 from feedline.arrow._source import FileSource
 from feedline.core.extend import ChunkedTable, Source, Stacking, fact_keeper
 from feedline.core.files import Input, Paths, choose_files, find_files
-from feedline.schema import Block, ClassLabel, Hashed, Schema, Tensor
-from feedline.schema.columns import concatenate, slice_rows
+from feedline.schema import Block, Schema, Tensor
+from feedline.schema.columns import concatenate
 
 if TYPE_CHECKING:
     from feedline.arrow._filters import Filter
@@ -70,7 +70,7 @@ class ChunkSource(SurveyedSource, ChunkedTable):
 
     def read_chunk(self, index: int, columns: Sequence[str]) -> Block:
         names = self._unstacked(columns)
-        batches = self._chunks.read(self._chunks.run_of(index), names, True, self._coded(names))
+        batches = self._chunks.read(self._chunks.run_of(index), names, is_whole=True, as_codes=True)
         blocks = [self._block(batch, columns) for batch in batches]
         if not blocks:
             return self._empty_block(columns)
@@ -85,22 +85,15 @@ class ChunkSource(SurveyedSource, ChunkedTable):
             return None
         return self._chunks.items(column)
 
-    def blocks_from(self, first: int, columns: Sequence[str]) -> Iterable[tuple[int, Block]]:
+    def blocks_from(self, first: int, columns: Sequence[str]) -> Iterable[tuple[Counts, Block]]:
         names, convert = self._unstacked(columns), partial(self._block, columns=columns)
-        with closing(self._chunks.in_order(first, names, convert, self._coded(names))) as blocks:
-            for cuts, block in blocks:
-                for index, start, stop in cuts:
-                    yield index, block if len(cuts) == 1 else slice_rows(block, start, stop)
+        return InOrder(self._chunks, names, convert, as_codes=True, joins_files=True).from_chunk(
+            first
+        )
 
     def _unstacked(self, columns: Sequence[str]) -> list[str]:
         parts = {stacking.name: stacking.columns for stacking in self._stackings}
         return list(dict.fromkeys(part for name in columns for part in parts.get(name, [name])))
-
-    def _coded(self, names: Sequence[str]) -> list[str]:
-        """Return the columns whose few distinct values are better converted than all of them."""
-        chunks = self._chunks
-        ids = (name for name in names if isinstance(chunks.schema[name], Hashed | ClassLabel))
-        return [chunks.stored_names[name] for name in ids]
 
     def _block(self, batch: FileBatch, columns: Sequence[str]) -> Block:
         stackings = {each.name: each for each in self._stackings if each.name in columns}

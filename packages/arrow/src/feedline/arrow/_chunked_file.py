@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
 
-from feedline.arrow._fields import gaps_change_dtype, without_gaps
+from feedline.arrow._fields import gaps_change_dtype, plain_type
 from feedline.arrow._file import File
 from feedline.arrow._hugging_face import is_embedded_file
 from feedline.core.extend import HasTransients
@@ -119,6 +119,10 @@ class ChunkedFile(File, HasTransients):
         """Return how many items a column of lists has in each chunk, where that is stored."""
         return [None] * len(self.layout.lengths)
 
+    def coded_among(self, number: int, names: Sequence[str], rows: int) -> list[str]:
+        """Return the columns of a chunk that are best decoded as dictionaries, `rows` at a time."""
+        return []
+
     def head(self, number: int, names: Sequence[str], rows: int) -> Any:
         """Return at least the first `rows` rows of a chunk, as one record batch."""
         return pa.concat_batches(
@@ -128,10 +132,7 @@ class ChunkedFile(File, HasTransients):
     def decode(
         self, raw: Any, numbers: range, names: Sequence[str], rows: int, coded: Collection[str]
     ) -> Iterator[Any]:
-        """Yield some chunks as record batches of at most `rows`.
-
-        Text columns among `coded` may come as dictionaries.
-        """
+        """Yield some chunks as record batches of at most `rows`, with `coded` as dictionaries."""
         raise NotImplementedError
 
     def adopt(self, layout: Layout) -> None:
@@ -182,7 +183,7 @@ class ChunkedFile(File, HasTransients):
 
 def gaps_in(field: Any, null_counts: Callable[[str], NullCounts]) -> str:
     """Return what the stored numbers of nulls tell of a column, for `Layout.gaps`."""
-    kind = without_gaps(field).type
+    kind = plain_type(field.type)
     if is_embedded_file(kind):  # The last count is that of the paths, which are often null.
         return GAPS if any(any(chunk[:-1]) for chunk in null_counts(field.name)) else NO_GAPS
     if not gaps_change_dtype(kind):

@@ -1,32 +1,28 @@
 """The chunks of some files as Arrow batches, with the rows that pass a filter."""
 
 import json
-from bisect import bisect_left
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import groupby, pairwise
-from operator import attrgetter
-from typing import TYPE_CHECKING, Any, TypeVar
+from itertools import accumulate, groupby, pairwise
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from feedline.arrow._chunked_file import Statistics, Verdict
 from feedline.arrow._columns import ColumnOptions, Columns, FileBatch
+from feedline.arrow._dictionaries import LastDictionary
 from feedline.arrow._file_group import FileGroup
+from feedline.arrow._in_order import Counts, InOrder
 from feedline.arrow._partitions import completed
-from feedline.arrow._runs import Run, rows_at_once, runs_of
-from feedline.core.extend import available_cpus, map_in_order, read_ahead
+from feedline.arrow._runs import Run, how_to_decode, runs_of
+from feedline.core.extend import available_cpus
 from feedline.schema.columns import Indices
 
 if TYPE_CHECKING:
     from feedline.arrow._filters import Filter
 
-T = TypeVar("T")
-Cuts = list[tuple[int, int, int]]
-"""The number of each chunk in a batch, and the rows of the batch at which it starts and stops."""
-
-_BYTES_AHEAD = 256 << 20
-_REMOTE_THREADS, _CONVERTING = 4, 4
+_REMOTE_THREADS = 4
 
 
 class Chunks(Columns):
@@ -36,28 +32,25 @@ class Chunks(Columns):
         super().__init__(completed(group.files, options), options)
         self.group, self.filter = group, row_filter
         counts = [len(file.layout.lengths) for file in group.files]
-        self._firsts = np.cumsum([0, *counts])
+        self._firsts = [0, *accumulate(counts)]
         """The number of each file's first chunk."""
-        self._stored_lengths = np.array(
-            [n for f in group.files for n in f.layout.lengths], np.int64
-        )
-        self._starts = np.concatenate([[0], np.cumsum(self._stored_lengths)])
-        self.known_lengths = self._stored_lengths if row_filter is None else None
+        self._stored_lengths = [length for file in group.files for length in file.layout.lengths]
+        self._starts = [0, *accumulate(self._stored_lengths)]
+        self.known_lengths = None if row_filter else np.array(self._stored_lengths, np.int64)
         stored = {name for file in group.files for name in file.names}
         self._tests = [] if row_filter is None else row_filter.tests(self.files, stored)
         self._verdicts: dict[int, list[Verdict]] = {}
-        self.threads = 1
+        self.is_remote, self.threads = any(source.is_remote for source in group.inputs), 1
         if all(source.allows_threads for source in group.inputs):
-            is_remote = any(source.is_remote for source in group.inputs)
-            self.threads = max(available_cpus(), _REMOTE_THREADS if is_remote else 1)
+            self.threads = max(available_cpus(), _REMOTE_THREADS if self.is_remote else 1)
 
     def fingerprints(self) -> list[list[Any]]:
         return self.group.fingerprints()
 
     def locate(self, index: int) -> tuple[int, int]:
         """Return the number of a chunk's file, and its own number in that."""
-        number = int(np.searchsorted(self._firsts, index, "right")) - 1
-        return number, index - int(self._firsts[number])
+        number = bisect_right(self._firsts, index) - 1
+        return number, index - self._firsts[number]
 
     def run_of(self, index: int) -> Run:
         number, own = self.locate(index)
@@ -68,7 +61,9 @@ class Chunks(Columns):
         if self.known_lengths is None:
             assert self.filter is not None
             folders = [file.folders for file in self.files]
-            facts = self.group.survey(["passing", self.filter.key(), folders], self._count)
+            facts = self.group.survey(
+                ["passing", self.filter.key(), folders], self._count, reads_rows=True
+            )
             self.known_lengths = np.array([n for fact in facts for n in json.loads(fact)], np.int64)
         return self.known_lengths
 
@@ -77,21 +72,26 @@ class Chunks(Columns):
         counts = [
             n * (v is Verdict.ALL) for n, v in zip(file.layout.lengths, verdicts, strict=True)
         ]
-        for verdict, run in self._alike(self._runs_of(number, 0, [])):
+        for verdict, run in self.by_verdict(self._runs_of(number, 0, [])):
             for batch in self.read(run, [], is_whole=False) if verdict is Verdict.SOME else ():
-                for index, start, stop in self._cuts(run, batch):
-                    counts[index - self._firsts[number]] += stop - start
+                for index, rows in self.counts(run, batch).items():
+                    counts[index - self._firsts[number]] += rows
         return json.dumps(counts).encode()
+
+    def runs(self, first: int, names: Sequence[str]) -> Iterator[Run]:
+        """Yield the runs of all files, from chunk `first` on."""
+        for number, own_first in enumerate(self._firsts[:-1]):
+            yield from self._runs_of(number, max(first - own_first, 0), names)
 
     def _runs_of(self, number: int, first: int, names: Sequence[str]) -> Iterator[Run]:
         tested = self._tests[number].names if self._tests else []
         stored = [self.stored_names[name] for name in names] + tested
         return runs_of(self.group.files[number], number, first, stored)
 
-    def _alike(self, runs: Iterable[Run]) -> Iterator[tuple[Verdict, Run]]:
+    def by_verdict(self, runs: Iterable[Run]) -> Iterator[tuple[Verdict, Run]]:
         """Cut runs where the filter's verdict on their chunks changes."""
         for run in runs:
-            first = int(self._firsts[run.file])
+            first = self._firsts[run.file]
             with self.files[run.file].reading():
                 verdicts = [self._verdict(first + own) for own in run.chunks]
             start = run.chunks.start
@@ -134,29 +134,32 @@ class Chunks(Columns):
         return np.repeat([f.row_bytes(stored) for f in self.group.files], np.diff(self._firsts))
 
     def read(
-        self, run: Run, names: Sequence[str], is_whole: bool, coded: Collection[str] = ()
+        self, run: Run, names: Sequence[str], is_whole: bool, as_codes: bool = False
     ) -> Generator[FileBatch, None, None]:
-        """Yield the rows of chunks with one verdict, in pieces if large and not `is_whole`."""
-        file, stored, first = (
-            self.files[run.file],
-            self.group.files[run.file],
-            self._firsts[run.file],
-        )
-        ends = self._starts[first + run.chunks.start], self._starts[first + run.chunks.stop]
-        start, stop = (int(end - self._starts[first]) for end in ends)
+        """Yield the rows of chunks with one verdict, in pieces if large and not `is_whole`.
+
+        With `as_codes`, text that is stored as a dictionary and codes may stay that way.
+        """
+        file, stored = self.files[run.file], self.group.files[run.file]
+        first = self._firsts[run.file]
+        start = self._starts[first + run.chunks.start] - self._starts[first]
         with file.reading():
             verdict = self._verdict(first + run.chunks[0])
-            if verdict is Verdict.NONE or start == stop:
+            if verdict is Verdict.NONE or not stored.row_count(run.chunks):
                 return
             test = self._tests[run.file] if verdict is Verdict.SOME else None
             wanted = [self.stored_names[name] for name in names] + (test.names if test else [])
             read = list(dict.fromkeys(file.stored_among(wanted)))
-            rows = rows_at_once(stop - start, stored.row_bytes(read), is_whole)
+            features = {self.stored_names[n]: self.schema[n] for n in names} if as_codes else {}
+            rows, coded = how_to_decode(stored, run.chunks, read, features, is_whole)
+            dictionaries = {name: LastDictionary() for name in coded}
             with closing(stored.read_chunks(run.chunks, read, rows, coded)) as batches:
                 for data in batches:
                     places = range(start, start + data.num_rows)
                     start = places.stop
-                    batch = FileBatch(file.with_added(data, places, wanted), file, places)
+                    batch = FileBatch(
+                        file.with_added(data, places, wanted), file, places, dictionaries
+                    )
                     yield batch if test is None else _passing(batch, test)
 
     def items(self, name: str) -> list[int | None]:
@@ -171,62 +174,31 @@ class Chunks(Columns):
         """Return at least the first `rows` stored rows of a chunk that is not empty."""
         number, own = self.locate(index)
         file, wanted = self.files[number], [self.stored_names[name] for name in names]
-        start = int(self._starts[index] - self._starts[self._firsts[number]])
+        start = self._starts[index] - self._starts[self._firsts[number]]
         with file.reading():
             read = list(dict.fromkeys(file.stored_among(wanted)))
             data = self.group.files[number].head(own, read, rows)
             places = range(start, start + data.num_rows)
             return FileBatch(file.with_added(data, places, wanted), file, places)
 
-    def in_order(
-        self,
-        first: int,
-        names: Sequence[str],
-        convert: Callable[[FileBatch], T],
-        coded: Collection[str] = (),
-    ) -> Generator[tuple[Cuts, T], None, None]:
-        """Yield the converted batches from chunk `first` on, each with the chunks that it holds.
-
-        Small runs are read several at a time. A large one is read in pieces, by its columns.
-        """
-
-        def decoded(runs: Iterable[Run]) -> Generator[tuple[Cuts, FileBatch], None, None]:
-            for _, run in self._alike(runs):
-                with closing(self.read(run, names, False, coded)) as batches:
-                    yield from ((self._cuts(run, b), b) for b in batches if len(b.rows))
-
-        def converted(piece: tuple[Cuts, FileBatch]) -> tuple[Cuts, T]:
-            return piece[0], convert(piece[1])
-
-        skipped = np.maximum(first - self._firsts[:-1], 0).tolist()
-        runs = (run for n, own in enumerate(skipped) for run in self._runs_of(n, own, names))
-        for are_large, alike in groupby(runs, attrgetter("is_large")):
-            own = list(alike)
-            if are_large:
-                with closing(read_ahead(decoded(own), 2)) as pieces:
-                    yield from map_in_order(converted, pieces, min(self.threads, _CONVERTING))
-                continue
-            fitting = _BYTES_AHEAD // (2 * max(run.size for run in own) + 1)
-            threads = min(self.threads, fitting, len(own))
-            for small in map_in_order(
-                lambda run: list(map(converted, decoded([run]))), own, threads
-            ):
-                yield from small
-
-    def _cuts(self, run: Run, batch: FileBatch) -> Cuts:
-        first = int(self._firsts[run.file])
+    def counts(self, run: Run, batch: FileBatch) -> Counts:
+        """Return how many rows a batch has of each of a run's chunks."""
+        first = self._firsts[run.file]
         indices = range(first + run.chunks.start, first + run.chunks.stop)
-        inner = self._starts[indices.start + 1 : indices.stop] - self._starts[first]
-        places = (bisect_left(batch.rows, start) for start in inner.tolist())
+        inner = self._starts[indices.start + 1 : indices.stop]
+        places = (bisect_left(batch.rows, start - self._starts[first]) for start in inner)
         ends = pairwise([0, *places, len(batch.rows)])
-        return [(index, a, b) for index, (a, b) in zip(indices, ends, strict=True) if a < b]
+        return {index: b - a for index, (a, b) in zip(indices, ends, strict=True) if a < b}
 
-    def batches(self, names: Sequence[str]) -> Generator[FileBatch, None, None]:
-        with closing(self.in_order(0, names, lambda batch: batch)) as batches:
+    def batches(
+        self, names: Sequence[str], as_codes: bool = False
+    ) -> Generator[FileBatch, None, None]:
+        in_order = InOrder(self, names, lambda batch: batch, as_codes, joins_files=False)
+        with closing(in_order.from_chunk(0)) as batches:
             yield from (batch for _, batch in batches)
 
 
 def _passing(batch: FileBatch, test: Any) -> FileBatch:
     mask = test.mask(batch.data)
     rows = np.flatnonzero(mask.to_numpy(zero_copy_only=False)) + batch.rows[0]
-    return FileBatch(test.passing(batch.data, mask), batch.file, rows)
+    return batch._replace(data=test.passing(batch.data, mask), rows=rows)

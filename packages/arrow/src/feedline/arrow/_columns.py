@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from feedline.arrow._dictionaries import LastDictionary
 from feedline.arrow._features import feature_of_field, is_annotated
 from feedline.arrow._fields import holds_binary, merged
 from feedline.arrow._file import File
@@ -18,7 +19,7 @@ from feedline.arrow._hugging_face import described, descriptions, lacks_files
 from feedline.arrow._to_numpy import Converter
 from feedline.core import Skipped
 from feedline.core.extend import file_fingerprints
-from feedline.schema import Block, DataError, FeatureLike, Image, Schema, as_feature
+from feedline.schema import Block, DataError, FeatureLike, Image, Schema, Tensor, Text, as_feature
 from feedline.schema.coercion import GapError, first_fault
 from feedline.schema.errors import NameFinder, listing, unknown_column
 from feedline.schema.gaps import GapRule
@@ -52,6 +53,8 @@ class FileBatch(NamedTuple):
     file: File
     rows: range | NDArray[np.int64]
     """The number of each row within its file."""
+    dictionaries: Mapping[str, LastDictionary] | None = None
+    """What the pieces of one chunk share, by column."""
 
     def convert(self, name: str, array: Any, function: Callable[[Any], T]) -> T:
         """Apply `function` to one column. An error names the first row that it refuses."""
@@ -110,14 +113,23 @@ class Columns:
                     holds_ids = feature is not plain
             except DataError as error:
                 raise DataError(f"{first.input.name}, column {name!r}: {error}") from None
-            self.converters[name] = Converter(feature, default, field is None, holds_ids=holds_ids)
+            self.converters[name] = Converter(
+                feature,
+                default,
+                field is None,
+                holds_ids=holds_ids,
+                is_validated=first.is_validated,
+            )
             if rule := GapRule(default=default, nulls_only=True):
                 self.gap_rules[name] = rule
         self.schema = Schema({name: each.feature for name, each in self.converters.items()})
         self.encoded = tuple(name for name in self.schema if self._holds_image_files(name))
         """The columns whose blocks hold the files of images, for core to decode."""
+        self._for_blocks: dict[str, Converter] = {}
 
     def _holds_image_files(self, name: str) -> bool:
+        if type(self.schema[name]) in (Tensor, Text):
+            return False
         parts = leaves(Schema({"": self.schema[name]}))
         if not any(isinstance(leaf.feature, Image) for leaf in parts):
             return False
@@ -126,8 +138,13 @@ class Columns:
     def fingerprints(self) -> list[list[Any]]:
         return file_fingerprints([file.input for file in self.files])
 
-    def batches(self, names: Sequence[str]) -> Generator[FileBatch, None, None]:
-        """Yield all rows of all the files, with at least these columns."""
+    def batches(
+        self, names: Sequence[str], as_codes: bool = False
+    ) -> Generator[FileBatch, None, None]:
+        """Yield all rows of all the files, with at least these columns.
+
+        With `as_codes`, text that is stored as a dictionary and codes may stay that way.
+        """
         stored = [self.stored_names[name] for name in names]
         with reporting_skips(self._skipped):
             for file in self.files:
@@ -138,22 +155,35 @@ class Columns:
                         start += data.num_rows
 
     def converter(self, name: str, batch: FileBatch) -> Converter:
-        own, field = self.converters[name], batch.data.schema.field(self.stored_names[name])
-        return replace(own, holds_ids=True) if is_annotated(field) else own
+        return self._fitted(self.converters[name], name, batch)
+
+    def _fitted(self, own: Converter, name: str, batch: FileBatch) -> Converter:
+        """Return a converter with what only the batch can tell."""
+        stored = self.stored_names[name]
+        if type(own.feature) is not Tensor and is_annotated(batch.data.field(stored)):
+            own = replace(own, holds_ids=True)
+        if batch.dictionaries and stored in batch.dictionaries:
+            own = replace(own, last_dictionary=batch.dictionaries[stored])
+        return own
 
     def block(self, batch: FileBatch, names: Sequence[str]) -> Block:
         """Convert a batch that nothing else uses, since the block may take over its memory."""
         block: Block = {}
         with batch.file.reading():
             for name in names:
-                convert = replace(
-                    self.converter(name, batch), owns_buffers=True, text_as_bytes=True
-                )
-                if name in self.encoded:
-                    convert = replace(convert, feature=convert.feature.stored())
+                convert = self._fitted(self._for_block(name), name, batch)
                 array = batch.data.column(self.stored_names[name])
                 block[name] = batch.convert(name, array, convert)
         return block
+
+    def _for_block(self, name: str) -> Converter:
+        if name not in self._for_blocks:
+            own = self.converters[name]
+            feature = own.feature.stored() if name in self.encoded else own.feature
+            self._for_blocks[name] = replace(
+                own, feature=feature, owns_buffers=True, text_as_bytes=True
+            )
+        return self._for_blocks[name]
 
 
 @contextmanager

@@ -34,6 +34,9 @@ from feedline.schema import (
 FEATURE_KEY = b"feedline.schema"
 """A field's metadata holds a one-column schema's JSON where the type alone says too little."""
 
+_NUMBER_DTYPES = {pa.from_numpy_dtype(dtype).id: dtype for dtype in map(np.dtype, "?bBhHiIefd")}
+_NUMBER_DTYPES |= {pa.int64().id: np.dtype(np.int64), pa.uint64().id: np.dtype(np.uint64)}
+
 
 def feature_of_field(field: Any, fills_gaps: bool = False) -> Feature:
     """Return the feature for a field from `observed` or `without_gaps`."""
@@ -71,11 +74,8 @@ def _feature(field: Any, parent_has_gaps: bool, filled: bool) -> Feature:
 
 
 def dtype_of(kind: Any) -> np.dtype[Any]:
-    if types.is_integer(kind) or types.is_floating(kind):
-        letter = "f" if types.is_floating(kind) else "i" if types.is_signed_integer(kind) else "u"
-        return np.dtype(f"{letter}{kind.byte_width}")
-    if types.is_boolean(kind):
-        return np.dtype(bool)
+    if kind.id in _NUMBER_DTYPES:
+        return _NUMBER_DTYPES[kind.id]
     if types.is_timestamp(kind):
         return np.dtype(f"M8[{kind.unit}]")
     if types.is_date(kind):

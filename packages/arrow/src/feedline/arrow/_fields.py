@@ -15,19 +15,23 @@ from feedline.schema import DataError
 # A field of the null type must be nullable, even for the items of lists that are all empty.
 _NO_VALUES = {b"values": b"none"}
 
+_LISTS = pa.list_, pa.large_list, pa.list_view, pa.large_list_view
+_LIST_IDS = {make(pa.int8()).id for make in _LISTS}
+_LIST_IDS |= {pa.list_(pa.int8(), 1).id, pa.map_(pa.int8(), pa.int8()).id}
+_TEXT_IDS = {kind.id for kind in (pa.string(), pa.large_string(), pa.string_view())}
+_BINARY_IDS = {kind.id for kind in (pa.binary(), pa.large_binary(), pa.binary_view(), pa.binary(1))}
+
 
 def is_list(kind: Any) -> bool:
-    return hasattr(kind, "value_field") or types.is_map(kind)
+    return kind.id in _LIST_IDS
 
 
 def is_text(kind: Any) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
+    return kind.id in _TEXT_IDS
 
 
 def is_binary(kind: Any) -> bool:
-    return kind in (pa.binary(), pa.large_binary(), pa.binary_view()) or bool(
-        types.is_fixed_size_binary(kind)
-    )
+    return kind.id in _BINARY_IDS
 
 
 def is_json(kind: Any) -> bool:
@@ -89,6 +93,19 @@ def _nested(flat: Any, shape: list[int]) -> Any:
     )
 
 
+def items_of(lists: Any) -> Any:
+    """Return the items of some lists. `flatten` does that too, but imports pyarrow.compute."""
+    if lists.null_count or not len(lists):
+        return lists.flatten()
+    if isinstance(lists, pa.FixedSizeListArray):
+        size = lists.type.list_size
+        return lists.values.slice(lists.offset * size, len(lists) * size)
+    if isinstance(lists, pa.ListArray | pa.LargeListArray):
+        offsets = lists.offsets
+        return lists.values[offsets[0].as_py() : offsets[-1].as_py()]
+    return lists.flatten()
+
+
 def with_children(kind: Any, children: list[Any]) -> Any:
     if types.is_struct(kind):
         return pa.struct(children)
@@ -129,7 +146,7 @@ def observed(field: Any, array: Any, scalar_type: Callable[[Any], Any] | None = 
     array = plain(array)
     kind = array.type
     if _is_nested(kind):
-        parts = array.flatten() if types.is_struct(kind) else [array.flatten()]
+        parts = array.flatten() if types.is_struct(kind) else [items_of(array)]
         pairs = zip(children_of(kind), parts, strict=True)
         kind = with_children(kind, [observed(child, part, scalar_type) for child, part in pairs])
     elif scalar_type:
@@ -143,8 +160,8 @@ def gaps_change_dtype(kind: Any) -> bool:
     if _is_nested(kind):
         return any(gaps_change_dtype(child.type) for child in children_of(kind))
     # A column of nulls may hold integers in another file.
-    tests = types.is_integer, types.is_boolean, is_whole_decimal, types.is_null
-    return any(test(kind) for test in tests)
+    is_whole = types.is_integer(kind) or types.is_boolean(kind) or is_whole_decimal(kind)
+    return bool(is_whole or types.is_null(kind))
 
 
 def is_whole_decimal(kind: Any) -> bool:

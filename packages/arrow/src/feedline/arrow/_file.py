@@ -26,6 +26,8 @@ class File:
     """The names and values of the columns that its folders give."""
     times_are_text = False
     """Whether its batches hold ISO 8601 text where its schema has timestamps."""
+    is_validated = False
+    """Whether the offsets and the UTF-8 of its batches have been checked."""
 
     @property
     def metadata(self) -> Mapping[bytes, bytes]:

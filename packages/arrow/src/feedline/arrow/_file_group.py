@@ -8,7 +8,13 @@ import pyarrow as pa
 
 from feedline.arrow._chunked_file import GAPS, UNKNOWN, ChunkedFile, Layout, schema_from_bytes
 from feedline.arrow._fields import merged, observed, with_gaps, without_gaps
-from feedline.core.extend import HasTransients, file_fingerprints, survey_files, survey_threads
+from feedline.core.extend import (
+    HasTransients,
+    available_cpus,
+    file_fingerprints,
+    survey_files,
+    survey_threads,
+)
 from feedline.core.files import Input, index_path
 
 Index = str | os.PathLike[str] | None
@@ -30,14 +36,24 @@ class FileGroup(HasTransients):
         self._settled: set[str] = set()
         self._fingerprints: list[list[Any]] = []
         self._begin()
-        facts = self.survey(["layout"], lambda number: self.files[number].describe().to_bytes())
-        for file, fact in zip(self.files, facts, strict=True):
-            file.adopt(Layout.from_bytes(fact))
+        for file, fact in zip(self.files, self.survey(["layout"], self._describe), strict=True):
+            if fact:
+                file.adopt(Layout.from_bytes(fact))
+
+    def _describe(self, number: int) -> bytes:
+        """Return a file's layout for the index. Without an index, the file takes it directly."""
+        file = self.files[number]
+        if self.index is not None:
+            return file.describe().to_bytes()
+        file.adopt(file.describe())
+        return b""
 
     def _begin(self) -> None:
         self._usual_fields: tuple[Any, str, dict[str, Any]] = (None, "", {})
 
-    def survey(self, settings: list[Any], find: Callable[[int], bytes]) -> list[bytes]:
+    def survey(
+        self, settings: list[Any], find: Callable[[int], bytes], reads_rows: bool = False
+    ) -> list[bytes]:
         """Return `find(number)` for each file. `settings` is JSON that tells facts apart."""
 
         def find_naming_file(number: int) -> bytes:
@@ -45,6 +61,7 @@ class FileGroup(HasTransients):
                 return find(number)
 
         key, threads = [self._kind, _VERSION, *settings], survey_threads(self.inputs)
+        threads = max(threads, available_cpus()) if reads_rows else threads
         return survey_files(self.inputs, find_naming_file, key, threads, self.index)
 
     def fingerprints(self) -> list[list[Any]]:
@@ -83,7 +100,9 @@ class FileGroup(HasTransients):
             fields = [_observed(file, name) for name in unknown if (name, UNKNOWN) in own]
             return bytes(pa.schema(fields).serialize())
 
-        for file, fact in zip(self.files, self.survey(["gaps", unknown], find), strict=True):
+        for file, fact in zip(
+            self.files, self.survey(["gaps", unknown], find, reads_rows=True), strict=True
+        ):
             file.seen |= {field.name: field for field in schema_from_bytes(fact)}
 
 

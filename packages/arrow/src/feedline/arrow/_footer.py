@@ -2,15 +2,17 @@
 
 import json
 import os
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 from pyarrow import types
-from pyarrow.parquet import ParquetFile, ParquetSchema
+from pyarrow.parquet import ParquetReader, ParquetSchema
 
-from feedline.arrow._chunked_file import Statistics, digest_of
+from feedline.arrow._chunked_file import Statistics, digest_of, schema_from_bytes
 from feedline.arrow._fields import is_binary, is_text, plain_type
 from feedline.arrow._tensors import row_major_schema
 
@@ -33,28 +35,86 @@ def read_footer(raw: Any) -> "Footer":
     if tail.endswith(b"PAR1") and len(tail) < length <= size:
         raw.seek(size - length)
         tail = raw.read(length - len(tail)) + tail
-    file = ParquetFile(pa.BufferReader(tail))
-    return Footer(file.metadata, row_major_schema(file.schema_arrow), digest_of(tail))
+    reader = ParquetReader()
+    reader.open(pa.BufferReader(tail), arrow_extensions_enabled=True)
+    return Footer(reader.metadata, row_major_schema(reader.schema_arrow), digest_of(tail))
+
+
+class Reader(NamedTuple):
+    """pyarrow's reader, on the calling thread. `ParquetFile` takes twice as long to make."""
+
+    native: Any
+    leaves: Mapping[str, range]
+
+    def batches(self, numbers: Iterable[int], names: Sequence[str], rows: int) -> Iterator[Any]:
+        batches: Iterator[Any] = self.native.iter_batches(
+            rows, numbers, _leaves_of(self.leaves, names), use_threads=False
+        )
+        return batches
+
+    def table(self, numbers: Iterable[int], names: Sequence[str]) -> Any:
+        leaves = _leaves_of(self.leaves, names)
+        return self.native.read_row_groups(numbers, leaves, use_threads=False)
+
+
+def _leaves_of(leaves: Mapping[str, range], names: Iterable[str]) -> list[int]:
+    return [leaf for name in names for leaf in leaves[name]]
+
+
+@lru_cache(maxsize=16)
+def _columns_of(serialized: bytes) -> tuple[Any, list[range], dict[str, range]]:
+    """Return a schema, and the leaves of its columns in order and by name.
+
+    A leaf is a flat Parquet column. A nested Arrow column is stored as several.
+    """
+    schema = schema_from_bytes(serialized)
+    ends = list(accumulate(map(_leaf_count, schema.types)))
+    ranges = list(map(range, [0, *ends], ends))
+    return schema, ranges, dict(zip(schema.names, ranges, strict=True))
 
 
 class Footer:
     def __init__(self, metadata: Any, schema: Any, digest: str):
         # `metadata.schema` would make a cycle, which keeps the footer until the collector runs.
         self.digest, self._stored = digest, ParquetSchema(metadata)
-        self.metadata, self.schema, self.size = metadata, schema, metadata.serialized_size
-        ends = list(accumulate(map(_leaf_count, schema.types)))
-        self._ranges = list(map(range, [0, *ends], ends))
-        self._leaves = dict(zip(schema.names, self._ranges, strict=True))
-        """Where the Parquet columns of each Arrow column are."""
+        self.metadata, self.size = metadata, metadata.serialized_size
+        self.schema, self._ranges, self._leaves = _columns_of(schema.serialize().to_pybytes())
 
+    @property
     def groups(self) -> list[Any]:
         return list(map(self.metadata.row_group, range(self.metadata.num_row_groups)))
+
+    def reader(
+        self,
+        raw: Any,
+        *,
+        coded: Collection[str] = (),
+        unit: str = "ns",
+        pool: Any = None,
+        pre_buffer: bool = False,
+        buffer_size: int = 0,
+    ) -> Reader:
+        """Return a reader that gives `coded` columns as dictionaries, and INT96 times in `unit`."""
+        native = ParquetReader(pool)
+        native.open(
+            raw,
+            metadata=self.metadata,
+            read_dictionary=_leaves_of(self._leaves, coded),
+            pre_buffer=pre_buffer,
+            buffer_size=buffer_size,
+            coerce_int96_timestamp_unit=unit,
+            page_checksum_verification=True,
+            arrow_extensions_enabled=True,
+        )
+        return Reader(native, self._leaves)
 
     def _columns(self, group: Any, name: str) -> list[Any]:
         return list(map(group.column, self._leaves[name]))
 
     def int96_names(self) -> list[str]:
-        stored = [column.physical_type for column in self._stored]
+        stored = [self._stored.column(leaf).physical_type for leaf in range(len(self._stored))]
+        if "INT96" not in stored:
+            return []
         return [
             name for name, own in self._leaves.items() if "INT96" in stored[own.start : own.stop]
         ]
@@ -66,7 +126,7 @@ class Footer:
             list(map(_null_count, self._columns(group, name)))
             if may_have_nulls and group.num_rows
             else [0]
-            for group in self.groups()
+            for group in self.groups
         ]
 
     def items(self, name: str) -> list[int | None]:
@@ -75,12 +135,12 @@ class Footer:
         is_list = [leaf.max_repetition_level for leaf in leaves] == [1]
         if not (is_list and (self.metadata.created_by or "").startswith(_COUNTING_WRITERS)):
             return [None] * self.metadata.num_row_groups
-        columns = [self._columns(group, name)[0] for group in self.groups()]
+        columns = [self._columns(group, name)[0] for group in self.groups]
         return [each.num_values if _null_count(each) == 0 else None for each in columns]
 
     def row_bytes(self) -> list[int]:
         """Return about how much memory a row of each column takes, in the widest row group."""
-        groups = [group for group in self.groups() if group.num_rows]
+        groups = [group for group in self.groups if group.num_rows]
         if not groups:
             return [0] * len(self._ranges)
         # A short last row group has more overhead for each row, and would mislead.
@@ -89,9 +149,9 @@ class Footer:
         sizes = (sum(_decoded_bytes(widest.column(leaf)) for leaf in own) for own in self._ranges)
         return [-(-size // widest.num_rows) for size in sizes]
 
-    def stored_bytes(self, number: int, names: Any) -> int:
-        group = self.metadata.row_group(number)
-        return sum(c.total_compressed_size for name in names for c in self._columns(group, name))
+    def stored_bytes(self, numbers: Iterable[int], names: Iterable[str]) -> int:
+        groups, leaves = map(self.metadata.row_group, numbers), _leaves_of(self._leaves, names)
+        return sum(group.column(leaf).total_compressed_size for group in groups for leaf in leaves)
 
     def has_codes(self, number: int, name: str, rows: int) -> bool:
         """Whether a text column of a row group is best read as codes, `rows` at a time."""
@@ -100,13 +160,18 @@ class Footer:
         (column,) = self._columns(self.metadata.row_group(number), name)
         if not _is_coded(column):
             return False
-        # Each piece gets a copy of the dictionary, which must be small beside its codes.
+        # pyarrow puts each entry into a hash table, which takes as long as several rows of text.
+        entry_bytes = 4 + (_usual_length(column) or 4)
+        entries = (column.total_uncompressed_size - 2 * column.num_values) / entry_bytes
+        if 4 * entries > column.num_values:
+            return False
+        # Each piece gets a copy of the dictionary, which must not take longer than its text.
         dictionary_bytes = column.data_page_offset - column.dictionary_page_offset
-        return bool(rows >= column.num_values or dictionary_bytes <= 4 * rows)
+        return bool(rows >= column.num_values or dictionary_bytes <= 32 * rows)
 
     def statistics(self, name: str) -> list[Statistics]:
         kind = plain_type(self.schema.field(name).type)
-        columns = [self._columns(group, name)[0] for group in self.groups()]
+        columns = [self._columns(group, name)[0] for group in self.groups]
         if kind.num_fields:
             return [Statistics()] * len(columns)
         return [Statistics(_null_count(each), _bounds(each.statistics, kind)) for each in columns]
@@ -142,12 +207,18 @@ def _has_plain_bounds(kind: Any) -> bool:
 def _decoded_bytes(column: Any) -> int:
     if "BYTE_ARRAY" not in column.physical_type:
         return int(column.num_values * _VALUE_BYTES.get(column.physical_type, 8))
-    # A dictionary stores each string once, so only the bounds hint at how long strings are.
-    statistics, size = column.statistics, column.total_uncompressed_size
-    if _is_coded(column) and statistics is not None and statistics.has_min_max:
-        length = (len(statistics.min_raw) + len(statistics.max_raw)) // 2
-        size = max(size, length * column.num_values)
+    size = column.total_uncompressed_size
+    if _is_coded(column):  # A dictionary stores each string once.
+        size = max(size, _usual_length(column) * column.num_values)
     return int(size + 8 * column.num_values)
+
+
+def _usual_length(column: Any) -> int:
+    """Return the mean length of the bounds, which alone hint at how long strings are, or 0."""
+    statistics = column.statistics
+    if statistics is None or not statistics.has_min_max:
+        return 0
+    return (len(statistics.min_raw) + len(statistics.max_raw)) // 2
 
 
 def _is_coded(column: Any) -> bool:

@@ -10,7 +10,14 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import types
 
-from feedline.arrow._chunked_file import ChunkedFile, Layout, NullCounts, digest_of, gaps_in
+from feedline.arrow._chunked_file import (
+    ChunkedFile,
+    Layout,
+    NullCounts,
+    digest_of,
+    gaps_in,
+    schema_from_bytes,
+)
 from feedline.arrow._ipc_headers import Header, is_file_format, read_headers
 from feedline.arrow._tensors import row_major, row_major_schema
 
@@ -20,6 +27,7 @@ _SAMPLE_BYTES, _STREAM_BUFFER_BYTES = 1024, 4 << 20
 
 class IpcFile(ChunkedFile):
     kind, chunk_word = "Arrow IPC", "batch"
+    is_validated = True
 
     def describe(self) -> Layout:
         with self.opened() as raw:
@@ -34,7 +42,8 @@ class IpcFile(ChunkedFile):
         digest = digest_of(json.dumps(headers).encode() + sample)
         sizes = _row_bytes(schema, headers)
         bounds = [*(each.start for each in headers), headers[-1].stop] if is_cut_stream else []
-        return Layout(row_major_schema(schema), lengths, sizes, gaps, [], digest, bounds)
+        shared = schema_from_bytes(row_major_schema(schema).serialize().to_pybytes())
+        return Layout(shared, lengths, sizes, gaps, [], digest, bounds)
 
     def null_counts(self, name: str) -> NullCounts:
         with self.opened() as raw:

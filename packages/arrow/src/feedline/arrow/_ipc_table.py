@@ -22,6 +22,9 @@ from feedline.schema.columns import Indices, group_rows, read_parts
 
 def table_in_place(chunks: Chunks) -> Table | None:
     """Return the files as a table, if all of them can be read in place."""
+    schemas = {id(file.schema): file.schema for file in chunks.group.files}.values()
+    if not all(_can_take(kind) for schema in schemas for kind in schema.types):
+        return None
     mapped = [_Mapped(file) for file in chunks.group.files]
     return _IpcTable(chunks, mapped) if all(m.batch_starts is not None for m in mapped) else None
 
@@ -45,7 +48,7 @@ class _Mapped(HasTransients):
         return [mapped] if mapped else []
 
     def batches(self) -> list[Any] | None:
-        """Return the views, unless the file is remote or compressed or Arrow cannot take rows."""
+        """Return the views, unless the file is remote or compressed."""
         if self._batches is not None or not self.memory:
             return self._batches
         batches: list[Any] = []
@@ -58,8 +61,6 @@ class _Mapped(HasTransients):
                 batch.validate()  # Values are checked later, and only in the columns that are read.
                 if batch.num_rows:
                     batches.append(batch)
-        if not all(map(_can_take, self._file.schema.types)):
-            return None
         if self.memory[0].is_kept:
             self._batches = batches
         return batches

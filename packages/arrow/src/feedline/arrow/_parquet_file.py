@@ -1,47 +1,45 @@
 """One Parquet file, whose chunks are its row groups."""
 
-import inspect
 import json
 import threading
 from collections import OrderedDict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
-from pyarrow.parquet import ParquetFile
 
 from feedline.arrow._chunked_file import ChunkedFile, Layout, Statistics, gaps_in
 from feedline.arrow._file_group import FileGroup, Index
-from feedline.arrow._footer import Footer, read_footer
+from feedline.arrow._footer import Footer, Reader, read_footer
 from feedline.arrow._int96 import exceeds_nanoseconds, in_microseconds, with_far_times
+from feedline.arrow._side_by_side import joined, shares_of, side_by_side
 from feedline.arrow._tensors import row_major
 from feedline.core.extend import available_cpus
 from feedline.core.files import Input
 
-_KEPT_FOOTERS, _KEPT_FOOTER_BYTES = 16, 4 << 20
+_KEPT_FOOTERS, _FEW_FOOTER_BYTES, _MOST_FOOTER_BYTES = 16, 512 << 10, 4 << 20
 """The bytes are those in the file. A parsed footer takes about twenty times as many."""
 _LOCAL_BUFFER_BYTES, _REMOTE_BUFFER_BYTES = 1 << 18, 4 << 20
 _HEAD_BUFFER_BYTES = 1 << 15
 _FEW_BYTES, _MOST_FETCHED_BYTES = 1 << 20, 256 << 20
-_TAKES_POOL = "memory_pool" in inspect.signature(ParquetFile).parameters  # Older ones do not.
+_FEW_ROWS, _MOST_THREADS = 4096, 16
 
 
 class ParquetGroup(FileGroup):
     """Keeps the footers that were used last, since all of them may not fit in memory."""
 
-    _transients = (*FileGroup._transients, "_footers", "_lock")
+    _transients = (*FileGroup._transients, "_footers", "_footer_bytes", "_lock")
 
     def __init__(self, inputs: Sequence[Input], index: Index):
-        self.uses_threads = False
         super().__init__(inputs, _ParquetFile, index)
-        # With few row groups, only their columns can keep the CPUs busy.
-        self.uses_threads = sum(len(file.layout.lengths) for file in self.files) < available_cpus()
+        self.chunk_count = sum(len(file.layout.lengths) for file in self.files)
 
     def _begin(self) -> None:
         super()._begin()
         self._footers: OrderedDict[ChunkedFile, Footer] = OrderedDict()
-        self._lock = threading.Lock()
+        self._footer_bytes, self._lock = 0, threading.Lock()
 
     def footer(self, file: ChunkedFile, raw: Any = None) -> Footer:
         """Return a file's footer. `raw` is the file, if it is open already."""
@@ -50,19 +48,25 @@ class ParquetGroup(FileGroup):
             with file.opened() if raw is None else nullcontext(raw) as opened:
                 footer = read_footer(opened)
         with self._lock:
+            if footers.pop(file, None) is None:
+                self._footer_bytes += footer.size
             footers[file] = footer
-            footers.move_to_end(file)
-            size = sum(each.size for each in footers.values())
-            while len(footers) > _KEPT_FOOTERS or (size > _KEPT_FOOTER_BYTES and len(footers) > 1):
-                size -= footers.popitem(last=False)[1].size
+            while len(footers) > 1 and self._has_too_many_footers():
+                self._footer_bytes -= footers.popitem(last=False)[1].size
         return footer
+
+    def _has_too_many_footers(self) -> bool:
+        is_many = len(self._footers) > _KEPT_FOOTERS
+        return self._footer_bytes > (_FEW_FOOTER_BYTES if is_many else _MOST_FOOTER_BYTES)
 
     def _settle(self, names: list[str]) -> None:
         """First give all files microseconds for each INT96 column that needs them in any."""
         int96 = sorted({name for file in self.files for name in file.layout.int96} & set(names))
         files = [file for file in self.files if isinstance(file, _ParquetFile)]
         if int96:
-            facts = self.survey(["far times", int96], lambda n: files[n].far_times(int96))
+            facts = self.survey(
+                ["far times", int96], lambda n: files[n].far_times(int96), reads_rows=True
+            )
             far = {name for fact in facts for name in json.loads(fact)}
             for file in files:
                 file.use_microseconds(far)
@@ -75,7 +79,7 @@ class _ParquetFile(ChunkedFile):
 
     def describe(self) -> Layout:
         footer = self.group.footer(self)
-        schema, lengths = footer.schema, [group.num_rows for group in footer.groups()]
+        schema, lengths = footer.schema, [group.num_rows for group in footer.groups]
         gaps = "".join(gaps_in(field, footer.null_counts) for field in schema)
         return Layout(
             schema, lengths, footer.row_bytes(), gaps, footer.int96_names(), footer.digest
@@ -90,18 +94,25 @@ class _ParquetFile(ChunkedFile):
     def items(self, name: str) -> list[int | None]:
         return self.group.footer(self).items(name)
 
+    def coded_among(self, number: int, names: Sequence[str], rows: int) -> list[str]:
+        if not names or self.layout.lengths[number] < _FEW_ROWS:
+            return []
+        footer = self.group.footer(self)
+        return [name for name in names if footer.has_codes(number, name, rows)]
+
     def head(self, number: int, names: Sequence[str], rows: int) -> Any:
         """Only the first pages are read."""
         with self.opened() as raw:
-            reader = self._reader(raw, pre_buffer=False, buffer_size=_HEAD_BUFFER_BYTES)
-            return row_major(next(reader.iter_batches(rows, [number], names, use_threads=False)))
+            reader = self.group.footer(self, raw).reader(raw, buffer_size=_HEAD_BUFFER_BYTES)
+            return row_major(next(reader.batches([number], names, rows)))
 
     def far_times(self, names: list[str]) -> bytes:
         """Return, as JSON, those of the INT96 columns that have a time outside 1677 to 2262."""
         own, far = [name for name in names if name in self.layout.int96], set()
         for number in range(len(self.layout.lengths)) if own else ():
             with self.opened() as raw:
-                for batch in self._reader(raw, unit="us").iter_batches(1 << 16, [number], own):
+                reader = self.group.footer(self, raw).reader(raw, unit="us", pre_buffer=True)
+                for batch in reader.batches([number], own, 1 << 16):
                     far |= {name for name in own if exceeds_nanoseconds(batch.column(name))}
         return json.dumps(sorted(far)).encode()
 
@@ -110,49 +121,54 @@ class _ParquetFile(ChunkedFile):
             field = self.schema.field(name)
             self.schema = self.schema.set(self.names.index(name), in_microseconds(field))
 
-    def _reader(self, raw: Any, unit: str = "ns", **options: Any) -> Any:
-        return ParquetFile(
-            raw,
-            metadata=self.group.footer(self, raw).metadata,
-            page_checksum_verification=True,
-            coerce_int96_timestamp_unit=unit,
-            **options,
-        )
-
     def decode(
         self, raw: Any, numbers: range, names: Sequence[str], rows: int, coded: Collection[str]
     ) -> Iterator[Any]:
-        footer, is_remote = self.group.footer(self, raw), self.contents.mapped is None
-        total = self.row_count(numbers)
-        in_pieces, size = rows < total, total * self.row_bytes(names)
-        options: dict[str, Any] = {
-            "pre_buffer": False,
-            "buffer_size": _LOCAL_BUFFER_BYTES * in_pieces,
-        }
+        footer, total = self.group.footer(self, raw), self.row_count(numbers)
+        in_pieces, is_remote = rows < total, self.contents.mapped is None
+        options: dict[str, Any] = {"buffer_size": _LOCAL_BUFFER_BYTES if in_pieces else 0}
         if is_remote:  # To fetch all at once takes the fewest requests, but holds all the bytes.
-            at_once = sum(footer.stored_bytes(n, names) for n in numbers) <= _MOST_FETCHED_BYTES
+            at_once = footer.stored_bytes(numbers, names) <= _MOST_FETCHED_BYTES
             options = {"pre_buffer": at_once, "buffer_size": 0 if at_once else _REMOTE_BUFFER_BYTES}
-        # The default pool keeps what it frees. That suits pieces, but adds half to a rank's memory.
-        if _TAKES_POOL and not in_pieces:
-            options["memory_pool"] = pa.system_memory_pool()
-        is_one = len(numbers) == 1  # Each row group has a dictionary of its own.
-        as_codes = [name for name in coded if is_one and footer.has_codes(numbers[0], name, rows)]
-        reader = self._reader(raw, read_dictionary=as_codes or None, **options)
-        int96 = [name for name in names if name in self.layout.int96]
-        threads = in_pieces or self.group.uses_threads
-        if is_one and size > _FEW_BYTES and not (threads or is_remote or int96):
-            batches = _column_by_column(reader, numbers[0], names)
+        if not isinstance(raw, pa.NativeFile):  # Its lock lets several readers share the file.
+            raw = pa.PythonFile(raw, "r")
+        # The default pool keeps what it frees. That suits pieces of one size, but it adds half to
+        # a rank's memory, and takes fresh memory for each copy of a dictionary.
+        pool = None if in_pieces and not coded else pa.system_memory_pool()
+        make_reader = partial(footer.reader, raw, coded=coded, pool=pool, **options)
+
+        size = total * self.row_bytes(names)
+        # pyarrow keeps the pages of all the columns that it reads together in memory.
+        by_column = size > _FEW_BYTES and not (in_pieces or is_remote)
+        streams = [
+            self._batches(make_reader, numbers, share, None if by_column else rows)
+            for share in self._shares(names, size, in_pieces)
+        ]
+        return streams[0] if len(streams) == 1 else side_by_side(streams)
+
+    def _shares(self, names: Sequence[str], size: int, in_pieces: bool) -> Sequence[Sequence[str]]:
+        """Divide the columns among the CPUs that other row groups do not keep busy."""
+        if size <= 2 * _FEW_BYTES:
+            return [names]
+        cpus = available_cpus() if in_pieces else -(-available_cpus() // self.group.chunk_count)
+        sizes = dict(zip(self.names, self.layout.row_bytes, strict=True))
+        return shares_of({name: sizes[name] for name in names}, min(cpus, _MOST_THREADS))
+
+    def _batches(
+        self,
+        make_reader: Callable[..., Reader],
+        numbers: range,
+        names: Sequence[str],
+        rows: int | None,
+    ) -> Iterator[Any]:
+        """Yield batches of so many rows, or without a number, read one column after another."""
+        reader, int96 = make_reader(), [name for name in names if name in self.layout.int96]
+        if rows is None and not int96:
+            batches = joined([reader.table(numbers, [name]) for name in names]).to_batches()
         else:
-            batches = reader.iter_batches(rows, list(numbers), names, use_threads=threads)
+            rows = rows or self.row_count(numbers)
+            batches = reader.batches(numbers, names, rows)
         if int96:
-            coarse = self._reader(raw, "us", **options).iter_batches(rows, list(numbers), int96)
+            coarse = make_reader(unit="us").batches(numbers, int96, rows)
             batches = with_far_times(batches, coarse, self.schema)
-        return map(row_major, batches)
-
-
-def _column_by_column(reader: Any, number: int, names: Sequence[str]) -> Any:
-    """Read a row group with the pages of one column in memory, where pyarrow keeps those of all."""
-    tables = [reader.read_row_group(number, [name], use_threads=False) for name in names]
-    schema = pa.schema([table.field(name) for table, name in zip(tables, names, strict=True)])
-    columns = [table.column(name) for table, name in zip(tables, names, strict=True)]
-    return pa.Table.from_arrays(columns, schema=schema).to_batches()
+        yield from map(row_major, batches)

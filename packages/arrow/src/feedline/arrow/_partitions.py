@@ -150,7 +150,7 @@ class _Completed(File):
         self._file, self._added = file, added
         self.kind, self.input, self.times_are_text = file.kind, file.input, file.times_are_text
         self.partition, self.names = file.partition, [*file.names, *added]
-        self.folders = file.folders
+        self.folders, self.is_validated = file.folders, file.is_validated
 
     @property
     def metadata(self) -> Mapping[bytes, bytes]:

@@ -19,14 +19,14 @@ def row_major_schema(schema: Any) -> Any:
 
 def row_major(batch: Any) -> Any:
     """Return a record batch with the values of its permuted tensors in their meant order."""
-    for number, field in enumerate(batch.schema):
-        if _is_permuted(field.type):
+    for number, kind in enumerate(batch.schema.types):
+        if _is_permuted(kind):
             array = _transposed(batch.column(number))
-            batch = batch.set_column(number, field.with_type(array.type), array)
-        elif _holds_permuted(field.type):
+            batch = batch.set_column(number, batch.field(number).with_type(array.type), array)
+        elif kind.num_fields and _holds_permuted(kind):
             raise DataError(
-                f"column {field.name!r} has permuted tensors within a list or a struct. Store them "
-                "in row-major order, or name the other columns with columns=."
+                f"column {batch.field(number).name!r} has permuted tensors within a list or a "
+                "struct. Store them in row-major order, or name the other columns with columns=."
             )
     return batch
 

@@ -21,8 +21,9 @@ from feedline.arrow._buffers import (
     validity,
     validity_bits,
 )
+from feedline.arrow._dictionaries import LastDictionary, codes_of, is_worth_coding
 from feedline.arrow._features import dtype_of
-from feedline.arrow._fields import is_binary, is_json, is_list, is_text, plain
+from feedline.arrow._fields import is_binary, is_json, is_list, is_text, items_of, plain
 from feedline.arrow._hugging_face import embedded_files
 from feedline.arrow._json_values import JSON_VALUES, loaded_values
 from feedline.schema import (
@@ -45,12 +46,14 @@ from feedline.schema import (
     Timestamp,
 )
 from feedline.schema.coercion import coerce, gap_value, group_items, item_feature, takes_text
-from feedline.schema.columns import Indices, gather
+from feedline.schema.columns import Indices, concatenate, gather
 from feedline.schema.gaps import GapRule
 from feedline.schema.stacking import stack_columns
 
 # A user's feature may raise any of these for a value of another type than it expects.
 _REFUSALS = (pa.ArrowNotImplementedError, ValueError, AttributeError, TypeError, ArithmeticError)
+_NUMBER_ARRAYS = pa.IntegerArray, pa.FloatingPointArray, pa.TimestampArray
+_TEXT_ARRAYS = pa.StringArray, pa.LargeStringArray
 
 
 @dataclass(frozen=True)
@@ -70,14 +73,18 @@ class Converter:
     """Whether the numbers of a `ClassLabel` are ids, even where they spell a class's name."""
     text_as_bytes: bool = False
     """Whether text may be given as a `TextColumn`, which only a pipeline takes."""
+    is_validated: bool = False
+    """Whether the offsets and the UTF-8 of the arrays have been checked."""
+    last_dictionary: LastDictionary | None = None
+    """Where to keep what a dictionary was converted to, for the arrays that follow."""
 
     def __call__(self, array: Any) -> Column:
-        if self._is_as_stored(array):
-            return self._numbers(array, None)
         try:
-            if array.type == JSON_VALUES:
-                column: Column = self._coerce(loaded_values(plain(array)))
+            if (column := self._usual_column(array)) is not None:
                 return column
+            if array.type == JSON_VALUES:
+                loaded: Column = self._coerce(loaded_values(plain(array)))
+                return loaded
             if (coded := self.coded(array)) is not None:
                 return stack_columns([coded], np.int64).reshape(-1)
             return self._column(plain(array))
@@ -86,27 +93,55 @@ class Converter:
         except _REFUSALS as error:
             raise DataError(f"it cannot be read as {self.feature!r}: {error}") from None
 
-    def _is_as_stored(self, array: Any) -> bool:
-        """Whether these are numbers of the wanted dtype with no nulls, as most columns are."""
+    def _usual_column(self, array: Any) -> Column | None:
+        """Convert text, and numbers and times that have the wanted dtype, as most columns do."""
         feature = self.feature
-        if type(feature) is not Tensor or feature.shape or array.null_count:
-            return False
-        is_number = isinstance(array, pa.IntegerArray | pa.FloatingPointArray)
-        return is_number and dtype_of(array.type) == feature.dtype
+        if type(feature) is Text and self.text_as_bytes:
+            if isinstance(array, _TEXT_ARRAYS):
+                return self._text_column(array)
+            return self._decoded_text(array) if is_worth_coding(array) else None
+        if type(feature) not in (Tensor, Timestamp) or not isinstance(array, _NUMBER_ARRAYS):
+            return None
+        if feature.shape or dtype_of(array.type) != feature.dtype:
+            return None
+        if not array.null_count:
+            return self._numbers(array, None)
+        if feature.dtype.kind != "f" or self.default is not None:
+            return None
+        valid = unpack_bits(array.buffers()[0], array)
+        values = self._numbers(array, valid)
+        values[(~valid).nonzero()] = np.nan
+        return values
 
     def coded(self, array: Any) -> Any:
         """Return a dictionary's codes and the id of each, for `stack_columns`, if that pays."""
-        is_coded = isinstance(array, pa.DictionaryArray) and array.type.index_type == pa.int32()
-        if not is_coded or not isinstance(self.feature, Hashed | ClassLabel):
-            return None
-        if not 0 < len(array.dictionary) <= len(array):
+        if not isinstance(self.feature, Hashed | ClassLabel) or not is_worth_coding(array):
             return None
         with suppress(DataError):  # A value that fits no class may be one that no row has.
-            ids = replace(self, owns_buffers=False, read_only=False)(array.dictionary)
+            ids = self._entries(array.dictionary)
             gap = gap_value(self.feature, self.default) if array.null_count else None
-            codes = np.frombuffer(array.buffers()[1], np.int32, len(array), array.offset * 4)
-            return codes, validity_bits(array), array.offset, gap, ids
+            return codes_of(array), validity_bits(array), array.offset, gap, ids
         return None
+
+    def _decoded_text(self, array: Any) -> Column | None:
+        """Take each row from the dictionary, whose text is checked only once."""
+        if not is_text(array.type.value_type):
+            return None
+        with suppress(DataError, IndexError):  # The general way finds the row of a bad entry.
+            entries, codes = self._entries(array.dictionary), codes_of(array).astype(np.int64)
+            if array.null_count:
+                codes[null_mask(array).nonzero()] = len(entries)
+                gap = TextColumn.from_array([str(gap_value(self.feature, self.default))])
+                entries = concatenate([entries, gap])
+            column: Column = gather(entries, codes)
+            return column
+        return None
+
+    def _entries(self, dictionary: Any) -> Any:
+        convert = replace(self, owns_buffers=False, last_dictionary=None)
+        if self.last_dictionary is None:
+            return convert(dictionary)
+        return self.last_dictionary.converted(dictionary, convert)
 
     def _coerce(self, values: Any, valid: Mask = None) -> Any:
         return coerce(
@@ -155,9 +190,10 @@ class Converter:
         return column if self.text_as_bytes else column.to_array()
 
     def _text_column(self, array: Any) -> TextColumn:
-        if array.null_count and (default := str(gap_value(self.feature, self.default))):
-            array = array.cast(pa.large_string()).fill_null(default)
-        data, offsets = byte_spans(array, is_text=True, is_trusted=self.read_only)
+        if array.null_count and self.default is not None:
+            default = str(gap_value(self.feature, self.default))
+            array = array.cast(pa.large_string()).fill_null(default) if default else array
+        data, offsets = byte_spans(array, True, is_trusted=self.read_only or self.is_validated)
         # Arrow lets a null cover bytes, though writers leave it empty.
         if array.null_count and (null_mask(array) & (offsets[1:] != offsets[:-1])).any():
             return self._text_column(array.cast(pa.large_string()).fill_null(""))
@@ -197,8 +233,7 @@ class Converter:
         length = feature.shape[0]
         # Rows of a fixed length are an array with one more dimension, which a TextColumn lacks.
         convert = replace(self, feature=item, text_as_bytes=self.text_as_bytes and length is None)
-        items = convert(array.flatten())
-        lengths = _counts(array.value_lengths())
+        items, lengths = convert(items_of(array)), _lengths(array)
         present = lengths if valid is None else lengths[valid]
         if length is not None and len(wrong := present[present != length]):
             raise DataError(f"a list of {wrong[0]} items does not fit the shape {feature.shape}")
@@ -272,6 +307,15 @@ class Converter:
         coded = array.dictionary_encode(null_encoding="encode")
         column: Column = gather(self._coerce(coded.dictionary.to_pylist()), _counts(coded.indices))
         return column
+
+
+def _lengths(lists: Any) -> Indices:
+    """Return the length of each list, with 0 for a null."""
+    if not lists.null_count and isinstance(lists, pa.FixedSizeListArray):
+        return np.full(len(lists), lists.type.list_size, np.int64)
+    if not lists.null_count and len(lists) and isinstance(lists, pa.ListArray | pa.LargeListArray):
+        return np.diff(_counts(lists.offsets))
+    return _counts(lists.value_lengths())
 
 
 def _counts(array: Any) -> Indices:

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from feedline.core._internal.engine.cpus import available_cpus
 from feedline.core._internal.engine.threads import map_in_order
 from feedline.core._internal.plan.fingerprint import digest_of_json
 from feedline.core._internal.sources.chunked import FactKeeper
@@ -114,6 +113,7 @@ def survey_threads(files: Sequence[Input]) -> int:
     """Return how many threads suit a survey that reads little of each file.
 
     Args:
-        files: Remote ones get more threads than there are CPUs, since they mostly wait.
+        files: Remote ones get many threads, since they mostly wait. Local ones get one, since more
+            would only take turns with the GIL.
     """
-    return _REQUESTS_AT_ONCE if any(file.is_remote for file in files) else available_cpus()
+    return _REQUESTS_AT_ONCE if any(file.is_remote for file in files) else 1

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from contextvars import Context
 
 import numpy as np
@@ -57,7 +57,7 @@ class _Scan:
     """A pass over one chunk, which stands at the block that begins with row `start`."""
 
     def __init__(self, chunks: Chunks, chunk: int, names: Sequence[str]):
-        self._blocks: Generator[tuple[int, Block], None, None] = chunks.blocks(chunk, names)
+        self._blocks = chunks.blocks(chunk, names)
         self._block: Block = {}
         self.chunk, self.start, self._stop = chunk, 0, 0
 

@@ -1,7 +1,7 @@
 """Reading the chunks of a source, with a check that they are as long as they were counted."""
 
 import threading
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 
 import numpy as np
 
@@ -50,16 +50,27 @@ class Chunks(HasTransients):
         self._check(index, row_count(block), is_whole=True)
         return block
 
-    def blocks(self, first: int, names: Sequence[str]) -> Generator[tuple[int, Block], None, None]:
-        """Yield the blocks from chunk `first` on. A whole pass counts the chunks as it goes."""
+    def blocks(
+        self, first: int, names: Sequence[str]
+    ) -> Generator[tuple[Mapping[int, int], Block], None, None]:
+        """Yield the blocks from chunk `first` on, each with its number of rows by chunk.
+
+        A whole pass counts the chunks as it goes.
+        """
         lengths = [0]
-        for index, block in self.source.blocks_from(first, names):
-            while first + len(lengths) <= index:
-                self._check(first + len(lengths) - 1, lengths[-1], is_whole=True)
-                lengths.append(0)
-            lengths[-1] += row_count(block)
-            self._check(index, lengths[-1], is_whole=False)
-            yield index, block
+        for chunks, block in self.source.blocks_from(first, names):
+            counts = chunks if isinstance(chunks, Mapping) else {chunks: row_count(block)}
+            if counts is chunks and block and sum(counts.values()) != row_count(block):
+                raise DataError(
+                    f"{self.source!r} gave {row_count(block):,} rows as those of {counts}"
+                )
+            for index, rows in counts.items():
+                while first + len(lengths) <= index:
+                    self._check(first + len(lengths) - 1, lengths[-1], is_whole=True)
+                    lengths.append(0)
+                lengths[-1] += rows
+                self._check(index, lengths[-1], is_whole=False)
+            yield counts, block
         if self.is_counted:
             for index in range(first + len(lengths) - 1, len(self.bounds()) - 1):
                 self._check(index, lengths.pop() if lengths else 0, is_whole=True)

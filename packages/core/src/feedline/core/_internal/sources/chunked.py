@@ -1,6 +1,6 @@
 """The third kind of source: rows that are stored in chunks, each of which is read as a whole."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from feedline.core._internal.engine.threads import map_in_order
@@ -44,11 +44,14 @@ class ChunkedTable(Source):
         """
         raise NotImplementedError
 
-    def blocks_from(self, first: int, columns: Sequence[str]) -> Iterable[tuple[int, Block]]:
+    def blocks_from(
+        self, first: int, columns: Sequence[str]
+    ) -> Iterable[tuple[int | Mapping[int, int], Block]]:
         """Yield the rows in order, as blocks, each with the number of its chunk.
 
         By default a block is a whole chunk. A source whose chunks may be huge, or are not yet
-        counted, yields smaller blocks.
+        counted, yields smaller blocks. One whose chunks are tiny may yield several in a block. In
+        place of the number, it then gives a dict of how many rows the block has of each chunk.
 
         Args:
             first: The chunk to begin with.

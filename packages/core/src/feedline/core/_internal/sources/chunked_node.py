@@ -2,7 +2,8 @@
 
 import copy
 import math
-from collections.abc import Generator, Sequence
+from bisect import bisect_left
+from collections.abc import Generator, Mapping, Sequence
 
 import numpy as np
 
@@ -27,7 +28,7 @@ from feedline.core._internal.store import memory
 from feedline.core.errors import PipelineError
 from feedline.core.files import available_memory
 from feedline.schema import Block
-from feedline.schema.columns import Indices, row_count
+from feedline.schema.columns import Indices
 
 
 def source_node(source: Source, paths: Sequence[str] = ()) -> SourceNode:
@@ -137,7 +138,7 @@ class _InOrder(Window):
         self._chunks, self._names, self._pool = chunks, names, pool_of(context)
         self._pool.size = max(self._pool.size, chunks.source.threads)
         self._chunk_start = first
-        self._blocks: Generator[tuple[int, Block], None, None] | None = None
+        self._blocks: Generator[tuple[Mapping[int, int], Block], None, None] | None = None
 
     def available(self, start: int, stop: int) -> int:
         if start > self.end and self._chunks.is_counted:
@@ -157,14 +158,21 @@ class _InOrder(Window):
         if self._blocks is None:
             self._blocks = self._chunks.blocks(self._chunk, self._names)
         with running_on(self._pool):
-            chunk, block = next(self._blocks, (None, {}))
-        if chunk is None:
+            counts, block = next(self._blocks, (None, {}))
+        if counts is None:
             return None
-        if chunk != self._chunk:
-            self._chunk, self._chunk_start = chunk, self.end
-        point = [chunk, self._chunk_start] if chunk else None
-        rows = np.arange(self.end, self.end + row_count(block))
-        return Pulled(Chunk(block, rows, self._chunks.source.form), lambda _: point)
+        ends, points = [self.end], list[ResumePoint]()
+        for chunk, count in counts.items():
+            if chunk != self._chunk:
+                self._chunk, self._chunk_start = chunk, ends[-1]
+            ends.append(ends[-1] + count)
+            points.append([chunk, self._chunk_start] if chunk else None)
+
+        def resume_point(position: int) -> ResumePoint:
+            return points[bisect_left(ends, position, 1, len(points)) - 1]
+
+        rows = np.arange(self.end, ends[-1])
+        return Pulled(Chunk(block, rows, self._chunks.source.form), resume_point)
 
     def close(self) -> None:
         super().close()

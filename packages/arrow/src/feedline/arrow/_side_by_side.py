@@ -1,0 +1,50 @@
+"""Decoding the columns of one large chunk on several threads.
+
+pyarrow can do that too, but its pool follows `OMP_NUM_THREADS`, which torchrun sets to 1.
+"""
+
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from contextlib import ExitStack, closing
+from itertools import accumulate, groupby
+from typing import Any
+
+import pyarrow as pa
+
+from feedline.core.extend import read_ahead
+
+
+def shares_of(sizes: Mapping[str, int], count: int) -> list[list[str]]:
+    """Cut the names into at most `count` runs, whose sizes add up about equally."""
+    total, ends = sum(sizes.values()) + 1, accumulate(sizes.values())
+    middles = {name: end - sizes[name] // 2 for name, end in zip(sizes, ends, strict=True)}
+    return [list(own) for _, own in groupby(sizes, lambda name: middles[name] * count // total)]
+
+
+def side_by_side(streams: Sequence[Iterable[Any]]) -> Generator[Any, None, None]:
+    """Yield record batches with the columns of all the streams, each of which gets a thread."""
+    with ExitStack() as cleanup:
+        running = [cleanup.enter_context(closing(read_ahead(_after_none(s), 1))) for s in streams]
+        left = [next(stream) for stream in running]
+        while True:
+            left = [batch or next(own, None) for batch, own in zip(left, running, strict=True)]
+            if not any(left):
+                return
+            if not all(left):
+                raise OSError("its columns are not equally long")
+            # pyarrow ends a batch early where the text of a column would outgrow its offsets.
+            rows = min(map(len, left))
+            yield joined([batch.slice(0, rows) for batch in left])
+            left = [batch.slice(rows) if len(batch) > rows else None for batch in left]
+
+
+def _after_none(stream: Iterable[Any]) -> Generator[Any, None, None]:
+    """Taking the `None` starts a stream's thread, without a wait for its first batch."""
+    yield None
+    yield from filter(len, stream)
+
+
+def joined(parts: Sequence[Any]) -> Any:
+    """Return one record batch or table with the columns of several."""
+    schema = pa.schema([field for part in parts for field in part.schema])
+    columns = [column for part in parts for column in part.columns]
+    return type(parts[0]).from_arrays(columns, schema=schema)

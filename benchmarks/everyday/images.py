@@ -23,6 +23,9 @@ from feedline.core import from_arrays, read
 BATCH, CLASSES, SIDE = 32, 10, 96
 MEAN, STD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
 photo_job, icon_job = partial(job, large_rows=1000), partial(job, large_rows=10_000)
+OPTIONS = {".png": [cv2.IMWRITE_PNG_COMPRESSION, 6], ".webp": [cv2.IMWRITE_WEBP_QUALITY, 80]}
+"""What most programs write. OpenCV's own defaults give unusual files."""
+
 cv2.setNumThreads(0)
 
 
@@ -40,7 +43,10 @@ def pictures(height, width):
 @cache
 def folder_of(orders, suffix, height, width):
     folder = orders.folder / f"{suffix[1:]}-{height}"
-    files = [cv2.imencode(suffix, each)[1].tobytes() for each in pictures(height, width)]
+    files = [
+        cv2.imencode(suffix, each, OPTIONS.get(suffix, []))[1].tobytes()
+        for each in pictures(height, width)
+    ]
     for row in range(orders.rows):
         path = folder / f"class{row % CLASSES}" / f"{row}{suffix}"
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -154,6 +160,20 @@ def webdataset_of_photos(orders):
     return {
         "feedline": lambda: read(paths).shuffle().apply(compose).batch(BATCH),
         "webdataset": with_webdataset,
+    }
+
+
+@icon_job
+def augment_small_png(orders):
+    def with_opencv(path):
+        top, left = random.randrange(9), random.randrange(9)
+        padded = cv2.copyMakeBorder(decoded(path), 4, 4, 4, 4, cv2.BORDER_CONSTANT)
+        return padded[top : top + 32, left : left + 32]
+
+    folder, compose = folder_of(orders, ".png", 32, 32), image.Compose([image.RandomCrop(32, 4)])
+    return {
+        "feedline": lambda: read_images(folder).shuffle().apply(compose).batch(BATCH),
+        "opencv": lambda: on_threads(labelled_files(folder), with_opencv),
     }
 
 

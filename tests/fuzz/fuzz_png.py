@@ -11,7 +11,7 @@ import numpy as np
 import PIL.Image
 from fuzzing import attempt
 
-from feedline.image._png import decode_png, encode_png
+from feedline.image._png import decode_pngs, encode_png, png_header
 
 MOST_PIXELS = 1 << 20
 CHANNELS = {0: 1, 4: 2, 2: 3, 6: 4}
@@ -50,12 +50,13 @@ def by_pillow(file):
 def check(data):
     options, rest = sum(data[:1]) % 3, data[1:]
     file = rest if options == 2 else described(rest)
-    found = decode_png(file, MOST_PIXELS)
+    (found,), header = decode_pngs([file], MOST_PIXELS), png_header(file, MOST_PIXELS)
     if found is None:
         return
+    assert header[:2] == found.shape[:2]
     if options == 1:
         file = encode_png(found[::-1], len(data) % 2)
-        found, written = decode_png(file, MOST_PIXELS), found[::-1]
+        (found,), written = decode_pngs([file], MOST_PIXELS), found[::-1]
         assert (found.dtype, found.tobytes()) == (written.dtype, written.tobytes())
     if (expected := attempt(Exception, by_pillow, file)) is None:
         assert options != 1

@@ -5,7 +5,8 @@ import zlib
 import numpy as np
 import pytest
 
-from feedline.image._png import decode_png
+from feedline.image._png import decode_pngs
+from feedline.image.codecs import decode_all
 from feedline.schema import DataError, Image, LabeledImage, Ragged, Schema, Sequence
 
 PIL = pytest.importorskip("PIL.Image")
@@ -40,7 +41,7 @@ def test_every_png_filter_decodes_as_in_pillow(mode, colour_type, first_filter):
         lines = RNG.integers(0, 256, (60, 1 + width * len(mode)), np.uint8)
         lines[:, 0] = (first_filter + np.arange(60)) % 5
         data = png(width, 60, 8, colour_type, lines.tobytes(), pieces=3)
-        np.testing.assert_array_equal(decode_png(data, 10**6), by_pillow(data, mode))
+        np.testing.assert_array_equal(decode_pngs([data], 10**6)[0], by_pillow(data, mode))
 
 
 @pytest.mark.parametrize(
@@ -232,3 +233,23 @@ def test_image_features_survive_json():
     assert Schema.from_json(schema.to_json()) == schema
     with pytest.raises(ValueError, match="height, width"):
         Image((28, 28))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize("mode", ["1", "L", "P", "CMYK", "RGB", "RGBA", "I;16"])
+def test_pillows_image_gives_the_pixels_that_its_file_does(mode, dtype):
+    image = PIL.fromarray(SMOOTH[..., 0] * np.uint16(200) if mode == "I;16" else SMOOTH)
+    image = image if mode == "I;16" else image.convert(mode)
+    image.save(file := io.BytesIO(), "TIFF")
+    feature = Image(dtype=dtype)
+    found = feature.decode_example(feature.encode_example(image))
+    np.testing.assert_array_equal(found, feature.decode_example(file.getvalue()))
+
+
+def test_files_of_several_formats_are_decoded_together(decoder):
+    kinds = [("PNG", "RGB"), ("JPEG", "L"), ("PNG", "1"), ("JPEG", "CMYK"), ("JPEG", "RGB")] * 2
+    files = [saved(SMOOTH[number:], *kind) for number, kind in enumerate(kinds)]
+    for found, file in zip(decode_all(Image(), files), files, strict=True):
+        np.testing.assert_array_equal(found, by_pillow(file, "RGB"))
+    with pytest.raises(DataError, match="cut off or damaged"):
+        decode_all(Image(), [*files, files[0][:-40]])

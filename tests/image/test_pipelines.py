@@ -42,13 +42,13 @@ def folder(tmp_path, picture):
 @pytest.fixture
 def whole_decodes(monkeypatch):
     """The thread of each call that decodes a whole file for a stage other than Compose."""
-    threads, decode = [], codecs.decode
+    threads, decode = [], codecs.decode_all
 
-    def counted(feature, data):
-        threads.append(threading.current_thread())
-        return decode(feature, data)
+    def counted(feature, files):
+        threads.extend([threading.current_thread()] * len(files))
+        return decode(feature, files)
 
-    monkeypatch.setattr(codecs, "decode", counted)
+    monkeypatch.setattr(codecs, "decode_all", counted)
     return threads
 
 

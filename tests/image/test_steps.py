@@ -228,3 +228,25 @@ def test_filters_have_the_names_and_numbers_of_torchvision_and_pillow():
     mode = enum.Enum("InterpolationMode", {"NEAREST_EXACT": "nearest-exact"})
     assert Resize(4, mode.NEAREST_EXACT) == Resize(4, "nearest-exact") == Resize(4, "nearest")
     assert RandomResizedCrop(4, interpolation=Pillow.LANCZOS, antialias=False).antialias
+
+
+@pytest.mark.parametrize(
+    ("shape", "size"), [((4, 4), (1, 170_000_000)), ((4, 4), (262_145, 2)), ((1, 262_145), (9, 9))]
+)
+def test_a_resize_refuses_a_side_that_is_too_long(run, shape, size):
+    with pytest.raises(DataError, match=r"a side of [\d,]+ pixels, more than 262,144"):
+        run(np.zeros((1, *shape), np.uint8), Resize(size))
+
+
+def test_a_long_side_may_be_cropped_before_or_after_a_resize(run):
+    strip = np.full((1, 2, 300_000), 7, np.uint8)
+    for steps in [CenterCrop(2), Resize(4)], [Resize(4), CenterCrop(4)]:
+        assert run(strip, *steps)[0].tolist() == [[7] * 4] * 4
+
+
+def test_a_bad_file_among_small_ones_is_the_one_that_is_skipped(picture, saved):
+    pictures = [picture(8, 8, seed) for seed in range(5)]
+    files = [saved(each, "PNG") for each in pictures]
+    files[3] = files[3][:-40]
+    rows = from_arrays({"image": files}).apply(Compose([CenterCrop(8)], on_error="skip"))
+    np.testing.assert_array_equal(rows.to_arrays()["image"], np.delete(pictures, 3, axis=0))

@@ -9,7 +9,7 @@ import numpy as np
 from feedline.catalog._image_folders import ImageListing
 from feedline.catalog.tables import StoredRows
 from feedline.core.extend import digest_of_rows, sampled_rows
-from feedline.core.files import MappedFile
+from feedline.core.files import MappedFile, read_files
 from feedline.schema import Block, Schema
 from feedline.schema.casting import TEXT
 from feedline.schema.columns import Indices, gather
@@ -38,11 +38,15 @@ class ImageFiles(StoredRows):
         with open(self.place(index), "rb", buffering=0) as file:
             return file.read()
 
+    def _read_all(self, indices: list[int]) -> list[bytes]:
+        contents = read_files(map(self.place, indices))
+        return [data or self._read(index) for data, index in zip(contents, indices, strict=True)]
+
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
         block = {n: gather(self._columns[n], indices) for n in columns if n in self._columns}
         numbers = indices.tolist()
         if "image" in columns:
-            block["image"] = np.fromiter(map(self._read, numbers), object, len(numbers))
+            block["image"] = np.fromiter(self._read_all(numbers), object, len(numbers))
         if "file_name" in columns:
             # A name that is not UTF-8 is shown with its bytes escaped.
             names = [os.fsencode(self._names[i]).decode(errors="backslashreplace") for i in numbers]
@@ -80,6 +84,9 @@ class RemoteImageFiles(ImageFiles):
 
     def _read(self, index: int) -> bytes:
         return b"".join(self._inputs[index].pieces(1 << 24))
+
+    def _read_all(self, indices: list[int]) -> list[bytes]:
+        return list(map(self._read, indices))
 
     def place(self, row: int) -> str:
         return self._inputs[row].name

@@ -1,6 +1,8 @@
 """An image file whose size is known, and whose pixels are decoded once the steps are planned."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -9,10 +11,10 @@ from numpy.typing import NDArray
 from feedline.image import codecs
 from feedline.image._jpeg import jpeg_header
 from feedline.image._pixels import MOST_PIXELS, may_turn, opened, orientation_of, with_channels
-from feedline.image._png import png_pixel_count
+from feedline.image._png import png_header
 from feedline.schema import DataError, Image
 
-_JPEG_START = b"\xff\xd8"
+_JPEG_START, _PNG_START = b"\xff\xd8", b"\x89PNG"
 _FEW_PIXELS = 1 << 14
 _ON_ITS_SIDE = 5
 """EXIF's orientations from this one on swap height and width."""
@@ -61,14 +63,16 @@ class ImageFile:
 
 
 def open_file(feature: Image, data: bytes) -> ImageFile | NDArray[Any]:
-    """Return the file with what its header says, or its pixels where they are as quick to get."""
+    """Return the file with what its header says, or its pixels if only they tell its shape."""
     channels, is_jpeg = feature.shape[2], data.startswith(_JPEG_START)
     if (header := jpeg_header(data, MOST_PIXELS)) and (header[3] or not feature.upright):
         height, width, own, orientation, stretch = header
         channels = channels or own
         is_native = feature.dtype == np.uint8 and channels in (own, 3)
-    elif channels is None or 0 < png_pixel_count(data) <= _FEW_PIXELS:
+    elif channels is None:
         return np.ascontiguousarray(codecs.decode(feature, data))
+    elif (png := png_header(data, MOST_PIXELS)) and not (feature.upright and may_turn(data)):
+        (height, width, _), orientation, stretch, is_native = png, 1, 1, False
     else:
         with opened(data) as image:
             # Pillow turns a TIFF file by itself, and may have to decode others to find their tag.
@@ -83,6 +87,23 @@ def open_file(feature: Image, data: bytes) -> ImageFile | NDArray[Any]:
         height, width = width, height
     codecs.check_size(feature, height, width)
     return ImageFile(data, feature, (height, width, channels), orientation, is_native, stretch)
+
+
+def decode_small_files(images: list[ImageFile | NDArray[Any]]) -> None:
+    """Replace small PNG files by their pixels, since that is far quicker for many at once."""
+    small = {
+        row: each
+        for row, each in enumerate(images)
+        if isinstance(each, ImageFile)
+        and each.data.startswith(_PNG_START)
+        and each.shape[0] * each.shape[1] <= _FEW_PIXELS
+    }
+    for feature, group in groupby(small, lambda row: small[row].feature):
+        rows = list(group)
+        with suppress(DataError):  # They are later decoded one by one, which finds the bad row.
+            decoded = codecs.decode_all(feature, [small[row].data for row in rows])
+            for row, pixels in zip(rows, decoded, strict=True):
+                images[row] = np.ascontiguousarray(pixels)
 
 
 def _colour_stretch(jpeg: Any) -> int:

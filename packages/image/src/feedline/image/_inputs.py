@@ -8,15 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.core.extend import Encoded, RowError
-from feedline.image._files import ImageFile, open_file
+from feedline.core.files import read_files
+from feedline.image._files import ImageFile, decode_small_files, open_file
 from feedline.image._pixels import opened
 from feedline.schema import Column, DataError, Image, Ragged
 from feedline.schema.casting import cast
 from feedline.schema.columns import row_count, rows_of
 from feedline.schema.errors import excerpt
-
-_OTHER_COLOURS = ("P", "PA", "CMYK", "YCbCr", "HSV", "LAB")
-"""Pillow's modes whose values are neither grey nor red, green and blue."""
+from feedline.schema.pillow import in_plain_mode, is_pillow_image
 
 
 class Images:
@@ -46,40 +45,47 @@ class Images:
             self._read_rows(column)
 
     def _read_rows(self, column: Column) -> None:
-        self.values, shapes = [], []
-        for row, value in enumerate(rows_of(column)):
+        values, images = rows_of(column), []
+        self._paths = {
+            row: os.path.join(self._root, value)
+            for row, value in enumerate(values)
+            if isinstance(value, str | os.PathLike)
+        }
+        contents = dict(zip(self._paths, read_files(self._paths.values()), strict=True))
+        for row, value in enumerate(values):
             try:
-                image = self._opened(row, value)
-                self.dtype = self.dtype if row else image.dtype
+                if row in contents:
+                    value = contents[row] or _read(self._paths[row])
+                images.append(image := self._opened(value))
+                self.dtype = images[0].dtype
                 if image.dtype != self.dtype:
                     raise DataError(f"the image is {image.dtype}, but another is {self.dtype}")
             except DataError as error:
                 raise self._blamed(row, error) from error
-            shapes.append(image.shape)
+        decode_small_files(images)
+        self.values = []
+        for row, image in enumerate(images):
             if isinstance(image, ImageFile):
                 self._files[row], self.orientations[row] = image, image.orientation
                 self.colour_stretches[row] = image.colour_stretch
                 self.values.append(image.data if image.is_native else None)
             else:
                 self.values.append(image)
-        self.shapes = np.array(shapes, np.int64)
+        self.shapes = np.array([image.shape for image in images], np.int64)
         if isinstance(column, Ragged | list):
             self.has_one_size = False
             self.has_one_channel_count &= bool((self.shapes[:, 2] == self.shapes[0, 2]).all())
 
-    def _opened(self, row: int, value: Any) -> ImageFile | NDArray[Any]:
+    def _opened(self, value: Any) -> ImageFile | NDArray[Any]:
         feature: Any = self._feature
         if isinstance(value, Encoded):
             if not (self._is_mask and _would_lose_ids(value)):
                 feature = value.feature
             value = value.data
-        elif isinstance(value, str | os.PathLike):
-            self._paths[row] = os.path.join(self._root, value)
-            value = _read(self._paths[row])
         elif hasattr(value, "__array_interface__") and not isinstance(value, bytes):
             self.has_one_size = False
-            if getattr(value, "mode", None) in _OTHER_COLOURS and not self._is_mask:
-                value = value.convert("RGB")
+            if is_pillow_image(value) and not self._is_mask:
+                value = in_plain_mode(value)
             return self._pixels(np.asarray(value))
         elif not isinstance(value, bytes):
             raise DataError(f"{excerpt(value)} is neither pixels, an image file nor its path")

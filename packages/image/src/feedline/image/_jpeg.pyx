@@ -2,6 +2,7 @@
 
 cimport numpy as cnp
 from libc.stdint cimport int64_t, uint8_t
+from libcpp.vector cimport vector
 
 import os
 
@@ -16,6 +17,14 @@ cdef extern from "jpeg.h" namespace "feedline" nogil:
 
     bint read_jpeg_header(const uint8_t* data, size_t size, JpegHeader& header)
     bint read_whole_jpeg(const uint8_t* data, size_t size, int channels, uint8_t* pixels)
+
+cdef struct Decoding:
+    size_t number
+    const uint8_t* file
+    size_t size
+    int channels
+    uint8_t* pixels
+    bint is_done
 
 
 def turbo_version():
@@ -42,13 +51,30 @@ def jpeg_header(bytes data not None, Py_ssize_t most_pixels):
     return header.height, header.width, header.channels, header.orientation, header.colour_stretch
 
 
-def decode_jpeg(bytes data not None, Py_ssize_t height, Py_ssize_t width, int channels):
-    """Return the stored pixels with 1 or 3 channels, or `None`. The size must be the header's."""
-    cdef cnp.npy_intp[3] shape = [height, width, channels]
-    cdef cnp.ndarray pixels = cnp.PyArray_EMPTY(3, shape, cnp.NPY_UINT8, 0)
-    cdef const uint8_t* file = data
-    cdef size_t size = len(data)
-    cdef bint is_done
-    with nogil:
-        is_done = read_whole_jpeg(file, size, channels, <uint8_t*>pixels.data)
-    return pixels if is_done else None
+def decode_jpegs(list files not None, Py_ssize_t most_pixels, bint as_colour):
+    """For each file, return its stored pixels with 1 or 3 channels and its orientation; or `None`.
+
+    The GIL is given up once for all of them, since small files take less time than passing it on.
+    """
+    cdef list images = [None] * len(files)
+    cdef vector[Decoding] decodings
+    cdef Decoding* each
+    cdef cnp.npy_intp[3] shape
+    cdef cnp.ndarray pixels
+    cdef bytes data
+    cdef size_t i
+    for i, data in enumerate(files):
+        if header := jpeg_header(data, most_pixels):
+            shape = [header[0], header[1], 3 if as_colour else header[2]]
+            pixels = cnp.PyArray_EMPTY(3, shape, cnp.NPY_UINT8, 0)
+            images[i] = pixels, header[3]
+            decodings.push_back(Decoding(i, data, len(data), shape[2], <uint8_t*>pixels.data, 0))
+    if not decodings.empty():
+        with nogil:
+            for i in range(decodings.size()):
+                each = &decodings[i]
+                each.is_done = read_whole_jpeg(each.file, each.size, each.channels, each.pixels)
+    for i in range(decodings.size()):
+        if not decodings[i].is_done:
+            images[decodings[i].number] = None
+    return images

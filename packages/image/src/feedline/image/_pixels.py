@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.image._jpeg import decode_jpeg, jpeg_header
-from feedline.image._png import decode_png
+from feedline.image._jpeg import decode_jpegs
+from feedline.image._png import decode_pngs, png_header
 from feedline.schema.errors import DataError, excerpt
 
 MOST_PIXELS = 178_956_970
@@ -19,6 +19,7 @@ MOST_PIXELS = 178_956_970
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _ORIENTATION = 0x0112
+_SIGNS_OF_EXIF = (b"Exif", b"eXIf", b"EXIF", b"profile type", b"Orientation")
 _LUMA = np.array([0.299, 0.587, 0.114])
 
 
@@ -41,17 +42,31 @@ def opened(data: bytes) -> Iterator[Any]:
         raise DataError(f"the image is cut off or damaged: {error}") from error
 
 
-def read_pixels(data: bytes, channels: int | None, upright: bool, deep: bool) -> NDArray[Any]:
-    """uint8 or uint16 of shape (height, width, channels); with `None`, the file's own channels.
+def read_pixels(
+    files: list[bytes], channels: int | None, upright: bool, deep: bool
+) -> list[NDArray[Any]]:
+    """uint8 or uint16 of shape (height, width, channels); with `None`, each file's own channels.
 
     With `deep`, a file of 16 bits gives all of them, or raises.
     """
-    if (pixels := decode_png(data, MOST_PIXELS)) is not None:
-        if (channels != pixels.shape[2] and b"tRNS" in data) or (upright and may_turn(data)):
-            pixels = _as_its_metadata_says(pixels, data, upright)
-        return with_channels(pixels, channels)
-    if (pixels := _by_turbo(data, channels, upright)) is not None:
-        return with_channels(pixels, channels)
+    pngs, jpegs = decode_pngs(files, MOST_PIXELS), decode_jpegs(files, MOST_PIXELS, channels == 3)
+    images = []
+    for data, pixels, jpeg in zip(files, pngs, jpegs, strict=True):
+        if pixels is not None:
+            is_clear = channels != pixels.shape[2] and b"tRNS" in _metadata_of(data)
+            if is_clear or (upright and may_turn(data)):
+                pixels = _as_its_metadata_says(pixels, data, upright)
+        elif jpeg is not None and not upright:
+            pixels = jpeg[0]
+        elif jpeg is not None and jpeg[1]:
+            pixels = _turned(*jpeg)
+        else:
+            pixels = _by_pillow(data, upright, deep)
+        images.append(with_channels(pixels, channels))
+    return images
+
+
+def _by_pillow(data: bytes, upright: bool, deep: bool) -> NDArray[Any]:
     with opened(data) as image:
         if deep and not image.mode.startswith("I") and _largest_value(image) > 255:
             raise DataError(
@@ -62,22 +77,26 @@ def read_pixels(data: bytes, channels: int | None, upright: bool, deep: bool) ->
             from PIL import ImageOps
 
             ImageOps.exif_transpose(image, in_place=True)
-        if image.mode == "F" or image.mode.startswith("I"):
-            return with_channels(_deep_grey(np.asarray(image)), channels)
-        grey, alpha = image.mode in ("1", "L", "LA"), image.has_transparency_data
-        mode = _MODES[(1 if grey else 3) + alpha]
-        pixels = np.array(image if image.mode == mode else image.convert(mode))
-    return with_channels(pixels.reshape(*pixels.shape[:2], -1), channels)
+        return pixels_of(image)
+
+
+def pixels_of(image: Any) -> NDArray[Any]:
+    """The grey or colour values of Pillow's image, with alpha if any pixel may be transparent."""
+    if image.mode == "F" or image.mode.startswith("I"):
+        return _deep_grey(np.asarray(image))
+    grey, alpha = image.mode in ("1", "L", "LA", "La"), image.has_transparency_data
+    mode = _MODES[(1 if grey else 3) + alpha]
+    return np.atleast_3d(np.array(image if image.mode == mode else image.convert(mode)))
 
 
 def read_ids(data: bytes) -> NDArray[Any]:
     """The numbers that a mask stores, in one channel: never a palette's colours, nor scaled."""
-    if (pixels := decode_png(data, MOST_PIXELS)) is None:
+    if (pixels := decode_pngs([data], MOST_PIXELS)[0]) is None:
         with opened(data) as image:
             if image.mode in ("P", "1"):
                 return np.atleast_3d(image).astype(np.uint8)
             largest = _largest_value(image)
-        pixels = read_pixels(data, None, upright=False, deep=True)
+        (pixels,) = read_pixels([data], None, upright=False, deep=True)
         if largest != (white := np.iinfo(pixels.dtype).max):
             pixels = np.rint(pixels * (largest / white)).astype(pixels.dtype)
     return ids_of(pixels)
@@ -116,16 +135,6 @@ def _largest_value(image: Any) -> int:
     return {"L;2": 3, "L;4": 15}.get(str(raw_mode)[:3], 255)
 
 
-def _by_turbo(data: bytes, channels: int | None, upright: bool) -> NDArray[Any] | None:
-    if (header := jpeg_header(data, MOST_PIXELS)) is None:
-        return None
-    height, width, own_channels, orientation = header[:4]
-    if upright and not orientation:
-        return None
-    pixels = decode_jpeg(data, height, width, 3 if channels == 3 else own_channels)
-    return _turned(pixels, orientation) if upright and pixels is not None else pixels
-
-
 def orientation_of(image: Any) -> int:
     """EXIF's number for the way in which Pillow's image is stored, from 1 to 8."""
     orientation = image.getexif().get(_ORIENTATION, 1)
@@ -140,9 +149,13 @@ def _turned(pixels: NDArray[Any], orientation: int) -> NDArray[Any]:
 
 
 def may_turn(data: bytes) -> bool:
-    return any(
-        mark in data for mark in (b"Exif", b"eXIf", b"EXIF", b"profile type", b"Orientation")
-    )
+    metadata = _metadata_of(data)
+    return any(mark in metadata for mark in _SIGNS_OF_EXIF)
+
+
+def _metadata_of(data: bytes) -> bytes:
+    """The bytes of a file that may hold metadata. Only those of a PNG are told from its pixels."""
+    return header[2] if (header := png_header(data, MOST_PIXELS)) else data
 
 
 def _deep_grey(values: NDArray[Any]) -> NDArray[np.uint16]:

@@ -16,6 +16,8 @@ from feedline.schema.casting import cast
 
 FILTERS = ("nearest", "bilinear", "bicubic", "lanczos", "box", "hamming")
 PADDING_MODES = ("constant", "edge", "reflect", "symmetric")
+LONGEST_SIDE = 1 << 18
+"""A resize needs about 100 bytes for each pixel along a side, which for a thin image adds up."""
 
 Numbers: TypeAlias = NDArray[np.int64]
 """One for each row of the block."""
@@ -177,6 +179,15 @@ class Plan:
                 row = int(wrong.argmax())
                 size = f"{height[row]} x {width[row]} pixels, more than {MOST_PIXELS:,}"
                 raise RowError(row, f"the steps would make {size}. Give Resize a max_size.")
+            for axis in (each.down, each.across) if each.filter else ():
+                # Of the input, only the part that the output is made from counts.
+                longest = np.maximum(
+                    axis.size, axis.box_size * np.minimum(axis.size / axis.resized, 1)
+                )
+                if (wrong := longest > LONGEST_SIDE).any():
+                    row = int(wrong.argmax())
+                    size = f"{longest[row]:,.0f} pixels, more than {LONGEST_SIDE:,}"
+                    raise RowError(row, f"a resize would read or make a side of {size}")
 
     def reductions(self, colour_stretches: Numbers) -> Numbers:
         """Return by what factor each JPEG file may be decoded smaller: 1, 2, 4 or 8."""

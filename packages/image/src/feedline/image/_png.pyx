@@ -6,31 +6,46 @@ colour. Every other file, and every damaged one, is left to it.
 
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_FromStringAndSize
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
-from libc.stdlib cimport abs
-from libc.string cimport memcmp, memcpy
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcmp
+from libcpp.vector cimport vector
 
 import zlib
 
 import numpy as np
 
+try:
+    from isal import isal_zlib as inflating  # twice as fast, on the processors that it supports
+except ImportError:
+    inflating = zlib
+
 cnp.import_array()
+
+cdef extern from "png_filters.h" namespace "feedline" nogil:
+    enum: UP, PAETH
+
+    struct Filtered:
+        const uint8_t* lines
+        uint8_t* pixels
+        int64_t height, width, pixel_bytes
+        bint is_deep
+
+    void unfilter(Filtered image) except +
 
 cdef enum:
     FIRST_CHUNK = 8
     SECOND_CHUNK = 33
     CHUNK_FRAME = 12  # length, type and CRC
     STORED_BLOCK = 65535
-    WORTH_THE_GIL = 16384  # fewer bytes are done sooner than another thread could start
 
-cdef enum:
-    NONE, SUB, UP, AVERAGE, PAETH
+cdef struct Chunks:
+    Py_ssize_t start, stop
 
 cdef bytes START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 cdef bytes END = b"\0\0\0\0IEND\xaeB`\x82"
 cdef int[7] CHANNELS_OF_TYPE = [1, 0, 3, 0, 2, 0, 4]
 cdef int[5] TYPE_OF_CHANNELS = [0, 0, 4, 2, 6]
-cdef object inflater = zlib.decompressobj, crc32 = zlib.crc32, adler32 = zlib.adler32
+cdef object crc32 = zlib.crc32, adler32 = zlib.adler32
 
 
 cdef inline uint32_t load(const uint8_t* at) noexcept nogil:
@@ -41,106 +56,100 @@ cdef inline void store(uint8_t* at, uint32_t value) noexcept nogil:
     at[0], at[1], at[2], at[3] = value >> 24, value >> 16, value >> 8, value
 
 
-def png_pixel_count(bytes data not None):
-    """The number of pixels that the header of a PNG file gives, or 0 for any other file."""
+def png_header(bytes data not None, Py_ssize_t most_pixels):
+    """The height and width of any PNG file, and its bytes but for the pixels; or `None`."""
+    cdef const uint8_t* file = data
+    if not has_header(data, most_pixels):
+        return None
+    cdef Chunks pixels = data_chunks(data)
+    return load(file + 20), load(file + 16), data[:pixels.start] + data[pixels.stop:]
+
+
+def decode_pngs(list files not None, Py_ssize_t most_pixels):
+    """For each file, its pixels as uint8 or uint16 of shape (height, width, channels), or `None`.
+
+    All are inflated before any is unfiltered, so that threads seldom wait for the GIL.
+    """
+    cdef list lines = [inflated(data, most_pixels) for data in files], images = [None] * len(files)
+    cdef vector[Filtered] filtered
+    cdef size_t i
+    for i in range(<size_t>len(files)):
+        if lines[i] is not None:
+            images[i] = empty_image(files[i])
+            filtered.push_back(filtered_lines(files[i], lines[i], images[i]))
+    if not filtered.empty():
+        with nogil:
+            for i in range(filtered.size()):
+                unfilter(filtered[i])
+    return images
+
+
+cdef bint has_header(bytes data, Py_ssize_t most_pixels) except -1:
     cdef const uint8_t* file = data
     if len(data) < SECOND_CHUNK or memcmp(file, <const char*>START, len(START)):
-        return 0
-    return <uint64_t>load(file + 16) * load(file + 20)
+        return False
+    return 0 < <uint64_t>load(file + 16) * load(file + 20) <= <uint64_t>most_pixels
 
 
-def decode_png(bytes data not None, Py_ssize_t most_pixels):
-    """The pixels as uint8 or uint16 of shape (height, width, channels), or `None`."""
+cdef Chunks data_chunks(bytes data) noexcept:
+    """Where the first run of whole data chunks lies."""
     cdef const uint8_t* file = data
-    if not 0 < png_pixel_count(data) <= most_pixels:
-        return None
-    cdef Py_ssize_t width = load(file + 16), height = load(file + 20)
-    cdef int depth = file[24], channels = CHANNELS_OF_TYPE[file[25]] if file[25] < 7 else 0
-    if depth not in (8, 16) or not channels or file[26] or file[27] or file[28]:
-        return None
-    cdef Py_ssize_t step = channels * depth // 8, size = height * (width * step + 1)
-    cdef bytes lines = inflate(data, size)
-    if lines is None:
-        return None
-    cdef cnp.npy_intp[3] shape = [height, width, channels]
-    cdef cnp.ndarray pixels = cnp.PyArray_EMPTY(
-        3, shape, cnp.NPY_UINT8 if depth == 8 else cnp.NPY_UINT16, 0
-    )
-    cdef const uint8_t* source = lines
-    cdef bint known
-    if size < WORTH_THE_GIL:
-        known = unfilter(source, <uint8_t*>pixels.data, height, width * step, step)
-    else:
-        with nogil:
-            known = unfilter(source, <uint8_t*>pixels.data, height, width * step, step)
-    if not known:
-        return None
-    return pixels if depth == 8 else pixels.view(">u2").astype(np.uint16)
-
-
-cdef bytes inflate(bytes data, Py_ssize_t size):
-    """The contents of the data chunks, if they are whole and exactly `size` bytes."""
-    cdef const uint8_t* file = data
-    cdef Py_ssize_t at = SECOND_CHUNK, length
-    cdef list parts = []
-    while at + CHUNK_FRAME <= len(data):
-        length = load(file + at)
-        if length > len(data) - at - CHUNK_FRAME:
-            return None
-        if not memcmp(file + at + 4, b"IDAT", 4):
-            parts.append(data[at + 8 : at + 8 + length])
-        elif parts:
+    cdef Chunks found = Chunks(SECOND_CHUNK, SECOND_CHUNK)
+    cdef Py_ssize_t end
+    while found.stop + CHUNK_FRAME <= len(data):
+        end = found.stop + CHUNK_FRAME + <Py_ssize_t>load(file + found.stop)
+        if end > len(data):
             break
-        at += length + CHUNK_FRAME
-    stream = inflater()
-    try:
-        lines = stream.decompress(b"".join(parts), size + 1)
-    except zlib.error:
+        if memcmp(file + found.stop + 4, b"IDAT", 4):
+            if found.start < found.stop:
+                break
+            found.start = end
+        found.stop = end
+    return found
+
+
+cdef inline int pixel_bytes(const uint8_t* file) noexcept:
+    """0 unless the file is plain."""
+    if file[24] not in (8, 16) or file[25] >= 7 or file[26] or file[27] or file[28]:
+        return 0
+    return CHANNELS_OF_TYPE[file[25]] * file[24] // 8
+
+
+cdef bytes inflated(bytes data, Py_ssize_t most_pixels):
+    """The filtered lines of a plain file, if they are whole and name only known filters."""
+    cdef const uint8_t* file = data
+    if not has_header(data, most_pixels) or not pixel_bytes(file):
         return None
-    return lines if len(lines) == size and stream.eof else None
-
-
-cdef bint unfilter(
-    const uint8_t* line, uint8_t* row, Py_ssize_t height, Py_ssize_t size, Py_ssize_t step
-) noexcept nogil:
-    cdef Py_ssize_t y, i
-    cdef int kind
-    cdef const uint8_t* above = row
+    cdef Py_ssize_t height = load(file + 20), y
+    cdef Py_ssize_t size = <Py_ssize_t>load(file + 16) * pixel_bytes(file) + 1
+    cdef Chunks rest = data_chunks(data)
+    cdef list parts = []
+    while rest.start < rest.stop:
+        parts.append(data[rest.start + 8 : rest.start + 8 + load(file + rest.start)])
+        rest.start += CHUNK_FRAME + len(parts[len(parts) - 1])
+    stream = inflating.decompressobj()
+    cdef bytes lines
+    try:
+        lines = stream.decompress(b"".join(parts), height * size + 1)
+    except inflating.error:
+        return None
+    if len(lines) != height * size or not stream.eof:
+        return None
     for y in range(height):
-        kind = line[0]
-        line += 1
-        if kind == NONE or (kind == UP and not y):
-            memcpy(row, line, size)
-        elif kind == UP:
-            for i in range(size):
-                row[i] = line[i] + above[i]
-        elif kind == SUB or (kind == PAETH and not y):
-            memcpy(row, line, step)
-            for i in range(step, size):
-                row[i] = line[i] + row[i - step]
-        elif kind == AVERAGE:
-            for i in range(size):
-                row[i] = line[i] + (
-                    ((row[i - step] if i >= step else 0) + (above[i] if y else 0)) >> 1
-                )
-        elif kind == PAETH:
-            for i in range(step):
-                row[i] = line[i] + above[i]
-            for i in range(step, size):
-                row[i] = line[i] + paeth(row[i - step], above[i], above[i - step])
-        else:
-            return False
-        line += size
-        above = row
-        row += size
-    return True
+        if (<const uint8_t*>lines)[y * size] > PAETH:
+            return None
+    return lines
 
 
-cdef inline int paeth(int left, int up, int corner) noexcept nogil:
-    cdef int to_left = abs(up - corner), to_up = abs(left - corner)
-    cdef int to_corner = abs(left + up - 2 * corner)
-    cdef int nearer = left if to_left <= to_up else up
-    return nearer if min(to_left, to_up) <= to_corner else corner
+cdef cnp.ndarray empty_image(const uint8_t* file):
+    cdef cnp.npy_intp[3] shape = [load(file + 20), load(file + 16), CHANNELS_OF_TYPE[file[25]]]
+    return cnp.PyArray_EMPTY(3, shape, cnp.NPY_UINT8 if file[24] == 8 else cnp.NPY_UINT16, 0)
+
+
+cdef Filtered filtered_lines(const uint8_t* file, const uint8_t* lines, cnp.ndarray image) noexcept:
+    return Filtered(
+        lines, <uint8_t*>image.data, image.shape[0], image.shape[1], pixel_bytes(file), file[24] > 8
+    )
 
 
 def encode_png(cnp.ndarray pixels not None, bint compress=True):

@@ -1,7 +1,9 @@
 // Which pixels of the input each row or column of the output is made from.
 #pragma once
 
+#include <array>
 #include <cmath>
+#include <utility>
 
 #include "pixels.h"
 
@@ -66,6 +68,13 @@ struct Taps {
     Span needed;  // The stored pixels that are read.
 
     void prepare(const Axis& axis, const Sampling& how, const Storage& storage, bool blends) {
+        // Images of one size, with no random crop, all have the same taps.
+        const Request request = {
+            axis.box_start, axis.box_size, axis.resized, axis.inner_start, axis.inner_size,
+            axis.first, axis.step, axis.size, how.filter, how.padding_mode, how.antialias,
+            storage.length, storage.is_mirrored, storage.reduction, blends,
+        };
+        if (std::exchange(request_, request) == request) return;
         find_resized_pixels(axis, how.padding_mode);
         if (starts.empty()) return;
         if (blends) {
@@ -78,6 +87,9 @@ struct Taps {
     }
 
   private:
+    using Request = std::array<int64_t, 15>;
+    Request request_ = {};
+
     void find_resized_pixels(const Axis& axis, int mode) {
         starts.resize(axis.size);
         int64_t found = 0, stop = 0;

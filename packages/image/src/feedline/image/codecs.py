@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.image import _jpeg
-from feedline.image._pixels import ids_of, opened, read_ids, read_pixels, with_channels
+from feedline.image._pixels import ids_of, opened, pixels_of, read_ids, read_pixels, with_channels
 from feedline.image._png import encode_png
 from feedline.schema import DataError, Image, LabeledImage, Tensor
 from feedline.schema.casting import cast
@@ -25,15 +25,21 @@ def jpeg_decoder() -> str:
 
 def decode(feature: Image, data: bytes) -> NDArray[Any]:
     """Return the pixels of a file, with the feature's channels and dtype."""
-    if _holds_ids(feature) and feature.dtype != np.float32:
-        pixels = cast(read_ids(data), feature.dtype)
+    return decode_all(feature, [data])[0]
+
+
+def decode_all(feature: Image, files: list[bytes]) -> list[NDArray[Any]]:
+    """Do what `decode` does for each file. On several threads, this is far quicker."""
+    dtype = feature.dtype
+    if _holds_ids(feature) and dtype != np.float32:
+        images = [cast(read_ids(data), dtype) for data in files]
     else:
-        channels = 4 if feature.dtype == np.float32 else feature.shape[2]
-        pixels = read_pixels(data, channels, feature.upright, deep=feature.dtype != np.uint8)
-        pixels = pixels if pixels.dtype == feature.dtype else _in_depth(pixels, feature.dtype)
-    if pixels.shape != feature.shape:
+        channels = 4 if dtype == np.float32 else feature.shape[2]
+        images = read_pixels(files, channels, feature.upright, deep=dtype != np.uint8)
+        images = [_in_depth(pixels, dtype) for pixels in images]
+    for pixels in images:
         check_size(feature, *pixels.shape[:2])
-    return pixels
+    return images
 
 
 def encode(feature: Image, value: Any) -> bytes:
@@ -77,12 +83,12 @@ def _holds_ids(feature: Image) -> bool:
 
 
 def _pixels_of_pillow(feature: Image, image: Any) -> NDArray[Any]:
+    """Return what `decode` would give for the same image in a file."""
     if _holds_ids(feature):
         return ids_of(np.atleast_3d(image))
-    if feature.dtype != np.uint8 or image.mode[0] in "IF":
+    if feature.dtype == np.float32 or image.mode in ("I", "F"):  # These do not say what is white.
         return np.atleast_3d(image)
-    mode = image.mode if image.mode in ("L", "LA", "RGB") else "RGBA"
-    return with_channels(np.atleast_3d(image.convert(mode)), feature.shape[2])
+    return _in_depth(with_channels(pixels_of(image), feature.shape[2]), feature.dtype)
 
 
 def _checked(feature: Image, data: bytes, place: str = "") -> bytes:
@@ -97,6 +103,8 @@ def _checked(feature: Image, data: bytes, place: str = "") -> bytes:
 
 
 def _in_depth(pixels: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    if pixels.dtype == dtype:
+        return pixels
     if pixels.dtype == np.uint8:
         return pixels.view("<f4") if dtype == np.float32 else pixels * np.uint16(257)
     if dtype == np.float32:

@@ -10,6 +10,8 @@ namespace feedline {
 // In the order of ColorJitter's arguments.
 enum Adjustment { BRIGHTNESS, CONTRAST, SATURATION, HUE, ADJUSTMENTS };
 
+constexpr int colours_of(int channels) { return channels < 3 ? 1 : 3; }
+
 // A NaN becomes 0.
 FEEDLINE_INLINE float clamped(float value) { return std::min(1.0f, std::max(0.0f, value)); }
 
@@ -75,32 +77,40 @@ struct Planes {
     }
 };
 
-// `amounts` are by adjustment, and `order` lists the adjustments. Alpha stays as it is.
+// Copy the colours of the pixels into planes. Alpha stays as it is.
 template <int CHANNELS, class T>
-FEEDLINE_INLINE void jitter(T* __restrict pixels, int64_t count, const float* amounts,
-                            const int64_t* order, Buffer<float>& scratch) {
-    constexpr int COLOURS = CHANNELS < 3 ? 1 : 3;
-    float* __restrict values = scratch.reserve(count * COLOURS);
+FEEDLINE_INLINE void to_planes(const T* __restrict pixels, int64_t count,
+                               float* __restrict values) {
     for (int64_t i = 0; i < count; i++) {
-        for (int c = 0; c < COLOURS; c++) {
+        for (int c = 0; c < colours_of(CHANNELS); c++) {
             values[c * count + i] = pixels[i * CHANNELS + c] * (1 / WHITE<T>);
         }
     }
-    const int64_t apart = COLOURS == 3 ? count : 0;
-    const Planes planes = {values, values + apart, values + 2 * apart, count, COLOURS};
+}
+
+template <int CHANNELS, class T>
+FEEDLINE_INLINE void from_planes(const float* __restrict values, int64_t count,
+                                 T* __restrict pixels) {
+    for (int64_t i = 0; i < count; i++) {
+        for (int c = 0; c < colours_of(CHANNELS); c++) {
+            pixels[i * CHANNELS + c] = from_float<T>(values[c * count + i] * WHITE<T>);
+        }
+    }
+}
+
+// `amounts` are by adjustment, and `order` lists the adjustments.
+FEEDLINE_INLINE void jitter(float* values, int64_t count, int colours, const float* amounts,
+                            const int64_t* order) {
+    const int64_t apart = colours == 3 ? count : 0;
+    const Planes planes = {values, values + apart, values + 2 * apart, count, colours};
     for (int turn = 0; turn < ADJUSTMENTS; turn++) {
         const int64_t which = order[turn];
         const float amount = amounts[which];
         if (amount == (which == HUE ? 0 : 1)) continue;
         if (which == BRIGHTNESS) planes.scale(amount, 0);
         if (which == CONTRAST) planes.scale(amount, planes.mean_luma());
-        if (which == SATURATION && COLOURS == 3) planes.saturate(amount);
-        if (which == HUE && COLOURS == 3) planes.turn_hue(amount);
-    }
-    for (int64_t i = 0; i < count; i++) {
-        for (int c = 0; c < COLOURS; c++) {
-            pixels[i * CHANNELS + c] = from_float<T>(values[c * count + i] * WHITE<T>);
-        }
+        if (which == SATURATION && colours == 3) planes.saturate(amount);
+        if (which == HUE && colours == 3) planes.turn_hue(amount);
     }
 }
 

@@ -16,6 +16,15 @@ namespace feedline {
 template <int64_t VALUE>
 using Constant = std::integral_constant<int64_t, VALUE>;
 
+// Call `kernel` with the size of a pixel, as a constant where it is a usual one.
+template <class Kernel>
+void with_pixel_bytes(int64_t bytes, Kernel kernel) {
+    if (bytes == 1) return kernel(Constant<1>());
+    if (bytes == 3) return kernel(Constant<3>());
+    if (bytes == 4) return kernel(Constant<4>());
+    kernel(bytes);
+}
+
 // The rows or columns from `start` up to `stop`.
 struct Span {
     int64_t start, stop;

@@ -107,10 +107,17 @@ class Renderer {
 
     void recolour(const Pass& pass, int64_t row, uint8_t* pixels, int64_t count, int channels) {
         const int64_t at = row * ADJUSTMENTS;
+        float* values = planes_.reserve(count * colours_of(channels));
         with_format(channels, [&](auto zero, auto constant) __attribute__((always_inline)) {
-            auto* values = reinterpret_cast<decltype(zero)*>(pixels);
-            constexpr int CHANNELS = decltype(constant)::value;
-            jitter<CHANNELS>(values, count, pass.amounts + at, pass.order + at, planes_);
+            const auto* in = reinterpret_cast<decltype(zero)*>(pixels);
+            to_planes<decltype(constant)::value>(in, count, values);
+        });
+        vectorized(portable, [&]() __attribute__((always_inline)) {
+            jitter(values, count, colours_of(channels), pass.amounts + at, pass.order + at);
+        });
+        with_format(channels, [&](auto zero, auto constant) __attribute__((always_inline)) {
+            auto* out = reinterpret_cast<decltype(zero)*>(pixels);
+            from_planes<decltype(constant)::value>(values, count, out);
         });
     }
 

@@ -12,15 +12,6 @@ struct Target {
     uint8_t* row(int64_t y) const { return data + y * row_bytes; }
 };
 
-// Call `kernel` with the size of a pixel, as a constant where it is a usual one.
-template <class Kernel>
-void with_pixel_bytes(int64_t bytes, Kernel kernel) {
-    if (bytes == 1) return kernel(Constant<1>());
-    if (bytes == 3) return kernel(Constant<3>());
-    if (bytes == 4) return kernel(Constant<4>());
-    kernel(bytes);
-}
-
 inline void copy_pixels(View from, const Taps& rows, const Taps& columns, int64_t pixel_bytes,
                         Target to) {
     const int64_t* starts = columns.starts.data();

@@ -9,9 +9,9 @@ from install import ADAPTERS, PACKAGES, pip
 def pinned(requirements: list[str]) -> list[str]:
     """`name>=version` as `name==version`. Packages that disagree on a bound make pip fail."""
     libraries = {each for each in requirements if not each.startswith("feedline-")}
-    if unbounded := [each for each in libraries if not re.fullmatch(r".+>=[\d.]+", each)]:
+    if unbounded := [each for each in libraries if not re.fullmatch(r"\S+>=[\d.]+(;.*)?", each)]:
         raise SystemExit(f"write these as name>=version: {unbounded}")
-    return sorted(each.replace(">=", "==") for each in libraries)
+    return sorted(each.replace(">=", "==", 1) for each in libraries)
 
 
 def settings() -> list[dict]:

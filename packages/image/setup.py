@@ -69,8 +69,12 @@ extensions = [
     )
     for source in sorted(folder.glob("*.pyx"))
 ]
-checked = bool(os.environ.get("FEEDLINE_BOUNDS_CHECKS"))
-directives = {"boundscheck": checked, "wraparound": False, "cdivision": True}
+directives = {
+    "auto_pickle": False,  # Code for pickling makes a module with classes slow to compile.
+    "boundscheck": bool(os.environ.get("FEEDLINE_BOUNDS_CHECKS")),
+    "cdivision": True,
+    "wraparound": False,
+}
 setup(
     ext_modules=cythonize(extensions, include_path=["src"], compiler_directives=directives),
     cmdclass={"build_ext": BuildWithTurboIfPresent},

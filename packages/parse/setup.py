@@ -25,13 +25,17 @@ extensions = [
 shared = Extension(
     "feedline.parse._cython_shared",
     ["src/feedline/parse/_cython_shared.c"],
-    extra_compile_args=["-O2", "-g0"],
+    extra_compile_args=["-O1", "-g0"],
 )
-checked = bool(os.environ.get("FEEDLINE_BOUNDS_CHECKS"))
 modules = cythonize(
-    [*extensions, shared],
+    [shared, *extensions],
     include_path=["src"],
-    compiler_directives={"boundscheck": checked, "wraparound": False, "cdivision": True},
+    compiler_directives={
+        "auto_pickle": False,  # Code for pickling makes a module with classes slow to compile.
+        "boundscheck": bool(os.environ.get("FEEDLINE_BOUNDS_CHECKS")),
+        "cdivision": True,
+        "wraparound": False,
+    },
     shared_utility_qualified_name=shared.name,
     nthreads=os.cpu_count(),
 )

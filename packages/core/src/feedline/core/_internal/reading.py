@@ -1,7 +1,6 @@
 """Reading a dataset without an iterator: all rows at once, or block by block."""
 
 import os
-import sys
 from collections.abc import Generator, Iterable
 from typing import Any, Self
 
@@ -66,8 +65,9 @@ def to_arrays(node: Node) -> Any:
     columns: dict[str, Collector] = {}
     with own_pass(epoch=epochs.next()) as context:
         finish = unless_empty(lambda chunk: _as_rows(chunk, node))
-        # Rows that only have to be copied come as one chunk, which is then the result.
-        reader = context.open(in_large_chunks(node, sys.maxsize), None)
+        # A lone chunk is the result itself, and needs no second copy.
+        reader = context.open(in_large_chunks(node, 64), None)
+        reader.available(0, 1)  # Until a stream holds a block, it offers one row at a time.
         for span, chunks in Driver(context, reader, finish, traits.share):
             for chunk in filter(len, chunks):
                 if first is None:

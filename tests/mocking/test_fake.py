@@ -180,3 +180,12 @@ def test_mocking_loads_no_heavy_library():
         "assert not {'PIL', 'aiohttp', 'fsspec', 'scipy', 'pytest', 'torch'} & set(sys.modules)\n"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_scalars_and_texts_are_those_of_numpy_and_python():
+    bounds = [1, 2, 3, 256, 257, 2**32, 2**32 + 1]
+    schema = {f"n{number}": Hashed(bound) for number, bound in enumerate(bounds)} | {"text": str}
+    numbers, letters = np.random.RandomState(9), random.Random(9)
+    for row in fake(schema, 500, seed=9):
+        text = "".join(letters.choice(" abcdefghij") for _ in range(letters.randint(10, 20)))
+        assert list(row.values()) == [*(numbers.randint(0, bound) for bound in bounds), text]

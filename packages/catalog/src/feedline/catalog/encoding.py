@@ -31,5 +31,7 @@ class _LabelOrNone(Feature):
         self._label = label
 
     def encode_example(self, value: Any) -> np.int64:
-        unlabelled = isinstance(value, int | np.integer) and value == -1
-        return np.int64(-1) if unlabelled else self._label.encode_example(value)
+        is_number = type(value) is int or isinstance(value, np.integer)
+        if is_number and -1 <= value < self._label.num_classes:
+            return np.int64(value)
+        return self._label.encode_example(value)

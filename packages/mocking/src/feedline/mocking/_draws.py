@@ -5,14 +5,15 @@ and then its values. Strings come from Python's generator, and all else from Num
 """
 
 import math
-import random
 import zlib
 from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from feedline.mocking._generators import Numbers, texts
 from feedline.schema import (
     BBox,
     Block,
@@ -37,7 +38,6 @@ from feedline.schema.trees import Leaf, leaves, map_leaves, nested
 
 MOST_VALUES = 1 << 28
 """In one leaf of one example."""
-_LETTERS = " abcdefghij"
 _SHORTEST, _PAST_LONGEST = 5, 50
 _YEAR_2020, _SECONDS_OF_2020 = np.datetime64("2020-01-01", "s"), 366 * 86400
 
@@ -48,7 +48,7 @@ class Draws:
     """Gives one block of stored values after another."""
 
     def __init__(self, schema: Schema, seed: int, missing: float):
-        self.numbers, self.letters = np.random.RandomState(seed), random.Random(seed)
+        self.numbers, self.texts = Numbers(seed), texts(seed)
         self.seed, self.missing = seed, missing
         # A Sequence object that was declared twice must become two, each with its own length.
         own = map_leaves(schema, lambda feature: feature)
@@ -64,10 +64,7 @@ class Draws:
         return nested({leaf.path: leaf.column() for leaf in self._leaves})
 
     def size(self) -> int:
-        return int(self.numbers.randint(_SHORTEST, _PAST_LONGEST))
-
-    def text(self) -> str:
-        return "".join([self.letters.choice(_LETTERS) for _ in range(self.letters.randint(10, 20))])
+        return _SHORTEST + self.numbers.below(_PAST_LONGEST - _SHORTEST)
 
 
 class _LeafDraws:
@@ -108,7 +105,8 @@ class _LeafDraws:
         if isinstance(feature, Sparse):
             return lambda shape: [self._sparse_row(feature) for _ in range(math.prod(shape[:-1]))]
         if kind in "TO":
-            return lambda shape: [self._draws.text() for _ in range(math.prod(shape))]
+            words = self._draws.texts
+            return lambda shape: list(islice(words, math.prod(shape))) if shape else next(words)
         if kind in "fcb":
             return lambda shape: numbers.random_sample(shape or None)
         bound = _SECONDS_OF_2020 if kind == "M" else 255
@@ -118,7 +116,7 @@ class _LeafDraws:
             bound = feature.buckets
         elif isinstance(feature, EncodedText):
             bound = feature.vocab_size
-        return lambda shape: numbers.randint(0, bound, shape or None)
+        return lambda shape: numbers.randint(0, bound, shape) if shape else numbers.below(bound)
 
     def _sparse_row(self, feature: Sparse) -> SparseRow:
         numbers = self._draws.numbers

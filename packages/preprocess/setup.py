@@ -1,27 +1,22 @@
 import os
+from pathlib import Path
 
 import numpy as np
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-
-def extension(name, *flags, language="c"):
-    return Extension(
-        f"feedline.preprocess.{name}",
-        [f"src/feedline/preprocess/{name}.pyx"],
+folder = Path("src/feedline/preprocess")
+extensions = [
+    Extension(
+        f"feedline.preprocess.{source.stem}",
+        [str(source)],
         include_dirs=[np.get_include()],
         define_macros=[("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
-        extra_compile_args=["-O3", "-g0", *flags],
-        language=language,
+        language="c++",
+        # A fused multiply-add would give other statistics on Arm than on x86-64.
+        extra_compile_args=["-O3", "-g0", "-std=c++17", "-ffp-contract=off"],
     )
-
-
-extensions = [
-    extension("_key_table"),
-    extension("_ids", "-std=c++17", language="c++"),
-    # A fused multiply-add would give other statistics on Arm than on x86-64. Packing the running
-    # mean and variance into one vector would make each wait for the other, at twice the time.
-    extension("_scaling", "-ffp-contract=off", "-fno-tree-slp-vectorize"),
+    for source in sorted(folder.glob("*.pyx"))
 ]
 # Without this module, each other one would compile its own copy of Cython's memory views.
 shared = Extension(

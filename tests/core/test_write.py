@@ -1,10 +1,15 @@
 """`Dataset.write`, read back by other libraries."""
 
 import csv
+import errno
 import itertools
 import json
 import math
 import random
+import subprocess
+import sys
+import threading
+from datetime import date, timedelta
 
 import numpy as np
 import pytest
@@ -229,3 +234,68 @@ def test_json_lines_hold_what_python_reads_back(tmp_path):
     read(tmp_path / "a.parquet").write(tmp_path / "a.jsonl")
     lines = [json.dumps(row, separators=(",", ":"), ensure_ascii=False) + "\n" for row in rows]
     assert (tmp_path / "a.jsonl").read_bytes() == "".join(lines).encode()
+
+
+def test_text_that_is_stored_as_codes(tmp_path):
+    entries = pa.array(["plain", "a,b", "", "=unused()"])
+    codes = pa.array([1, None, 2, 0] * 300, pa.int8())
+    table = pa.table({"n": range(1200), "text": pa.DictionaryArray.from_arrays(codes, entries)})
+    expected = 'n,text\n0,"a,b"\n1,\n2,""\n3,plain\n4,"a,b"\n'
+    with pa.ipc.new_file(tmp_path / "a.arrow", table.schema) as writer:
+        writer.write(table)
+    pq.write_table(table, tmp_path / "a.parquet", store_schema=False)
+    for name in ("a.arrow", "a.parquet"):
+        read(tmp_path / name).write(tmp_path / "a.csv")
+        assert (tmp_path / "a.csv").read_text().startswith(expected)
+    pq.write_table(pa.table({"text": ["a"] * 1200 + ["=b()"]}), tmp_path / "b.parquet")
+    with pytest.raises(DataError, match="'text', row 1201: a spreadsheet would run"):
+        read(tmp_path / "b.parquet").write(tmp_path / "b.csv")
+
+
+def test_arrays_that_wait_on_disk(tmp_path, monkeypatch):
+    monkeypatch.setattr("feedline.core._internal.readers.npy_writers._MOST_HELD_BYTES", 3 << 20)
+    columns = {"x": np.arange(2e6).reshape(-1, 100), "text": np.arange(20_000).astype(str)}
+    from_arrays(columns).write(tmp_path / "a.npz")
+    with np.load(tmp_path / "a.npz") as found:
+        assert all(np.array_equal(found[name], columns[name]) for name in columns)
+
+
+def test_a_disk_that_fails_while_the_file_grows_leaves_no_output(tmp_path, monkeypatch):
+    has_failed = threading.Event()
+
+    def fail_once(descriptor):
+        if not has_failed.is_set():
+            has_failed.set()
+            raise OSError(errno.EIO, "Input/output error")
+
+    def write_until_flushed(rows, path):
+        list(rows.blocks())
+        assert has_failed.wait(30)
+
+    write_until_flushed.writes_one_file = True
+    monkeypatch.setattr(
+        "feedline.core._internal.readers.npy_writers.write_npy", write_until_flushed
+    )
+    monkeypatch.setattr("feedline.core._internal.writing.drafts._BYTES_BETWEEN_FLUSHES", 0)
+    monkeypatch.setattr("os.fsync", fail_once)
+    with pytest.raises(OSError, match="Input/output"):
+        from_arrays({"x": np.zeros((4000, 1000))}).write(tmp_path / "a.npy")
+    assert not list(tmp_path.iterdir())
+
+
+def test_writing_parquet_loads_no_pandas(tmp_path):
+    program = """
+import sys, numpy as np
+from feedline.core import from_arrays
+days = np.array(["2024-02-29", "NaT"], "M8[D]")
+columns = {"day": days, "flag": [True, False], "ids": [[1], [2, 3]], "wait": np.ones(2, "m8[s]")}
+from_arrays(columns).write("a.parquet")
+assert "pandas" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+    assert pq.read_table(tmp_path / "a.parquet").to_pydict() == {
+        "day": [date(2024, 2, 29), None],
+        "flag": [True, False],
+        "ids": [[1], [2, 3]],
+        "wait": [timedelta(seconds=1)] * 2,
+    }

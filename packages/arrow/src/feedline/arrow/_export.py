@@ -9,17 +9,14 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from feedline.arrow._buffers import null_mask
+from feedline.arrow._buffers import null_mask, validate
 from feedline.arrow._casts import cast_array, map_leaf_types, with_text_for_times, writable_type
 from feedline.arrow._columns import Columns, FileBatch
-from feedline.arrow._fields import children_of, plain
+from feedline.arrow._fields import children_of, is_text, plain, plain_type
 from feedline.arrow._to_arrow import arrow_schema, to_arrow
 from feedline.arrow._to_numpy import Converter
 from feedline.core.extend import read_ahead
 from feedline.schema import DataError, Hashed, Schema
-
-_BYTES_OF_TEXT = {pa.string().id: pa.binary(), pa.large_string().id: pa.large_binary()}
-_SHORT_TEXT = 64
 
 
 class ArrowExport:
@@ -29,11 +26,15 @@ class ArrowExport:
         self.columns = columns
         self._functions: dict[str, Callable[[Any], Any]] = {}
         """What is done to each column that does not go through its feature."""
+        self._stored_text: set[str] = set()
+        """The columns of text that nothing changes."""
         fields = []
         for name, converter in columns.converters.items():
             field = self._stored_field(name, parse_times)
             if field is not None and converter.default is None:
                 self._functions[name] = partial(cast_array, kind=field.type)
+                if is_text(plain_type(field.type)):
+                    self._stored_text.add(name)
             elif field is not None and (fill := _fill_value(converter, field.type)) is not None:
                 self._functions[name] = partial(_filled, fill=fill)
             else:
@@ -58,34 +59,32 @@ class ArrowExport:
         return field.with_type(writable_type(field.type))
 
     def blocks(self) -> Iterator[Any]:
-        return read_ahead(self._tables(), 2)
+        return (pa.Table.from_arrays(arrays, schema=self.schema) for arrays in self.arrays())
 
-    def _tables(self) -> Generator[Any, None, None]:
-        with closing(self.columns.batches(self.schema.names)) as batches:
+    def arrays(self, as_codes: bool = False) -> Iterator[list[Any]]:
+        """Yield the columns of each block. With `as_codes`, text may come as a dictionary."""
+        return read_ahead(self._arrays(as_codes), 2)
+
+    def _arrays(self, as_codes: bool) -> Generator[list[Any], None, None]:
+        with closing(self.columns.batches(self.schema.names, as_codes)) as batches:
             for batch in batches:
                 with batch.file.reading():
-                    arrays = [self._array(name, batch) for name in self.schema.names]
-                    table = pa.Table.from_arrays(arrays, schema=self.schema)
-                    for column in table.columns:
-                        for array in column.chunks:
-                            _validate(array)
-                yield table
+                    arrays = [self._array(name, batch, as_codes) for name in self.schema.names]
+                yield arrays
 
-    def _array(self, name: str, batch: FileBatch) -> Any:
+    def _array(self, name: str, batch: FileBatch, as_codes: bool) -> Any:
+        array = batch.data.column(self.columns.stored_names[name])
+        is_coded = isinstance(array, pa.DictionaryArray) and is_text(array.type.value_type)
+        if as_codes and is_coded and name in self._stored_text:
+            validate(array.dictionary)  # The codes are checked as they are used.
+            return array
         function = self._functions.get(name) or partial(
             _through_feature, self.columns.converter(name, batch)
         )
-        return batch.convert(name, batch.data.column(self.columns.stored_names[name]), function)
-
-
-def _validate(array: Any) -> None:
-    """Readers check neither offsets nor UTF-8. Arrow is slow at the latter for short strings."""
-    as_bytes = _BYTES_OF_TEXT.get(array.type.id)
-    data = np.frombuffer(array.buffers()[2] or b"", np.uint8) if as_bytes else None
-    # A slice shares the bytes of a whole file, which are not looked at again for each.
-    if data is not None and len(data) <= _SHORT_TEXT * len(array) and data.max(initial=0) < 128:
-        array = array.view(as_bytes)
-    array.validate(full=True)
+        array = batch.convert(name, array, function)
+        for chunk in getattr(array, "chunks", [array]):
+            validate(chunk)
+        return array
 
 
 def _through_feature(converter: Converter, array: Any) -> Any:

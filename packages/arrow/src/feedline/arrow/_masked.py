@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import types
 
@@ -12,9 +13,10 @@ from feedline.arrow._export import ArrowExport
 from feedline.arrow._features import dtype_of
 from feedline.arrow._fields import is_binary, is_json, is_text, plain
 from feedline.arrow._spelling import needs_spelling, spelled
+from feedline.arrow._to_arrow import naming_column
 from feedline.arrow._to_numpy import Converter
 from feedline.core.extend import MaskedText
-from feedline.schema import Bytes, DataError, Feature, Text, TextColumn, as_feature
+from feedline.schema import Bytes, Feature, Text, TextColumn, as_feature
 
 
 class MaskedExport:
@@ -28,23 +30,24 @@ class MaskedExport:
         self._tables, self.schema = tables, tables.columns.schema
 
     def blocks(self) -> Iterator[dict[str, Any]]:
-        return self._blocks(_masked)
+        return self._blocks(lambda array: _masked(plain(array)), as_codes=False)
 
     def stored_blocks(self) -> Iterator[dict[str, Any]]:
-        return self._blocks(_masked_or_bytes)
+        return self._blocks(_masked_or_bytes, as_codes=True)
 
-    def _blocks(self, convert: Callable[[Any], Any]) -> Iterator[dict[str, Any]]:
-        for table in self._tables.blocks():
+    def _blocks(self, convert: Callable[[Any], Any], as_codes: bool) -> Iterator[dict[str, Any]]:
+        for arrays in self._tables.arrays(as_codes):
             block = {}
-            for name in table.column_names:
-                try:
-                    block[name] = convert(plain(table.column(name)))
-                except DataError as error:
-                    raise DataError(f"column {name!r}: {error}") from None
+            for name, array in zip(self._tables.schema.names, arrays, strict=True):
+                with naming_column(name):
+                    block[name] = convert(array)
             yield block
 
 
 def _masked_or_bytes(array: Any) -> Any:
+    if isinstance(array, pa.DictionaryArray) and (coded := _coded_text(array)) is not None:
+        return coded
+    array = plain(array)
     kind = array.type
     if len(array) and (types.is_integer(kind) or types.is_floating(kind)):
         return np.ma.MaskedArray(stored_numbers(array), null_mask(array))
@@ -53,6 +56,17 @@ def _masked_or_bytes(array: Any) -> Any:
     if not is_text(array.type):
         return _masked(array)
     return MaskedText(stored_text(array), null_mask(array))
+
+
+def _coded_text(array: Any) -> MaskedText | None:
+    """Return None unless each code, even that of a null, stands for some text."""
+    entries = array.dictionary
+    if not is_text(entries.type) or entries.null_count or not len(array):
+        return None
+    codes = stored_numbers(array.indices)
+    if not 0 <= codes.min() <= codes.max() < len(entries):
+        return None
+    return MaskedText(stored_text(entries), null_mask(array), codes.astype(np.int32, copy=False))
 
 
 def stored_numbers(array: Any) -> NDArray[Any]:

@@ -1,7 +1,7 @@
 """feedline's columns as Arrow arrays."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,9 @@ from feedline.schema import (
     Block,
     Column,
     DataError,
+    Feature,
     JsonColumn,
     Ragged,
-    Schema,
     SparseRows,
     TextColumn,
     as_feature,
@@ -46,16 +46,31 @@ def to_arrow(block: Mapping[str, Any], schema: Mapping[str, Any] | None = None) 
         >>> to_arrow({"x": np.array([1.5, np.nan])}).to_pydict()
         {'x': [1.5, None]}
     """
-    fields, arrays = [], []
+    columns, features = {}, {}
     for name in block if schema is None else schema:
-        try:
-            column = _as_column(block[name])
-            feature = feature_of(column) if schema is None else as_feature(schema[name])
-            fields.append(field_of_feature(name, feature))
-            arrays.append(_array(column, fields[-1].type, nan_is_null=True))
-        except (DataError, pa.ArrowException) as error:
-            raise DataError(f"column {name!r}: {error}") from None
-    return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
+        with naming_column(name):
+            columns[name] = _as_column(block[name])
+            features[name] = (
+                feature_of(columns[name]) if schema is None else as_feature(schema[name])
+            )
+    return as_table(columns, arrow_schema(features))
+
+
+def as_table(block: Block, schema: Any) -> Any:
+    """Return a block as a table of this Arrow schema."""
+    arrays = []
+    for name, kind in zip(schema.names, schema.types, strict=True):
+        with naming_column(name):
+            arrays.append(_array(_as_column(block[name]), kind, nan_is_null=True))
+    return pa.Table.from_arrays(arrays, schema=schema)
+
+
+@contextmanager
+def naming_column(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (DataError, pa.ArrowException) as error:
+        raise DataError(f"column {name!r}: {error}") from None
 
 
 def _as_column(values: Any) -> Any:
@@ -88,13 +103,11 @@ def _from_tensor(tensor: Any) -> Any:
     return tensor.numpy(force=True)
 
 
-def arrow_schema(schema: Schema) -> Any:
+def arrow_schema(schema: Mapping[str, Feature]) -> Any:
     fields = []
     for name, feature in schema.items():
-        try:
+        with naming_column(name):
             fields.append(field_of_feature(name, feature))
-        except DataError as error:
-            raise DataError(f"column {name!r}: {error}") from None
     return pa.schema(fields)
 
 
@@ -107,7 +120,7 @@ def _array(column: Any, kind: Any, nan_is_null: bool = False) -> Any:
         items, offsets = _items(column)
         values = _array(items, kind.value_type)
         if types.is_list(kind):
-            return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), values, kind)
+            return pa.ListArray.from_arrays(_scalars(offsets, pa.int32(), False), values, kind)
         if (np.diff(offsets) != kind.list_size).any():
             raise DataError(f"its rows do not all have {kind.list_size} items")
         return pa.FixedSizeListArray.from_arrays(values, type=kind)
@@ -128,21 +141,30 @@ def _scalars(column: Any, kind: Any, nan_is_null: bool) -> Any:
         is_null |= column.mask
     elif values.dtype.kind == "f" and nan_is_null:
         is_null = np.isnan(values)
-    if values.dtype.kind in "mM":
-        is_null |= np.isnat(values)
+    if values.dtype.kind in "mM" and (is_null := is_null | np.isnat(values)).any():
         values = np.where(is_null, np.zeros((), values.dtype), values)
     if values.dtype.kind == "T":
         return _texts(values, is_null, kind)
     # `pa.array` imports pandas, which takes longer than writing most files.
-    if values.dtype.kind in "iufM" and values.dtype != _DATE and _is_stored_as(values.dtype, kind):
-        return _of_buffers(kind, is_null, np.ascontiguousarray(values).view(np.uint8))
+    if (data := _stored_form(values, kind)) is not None:
+        return _of_buffers(kind, is_null, data)
     return pa.array(values, kind, mask=is_null if is_null.any() else None)
 
 
-def _is_stored_as(dtype: np.dtype[Any], kind: Any) -> bool:
+def _stored_form(values: NDArray[Any], kind: Any) -> NDArray[Any] | None:
+    """Return the buffer that Arrow keeps of values of this type, or None if they need a cast."""
+    if types.is_boolean(kind) and values.dtype.kind == "b":
+        return np.packbits(values, bitorder="little")
+    if types.is_date32(kind) and values.dtype == _DATE:
+        values, kind = values.view(np.int64), pa.int32()
+    if types.is_int32(kind) and values.dtype == np.int64:
+        narrow = values.astype(np.int32)
+        return narrow if np.array_equal(narrow, values) else None
+    zoneless = pa.timestamp(kind.unit) if types.is_timestamp(kind) else kind
     with suppress(pa.ArrowException):  # Arrow has no type for it.
-        return bool(pa.from_numpy_dtype(dtype) == kind)
-    return False
+        if values.dtype.kind in "iufmM" and pa.from_numpy_dtype(values.dtype) == zoneless:
+            return np.ascontiguousarray(values).view(np.uint8)
+    return None
 
 
 def _of_buffers(kind: Any, is_null: NDArray[np.bool_], *buffers: NDArray[Any]) -> Any:

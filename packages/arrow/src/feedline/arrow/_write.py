@@ -1,18 +1,29 @@
 """Writing Parquet and Arrow IPC, a few blocks at a time."""
 
 import os
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Container, Generator, Iterable, Iterator, Mapping
+from contextlib import closing
+from functools import partial
+from itertools import chain
 from typing import Any, Protocol
 
+import numpy as np
 import pyarrow as pa
+from pyarrow import types
 from pyarrow.parquet import ParquetWriter
 
+from feedline.arrow._buffers import null_mask
 from feedline.arrow._features import FEATURE_KEY
-from feedline.arrow._to_arrow import arrow_schema, to_arrow
-from feedline.core.extend import read_ahead, stored_blocks
+from feedline.arrow._fields import plain
+from feedline.arrow._masked import stored_numbers
+from feedline.arrow._to_arrow import arrow_schema, as_table
+from feedline.arrow._write_parts import join_parquet
+from feedline.core.extend import available_cpus, map_in_order, read_ahead, stored_blocks
 from feedline.schema import DataError, Image, Schema
 
-_GROUP_BYTES = 32 << 20
+_GROUP_BYTES, _GROUP_ROWS = 32 << 20, 100_000
+_SAMPLE_ROWS = 1024
+_MOST_THREADS = 8  # Each has two row groups in memory.
 
 
 class Rows(Protocol):
@@ -36,16 +47,38 @@ def write_parquet(
     `utc` names the columns of times that have a zone, and `images` those whose bytes are images.
     """
     schema, tables = arrow_tables(rows, utc, images)
-    # A dictionary of floats overflows at once, and costs more time than all the rest.
-    coded = [f.name for f in schema if not (pa.types.is_floating(f.type) or f.name in images)]
-    with pa.OSFile(os.fspath(path), "wb") as file:
-        try:
-            writer = ParquetWriter(file, schema, use_dictionary=coded, write_page_checksum=True)
-        except pa.ArrowNotImplementedError as error:
-            raise DataError(f"{error} Leave that column out, or write Arrow.") from None
-        with writer:
-            for group in read_ahead(_groups(tables), 1):
-                writer.write_table(group)
+    groups = _groups(tables)
+    first = next(groups, None) or pa.Table.from_batches([], schema)
+    threads = min(available_cpus(), _MOST_THREADS)
+    encode = partial(_as_parquet, images=images)
+    with open(path, "wb") as file, closing(groups):
+        join_parquet(map_in_order(encode, chain([first], groups), threads), file)
+
+
+def _as_parquet(table: Any, images: Container[str]) -> Any:
+    columns = zip(table.column_names, table.columns, strict=True)
+    coded = [name for name, column in columns if name not in images and _suits_dictionary(column)]
+    options = {"use_dictionary": coded, "write_page_checksum": True, "write_page_index": False}
+    sink = pa.BufferOutputStream()
+    try:
+        writer = ParquetWriter(sink, table.schema, **options)
+    except pa.ArrowNotImplementedError as error:
+        raise DataError(f"{error} Leave that column out, or write Arrow.") from None
+    with writer:
+        writer.write_table(table)
+    return sink.getvalue()
+
+
+def _suits_dictionary(column: Any) -> bool:
+    """A dictionary of numbers that hardly repeat makes a file larger, and is slow to build."""
+    kind = column.type
+    if not (types.is_integer(kind) or types.is_floating(kind) or types.is_timestamp(kind)):
+        return True
+    if len(column) < _SAMPLE_ROWS:
+        return False
+    sample = plain(column.slice(0, _SAMPLE_ROWS))
+    values = np.sort(stored_numbers(sample)[~null_mask(sample)])
+    return bool(np.count_nonzero(values[1:] == values[:-1]) >= len(values) // 64)
 
 
 def write_arrow(
@@ -62,13 +95,18 @@ def write_arrow(
         pa.OSFile(os.fspath(path), "wb") as file,
         pa.ipc.new_file(file, schema, options=options) as writer,
     ):
-        last_row = pa.Table.from_batches([], schema)
-        for group in read_ahead(_groups(tables), 1):
-            # A file can extend a dictionary but not replace it, so each starts with the last one.
-            extended = pa.concat_tables([last_row, group]).unify_dictionaries()
-            table = extended.slice(last_row.num_rows).combine_chunks()
+        for table in read_ahead(_whole_batches(tables, schema), 1):
             writer.write_table(table)
-            last_row = table.slice(table.num_rows - 1)
+
+
+def _whole_batches(tables: Iterable[Any], schema: Any) -> Generator[Any, None, None]:
+    last_row = pa.Table.from_batches([], schema)
+    for group in _groups(tables):
+        # A file can extend a dictionary but not replace it, so each starts with the last one.
+        extended = pa.concat_tables([last_row, group]).unify_dictionaries()
+        table = extended.slice(last_row.num_rows).combine_chunks()
+        yield table
+        last_row = table.slice(table.num_rows - 1)
 
 
 vars(write_parquet).update(input_form="arrow", writes_one_file=True, takes_image_files=True)
@@ -89,28 +127,20 @@ def arrow_tables(
         return field.with_type(pa.timestamp(field.type.unit, "UTC")) if field.name in utc else field
 
     schema = pa.schema(map(noted, arrow_schema(features)))
-    tables = (to_arrow(block, features) for block in stored_blocks(rows))
-    return schema, (_viewed_as(table, schema) if utc or images else table for table in tables)
-
-
-def _viewed_as(table: Any, schema: Any) -> Any:
-    """Unlike a cast, this needs no import of Arrow's compute functions."""
-    columns = zip(table.columns, schema.types, strict=True)
-    arrays = [
-        column if column.type == kind else column.chunk(0).view(kind) for column, kind in columns
-    ]
-    return pa.Table.from_arrays(arrays, schema=schema)
+    return schema, (as_table(block, schema) for block in stored_blocks(rows))
 
 
 def _groups(tables: Iterable[Any]) -> Generator[Any, None, None]:
+    """Smaller groups are shared out better among threads, but one of few rows packs badly."""
     held: list[Any] = []
-    size = 0
+    size = rows = 0
     for table in tables:
         if table.num_rows:
             held.append(table)
             size += table.get_total_buffer_size()
-        if size >= _GROUP_BYTES:
+            rows += table.num_rows
+        if size >= _GROUP_BYTES or (rows >= _GROUP_ROWS and size >= _GROUP_BYTES // 4):
             yield pa.concat_tables(held)
-            held, size = [], 0
+            held, size, rows = [], 0, 0
     if held:
         yield pa.concat_tables(held)

@@ -3,11 +3,10 @@
 import os
 from collections.abc import Iterator
 from json.encoder import encode_basestring
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 from pyarrow import types
 
 from feedline.arrow._buffers import null_mask, unpack_bits
@@ -15,21 +14,13 @@ from feedline.arrow._casts import list_offsets
 from feedline.arrow._fields import is_binary, is_json, is_list, is_text, plain
 from feedline.arrow._masked import stored_numbers, stored_text
 from feedline.arrow._spelling import spelled
+from feedline.arrow._to_arrow import naming_column
 from feedline.arrow._write import Rows, arrow_tables
 from feedline.core.extend import available_cpus, map_in_order
-from feedline.parse.json_writer import format_members
+from feedline.parse.line_writer import Lines
 from feedline.schema import DataError, TextColumn
 
 _BYTES_AT_ONCE = 1 << 20
-
-
-class _Values(NamedTuple):
-    """A column as `format_members` takes it, after a label."""
-
-    data: NDArray[Any]
-    offsets: NDArray[np.int64] | None
-    is_null: NDArray[np.bool_]
-    is_json: bool = False
 
 
 def write_jsonl(rows: Rows, path: str | os.PathLike[str], *, utc: tuple[str, ...] = ()) -> None:
@@ -49,38 +40,43 @@ vars(write_jsonl).update(input_form="json", writes_one_file=True)
 
 
 def _lines(table: Any) -> TextColumn:
-    members = {}
-    for name in table.column_names:
-        try:
-            members[name] = _values(table.column(name))
-        except (DataError, pa.ArrowException) as error:
-            raise DataError(f"column {name!r}: {error}") from None
-    return _objects(members, table.num_rows, b"\n")
+    lines = _objects(table.num_columns, table.num_rows, b"\n")
+    for place, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
+        with naming_column(name):
+            _add(lines, _label(place, name), column)
+    return _text_of(lines)
 
 
-def _objects(members: dict[str, _Values], rows: int, end: bytes = b"") -> TextColumn:
-    labelled = [
-        (f"{',' if place else '{'}{encode_basestring(name)}:".encode(), *values)
-        for place, (name, values) in enumerate(members.items())
-    ]
-    return TextColumn(*format_members(labelled, (b"}" if members else b"{}") + end, rows))
+def _objects(members: int, rows: int, end: bytes = b"") -> Lines:
+    return Lines(rows, (b"}" if members else b"{}") + end, is_json=True)
 
 
-def _values(array: Any) -> _Values:
+def _label(place: int, name: str) -> bytes:
+    return f"{',' if place else '{'}{encode_basestring(name)}:".encode()
+
+
+def _text_of(lines: Lines) -> TextColumn:
+    return TextColumn(*lines.format(0, lines.rows))
+
+
+def _add(lines: Lines, label: bytes, array: Any) -> None:
     array = plain(array)
     kind, is_null = array.type, null_mask(array)
     if types.is_null(kind) or not len(array):
-        return _Values(is_null, None, is_null)
-    if types.is_boolean(kind):
-        return _Values(unpack_bits(array.buffers()[1], array), None, is_null)
-    if types.is_duration(kind):  # It is a count of its unit.
-        return _values(array.view(pa.int64()))
-    if types.is_integer(kind) or types.is_floating(kind):
-        numbers = stored_numbers(array)
-        return _Values(numbers.astype(float) if types.is_float16(kind) else numbers, None, is_null)
-    is_nested = is_json(kind) or types.is_struct(kind) or is_list(kind)
-    text = _nested(array) if is_nested else stored_text(_as_strings(array))
-    return _Values(text.data, text.offsets, is_null, is_nested or types.is_decimal(kind))
+        lines.add_numbers(label, is_null, is_null)
+    elif types.is_boolean(kind):
+        lines.add_numbers(label, unpack_bits(array.buffers()[1], array), is_null)
+    elif types.is_duration(kind):  # It is a count of its unit.
+        _add(lines, label, array.view(pa.int64()))
+    elif types.is_float16(kind):
+        lines.add_numbers(label, stored_numbers(array).astype(float), is_null)
+    elif types.is_integer(kind) or types.is_floating(kind):
+        lines.add_numbers(label, stored_numbers(array), is_null)
+    elif is_json(kind) or types.is_struct(kind) or is_list(kind):
+        lines.add_text(label, _nested(array), is_null, is_json=True)
+    else:
+        text = stored_text(_as_strings(array))
+        lines.add_text(label, text, is_null, is_json=types.is_decimal(kind))
 
 
 def _as_strings(array: Any) -> Any:
@@ -99,13 +95,17 @@ def _nested(array: Any) -> TextColumn:
         # In JSON text, a control character can only be space between values.
         return TextColumn(np.maximum(data, ord(" ")), text.offsets - text.offsets[0])
     if types.is_struct(array.type):
-        members = dict(zip(array.type.names, map(_values, array.flatten()), strict=True))
-        return _objects(members, len(array))
-    items, firsts = array.flatten(), np.asarray(list_offsets(array))
-    data, offsets = format_members([(b"", *_values(items))], b",", len(items))
+        objects = _objects(array.type.num_fields, len(array))
+        for place, (name, member) in enumerate(zip(array.type.names, array.flatten(), strict=True)):
+            _add(objects, _label(place, name), member)
+        return _text_of(objects)
+    values, firsts = array.flatten(), np.asarray(list_offsets(array))
+    items, lists = Lines(len(values), b",", is_json=True), Lines(len(array), b"]", is_json=True)
+    _add(items, b"", values)
+    data, offsets = items.format(0, items.rows)
     # Each list drops the comma after its last item.
     has_items = firsts[1:] > firsts[:-1]
     data = np.delete(data, offsets[firsts[1:][has_items]] - 1)
     offsets = offsets[firsts] - np.append(0, np.cumsum(has_items))
-    inside = _Values(data, offsets, np.zeros(len(array), bool), True)
-    return TextColumn(*format_members([(b"[", *inside)], b"]", len(array)))
+    lists.add_text(b"[", TextColumn(data, offsets), is_json=True)
+    return _text_of(lists)

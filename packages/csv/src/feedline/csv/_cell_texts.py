@@ -1,56 +1,64 @@
 """A column in the form from which CSV lines are put together: numbers, or text as bytes."""
 
 from collections.abc import Iterator
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from feedline.core.extend import MaskedText
-from feedline.csv._formulas import Formulas, guarded
+from feedline.csv._formulas import Formulas, guarded, suspects
 from feedline.parse.formatting import can_format
+from feedline.parse.line_writer import Lines
 from feedline.parse.time_writer import format_times
 from feedline.schema import ClassLabel, DataError, Feature, Json, JsonColumn, TextColumn, Timestamp
 from feedline.schema.trees import Leaf
 
-Cells = tuple[NDArray[Any], NDArray[Any] | None, NDArray[Any] | None]
-"""Numbers or bytes, the offsets of the bytes, and which cells are null."""
 
-
-def cells_of(
-    column: Any, leaf: Leaf, formulas: Formulas, first_row: int, is_utc: bool
-) -> Iterator[Cells]:
-    """Yield all the numbers of a column at once, or each of its CSV columns of text."""
+def add_cells(
+    lines: Lines,
+    delimiter: bytes,
+    column: Any,
+    leaf: Leaf,
+    formulas: Formulas,
+    first_row: int,
+    is_utc: bool,
+) -> None:
+    """Add all the numbers of a column at once, or each of its CSV columns of text."""
     feature, where = leaf.feature, f"column {'/'.join(leaf.path)!r}"
-    is_null = None
+    is_null = codes = None
     if isinstance(column, MaskedText):
-        column, is_null = column.text, column.mask
+        column, is_null, codes = column.text, column.mask, column.codes
     elif hasattr(column, "mask"):
         column, is_null = np.asarray(column), np.ma.getmaskarray(column)
-    if isinstance(column, JsonColumn):
-        column = TextColumn(column.data, column.offsets)
-    if isinstance(column, TextColumn):
-        parts = [(column, is_null)]
-    elif can_format(column) and not (isinstance(feature, ClassLabel) and feature.names):
-        yield column, None, is_null
-        return
+
+    def add_text(text: TextColumn, mask: Any, codes: Any = None) -> None:
+        if codes is not None and suspects(text, formulas):  # Only those that rows use count.
+            text, codes = text.take(codes.astype(np.int64)), None
+        lines.add_text(delimiter, guarded(text, formulas, where, first_row, mask), mask, codes)
+
+    if isinstance(column, TextColumn | JsonColumn):
+        add_text(TextColumn(column.data, column.offsets), is_null, codes)
+    elif isinstance(feature, ClassLabel) and feature.names:
+        names = TextColumn.from_array([*feature.names, ""])
+        for ids, mask in _side_by_side(column, is_null):
+            add_text(names, mask, np.where(ids < 0, len(feature.names), ids.astype(np.int64)))
+    elif can_format(column):
+        lines.add_numbers(delimiter, column, is_null)
     else:
-        matrix = column.reshape(len(column), -1)
-        masks = None if is_null is None else is_null.reshape(matrix.shape)
-        parts = [
-            (_texts(values, feature, where, is_utc), None if masks is None else masks[:, place])
-            for place, values in enumerate(matrix.T)
-        ]
-    for text, mask in parts:
-        text = guarded(text, formulas, where, first_row, mask)
-        yield text.data, text.offsets, mask
+        for values, mask in _side_by_side(column, is_null):
+            add_text(_texts(values, feature, where, is_utc), mask)
+
+
+def _side_by_side(column: NDArray[Any], is_null: Any) -> Iterator[tuple[NDArray[Any], Any]]:
+    matrix = column.reshape(len(column), -1).T
+    masks = repeat(None) if is_null is None else is_null.reshape(len(column), -1).T
+    return zip(matrix, masks, strict=False)
 
 
 def _texts(column: NDArray[Any], feature: Feature, where: str, is_utc: bool) -> TextColumn:
     kind = column.dtype.kind
-    if isinstance(feature, ClassLabel) and feature.names:
-        names = TextColumn.from_array([*feature.names, ""])
-        return names.take(np.where(column < 0, len(feature.names), column).astype(np.int64))
     if isinstance(feature, Json) and kind == "O":
         encoded = JsonColumn.from_array(column)
         return TextColumn(encoded.data, encoded.offsets)

@@ -3,19 +3,15 @@
 import math
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial, reduce
-from itertools import chain
-from operator import getitem
+from operator import call, getitem
 from typing import Any, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
 from feedline.core.extend import available_cpus, map_in_order, stored_blocks
-from feedline.csv._cell_texts import Cells, cells_of
+from feedline.csv._cell_texts import add_cells
 from feedline.csv._formulas import Formulas, guarded
-from feedline.parse.csv_writer import format_lines
+from feedline.parse.line_writer import Lines
 from feedline.schema import DataError, Schema, Sparse, TextColumn
 from feedline.schema.trees import Leaf, leaves
 
@@ -55,33 +51,26 @@ def write_csv(
     names = [name for leaf in columns for name in _names(leaf)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise DataError(f"two CSV columns would be named {repeated[0]!r}; leave one out")
-    header = guarded(TextColumn.from_array(names), formulas, "the header")
-    header_cells: list[Cells] = [
-        (header.data, header.offsets[place : place + 2], None) for place in range(len(names))
-    ]
+    label = delimiter.encode()
     # Small buffers are reused, where large ones would be mapped and faulted in each time.
     step = max(_CELLS_AT_ONCE // len(names), _LEAST_ROWS_AT_ONCE)
 
-    def pieces() -> Iterator[tuple[list[Cells], int]]:
-        yield header_cells, 1
+    def pieces() -> Iterator[Callable[[], Any]]:
         first_row = 1
         for block in stored_blocks(rows):
             if count := len(_column(block, columns[0])):
-                parts = (
-                    cells_of(_column(block, leaf), leaf, formulas, first_row, leaf.path[0] in utc)
-                    for leaf in columns
-                )
-                cells = list(chain.from_iterable(parts))
+                lines = Lines(count, b"\n", is_json=False)
+                for leaf in columns:
+                    column, is_utc = _column(block, leaf), leaf.path[0] in utc
+                    add_cells(lines, label, column, leaf, formulas, first_row, is_utc)
                 for start in range(0, count, step):
-                    stop = min(start + step, count)
-                    yield [_rows_of(part, start, stop) for part in cells], stop - start
+                    yield partial(lines.format, start, min(start + step, count))
                 first_row += count
 
-    def lines(piece: tuple[list[Cells], int]) -> NDArray[np.uint8]:
-        return format_lines(*piece, ord(delimiter))
-
+    header = _header(names, label, formulas)
     with open(path, "wb") as file:
-        for text in map_in_order(lines, pieces(), available_cpus()):
+        file.write(header)
+        for text, _ in map_in_order(call, pieces(), available_cpus()):
             file.write(text.data)
 
 
@@ -90,12 +79,12 @@ vars(write_csv).update(input_form="masked", writes_one_file=True)
 vars(write_tsv).update(vars(write_csv))
 
 
-def _rows_of(cells: Cells, start: int, stop: int) -> Cells:
-    values, offsets, is_null = cells
-    mask = None if is_null is None else is_null[start:stop]
-    if offsets is None:
-        return values[start:stop], None, mask
-    return values, offsets[start : stop + 1], mask
+def _header(names: list[str], delimiter: bytes, formulas: Formulas) -> bytes:
+    cells = guarded(TextColumn.from_array(names), formulas, "the header")
+    line = Lines(1, b"\n", is_json=False)
+    for place in range(len(names)):
+        line.add_text(delimiter, cells[place : place + 1])
+    return line.format(0, 1)[0].tobytes()
 
 
 def _column(block: Any, leaf: Leaf) -> Any:

@@ -25,6 +25,7 @@ enum {
 static uint64_t POWERS[HIGHEST_POWER - LOWEST_POWER + 1][2];
 
 static const uint64_t ZEROS = 0x3030303030303030, SIXTEEN_DIGITS = 1000000000000000;
+static const uint64_t EIGHT_PLACES = 100000000;
 
 /* 0.HHHHHHHHHHHHHHHHL times 10 ** places: sixteen digits of `head`, then `last`. */
 struct Digits {
@@ -86,18 +87,18 @@ FORMAT_INLINE void close_up(Digits *digits, uint64_t full) {
     digits->places += (int)is_short;
 }
 
-FORMAT_INLINE char *write_digits(char *out, Digits digits, bool with_exponent) {
-    const uint64_t first = eight_digits(digits.head / 100000000);
-    const uint64_t second = eight_digits(digits.head % 100000000);
+/* Lays out seventeen digits: two words of `eight_digits`, and the last one. */
+FORMAT_INLINE char *write_digits(char *out, uint64_t first, uint64_t second, uint64_t last,
+                                 int true_places, bool with_exponent) {
     const int count = std::max({8 - (__builtin_clzll(first | 1) >> 3),
                                 (16 - (__builtin_clzll(second | 1) >> 3)) & -(second != 0),
-                                17 & -(digits.last != 0)});
-    const int places = with_exponent ? 1 : digits.places;
+                                17 & -(last != 0)});
+    const int places = with_exponent ? 1 : true_places;
     const int point = std::max(places, 1), zeros = point - places;
     /* All digits go where those after the point belong. The ones before it are then put right. */
     store(out + zeros + 1, first | ZEROS);
     store(out + zeros + 9, second | ZEROS);
-    out[zeros + 17] = '0' + digits.last;
+    out[zeros + 17] = '0' + last;
     if (point < 8) {
         const uint64_t word = first << 8 * zeros | ZEROS, before = (1ULL << 8 * point) - 1;
         store(out, (word & before) | (word & ~before) << 8);
@@ -108,9 +109,9 @@ FORMAT_INLINE char *write_digits(char *out, Digits digits, bool with_exponent) {
     if (!with_exponent) return out + std::max(zeros + count, point + 1) + 1;
 
     out += count + (count > 1);
-    const int exponent = std::abs(digits.places - 1), length = 2 + (exponent > 99);
+    const int exponent = std::abs(true_places - 1), length = 2 + (exponent > 99);
     out[0] = 'e';
-    out[1] = digits.places > 0 ? '+' : '-';
+    out[1] = true_places > 0 ? '+' : '-';
     store(out + 2, (eight_digits(exponent) | ZEROS) >> (64 - 8 * length));
     return out + 2 + length;
 }
@@ -135,7 +136,10 @@ FORMAT_INLINE char *write_double(char *out, double value) {
     } else {
         digits = digits_slowly(std::fabs(value));
     }
-    return write_digits(out, digits, (unsigned)(digits.places + 3) > 16 + 3);
+    const uint64_t first = eight_digits(digits.head / EIGHT_PLACES);
+    const uint64_t second = eight_digits(digits.head % EIGHT_PLACES);
+    const bool with_exponent = (unsigned)(digits.places + 3) > 16 + 3;
+    return write_digits(out, first, second, digits.last, digits.places, with_exponent);
 }
 
 /* `value` is finite. As NumPy writes it: with an exponent if it has more than `most_places`. */
@@ -147,15 +151,31 @@ FORMAT_INLINE char *write_float(char *out, float value, int most_places) {
     if (!(bits << 1)) return write_zero(out);
     const uint32_t stored = bits & ((1 << 23) - 1);
     const int exponent = bits >> 23 & 0xFF;
-    Digits digits;
+    Digits digits; /* A float has at most nine, so the head is kept to eight. */
     if (exponent && digits_quickly(stored | 1 << 23, exponent - 150, !stored, &digits)) {
-        digits = {(digits.head * 10 + digits.last) * 10000000, 0, digits.places - 8};
-        close_up(&digits, SIXTEEN_DIGITS);
-        close_up(&digits, SIXTEEN_DIGITS);
+        digits.places -= 8;
+        close_up(&digits, EIGHT_PLACES / 10);
+        close_up(&digits, EIGHT_PLACES / 10);
     } else {
         digits = digits_slowly(std::fabs(value));
+        digits = {digits.head / EIGHT_PLACES, digits.head / (EIGHT_PLACES / 10) % 10, digits.places};
     }
-    return write_digits(out, digits, std::fabs((double)value) < 1e-4 || digits.places > most_places);
+    const bool with_exponent = std::fabs((double)value) < 1e-4 || digits.places > most_places;
+    return write_digits(out, eight_digits(digits.head), digits.last, 0, digits.places, with_exponent);
+}
+
+FORMAT_INLINE char *write_short_integer(char *out, uint32_t value) {
+    const uint64_t word = eight_digits(value);
+    const int zeros = __builtin_ctzll(word | 1ULL << 56) >> 3;
+    store(out, (word | ZEROS) >> 8 * zeros);
+    return out + 8 - zeros;
+}
+
+static inline char *write_long_integer(char *out, uint64_t value) {
+    const uint64_t head = value / EIGHT_PLACES;
+    out = head < EIGHT_PLACES ? write_short_integer(out, head) : write_long_integer(out, head);
+    store(out, eight_digits(value % EIGHT_PLACES) | ZEROS);
+    return out + 8;
 }
 
 /* With `negative`, `value` holds the bits of a signed number. */
@@ -163,9 +183,5 @@ FORMAT_INLINE char *write_integer(char *out, uint64_t value, bool negative) {
     *out = '-';
     out += negative;
     value = (value ^ -(uint64_t)negative) + negative;
-    if (value >= 100000000) return std::to_chars(out, out + 20, value).ptr;
-    const uint64_t word = eight_digits(value);
-    const int zeros = __builtin_ctzll(word | 1ULL << 56) >> 3;
-    store(out, (word | ZEROS) >> 8 * zeros);
-    return out + 8 - zeros;
+    return value < EIGHT_PLACES ? write_short_integer(out, value) : write_long_integer(out, value);
 }

@@ -1,12 +1,16 @@
 """Times as ISO 8601 text, the same as NumPy's."""
 
-from libc.stdint cimport int64_t, uint8_t, uint32_t
-from libc.string cimport memcpy
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 import numpy as np
 
 cdef extern from "<stdint.h>":
     const int64_t NOT_A_TIME "INT64_MIN"
+
+cdef extern from "shortest.h" nogil:
+    const uint64_t ZEROS
+    uint64_t eight_digits(uint32_t number)
+    void store(char* out, uint64_t word)
 
 cdef enum:
     LONGEST = 32
@@ -27,34 +31,53 @@ def format_times(times, bint is_utc=False):
     cdef const int64_t[::1] ticks = np.ascontiguousarray(times, f"M8[{unit}]").view(np.int64)
     cdef size_t count = ticks.shape[0], row
     cdef int places = _PLACES[unit]
-    cdef int64_t in_a_second = 10 ** _PLACES[unit], first = _FIRST_DAY, last = _LAST_DAY, day, rest
-    cdef int64_t in_a_day = 1 if unit == "D" else 86400 * in_a_second
-    cdef size_t size = 10 if unit == "D" else 19 + places + (places > 0) + is_utc
+    cdef bint is_date = unit == "D"
+    cdef int64_t first = _FIRST_DAY, last = _LAST_DAY, day, seconds, nanoseconds = 0
+    cdef size_t size = 10 if is_date else 19 + places + (places > 0) + is_utc
     data, offsets = np.empty(count * size + LONGEST, np.uint8), np.zeros(count + 1, np.int64)
     cdef uint8_t[::1] text = data
     cdef int64_t[::1] ends = offsets
-    cdef uint8_t* out = &text[0]
+    cdef char* start = <char*>&text[0]
+    cdef char* out = start
     with nogil:
         for row in range(count):
             if ticks[row] != NOT_A_TIME:
-                day, rest = ticks[row] // in_a_day, ticks[row] % in_a_day
-                if rest < 0:  # C rounds towards zero.
-                    day, rest = day - 1, rest + in_a_day
+                seconds = whole_seconds(ticks[row], places, &nanoseconds)
+                day = seconds if is_date else divide(seconds, 86400, &seconds)
                 if not first <= day <= last:
                     with gil:
                         return None
-                memcpy(out, b"0000-00-00T00:00:00.", 20)
                 write_date(out, day - first)
-                write_clock(out + 11, rest // in_a_second)
-                write_digits(out + 20, places, rest % in_a_second)
-                if is_utc and in_a_day > 1:
-                    out[size - 1] = c"Z"
+                if not is_date:
+                    write_clock(out + 10, seconds, nanoseconds)
+                    if is_utc:
+                        out[size - 1] = c"Z"
                 out += size
-            ends[row + 1] = out - &text[0]
+            ends[row + 1] = out - start
     return data[:ends[count]], offsets
 
 
-cdef inline void write_date(uint8_t* out, uint32_t days) noexcept nogil:
+cdef inline int64_t divide(int64_t value, int64_t divisor, int64_t* rest) noexcept nogil:
+    """Round down, where C rounds towards zero."""
+    cdef bint is_below = value % divisor < 0
+    rest[0] = value % divisor + divisor * is_below
+    return value // divisor - is_below
+
+
+cdef inline int64_t whole_seconds(int64_t ticks, int places, int64_t* nanoseconds) noexcept nogil:
+    """Each unit has a branch, since dividing by a constant is many times quicker."""
+    if places == 3:
+        ticks = divide(ticks, 1000, nanoseconds)
+        nanoseconds[0] *= 1000000
+    elif places == 6:
+        ticks = divide(ticks, 1000000, nanoseconds)
+        nanoseconds[0] *= 1000
+    elif places == 9:
+        ticks = divide(ticks, 1000000000, nanoseconds)
+    return ticks
+
+
+cdef inline void write_date(char* out, uint32_t days) noexcept nogil:
     """`days` count from the year 1. Here a year begins in March, and so ends in its leap day."""
     days += 306
     cdef uint32_t centuries = (4 * days + 3) // DAYS_OF_400_YEARS
@@ -62,19 +85,15 @@ cdef inline void write_date(uint8_t* out, uint32_t days) noexcept nogil:
     cdef uint32_t years = (4 * days + 3) // 1461
     days -= years * 1461 // 4
     cdef uint32_t months = (5 * days + 2) // 153  # Each five months have 153 days.
-    write_digits(out, 4, 100 * centuries + years + (months >= 10))
-    write_digits(out + 5, 2, (months + 2) % 12 + 1)
-    write_digits(out + 8, 2, days - (153 * months + 2) // 5 + 1)
+    days -= (153 * months + 2) // 5
+    store(out, eight_digits((100 * centuries + years + (months >= 10)) * 10000) | ZEROS)
+    store(out + 5, (eight_digits(((months + 2) % 12 + 1) * 1000 + days + 1) | ZEROS) >> 24)
+    out[4] = out[7] = c"-"
 
 
-cdef inline void write_clock(uint8_t* out, uint32_t seconds) noexcept nogil:
-    write_digits(out, 2, seconds // 3600)
-    write_digits(out + 3, 2, seconds // 60 % 60)
-    write_digits(out + 6, 2, seconds % 60)
-
-
-cdef inline void write_digits(uint8_t* out, int count, uint32_t value) noexcept nogil:
-    while count:
-        count -= 1
-        out[count] = c"0" + value % 10
-        value //= 10
+cdef inline void write_clock(char* out, uint32_t seconds, uint32_t nanoseconds) noexcept nogil:
+    cdef uint32_t clock = seconds // 3600 * 1000000 + seconds // 60 % 60 * 1000 + seconds % 60
+    store(out + 1, eight_digits(clock) | ZEROS)
+    store(out + 10, eight_digits(nanoseconds // 10) | ZEROS)
+    out[0], out[3], out[6], out[9] = c"T", c":", c":", c"."
+    out[18] = c"0" + nanoseconds % 10

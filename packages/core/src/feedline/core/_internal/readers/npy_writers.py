@@ -2,7 +2,8 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable
+from contextlib import closing
 from typing import IO, Any
 from zipfile import ZipFile
 
@@ -10,9 +11,12 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from feedline.core._internal.dataset import Dataset
+from feedline.core._internal.writing.rows import stored_blocks
 from feedline.schema import DataError, Feature, Schema, Sparse
 from feedline.schema.casting import cast
 from feedline.schema.npy import header_bytes
+
+_MOST_HELD_BYTES = 128 << 20
 
 
 def write_npy(
@@ -30,9 +34,9 @@ def write_npy(
                 )
         dataset = dataset.stack(next(iter(schema)), schema, dtype)
     ((name, feature),) = dataset.schema.items()
-    pieces = (np.asarray(block[name]) for block in dataset.blocks())
+    pieces = (np.asarray(block[name]) for block in stored_blocks(dataset))
     if feature.dtype.kind in "TO":
-        with tempfile.TemporaryFile() as scratch, open(path, "wb") as file:
+        with closing(_Scratch()) as scratch, open(path, "wb") as file:
             spool = _Spool(scratch, name, feature)
             for piece in pieces:
                 spool.add(piece)
@@ -52,9 +56,9 @@ def write_npz(dataset: Dataset, path: str | os.PathLike[str]) -> None:
     """An array for each column, with text at the width of its longest value."""
     schema = dataset.schema
     _require_arrays(schema)
-    with tempfile.TemporaryFile() as scratch:
+    with closing(_Scratch()) as scratch:
         spools = {name: _Spool(scratch, name, feature) for name, feature in schema.items()}
-        for block in dataset.blocks():
+        for block in stored_blocks(dataset):
             for name, spool in spools.items():
                 spool.add(np.asarray(block[name]))
         with ZipFile(path, "w") as archive:
@@ -76,13 +80,40 @@ def _require_arrays(schema: Schema) -> None:
             )
 
 
-class _Spool:
-    """A column in pieces of a shared file, until its length and the width of its text are known."""
+class _Scratch:
+    """Arrays that wait in memory or, once they take too much of that, in a temporary file."""
 
-    def __init__(self, scratch: IO[bytes], name: str, feature: Feature):
+    def __init__(self) -> None:
+        self._size = 0
+        self._file: IO[bytes] | None = None
+
+    def keep(self, values: NDArray[Any]) -> Callable[[], NDArray[Any]]:
+        """Return a function that gives the values back, flat."""
+        self._size += values.nbytes
+        if self._size <= _MOST_HELD_BYTES:
+            return values.ravel
+        file = self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+        start, size, dtype = file.tell(), values.nbytes, values.dtype
+        _write_values(file, values)
+
+        def read() -> NDArray[Any]:
+            file.seek(start)
+            return np.frombuffer(file.read(size), dtype)
+
+        return read
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+
+class _Spool:
+    """A column in pieces, until its length and the width of its text are known."""
+
+    def __init__(self, scratch: _Scratch, name: str, feature: Feature):
         self._scratch, self._name, self._shape = scratch, name, feature.shape
         self._dtype = np.dtype({"T": "U1", "O": "S1"}.get(feature.dtype.kind, feature.dtype))
-        self._pieces: list[tuple[int, np.dtype[Any], int]] = []
+        self._pieces: list[Callable[[], NDArray[Any]]] = []
         self._rows = 0
 
     def add(self, values: NDArray[Any]) -> None:
@@ -95,22 +126,16 @@ class _Spool:
                     "fixed-width strings drop. Write Parquet or a cache."
                 )
             values, self._dtype = fixed.reshape(values.shape), np.result_type(self._dtype, fixed)
-        self._pieces.append((self._scratch.tell(), values.dtype, values.size))
-        _write_values(self._scratch, values)
+        self._pieces.append(self._scratch.keep(values))
         self._rows += len(values)
-
-    def _read(self) -> Iterator[NDArray[Any]]:
-        step = max((1 << 24) // self._dtype.itemsize, 1)
-        for offset, dtype, size in self._pieces:
-            self._scratch.seek(offset)
-            for start in range(0, size, step):
-                data = self._scratch.read(min(step, size - start) * dtype.itemsize)
-                yield np.frombuffer(data, dtype)
 
     def copy_to(self, file: IO[bytes]) -> None:
         file.write(header_bytes(self._dtype, (self._rows, *self._shape)))
-        for piece in self._read():
-            _write_values(file, piece.astype(self._dtype, copy=False))
+        step = max((1 << 24) // self._dtype.itemsize, 1)  # Text may become far wider.
+        for read in self._pieces:
+            piece = read()
+            for start in range(0, len(piece), step):
+                _write_values(file, piece[start : start + step].astype(self._dtype, copy=False))
 
 
 def _write_values(file: IO[bytes], values: NDArray[Any]) -> None:

@@ -1,14 +1,19 @@
 """Where an output is written until it is whole, and who may read it then."""
 
 import os
-import secrets
 import stat
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 
+from feedline.core._internal.engine.threads import ThreadPool
+from feedline.core._internal.plan.task import Future
 from feedline.core.files import allowed_mode
+
+_SECONDS_BETWEEN_LOOKS, _BYTES_BETWEEN_FLUSHES = 0.005, 16 << 20
 
 
 class Draft:
@@ -17,14 +22,42 @@ class Draft:
     def __init__(self, path: Path, target: Path):
         self.path, self._target = path, target
 
+    @contextmanager
+    def being_written(self) -> Iterator[Callable[[], object]]:
+        """Yield a function after whose first call the disk stores the file as it grows.
+
+        `publish` then has little to wait for. A short file is not worth the thread.
+        """
+        is_written = threading.Event()
+
+        def flush_often() -> None:
+            flushed = 0
+            while not is_written.wait(_SECONDS_BETWEEN_LOOKS):
+                size = self.path.stat().st_size if self.path.is_file() else 0
+                if size >= flushed + _BYTES_BETWEEN_FLUSHES:
+                    _flush(self.path)
+                    flushed = size
+
+        with closing(ThreadPool(1)) as pool:
+            flushing = Future(flush_often)
+            try:
+                yield cache(lambda: pool.submit(flushing.run))
+            finally:
+                is_written.set()
+            flushing.result()  # The system reports a failed write only once.
+
     def publish(self) -> None:
         if self.path.is_file():
-            with self.path.open("rb") as file:
-                os.fsync(file.fileno())
+            _flush(self.path)
         self._move()
 
     def _move(self) -> None:
         self.path.replace(self._target)
+
+
+def _flush(path: Path) -> None:
+    with path.open("rb", buffering=0) as file:
+        os.fsync(file.fileno())
 
 
 class _UnnamedDraft(Draft):
@@ -36,7 +69,7 @@ class _UnnamedDraft(Draft):
         try:
             os.link(self.path, self._target.name, dst_dir_fd=folder)
         except FileExistsError:  # A link cannot replace a file, but renaming can.
-            hidden = self._target.with_name(f".feedline-{secrets.token_hex(8)}")
+            hidden = self._target.with_name(f".feedline-{os.urandom(8).hex()}")
             os.link(self.path, hidden.name, dst_dir_fd=folder)
             try:
                 hidden.replace(self._target)
@@ -77,6 +110,8 @@ def restrict_like(path: Path, inputs: list[Path], folder: Path) -> None:
     `folder` is where it will lie.
     """
     files = [str(each) for top in inputs for each in (top, *top.rglob("*")) if each.is_file()]
+    if not files:
+        return
     if path.is_dir():
         allowed = allowed_mode(files, path)
     else:

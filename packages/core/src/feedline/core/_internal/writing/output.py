@@ -66,7 +66,7 @@ class Output:
         self._name, self._path = path, Path(os.path.realpath(os.path.expanduser(path)))
         self._plugin = _find_writer(path, format)
         self._writer, self._options, self._inputs = self._plugin.load(), options, list(inputs)
-        parameters = inspect.signature(self._writer).parameters
+        parameters = inspect.signature(self._writer).parameters if options else {}
         self._takes_images = getattr(self._writer, "takes_image_files", False)
         if not any(each.kind == each.VAR_KEYWORD for each in parameters.values()):
             for key in options.keys() - parameters.keys():
@@ -108,7 +108,8 @@ class Output:
             counted = Counted(RowsToWrite(node, images) if export is None else export, advance)
             rows = dataset._then(SourceNode(counted)) if export is None else counted
             notes = {"utc": getattr(export, "utc", ()), "images": images}
-            self._publish(rows, inputs, {**self._options, **{k: v for k, v in notes.items() if v}})
+            options = {**self._options, **{name: note for name, note in notes.items() if note}}
+            self._publish(rows, counted, inputs, options)
         return counted.count
 
     def _holds(self, file: Path) -> bool:
@@ -120,7 +121,9 @@ class Output:
         source = unwrapped(node.source) if isinstance(node, SourceNode) else None
         return source.export(form) if form and hasattr(source, "export") else None
 
-    def _publish(self, rows: Any, inputs: list[Path], options: dict[str, Any]) -> None:
+    def _publish(
+        self, rows: Any, counted: Counted, inputs: list[Path], options: dict[str, Any]
+    ) -> None:
         if is_cache(str(self._path)):  # A cache replaces its own contents in one step.
             restrict_like(self._path, inputs, self._path.parent)
             self._writer(rows, str(self._path), **options)
@@ -128,7 +131,10 @@ class Output:
         one_file = getattr(self._writer, "writes_one_file", False)
         with ExitStack() as drafts:
             draft = drafts.enter_context(open_draft(self._path, self._plugin.name, one_file))
-            self._writer(rows, str(draft.path), **options)
+            with draft.being_written() as start_flushing:
+                if one_file and not self._compression:
+                    counted.on_later_block = start_flushing
+                self._writer(rows, str(draft.path), **options)
             if self._compression:
                 plain, draft = draft, drafts.enter_context(open_draft(self._path, "packed", True))
                 _compress(plain.path, draft.path, self._compression)

@@ -13,6 +13,7 @@ from feedline.core._internal.methods.base import DatasetBase
 from feedline.core._internal.plan.node import Node, has_stateful_code
 from feedline.core._internal.plan.source import Stream
 from feedline.core._internal.sources.foreign import conform
+from feedline.core._internal.sources.nodes import SourceNode
 from feedline.core._internal.writing.images import as_files
 from feedline.schema import (
     Block,
@@ -36,10 +37,12 @@ class MaskedText:
     Args:
         text: The values. That of a null may be anything.
         mask: Which rows are null.
+        codes: If they are given, `text` is a dictionary, and they are the entry of each row.
     """
 
     text: TextColumn
     mask: NDArray[np.bool_]
+    codes: NDArray[np.int32] | None = None
 
     def __len__(self) -> int:
         return len(self.mask)
@@ -52,7 +55,10 @@ def stored_blocks(rows: Any) -> Iterator[Any]:
         rows: A dataset, or the export of a source.
     """
     if isinstance(rows, DatasetBase):
-        return reading.Blocks(rows._node, None, keeps_bytes=True)
+        node = rows._node
+        if isinstance(node, SourceNode) and isinstance(node.source, Counted):
+            return node.source.blocks(list(node.source.schema))  # They come from a pass already.
+        return reading.Blocks(node, None, keeps_bytes=True)
     blocks: Iterator[Any] = getattr(rows, "stored_blocks", rows.blocks)()
     return blocks
 
@@ -116,6 +122,8 @@ class Counted(Stream):
 
     def __init__(self, rows: Any, advance: Callable[[int], object]):
         self._rows, self._advance, self.count = rows, advance, 0
+        self.on_later_block: Callable[[], object] = lambda: None
+        """It is called for each block but the first."""
         self.schema = in_iso_format(rows.schema) if isinstance(rows.schema, Schema) else rows.schema
 
     def blocks(self, columns: Sequence[str] | None = None) -> Iterator[Block]:
@@ -127,6 +135,8 @@ class Counted(Stream):
     def _counted(self, blocks: Iterator[Any]) -> Iterator[Any]:
         self.count = 0
         for block in blocks:
+            if self.count:
+                self.on_later_block()
             size = _length(block)
             self.count += size
             self._advance(size)

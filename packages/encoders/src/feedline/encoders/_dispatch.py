@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 from feedline.encoders._bodies import as_text, codec_of
 from feedline.encoders._csv import array_to_csv, csv_below_header, csv_to_numpy
-from feedline.encoders._json import array_to_json, json_to_numpy, load_json
+from feedline.encoders._json import array_to_json, json_to_numpy
 from feedline.encoders._npy import array_to_npy, npy_to_numpy
 from feedline.encoders._recordio import array_to_recordio_protobuf, read_piece, recordio_features
 from feedline.encoders._typed import block_of, records_block
 from feedline.encoders._typed_csv import csv_block
+from feedline.encoders._typed_json import json_block
 from feedline.encoders.content_types import CSV, JSON, NPY, RECORDIO_PROTOBUF
 from feedline.encoders.errors import ClientError, CodecError, UnsupportedFormatError
 from feedline.schema import Block, FeatureLike, Schema
@@ -108,7 +109,9 @@ def _decode_block(
         return csv_block(body, schema, header)
     if decoder is recordio_features:
         return records_block(*read_piece(body), schema)
-    return block_of(load_json(body) if decoder is json_to_numpy else decoder(body), schema)
+    if decoder is json_to_numpy:
+        return json_block(body, schema)
+    return block_of(decoder(body), schema)
 
 
 def _media_type(content_type: object) -> _MediaType:

@@ -42,7 +42,9 @@ def block_of(value: Any, schema: Schema) -> Block:
         value = [value]
     items = value if isinstance(value, list | tuple) else [value]
     if columns := _columns_of_objects(items, schema):
-        return {name: _column(name, columns[name], feature) for name, feature in schema.items()}
+        return {
+            name: typed_column(name, columns[name], feature) for name, feature in schema.items()
+        }
     return _from_rows(items, schema)
 
 
@@ -51,7 +53,7 @@ def records_block(features: Features, labels: NDArray[Any] | None, schema: Schem
     if labels is None or "label" not in schema or len(schema) == 1:
         return block_of(features, schema)
     block = block_of(features, Schema({n: f for n, f in schema.items() if n != "label"}))
-    block["label"] = _column("label", labels, schema["label"])
+    block["label"] = typed_column("label", labels, schema["label"])
     return {name: block[name] for name in schema}
 
 
@@ -68,7 +70,7 @@ def _from_columns(columns: Mapping[str, Any], schema: Schema) -> Block:
     counts = {len(columns[name]) if _depth(columns[name]) else -1 for name in schema}
     if len(counts) > 1 or -1 in counts:
         raise ClientError("the request's columns must be lists of one length")
-    return {name: _column(name, columns[name], feature) for name, feature in schema.items()}
+    return {name: typed_column(name, columns[name], feature) for name, feature in schema.items()}
 
 
 def _columns_of_objects(rows: Sequence[Any], schema: Schema) -> dict[str, list[Any]] | None:
@@ -109,7 +111,7 @@ def _from_rows(items: Sequence[Any], schema: Schema) -> Block:
     rows = list(starmap(values_of, enumerate(items if are_rows else [items], 1)))
     columns = zip(*rows, strict=True) if rows else [()] * len(features)
     return {
-        name: _column(name, values, feature)
+        name: typed_column(name, values, feature)
         for (name, feature), values in zip(features.items(), columns, strict=True)
     }
 
@@ -156,7 +158,9 @@ def _from_matrix(array: NDArray[Any], schema: Schema) -> Block:
     (name, feature), *others = schema.items()
     if not others and array.ndim - len(feature.shape) in (0, 1) and len(feature.shape):
         return {
-            name: _column(name, array if array.ndim > len(feature.shape) else array[None], feature)
+            name: typed_column(
+                name, array if array.ndim > len(feature.shape) else array[None], feature
+            )
         }
     sizes, matrix = _sizes(schema), array
     if array.ndim < 2:
@@ -167,12 +171,12 @@ def _from_matrix(array: NDArray[Any], schema: Schema) -> Block:
         )
     parts = np.split(matrix, np.cumsum(sizes[:-1], dtype=np.int64), axis=1)
     return {
-        name: _column(name, part.reshape(len(part), *feature.shape), feature)
+        name: typed_column(name, part.reshape(len(part), *feature.shape), feature)
         for (name, feature), part in zip(schema.items(), parts, strict=True)
     }
 
 
-def _column(name: str, values: Any, feature: Feature) -> Column:
+def typed_column(name: str, values: Any, feature: Feature) -> Column:
     try:
         return _coerced(feature, values)
     except DataError as error:

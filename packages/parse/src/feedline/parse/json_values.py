@@ -21,6 +21,8 @@ from feedline.schema import JsonColumn, Tensor, TextColumn
 from feedline.schema.columns import Indices
 
 MOST_DEPTH = kernels.MOST_DEPTH
+_MARGIN = b"\n" * 128
+"""The kernels read a little past both ends of a text."""
 
 
 class Kind:
@@ -140,8 +142,7 @@ class Objects:
     @cached_property
     def seen(self) -> list[int]:
         """The kinds of value that each key has."""
-        kinds: list[int] = np.bitwise_or.reduce(self.values.kinds, 0).tolist()
-        return kinds
+        return kernels.kinds_by_key(np.ascontiguousarray(self.values.kinds))
 
     def __getitem__(self, name: str) -> Values:
         column = self.values[:, self.positions[name]]
@@ -179,6 +180,18 @@ class Lines:
         """Take some or all of the lines apart."""
         starts, ends = (each[rows] for each in self._spans)
         return Objects(self._text, starts, ends, tuple(names), True)
+
+
+def document(text: bytes) -> Values | None:
+    """Return the one value of a UTF-8 text, or None if it is not well formed or is too large."""
+    # As the only value of an object on one line, it is checked like any other.
+    parts = _MARGIN, b'{"":', text.replace(b"\n", b"\r"), b"}", _MARGIN
+    padded = np.frombuffer(b"".join(parts), np.uint8)
+    if len(padded) >> 32:
+        return None
+    starts, ends = np.array([[len(_MARGIN)], [len(padded) - len(_MARGIN)]], np.uint32)
+    whole = Objects(padded, starts, ends, ("",), True)
+    return None if whole.bad[0] or whole.others else whole[""]
 
 
 @lru_cache(maxsize=64)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from feedline.cli._histogram import BINS, Frequent, Histogram
-from feedline.core import read
+from feedline.core import from_arrays, read
 from feedline.mocking import fake
 from feedline.schema import ClassLabel, Sequence, Sparse, Tensor
 
@@ -143,12 +143,23 @@ def test_a_histogram_is_exact_in_one_pass(values):
 
 
 def test_top_values_say_how_far_off_they_may_be():
-    values, frequent = RANDOM.zipf(1.3, 20_000).tolist(), Frequent(50)
+    values, frequent = RANDOM.zipf(1.3, 20_000), Frequent(50)
     for start in range(0, len(values), 500):
         frequent.add(values[start : start + 500])
-    assert len(frequent.counts) <= 50 and 0 < frequent.undercount <= len(values) / 50
-    for value, count in Counter(values).items():
-        assert count - frequent.undercount <= frequent.counts[value] <= count
+    assert len(frequent) <= 50 and 0 < frequent.undercount <= len(values) / 50
+    found = {np.frombuffer(key, np.int64)[0]: count for key, count in frequent.most_common(50)}
+    for value, count in Counter(values.tolist()).items():
+        assert count - frequent.undercount <= found.get(value, 0) <= count
+
+
+def test_text_is_measured_in_characters_and_long_values_are_told_apart(feedline):
+    start = "é" * 120
+    texts = ["", "😀ß", start, start + "a", start + "b", start + "b"]
+    from_arrays({"text": texts, "zero": [0.0, -0.0] * 3}).write("a.arrow")
+    text, zero = feedline("inspect", "a.arrow", "--json").json["columns"]
+    assert [text[key] for key in ("gaps", "min_length", "max_length", "distinct")] == [1, 2, 121, 4]
+    assert text["top"][:2] == [{"value": start + "…", "count": 2}, {"value": "😀ß", "count": 1}]
+    assert zero["top"] == [{"value": 0.0, "count": 6}]
 
 
 def test_memory_does_not_grow_with_the_file(feedline, monkeypatch):

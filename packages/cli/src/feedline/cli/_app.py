@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import signal
 from collections.abc import Callable
 from functools import reduce, wraps
@@ -192,7 +193,9 @@ def plugins(check: bool, as_json: bool) -> None:
 def main() -> None:
     """Run the `feedline` command with the arguments in `sys.argv`, and exit with its status."""
     # Searching modules for garbage, as they load and again at exit, takes a fifth of a short run.
-    gc.set_threshold(20_000)
+    gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # No command multiplies matrices, and each thread that NumPy starts for that spins for a while.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with reported():
         app(prog_name="feedline")

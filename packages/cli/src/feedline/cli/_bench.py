@@ -5,8 +5,9 @@ from time import perf_counter
 from typing import Any
 
 from feedline.cli._opening import open_data
-from feedline.cli._terminal import print_json, print_table, progress, shortened
+from feedline.cli._terminal import print_json, print_table, shortened
 from feedline.core import Dataset, Stats
+from feedline.core.extend import progress_bar
 
 
 def run_bench(
@@ -38,7 +39,10 @@ def run_bench(
 
 def _timed(batches: Dataset, epoch: int, batch_size: int) -> tuple[Stats, float]:
     """One pass, and the seconds until its first batch."""
-    with progress(f"epoch {epoch + 1}") as advance, batches.iterator(epoch) as iterator:
+    with (
+        progress_bar(f"epoch {epoch + 1}", " rows") as advance,
+        batches.iterator(epoch) as iterator,
+    ):
         next(iterator, None)
         first, step = iterator.stats().seconds, max(10_000 // batch_size, 1)
         for number, _ in enumerate(iterator, 1):

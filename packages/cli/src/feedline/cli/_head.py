@@ -8,7 +8,7 @@ import numpy as np
 from rich.cells import cell_len
 
 from feedline.cli._opening import open_data
-from feedline.cli._terminal import GAP, console, print_json, print_table, shortened
+from feedline.cli._terminal import GAP, line_width, print_json, print_table, shortened
 from feedline.cli._values import plain, type_name
 from feedline.schema import ClassLabel, Feature, Ragged, Schema
 from feedline.schema.columns import rows_of
@@ -31,7 +31,7 @@ def show_head(path: str, reading: dict[str, Any], count: int, as_json: bool) -> 
     table += ([_cell(row[name], feature) for name, feature in schema.items()] for row in rows)
     table = [[shortened(cell, _WIDEST_CELL) for cell in line] for line in table]
     ends = np.cumsum([max(map(cell_len, column)) + GAP for column in zip(*table, strict=True)])
-    shown = max(int((ends - GAP <= console().width).sum()), 1)
+    shown = max(int((ends - GAP <= line_width()).sum()), 1)
     numeric = [i for i, f in enumerate(schema.values()) if f.dtype.kind in "iuf" and not f.shape]
     print_table(table[0][:shown], [line[:shown] for line in table[1:]], right=numeric)
     if hidden := len(schema) - shown:

@@ -2,11 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from feedline.schema import TextColumn
+from feedline.schema.key_table import KeyTable
 
 BINS = 16
 _SMALLEST_EXPONENT = -1074
@@ -75,13 +77,24 @@ class Frequent:
     """Counts of the commonest values (Misra and Gries). Each is at most `undercount` too low."""
 
     def __init__(self, capacity: int):
-        self.counts: Counter[Any] = Counter()
-        self.undercount, self._capacity = 0, capacity
+        self._table, self._capacity, self.undercount = KeyTable(), capacity, 0
 
-    def add(self, values: Iterable[Hashable] | dict[Any, int]) -> None:
-        self.counts.update(values)
-        if len(self.counts) > self._capacity:
-            counts = np.fromiter(self.counts.values(), np.int64, len(self.counts))
+    def __len__(self) -> int:
+        return self._table.size
+
+    def add(self, values: NDArray[np.int64] | TextColumn) -> None:
+        """Empty text is not counted."""
+        self._table.add((values.data, values.offsets) if isinstance(values, TextColumn) else values)
+        if len(self) > self._capacity:
+            data, offsets, counts = self._table.entries()
             cut = int(np.partition(counts, -self._capacity - 1)[-self._capacity - 1])
-            self.counts = Counter({v: n - cut for v, n in self.counts.items() if n > cut})
+            kept = TextColumn(data, offsets).take(np.flatnonzero(counts > cut))
+            self._table = KeyTable()
+            self._table.add((kept.data, kept.offsets), counts[counts > cut] - cut)
             self.undercount += cut
+
+    def most_common(self, count: int) -> list[tuple[bytes, int]]:
+        """Return the bytes of values with their counts. Of equally common ones, the first wins."""
+        data, offsets, counts = self._table.entries()
+        places = np.argsort(-counts, kind="stable")[:count].tolist()
+        return [(data[offsets[i] : offsets[i + 1]].tobytes(), int(counts[i])) for i in places]

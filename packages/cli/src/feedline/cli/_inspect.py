@@ -7,8 +7,9 @@ from typing import Any
 from feedline.cli._failure import printable
 from feedline.cli._opening import Opened, known_length, open_data
 from feedline.cli._summary import summarise
-from feedline.cli._terminal import print_json, print_table, progress, shortened, with_count
+from feedline.cli._terminal import print_json, print_table, shortened, with_count
 from feedline.cli._values import features_named_in, python_text
+from feedline.core.extend import progress_bar, stored_blocks
 from feedline.core.files import redacted
 from feedline.schema import Block
 from feedline.schema.columns import row_count
@@ -20,14 +21,14 @@ def inspect_data(path: str, reading: dict[str, Any], as_json: bool) -> None:
     opened = open_data(path, reading, with_details=True)
     dataset, schema = opened.dataset, opened.dataset.schema
     sizes: list[int] = []
-    with progress("reading", known_length(dataset)) as advance:
+    with progress_bar("reading", " rows", known_length(dataset)) as advance:
 
         def counted(block: Block) -> Block:
             sizes.append(row_count(block))
             advance(sizes[-1])
             return block
 
-        columns = summarise(schema, map(counted, dataset.blocks(list(schema))))
+        columns = summarise(schema, map(counted, stored_blocks(dataset)))
     report = {
         "path": redacted(path),
         "format": opened.format,

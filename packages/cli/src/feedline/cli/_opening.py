@@ -5,10 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
-from feedline.cli._terminal import progress
 from feedline.core import Dataset, from_source, read
 from feedline.core.extend import find_source
-from feedline.core.files import redacted
 
 
 class Opened(NamedTuple):
@@ -46,14 +44,11 @@ def open_data(
         options.setdefault("infer_rows", first_rows)
     if copy is not None:
         copy.seek(0)
-    with progress(f"opening {redacted(path)}"):
-        if with_details and hasattr(reader, "inspect") and not choices:
-            source, details = reader.inspect(copy or path, **options)
-        else:
-            source, details = (
-                read(copy or path, format=f"{plugin.package}:{plugin.name}", **options),
-                {},
-            )
+    if with_details and hasattr(reader, "inspect") and not choices:
+        source, details = reader.inspect(copy or path, **options)
+    else:
+        source = read(copy or path, format=f"{plugin.package}:{plugin.name}", **options)
+        details = {}
     dataset = from_source(source) if selected is None else from_source(source).select(selected)
     return Opened(dataset, plugin.name, details, selected)
 

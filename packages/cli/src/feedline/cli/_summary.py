@@ -11,7 +11,17 @@ from numpy.typing import NDArray
 from feedline.cli._histogram import Frequent, Histogram
 from feedline.cli._values import plain, type_name
 from feedline.core.extend import collated
-from feedline.schema import Block, ClassLabel, Column, Hashed, Ragged, Schema, Sequence, SparseRows
+from feedline.schema import (
+    Block,
+    ClassLabel,
+    Column,
+    Hashed,
+    Ragged,
+    Schema,
+    Sequence,
+    SparseRows,
+    TextColumn,
+)
 from feedline.schema.columns import concatenate, row_count
 from feedline.schema.trees import Leaf, leaves
 
@@ -34,7 +44,10 @@ def summarise(schema: Schema, blocks: Iterable[Block]) -> list[dict[str, Any]]:
 
 def _merged_if_short(blocks: Iterable[Block], schema: Schema) -> Iterator[Any]:
     """Very wide tables come in so few rows that the calls for each column would cost the most."""
-    least = min(4_000_000 // len(schema), 4096) if len(schema) > 100 else 1
+    if len(schema) <= 100:
+        yield from blocks
+        return
+    least = min(4_000_000 // len(schema), 4096)
     held: list[Block] = []
     for block in blocks:
         held.append(block)
@@ -54,6 +67,25 @@ def _as_text(value: object) -> str | bytes:
     if value is None:
         return ""
     return value if isinstance(value, bytes) else repr(value)
+
+
+def _abridged(value: str | bytes) -> str:
+    """A long value is counted by its start and its hash, so that it takes little memory."""
+    start: str = plain(value[:_LONGEST_KEPT])
+    return start if len(value) <= _LONGEST_KEPT else f"{start}…{hash(value) % 2**64:016x}"
+
+
+def _without_hash(text: str) -> str:
+    return text[:-16] if len(text) > _LONGEST_KEPT and text[-17] == "…" else text
+
+
+def _character_counts(text: TextColumn) -> NDArray[np.int64]:
+    starts = text.offsets - text.offsets[0]
+    data = text.data[text.offsets[0] : text.offsets[-1]].view(np.int8)
+    later_bytes = np.flatnonzero(data < -64)  # Those that begin with the bits 10.
+    if len(later_bytes):
+        starts -= np.searchsorted(later_bytes, starts)
+    return np.diff(starts)
 
 
 class _Summary:
@@ -77,24 +109,25 @@ class _Summary:
             self._lengths.add(column.lengths)
         while isinstance(column, Ragged):
             column = column.values
-        flat = np.asarray(column).reshape(-1)
+        flat = column if isinstance(column, TextColumn) else np.asarray(column).reshape(-1)
         self._values += len(flat)
         for start in range(0, len(flat), _STEP):
-            piece = flat[start : start + _STEP]
+            piece: Any = flat[start : start + _STEP]
             (self._add_texts if piece.dtype.kind in "TO" else self._add_numbers)(piece)
 
-    def _add_texts(self, values: NDArray[Any]) -> None:
+    def _add_texts(self, values: Any) -> None:
         assert self._frequent is not None
-        texts = values.tolist()
         if values.dtype.kind == "O":
-            texts = list(map(_as_text, texts))
-        lengths = np.fromiter(map(len, texts), np.int64, len(texts))
-        self._gaps += int((lengths == 0).sum())
+            texts = list(map(_as_text, values.tolist()))
+            lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+        else:
+            values = TextColumn.from_array(values)
+            lengths = _character_counts(values)
+            texts = values.tolist() if lengths.max() > _LONGEST_KEPT else []
+        self._gaps += len(lengths) - int(np.count_nonzero(lengths))
         if not self._is_list:
             self._lengths.add(lengths[lengths > 0])
-        for row in np.flatnonzero(lengths > _LONGEST_KEPT).tolist():
-            texts[row] = texts[row][:_LONGEST_KEPT], hash(texts[row])
-        self._frequent.add(filter(None, texts))
+        self._frequent.add(TextColumn.from_array(list(map(_abridged, texts))) if texts else values)
 
     def _add_numbers(self, values: NDArray[Any]) -> None:
         kind = values.dtype.kind
@@ -107,27 +140,27 @@ class _Summary:
         values = values.view({"b": np.uint8, "m": np.int64, "M": np.int64}.get(kind, values.dtype))
         self._histogram.add(values)
         if self._frequent is not None:
-            distinct, counts = np.unique(values, return_counts=True)
-            if self._is_categorical or len(distinct) <= _FEW_DISTINCT:
-                self._frequent.add(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
-            if not self._is_categorical and (
-                len(distinct) > _FEW_DISTINCT or self._frequent.undercount
-            ):
+            values = np.sort(values)  # Of equally common values, the least is then shown first.
+            # Adding zero makes -0.0 the same as 0.0.
+            wide = values.astype(np.float64) + 0.0 if kind == "f" else values.astype(np.int64)
+            self._frequent.add(wide.view(np.int64))
+            if self._frequent.undercount and not self._is_categorical:
                 self._frequent = None
 
     def _shown(self, value: Any) -> Any:
         kind = self._dtype.kind
-        if isinstance(value, tuple):
-            return plain(value[0]) + "…"
         if kind in "mM":
             return plain(np.int64(value).view(self._dtype))
         return plain(bool(value) if kind == "b" else value)
 
-    def _top(self, value: Any) -> Any:
-        feature = self.leaf.feature
+    def _top(self, key: bytes) -> Any:
+        feature, kind = self.leaf.feature, self._dtype.kind
+        if kind in "TO":
+            return _without_hash(key.decode())
+        value = np.frombuffer(key, {"f": np.float64, "u": np.uint64}.get(kind, np.int64))[0]
         if isinstance(feature, ClassLabel) and feature.names and value >= 0:
             return feature.names[value]
-        return self._shown(self._dtype.type(value) if self._dtype.kind == "f" else value)
+        return self._shown(self._dtype.type(value) if kind == "f" else value)
 
     def report(self) -> dict[str, Any]:
         path, feature, sequences = self.leaf
@@ -146,7 +179,7 @@ class _Summary:
         if self._infinite:
             report["infinite"] = self._infinite
         if self._frequent is not None and self._values > self._gaps + self._infinite:
-            counter, undercount = self._frequent.counts, self._frequent.undercount
+            counter, undercount = self._frequent, self._frequent.undercount
             report["distinct"] = None if undercount else len(counter)
             report["top"] = [
                 {"value": self._top(value), "count": count}

@@ -49,6 +49,7 @@ from feedline.core._internal.sources.chunked import ChunkedTable
 from feedline.core._internal.sources.foreign import as_source, conform
 from feedline.core._internal.store.manifest import is_cache
 from feedline.core._lazy import lazy_names
+from feedline.core._progress import progress_bar
 from feedline.core._transient import HasTransients
 
 if TYPE_CHECKING:
@@ -106,6 +107,7 @@ __all__ = [
     "lazy_names",
     "map_in_order",
     "pickle_by_value",
+    "progress_bar",
     "read_ahead",
     "reader",
     "sampled_rows",

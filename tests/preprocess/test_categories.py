@@ -182,3 +182,9 @@ def test_a_number_that_scales_to_zero_is_stored():
 def test_faults_are_named(make, message):
     with pytest.raises((TypeError, ValueError), match=message):
         Preprocessor.fit({"t": ["a"], "n": [1], "l": [[1, 2]]}, {"out": make()})
+
+
+def test_big_endian_integers_stand_for_their_own_digits():
+    rows = {"code": ["1", "2"], "number": np.array([2, 1], ">i4")}
+    pre = fitted(rows, {"ids": Vocabulary(["code", "number"], shared=True)})
+    assert pre(rows)["ids"].tolist() == [[1, 2], [2, 1]]

@@ -1,11 +1,13 @@
-"""Columns of lists and structs in the frames of pandas, Polars and Arrow."""
+"""Columns of text, lists and structs in the frames of pandas, Polars and Arrow."""
 
 import json
 
+import numpy as np
 import pytest
 
 from feedline.preprocess import Lookup, Preprocessor, Vocabulary
-from feedline.schema import DataError
+from feedline.schema import DataError, Schema, Text
+from feedline.schema.gaps import GapRule
 
 
 @pytest.fixture(params=["pyarrow", "polars", "pandas"])
@@ -44,3 +46,26 @@ def test_a_struct_is_not_taken_for_a_matrix(frame):
     table = frame({"k": [1, 2], "size": [{"w": 1, "h": 2.5}, {"w": 3, "h": 4.0}]})
     with pytest.raises(DataError, match=r"cannot hold column 'size'.*leave it out with columns="):
         Lookup(table, "k")
+
+
+@pytest.mark.parametrize("rows", [20, 3000])
+def test_text_with_nulls_gives_the_same_ids_in_a_frame_and_in_a_list(frame, rows):
+    words = [None, "", "Oslo", "Kraków", "a\0", "a name that is too long for a view"]
+    texts = [words[place] for place in np.random.default_rng(0).integers(0, 6, rows)]
+    part, transforms = frame({"word": texts})[3:], {"ids": Vocabulary("word")}
+    pre = Preprocessor.fit(part, transforms)
+    assert pre == Preprocessor.fit({"word": texts[3:]}, transforms)
+    known = sorted(filter(None, set(texts[3:])))
+    assert pre(part)["ids"].tolist() == [[known.index(t) + 1 if t else 0] for t in texts[3:]]
+
+
+def test_a_default_fills_the_nulls_of_a_long_frame_and_not_its_empty_text():
+    class Rows:
+        schema = Schema({"word": Text().with_gaps([GapRule(default="b", nulls_only=True)])})
+
+        def blocks(self, columns):
+            yield {"word": ["a", "b"]}
+
+    table = pytest.importorskip("pyarrow").table({"word": ["a", None, ""] * 1000})
+    pre = Preprocessor.fit(Rows(), {"ids": Vocabulary("word")})
+    assert pre(table)["ids"][:, 0].tolist() == [1, 2, 0] * 1000

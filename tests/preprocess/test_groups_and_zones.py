@@ -104,3 +104,24 @@ def test_dates_are_not_moved_and_zones_are_checked():
     for zone in ("Mars/Olympus", "../UTC", "", "America", 5):
         with pytest.raises(ValueError, match="is unknown"):
             TimeParts("at", time_zone=zone)
+
+
+@pytest.mark.parametrize("group", [None, "shop"])
+@pytest.mark.parametrize("count", [2, 3, 5])
+def test_columns_learn_together_what_they_would_learn_alone(count, group):
+    random = np.random.default_rng(count)
+    rows = {"shop": random.integers(0, 9, 700), "0": random.integers(-2000, 2000, 700)}
+    for width in range(1, count):
+        values = random.normal(1e6, 10**width, (700, width))
+        rows[str(width)] = np.where(random.random(values.shape) < 0.3, np.nan, values)
+    names = list(map(str, range(count)))
+    alone = Preprocessor.fit(rows, {"x": [LogScale(name, group=group) for name in names]})
+    together = Preprocessor.fit(rows, {"x": LogScale(names, group=group)})
+    assert together == alone
+    assert np.array_equal(together(rows)["x"], alone(rows)["x"])
+
+
+def test_an_infinite_value_is_blamed_on_its_own_column():
+    rows = {"a": [1.0, 2.0], "b": [1.0, -np.inf], "c": [1.0, 2.0]}
+    with pytest.raises(DataError, match=r"^column 'b': -inf cannot be scaled"):
+        Preprocessor.fit(rows, {"x": Standardize(["a", "b", "c"])})

@@ -6,7 +6,7 @@ from typing import Any
 from feedline.preprocess._lookup import Lookup
 from feedline.preprocess._outputs import mixed_output
 from feedline.preprocess._side_table import SideTable
-from feedline.preprocess._steps import ColumnTransform
+from feedline.preprocess._transform import ColumnTransform
 from feedline.schema.errors import excerpt, listing
 
 Transforms = Mapping[str, ColumnTransform | Sequence[ColumnTransform]]

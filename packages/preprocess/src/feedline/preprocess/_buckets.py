@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from feedline.preprocess._ids import find_buckets
 from feedline.preprocess._quantiles import Sketch
-from feedline.preprocess._steps import ColumnTransform, Learner, Step, Use
+from feedline.preprocess._steps import Step
+from feedline.preprocess._transform import ColumnTransform, Learner, Use
 from feedline.preprocess._values import as_floats
-from feedline.schema import Column, DataError
+from feedline.schema import Column, DataError, Feature
 
 MOST_BUCKETS = 1024
 
@@ -36,8 +37,8 @@ class QuantileBuckets(ColumnTransform):
         if not 2 <= self.buckets <= MOST_BUCKETS:
             raise ValueError(f"buckets must be between 2 and {MOST_BUCKETS}, got {buckets}")
 
-    def learner(self, use: Use) -> Learner:
-        return _QuantilesLearner(self.width_of(use.features[0], "biuf", "numbers"), self.buckets)
+    def _learner(self, features: list[Feature], use: Use) -> Learner:
+        return _QuantilesLearner(self._width_of(features[0], "biuf", "numbers"), self.buckets)
 
 
 class BucketsStep(Step):
@@ -59,7 +60,7 @@ class BucketsStep(Step):
         return {"edges": [own.tolist() for own in self._edges]}
 
 
-class _QuantilesLearner(Learner):
+class _QuantilesLearner:
     def __init__(self, width: int, buckets: int):
         self._sketches, self._buckets = [Sketch() for _ in range(width)], buckets
 

@@ -1,35 +1,54 @@
 """The values of a vocabulary: counting them, choosing them, and finding their ids."""
 
-import heapq
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
 from functools import cached_property
-from itertools import chain
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from feedline.preprocess._counts import Counts
-from feedline.preprocess._key_table import KeyTable
 from feedline.preprocess._keys import EXACT_FLOATS, Values, as_keys, keys_of, values_of
-from feedline.schema import DataError
+from feedline.schema import DataError, Ragged, TextColumn
 from feedline.schema.casting import as_array
+from feedline.schema.columns import concatenate
+from feedline.schema.key_table import KeyTable, sorted_order
 
 _ROWS_AT_ONCE = 1 << 16
+_Counted = tuple[Ragged, NDArray[np.int64]]
+"""Keys, and how often each was seen."""
 
 
 class Categories:
-    """Distinct values with ids from 1. `shared` is their name, if several columns use them."""
+    """Distinct keys with ids from 1. `shared` is their name, if several columns use them."""
 
-    def __init__(self, text: bool, values: Sequence[Any], shared: str | bool = False):
-        self.text, self.values, self.shared = bool(text), list(values), shared
+    def __init__(self, text: bool, keys: Any, shared: str | bool = False):
+        self.text, self.shared = bool(text), shared
         self._table = KeyTable()
-        self._table.add(keys_of(self.values, self.text))
-        if self._table.size != len(self.values):
-            raise DataError("its vocabulary holds a value twice, or a missing one")
+        self._table.add(keys)
+        self.size = self._table.size
 
-    def write_ids(self, values: Values, out: NDArray[np.int64]) -> None:
-        self._table.look_up(as_keys(values, self.text), out)
+    @classmethod
+    def of_values(cls, text: bool, values: Sequence[Any], shared: str | bool = False) -> Self:
+        values = list(values)
+        categories = cls(text, keys_of(values, bool(text)), shared)
+        if categories.size != len(values):
+            raise DataError("its vocabulary holds a value twice, or a missing one")
+        categories.values = values
+        return categories
+
+    def ids_of(self, values: Values) -> NDArray[np.int64]:
+        return self._table.find(as_keys(values, self.text))
+
+    def _column(self) -> Values:
+        data, offsets, _ = self._table.entries()
+        return values_of(data, offsets, self.text)
+
+    @cached_property
+    def values(self) -> list[Any]:
+        values: list[Any] = self._column().tolist()
+        return values
 
     @cached_property
     def array(self) -> NDArray[Any]:
@@ -40,10 +59,14 @@ class Categories:
 
     @cached_property
     def fit_in_floats(self) -> bool:
-        if self.text:  # Only a shared vocabulary reads integers, as their digits.
-            numbers = (value.removeprefix("-") for value in self.values)
-            return bool(self.shared) and not any(len(n) > 15 and n.isdigit() for n in numbers)
-        return bool(max(map(abs, self.values), default=0) < EXACT_FLOATS)
+        if not self.text:
+            numbers = np.asarray(self._column())
+            lowest, highest = numbers.min(initial=0), numbers.max(initial=0)
+            return bool(lowest > -EXACT_FLOATS and highest < EXACT_FLOATS)
+        if not self.shared:  # Only a shared vocabulary reads integers, as their digits.
+            return False
+        digits = (value.removeprefix("-") for value in self.values)
+        return not any(len(number) > 15 and number.isdigit() for number in digits)
 
 
 class CategoryCounter:
@@ -62,24 +85,35 @@ class CategoryCounter:
 
     @cached_property
     def categories(self) -> Categories:
-        _, most = self.limits
-        if most is None:
-            values = sorted(chain.from_iterable(values for _, values in self._frequent()))
-        else:
-            ranked = (zip((-n).tolist(), values, strict=True) for n, values in self._frequent())
-            values = sorted(v for _, v in heapq.nsmallest(most - 1, chain.from_iterable(ranked)))
-        if not self.text and values and np.isinf([float(values[0]), float(values[-1])]).any():
-            raise DataError("an infinite number cannot be a category; clip it, or make it NaN")
-        return Categories(self.text, values, self.shared)
-
-    def _frequent(self) -> Iterator[tuple[NDArray[np.int64], list[Any]]]:
-        """Yield the counts and the values of those that may be kept, in groups."""
+        least, most = self.limits
+        kept: list[_Counted] = []
         for keys, counts in self._counts.totals():
-            least, most = self.limits
             if most is not None and len(counts) >= most:
                 least = max(least, int(np.partition(counts, 1 - most)[1 - most]))
-            rows = np.flatnonzero(counts >= least)
-            yield counts[rows], values_of(keys.take(rows), self.text)
+            if least > 1:
+                rows = np.flatnonzero(counts >= least)
+                keys, counts = keys.take(rows), counts[rows]
+            kept.append((keys, counts))
+            if most is not None:  # Any number of values may have the same count.
+                kept = [self._chosen(kept)]
+        keys, _ = self._chosen(kept)
+        if not self.text and len(keys):
+            ends = keys.take(np.array([0, len(keys) - 1]))
+            if any(map(math.isinf, values_of(ends.values, ends.offsets, text=False))):
+                raise DataError("an infinite number cannot be a category; clip it, or make it NaN")
+        return Categories(self.text, (keys.values, keys.offsets), self.shared)
+
+    def _chosen(self, groups: list[_Counted]) -> _Counted:
+        """Return the keys that get ids, in the order of their values. A tie goes to the first."""
+        keys, counts = groups[0]
+        if len(groups) > 1:
+            keys, counts = (concatenate(list(parts)) for parts in zip(*groups, strict=True))
+        values = values_of(keys.values, keys.offsets, self.text)
+        is_text = isinstance(values, TextColumn)
+        order = sorted_order(keys.values, keys.offsets) if is_text else np.argsort(values)
+        if (most := self.limits[1]) is not None and len(order) >= most:
+            order = order[np.sort(np.argsort(-counts[order], kind="stable")[: most - 1])]
+        return keys.take(order), counts[order]
 
     def close(self) -> None:
         self._counts.close()

@@ -1,6 +1,5 @@
 """Exact counts of any number of distinct keys, with those past a memory limit on disk."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing
 from typing import IO, Any
@@ -8,9 +7,9 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.preprocess._key_table import KeyTable
 from feedline.schema import Ragged
 from feedline.schema.hashing import hash_spans
+from feedline.schema.key_table import KeyTable
 
 MEMORY_LIMIT = 16 << 20
 _PARTITIONS = 16
@@ -37,10 +36,12 @@ class Counts:
     def _take_entries(self) -> tuple[Ragged, NDArray[np.int64]]:
         joined, offsets, counts = self._table.entries()
         self._table = KeyTable()
-        return Ragged(joined, offsets), counts
+        return Ragged.unchecked(joined, offsets), counts
 
     def _spill(self) -> None:
         if self._file is None:
+            import tempfile
+
             self._file = tempfile.TemporaryFile()  # noqa: SIM115  `close` closes it.
         keys, counts = self._take_entries()
         hashes = hash_spans(keys.values, keys.offsets, _PARTITIONS ** (self._depth + 1))

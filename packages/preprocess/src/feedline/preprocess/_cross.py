@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from feedline.preprocess._ids import join_keys, write_crosses
 from feedline.preprocess._keys import (
     ROWS_IN_CACHE,
+    as_keys,
     fit_in_floats,
-    flat_keys,
     one_in_each_row,
     refuse_rounded,
 )
-from feedline.preprocess._steps import ColumnTransform, Learner, Step, Use
-from feedline.schema import Column, DataError
+from feedline.preprocess._steps import Step
+from feedline.preprocess._transform import ColumnTransform, Learner, Use
+from feedline.schema import Column, DataError, Feature
 from feedline.schema.hashing import hash_spans
 
 
@@ -51,12 +52,12 @@ class Cross(ColumnTransform):
     def reads(self) -> list[tuple[str, ...]]:
         return [tuple(self.columns)]
 
-    def learner(self, use: Use) -> Learner:
+    def _learner(self, features: list[Feature], use: Use) -> Learner:
         wanted = "one text or number in a row of each column"
-        for feature in use.features:
-            if self.width_of(feature, "biufTO", wanted) != 1:
+        for feature in features:
+            if self._width_of(feature, "biufTO", wanted) != 1:
                 raise DataError(f"Cross needs {wanted}, but one is {feature!r}")
-        return _CrossLearner([f.dtype.kind in "TO" for f in use.features], self.buckets)
+        return _CrossLearner([f.dtype.kind in "TO" for f in features], self.buckets)
 
 
 class CrossStep(Step):
@@ -77,7 +78,7 @@ class CrossStep(Step):
                 refuse_rounded(own)
         for start in range(0, len(out), ROWS_IN_CACHE):
             rows = slice(start, start + ROWS_IN_CACHE)
-            data, offsets = join_keys(list(map(flat_keys, (v[rows] for v in values), self._text)))
+            data, offsets = join_keys(list(map(as_keys, (v[rows] for v in values), self._text)))
             write_crosses(hash_spans(data, offsets, self._buckets), offsets, out[rows, 0])
 
     def arguments(self) -> dict[str, Any]:
@@ -87,7 +88,7 @@ class CrossStep(Step):
         return not self._exact[place]
 
 
-class _CrossLearner(Learner):
+class _CrossLearner:
     def __init__(self, text: list[bool], buckets: int):
         self._text, self._exact, self._buckets = text, [False] * len(text), buckets
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from feedline.preprocess._frames import as_lists, column_of, holds_objects, is_one_row
 from feedline.preprocess._inputs import by_gap_rules, find_name, in_columns, own_name
-from feedline.preprocess._outputs import Output, Part
+from feedline.preprocess._outputs import Output
 from feedline.preprocess._side_table import SideTable
+from feedline.preprocess._steps import Part
 from feedline.preprocess._values import as_floats
 from feedline.schema import Column, DataError, Feature, Schema
 from feedline.schema.columns import materialize, row_count
@@ -145,10 +146,9 @@ def _require(columns: Iterable[str], known: set[str], reader: str) -> None:
 
 
 def _as_in_training(values: Any, feature: Feature | None) -> Column:
-    is_column = type(values) is np.ndarray and values.ndim and values.dtype.kind != "O"
-    column = values if is_column else column_of(values)
     if feature is None:
-        return column
+        return column_of(values)
+    column = column_of(values, keeps_nulls=bool(feature.gaps))
     if None in feature.shape and holds_objects(column):
         column = as_lists(column.tolist())  # Nulls alone do not show that they stand for lists.
     if feature.gaps:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 from feedline.preprocess._categories import CategoryCounter
 from feedline.preprocess._fitted import Fitted
@@ -14,37 +14,22 @@ from feedline.preprocess._input_features import (
     source_features,
     without_defaults,
 )
-from feedline.preprocess._inputs import as_block, blocks_of, by_gap_rules, naming_columns
-from feedline.preprocess._outputs import Output, Part
+from feedline.preprocess._inputs import as_block, blocks_of, by_gap_rules
+from feedline.preprocess._outputs import Output
 from feedline.preprocess._side_table import SideTable
-from feedline.preprocess._steps import ColumnTransform, Use
+from feedline.preprocess._steps import Part
+from feedline.preprocess._transform import ColumnTransform, Use
 from feedline.schema import Block, DataError, Feature, Schema
 
 Transforms = Mapping[str, Sequence[ColumnTransform]]
 
 
-class _Job(NamedTuple):
-    """One step that is to be learnt."""
-
-    output: str
-    columns: tuple[str, ...]
-    transform: ColumnTransform
-    is_target: bool
-
-
 def fit(source: Any, outputs: Transforms, targets: Transforms, lookups: list[SideTable]) -> Fitted:
-    jobs = [
-        _Job(name, columns, transform, name in targets)
-        for name, listed in chain(outputs.items(), targets.items())
-        for transform in listed
-        for columns in transform.reads
-    ]
     # A request has the groups of the targets too, since turning a prediction back needs them.
-    requested = [
-        name for job in jobs for name in (job.columns[1:] if job.is_target else job.columns)
-    ]
+    requested = [name for names in _reads(outputs) for name in names]
+    requested += [name for names in _reads(targets) for name in names[1:]]
+    answers = [names[0] for names in _reads(targets) if names[0] not in requested]
     lookups, inputs = _needed(lookups, requested)
-    answers = [job.columns[0] for job in jobs if job.is_target and job.columns[0] not in requested]
     with closing(blocks_of(source, [*inputs, *answers], "fit")) as blocks:
         if (first := next(blocks, None)) is None:
             raise DataError("a preprocessor cannot be fitted on no rows")
@@ -52,11 +37,8 @@ def fit(source: Any, outputs: Transforms, targets: Transforms, lookups: list[Sid
         for table in lookups:
             table.refuse_clashes(declared if (frame := as_block(source)) is None else frame)
         features = source_features(source, declared, first)
-        parts = _learn(jobs, features, _joined(chain([first], blocks), features, lookups))
-    features = for_requests(features, parts, lookups)
-    own: dict[str, list[Part]] = {name: [] for name in chain(outputs, targets)}
-    for job, part in zip(jobs, parts, strict=True):
-        own[job.output].append(part)
+        own = _learn(outputs, targets, features, _joined(chain([first], blocks), features, lookups))
+    features = for_requests(features, list(chain.from_iterable(own.values())), lookups)
     return Fitted(
         Schema({name: feature for name, feature in features.items() if name in inputs}),
         lookups,
@@ -64,6 +46,10 @@ def fit(source: Any, outputs: Transforms, targets: Transforms, lookups: list[Sid
         Schema({name: without_defaults(f) for name, f in features.items() if name not in inputs}),
         [Output(name, own[name], _shape_of_target(own[name], features)) for name in targets],
     )
+
+
+def _reads(transforms: Transforms) -> list[tuple[str, ...]]:
+    return [names for listed in transforms.values() for each in listed for names in each.reads]
 
 
 def _needed(lookups: list[SideTable], names: list[str]) -> tuple[list[SideTable], list[str]]:
@@ -96,28 +82,28 @@ def _joined(
         yield block
 
 
-def _learn(jobs: list[_Job], features: dict[str, Feature], blocks: Iterator[Block]) -> list[Part]:
+def _learn(
+    outputs: Transforms, targets: Transforms, features: dict[str, Feature], blocks: Iterator[Block]
+) -> dict[str, list[Part]]:
+    """Return the parts of each output and target."""
     first = next(blocks)
     features = {n: features[n] if n in features else seen_feature(first[n]) for n in first}
     shared: dict[str | bool, CategoryCounter] = {}
     with ExitStack() as cleanup:
-        learners = []
-        for job in jobs:
-            use = Use([features[name] for name in job.columns], job.is_target, shared)
-            with naming_columns(*job.columns):
-                learners.append(cleanup.enter_context(job.transform.learner(use)))
-        for name, counter in shared.items():
+        fitters = {
+            name: [each._fitter(Use(features, name in targets, shared, cleanup)) for each in listed]
+            for name, listed in chain(outputs.items(), targets.items())
+        }
+        for group, counter in shared.items():
             if counter.columns < 2:
-                raise DataError(f"only one column has shared={name!r}; give it to the others too")
+                raise DataError(f"only one column has shared={group!r}; give it to the others too")
         for block in chain([first], blocks):
-            for job, learner in zip(jobs, learners, strict=True):
-                with naming_columns(*job.columns):
-                    learner.add([block[name] for name in job.columns])
-        parts = []
-        for job, learner in zip(jobs, learners, strict=True):
-            with naming_columns(*job.columns):
-                parts.append(Part(job.columns, learner.finish()))
-    return parts
+            for fitter in chain.from_iterable(fitters.values()):
+                fitter.add(block)
+        return {
+            name: [part for fitter in own for part in fitter.finish()]
+            for name, own in fitters.items()
+        }
 
 
 def _shape_of_target(parts: list[Part], features: dict[str, Feature]) -> tuple[int, ...] | None:

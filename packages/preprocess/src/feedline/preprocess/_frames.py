@@ -8,12 +8,14 @@ from typing import Any, TypeGuard
 import numpy as np
 from numpy.typing import NDArray
 
+from feedline.preprocess._series import exact_items, in_utc, text_of_series
 from feedline.schema import (
     Column,
     DataError,
     Feature,
     Ragged,
     Text,
+    TextColumn,
     Timestamp,
     as_feature,
     feature_of,
@@ -21,19 +23,26 @@ from feedline.schema import (
 from feedline.schema.coercion import coerce
 from feedline.schema.columns import as_column, collate
 from feedline.schema.errors import excerpt
-from feedline.schema.gaps import is_gap, is_null_type
+from feedline.schema.gaps import is_gap
 
 LISTS = (list, tuple, np.ndarray)
 _NEVER_NULL = {str, bytes, int, bool}
-_HOLD_GAPS = ("float", "double", "halffloat", "timestamp", "date", "duration", "timedelta")
-"""The types of data frames whose nulls become NaN or NaT."""
 
 
-def column_of(values: Any) -> Column:
-    """Return a column. Where no dtype holds both the values and their gaps, it is of objects."""
+def column_of(values: Any, keeps_nulls: bool = False) -> Column:
+    """Return a column. Where no dtype holds both the values and their gaps, it is of objects.
+
+    A null among text may become empty text, unless it `keeps_nulls`.
+    """
+    if type(values) is np.ndarray and values.ndim and values.dtype.kind in "biufTM":
+        return values if values.dtype.isnative else as_column(values)
+    if isinstance(values, TextColumn):
+        return values
+    if not keeps_nulls and (text := text_of_series(values)) is not None:
+        return text
     if getattr(getattr(values, "dtype", None), "tz", None):
-        return _in_utc(values)
-    items = _exact_items(values)
+        return in_utc(values)
+    items = exact_items(values)
     column: Any = as_column(values) if items is None else np.fromiter(items, object, len(items))
     rows = column.tolist() if holds_objects(column) else []
     holds_lists = any(issubclass(kind, LISTS) for kind in set(map(type, rows)))
@@ -96,30 +105,3 @@ def typed(column: Any) -> Any:
 
 def holds_objects(column: Any) -> TypeGuard[NDArray[Any]]:
     return isinstance(column, np.ndarray) and column.dtype.kind == "O" and column.ndim == 1
-
-
-def _in_utc(series: Any) -> Column:
-    """NumPy would make an object of each of pandas' times that has a zone."""
-    times = np.asarray(series, series.dtype.base)
-    microseconds = times.astype("datetime64[us]")
-    return microseconds if np.array_equal(microseconds, times, equal_nan=True) else times
-
-
-def _exact_items(values: Any) -> Any:
-    """List the values if NumPy would not keep their nulls apart, or would mix up their fields."""
-    if isinstance(values, list | tuple):
-        return values if any(value is None for value in values) else None
-    if not ((is_arrow := hasattr(values, "to_pylist")) or hasattr(values, "to_list")):
-        return None
-    kind = str(getattr(values, "type" if is_arrow else "dtype", "")).lower()
-    nulls = getattr(values, "null_count", None) or getattr(values, "hasnans", False)
-    loses_nulls = (nulls() if callable(nulls) else nulls) and not kind.startswith(_HOLD_GAPS)
-    # One null among the items of a list would make floats of all its integers.
-    if not (loses_nulls or kind.startswith("struct") or ("list" in kind and "int64" in kind)):
-        return None
-    if kind == "category":  # pandas would list integers as floats.
-        categories = [*values.cat.categories.to_list(), None]
-        return [categories[code] for code in values.cat.codes.to_list()]
-    items = values.to_pylist() if is_arrow else values.to_list()
-    null_types = set(filter(is_null_type, set(map(type, items))))
-    return [None if type(item) in null_types else item for item in items]

@@ -1,22 +1,77 @@
-"""The loops of the transforms that give ids: tags, crosses, buckets, times and one-hot rows."""
+"""The loops of the transforms that give ids: keys, tags, buckets, times and one-hot rows."""
 
 cimport numpy as cnp
-from libc.stdint cimport INT64_MIN, int64_t, uint8_t, uint32_t
-from libc.string cimport memchr, memcmp, memcpy
+from libc.math cimport isnan
+from libc.stdint cimport INT64_MIN, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcmp, memcpy
 from libcpp.algorithm cimport sort, unique, upper_bound
 from libcpp.vector cimport vector
-
-from feedline.preprocess._cursor cimport Cursor, Key, key_at, open_cursor
 
 import numpy as np
 
 cnp.import_array()
 
-
 cdef enum:
     SHORT_TEXT = 32  # A text up to this size is copied as so many bytes, which needs no branch.
 
-ctypedef const char* constant_text
+ctypedef fused wide_t:
+    double
+    uint64_t
+
+# A column of keys: byte strings, or without offsets 8 bytes for each row.
+cdef struct Keys:
+    const char* data
+    const char* limit
+    const int64_t* offsets
+    Py_ssize_t rows
+    Py_ssize_t size  # of all rows
+
+
+cdef Keys keys_in(keys) except *:
+    """Read what `as_keys` returns, which must outlive the result."""
+    cdef cnp.ndarray data, offsets
+    data, offsets = keys if isinstance(keys, tuple) else (keys, None)
+    cdef Keys own = Keys(data.data, data.data + <size_t>data.nbytes, NULL, len(data), data.nbytes)
+    cdef int64_t signs = 0
+    cdef Py_ssize_t row
+    if offsets is not None:
+        own.offsets, own.rows = <const int64_t*>offsets.data, len(offsets) - 1
+        for row in range(own.rows):
+            signs |= own.offsets[row + 1] | own.offsets[row + 1] - own.offsets[row]
+        if signs | own.offsets[0] < 0 or own.offsets[own.rows] > own.size:
+            raise ValueError("the offsets of the text are out of order")
+        own.size = own.offsets[own.rows] - own.offsets[0]
+    return own
+
+
+def number_keys(const wide_t[:] values):
+    """Return the keys of numbers end to end, and their offsets. NaN has an empty key.
+
+    A key is an int64 if one equals the number, else a uint64 and "u", else a float64 and "f".
+    """
+    cdef Py_ssize_t rows = values.shape[0], used = 0, row
+    cdef cnp.ndarray joined = np.empty(9 * rows, np.uint8), offsets = np.zeros(rows + 1, np.int64)
+    cdef char* out = joined.data
+    cdef wide_t value
+    cdef uint64_t word
+    cdef char tag
+    with nogil:
+        for row in range(rows):
+            value = values[row]
+            if wide_t is uint64_t:
+                word, tag = value, b"u" if value >> 63 else 0
+            elif -2.0**63 <= value < 2.0**63 and <int64_t>value == value:
+                word, tag = <int64_t>value, 0
+            elif 2.0**63 <= value < 2.0**64:
+                word, tag = <uint64_t>value, b"u"
+            else:
+                memcpy(&word, &value, 8)
+                tag = b"f"
+            memcpy(out + used, &word, 8)
+            out[used + 8] = tag
+            used += 0 if isnan(<double>value) else 8 + (tag != 0)
+            (<int64_t*>offsets.data)[row + 1] = used
+    return joined[:used], offsets
 
 
 cdef inline void copy_text(
@@ -29,87 +84,76 @@ cdef inline void copy_text(
         memcpy(out, text, size)
 
 
-cdef inline const char* find(const char* at, const char* stop, Key mark) noexcept nogil:
-    """Return where `mark` next begins, or `stop`."""
-    while True:
-        at = <const char*>memchr(at, mark.data[0], stop - at)
-        if not at or <size_t>(stop - at) < mark.size:
-            return stop
-        if mark.size == 1 or not memcmp(at, mark.data, mark.size):
-            return at
-        at += 1
-
-
-def split_tags(const uint8_t[::1] text, const int64_t[::1] offsets, bytes separator):
-    """Return the tags that are not empty end to end, their offsets, and each row's first tag.
-
-    The offsets must be in order and within the text.
-    """
-    cdef Py_ssize_t rows = offsets.shape[0] - 1, size = text.shape[0], used = 0, tags = 0, row
-    cdef Key mark = Key(separator, len(separator))
-    cdef cnp.ndarray joined = np.empty(size + SHORT_TEXT, np.uint8)
-    cdef cnp.ndarray tag_offsets = np.empty((size + rows) // 2 + 2, np.int64)
-    cdef cnp.ndarray row_offsets = np.empty(rows + 1, np.int64)
+def split_tags(tuple texts, bytes separator):
+    """Return the tags that are not empty end to end, their offsets, and each row's first tag."""
+    cdef Keys text = keys_in(texts)
+    cdef Py_ssize_t mark_size = len(separator), used = 0, tags = 0, row
+    cdef cnp.ndarray joined = np.empty(text.size, np.uint8)
+    cdef cnp.ndarray tag_offsets = np.empty((text.size + text.rows) // 2 + 2, np.int64)
+    cdef cnp.ndarray row_offsets = np.empty(text.rows + 1, np.int64)
     cdef int64_t* ends = <int64_t*>tag_offsets.data
     cdef int64_t* row_ends = <int64_t*>row_offsets.data
-    cdef const char* data = <const char*>&text[0] if size else mark.data
+    cdef char* out = joined.data
+    cdef const char* mark = separator
     cdef const char* at
-    cdef const char* end
     cdef const char* stop
+    cdef char first = mark[0]
+    cdef bint is_mark, is_in_tag
     with nogil:
         ends[0] = row_ends[0] = 0
-        for row in range(rows):
-            at, stop = data + offsets[row], data + offsets[row + 1]
+        for row in range(text.rows):
+            at, stop = text.data + text.offsets[row], text.data + text.offsets[row + 1]
+            is_in_tag = False
+            # Tags are short, so a search for each one's end would mispredict a branch each time.
             while at < stop:
-                end = find(at, stop, mark)
-                copy_text(joined.data + used, at, end - at, data + size)
-                used += end - at
+                is_mark = at[0] == first
+                out[used] = at[0]
+                if mark_size > 1 and is_mark:
+                    is_mark = stop - at >= mark_size and not memcmp(at, mark, mark_size)
+                    at += (mark_size - 1) * is_mark
+                at += 1
+                used += 1 - is_mark
                 ends[tags + 1] = used
-                tags += end > at
-                at = stop if end == stop else end + mark.size
+                tags += is_mark & is_in_tag
+                is_in_tag = not is_mark
+            tags += is_in_tag
             row_ends[row + 1] = tags
     return joined[:used], tag_offsets[:tags + 1], row_offsets
 
 
-def join_keys(list columns):
+def join_keys(list keys):
     """Return each row's keys end to end, each after its size as a uint32, and the rows' offsets.
 
-    A row that lacks a key is empty. Text comes as bytes and offsets that are in order within them.
+    A row that lacks a key is empty.
     """
-    cdef Py_ssize_t width = len(columns), rows, room = SHORT_TEXT, used = 0, row, place
-    cdef vector[Cursor] cursors = vector[Cursor](width)
-    cdef vector[constant_text] limits = vector[constant_text](width)
-    cdef cnp.ndarray text
+    cdef vector[Keys] columns
+    cdef Keys column
+    cdef Py_ssize_t room = SHORT_TEXT, used = 0, start, row
     cdef uint32_t size
     cdef bint is_whole
-    cdef Key key
-    rows = open_cursor(&cursors.at(0), columns[0])
-    for place, keys in enumerate(columns):
-        if open_cursor(&cursors[place], keys) != rows or cursors[place].kind == b"T":
-            raise ValueError("there must be one number or one span of bytes for each row")
-        room += rows * (4 + sizeof(cursors[place].number))
-        if cursors[place].kind == b"j":
-            text = keys[0]
-            limits[place] = text.data + len(text)
-            room += len(text)
+    for own in keys:
+        columns.push_back(keys_in(own))
+        if columns.back().rows != columns[0].rows:
+            raise ValueError("there must be one key in each column for each row")
+        room += 4 * columns.back().rows + columns.back().size
+    cdef Py_ssize_t rows = columns.at(0).rows
     cdef cnp.ndarray joined = np.empty(room, np.uint8), offsets = np.zeros(rows + 1, np.int64)
     cdef char* out = joined.data
     cdef int64_t* ends = <int64_t*>offsets.data
     with nogil:
         for row in range(rows):
-            is_whole = True
-            for place in range(width):
-                key = key_at(&cursors[place], row)
-                size = key.size
-                is_whole &= size > 0
-                memcpy(out + used, &size, 4)
-                if limits[place]:
-                    copy_text(out + used + 4, key.data, size, limits[place])
+            start, is_whole = used, True
+            for column in columns:
+                if column.offsets:
+                    size = column.offsets[row + 1] - column.offsets[row]
+                    copy_text(out + used + 4, column.data + column.offsets[row], size, column.limit)
                 else:
-                    memcpy(out + used + 4, key.data, 8)
-                    out[used + 12] = cursors[place].number[8]
+                    size = 8
+                    memcpy(out + used + 4, column.data + 8 * row, 8)
+                memcpy(out + used, &size, 4)
+                is_whole &= size > 0
                 used += 4 + <Py_ssize_t>size
-            used = used if is_whole else ends[row]
+            used = start + (used - start) * is_whole
             ends[row + 1] = used
     return joined[:used], offsets
 
@@ -174,7 +218,7 @@ def time_parts(
     cdef Py_ssize_t rows = seconds.shape[0], width = len(wanted), row, place
     cdef const uint8_t* numbers = wanted
     cdef int64_t[9] parts
-    cdef int64_t local, days
+    cdef int64_t local, days, known_days = INT64_MIN
     cdef uint32_t second
     if (out.shape[0], out.shape[1], changes.shape[0]) != (rows, width, 2) or not changes.shape[1]:
         raise ValueError("the shapes of the times, the changes and the output differ")
@@ -189,8 +233,10 @@ def time_parts(
             place = upper_bound(starts + 1, starts + changes.shape[1], local) - starts - 1
             local += changes[1, place]
             days = floor_divide(local, 86400)
+            if days != known_days:  # Rows are often in the order of their times.
+                set_date(days, parts)
+                known_days = days
             second = local - 86400 * days
-            set_date(days, parts)
             parts[6] = second // 3600 + 1
             parts[7] = second // 60 % 60 + 1
             parts[8] = second % 60 + 1

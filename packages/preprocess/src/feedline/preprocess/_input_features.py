@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
+from itertools import product
 from typing import Any
 
 import numpy as np
 
+from feedline.preprocess._categories import Categories
 from feedline.preprocess._frames import seen_feature
 from feedline.preprocess._inputs import as_block, is_dataset
-from feedline.preprocess._outputs import Part
 from feedline.preprocess._side_table import SideTable
-from feedline.schema import Block, Feature, Schema, Tensor, Text
+from feedline.preprocess._steps import Part
+from feedline.schema import Block, Feature, Schema, Tensor, Text, TextColumn
 from feedline.schema.errors import NameFinder
 from feedline.schema.gaps import GapRule
 
@@ -58,7 +61,7 @@ def for_requests(
             rules = feature.gaps if len(feature.gaps) == 1 else ()
             features[columns[0]] = Tensor((None,), feature.dtype).with_gaps(rules)
         elif step.categories and isinstance(feature, Text):
-            features[columns[0]] = _with_truths(feature, step.categories.values)
+            features[columns[0]] = _with_truths(feature, step.categories)
     for name, feature in features.items():
         is_integer = type(feature) is Tensor and not feature.shape and feature.dtype.kind in "iu"
         if is_integer and name not in exact:  # Only floats can hold a gap.
@@ -70,12 +73,22 @@ def without_defaults(feature: Feature) -> Feature:
     return feature.with_gaps(replace(rule, default=None) for rule in feature.gaps)
 
 
-def _with_truths(feature: Feature, vocabulary: list[str]) -> Feature:
+def _with_truths(feature: Feature, vocabulary: Categories) -> Feature:
     """Gaps make a CSV column of truth values into text, which a request may still send as such."""
-    (rule,) = feature.gaps or (GapRule(),)
-    words = [word for word in vocabulary if len(word) in (4, 5)]
-    false, true = ([w for w in words if w.lower() == word] for word in ("false", "true"))
+    false, true = (_known_spellings(word, vocabulary) for word in ("false", "true"))
     if max(len(false), len(true)) != 1:
         return feature
+    (rule,) = feature.gaps or (GapRule(),)
     truths = (*(false or ["false"]), *(true or ["true"]))
     return feature.with_gaps([replace(rule, truths=truths)])
+
+
+def _known_spellings(word: str, vocabulary: Categories) -> list[str]:
+    spellings = _in_every_case(word)
+    return [spellings[place] for place in vocabulary.ids_of(spellings).nonzero()[0]]
+
+
+@cache
+def _in_every_case(word: str) -> TextColumn:
+    letters = zip(word.upper(), word, strict=True)
+    return TextColumn.from_array(list(map("".join, product(*letters))))

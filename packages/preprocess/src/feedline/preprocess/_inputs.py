@@ -1,13 +1,12 @@
 """Blocks from the datasets, dicts and frames that a preprocessor is given, and their names."""
 
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from feedline.preprocess._frames import column_of
-from feedline.schema import Block, ClassLabel, Column, DataError, Feature, Hashed
+from feedline.schema import Block, ClassLabel, Column, DataError, Feature, Hashed, JsonColumn
 from feedline.schema.columns import materialize, row_count
 from feedline.schema.errors import NameFinder, listing, unknown_column
 from feedline.schema.gaps import read_gaps
@@ -26,12 +25,21 @@ def in_columns(names: Sequence[str], error: DataError) -> DataError:
     return DataError(f"{'column' if len(names) == 1 else 'columns'} {listing(names)}: {error}")
 
 
-@contextmanager
-def naming_columns(*names: str) -> Iterator[None]:
-    try:
-        yield
-    except DataError as error:
-        raise in_columns(names, error) from None
+class naming_columns:
+    """Puts the columns' names before the message of a `DataError` that is raised within it.
+
+    It is entered for each column of each block, and a class is quicker at that than a generator.
+    """
+
+    def __init__(self, *names: str):
+        self._names = names
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, DataError):
+            raise in_columns(self._names, error) from None
 
 
 def as_block(table: Any) -> Any:
@@ -55,7 +63,9 @@ def as_block(table: Any) -> Any:
 def blocks_of(source: Any, names: list[str] | None, owner: str) -> Generator[Block, None, None]:
     """Yield the columns `names`, or all, of a dataset, a table or an iterable of tables."""
     names = names and list(dict.fromkeys(names))
-    if is_dataset(source):
+    if hasattr(type(source), "declared_features"):  # It is a Dataset, and not a bare source.
+        tables = source.blocks(names, keeps_bytes=True)
+    elif is_dataset(source):
         tables = source.blocks(names)
     else:
         is_iterable = isinstance(source, Iterable) and not isinstance(source, str)
@@ -72,7 +82,9 @@ def blocks_of(source: Any, names: list[str] | None, owner: str) -> Generator[Blo
         for name in names or block.keys():
             values = block[find_name(name, block, owner)]
             with naming_columns(name):
-                columns[name] = column_of(values)
+                columns[name] = column_of(
+                    values.to_array() if isinstance(values, JsonColumn) else values
+                )
         if row_count(columns):
             yield columns
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.preprocess._key_table import KeyTable
 from feedline.preprocess._keys import (
     Values,
     as_keys,
@@ -15,9 +14,10 @@ from feedline.preprocess._keys import (
     refuse_rounded,
 )
 from feedline.preprocess._values import as_times
-from feedline.schema import Column, DataError, Feature
+from feedline.schema import Column, DataError, Feature, feature_of
 from feedline.schema.errors import excerpt
 from feedline.schema.gaps import is_gap
+from feedline.schema.key_table import KeyTable
 
 _NAT = np.iinfo(np.int64).min
 
@@ -59,20 +59,26 @@ class KeyIndex:
                 self.accepts_floats[place] &= fit_in_floats(column)
             if not self.accepts_floats[place]:
                 refuse_rounded(column)
-            if adds and dtype.kind != "M":
-                found.append(table.add(keys))
-                continue
-            if adds:
+            if adds and dtype.kind == "M":
                 table.add(keys[keys != _NAT])
-            found.append(np.empty(len(column), np.int64))
-            table.look_up(keys, found[-1])
+            found.append(table.add(keys) if adds and dtype.kind != "M" else table.find(keys))
         numbers, *others = found
         for own, table in zip(others, self._pairs, strict=True):
             pairs = numbers << 32 | own
             if adds:
                 table.add(pairs[(numbers > 0) & (own > 0)])
-            table.look_up(pairs, numbers)
+            numbers = table.find(pairs)
         return numbers
+
+
+class Groups:
+    """The columns that tell groups apart, with a row for each, and the groups' numbers from 1."""
+
+    def __init__(self, keys: list[Any]):
+        self.keys, self.index = keys, KeyIndex([feature_of(key) for key in keys])
+        numbers = self.index.add(keys)
+        if len(self.index) != len(numbers):
+            raise DataError("it has a group twice, or one with a gap")
 
 
 def _keys_of(values: Values, dtype: np.dtype[Any]) -> Any:

@@ -4,13 +4,15 @@ import struct
 from contextlib import suppress
 from itertools import pairwise
 from numbers import Integral, Real
+from types import NoneType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from feedline.preprocess._ids import number_keys
 from feedline.preprocess._values import as_matrix
-from feedline.schema import Column, DataError, Ragged, TextColumn
+from feedline.schema import Column, DataError, TextColumn
 from feedline.schema.casting import TEXT
 from feedline.schema.columns import flatten_text
 from feedline.schema.errors import excerpt
@@ -22,7 +24,6 @@ EXACT_FLOATS = 2**53
 """A float64 holds every integer below this."""
 ROWS_IN_CACHE = 1 << 13
 """A step of several passes takes this many rows at a time, so that they stay in the cache."""
-_WIDEST = {"b": np.int64, "i": np.int64, "u": np.uint64, "f": np.float64}
 _NUMBER_LAYOUTS = {b"": "=q", b"u": "=Q", b"f": "=d"}
 """A number's key is 8 bytes and the tag that says how to read them."""
 
@@ -34,51 +35,56 @@ def one_in_each_row(column: Column) -> Values:
 
 
 def as_keys(values: Values, text: bool) -> Any:
-    """Return what a `KeyTable` reads. Text is never taken for a number, nor a number for text."""
-    if isinstance(values, TextColumn):
-        if not text:
-            return as_keys(values.to_array(), text)
-        if (values.offsets[1:] < values.offsets[:-1]).any():  # The kernels do not check them.
-            raise ValueError("the offsets of the text are out of order")
-        return flatten_text(values)
+    """Return contiguous int64 or else bytes and offsets, as a `KeyTable` and the kernels read.
+
+    Text is never taken for a number, nor a number for text.
+    """
     kind = values.dtype.kind
+    if text and isinstance(values, TextColumn):
+        return values.data, values.offsets
     if text and kind in "TU":
-        return values if kind == "T" else values.astype(TEXT)
-    if not text and kind in _WIDEST:
-        return values.astype(_WIDEST[kind], copy=False)
+        return flatten_text(values)
+    if not text and kind in "biuf":
+        if np.can_cast(values.dtype, np.int64):
+            return np.ascontiguousarray(values, np.int64)
+        return number_keys(np.require(values, np.float64 if kind == "f" else np.uint64, "A"))
     if kind in "Mm":
         raise DataError(f"it was not fitted on {values.dtype}")
     return keys_of(values.tolist(), text)
-
-
-def flat_keys(values: Values, text: bool) -> Any:
-    """Like `as_keys`, but text is always bytes and offsets, which can be read without a lock."""
-    keys = as_keys(values, text)
-    return flatten_text(keys) if text and not isinstance(keys, tuple) else keys
 
 
 def keys_of(values: list[Any], text: bool) -> Any:
     """Like `as_keys`, for Python objects. Those of one usual type are converted together."""
     kinds = set(map(type, values))
     with suppress(DataError, OverflowError):
-        if text and kinds == {str}:
-            return flatten_text(TextColumn.from_array(values))
+        if text and kinds <= {str, float, NoneType}:
+            if kinds != {str}:  # pandas has NaN for a gap. Other floats are refused below.
+                values = ["" if value is None or value != value else value for value in values]
+            return as_keys(TextColumn.from_array(values), text)
         if not text and kinds in ({int}, {float}):
-            return np.array(values, np.int64 if int in kinds else np.float64)
+            return as_keys(np.array(values, np.int64 if int in kinds else np.float64), text)
     keys = [_key_of(value, text) for value in values]
     return np.frombuffer(b"".join(keys), np.uint8), np.cumsum([0, *map(len, keys)], dtype=np.int64)
 
 
-def values_of(keys: Ragged, text: bool) -> list[Any]:
-    """Return the values that some keys stand for. Their bytes begin at offset 0."""
-    if text:
-        with suppress(UnicodeDecodeError):
-            return TextColumn(keys.values, keys.offsets).tolist()
-    elif len(keys.values) == 8 * len(keys):  # None has a tag.
-        numbers: list[int] = keys.values.view(np.int64).tolist()
-        return numbers
-    data = keys.values.tobytes()
-    return [_value_of(data[start:stop], text) for start, stop in pairwise(keys.offsets.tolist())]
+def values_of(data: NDArray[np.uint8], offsets: NDArray[np.int64], text: bool) -> Values:
+    """Return the values that some keys stand for. None of the keys is empty."""
+    if text and is_utf8(data, offsets):
+        return TextColumn(data, offsets)
+    if not text and len(data) == 8 * (len(offsets) - 1):  # None has a tag.
+        return data.view(np.int64)
+    joined = data.tobytes()
+    values = [_value_of(joined[start:stop], text) for start, stop in pairwise(offsets.tolist())]
+    return np.fromiter(values, object, len(values))
+
+
+def is_utf8(data: NDArray[np.uint8], offsets: NDArray[np.int64]) -> bool:
+    """Whether each of the strings is, which together make up `data`."""
+    try:
+        is_ascii = len(str(data.data, "utf-8")) == len(data)
+    except UnicodeDecodeError:
+        return False
+    return is_ascii or not (data[offsets[offsets < len(data)]] & 0xC0 == 0x80).any()
 
 
 def _key_of(value: Any, text: bool) -> bytes:
@@ -123,7 +129,9 @@ def fit_in_floats(values: Values) -> bool:
     numbers = np.asarray(values)
     if numbers.dtype.kind == "O":
         return all(abs(int(v)) < EXACT_FLOATS for v in numbers.tolist() if isinstance(v, Integral))
-    lowest, highest = np.fmin.reduce(numbers, initial=0), np.fmax.reduce(numbers, initial=0)
+    # fmin passes over NaN, but is slow on integers.
+    least, most = (np.fmin, np.fmax) if numbers.dtype.kind == "f" else (np.minimum, np.maximum)
+    lowest, highest = least.reduce(numbers, initial=0), most.reduce(numbers, initial=0)
     return max(-float(lowest), float(highest)) < EXACT_FLOATS
 
 

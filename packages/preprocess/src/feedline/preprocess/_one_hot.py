@@ -1,18 +1,15 @@
 """Ids as the places of ones in a sparse row."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.preprocess._categories import Categories
-from feedline.preprocess._steps import ColumnTransform, Learner, Step, Use
+from feedline.preprocess._steps import SparsePart, Step
+from feedline.preprocess._transform import ColumnTransform, Learner, Use
 from feedline.preprocess._vocabulary import Vocabulary
-from feedline.schema import Column, DataError, Ragged
-
-SparsePart = tuple[NDArray[Any], NDArray[np.int64] | None, int]
-"""One column for `sparse_rows`."""
+from feedline.schema import Column, DataError, Feature, Ragged
 
 
 class OneHot(ColumnTransform):
@@ -45,8 +42,8 @@ class OneHot(ColumnTransform):
     def reads(self) -> list[tuple[str, ...]]:
         return self.ids.reads
 
-    def learner(self, use: Use) -> Learner:
-        return _OneHotLearner(self.ids.learner(use))
+    def _learner(self, features: list[Feature], use: Use) -> Learner:
+        return _OneHotLearner(self.ids._learner(features, use))
 
     def __repr__(self) -> str:
         return f"OneHot({self.ids!r})"
@@ -76,7 +73,7 @@ class OneHotStep(Step):
         return {"ids": self._ids.saved()}
 
     @classmethod
-    def loaded(cls, arguments: dict[str, Any], shared: Mapping[Any, Categories]) -> Self:
+    def loaded(cls, arguments: dict[str, Any], shared: dict[Any, Any]) -> Self:
         return cls(Step.from_saved(arguments["ids"], shared))
 
     def accepts_floats(self, place: int) -> bool:
@@ -90,7 +87,7 @@ def _flat_lists(lists: Any) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     return items, lists.offsets if ends is None else ends[lists.offsets]
 
 
-class _OneHotLearner(Learner):
+class _OneHotLearner:
     def __init__(self, ids: Learner):
         self._ids = ids
 
@@ -99,6 +96,3 @@ class _OneHotLearner(Learner):
 
     def finish(self) -> Step:
         return OneHotStep(self._ids.finish())
-
-    def __exit__(self, *_: object) -> None:
-        self._ids.__exit__()

@@ -1,27 +1,18 @@
 """One output of a preprocessor: the steps that fill it from left to right."""
 
 import math
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from feedline.preprocess._ids import sparse_rows
 from feedline.preprocess._inputs import in_columns, naming_columns
-from feedline.preprocess._one_hot import OneHotStep, SparsePart
-from feedline.preprocess._steps import Step
+from feedline.preprocess._one_hot import OneHotStep
+from feedline.preprocess._steps import Part, SparsePart
 from feedline.schema import Column, DataError, Ragged, SparseRows
 from feedline.schema.errors import excerpt, listing
-
-
-class Part(NamedTuple):
-    columns: tuple[str, ...]
-    step: Step
-
-    @property
-    def groups(self) -> tuple[str, ...]:
-        return self.columns[len(self.columns) - self.step.group_columns :]
 
 
 class Output:
@@ -51,32 +42,32 @@ class Output:
         return [size for _, step in self.parts for size in step.sizes or ()]
 
     def make(self, columns: Mapping[str, Column], rows: int) -> Column:
-        if self._is_sparse:
-            parts = list(self._sparse_parts(columns))
-            return SparseRows.unchecked(*sparse_rows(parts, rows), self.width)
-        names, step = self.parts[0]
-        try:
-            if step.gives_lists:
-                return step.lists([columns[name] for name in names])
-            out, start = np.empty((rows, self.width), step.dtype), 0
-            for names, step in self.parts:
-                step.write([columns[name] for name in names], out[:, start : start + step.width])
-                start += step.width
-        except DataError as error:
-            raise in_columns(names, error) from None
-        return out.reshape(rows, *self.shape)
-
-    def _sparse_parts(self, columns: Mapping[str, Column]) -> Iterator[SparsePart]:
+        first = self.parts[0]
+        out = None
+        if not (self._is_sparse or first.step.gives_lists):
+            out = np.empty((rows, self.width), first.step.dtype)
+        sparse: list[SparsePart] = []
+        numbered: dict[Any, Column] = {}
         start = 0
         for names, step in self.parts:
             own = [columns[name] for name in names]
-            with naming_columns(*names):
-                if isinstance(step, OneHotStep):
-                    yield from step.sparse_parts(own, start)
+            try:
+                if step.groups:
+                    if (key := (step.groups, names[1:])) not in numbered:
+                        numbered[key] = step.groups.index.find(own[1:])
+                    own = [own[0], numbered[key]]
+                if step.gives_lists:
+                    return step.lists(own)
+                if out is None:
+                    sparse += step.sparse_parts(own, start)
                 else:
-                    for place, numbers in enumerate(step.matrix(own).T, start):
-                        yield numbers, None, place
+                    step.write(own, out[:, start : start + step.width])
+            except DataError as error:
+                raise in_columns(names, error) from None
             start += step.width
+        if out is None:
+            return SparseRows.unchecked(*sparse_rows(sparse, rows), self.width)
+        return out.reshape(rows, *self.shape)
 
     def inverse(self, values: Any, groups: Mapping[str, Column], rows: int) -> Any:
         """Turn values back. `groups` has the columns of `self.groups`, with so many `rows`."""

@@ -43,4 +43,4 @@ class Sketch:
         below_top = values[values < values[-1]]
         if not len(below_top):
             return []
-        return [float(edge) for edge in np.unique(np.minimum(picked, below_top[-1]))]
+        return sorted(set(np.minimum(picked, below_top[-1]).tolist()))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline.preprocess._keys import is_utf8
 from feedline.schema import DataError, Ragged, TextColumn
 from feedline.schema.columns import flatten_text, to_byte_strings
 
@@ -61,9 +62,8 @@ def loaded_column(saved: dict[str, Any]) -> Any:
     spans = Ragged.from_lengths(np.frombuffer(data, np.uint8), lengths)
     if "bytes" in saved:
         return to_byte_strings(spans.values, spans.offsets)
-    data.decode()  # It raises unless this is UTF-8.
-    if (spans.values[spans.offsets[spans.offsets < len(data)]] & 0xC0 == 0x80).any():
-        raise DataError("a saved text begins inside a character")
+    if not is_utf8(spans.values, spans.offsets):
+        raise DataError("a saved text is not UTF-8")
     return TextColumn(spans.values, spans.offsets)
 
 

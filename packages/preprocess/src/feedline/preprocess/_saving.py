@@ -9,9 +9,9 @@ from typing import Any
 
 from feedline.preprocess._categories import Categories
 from feedline.preprocess._fitted import Fitted
-from feedline.preprocess._outputs import Output, Part
+from feedline.preprocess._outputs import Output
 from feedline.preprocess._side_table import SideTable
-from feedline.preprocess._steps import Step
+from feedline.preprocess._steps import Part, Step
 from feedline.schema import DataError, Schema
 from feedline.schema.errors import excerpt
 
@@ -73,7 +73,9 @@ def from_json(text: str | bytes) -> Fitted:
 def _loaded(saved: dict[str, Any]) -> Fitted:
     if saved["version"] == 1:
         saved |= {"target_columns": {"columns": []}, "targets": [], "shared": [], "lookups": []}
-    shared = {name: Categories(text, values, name) for name, text, values in saved["shared"]}
+    shared = {
+        name: Categories.of_values(text, values, name) for name, text, values in saved["shared"]
+    }
 
     def part(step: dict[str, Any]) -> Part:
         arguments = dict(step)

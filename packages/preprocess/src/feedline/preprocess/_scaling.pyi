@@ -4,8 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 def add_moments(
-    values: NDArray[Any], log: bool, moments: NDArray[np.float64], groups: NDArray[np.int64] | None
-) -> int: ...
+    matrices: list[NDArray[Any]],
+    log: bool,
+    moments: NDArray[np.float64],
+    groups: NDArray[np.int64] | None,
+) -> None: ...
 def scale(
     values: NDArray[Any],
     log: bool,

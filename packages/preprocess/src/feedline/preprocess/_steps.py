@@ -1,15 +1,17 @@
-"""The three stages of a transform: as asked for, while it learns, and fitted."""
+"""What a transform has learnt about some columns, as it is applied and saved."""
 
-import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.preprocess._categories import Categories, CategoryCounter
-from feedline.preprocess._inputs import column_names
-from feedline.schema import Column, DataError, Feature, Ragged
+from feedline.preprocess._categories import Categories
+from feedline.preprocess._key_index import Groups
+from feedline.schema import Column, DataError, Ragged
+
+SparsePart = tuple[NDArray[Any], NDArray[np.int64] | None, int]
+"""One column for `sparse_rows`."""
 
 
 class Step:
@@ -24,8 +26,8 @@ class Step:
     width: int
     inputs = 1
     """How many columns it reads."""
-    group_columns = 0
-    """How many of those, at the end, only say which group a row is in."""
+    groups: Groups | None = None
+    """With these, all its columns but the first are their keys. `write` gets their numbers."""
     sizes: list[int] | None = None
     """For a step that gives ids, how many there are in each place."""
     categories: Categories | None = None
@@ -47,6 +49,11 @@ class Step:
         self.write(columns, out)
         return out
 
+    def sparse_parts(self, columns: Sequence[Column], start: int) -> Iterator[SparsePart]:
+        """Yield its share of a sparse output, in which its first place is `start`."""
+        for place, numbers in enumerate(self.matrix(columns).T, start):
+            yield numbers, None, place
+
     def vocabulary(self) -> list[Any]:
         """Return the value that each id stands for, if it has `categories`."""
         return [None, *self.categories.values] if self.categories else []
@@ -60,14 +67,15 @@ class Step:
         raise NotImplementedError
 
     @classmethod
-    def loaded(cls, arguments: dict[str, Any], shared: Mapping[Any, Categories]) -> Self:
+    def loaded(cls, arguments: dict[str, Any], shared: dict[Any, Any]) -> Self:
+        """Make the step again. `shared` has what several steps use, such as named vocabularies."""
         return cls(**arguments)
 
     def saved(self) -> dict[str, Any]:
         return {"type": self.kind, **self.arguments()}
 
     @staticmethod
-    def from_saved(saved: dict[str, Any], shared: Mapping[Any, Categories]) -> "Step":
+    def from_saved(saved: dict[str, Any], shared: dict[Any, Any]) -> "Step":
         arguments = dict(saved)
         return Step.kinds[arguments.pop("type")].loaded(arguments, shared)
 
@@ -76,68 +84,12 @@ class Step:
         return True
 
 
-class Learner:
-    """Sees each block of its columns. Its result must not depend on where the blocks were cut."""
+class Part(NamedTuple):
+    """A step, and the columns that it reads."""
 
-    def add(self, columns: Sequence[Column]) -> None:
-        raise NotImplementedError
-
-    def finish(self) -> Step:
-        raise NotImplementedError
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        pass
-
-
-class Use(NamedTuple):
-    """What a transform is told about one use of it in a fit."""
-
-    features: list[Feature]
-    is_target: bool
-    shared: dict[str | bool, CategoryCounter]
-    """The counts of each shared vocabulary. All uses in a fit get the same dict."""
-
-
-class ColumnTransform:
-    """Columns, and what to learn about each. Fitting leaves it as it is."""
-
-    dtype: ClassVar[type[np.generic]] = np.int64
-    suits_targets: ClassVar[bool] = False
-    group: Sequence[str] = ()
-
-    def __init__(self, columns: str | Iterable[str]):
-        self.columns = column_names(columns, type(self).__name__)
+    columns: tuple[str, ...]
+    step: Step
 
     @property
-    def reads(self) -> list[tuple[str, ...]]:
-        """The columns of each step that it fits."""
-        return [(name,) for name in self.columns]
-
-    def learner(self, use: Use) -> Learner:
-        """Return what learns one step. `Preprocessor.fit` calls this for each item of `reads`.
-
-        Args:
-            use: The features of the step's columns, and its role in the fit.
-        """
-        raise NotImplementedError
-
-    def width_of(self, feature: Feature, kinds: str, wanted: str) -> int:
-        """Return the number of values in a row of a column that suits this transform.
-
-        Args:
-            feature: The column's feature, whose shape must be the same in all rows.
-            kinds: The kinds of NumPy dtype that suit.
-            wanted: Those kinds in words, for the error.
-
-        Raises:
-            DataError: The column does not suit.
-        """
-        if feature.dtype.kind not in kinds or None in feature.shape:
-            raise DataError(f"{type(self).__name__} needs {wanted}, but this is {feature!r}")
-        return math.prod(size or 0 for size in feature.shape)
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in vars(self).items())})"
+    def groups(self) -> tuple[str, ...]:
+        return self.columns[1:] if self.step.groups else ()

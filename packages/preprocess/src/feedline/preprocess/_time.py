@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.preprocess._ids import TIME_PARTS, time_parts
-from feedline.preprocess._steps import ColumnTransform, Learner, Step, Use
+from feedline.preprocess._steps import Step
 from feedline.preprocess._time_zones import checked_zone, offset_changes
+from feedline.preprocess._transform import ColumnTransform, Learner, Use
 from feedline.preprocess._values import as_times
-from feedline.schema import Column, DataError
+from feedline.schema import Column, DataError, Feature
 from feedline.schema.errors import listing
 
 _LARGEST_IDS = {
@@ -66,10 +67,10 @@ class TimeParts(ColumnTransform):
         super().__init__(columns)
         self.parts, self.time_zone = _checked(parts), checked_zone(time_zone)
 
-    def learner(self, use: Use) -> Learner:
-        (feature,) = use.features
+    def _learner(self, features: list[Feature], use: Use) -> Learner:
+        (feature,) = features
         wanted = "one timestamp in a row (declare the column as Timestamp())"
-        if self.width_of(feature, "M", wanted) != 1:
+        if self._width_of(feature, "M", wanted) != 1:
             raise DataError(f"TimeParts needs {wanted}, but this is {feature!r}")
         is_date = np.datetime_data(feature.dtype)[0] in ("Y", "M", "W", "D")
         return _YearsLearner(self.parts, None if is_date else self.time_zone)
@@ -108,7 +109,7 @@ class TimePartsStep(Step):
         return {"parts": self._parts, "first_year": self._first_year, "years": self._years, **zone}
 
 
-class _YearsLearner(Learner):
+class _YearsLearner:
     def __init__(self, parts: list[str], zone: str | None):
         self._parts, self._zone = parts, zone
         self._span: list[int] = []

@@ -7,9 +7,10 @@ import numpy as np
 
 from feedline.preprocess._categories import Categories, CategoryCounter
 from feedline.preprocess._keys import spelled
-from feedline.preprocess._steps import ColumnTransform, Learner, Step, Use
+from feedline.preprocess._steps import Step
+from feedline.preprocess._transform import ColumnTransform, Learner, Use
 from feedline.preprocess._vocabulary_step import VocabularyStep, checked_separator, tags_of
-from feedline.schema import ClassLabel, Column, DataError, Ragged, TextColumn
+from feedline.schema import ClassLabel, Column, DataError, Feature, Ragged, TextColumn
 
 
 class Vocabulary(ColumnTransform):
@@ -55,20 +56,21 @@ class Vocabulary(ColumnTransform):
         if not isinstance(self.shared, str | bool):
             raise TypeError(f"shared is True or a name such as 'items', got {shared!r}")
 
-    def learner(self, use: Use) -> Learner:
-        (feature,) = use.features
+    def _learner(self, features: list[Feature], use: Use) -> Learner:
+        (feature,) = features
         if use.is_target and isinstance(feature, ClassLabel) and not self.shared:
             return _DeclaredClasses(feature)
         if self.separator is not None:
             wanted = "one text in a row to split into tags (declare the column as str)"
-            if self.width_of(feature, "TO", wanted) != 1:
+            if self._width_of(feature, "TO", wanted) != 1:
                 raise DataError(f"Vocabulary needs {wanted}, but this is {feature!r}")
             width = None
         elif feature.shape == (None,) and feature.dtype.kind in "biufTO":
             width = None
         else:
-            width = self.width_of(feature, "biufTO", "text or numbers (for times, use TimeParts)")
+            width = self._width_of(feature, "biufTO", "text or numbers (for times, use TimeParts)")
         counter = CategoryCounter(self.min_count, self.max_size, self.shared)
+        use.cleanup.callback(counter.close)
         if self.shared:
             counter = use.shared.setdefault(self.shared, counter)
             if counter.limits != (self.min_count, self.max_size):
@@ -79,7 +81,7 @@ class Vocabulary(ColumnTransform):
         return _VocabularyLearner(counter, is_text, width, self.separator, use.is_target)
 
 
-class _DeclaredClasses(Learner):
+class _DeclaredClasses:
     """They keep their ids and their names, also those that training lacks."""
 
     def __init__(self, feature: ClassLabel):
@@ -89,11 +91,11 @@ class _DeclaredClasses(Learner):
         pass
 
     def finish(self) -> Step:
-        ids = Categories(False, range(self._feature.num_classes))
+        ids = Categories.of_values(False, range(self._feature.num_classes))
         return VocabularyStep(ids, 1, is_target=True, names=self._feature.names)
 
 
-class _VocabularyLearner(Learner):
+class _VocabularyLearner:
     def __init__(
         self,
         counter: CategoryCounter,
@@ -126,11 +128,8 @@ class _VocabularyLearner(Learner):
 
     def finish(self) -> Step:
         categories = self._counter.categories
-        if self._is_target and not categories.values:
+        if self._is_target and not categories.size:
             raise DataError("the target has no classes: its values are all missing or too rare")
         return VocabularyStep(
             categories, self._width, self._separator, self._spells, self._is_target
         )
-
-    def __exit__(self, *_: object) -> None:
-        self._counter.close()

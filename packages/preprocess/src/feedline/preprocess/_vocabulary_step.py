@@ -1,7 +1,7 @@
 """A fitted vocabulary, as it is applied to one column."""
 
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from feedline.preprocess._categories import Categories
 from feedline.preprocess._ids import split_tags
-from feedline.preprocess._keys import ROWS_IN_CACHE, Values, flat_keys, one_in_each_row, spelled
+from feedline.preprocess._keys import ROWS_IN_CACHE, Values, as_keys, one_in_each_row, spelled
 from feedline.preprocess._steps import Step
 from feedline.preprocess._values import as_matrix
 from feedline.schema import Column, DataError, Ragged, TextColumn
@@ -30,8 +30,8 @@ def tags_of(column: Column, separator: str) -> Iterator[Ragged]:
     """Yield the tags of a few rows at a time."""
     values = one_in_each_row(column)
     for start in range(0, max(len(values), 1), ROWS_IN_CACHE):
-        text, offsets = flat_keys(values[start : start + ROWS_IN_CACHE], text=True)
-        data, ends, row_ends = split_tags(text, offsets, separator.encode())
+        texts = as_keys(values[start : start + ROWS_IN_CACHE], text=True)
+        data, ends, row_ends = split_tags(texts, separator.encode())
         yield Ragged.unchecked(TextColumn(data, ends), row_ends)
 
 
@@ -56,8 +56,8 @@ class VocabularyStep(Step):
     ):
         self.categories, self._separator = categories, checked_separator(separator)
         self._spells, self._is_target = bool(spells), bool(is_target)
-        self._names = categories if names is None else Categories(True, names)
-        if len(self._names.values) != len(categories.values):
+        self._names = categories if names is None else Categories.of_values(True, names)
+        if self._names.size != categories.size:
             raise DataError("it must have one name for each class")
         self.gives_lists = width is None
         self.reads_lists = width is None and separator is None
@@ -66,16 +66,15 @@ class VocabularyStep(Step):
             raise DataError(f"a row must have from 1 to {_WIDEST_ROW:,} values, not {width}")
         # Classes begin at 0, as losses expect, unless an input shares their ids.
         self._first_id = 0 if is_target and not categories.shared else 1
-        self.sizes = [len(categories.values) + self._first_id] * self.width
+        self.sizes = [categories.size + self._first_id] * self.width
         self.version = 2 if separator or spells or is_target or categories.shared else 1
 
     def write(self, columns: Sequence[Column], out: NDArray[Any]) -> None:
         (column,) = columns
         if self.width == 1:
-            self._write_ids(one_in_each_row(column), out[:, 0])
-            return
-        for place, values in enumerate(as_matrix(column, self.width).T):
-            self._write_ids(values, out[:, place])
+            out[:, 0] = self._ids_of(one_in_each_row(column))
+        else:
+            out[:] = self._ids_of(as_matrix(column, self.width).reshape(-1)).reshape(out.shape)
 
     def lists(self, columns: Sequence[Column]) -> Ragged | NDArray[np.int64]:
         (column,) = columns
@@ -93,17 +92,16 @@ class VocabularyStep(Step):
         if not isinstance(column, np.ndarray | TextColumn):
             raise DataError(f"it must hold lists, not {type(column).__name__}")
         items = column.reshape(-1) if isinstance(column, np.ndarray) else column
-        out = np.empty(len(items), np.int64)
-        self._write_ids(items, out)
-        return out.reshape(column.shape)
+        return self._ids_of(items).reshape(column.shape)
 
-    def _write_ids(self, values: Values, out: NDArray[np.int64]) -> None:
-        self.categories.write_ids(spelled(values) if self._spells else values, out)
+    def _ids_of(self, values: Values) -> NDArray[np.int64]:
+        ids = self.categories.ids_of(spelled(values) if self._spells else values)
         if self._is_target:
-            if not out.all():
-                row = int(out.argmin())
+            if not ids.all():
+                row = int(ids.argmin())
                 raise _not_a_class(values[row : row + 1].tolist()[0])
-            out += self._first_id - 1
+            ids += self._first_id - 1
+        return ids
 
     def vocabulary(self) -> list[Any]:
         return [None] * self._first_id + self._names.values
@@ -136,11 +134,11 @@ class VocabularyStep(Step):
         }
 
     @classmethod
-    def loaded(cls, arguments: dict[str, Any], shared: Mapping[Any, Categories]) -> Self:
+    def loaded(cls, arguments: dict[str, Any], shared: dict[Any, Any]) -> Self:
         if "shared" in arguments:
             categories = shared[arguments["shared"]]
         else:
-            categories = Categories(arguments["text"], arguments["values"])
+            categories = Categories.of_values(arguments["text"], arguments["values"])
         options: Any = map(arguments.get, ("separator", "spells", "target", "names"))
         return cls(categories, arguments["width"], *options)
 

@@ -136,7 +136,7 @@ def read_bare_file(example):
 def check(data):
     attempt(tfrecord.RecordError, parsed, exactly(data))
     found = on_all_kernels(attempt, tfrecord.RecordError, parsed, exactly(frame(data)))
-    attempt(tfrecord.RecordError, tfrecord.list_keys, exactly(frame(data)), 0)
+    attempt(tfrecord.RecordError, tfrecord.list_keys, exactly(frame(data)), np.zeros(1, np.int64))
     attempt(DataError, read_bare_file, data)
     if found is not None:
         assert attempt(KeyError, expected, data) in (found, None)

@@ -254,3 +254,10 @@ def test_remote_files():
     rows = read("memory://examples/{0..2}.tfrecords").shuffle(seed=0, chunks=2)
     assert sorted(lists(rows)["n"]) == [0, 0, 1, 1, 2, 2]
     memory.rm("/examples", recursive=True)
+
+
+@pytest.mark.parametrize("place", [3, 1200])
+def test_a_key_that_is_not_text_is_refused_with_its_record(file, place):
+    odd = field(1, field(1, field(1, b"\xff") + field(2, feature(1))))
+    with pytest.raises(DataError, match=f"record {place}: a key is not text"):
+        read(file(record({"a": 1}) * place + record({"a": 1}, odd))).to_arrays()

@@ -36,6 +36,7 @@ cdef enum:
     IGNORED = -1  # in the place of an output's number
 
 KINDS = {"bytes": BYTES_LIST, "float": FLOAT_LIST, "int64": INT64_LIST}
+cdef dict NAMES = {number: name for name, number in KINDS.items()}
 PROBLEMS = {
     CUT_OFF: "the file ends inside this record",
     BAD_HEADER: "the record's length fails its CRC check",
@@ -147,24 +148,37 @@ def split_bytes(const uint8_t[::1] data, const int64_t[::1] offsets):
     return strings
 
 
-def list_keys(file, size_t start):
-    """The kind of each key of the record at `start`, or `None` where its Feature is empty."""
+def list_keys(file, const int64_t[::1] starts):
+    """The first kind of each key in the records at `starts`, or `None` if it is always empty."""
+    cdef Span whole = span_of(file)
+    cdef Crc32c crc = current_crc()
+    cdef dict kinds = {}
+    cdef Py_ssize_t row
+    for row in range(starts.shape[0]):
+        for key, kind in keys_of(crc, whole, starts[row], row).items():
+            kinds[key] = kinds.get(key) or kind
+    return kinds
+
+
+cdef dict keys_of(Crc32c crc, Span file, size_t start, Py_ssize_t row):
     cdef Span payload = Span(NULL, NULL)
     cdef WireField field
-    cdef Crc32c crc = current_crc()
-    cdef Outcome outcome = open_record(crc, span_of(file), start, &payload)
+    cdef Outcome outcome = open_record(crc, file, start, &payload)
     if outcome == FINE and not crc_follows(crc, payload.at, span_size(payload)):
         outcome = BAD_PAYLOAD
     cdef Entries entries = entries_of(payload)
-    names, kinds = {number: name for name, number in KINDS.items()}, {}
+    cdef dict kinds = {}
     while outcome == FINE and next_entry(&entries):
-        key = entries.key.at[:span_size(entries.key)]
-        kinds[key] = names.get(field.number) if read_field(&entries.feature, &field) else None
+        try:
+            key = entries.key.at[:span_size(entries.key)].decode()
+        except UnicodeError as error:
+            raise RecordError(f"a key is not text: {error}", row) from None
+        kinds[key] = NAMES.get(field.number) if read_field(&entries.feature, &field) else None
     if outcome != FINE or entries.is_malformed:
-        raise RecordError(PROBLEMS[MALFORMED if outcome == FINE else outcome], 0)
+        raise RecordError(PROBLEMS[MALFORMED if outcome == FINE else outcome], row)
     while read_field(&payload, &field):
         if field.number == FEATURE_LISTS and field.type == DELIMITED and span_size(field.data):
-            raise RecordError("it is a SequenceExample, and only Examples can be read", 0)
+            raise RecordError("it is a SequenceExample, and only Examples can be read", row)
     return kinds
 
 
@@ -260,8 +274,8 @@ cdef class ExampleParser:
                     if outcome != FINE:
                         break
             if outcome == OTHER_KEY:
-                keys = list_keys(views[file_numbers[row]], starts[row])
-                key = next(iter(keys.keys() - self.keys)).decode("utf-8", "backslashreplace")
+                keys = keys_of(self.crc, spans[file_numbers[row]], starts[row], row)
+                key = min(keys.keys() - {name.decode() for name in self.keys})
                 raise RecordError(PROBLEMS[outcome].format(excerpt(key)), row)
             if outcome != FINE:
                 raise self.error(outcome, row, i - 1)

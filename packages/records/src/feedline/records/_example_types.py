@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,13 +50,11 @@ def sample_keys(files: RecordFiles, columns: list[str] | None) -> dict[str, Samp
     sections = list(files.sample())
     kinds: dict[str, Any] = {}
     for section in sections:
-        for row, start in enumerate(section.records.starts.tolist()):
-            try:
-                found = list_keys(section.records.buffers[0], start)
-                for key, kind in zip(map(bytes.decode, found), found.values(), strict=True):
-                    kinds[key] = kinds.get(key) or kind
-            except (RecordError, UnicodeError) as error:
-                raise _error(files, section, row, error) from None
+        try:
+            found = list_keys(section.records.buffers[0], section.records.starts)
+        except RecordError as error:
+            raise _error(files, section, error) from None
+        kinds |= {key: kinds.get(key) or kind for key, kind in found.items()}
     prefixes = ("",) if columns is None else tuple(f"{name}/" for name in columns)
     wanted = [key for key in kinds if f"{key}/".startswith(prefixes)]
     parser = ExampleParser({key: kinds[key] or "bytes" for key in wanted})
@@ -64,19 +63,19 @@ def sample_keys(files: RecordFiles, columns: list[str] | None) -> dict[str, Samp
         try:
             parsed = parser.parse(*section.records[:3])
         except RecordError as error:
-            raise _error(files, section, error.record, error) from None
+            raise _error(files, section, error) from None
         for key, values in parsed.items():
             parts[key].append(values)
     return {key: _sampled(kinds[key], parts[key]) for key in sorted(kinds)}
 
 
-def _error(files: RecordFiles, section: Section, row: int, error: Exception) -> DataError:
-    place = files.place_in(section, row)
+def _error(files: RecordFiles, section: Section, error: RecordError) -> DataError:
+    place = files.place_in(section, error.record)
     return DataError(f"{place.file.name}, record {place.number}: {error}")
 
 
 def _sampled(kind: str | None, parts: list[Values]) -> SampledKey:
-    counts = {max(count, 0) for part in parts for count in part.counts.tolist()}
+    counts = {count for part in parts for count in np.maximum(part.counts, 0).tolist()}
     if kind is not None and kind in _NUMBERS:
         return SampledKey(kind, Tensor((), _NUMBERS[kind]), counts)
     strings = [
@@ -88,17 +87,18 @@ def _sampled(kind: str | None, parts: list[Values]) -> SampledKey:
     if strings and all(map(_IMAGE.match, strings)):
         return SampledKey(kind, image_feature(strings), counts)
     if counts == {1}:
-        arrays = [array for array in map(parse_tensor, strings) if array is not None]
+        arrays: list[Any] = list(takewhile(lambda a: a is not None, map(parse_tensor, strings)))
         if len(arrays) == len(strings):
             with suppress(DataError):
                 return SampledKey(kind, common_tensor(arrays), counts, is_serialized=True)
-    return SampledKey(kind, Text() if strings and all(map(_is_text, strings)) else Bytes(), counts)
+    return SampledKey(kind, Text() if strings and _are_text(strings) else Bytes(), counts)
 
 
-def _is_text(string: bytes) -> bool:
+def _are_text(strings: list[bytes]) -> bool:
     """Raw arrays of small numbers are valid UTF-8 too, but are full of control characters."""
+    lines = b"\n".join(strings)
     try:
-        string.decode()
+        lines.decode()
     except UnicodeError:
         return False
-    return not _CONTROL.search(string)
+    return not _CONTROL.search(lines)

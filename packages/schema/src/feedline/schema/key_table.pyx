@@ -2,7 +2,6 @@
 
 cimport cython
 cimport numpy as cnp
-from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawRealloc
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy
 from libcpp.algorithm cimport sort
@@ -79,14 +78,6 @@ cdef int read_text(
     return 0
 
 
-cdef inline int resize(void* pointer, size_t size) except -1 nogil:
-    cdef void* larger = PyMem_RawRealloc((<void**>pointer)[0], size)
-    if not larger:
-        raise MemoryError
-    (<void**>pointer)[0] = larger
-    return 0
-
-
 @cython.final
 cdef class KeyTable:
     """Numbers distinct keys from 1 in the order of their arrival, and counts them.
@@ -96,30 +87,24 @@ cdef class KeyTable:
     """
 
     cdef uint32_t* slots  # the number of a key, or 0
-    cdef size_t capacity, room, bytes_room
     cdef Key* keys  # These three are indexed by number.
     cdef int64_t* counts
     cdef int64_t* ends
     cdef char* joined
+    cdef dict arrays  # They own that memory, since NumPy asks for huge pages where they help.
+    cdef size_t capacity, room, bytes_room
     cdef readonly Py_ssize_t size
 
     def __cinit__(self, bint numbers_empty=False):
+        self.arrays = {}
         self.grow()
-        self.bytes_room = 256
-        resize(&self.joined, self.bytes_room)
+        self.grow_bytes(256)
         # A free slot leads to this entry, so a key that equals it is found there, as the number 0.
         self.keys[0], self.counts[0], self.ends[0] = Key(numbers_empty, 0), 0, 0
 
-    def __dealloc__(self):
-        PyMem_RawFree(self.slots)
-        PyMem_RawFree(self.keys)
-        PyMem_RawFree(self.counts)
-        PyMem_RawFree(self.ends)
-        PyMem_RawFree(self.joined)
-
     @property
     def nbytes(self):
-        return 4 * self.capacity + (sizeof(Key) + 16) * self.room + self.bytes_room
+        return sum([array.nbytes for array in self.arrays.values()])
 
     def add(self, keys, const int64_t[::1] times=None):
         """Count each of `keys` once, or `times[i]` times, and return their numbers."""
@@ -218,8 +203,7 @@ cdef class KeyTable:
     ) except -1 nogil:
         cdef size_t used = self.ends[self.size]
         if used + size > self.bytes_room:
-            resize(&self.joined, 2 * (used + size))
-            self.bytes_room = 2 * (used + size)
+            self.grow_bytes(2 * (used + size))
         memcpy(self.joined + used, data, size)
         self.size += 1
         self.keys[self.size], self.counts[self.size], self.ends[self.size] = key[0], 0, used + size
@@ -228,25 +212,34 @@ cdef class KeyTable:
             self.grow()
         return self.size
 
-    cdef int grow(self) except -1 nogil:
+    cdef int grow(self) except -1 with gil:
         cdef size_t capacity = 2 * self.capacity if self.capacity else 1024, number, place
         cdef size_t room = capacity // (8 if capacity < SPARSE_SLOTS else 4)
         if room >> 32:
             raise MemoryError
-        resize(&self.keys, room * sizeof(Key))
-        resize(&self.counts, room * 8)
-        resize(&self.ends, room * 8)
-        cdef uint32_t* slots = <uint32_t*>PyMem_RawCalloc(capacity, 4)
-        if not slots:
-            raise MemoryError
+        self.keys = <Key*>self.enlarged("keys", room * sizeof(Key))
+        self.counts = <int64_t*>self.enlarged("counts", room * 8)
+        self.ends = <int64_t*>self.enlarged("ends", room * 8)
+        cdef cnp.ndarray slots = np.zeros(capacity, np.uint32)
+        self.arrays["slots"], self.slots = slots, <uint32_t*>slots.data
+        self.capacity, self.room = capacity, room
         for number in range(1, <size_t>self.size + 1):
             place = hash_of(&self.keys[number])
-            while slots[place & (capacity - 1)]:
+            while self.slots[place & (capacity - 1)]:
                 place += 1
-            slots[place & (capacity - 1)] = number
-        PyMem_RawFree(self.slots)
-        self.slots, self.capacity, self.room = slots, capacity, room
+            self.slots[place & (capacity - 1)] = number
         return 0
+
+    cdef int grow_bytes(self, size_t size) except -1 with gil:
+        self.joined, self.bytes_room = self.enlarged("joined", size), size
+        return 0
+
+    cdef char* enlarged(self, str name, size_t size) except NULL:
+        cdef cnp.ndarray old = self.arrays.get(name), new = np.empty(size, np.uint8)
+        if old is not None:
+            memcpy(new.data, old.data, len(old))
+        self.arrays[name] = new
+        return new.data
 
 
 def sorted_order(const uint8_t[::1] data, const int64_t[::1] offsets):

@@ -23,7 +23,7 @@ cdef extern from * nogil:
     uint64_t __builtin_bswap64(uint64_t value)
 
 cdef enum:
-    ROWS_AT_ONCE = 64
+    ROWS_AT_ONCE = 64  # `guess` has a bit for each.
     LONG = 16  # A shorter key is compared as two numbers.
     SPARSE_SLOTS = 65536  # A smaller table is at most an eighth full, and a larger one a quarter.
 
@@ -39,12 +39,12 @@ cdef uint64_t HIGH_SALT = int.from_bytes(os.urandom(8), "little")
 cdef uint8_t[2 * LONG] ONES_THEN_ZEROS = [255] * 16 + [0] * 16
 
 
-cdef inline uint64_t fold(uint64_t a, uint64_t b) noexcept nogil:
-    return a * b ^ <uint64_t>(<uint128>a * b >> 64)
-
-
 cdef inline uint64_t hash_of(const Key* key) noexcept nogil:
-    return fold(key.low ^ LOW_SALT, key.high ^ HIGH_SALT)
+    cdef uint64_t a = key.low ^ LOW_SALT, b = key.high ^ HIGH_SALT
+    cdef uint64_t folded = a * b ^ <uint64_t>(<uint128>a * b >> 64)
+    # Without a second round, one salt in a hundred would crowd evenly spaced integers together.
+    cdef uint64_t spread = folded * 0x9E3779B97F4A7C15ULL
+    return spread >> 32 | spread << 32
 
 
 cdef inline Key key_of(const char* data, uint64_t size, const char* limit) noexcept nogil:

@@ -79,7 +79,7 @@ def test_a_row_that_always_kills_its_worker_raises(monkeypatch):
     monkeypatch.setattr(
         executor, "_run", ray.remote(num_cpus=1, max_retries=1)(executor.run_user_code)
     )
-    with pytest.raises(UserCodeError, match="the 1 rows that begin with row 0"):
+    with pytest.raises(UserCodeError, match="failed on row 0"):
         list(numbers(1).map(lambda row: os._exit(1), executor="ray"))
 
 

@@ -144,6 +144,8 @@ class BlockCalls(NamedTuple):
 
 
 def rows_from(rows: Indices) -> str:
+    if len(rows) == 1:
+        return f"row {rows[0]}"
     return f"the {len(rows)} rows that begin with row {rows[0]}"
 
 

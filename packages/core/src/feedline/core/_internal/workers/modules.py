@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from importlib.util import resolve_name
 from types import CodeType, ModuleType
 from typing import Any
@@ -28,6 +29,7 @@ def is_user_module(module: object) -> bool:
     return is_user_file(name, file or "")
 
 
+@cache
 def is_user_file(name: str, file: str) -> bool:
     if name == "__main__":
         return True

@@ -107,12 +107,15 @@ class IdleProcesses:
     """The processes of one stage that no iterator is using. They end when it is dropped."""
 
     def __init__(self, most: int):
-        self._most, self._pid = most, os.getpid()
+        self._most, self._pid = most, 0
         self._idle: list[Process] = []
 
-    def take(self) -> Process:
+    def start(self) -> None:
+        """Start all of them the first time, since each needs a while before it can work."""
         if self._pid != os.getpid():
-            self._pid, self._idle = os.getpid(), []
+            self._pid, self._idle = os.getpid(), [Process() for _ in range(self._most)]
+
+    def take(self) -> Process:
         try:
             while not (process := self._idle.pop()).is_alive():
                 process.end()
@@ -131,6 +134,7 @@ class ProcessLink:
     """One iterator's use of a stage's processes."""
 
     def __init__(self, idle: IdleProcesses, calls: Calls):
+        idle.start()
         # Packed for each iterator, so that workers see changes made between epochs.
         self._code = pickle.dumps((_environment(), os.getcwd(), pack_calls(calls)))
         self._idle, self._name = idle, calls.name

@@ -48,9 +48,6 @@ class Collate(UserStage):
         traits, facts = super().derive_traits(), Fact.USER_RESULTS | Fact.COLLATED
         return traits.after(facts, names=None, form=Form("value"), is_typed=False, leading=())
 
-    def _keys_read(self) -> None:
-        """Its function gets a list."""
-
     def derive_schema(self) -> Schema:
         return learnt_schema(self)
 

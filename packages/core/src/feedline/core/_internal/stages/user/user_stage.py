@@ -15,21 +15,21 @@ from feedline.core._internal.plan.chunk import Chunk, collated
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.digest import digest_of_rows
 from feedline.core._internal.plan.epochs import EpochCounter
-from feedline.core._internal.plan.form import DICT, pick
-from feedline.core._internal.plan.lineage import Columns
+from feedline.core._internal.plan.form import pick
+from feedline.core._internal.plan.lineage import Columns, Lineage
 from feedline.core._internal.plan.node import Node, RowStage
 from feedline.core._internal.plan.reader import ForwardingReader, Reader, ResumePoint
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.plan.traits import Traits
+from feedline.core._internal.stages.user.unread_columns import columns_to_pass, columns_to_read
 from feedline.core._internal.workers.calls import BlockCalls, Calls, Outcome, RowCalls, Work
 from feedline.core._internal.workers.fixed_calls import FixedBlockCalls
 from feedline.core._internal.workers.reachable import may_draw_at_random
 from feedline.core._internal.workers.session import Workers
 from feedline.core._internal.workers.stateful import may_keep_state
-from feedline.core._internal.workers.subscripts import keys_read_by
 from feedline.samplers.keys import derive_key
-from feedline.schema import Block, DataError, Feature, Json, Schema, Sequence
-from feedline.schema.columns import Indices, holds_json
+from feedline.schema import Block, DataError, Feature
+from feedline.schema.columns import Indices
 
 
 class Call(NamedTuple):
@@ -107,30 +107,21 @@ class UserStage(RowStage):
             return traits
         return traits.randomised(self._counter).after(seeded_maps=traits.seeded_maps + 1)
 
-    def _keys_read(self) -> frozenset[str] | None:
-        """Return the only keys that the function can look at, if it gets dict elements whole."""
-        return None if self.inputs is not None else keys_read_by(self.functions[0])
-
     def needs(self, columns: Columns) -> Columns:
-        keys, traits = self._keys_read(), self.parent.traits
-        if keys is None or traits.form != DICT or not traits.is_typed or traits.batch_levels:
+        reads = columns_to_read(self.functions[0], self.parent) if self.inputs is None else None
+        if reads is None:
             return super().needs(columns)
-        schema = self.parent.schema()
-        if not keys <= schema.keys():
-            return super().needs(columns)
-        keys = keys.union(name for name, feature in schema.items() if _may_hold_json(feature))
         if self.lineage.writes is None:
-            return keys  # Its results replace all columns.
-        return None if columns is None else keys | (columns - self.lineage.writes)
+            return reads  # Its results replace all columns.
+        return Lineage(reads, self.lineage.writes).needs(columns)
 
     def arguments(self, chunk: Chunk) -> tuple[Any, ...]:
         """Return a column, or a dict of columns, for each argument of the function."""
         if self.inputs is not None:
             columns = pick(chunk.block, self.inputs, self.name)
             return tuple(columns[name] for name in self.inputs)
-        keys = self._keys_read() if chunk.form.kind == "dict" else None
-        if keys is not None and keys <= chunk.block.keys():
-            return ({n: c for n, c in chunk.block.items() if n in keys or holds_json(c)},)
+        if chunk.form.kind == "dict":
+            return (columns_to_pass(self.functions[0], chunk),)
         arranged = chunk.form.arrange(chunk.block)
         return arranged if isinstance(arranged, tuple) else (arranged,)
 
@@ -217,17 +208,6 @@ class _Called(ForwardingReader):
 
     def tasks_ahead(self) -> int:
         return max(self.parent.tasks_ahead(), self._session.tasks_ahead)
-
-
-def _may_hold_json(feature: Feature) -> bool:
-    """A result that takes the name of a `Json` column is one too, so the stage has to see those."""
-    if isinstance(feature, Schema):
-        return any(map(_may_hold_json, feature.values()))
-    return (
-        _may_hold_json(feature.feature)
-        if isinstance(feature, Sequence)
-        else isinstance(feature, Json)
-    )
 
 
 def _digests(block: Block) -> dict[str, str]:

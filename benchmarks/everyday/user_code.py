@@ -1,16 +1,12 @@
-"""Stages that run a user's function, and the loaders of PyTorch."""
+"""Stages that run a user's function."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-import torch
 from jobs import BATCH, arrays_of, collated, in_order, job, padded, python_job, shuffled
-from torch.utils.data import DataLoader, TensorDataset
-from totals import Totals
 
-import feedline.torch
-from feedline.core import GeneratorDataset, from_arrays
+from feedline.core import from_arrays
 from feedline.core.extend import Transform
 
 FIELDS = ["id", "customer", "price", "quantity"]
@@ -188,21 +184,4 @@ def cache_in_memory(orders):
             from_arrays(orders.matrix).map_batches(scaled).cache().shuffle().batch(BATCH)
         ),
         "numpy": lambda: shuffled(scaled(orders.matrix)),
-    }
-
-
-@python_job
-def torch_loader(orders):
-    tensors = {name: torch.tensor(column) for name, column in orders.matrix.items()}
-    theirs = DataLoader(TensorDataset(*tensors.values()), BATCH, shuffle=True)
-    ours = feedline.torch.loader(from_arrays(orders.matrix).shuffle().batch(BATCH))
-    return {"feedline": lambda: ours, "DataLoader": lambda: (x for x, _ in theirs)}
-
-
-@python_job
-def first_epoch_on_workers(orders):
-    rows = Totals(orders.columns["price"])
-    return {
-        "feedline": lambda: GeneratorDataset(rows, num_parallel_workers=2).batch(BATCH),
-        "DataLoader": lambda: DataLoader(rows, BATCH, shuffle=True, num_workers=2),
     }

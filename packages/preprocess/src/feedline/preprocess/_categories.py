@@ -25,7 +25,7 @@ class Categories:
 
     def __init__(self, text: bool, keys: Any, shared: str | bool = False):
         self.text, self.shared = bool(text), shared
-        self._table = KeyTable()
+        self._table = KeyTable(expected=len(keys[1] if isinstance(keys, tuple) else keys))
         self._table.add(keys)
         self.size = self._table.size
 

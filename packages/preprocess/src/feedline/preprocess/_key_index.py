@@ -26,21 +26,22 @@ class KeyIndex:
     """Numbers keys from 1 in the order of their arrival. A key with a gap in it has the number 0.
 
     Each column's values are numbered. The number of a key's first columns and that of its next
-    one then make one int64, which is numbered in turn.
+    one then make one int64, which is numbered in turn. It starts with room for `expected` keys.
     """
 
-    def __init__(self, features: Sequence[Feature]):
+    def __init__(self, features: Sequence[Feature], expected: int = 0):
         for feature in features:
             if feature.shape or feature.dtype.kind not in "biufMTO":
                 raise DataError(f"a key must be one text, number or time in a row, not {feature!r}")
         self._dtypes = [feature.dtype for feature in features]
-        self._values = [KeyTable() for _ in features]
-        self._pairs = [KeyTable() for _ in features[1:]]
+        tables = [KeyTable() for _ in range(2 * len(features) - 2)] + [KeyTable(expected=expected)]
+        self._values, self._pairs = tables[: len(features)], tables[len(features) :]
+        self._whole = tables[-1]
         self.accepts_floats = [True] * len(features)
         """For each column, whether its known values stay distinct as float64."""
 
     def __len__(self) -> int:
-        return (self._pairs or self._values)[-1].size
+        return self._whole.size
 
     def add(self, columns: Sequence[Column]) -> NDArray[np.int64]:
         """Return the number of each row's key, which is a new one if the key is."""
@@ -75,7 +76,7 @@ class Groups:
     """The columns that tell groups apart, with a row for each, and the groups' numbers from 1."""
 
     def __init__(self, keys: list[Any]):
-        self.keys, self.index = keys, KeyIndex([feature_of(key) for key in keys])
+        self.keys, self.index = keys, KeyIndex([feature_of(key) for key in keys], len(keys[0]))
         numbers = self.index.add(keys)
         if len(self.index) != len(numbers):
             raise DataError("it has a group twice, or one with a gap")

@@ -79,7 +79,7 @@ class MomentsFitter:
 
     def _terms(self) -> NDArray[np.float64]:
         """Return the mean and the deviation for each group and each place in a row."""
-        rows = 1 + len(self._index) if self._group else 1
+        rows = 1 + len(self._index)
         moments = self._moments[:rows].transpose(2, 0, 1, 3).reshape(4, rows, -1)
         # A group without values gets the moments of all rows.
         moments = np.where(moments[0] > 0, moments, moments[:, :1])

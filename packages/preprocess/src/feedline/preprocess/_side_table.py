@@ -32,7 +32,7 @@ class SideTable:
         if row_count(values) != count + has_defaults:
             raise DataError("a lookup must have equally many keys and values")
         with naming_columns(*keys):
-            self._index = KeyIndex([feature_of(column) for column in columns])
+            self._index = KeyIndex([feature_of(column) for column in columns], count)
             numbers = self._index.add(columns)
         if len(self._index) != count:
             again = int(np.argmax(numbers != np.arange(1, count + 1)))

@@ -83,7 +83,8 @@ cdef class KeyTable:
     """Numbers distinct keys from 1 in the order of their arrival, and counts them.
 
     Keys are an int64 array, whose items stand for their 8 bytes, or a tuple of bytes and offsets.
-    An empty key is a missing value and has the number 0, unless `numbers_empty` is true.
+    An empty key is a missing value and has the number 0, unless `numbers_empty` is true. The table
+    starts with room for `expected` keys.
     """
 
     cdef uint32_t* slots  # the number of a key, or 0
@@ -95,9 +96,9 @@ cdef class KeyTable:
     cdef size_t capacity, room, bytes_room
     cdef readonly Py_ssize_t size
 
-    def __cinit__(self, bint numbers_empty=False):
+    def __cinit__(self, bint numbers_empty=False, size_t expected=0):
         self.arrays = {}
-        self.grow()
+        self.grow(expected)
         self.grow_bytes(256)
         # A free slot leads to this entry, so a key that equals it is found there, as the number 0.
         self.keys[0], self.counts[0], self.ends[0] = Key(numbers_empty, 0), 0, 0
@@ -209,14 +210,17 @@ cdef class KeyTable:
         self.keys[self.size], self.counts[self.size], self.ends[self.size] = key[0], 0, used + size
         self.slots[place] = self.size
         if <size_t>self.size + 1 >= self.room:
-            self.grow()
+            self.grow(self.size)
         return self.size
 
-    cdef int grow(self) except -1 with gil:
-        cdef size_t capacity = 2 * self.capacity if self.capacity else 1024, number, place
-        cdef size_t room = capacity // (8 if capacity < SPARSE_SLOTS else 4)
-        if room >> 32:
-            raise MemoryError
+    cdef int grow(self, size_t keys) except -1 with gil:
+        """Make room for more than so many keys."""
+        cdef size_t capacity = 512, room = 0, number, place
+        while room <= keys + 1:
+            capacity *= 2
+            room = capacity // (8 if capacity < SPARSE_SLOTS else 4)
+            if room >> 32:
+                raise MemoryError
         self.keys = <Key*>self.enlarged("keys", room * sizeof(Key))
         self.counts = <int64_t*>self.enlarged("counts", room * 8)
         self.ends = <int64_t*>self.enlarged("ends", room * 8)

@@ -68,8 +68,19 @@ def log_scale(orders):
 
 @job
 def vocabulary_of_text(orders):
-    ids = pl.col(WORDS).cast(pl.Categorical).to_physical().fill_null(0).cast(pl.Int64)
-    return against_polars(orders, Vocabulary(WORDS), WORDS, ids)
+    """The ids must follow from the values alone. Those of a plain Categorical follow the rows."""
+
+    def ids(name):
+        known = pl.Enum(orders.polars[name].unique().drop_nulls().sort())
+        return (pl.col(name).cast(known).to_physical().cast(pl.Int64) + 1).fill_null(0)
+
+    def polars():
+        return orders.polars.select(map(ids, WORDS)).to_numpy(order="c")
+
+    def pandas():
+        return np.stack([orders.pandas[name].factorize(sort=True)[0] + 1 for name in WORDS], axis=1)
+
+    return fitted(orders, Vocabulary(WORDS), WORDS, polars=polars, pandas=pandas)
 
 
 @job

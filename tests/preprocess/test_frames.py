@@ -69,3 +69,13 @@ def test_a_default_fills_the_nulls_of_a_long_frame_and_not_its_empty_text():
     table = pytest.importorskip("pyarrow").table({"word": ["a", None, ""] * 1000})
     pre = Preprocessor.fit(Rows(), {"ids": Vocabulary("word")})
     assert pre(table)["ids"][:, 0].tolist() == [1, 2, 0] * 1000
+
+
+def test_a_long_categorical_of_polars_stands_for_its_text():
+    pl = pytest.importorskip("polars")
+    sizes = pl.Series(["small", None, "large"] * 1000)
+    rows = pl.DataFrame(
+        {"a": sizes.cast(pl.Categorical), "b": sizes.cast(pl.Enum(["small", "large"]))}
+    )
+    pre = Preprocessor.fit(rows, {"ids": Vocabulary(["a", "b"])})
+    assert pre(rows)["ids"].tolist() == [[2, 2], [0, 0], [1, 1]] * 1000

@@ -9,6 +9,7 @@ from feedline.schema.gaps import is_null_type
 
 _LONG_SERIES = 1000
 """For a shorter one, the libraries' calls take longer than making objects."""
+_POLARS_TEXT = ("String", "Categorical", "Enum")
 _ARROW_TEXT = ("string", "large_string", "string_view")
 _HOLD_GAPS = ("float", "double", "halffloat", "timestamp", "date", "duration", "timedelta")
 """The types of data frames whose nulls become NaN or NaT."""
@@ -20,16 +21,21 @@ def text_of_series(series: Any) -> TextColumn | None:
         series = getattr(series, "array", series).__arrow_array__()
     if not hasattr(type(series), "null_count") or len(series) < _LONG_SERIES:
         return None
-    if not hasattr(type(series), "to_pylist"):  # Polars
-        if str(series.dtype) != "String" or series.null_count() == len(series):
-            return None
-        offsets = np.zeros(len(series) + 1, np.int64)
-        np.cumsum(series.str.len_bytes().fill_null(0).to_numpy(), out=offsets[1:])
-        joined = series.str.join("").cast(bytes).item()
-        return TextColumn(np.frombuffer(joined, np.uint8), offsets)
-    if str(series.type) not in _ARROW_TEXT or series.null_count == len(series):
-        return None
-    array = series.cast("large_string").fill_null("")
+    if str(getattr(series, "dtype", "")).startswith(_POLARS_TEXT):
+        return _polars_text(series.cast(str)) if series.null_count() < len(series) else None
+    if str(getattr(series, "type", "")) in _ARROW_TEXT and series.null_count < len(series):
+        return _arrow_text(series.cast("large_string").fill_null(""))
+    return None
+
+
+def _polars_text(series: Any) -> TextColumn:
+    offsets = np.zeros(len(series) + 1, np.int64)
+    np.cumsum(series.str.len_bytes().fill_null(0).to_numpy(), dtype=np.int64, out=offsets[1:])
+    joined = series.str.join("").cast(bytes).item()
+    return TextColumn(np.frombuffer(joined, np.uint8), offsets)
+
+
+def _arrow_text(array: Any) -> TextColumn:
     array = array.combine_chunks() if hasattr(array, "chunks") else array
     _, ends, data = array.buffers()
     offsets = np.frombuffer(ends, np.int64, len(array) + 1, 8 * array.offset)

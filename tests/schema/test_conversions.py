@@ -38,3 +38,10 @@ def test_objects_that_are_all_strings_become_text():
 def test_lists_of_numbers_get_the_type_that_numpy_gives(rows):
     column = as_column(rows)
     assert column.dtype == np.array(rows).dtype and column.tolist() == rows
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_the_byte_order_does_not_change_text(order):
+    words = np.array(["ab", "é"], f"{order}U2")
+    assert as_column(words).tolist() == TextColumn(*flatten_text(words)).tolist() == ["ab", "é"]
+    assert TextColumn(*flatten_text(np.array([1.5], f"{order}f8"))).tolist() == ["1.5"]

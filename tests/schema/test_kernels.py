@@ -21,6 +21,7 @@ from feedline.schema import (
 )
 from feedline.schema.casting import TEXT
 from feedline.schema.columns import (
+    Locator,
     Parts,
     as_column,
     concatenate,
@@ -307,9 +308,22 @@ def test_factorize_equals_numpy(dtype):
         column[:5] = np.nan, -np.nan, 0.0, -0.0, np.inf
     elif column.dtype.kind == "M":
         column[:2] = "NaT"
-    distinct, expected = np.unique(column, return_inverse=True)
-    codes, count = factorize(column)
-    assert (codes.dtype, codes.tolist(), count) == (np.int64, expected.tolist(), len(distinct))
+    for own in (column, np.sort(column), np.sort(column[2:]), column[:1], column[:0]):
+        distinct, expected = np.unique(own, return_inverse=True)
+        codes, count = factorize(own)
+        assert (codes.dtype, codes.tolist(), count) == (np.int64, expected.tolist(), len(distinct))
+        codes, count = factorize(own, in_order=False)
+        pairs = set(zip(codes.tolist(), expected.tolist(), strict=True))
+        assert len(pairs) == count == len(distinct) and set(codes.tolist()) == set(range(count))
+
+
+@pytest.mark.parametrize("lengths", [[], [0], [3], [0, 5, 0, 0, 1, 900, 2, 0]])
+def test_a_locator_finds_each_row(lengths):
+    locator, total = Locator(lengths), sum(lengths)
+    found = zip(*(each.tolist() for each in locator.find(np.arange(total))), strict=True)
+    assert list(found) == [(part, i) for part, size in enumerate(lengths) for i in range(size)]
+    with pytest.raises(IndexError):
+        locator.find(np.array([total]))
 
 
 @pytest.mark.parametrize(

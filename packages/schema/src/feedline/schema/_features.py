@@ -44,6 +44,8 @@ class Tensor(Feature):
         Raises:
             DataError: If the value does not fit.
         """
+        if type(value) is np.ndarray and (value.shape, value.dtype) == (self.shape, self.dtype):
+            return value[()]
         try:
             array = as_array(value)
         except DataError:

@@ -87,8 +87,7 @@ class Image(Feature):
         return Bytes()
 
     def decode_column(self, stored: Column) -> Column:
-        decode = _codecs().decode
-        images = [decode(self, bytes(file)) for file in rows_of(stored)]
+        images = _codecs().decode_all(self, list(map(bytes, rows_of(stored))))
         if not images or None not in self.shape[1:]:
             return self._collated(images)
         return Ragged.from_lengths(

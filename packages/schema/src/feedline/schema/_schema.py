@@ -89,11 +89,11 @@ class Schema(Feature, Mapping[str, Feature]):
         Raises:
             DataError: If a column is missing or unknown, or a value does not fit.
         """
-        if not isinstance(value, Mapping) or value.keys() != self.keys():
+        if not isinstance(value, Mapping) or value.keys() != self._columns.keys():
             found = listing(value) if isinstance(value, Mapping) else excerpt(value)
             raise DataError(f"expected a dict with the keys {listing(self)}, got {found}")
         encoded = {}
-        for name, feature in self.items():
+        for name, feature in self._columns.items():
             try:
                 encoded[name] = feature.encode_example(value[name])
             except DataError as error:

@@ -248,6 +248,8 @@ def flatten_array(texts):
     if isinstance(texts, cnp.ndarray) and cnp.PyArray_ISINTEGER(texts):
         return flatten_integers(as_int64(texts.reshape(-1)), cnp.PyArray_ISSIGNED(texts))
     if not (isinstance(texts, cnp.ndarray) and is_plain_text(texts)):
+        if isinstance(texts, cnp.ndarray) and not texts.dtype.isnative:
+            texts = texts.astype(texts.dtype.newbyteorder("="))  # NumPy's cast ignores the order.
         texts = np.asarray(texts, TEXT)
     cdef cnp.ndarray array = texts.reshape(-1), offsets = new_int64(len(array) + 1)
     cdef int64_t* ends = <int64_t*>offsets.data

@@ -64,6 +64,8 @@ def as_array(value: object) -> NDArray[Any]:
     if hasattr(value, "_mask") and isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise DataError("a masked array would lose its mask; call filled() on it first")
     array = np.asarray(in_plain_mode(value) if is_pillow_image(value) else value)
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
     if array.dtype.kind == "S":
         return array.astype(object)
     if array.dtype.kind == "O":
@@ -73,11 +75,7 @@ def as_array(value: object) -> NDArray[Any]:
             return array.astype(TEXT)
         except (TypeError, UnicodeError) as error:
             raise DataError(f"the text is not valid Unicode: {error}") from None
-    return (
-        array.astype(array.dtype.newbyteorder("="), copy=False)
-        if array.dtype.kind != "T"
-        else array
-    )
+    return array
 
 
 def _from_python(value: Any) -> NDArray[Any]:

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,5 +10,4 @@ MATRIX_DTYPES: tuple[np.dtype[Any], ...]
 def stack_columns(
     columns: Sequence[tuple[NDArray[Any], NDArray[np.uint8] | None, int, Any, NDArray[Any] | None]],
     dtype: DTypeLike,
-    empty: Callable[[tuple[int, int], np.dtype[Any]], NDArray[Any]] = ...,
 ) -> NDArray[Any]: ...

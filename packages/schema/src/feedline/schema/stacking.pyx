@@ -39,7 +39,7 @@ VALUE_DTYPES = tuple(map(np.dtype, (np.int32, np.int64, np.float32, np.float64))
 MATRIX_DTYPES = tuple(map(np.dtype, (np.int64, np.float32, np.float64)))
 
 
-def stack_columns(columns, dtype, empty=np.empty):
+def stack_columns(columns, dtype):
     """Return a matrix with one column for each of `columns`.
 
     Args:
@@ -48,7 +48,6 @@ def stack_columns(columns, dtype, empty=np.empty):
             for each row from `first_bit` on, as in Arrow; a row whose bit is 0 becomes `gap`.
             With a `table`, the values are int32 positions in it.
         dtype: One of `MATRIX_DTYPES`.
-        empty: It makes the matrix from a shape and a dtype, as `np.empty` does.
 
     Raises:
         IndexError: A position lies outside its table.
@@ -60,7 +59,7 @@ def stack_columns(columns, dtype, empty=np.empty):
     cdef bint fits
     for column in columns:
         parts.push_back(checked(column, rows, dtype, keep_alive))
-    cdef cnp.ndarray matrix = empty((rows, len(columns)), np.dtype(dtype))
+    cdef cnp.ndarray matrix = np.empty((rows, len(columns)), dtype)
     with nogil:
         if which == 0:
             fits = fill(<int64_t*>matrix.data, rows, parts)

@@ -286,4 +286,5 @@ def pack(orders):
         stream = np.concatenate(orders.tokens)
         return in_order({"ids": np.pad(stream, (0, -len(stream) % 512)).reshape(-1, 512)}, 8)
 
-    return epoch(from_arrays({"ids": orders.tokens}).pack("ids", 512).batch(8), numpy)
+    packs = from_arrays({"ids": orders.tokens}).pack("ids", 512).select("ids")
+    return epoch(packs.batch(8), numpy)

@@ -1,3 +1,4 @@
+import gc
 import json
 import resource
 import tracemalloc
@@ -205,3 +206,15 @@ def test_rows_that_cannot_be_made_again_are_not_replaced(tmp_path):
     with pytest.raises(FileExistsError, match="reads from"):
         list(read(tmp_path / "cached").map(np.negative, "v").cache(tmp_path / "cached"))
     assert list(read(tmp_path / "converted")) == list(read(tmp_path / "cached")) == list(rows)
+
+
+def test_a_cache_in_memory_is_freed_with_its_dataset():
+    gc.disable()
+    tracemalloc.start()
+    try:
+        assert sum(1 for _ in from_arrays({"x": np.ones((4096, 128))}).cache().batch(512)) == 8
+        held, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert held < 4096 * 128 * 8 < peak

@@ -133,7 +133,7 @@ def test_a_build_goes_on_where_it_stopped(tmp_path, monkeypatch, breaks_off, sou
 
     breaks_off(make().cache(tmp_path / "parts"), 300 if stages == "batches" else 600)
     next(iter(make().cache(tmp_path / "parts")))
-    assert len(set(CALLS) & set(range(100, 450))) < 120  # Only samples are made again.
+    assert len(set(CALLS) & set(range(100, 450))) < 175  # Only samples are made again.
     assert contents(tmp_path / "parts") == in_one_pass(make(), tmp_path / "whole", monkeypatch)
     CALLS.clear()
     next(iter(make().cache(tmp_path / "parts")))

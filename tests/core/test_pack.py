@@ -555,3 +555,10 @@ def test_packs_and_states_stay_as_they_were_released():
     assert packs.to_arrays()["ids"].tolist() == expected
     stream = from_source(Blocks(docs, 2)).pack("ids", 5, too_long="split")
     assert states_of(iter(stream))[1]["marks"] == [1, 2, [], 1, None]
+
+
+@pytest.mark.parametrize("names", [["ids"], ["segment_ids"], ["ids", "position_ids"]])
+def test_some_columns_of_packs_equal_those_of_all(names):
+    packs = from_arrays({"ids": documents([3, 0, 7, 2, 5])}).pack("ids", 8)
+    whole, some = packs.to_arrays(), packs.select(names).to_arrays()
+    assert list(some) == names and all(np.array_equal(some[n], whole[n]) for n in names)

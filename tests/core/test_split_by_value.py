@@ -242,3 +242,18 @@ def test_a_row_set_agrees_with_numpy(density):
         assert np.array_equal(rows[positions], expected[positions])
     assert np.array_equal(rows.count_before(places), np.searchsorted(expected, places))
     assert np.array_equal(rows.contains(places), np.isin(places, expected))
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        {"fractions": 0.7, "group": "user"},
+        {"fractions": 0.7, "stratify": "shop"},
+        {"fractions": 0.7, "key": ["user", "shop"]},
+        {"fractions": 0.7, "by": "day", "gap": "2d"},
+        {"by": "day", "at": "2024-01-20", "gap": "2d"},
+    ],
+)
+def test_members_do_not_depend_on_how_the_rows_are_chunked(how):
+    whole, chunked = from_arrays(logs()), from_source(InChunks(logs()))
+    assert list(map(ids, whole.split(**how))) == list(map(ids, chunked.split(**how)))

@@ -2,15 +2,11 @@
 
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from feedline.core._internal.engine.cpus import available_cpus
-from feedline.core._internal.engine.driver import own_pass
 from feedline.core._internal.overrides import current_override
 from feedline.core._internal.plan.context import Pass
-from feedline.core._internal.plan.form import DICT
 from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.node import Node, Stage, remembers_rows, walk
 from feedline.core._internal.plan.reader import Reader, ResumePoint
@@ -18,17 +14,11 @@ from feedline.core._internal.plan.rules import check_rules
 from feedline.core._internal.plan.traits import Fact, Traits
 from feedline.core._internal.sources.generator import GeneratorSource
 from feedline.core._internal.sources.nodes import TableReader
-from feedline.core._internal.stages.caching.building import Build
-from feedline.core._internal.stages.caching.sections import Sections
-from feedline.core._internal.stages.caching.tally import Tally
-from feedline.core._internal.store.folder import Store
-from feedline.core._internal.store.memory import hold
-from feedline.core._internal.store.parts import remove_leftovers
-from feedline.core._internal.store.recipe import Recipe
-from feedline.core._internal.store.table import StoredTable
-from feedline.core._progress import progress_bar
 from feedline.core.errors import PipelineError
 from feedline.schema import Schema
+
+if TYPE_CHECKING:
+    from feedline.core._internal.store.table import StoredTable
 
 
 class Cache(Stage):
@@ -81,25 +71,28 @@ class Cache(Stage):
             generator_counters=(),
         )
 
-    def table(self) -> StoredTable:
+    def table(self) -> "StoredTable":
         with self._lock:
             if self._table is None:
-                traits = self.parent.traits
-                is_known = traits.is_typed and not traits.batch_levels
-                schema, folder = self.parent.schema() if is_known else None, self._folder()
-                self._table = self._held(schema) if folder is None else self._stored(folder, schema)
+                self._table = self._new_table()
             return self._table
 
-    @contextmanager
-    def _sections(self) -> Iterator[Sections]:
-        with own_pass(is_remembered=True, is_frozen=not self._is_asked_for) as context:
-            yield Sections(self.parent, context)
+    def _new_table(self) -> "StoredTable":
+        from feedline.core._internal.stages.caching import tables  # Most programs never need it.
 
-    def _held(self, schema: Schema | None) -> StoredTable:
-        tally = Tally(self.parent.traits.form or DICT)
-        with self._sections() as sections:
-            part = hold(sections.read(tally), int(self.parent.length() or 0))
-        return StoredTable([part], schema, tally.form, tally.notes())
+        if (folder := self._folder()) is None:
+            return tables.table_in_memory(self.parent, self._is_asked_for)
+        can_sample = all(source.can_start_over() for source in self._generators())
+        can_sample = can_sample and not remembers_rows(self.parent)
+        return tables.table_in_folder(
+            self.parent, folder, self._key, can_sample, self._build_earlier_caches
+        )
+
+    def _build_earlier_caches(self) -> None:
+        """That is done before this one's folder is locked, so that all processes can help."""
+        for node in walk(self.parent, is_stored):
+            if is_stored(node):
+                node.table()
 
     def _folder(self) -> str | None:
         """Rows that a test may have replaced are kept apart from real ones, and end with it."""
@@ -110,22 +103,6 @@ class Cache(Stage):
         if self._is_from_test or Fact.SUBSTITUTED in self.traits.history:
             return None
         return self._path
-
-    def _stored(self, folder: str, schema: Schema | None) -> StoredTable:
-        store = Store(folder)
-        can_sample = all(source.can_start_over() for source in self._generators())
-        can_sample = can_sample and not remembers_rows(self.parent)
-        recipe = Recipe(self.parent, str(store.path), self._key, can_sample)
-        if (table := store.reusable(recipe.is_current)) is not None:
-            remove_leftovers(store)
-        else:
-            for node in walk(self.parent, is_stored):
-                if is_stored(node):
-                    node.table()  # Before this one's lock, so that all processes can help.
-            with self._sections() as sections, progress_bar(f"writing {folder}", " rows") as bar:
-                table = Build(store, recipe, sections, schema, bar).run()
-        store.keep_private(recipe.sources)
-        return table
 
     def _generators(self) -> list[GeneratorSource]:
         """Return those whose rows it holds, and that no stored cache has made the same for all."""

@@ -179,13 +179,13 @@ class Store:
                     self._sync(file)
                     checksums.write(checksums_of(MappedFile(folder / name)).astype("<u8").data)
                 self._sync(checksums)
-        return {
-            "folder": folder.name,
-            "rows": writer.rows,
-            "files": writer.file_types(),
-            "columns": columns,
-            "checksums": CHECKSUMS,
-        }
+            return {
+                "folder": folder.name,
+                "rows": writer.rows,
+                "files": writer.file_types(),
+                "columns": columns,
+                "checksums": CHECKSUMS,
+            }
 
     def publish(
         self, part: WrittenPart, schema: Schema | None, notes: Any, form: Form

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from glob import glob
 
-from feedline.core._internal.store.checksums import checksums_of
 from feedline.core.files import MappedFile
 from feedline.core.files._versions import WHOLE_BYTES, FileVersion
 
@@ -64,6 +63,8 @@ def _inode_stamp(path: str) -> list[int]:
 
 
 def _whole_hash(path: str) -> int:
+    from feedline.core._internal.store.checksums import checksums_of  # Every source imports this.
+
     checksums = checksums_of(MappedFile(path)).tobytes()
     digest = hashlib.blake2b(checksums, digest_size=8, usedforsecurity=False)
     return int.from_bytes(digest.digest()) >> 1

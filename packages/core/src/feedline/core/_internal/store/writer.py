@@ -23,7 +23,7 @@ FileTypes = dict[str, Any]
 class Writer:
     """Holds up to `limit` bytes in memory, and then goes over to files from `new_file`.
 
-    Use it in a `with` block, which closes them.
+    Use it in a `with` block, which closes them and lets go of the arrays.
     """
 
     def __init__(self, new_file: NewFile, limit: int, expected_rows: int = 0):
@@ -37,6 +37,7 @@ class Writer:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._spools.clear()  # They refer back to this, and must not wait for the collector.
         self._open_files.close()
 
     def _new_spool(self) -> Spool:

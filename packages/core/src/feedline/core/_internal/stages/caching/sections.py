@@ -4,6 +4,7 @@ The base of a pipeline is the node from which on each stage works on one element
 `map`, `filter` and `flat_map` do. A section is all that a range of the base's positions gives.
 """
 
+import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -32,7 +33,7 @@ class Sections:
             elif not isinstance(self.base, RowStage | Prefetch):
                 break
             self.base = self.base.parents[0]
-        self._context = replace(context, observer=self)
+        self._context = replace(context, observer=weakref.proxy(self))
         self._readers: dict[Node, Any] = {}
         self._range = _Range(Reader(), 0, None)
         self._stream: Reader | None = None

@@ -147,7 +147,7 @@ class Pack(PackStage):
         rows.available(0, len(plan.sizes))
         if not context.is_scattered:
             rows = self._sizes.with_seams(rows)
-        return _Packed(context, rows, self.packing, plan)
+        return _Packed(context, rows, self.packing.for_columns(columns), plan)
 
 
 def _is_better_by_chunk(counts: ChunkItems, context: Pass) -> bool:

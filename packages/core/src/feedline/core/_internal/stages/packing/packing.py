@@ -1,12 +1,14 @@
 """The settings of `pack`, and the making of packs from rows, on tables and streams alike."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
 
 from feedline.core._internal.plan.chunk import Chunk, collated
 from feedline.core._internal.plan.form import DICT, pick
+from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.traits import Traits
 from feedline.core._internal.stages.packing._pieces import copy_pieces, number_pieces
 from feedline.core.errors import PipelineError
@@ -20,6 +22,8 @@ MOST_ITEMS = 1 << 24
 
 
 class Packing:
+    _makes_ids = True
+
     def __init__(
         self,
         columns: Sequence[str],
@@ -45,6 +49,12 @@ class Packing:
         self.padding = dict.fromkeys(self.columns, 0)
         if padding_values is not None:
             self.padding |= _by_column(padding_values, self.columns, "padding_values")
+
+    def for_columns(self, wanted: Columns) -> "Packing":
+        """Return the same packing, which leaves out the ids if no later stage reads them."""
+        packing = copy(self)
+        packing._makes_ids = wanted is None or not wanted.isdisjoint(ID_COLUMNS)
+        return packing
 
     @property
     def usual_bytes(self) -> int:
@@ -103,9 +113,10 @@ class Packing:
         """Return a pack for each list of pieces, which name the rows of `sequences`."""
         columns: dict[str, Any] = sequences.block
         block: Any = {name: self._filled(name, columns[name], sizes, pieces) for name in columns}
-        ids = number_pieces(pieces.values, pieces.offsets, self.length)
-        first_rows = sequences.rows[pieces.values[pieces.offsets[:-1], 0]]
-        return Chunk(block | dict(zip(ID_COLUMNS, ids, strict=True)), first_rows)
+        if self._makes_ids:
+            ids = number_pieces(pieces.values, pieces.offsets, self.length)
+            block |= dict(zip(ID_COLUMNS, ids, strict=True))
+        return Chunk(block, sequences.rows[pieces.values[pieces.offsets[:-1], 0]])
 
     def _filled(self, name: str, column: Ragged, sizes: Indices, pieces: Ragged) -> Column:
         values = np.ascontiguousarray(column.values)

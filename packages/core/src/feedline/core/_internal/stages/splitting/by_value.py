@@ -85,7 +85,7 @@ class ValueLayout(Layout):
         builders = [RowSetBuilder() for _ in pieces]
         for masks in read_all(
             # Hashing is enough work to share among threads.
-            in_large_chunks(self.table, 16 if self.division.at else 4),
+            in_large_chunks(self.table, 16 if self.division.at else 8),
             frozenset(self.division.columns),
             lambda chunk: self.sorter.masks(chunk, pieces),
             skips_unused=True,

@@ -1,41 +1,71 @@
 """Writing files, and the `feedline` command as a whole process."""
 
+import os
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
-from jobs import job
+from encoding import sparse_features
+from jobs import job, python_job
 
 from feedline.core import from_arrays
 
 
-def writing(orders, suffix, polars):
-    rows, path = from_arrays(orders.polars), orders.folder / f"written{suffix}"
-    return {"feedline": lambda: rows.write(path), "polars": lambda: polars(path) or orders.rows}
+def writing(orders, rows, suffix, **peers):
+    """Each contender leaves a file that is whole or absent, and that outlasts a power cut."""
+    path, draft = orders.folder / f"written{suffix}", orders.folder / f"draft{suffix}"
+
+    def safely(write):
+        write(draft)
+        with draft.open("rb", buffering=0) as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+        return orders.rows
+
+    dataset = from_arrays(rows)
+    others = {name: partial(safely, write) for name, write in peers.items()}
+    return {"feedline": lambda: dataset.write(path), **others}
 
 
 @job
 def write_csv(orders):
-    return writing(orders, ".csv", orders.polars.write_csv)
+    return writing(orders, orders.polars, ".csv", polars=orders.polars.write_csv)
 
 
 @job
 def write_jsonl(orders):
-    return writing(orders, ".jsonl", orders.polars.write_ndjson)
+    return writing(orders, orders.polars, ".jsonl", polars=orders.polars.write_ndjson)
 
 
 @job
 def write_parquet(orders):
-    return writing(orders, ".parquet", orders.polars.write_parquet)
+    return writing(orders, orders.polars, ".parquet", polars=orders.polars.write_parquet)
+
+
+@job
+def write_arrow(orders):
+    return writing(orders, orders.polars, ".arrow", polars=orders.polars.write_ipc)
+
+
+@job
+def write_npy(orders):
+    x = orders.matrix["x"]
+    return writing(orders, {"x": x}, ".npy", numpy=lambda path: np.save(path, x))
 
 
 @job
 def write_npz(orders):
-    rows, path = from_arrays(orders.matrix), orders.folder / "written.npz"
-    return {
-        "feedline": lambda: rows.write(path),
-        "numpy": lambda: np.savez(path, **orders.matrix) or orders.rows,
-    }
+    return writing(orders, orders.matrix, ".npz", numpy=partial(np.savez, **orders.matrix))
+
+
+@python_job
+def write_libsvm(orders):
+    from sklearn.datasets import dump_svmlight_file
+
+    x, y = sparse_features(orders), orders.matrix["y"]
+    peers = {"scikit-learn": lambda path: dump_svmlight_file(x, y, str(path))}
+    return writing(orders, {"features": x, "label": y}, ".libsvm", **peers)
 
 
 def command(name, paths, program):
@@ -67,3 +97,26 @@ def command_inspect(orders):
 def command_convert(orders):
     paths = [orders.file(".csv"), orders.folder / "converted.parquet"]
     return command("convert", paths, f"{_SCAN}.sink_parquet(paths[1])")
+
+
+@job
+def command_bench(orders):
+    program = (
+        "import numpy; rows = polars.read_csv(paths[0], try_parse_dates=True); "
+        "columns = [column.to_numpy() for column in rows]; "
+        "order = numpy.random.permutation(len(rows)); "
+        "all([c[order[i : i + 1024]] for c in columns] for i in range(0, len(rows), 1024))"
+    )
+    return command("bench", [orders.file(".csv")], program)
+
+
+@job
+def command_fake(orders):
+    schema, out = orders.folder / "schema.json", orders.folder / "fake.csv"
+    schema.write_text('{"id": "int64", "price": "float64", "customer": "str"}')
+    program = (
+        "import numpy; rng, n = numpy.random.default_rng(0), int(paths[3]); "
+        "polars.DataFrame({'id': rng.integers(0, 100, n), 'price': rng.random(n), "
+        "'customer': 'c' + polars.Series(rng.integers(0, 10**6, n)).cast(str)}).write_csv(paths[1])"
+    )
+    return command("fake", [schema, out, "--rows", str(orders.rows)], program)

@@ -7,6 +7,8 @@ import numpy as np
 import orjson
 import polars as pl
 from jobs import arrays_of, python_job
+from sagemaker_training import encoders as sagemaker
+from scipy import sparse
 
 from feedline import encoders
 from feedline.schema import Schema
@@ -41,6 +43,28 @@ def array_to_npy(orders):
         return file.getvalue()
 
     return written(orders, encoders.array_to_npy, numpy=numpy)
+
+
+def sparse_features(orders):
+    shape = (orders.rows, 10_000)
+    return sparse.csr_matrix(sparse.random_array(shape, density=0.002, dtype=np.float32, rng=0))
+
+
+def as_records(x, labels):
+    return {
+        name: lambda module=module: module.array_to_recordio_protobuf(x, labels) and len(labels)
+        for name, module in {"feedline": encoders, "sagemaker": sagemaker}.items()
+    }
+
+
+@python_job
+def array_to_recordio(orders):
+    return as_records(orders.matrix["x"], orders.matrix["y"].astype(np.float32))
+
+
+@python_job
+def sparse_to_recordio(orders):
+    return as_records(sparse_features(orders), orders.matrix["y"].astype(np.float32))
 
 
 @python_job

@@ -19,6 +19,7 @@ from feedline.schema import ClassLabel, DataError, Json
 
 pa = pytest.importorskip("pyarrow")
 pq = pytest.importorskip("pyarrow.parquet")
+to_arrow = pytest.importorskip("feedline.arrow").to_arrow
 
 TABLES = ["a.csv", "a.tsv.gz", "a.jsonl", "a.jsonl.zst", "a.parquet", "a.arrow", "a.npz", "a"]
 ROWS = {"id": list(range(10)), "x": [i / 4 for i in range(10)], "s": [f'é,"{i}' for i in range(10)]}
@@ -299,3 +300,11 @@ assert "pandas" not in sys.modules
         "ids": [[1], [2, 3]],
         "wait": [timedelta(seconds=1)] * 2,
     }
+
+
+@pytest.mark.parametrize("unknown", [2, 2**32 + 1])
+def test_a_stored_class_id_without_a_name_is_refused(tmp_path, unknown):
+    schema = to_arrow({"y": [0]}, {"y": ClassLabel(["a", "b"])}).schema
+    pq.write_table(pa.table({"y": [1, unknown]}, schema), tmp_path / "a.parquet")
+    with pytest.raises(DataError, match=f"'y' has the class id {unknown}"):
+        read(tmp_path / "a.parquet").write(tmp_path / "a.csv")

@@ -1,6 +1,6 @@
 """The rows of files as Arrow tables of their stored types, for writing them to another file."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -15,7 +15,6 @@ from feedline.arrow._columns import Columns, FileBatch
 from feedline.arrow._fields import children_of, is_text, plain, plain_type
 from feedline.arrow._to_arrow import arrow_schema, to_arrow
 from feedline.arrow._to_numpy import Converter
-from feedline.core.extend import read_ahead
 from feedline.schema import DataError, Hashed, Schema
 
 
@@ -63,9 +62,6 @@ class ArrowExport:
 
     def arrays(self, as_codes: bool = False) -> Iterator[list[Any]]:
         """Yield the columns of each block. With `as_codes`, text may come as a dictionary."""
-        return read_ahead(self._arrays(as_codes), 2)
-
-    def _arrays(self, as_codes: bool) -> Generator[list[Any], None, None]:
         with closing(self.columns.batches(self.schema.names, as_codes)) as batches:
             for batch in batches:
                 with batch.file.reading():

@@ -76,13 +76,7 @@ def stored_numbers(array: Any) -> NDArray[Any]:
 
 
 def stored_text(array: Any) -> TextColumn:
-    """Usual strings are taken as they lie, since a cast loads all of Arrow's compute functions."""
-    if types.is_string_view(array.type) or not len(array):
-        return TextColumn(*byte_spans(array, is_text=True, is_trusted=True))
-    _, offsets, data = array.buffers()
-    dtype = np.dtype(np.int32 if types.is_string(array.type) else np.int64)
-    ends = np.frombuffer(offsets, dtype, len(array) + 1, array.offset * dtype.itemsize)
-    return TextColumn(np.frombuffer(data or b"", np.uint8), ends.astype(np.int64, copy=False))
+    return TextColumn(*byte_spans(array, is_text=True, is_trusted=True))
 
 
 def _masked(array: Any) -> Any:

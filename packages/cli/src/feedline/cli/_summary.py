@@ -80,7 +80,7 @@ def _without_hash(text: str) -> str:
 
 
 def _character_counts(text: TextColumn) -> NDArray[np.int64]:
-    starts = text.offsets - text.offsets[0]
+    starts: NDArray[np.int64] = text.offsets - text.offsets[0]
     data = text.data[text.offsets[0] : text.offsets[-1]].view(np.int8)
     later_bytes = np.flatnonzero(data < -64)  # Those that begin with the bits 10.
     if len(later_bytes):

@@ -1,4 +1,4 @@
-"""A column in the form from which CSV lines are put together: numbers, or text as bytes."""
+"""Adding a column to the lines of a CSV file, as numbers or as text."""
 
 from collections.abc import Iterator
 from itertools import repeat
@@ -43,7 +43,10 @@ def add_cells(
     elif isinstance(feature, ClassLabel) and feature.names:
         names = TextColumn.from_array([*feature.names, ""])
         for ids, mask in _side_by_side(column, is_null):
-            add_text(names, mask, np.where(ids < 0, len(feature.names), ids.astype(np.int64)))
+            is_gap = ids < 0 if mask is None else (ids < 0) | mask
+            if len(unknown := ids[(ids >= len(feature.names)) & ~is_gap]):
+                raise DataError(f"{where} has the class id {unknown[0]}, which has no name")
+            add_text(names, mask, np.where(is_gap, len(feature.names), ids.astype(np.int32)))
     elif can_format(column):
         lines.add_numbers(delimiter, column, is_null)
     else:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from feedline.core import Dataset
 from feedline.core.extend import stored_blocks
@@ -72,7 +73,8 @@ class CsvExport:
         return map(self._with_masks, stored_blocks(self._dataset))
 
     def _with_masks(self, block: dict[str, Any]) -> dict[str, Any]:
-        return block | {name: _narrowed(block[name], d) for name, d in self._dtypes.items()}
+        narrowed = {name: _narrowed(block[name], dtype) for name, dtype in self._dtypes.items()}
+        return block | {name: np.ma.MaskedArray(*parts) for name, parts in narrowed.items()}
 
 
 def _narrower_dtypes(dataset: Dataset, names: list[str]) -> dict[str, np.dtype[Any]]:
@@ -88,15 +90,15 @@ def _narrower_dtypes(dataset: Dataset, names: list[str]) -> dict[str, np.dtype[A
                 fitting = []
                 for dtype in possible[name]:
                     with suppress(ValueError, OverflowError):
-                        if _narrowed(block[name], dtype).count():
+                        if not _narrowed(block[name], dtype)[1].all():
                             has_values.add(name)
                         fitting.append(dtype)
                 possible[name] = fitting
     return {name: possible[name][0] for name in names if possible[name] and name in has_values}
 
 
-def _narrowed(column: Any, dtype: np.dtype[Any]) -> np.ma.MaskedArray[Any, Any]:
-    """Return the column as `dtype` with its gaps masked, or raise if a value would change."""
+def _narrowed(column: Any, dtype: np.dtype[Any]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """Return the column as `dtype` and its gaps, or raise if a value would change."""
     if column.dtype.kind == "T":
         words = np.strings.lower(np.strings.strip(np.asarray(column)))
         gaps = np.isin(words, _GAP_WORDS)
@@ -111,7 +113,7 @@ def _narrowed(column: Any, dtype: np.dtype[Any]) -> np.ma.MaskedArray[Any, Any]:
             same &= np.abs(column) <= 2**53
     if not (same | gaps).all():
         raise ValueError(f"not every value is a {dtype}")
-    return np.ma.MaskedArray(values, gaps)
+    return values, gaps
 
 
 def _first_cells(texts: Dataset) -> dict[str, list[str]]:

@@ -58,5 +58,6 @@ def _column(name: str, values: Values, feature: Feature) -> Any:
             cells = values.numbers(_INTEGER)
     if cells is None:
         texts = values.json()
-        cells = json.loads(b"[%b]" % np.insert(texts.data, texts.offsets[1:-1], ord(",")).data)
+        with_commas = np.insert(texts.data, texts.offsets[1:-1], ord(","))
+        cells = json.loads(b"[%b]" % with_commas.tobytes())
     return typed_column(name, cells, feature)

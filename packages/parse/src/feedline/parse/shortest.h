@@ -158,10 +158,12 @@ FORMAT_INLINE char *write_float(char *out, float value, int most_places) {
         close_up(&digits, EIGHT_PLACES / 10);
     } else {
         digits = digits_slowly(std::fabs(value));
-        digits = {digits.head / EIGHT_PLACES, digits.head / (EIGHT_PLACES / 10) % 10, digits.places};
+        digits.last = digits.head / (EIGHT_PLACES / 10) % 10;
+        digits.head /= EIGHT_PLACES;
     }
     const bool with_exponent = std::fabs((double)value) < 1e-4 || digits.places > most_places;
-    return write_digits(out, eight_digits(digits.head), digits.last, 0, digits.places, with_exponent);
+    const uint64_t first = eight_digits(digits.head);
+    return write_digits(out, first, digits.last, 0, digits.places, with_exponent);
 }
 
 FORMAT_INLINE char *write_short_integer(char *out, uint32_t value) {

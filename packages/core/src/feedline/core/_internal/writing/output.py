@@ -6,9 +6,11 @@ import os
 import shutil
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from feedline.core._internal.engine._recycling import recycling
 from feedline.core._internal.methods.base import DatasetBase
 from feedline.core._internal.plan.node import Node, walk
 from feedline.core._internal.plan.traits import Fact
@@ -134,7 +136,7 @@ class Output:
             with draft.being_written() as start_flushing:
                 if one_file and not self._compression:
                     counted.on_later_block = start_flushing
-                self._writer(rows, str(draft.path), **options)
+                recycling(partial(self._writer, rows, str(draft.path), **options))
             if self._compression:
                 plain, draft = draft, drafts.enter_context(open_draft(self._path, "packed", True))
                 _compress(plain.path, draft.path, self._compression)

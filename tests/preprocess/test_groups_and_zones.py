@@ -125,3 +125,11 @@ def test_an_infinite_value_is_blamed_on_its_own_column():
     rows = {"a": [1.0, 2.0], "b": [1.0, -np.inf], "c": [1.0, 2.0]}
     with pytest.raises(DataError, match=r"^column 'b': -inf cannot be scaled"):
         Preprocessor.fit(rows, {"x": Standardize(["a", "b", "c"])})
+
+
+def test_the_earliest_and_the_latest_nanosecond_keep_their_dates():
+    rows = {"at": np.array([1 - 2**63, 2**63 - 1, -1, "NaT"], "M8[ns]")}
+    pre = Preprocessor.fit(rows, {"ids": TimeParts("at", ["year", "month", "day"])})
+    dates = [(1677, 9, 21), (2262, 4, 11), (1969, 12, 31)]
+    ids = [[year - 1676, month, day] for year, month, day in dates]
+    assert pre(rows)["ids"].tolist() == [*ids, [0, 0, 0]]

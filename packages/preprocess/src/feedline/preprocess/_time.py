@@ -25,6 +25,11 @@ _LARGEST_IDS = {
     "minute": 60,
     "second": 60,
 }
+_TICKS_IN_A_SECOND = {
+    np.dtype("M8[ms]"): 10**3,
+    np.dtype("M8[us]"): 10**6,
+    np.dtype("M8[ns]"): 10**9,
+}
 
 
 def _checked(parts: str | Iterable[str]) -> list[str]:
@@ -76,10 +81,19 @@ class TimeParts(ColumnTransform):
         return _YearsLearner(self.parts, None if is_date else self.time_zone)
 
 
+def _seconds_of(times: NDArray[Any]) -> NDArray[np.int64]:
+    if (ticks := _TICKS_IN_A_SECOND.get(times.dtype)) is None:
+        return times.astype("datetime64[s]", copy=False).view(np.int64)
+    # NumPy's cast is slower, and wraps pandas' earliest time around to the year 2262.
+    seconds = times.view(np.int64) // ticks
+    np.copyto(seconds, times.view(np.int64), where=np.isnat(times))
+    return seconds
+
+
 def _write_parts(
     times: NDArray[Any], parts: list[str], zone: str | None, out: NDArray[Any]
 ) -> None:
-    seconds = times.astype("datetime64[s]", copy=False).view(np.int64)
+    seconds = _seconds_of(times)
     time_parts(seconds, offset_changes(zone, seconds), bytes(map(TIME_PARTS.index, parts)), out)
 
 

@@ -9,13 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.preprocess._counts import Counts
-from feedline.preprocess._keys import EXACT_FLOATS, Values, as_keys, keys_of, values_of
+from feedline.preprocess._keys import (
+    EXACT_FLOATS,
+    ROWS_AT_ONCE,
+    Values,
+    as_keys,
+    keys_of,
+    values_of,
+)
 from feedline.schema import DataError, Ragged, TextColumn
 from feedline.schema.casting import as_array
 from feedline.schema.columns import concatenate
 from feedline.schema.key_table import KeyTable, sorted_order
 
-_ROWS_AT_ONCE = 1 << 16
 _Counted = tuple[Ragged, NDArray[np.int64]]
 """Keys, and how often each was seen."""
 
@@ -80,8 +86,8 @@ class CategoryCounter:
         self._counts = Counts()
 
     def add(self, values: Values) -> None:
-        for start in range(0, len(values), _ROWS_AT_ONCE):
-            self._counts.add(as_keys(values[start : start + _ROWS_AT_ONCE], self.text))
+        for start in range(0, len(values), ROWS_AT_ONCE):
+            self._counts.add(as_keys(values[start : start + ROWS_AT_ONCE], self.text))
 
     @cached_property
     def categories(self) -> Categories:

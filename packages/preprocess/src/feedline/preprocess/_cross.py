@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from feedline.preprocess._ids import join_keys, write_crosses
 from feedline.preprocess._keys import (
-    ROWS_IN_CACHE,
+    ROWS_AT_ONCE,
     as_keys,
     fit_in_floats,
     one_in_each_row,
@@ -76,8 +76,8 @@ class CrossStep(Step):
         for own, is_exact in zip(values, self._exact, strict=True):
             if not is_exact:  # Then `input_schema` makes floats of a request's integers.
                 refuse_rounded(own)
-        for start in range(0, len(out), ROWS_IN_CACHE):
-            rows = slice(start, start + ROWS_IN_CACHE)
+        for start in range(0, len(out), ROWS_AT_ONCE):
+            rows = slice(start, start + ROWS_AT_ONCE)
             data, offsets = join_keys(list(map(as_keys, (v[rows] for v in values), self._text)))
             write_crosses(hash_spans(data, offsets, self._buckets), offsets, out[rows, 0])
 

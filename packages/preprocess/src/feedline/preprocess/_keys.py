@@ -22,8 +22,8 @@ Values = NDArray[Any] | TextColumn
 
 EXACT_FLOATS = 2**53
 """A float64 holds every integer below this."""
-ROWS_IN_CACHE = 1 << 13
-"""A step of several passes takes this many rows at a time, so that they stay in the cache."""
+ROWS_AT_ONCE = 1 << 15
+"""Keys are made for this many rows at a time, which bounds the memory that a whole frame needs."""
 _NUMBER_LAYOUTS = {b"": "=q", b"u": "=Q", b"f": "=d"}
 """A number's key is 8 bytes and the tag that says how to read them."""
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from feedline.preprocess._categories import Categories
 from feedline.preprocess._ids import split_tags
-from feedline.preprocess._keys import ROWS_IN_CACHE, Values, as_keys, one_in_each_row, spelled
+from feedline.preprocess._keys import ROWS_AT_ONCE, Values, as_keys, one_in_each_row, spelled
 from feedline.preprocess._steps import Step
 from feedline.preprocess._values import as_matrix
 from feedline.schema import Column, DataError, Ragged, TextColumn
@@ -29,8 +29,8 @@ def checked_separator(separator: str | None) -> str | None:
 def tags_of(column: Column, separator: str) -> Iterator[Ragged]:
     """Yield the tags of a few rows at a time."""
     values = one_in_each_row(column)
-    for start in range(0, max(len(values), 1), ROWS_IN_CACHE):
-        texts = as_keys(values[start : start + ROWS_IN_CACHE], text=True)
+    for start in range(0, max(len(values), 1), ROWS_AT_ONCE):
+        texts = as_keys(values[start : start + ROWS_AT_ONCE], text=True)
         data, ends, row_ends = split_tags(texts, separator.encode())
         yield Ragged.unchecked(TextColumn(data, ends), row_ends)
 

@@ -109,6 +109,18 @@ def test_a_one_shot_iterator_is_divided_unless_it_has_drawn_already(make):
         values(used.shard(2, 0))
 
 
+@pytest.mark.parametrize("draw", [random.random, lambda: np.random.default_rng().random()])
+def test_one_rank_may_peek_at_a_one_shot_iterator(draw):
+    def rows():
+        left = list(ROWS)
+        while left:
+            yield left.pop(int(draw() * len(left)))
+
+    ranks = [GeneratorDataset(rows(), ["v"]).shard(2, rank) for rank in range(2)]
+    next(iter(ranks[0]))
+    assert sorted(values(ranks[0]) + values(ranks[1])) == ROWS
+
+
 def test_a_generator_with_a_seed_keeps_its_order():
     rng = np.random.default_rng(5)
     rows = GeneratorDataset(lambda: iter(rng.permutation(ROWS)), ["v"]).shard(2, 0)

@@ -1,6 +1,7 @@
 """Rows from a generator function, an iterable or a one-shot iterator."""
 
 from collections.abc import Generator, Iterator
+from functools import cached_property
 from itertools import chain, repeat
 from typing import Any
 
@@ -13,12 +14,11 @@ from feedline.core._internal.plan.epochs import EpochCounter
 from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.reader import Reader, ResumePoint
 from feedline.core._internal.plan.traits import Fact, Traits
+from feedline.core._internal.sources.chance import Chance, Seeds
 from feedline.core._internal.sources.python import PythonSource
 from feedline.core._internal.sources.recording import HashedChunk, Recording
 from feedline.core._internal.sources.rows import RowFormat
-from feedline.core._internal.sources.unseeded import UnseededGenerators
 from feedline.core._internal.workers.calls import Work, collect
-from feedline.core._internal.workers.randomness import GlobalRandomState
 from feedline.core._internal.workers.reachable import holds_a_consumable, may_draw_at_random
 from feedline.core._internal.workers.sizing import ChunkSizer
 from feedline.core.errors import PipelineError, StateError
@@ -28,7 +28,7 @@ from feedline.samplers.keys import derive_key
 class GeneratorSource(PythonSource):
     """Under `shard`, every rank runs it with its random generators set by `seed`."""
 
-    _transients = (*PythonSource._transients, "_last_iterator")
+    _transients = (*PythonSource._transients, "_last_iterator", "_sizer")
 
     def __init__(self, source: Any, row_format: RowFormat, seed: int):
         super().__init__(source, row_format)
@@ -44,6 +44,7 @@ class GeneratorSource(PythonSource):
     def _begin(self) -> None:
         super()._begin()
         self._last_iterator: object = None
+        self._sizer: ChunkSizer | None = None
 
     def derive_traits(self) -> Traits:
         traits = super().derive_traits().streamed()
@@ -59,13 +60,19 @@ class GeneratorSource(PythonSource):
         elif recording is None and not self.can_start_over():
             # Starting over would lose the rows that the peek takes, so the next pass goes on.
             recording = self._peeked = Recording(self._fresh_pass())
+        seeds = None
+        if context.ranks:
+            key = derive_key(context.key("generator", self.seed), repr(self), *context.branch)
+            seeds = Seeds(self.source, key)
         if recording is None:
-            return _GeneratorReader(
-                self, context, self._fresh_pass(), resume, context.is_remembered
-            )
+            chance = Chance(self.source, context, seeds, context.is_remembered)
+            return _GeneratorReader(self, context, self._fresh_pass(), resume, chance)
         if context.ranks > 1 and self.has_drawn_unseeded:
             raise self.differs_by_rank("Pass the generator function without calling it")
-        return _GeneratorReader(self, context, recording.replay(), resume, is_kept=True)
+        if seeds:
+            seeds = recording.seeds = recording.seeds or seeds
+        chance = Chance(self.source, context, seeds, is_kept=True)
+        return _GeneratorReader(self, context, recording.replay(), resume, chance)
 
     def differs_by_rank(self, fix: str) -> PipelineError:
         return PipelineError(
@@ -98,7 +105,7 @@ class GeneratorSource(PythonSource):
                 rows.close()
 
     def _chunks(self, rows: Iterator[Any]) -> Generator[HashedChunk, None, None]:
-        sizer, first, digest = ChunkSizer(), 0, np.uint64(0)
+        sizer, first, digest = self._new_sizer(), 0, np.uint64(0)
         if json := self.row_format.json:
             rows = map(json.kept, rows)
         while True:
@@ -119,6 +126,18 @@ class GeneratorSource(PythonSource):
                 return
             first, digest = first + len(chunk), digests[-1]
 
+    def _new_sizer(self) -> ChunkSizer:
+        if self._sizer is None or self._may_be_live:
+            self._sizer = ChunkSizer()
+        else:
+            self._sizer = self._sizer.for_next_pass()
+        return self._sizer
+
+    @cached_property
+    def _may_be_live(self) -> bool:
+        """Whether it may read from a queue or a socket, where rows have to be waited for."""
+        return not self.can_start_over()
+
     def length(self) -> None:
         return None
 
@@ -135,22 +154,11 @@ class _GeneratorReader(Window):
         context: Pass,
         chunks: Generator[HashedChunk, None, None],
         resume: ResumePoint,
-        is_kept: bool,
+        chance: Chance,
     ):
         super().__init__(context)
-        self._node, self._chunks, self._expected, self._is_kept = node, chunks, resume, is_kept
-        # Beside a thread that prefetches, the trainer draws from the same global generators.
-        self._must_not_draw = context.ranks > 1 and context.is_prefetched
-        key = None
-        if context.ranks:
-            key = derive_key(context.key("generator", node.seed), repr(node), *context.branch)
-        self._own_random_state = None
-        if key is not None and not context.is_prefetched:
-            self._own_random_state = GlobalRandomState.seeded(key)
-        self._unseeded = None
-        if context.ranks > 1 or is_kept:
-            key = derive_key("unseeded", key) if context.ranks > 1 else None
-            self._unseeded = UnseededGenerators(node.source, key)
+        self._node, self._chunks, self._expected, self._chance = node, chunks, resume, chance
+        self._must_not_draw = context.ranks > 1
 
     def pull(self) -> Pulled | None:
         if (fresh := self._next_chunk()) is None:
@@ -171,27 +179,12 @@ class _GeneratorReader(Window):
         return Pulled(chunk, resume_point)
 
     def _next_chunk(self) -> HashedChunk | None:
-        if self._unseeded is None:
-            return self._with_global_generators()
-        with self._unseeded.in_use():
-            fresh = self._with_global_generators()
-        if self._is_kept and self._unseeded.took_entropy:
+        fresh, has_drawn = self._chance.run(lambda: next(self._chunks, None))
+        if has_drawn and not self._must_not_draw:
             self._node.has_drawn_unseeded = True
-        return fresh
-
-    def _with_global_generators(self) -> HashedChunk | None:
-        if self._own_random_state is not None:
-            with self._own_random_state.in_use():
-                return next(self._chunks, None)
-        if not (self._is_kept or self._must_not_draw):
-            return next(self._chunks, None)
-        before = GlobalRandomState()
-        fresh = next(self._chunks, None)
-        if before.has_been_drawn_from():
-            if not self._must_not_draw:
-                self._node.has_drawn_unseeded = True
-            elif not self.end or may_draw_at_random(self._node.source):
-                raise self._node.differs_by_rank("Leave prefetch out")
+        # Once the trainer has a batch, it may be the one that has drawn.
+        elif has_drawn and (not self.end or may_draw_at_random(self._node.source)):
+            raise self._node.differs_by_rank("Leave prefetch out")
         return fresh
 
     def close(self) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.core._internal.plan.chunk import Chunk, size_in_bytes
+from feedline.core._internal.sources.chance import Seeds
 from feedline.core.errors import PipelineError
 
 RECORDING_LIMIT = 64 << 20
@@ -29,6 +30,8 @@ class Recording:
         self._count = self._bytes = 0
         self._failure: BaseException | None = None
         self._lock = threading.Lock()
+        self.seeds: Seeds | None = None
+        """Those of the first sharded pass. Its iterator runs only once, so later ones go on."""
 
     def replay(self) -> Generator[HashedChunk, None, None]:
         number = 0

@@ -64,7 +64,7 @@ def _unseeded_bit_generators(source: object) -> Iterator[Any]:
     for bits in dict.fromkeys(held):
         entropy = getattr(getattr(bits, "seed_seq", None), "entropy", None)
         is_fresh = isinstance(entropy, int) and entropy.bit_length() in _BITS_OF_FRESH_ENTROPY
-        if is_fresh and bits is not np.random.get_bit_generator():
+        if is_fresh and bits is not np.random.mtrand._rand._bit_generator:
             yield bits
 
 

@@ -257,3 +257,12 @@ def test_a_row_set_agrees_with_numpy(density):
 def test_members_do_not_depend_on_how_the_rows_are_chunked(how):
     whole, chunked = from_arrays(logs()), from_source(InChunks(logs()))
     assert list(map(ids, whole.split(**how))) == list(map(ids, chunked.split(**how)))
+
+
+def test_groups_that_change_their_type_are_refused():
+    def users(block):
+        return {"user": block["id"] / 2 if block["id"][0] else block["id"]}
+
+    rows = from_arrays({"id": np.arange(100_000)}).map_batches(users)
+    with pytest.raises(DataError, match="'user' has one type"):
+        len(rows.split(0.5, group="user")[0])

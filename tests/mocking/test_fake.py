@@ -167,7 +167,7 @@ def test_a_users_feature_is_encoded_and_decoded():
     ],
 )
 def test_bad_arguments_are_refused_at_once(arguments):
-    with pytest.raises(ValueError, match=r"must be|no columns|between|values in each row"):
+    with pytest.raises(ValueError, match=r"must be|no columns|between|values in a row"):
         fake(*arguments)
 
 
@@ -189,3 +189,8 @@ def test_scalars_and_texts_are_those_of_numpy_and_python():
     for row in fake(schema, 500, seed=9):
         text = "".join(letters.choice(" abcdefghij") for _ in range(letters.randint(10, 20)))
         assert list(row.values()) == [*(numbers.randint(0, bound) for bound in bounds), text]
+
+
+def test_unknown_sizes_that_multiply_past_the_limit_are_refused():
+    with pytest.raises(ValueError, match="over 268,435,456 values in a row of shape"):
+        fake({"x": Tensor((None,) * 8, np.uint8)}, 1)[0]

@@ -386,3 +386,5 @@ def test_braces(shard, tmp_path):
         read(tmp_path / "{9..11}.tar")
     with pytest.raises(DataError, match="more than 1,000,000 files"):
         read(tmp_path / "{0..99999999999}.tar")
+    with pytest.raises(DataError, match="more than 1,000,000 files"):
+        read("{0..999999}" * 300 + ".tar")

@@ -79,9 +79,15 @@ class _LeafDraws:
         self._is_fixed = None not in self._declared
         self._drawn: list[Any] = []
         self._shapes: list[Any] = []
-        sizes = [_SHORTEST if size is None else size for size in self._declared]
-        if math.prod(sizes) > MOST_VALUES and not isinstance(leaf.feature, Sparse):
-            raise DataError(f"{'/'.join(self.path)!r} has over {MOST_VALUES:,} values in each row")
+        self._bounded(tuple(_SHORTEST if size is None else size for size in self._declared))
+
+    def _bounded(self, shape: Shape) -> Shape:
+        if math.prod(shape) > MOST_VALUES and not isinstance(self._feature, Sparse):
+            raise DataError(
+                f"{'/'.join(self.path)!r} has over {MOST_VALUES:,} values in a row of shape "
+                f"{shape}. Declare smaller sizes."
+            )
+        return shape
 
     def draw(self, lengths: dict[int, int]) -> None:
         """Draw for the next example, whose sequences so far have `lengths`."""
@@ -98,7 +104,7 @@ class _LeafDraws:
         own = [self._draws.size() if size is None else size for size in self._feature.shape]
         if isinstance(self._feature, Image) and self._feature.shape[2] is None:
             own[2] = (1, 3, 4)[own[2] % 3]
-        return (*(lengths[id(sequence)] for sequence in self._sequences), *own)
+        return self._bounded((*(lengths[id(sequence)] for sequence in self._sequences), *own))
 
     def _drawing_function(self) -> Callable[[Shape], Any]:
         feature, numbers, kind = self._feature, self._draws.numbers, self._feature.dtype.kind
@@ -116,7 +122,10 @@ class _LeafDraws:
             bound = feature.buckets
         elif isinstance(feature, EncodedText):
             bound = feature.vocab_size
-        return lambda shape: numbers.randint(0, bound, shape) if shape else numbers.below(bound)
+        dtype = np.uint32 if bound <= 2**32 else np.int64  # Both give the same values.
+        return lambda shape: (
+            numbers.randint(0, bound, shape, dtype) if shape else numbers.below(bound)
+        )
 
     def _sparse_row(self, feature: Sparse) -> SparseRow:
         numbers = self._draws.numbers

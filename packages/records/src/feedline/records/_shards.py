@@ -1,10 +1,9 @@
 """From the names that people give their shards to the files."""
 
 import itertools
-import math
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from feedline.core.files import FoundFiles, Paths, choose_files, find_files, listed, redacted
@@ -56,23 +55,21 @@ def _expanded(path: Any) -> list[Any]:
     parts = _BRACES.split(text)
     if len(parts) == 1:
         return [path]
-    choices = [_choices(part, text) if place % 2 else [part] for place, part in enumerate(parts)]
-    if math.prod(map(len, choices)) > _MOST_NAMES:
-        raise _too_many(text)
+    choices, room = [], _MOST_NAMES
+    for place, part in enumerate(parts):
+        choices.append(list(itertools.islice(_choices(part), room + 1)) if place % 2 else [part])
+        if not (room := room // len(choices[-1])):
+            raise DataError(
+                f"{redacted(text)} names more than {_MOST_NAMES:,} files, which is the limit"
+            )
     return list(map("".join, itertools.product(*choices)))
 
 
-def _choices(inside: str, text: str) -> list[str]:
+def _choices(inside: str) -> Iterable[str]:
     if "," in inside:
         return inside.split(",")
     ends = inside.split("..")
     first, last = map(int, ends)
-    if abs(last - first) >= _MOST_NAMES:
-        raise _too_many(text)
     is_padded = any(len(end) > 1 and end.startswith("0") for end in ends)
     width, step = max(map(len, ends)) if is_padded else 0, 1 if first <= last else -1
-    return [str(number).zfill(width) for number in range(first, last + step, step)]
-
-
-def _too_many(text: str) -> DataError:
-    return DataError(f"{redacted(text)} names more than {_MOST_NAMES:,} files, which is the limit")
+    return (str(number).zfill(width) for number in range(first, last + step, step))

@@ -1,5 +1,6 @@
 """A row group that is too large to be decoded at once."""
 
+import threading
 from itertools import pairwise
 
 import numpy as np
@@ -62,3 +63,19 @@ def test_columns_that_come_in_unequal_batches_are_aligned():
     assert pa.Table.from_batches(batches).to_pydict() == {name: [*range(9)] for name in "ab"}
     with pytest.raises(OSError, match="not equally long"):
         list(side_by_side([stream("a", [0, 4]), stream("b", [0, 5])]))
+
+
+@pytest.mark.parametrize("is_remote", [False, True])
+def test_its_columns_are_decoded_on_threads_that_end_with_the_pass(
+    tmp_path, monkeypatch, is_remote
+):
+    monkeypatch.setattr(runs, "_MOST_SMALL_ROWS", 1000)
+    monkeypatch.setattr("feedline.arrow._parquet_file.available_cpus", lambda: 3)
+    columns = dict(zip("abcd", np.random.default_rng(0).random((4, 200_000)), strict=True))
+    pq.write_table(pa.table(columns), path := str(tmp_path / "a.parquet"))
+    if is_remote:
+        pytest.importorskip("fsspec").filesystem("memory").put(path, path)
+    rows, before = read(f"memory://{path}" if is_remote else path), set(threading.enumerate())
+    np.testing.assert_equal(rows.to_arrays(), columns)
+    assert rows.take(1).to_arrays()["d"] == columns["d"][0]
+    assert set(threading.enumerate()) <= before

@@ -45,6 +45,16 @@ def unpack_bits(buffer: Any, array: Any) -> NDArray[np.bool_]:
     return np.unpackbits(packed, count=skipped + len(array), bitorder="little")[skipped:].view(bool)
 
 
+def counts_in(array: Any) -> Indices:
+    """Return a copy of signed integers as int64, with 0 for a null."""
+    width = array.type.byte_width
+    data = array.buffers()[1] or b""
+    counts = np.frombuffer(data, f"i{width}", len(array), array.offset * width).astype(np.int64)
+    if array.null_count:
+        counts[null_mask(array)] = 0
+    return counts
+
+
 def validate(array: Any) -> None:
     """Check offsets and UTF-8, which readers do not. Arrow is slow at that for short strings."""
     if len(array) > _FEW_ROWS and (as_bytes := _BYTES_OF_TEXT.get(array.type.id)):

@@ -9,7 +9,7 @@ import numpy as np
 
 from feedline.arrow._chunks import Chunks
 from feedline.arrow._columns import FileBatch
-from feedline.arrow._in_order import Counts, InOrder
+from feedline.arrow._in_order import Counts
 from feedline.arrow._matrix import stacked_matrix
 from feedline.arrow._source import FileSource
 from feedline.core.extend import ChunkedTable, Source, Stacking, fact_keeper
@@ -87,9 +87,7 @@ class ChunkSource(SurveyedSource, ChunkedTable):
 
     def blocks_from(self, first: int, columns: Sequence[str]) -> Iterable[tuple[Counts, Block]]:
         names, convert = self._unstacked(columns), partial(self._block, columns=columns)
-        return InOrder(self._chunks, names, convert, as_codes=True, joins_files=True).from_chunk(
-            first
-        )
+        return self._chunks.in_order(first, names, convert, as_codes=True, joins_files=True)
 
     def _unstacked(self, columns: Sequence[str]) -> list[str]:
         parts = {stacking.name: stacking.columns for stacking in self._stackings}

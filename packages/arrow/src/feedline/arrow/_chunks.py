@@ -2,10 +2,10 @@
 
 import json
 from bisect import bisect_left, bisect_right
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import accumulate, groupby, pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from feedline.schema.columns import Indices
 
 if TYPE_CHECKING:
     from feedline.arrow._filters import Filter
+
+T = TypeVar("T")
 
 _REMOTE_THREADS = 4
 
@@ -40,9 +42,9 @@ class Chunks(Columns):
         stored = {name for file in group.files for name in file.names}
         self._tests = [] if row_filter is None else row_filter.tests(self.files, stored)
         self._verdicts: dict[int, list[Verdict]] = {}
-        self.is_remote, self.threads = any(source.is_remote for source in group.inputs), 1
+        self._is_remote, self.threads = any(source.is_remote for source in group.inputs), 1
         if all(source.allows_threads for source in group.inputs):
-            self.threads = max(available_cpus(), _REMOTE_THREADS if self.is_remote else 1)
+            self.threads = max(available_cpus(), _REMOTE_THREADS if self._is_remote else 1)
 
     def fingerprints(self) -> list[list[Any]]:
         return self.group.fingerprints()
@@ -72,23 +74,18 @@ class Chunks(Columns):
         counts = [
             n * (v is Verdict.ALL) for n, v in zip(file.layout.lengths, verdicts, strict=True)
         ]
-        for verdict, run in self.by_verdict(self._runs_of(number, 0, [])):
+        for verdict, run in self._by_verdict(self._runs_of(number, 0, [])):
             for batch in self.read(run, [], is_whole=False) if verdict is Verdict.SOME else ():
-                for index, rows in self.counts(run, batch).items():
+                for index, rows in self._counts(run, batch).items():
                     counts[index - self._firsts[number]] += rows
         return json.dumps(counts).encode()
-
-    def runs(self, first: int, names: Sequence[str]) -> Iterator[Run]:
-        """Yield the runs of all files, from chunk `first` on."""
-        for number, own_first in enumerate(self._firsts[:-1]):
-            yield from self._runs_of(number, max(first - own_first, 0), names)
 
     def _runs_of(self, number: int, first: int, names: Sequence[str]) -> Iterator[Run]:
         tested = self._tests[number].names if self._tests else []
         stored = [self.stored_names[name] for name in names] + tested
         return runs_of(self.group.files[number], number, first, stored)
 
-    def by_verdict(self, runs: Iterable[Run]) -> Iterator[tuple[Verdict, Run]]:
+    def _by_verdict(self, runs: Iterable[Run]) -> Iterator[tuple[Verdict, Run]]:
         """Cut runs where the filter's verdict on their chunks changes."""
         for run in runs:
             first = self._firsts[run.file]
@@ -181,7 +178,7 @@ class Chunks(Columns):
             places = range(start, start + data.num_rows)
             return FileBatch(file.with_added(data, places, wanted), file, places)
 
-    def counts(self, run: Run, batch: FileBatch) -> Counts:
+    def _counts(self, run: Run, batch: FileBatch) -> Counts:
         """Return how many rows a batch has of each of a run's chunks."""
         first = self._firsts[run.file]
         indices = range(first + run.chunks.start, first + run.chunks.stop)
@@ -190,12 +187,34 @@ class Chunks(Columns):
         ends = pairwise([0, *places, len(batch.rows)])
         return {index: b - a for index, (a, b) in zip(indices, ends, strict=True) if a < b}
 
+    def in_order(
+        self,
+        first: int,
+        names: Sequence[str],
+        convert: Callable[[FileBatch], T],
+        *,
+        as_codes: bool,
+        joins_files: bool,
+    ) -> Generator[tuple[Counts, T], None, None]:
+        """Yield the converted batches from chunk `first` on, each with its rows by chunk."""
+
+        def decode(whole: Run) -> Generator[tuple[Counts, FileBatch], None, None]:
+            for _, run in self._by_verdict([whole]):
+                with closing(self.read(run, names, False, as_codes)) as batches:
+                    yield from ((self._counts(run, b), b) for b in batches if len(b.rows))
+
+        skipped = [max(first - own, 0) for own in self._firsts[:-1]]
+        runs = (run for n, own in enumerate(skipped) for run in self._runs_of(n, own, names))
+        # Remote files are better fetched side by side than one after another.
+        joins_files = joins_files and not self._is_remote
+        return InOrder(decode, convert, self.threads, joins_files).results(runs)
+
     def batches(
         self, names: Sequence[str], as_codes: bool = False
     ) -> Generator[FileBatch, None, None]:
-        in_order = InOrder(self, names, lambda batch: batch, as_codes, joins_files=False)
-        with closing(in_order.from_chunk(0)) as batches:
-            yield from (batch for _, batch in batches)
+        found = self.in_order(0, names, lambda batch: batch, as_codes=as_codes, joins_files=False)
+        with closing(found):
+            yield from (batch for _, batch in found)
 
 
 def _passing(batch: FileBatch, test: Any) -> FileBatch:

@@ -7,6 +7,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from feedline.arrow._buffers import null_mask
+from feedline.schema import TextColumn
+from feedline.schema.columns import concatenate
+
 _MOST_ENTRIES_A_ROW = 4
 
 
@@ -19,6 +23,15 @@ def is_worth_coding(array: Any) -> bool:
 
 def codes_of(array: Any) -> NDArray[np.int32]:
     return np.frombuffer(array.buffers()[1], np.int32, len(array), array.offset * 4)
+
+
+def text_of_codes(array: Any, entries: TextColumn, gap: str) -> TextColumn:
+    """Return the rows of an array, given the text of its dictionary and what a null becomes."""
+    codes = codes_of(array).astype(np.int64)
+    if array.null_count:
+        codes[null_mask(array).nonzero()] = len(entries)
+        entries = concatenate([entries, TextColumn.from_array([gap])])
+    return entries.take(codes)
 
 
 class LastDictionary:

@@ -2,11 +2,11 @@
 
 import json
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 from pyarrow import types
@@ -40,27 +40,6 @@ def read_footer(raw: Any) -> "Footer":
     return Footer(reader.metadata, row_major_schema(reader.schema_arrow), digest_of(tail))
 
 
-class Reader(NamedTuple):
-    """pyarrow's reader, on the calling thread. `ParquetFile` takes twice as long to make."""
-
-    native: Any
-    leaves: Mapping[str, range]
-
-    def batches(self, numbers: Iterable[int], names: Sequence[str], rows: int) -> Iterator[Any]:
-        batches: Iterator[Any] = self.native.iter_batches(
-            rows, numbers, _leaves_of(self.leaves, names), use_threads=False
-        )
-        return batches
-
-    def table(self, numbers: Iterable[int], names: Sequence[str]) -> Any:
-        leaves = _leaves_of(self.leaves, names)
-        return self.native.read_row_groups(numbers, leaves, use_threads=False)
-
-
-def _leaves_of(leaves: Mapping[str, range], names: Iterable[str]) -> list[int]:
-    return [leaf for name in names for leaf in leaves[name]]
-
-
 @lru_cache(maxsize=16)
 def _columns_of(serialized: bytes) -> tuple[Any, list[range], dict[str, range]]:
     """Return a schema, and the leaves of its columns in order and by name.
@@ -84,37 +63,14 @@ class Footer:
     def groups(self) -> list[Any]:
         return list(map(self.metadata.row_group, range(self.metadata.num_row_groups)))
 
-    def reader(
-        self,
-        raw: Any,
-        *,
-        coded: Collection[str] = (),
-        unit: str = "ns",
-        pool: Any = None,
-        pre_buffer: bool = False,
-        buffer_size: int = 0,
-    ) -> Reader:
-        """Return a reader that gives `coded` columns as dictionaries, and INT96 times in `unit`."""
-        native = ParquetReader(pool)
-        native.open(
-            raw,
-            metadata=self.metadata,
-            read_dictionary=_leaves_of(self._leaves, coded),
-            pre_buffer=pre_buffer,
-            buffer_size=buffer_size,
-            coerce_int96_timestamp_unit=unit,
-            page_checksum_verification=True,
-            arrow_extensions_enabled=True,
-        )
-        return Reader(native, self._leaves)
+    def leaves(self, names: Iterable[str]) -> list[int]:
+        return [leaf for name in names for leaf in self._leaves[name]]
 
     def _columns(self, group: Any, name: str) -> list[Any]:
         return list(map(group.column, self._leaves[name]))
 
     def int96_names(self) -> list[str]:
         stored = [self._stored.column(leaf).physical_type for leaf in range(len(self._stored))]
-        if "INT96" not in stored:
-            return []
         return [
             name for name, own in self._leaves.items() if "INT96" in stored[own.start : own.stop]
         ]
@@ -150,7 +106,7 @@ class Footer:
         return [-(-size // widest.num_rows) for size in sizes]
 
     def stored_bytes(self, numbers: Iterable[int], names: Iterable[str]) -> int:
-        groups, leaves = map(self.metadata.row_group, numbers), _leaves_of(self._leaves, names)
+        groups, leaves = map(self.metadata.row_group, numbers), self.leaves(names)
         return sum(group.column(leaf).total_compressed_size for group in groups for leaf in leaves)
 
     def has_codes(self, number: int, name: str, rows: int) -> bool:

@@ -1,20 +1,17 @@
 """A pass over chunks in order, in which several threads decode and convert them."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import pyarrow as pa
 
 from feedline.arrow._columns import FileBatch
 from feedline.arrow._runs import Run, bundles_of, has_dictionary
 from feedline.core.extend import map_in_order, read_ahead
-
-if TYPE_CHECKING:
-    from feedline.arrow._chunks import Chunks
 
 T = TypeVar("T")
 Counts = dict[int, int]
@@ -29,36 +26,31 @@ class InOrder(Generic[T]):
     """Small runs are read several at a time. A large one is read in pieces.
 
     Args:
-        chunks: What to read.
-        names: The columns.
-        convert: It is applied to each batch, on any thread.
-        as_codes: Whether text that is stored as a dictionary and codes may stay that way.
+        decode: It yields the batches of a run.
+        convert: It is applied to each batch.
+        threads: How many calls of them may run at once.
         joins_files: Whether `convert` may get the rows of several small files in one batch.
     """
 
-    chunks: "Chunks"
-    names: Sequence[str]
+    decode: Callable[[Run], Generator[tuple[Counts, FileBatch], None, None]]
     convert: Callable[[FileBatch], T]
-    as_codes: bool
+    threads: int
     joins_files: bool
 
-    def from_chunk(self, first: int) -> Generator[tuple[Counts, T], None, None]:
-        runs = self.chunks.runs(first, self.names)
+    def results(self, runs: Iterable[Run]) -> Generator[tuple[Counts, T], None, None]:
         for are_large, alike in groupby(runs, attrgetter("is_large")):
             read = self._large if are_large else self._small
             yield from read(list(alike))
 
     def _large(self, runs: list[Run]) -> Iterator[tuple[Counts, T]]:
-        threads = min(self.chunks.threads, _CONVERTING_THREADS)
+        threads = min(self.threads, _CONVERTING_THREADS)
         with closing(read_ahead(self._decoded(runs), 1)) as pieces:
             yield from map_in_order(self._converted, pieces, threads)
 
     def _small(self, runs: list[Run]) -> Iterator[tuple[Counts, T]]:
-        # Remote files are better fetched side by side than one after another.
-        can_bundle = self.joins_files and not self.chunks.is_remote
-        bundles = bundles_of(runs) if can_bundle else [[run] for run in runs]
+        bundles = bundles_of(runs) if self.joins_files else [[run] for run in runs]
         fitting = _BYTES_AHEAD // (2 * max(run.size for run in runs) + 1)
-        threads = min(self.chunks.threads, fitting, len(bundles))
+        threads = min(self.threads, fitting, len(bundles))
         for results in map_in_order(self._read_bundle, bundles, threads):
             yield from results
 
@@ -71,10 +63,8 @@ class InOrder(Generic[T]):
         return map(self._converted, self._decoded(runs))
 
     def _decoded(self, runs: Iterable[Run]) -> Generator[tuple[Counts, FileBatch], None, None]:
-        chunks = self.chunks
-        for _, run in chunks.by_verdict(runs):
-            with closing(chunks.read(run, self.names, False, self.as_codes)) as batches:
-                yield from ((chunks.counts(run, b), b) for b in batches if len(b.rows))
+        for run in runs:
+            yield from self.decode(run)
 
     def _converted(self, piece: tuple[Counts, FileBatch]) -> tuple[Counts, T]:
         return piece[0], self.convert(piece[1])

@@ -4,7 +4,6 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import types
 
@@ -29,13 +28,7 @@ def stacked_matrix(columns: Columns, batch: FileBatch, stacking: Stacking) -> ND
         with suppress(DataError):  # The general way names the row.
             part = _in_place(array, columns.converter(name, batch), stacking)
         parts.append(part or (_converted(columns, batch, name, stacking), None, 0, None, None))
-    return stack_columns(parts, stacking.dtype, _empty)
-
-
-def _empty(shape: tuple[int, int], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """Unlike `np.empty`, it asks for no huge pages, which virtual machines are slow to give."""
-    size = shape[0] * shape[1] * dtype.itemsize
-    return np.ndarray(shape, dtype, pa.allocate_buffer(size, pa.system_memory_pool()))
+    return stack_columns(parts, stacking.dtype)
 
 
 def _converted(columns: Columns, batch: FileBatch, name: str, stacking: Stacking) -> NDArray[Any]:

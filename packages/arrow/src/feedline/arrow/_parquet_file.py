@@ -3,7 +3,7 @@
 import json
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
 from typing import Any
@@ -12,9 +12,10 @@ import pyarrow as pa
 
 from feedline.arrow._chunked_file import ChunkedFile, Layout, Statistics, gaps_in
 from feedline.arrow._file_group import FileGroup, Index
-from feedline.arrow._footer import Footer, Reader, read_footer
+from feedline.arrow._footer import Footer, read_footer
 from feedline.arrow._int96 import exceeds_nanoseconds, in_microseconds, with_far_times
-from feedline.arrow._side_by_side import joined, shares_of, side_by_side
+from feedline.arrow._parquet_reader import Reader
+from feedline.arrow._side_by_side import shares_of, side_by_side
 from feedline.arrow._tensors import row_major
 from feedline.core.extend import available_cpus
 from feedline.core.files import Input
@@ -103,16 +104,16 @@ class _ParquetFile(ChunkedFile):
     def head(self, number: int, names: Sequence[str], rows: int) -> Any:
         """Only the first pages are read."""
         with self.opened() as raw:
-            reader = self.group.footer(self, raw).reader(raw, buffer_size=_HEAD_BUFFER_BYTES)
-            return row_major(next(reader.batches([number], names, rows)))
+            reader = Reader(self.group.footer(self, raw), raw, buffer_size=_HEAD_BUFFER_BYTES)
+            return row_major(next(reader.pieces([number], names, rows)))
 
     def far_times(self, names: list[str]) -> bytes:
         """Return, as JSON, those of the INT96 columns that have a time outside 1677 to 2262."""
         own, far = [name for name in names if name in self.layout.int96], set()
         for number in range(len(self.layout.lengths)) if own else ():
             with self.opened() as raw:
-                reader = self.group.footer(self, raw).reader(raw, unit="us", pre_buffer=True)
-                for batch in reader.batches([number], own, 1 << 16):
+                reader = Reader(self.group.footer(self, raw), raw, unit="us", pre_buffer=True)
+                for batch in reader.pieces([number], own, 1 << 16):
                     far |= {name for name in own if exceeds_nanoseconds(batch.column(name))}
         return json.dumps(sorted(far)).encode()
 
@@ -135,16 +136,24 @@ class _ParquetFile(ChunkedFile):
         # The default pool keeps what it frees. That suits pieces of one size, but it adds half to
         # a rank's memory, and takes fresh memory for each copy of a dictionary.
         pool = None if in_pieces and not coded else pa.system_memory_pool()
-        make_reader = partial(footer.reader, raw, coded=coded, pool=pool, **options)
+        make_reader = partial(Reader, footer, raw, coded=coded, pool=pool, **options)
 
         size = total * self.row_bytes(names)
-        # pyarrow keeps the pages of all the columns that it reads together in memory.
-        by_column = size > _FEW_BYTES and not (in_pieces or is_remote)
-        streams = [
-            self._batches(make_reader, numbers, share, None if by_column else rows)
-            for share in self._shares(names, size, in_pieces)
-        ]
-        return streams[0] if len(streams) == 1 else side_by_side(streams)
+        by_column = size > _FEW_BYTES and not is_remote
+
+        def batches(share: Sequence[str]) -> Iterator[Any]:
+            if int96 := [name for name in share if name in self.layout.int96]:
+                fine = make_reader().pieces(numbers, share, rows)
+                coarse = make_reader(unit="us").pieces(numbers, int96, rows)
+                yield from with_far_times(fine, coarse, self.schema)
+            elif in_pieces:
+                yield from make_reader().pieces(numbers, share, rows)
+            else:
+                yield from make_reader().whole(numbers, share, by_column)
+
+        return map(
+            row_major, side_by_side(list(map(batches, self._shares(names, size, in_pieces))))
+        )
 
     def _shares(self, names: Sequence[str], size: int, in_pieces: bool) -> Sequence[Sequence[str]]:
         """Divide the columns among the CPUs that other row groups do not keep busy."""
@@ -153,22 +162,3 @@ class _ParquetFile(ChunkedFile):
         cpus = available_cpus() if in_pieces else -(-available_cpus() // self.group.chunk_count)
         sizes = dict(zip(self.names, self.layout.row_bytes, strict=True))
         return shares_of({name: sizes[name] for name in names}, min(cpus, _MOST_THREADS))
-
-    def _batches(
-        self,
-        make_reader: Callable[..., Reader],
-        numbers: range,
-        names: Sequence[str],
-        rows: int | None,
-    ) -> Iterator[Any]:
-        """Yield batches of so many rows, or without a number, read one column after another."""
-        reader, int96 = make_reader(), [name for name in names if name in self.layout.int96]
-        if rows is None and not int96:
-            batches = joined([reader.table(numbers, [name]) for name in names]).to_batches()
-        else:
-            rows = rows or self.row_count(numbers)
-            batches = reader.batches(numbers, names, rows)
-        if int96:
-            coarse = make_reader(unit="us").batches(numbers, int96, rows)
-            batches = with_far_times(batches, coarse, self.schema)
-        yield from map(row_major, batches)

@@ -22,6 +22,9 @@ def shares_of(sizes: Mapping[str, int], count: int) -> list[list[str]]:
 
 def side_by_side(streams: Sequence[Iterable[Any]]) -> Generator[Any, None, None]:
     """Yield record batches with the columns of all the streams, each of which gets a thread."""
+    if len(streams) == 1:
+        yield from streams[0]
+        return
     with ExitStack() as cleanup:
         running = [cleanup.enter_context(closing(read_ahead(_after_none(s), 1))) for s in streams]
         left = [next(stream) for stream in running]
@@ -45,6 +48,8 @@ def _after_none(stream: Iterable[Any]) -> Generator[Any, None, None]:
 
 def joined(parts: Sequence[Any]) -> Any:
     """Return one record batch or table with the columns of several."""
+    if len(parts) == 1:
+        return parts[0]
     schema = pa.schema([field for part in parts for field in part.schema])
     columns = [column for part in parts for column in part.columns]
     return type(parts[0]).from_arrays(columns, schema=schema)

@@ -13,7 +13,7 @@ from feedline.core.files._hugging_face import declared_splits, is_repository
 from feedline.core.files._inputs import Input
 from feedline.core.files._names import Fit, fit_of, is_description, is_partition, uncompressed_name
 from feedline.core.files._splits import files_of_split, refuse_several_splits, splits_of
-from feedline.core.files._trees import Entry, Tree, has_wildcard, open_tree
+from feedline.core.files._trees import Entry, Tree, has_wildcard, is_url
 from feedline.core.files._walking import Walker, only_files, only_folders
 from feedline.schema import DataError
 
@@ -98,6 +98,16 @@ def list_files(
     """
     tree, inner = open_tree(os.fsdecode(path), storage_options)
     return Lister(tree, suffixes, split, nested).at(inner)
+
+
+def open_tree(text: str, storage_options: Mapping[str, Any] | None) -> tuple[Tree, str]:
+    """Return the file system of a path or URL, and the path within it."""
+    if not is_url(text):
+        return Tree(), os.path.expanduser(text.removeprefix("file://"))
+    # Only here is all that HTTP and object stores need imported.
+    from feedline.core.files._remote_tree import open_remote_tree
+
+    return open_remote_tree(text, storage_options or {})
 
 
 class Lister:

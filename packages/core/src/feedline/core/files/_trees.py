@@ -3,9 +3,9 @@
 import os
 import re
 import stat
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from feedline.core.files._inputs import CopiedInput, Input, LocalInput
 from feedline.core.files._local import MappedFile
@@ -110,16 +110,6 @@ def has_wildcard(text: str) -> bool:
 
 def is_url(text: str) -> bool:
     return bool(_URL.match(text)) and not text.startswith("file://")
-
-
-def open_tree(text: str, storage_options: Mapping[str, Any] | None) -> tuple[Tree, str]:
-    """Return the file system of a path or URL, and the path within it."""
-    if not is_url(text):
-        return Tree(), os.path.expanduser(text.removeprefix("file://"))
-    # Only here is all that HTTP and object stores need imported.
-    from feedline.core.files._remote_tree import open_remote_tree
-
-    return open_remote_tree(text, storage_options or {})
 
 
 def _leads_up(link: str) -> bool:

@@ -24,8 +24,9 @@ from feedline.core.errors import FormatError, MissingFileError, PluginError
 from feedline.core.files import Paths, listed, redacted
 from feedline.core.files._hugging_face import declared_data
 from feedline.core.files._inputs import name_of
+from feedline.core.files._listing import open_tree
 from feedline.core.files._names import is_description
-from feedline.core.files._trees import Entry, has_wildcard, is_url, open_tree
+from feedline.core.files._trees import Entry, has_wildcard, is_url
 from feedline.core.files._walking import Walker, only_files, only_folders
 from feedline.schema.errors import listing
 

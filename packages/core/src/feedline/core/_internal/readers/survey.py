@@ -4,19 +4,19 @@ import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from feedline.core._internal.engine.threads import map_in_order
 from feedline.core._internal.plan.fingerprint import digest_of_json
 from feedline.core._internal.sources.chunked import FactKeeper
-from feedline.core._internal.store.folder import Store
-from feedline.core._internal.store.manifest import read_manifest
 from feedline.core._progress import progress_bar
 from feedline.core.files import Input, index_path
 from feedline.schema import Block
+
+if TYPE_CHECKING:
+    from feedline.core._internal.store.folder import Store
 
 KIND, VERSION = "feedline.survey", 1
 _REQUESTS_AT_ONCE = 16
@@ -49,18 +49,17 @@ def survey_files(
 
     if (folder := index_path(index)) is None or not files:
         return list(facts())
-    root = _index_folder(folder)
     versions = [file.version() for file in files]
+    key = digest_of_json([VERSION, settings, versions])
+    store = _store_in(folder, f"survey-{key}")
     if None in versions:  # Nothing would tell that a kept fact is out of date.
         return list(facts())
 
     def blocks() -> Iterator[Block]:
         yield {"fact": np.fromiter(facts(), object, len(files))}
 
-    key = digest_of_json([VERSION, settings, versions])
     notes = {"kind": KIND, "version": VERSION, "key": key}
     sources = [file.identity() for file in files]
-    store = Store(root / f"survey-{key}")
     table = store.open_or_write(
         lambda found: found == notes, blocks(), None, lambda: notes, sources
     )
@@ -84,12 +83,16 @@ def _kept_fact(
     return survey_files(files, lambda number: b"" if number else find(), settings, 1, index)[0]
 
 
-def _index_folder(index: str) -> Path:
+def _store_in(index: str, name: str) -> "Store":
+    # Only an index needs the store, which is slow to import.
+    from feedline.core._internal.store.folder import Store
+    from feedline.core._internal.store.manifest import read_manifest
+
     root = Store(index).path
     manifest = read_manifest(root)
     if manifest and not (isinstance(manifest["notes"], dict) and "kind" in manifest["notes"]):
         raise FileExistsError(f"{index} holds a cache; give the index a folder of its own")
-    return root
+    return Store(root / name)
 
 
 def file_fingerprints(

@@ -14,8 +14,8 @@ from datetime import date, timedelta
 import numpy as np
 import pytest
 
-from feedline.core import GeneratorDataset, PipelineError, from_arrays, read
-from feedline.schema import ClassLabel, DataError, Json
+from feedline.core import GeneratorDataset, PipelineError, from_arrays, from_source, read
+from feedline.schema import ClassLabel, DataError, Json, Schema, Sequence
 
 pa = pytest.importorskip("pyarrow")
 pq = pytest.importorskip("pyarrow.parquet")
@@ -308,3 +308,20 @@ def test_a_stored_class_id_without_a_name_is_refused(tmp_path, unknown):
     pq.write_table(pa.table({"y": [1, unknown]}, schema), tmp_path / "a.parquet")
     with pytest.raises(DataError, match=f"'y' has the class id {unknown}"):
         read(tmp_path / "a.parquet").write(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet", "a.arrow"])
+def test_the_short_blocks_of_a_wide_table_are_merged(tmp_path, name):
+    class Wide:
+        schema = Schema({"text": str, "ids": Sequence(int)} | {f"c{i}": int for i in range(120)})
+
+        def blocks(self, columns):
+            for start in range(0, 100, 2):
+                rows = [start, start + 1]
+                lists = {"text": list(map(str, rows)), "ids": [[0] * (row // 7) for row in rows]}
+                yield {column: lists.get(column, rows) for column in columns}
+
+    assert from_source(Wide()).write(tmp_path / name) == 100
+    found = read(tmp_path / name).to_arrays()
+    assert found["c119"].tolist() == list(map(int, found["text"])) == list(range(100))
+    assert [len(ids) for ids in found["ids"]] == [row // 7 for row in range(100)]

@@ -1,7 +1,7 @@
 """Writing Parquet and Arrow IPC, a few blocks at a time."""
 
 import os
-from collections.abc import Container, Generator, Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from functools import partial
 from itertools import chain
@@ -49,15 +49,14 @@ def write_parquet(
     schema, tables = arrow_tables(rows, utc, images)
     groups = _groups(tables)
     first = next(groups, None) or pa.Table.from_batches([], schema)
-    threads = min(available_cpus(), _MOST_THREADS)
-    encode = partial(_as_parquet, images=images)
+    columns = zip(schema.names, first.columns, strict=True)
+    coded = [name for name, column in columns if name not in images and _suits_dictionary(column)]
+    encode, threads = partial(_as_parquet, coded=coded), min(available_cpus(), _MOST_THREADS)
     with open(path, "wb") as file, closing(groups):
         join_parquet(map_in_order(encode, chain([first], groups), threads), file)
 
 
-def _as_parquet(table: Any, images: Container[str]) -> Any:
-    columns = zip(table.column_names, table.columns, strict=True)
-    coded = [name for name, column in columns if name not in images and _suits_dictionary(column)]
+def _as_parquet(table: Any, coded: list[str]) -> Any:
     options = {"use_dictionary": coded, "write_page_checksum": True, "write_page_index": False}
     sink = pa.BufferOutputStream()
     try:

@@ -10,7 +10,6 @@ import pyarrow as pa
 from pyarrow import types
 
 from feedline.arrow._buffers import null_mask, unpack_bits
-from feedline.arrow._casts import list_offsets
 from feedline.arrow._fields import is_binary, is_json, is_list, is_text, plain
 from feedline.arrow._masked import stored_numbers, stored_text
 from feedline.arrow._spelling import spelled
@@ -20,7 +19,7 @@ from feedline.core.extend import available_cpus, map_in_order
 from feedline.parse.line_writer import Lines
 from feedline.schema import DataError, TextColumn
 
-_BYTES_AT_ONCE = 1 << 20
+_BYTES_AT_ONCE, _BYTES_OF_A_COLUMN = 1 << 20, 8 << 10
 
 
 def write_jsonl(rows: Rows, path: str | os.PathLike[str], *, utc: tuple[str, ...] = ()) -> None:
@@ -28,7 +27,8 @@ def write_jsonl(rows: Rows, path: str | os.PathLike[str], *, utc: tuple[str, ...
 
     def pieces() -> Iterator[Any]:
         for table in arrow_tables(rows, utc)[1]:
-            step = max(_BYTES_AT_ONCE * table.num_rows // (table.get_total_buffer_size() + 1), 1)
+            size = max(_BYTES_AT_ONCE, _BYTES_OF_A_COLUMN * table.num_columns)
+            step = max(size * table.num_rows // (table.get_total_buffer_size() + 1), 1)
             yield from (table.slice(start, step) for start in range(0, table.num_rows, step))
 
     with open(path, "wb") as file:
@@ -99,13 +99,21 @@ def _nested(array: Any) -> TextColumn:
         for place, (name, member) in enumerate(zip(array.type.names, array.flatten(), strict=True)):
             _add(objects, _label(place, name), member)
         return _text_of(objects)
-    values, firsts = array.flatten(), np.asarray(list_offsets(array))
-    items, lists = Lines(len(values), b",", is_json=True), Lines(len(array), b"]", is_json=True)
+    return _lists(array)
+
+
+def _lists(array: Any) -> TextColumn:
+    values, lengths = array.flatten(), array.value_lengths()
+    items = Lines(len(values), b",", is_json=True)
     _add(items, b"", values)
-    data, offsets = items.format(0, items.rows)
-    # Each list drops the comma after its last item.
-    has_items = firsts[1:] > firsts[:-1]
-    data = np.delete(data, offsets[firsts[1:][has_items]] - 1)
-    offsets = offsets[firsts] - np.append(0, np.cumsum(has_items))
+    data, item_starts = items.format(0, items.rows)
+    counts = np.where(null_mask(lengths), 0, stored_numbers(lengths))
+    offsets, is_empty = item_starts[np.append(0, np.cumsum(counts))], counts == 0
+    # The comma after a list's last item becomes its closing bracket.
+    data[offsets[1:][~is_empty] - 1] = ord("]")
+    if is_empty.any():
+        data = np.insert(data, offsets[1:][is_empty], ord("]"))
+        offsets[1:] += np.cumsum(is_empty)
+    lists = Lines(len(array), b"", is_json=True)
     lists.add_text(b"[", TextColumn(data, offsets), is_json=True)
     return _text_of(lists)

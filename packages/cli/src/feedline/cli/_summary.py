@@ -1,6 +1,6 @@
 """What each column holds, gathered a block at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import reduce
 from operator import getitem
 from typing import Any
@@ -10,9 +10,7 @@ from numpy.typing import NDArray
 
 from feedline.cli._histogram import Frequent, Histogram
 from feedline.cli._values import plain, type_name
-from feedline.core.extend import collated
 from feedline.schema import (
-    Block,
     ClassLabel,
     Column,
     Hashed,
@@ -22,7 +20,6 @@ from feedline.schema import (
     SparseRows,
     TextColumn,
 )
-from feedline.schema.columns import concatenate, row_count
 from feedline.schema.trees import Leaf, leaves
 
 TOP = 5
@@ -32,30 +29,14 @@ _LONGEST_KEPT = 120
 _STEP = 1 << 18
 
 
-def summarise(schema: Schema, blocks: Iterable[Block]) -> list[dict[str, Any]]:
+def summarise(schema: Schema, blocks: Iterable[Any]) -> list[dict[str, Any]]:
     found = list(leaves(schema))
     counted = sum(leaf.feature.dtype.kind in "TO" or _is_category(leaf) for leaf in found)
     summaries = [_Summary(leaf, max(_COUNTERS // max(counted, 1), 100)) for leaf in found]
-    for block in _merged_if_short(blocks, schema):
+    for block in blocks:
         for summary in summaries:
             summary.add(reduce(getitem, summary.leaf.path, block))
     return [summary.report() for summary in summaries]
-
-
-def _merged_if_short(blocks: Iterable[Block], schema: Schema) -> Iterator[Any]:
-    """Very wide tables come in so few rows that the calls for each column would cost the most."""
-    if len(schema) <= 100:
-        yield from blocks
-        return
-    least = min(4_000_000 // len(schema), 4096)
-    held: list[Block] = []
-    for block in blocks:
-        held.append(block)
-        if sum(map(row_count, held)) >= least:
-            yield collated(concatenate(held))
-            held = []
-    if held:
-        yield collated(concatenate(held))
 
 
 def _is_category(leaf: Leaf) -> bool:

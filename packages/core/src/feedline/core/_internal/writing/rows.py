@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from feedline.core._internal import reading
 from feedline.core._internal.methods.base import DatasetBase
+from feedline.core._internal.plan.chunk import collated
 from feedline.core._internal.plan.node import Node, has_stateful_code
 from feedline.core._internal.plan.source import Stream
 from feedline.core._internal.sources.foreign import conform
@@ -21,13 +22,16 @@ from feedline.schema import (
     DataError,
     Feature,
     Image,
+    JsonColumn,
     Schema,
     TextColumn,
     Timestamp,
     feature_of,
 )
-from feedline.schema.columns import materialize
+from feedline.schema.columns import concatenate, materialize, row_count
 from feedline.schema.trees import map_leaves
+
+_MANY_COLUMNS, _LEAST_ROWS, _MOST_MERGED_BLOCKS = 100, 4096, 16
 
 
 @dataclass(slots=True, eq=False)
@@ -57,10 +61,25 @@ def stored_blocks(rows: Any) -> Iterator[Any]:
     if isinstance(rows, DatasetBase):
         node = rows._node
         if isinstance(node, SourceNode) and isinstance(node.source, Counted):
-            return node.source.blocks(list(node.source.schema))  # They come from a pass already.
-        return reading.Blocks(node, None, keeps_bytes=True)
+            # They come from a pass already.
+            return _merged_if_wide(node.source.blocks(list(node.source.schema)))
+        return _merged_if_wide(reading.Blocks(node, None, keeps_bytes=True))
     blocks: Iterator[Any] = getattr(rows, "stored_blocks", rows.blocks)()
     return blocks
+
+
+def _merged_if_wide(blocks: Iterator[Block]) -> Iterator[Block]:
+    """Very wide tables come in so few rows that the calls for each column would cost the most."""
+    for block in blocks:
+        count = min(_LEAST_ROWS // max(row_count(block), 1), _MOST_MERGED_BLOCKS)
+        if len(block) <= _MANY_COLUMNS or count <= 1:
+            yield block
+            continue
+        merged = concatenate([block, *islice(blocks, count - 1)])
+        yield {
+            name: column if isinstance(column, TextColumn | JsonColumn) else collated(column, name)
+            for name, column in merged.items()
+        }
 
 
 class RowsToWrite(Stream):

@@ -36,6 +36,9 @@ import user_code  # noqa: F401
 from jobs import JOBS, rows_in
 from orders import Orders
 
+# Its last jobs start a Ray node, which would slow any job after them.
+import loaders  # noqa: F401  # isort: skip
+
 TINY_ROWS, LEAST_ROUNDS, MOST_ROUNDS = 150, 3, 200
 
 

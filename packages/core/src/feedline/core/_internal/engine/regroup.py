@@ -10,6 +10,7 @@ Such a stage resumes from its parent's position. Its resume point is a list of
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -100,6 +101,11 @@ class Expander(Regrouper[tuple[Chunk, Indices]]):
         return Made(chunk, restart_after)
 
 
+def _prepared(regrouper: Regrouper[P], chunk: Chunk) -> tuple[int, P] | None:
+    """As a method of the reader, this would make a cycle that keeps the source's rows alive."""
+    return (len(chunk), regrouper.prepare(chunk.with_error(None))) if len(chunk) else None
+
+
 class RegroupReader(Window, Generic[P]):
     def __init__(
         self,
@@ -116,17 +122,12 @@ class RegroupReader(Window, Generic[P]):
         ahead = self._parent.tasks_ahead() if parent.traits.is_concurrent else 0
         super().__init__(context, first, resume, ahead)
         self._regrouper, self._waiting = regrouper, list(waiting)
-        self._driver = Driver(context, self._parent, self._prepare, start=position)
+        self._driver = Driver(context, self._parent, partial(_prepared, regrouper), start=position)
         self._position, self._is_flushed = position, False
         self._spans: list[Span] = []
         """Those of the parent's spans that a restart may lie in."""
         # One state serves all ranks, so where positions differ by rank, each replays its own.
         self._replays = Fact.OWN_POSITIONS in parent.traits.history
-
-    def _prepare(self, chunk: Chunk) -> tuple[int, P] | None:
-        if not len(chunk):
-            return None
-        return len(chunk), self._regrouper.prepare(chunk.with_error(None))
 
     def pull(self) -> Pulled | None:
         if self._waiting:

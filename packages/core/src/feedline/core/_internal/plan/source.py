@@ -15,6 +15,7 @@ from feedline.schema.gaps import GapRule
 
 CHUNK_BYTES = 1 << 21
 _SMALLEST_ROW_BYTES, _USUAL_DIMENSION = 64, 64
+_LEAST_COLUMN_BYTES = 1 << 12
 _KEPT_ERRORS = 1000
 
 
@@ -169,7 +170,7 @@ class Table(Source):
         Args:
             columns: The names of the columns that will be asked for.
         """
-        return rows_per_chunk(estimated_row_bytes(self.schema, columns))
+        return rows_per_chunk(estimated_row_bytes(self.schema, columns), len(columns))
 
     def is_quick_in_order(self, columns: Sequence[str]) -> bool:
         """Return whether neighbouring rows take less time to gather than to pass between threads.
@@ -220,8 +221,10 @@ def estimated_row_bytes(schema: Schema, columns: Sequence[str]) -> int:
     )
 
 
-def rows_per_chunk(row_bytes: int) -> int:
-    return max(CHUNK_BYTES // max(row_bytes, _SMALLEST_ROW_BYTES), 1)
+def rows_per_chunk(row_bytes: int, columns: int = 1) -> int:
+    """Each column of a chunk has a fixed cost, so a very wide table gets larger chunks."""
+    size = max(CHUNK_BYTES, _LEAST_COLUMN_BYTES * columns)
+    return max(size // max(row_bytes, _SMALLEST_ROW_BYTES), 1)
 
 
 def sampled_rows(count: int, most: int = 32) -> Indices:

@@ -44,7 +44,7 @@ class ArrayTable(Table):
 
     def rows_per_gather(self, columns: Sequence[str]) -> int:
         size = sum([self._sizes[name] for name in columns])
-        return rows_per_chunk(size // max(self._length, 1))
+        return rows_per_chunk(size // max(self._length, 1), len(columns))
 
     def is_quick_in_order(self, columns: Sequence[str]) -> bool:
         wanted = [self.columns[name] for name in columns]

@@ -141,7 +141,9 @@ class TableReader(Reader):
         self._table, self._names = table, wanted_names(table, columns)
         self._chunk_size = table.rows_per_gather(self._names)
         self._turns = context.resources.shared(id(table), lambda: _Turns(table.threads))
-        is_quick = not context.is_scattered and table.is_quick_in_order(self._names)
+        # A cache's own thread has the rows to store, and is better spared their copying.
+        is_quick = not (context.is_scattered or context.is_remembered)
+        is_quick = is_quick and table.is_quick_in_order(self._names)
         self._tasks_ahead = 0 if is_quick or table.threads <= 1 else table.threads + 1
         pool = pool_of(context)
         pool.size = max(pool.size, table.threads)  # It may wait for a disk or a network.

@@ -107,10 +107,10 @@ def digits_of_every_length():
         yield from ("".join(rng.choices("0123456789", k=size)) for _ in range(3))
 
 
-@pytest.mark.parametrize("mark", ".,")
-def test_the_decimal_mark_in_every_place(mark, write):
+@pytest.mark.parametrize(("mark", "exponent"), [(".", ""), (",", ""), (".", "e-07"), (",", "E+12")])
+def test_the_decimal_mark_in_every_place(mark, exponent, write):
     texts = [
-        f"{sign}{digits[:place]}.{digits[place:]}"
+        f"{sign}{digits[:place]}.{digits[place:]}{exponent}"
         for digits in digits_of_every_length()
         for place in range(len(digits) + 1)
         for sign in ("", "-")
@@ -118,6 +118,20 @@ def test_the_decimal_mark_in_every_place(mark, write):
     path = write("a|b\n" + "".join(f"{text}|{text}\n" for text in texts).replace(".", mark))
     found = read_csv(path, types=float, decimal=mark, header=True).to_arrays()
     assert found["a"].tobytes() == found["b"].tobytes() == np.array([*map(float, texts)]).tobytes()
+
+
+@pytest.mark.parametrize("form", ["{:.18e}", "{:.6E}", "{:.0e}", "{!r}"])
+def test_columns_with_exponents(form, write):
+    rng = random.Random(0)
+    texts = [form.format(rng.uniform(-3, 3) * 10.0 ** rng.randint(-50, 38)) for _ in range(1000)]
+    texts += [f"{float(near_a_tie(rng)):.16e}" for _ in range(200)]
+    path = write("v\n" + "\n".join(texts))
+    assert read_csv(path).to_arrays()["v"].tolist() == list(map(float, texts))
+    floats = read_csv(path, types=np.float32).to_arrays()["v"]
+    assert floats.tobytes() == np.array([*map(nearest_float32, texts)]).tobytes()
+    for bad in ("3.5e+38", "1.5e+0x", "1.5e*01", "1.5.5e+01", "1-5e+01", "e+01", "-.e+01"):
+        with pytest.raises(ValueError, match="line 52"):
+            read_csv(write("\n".join(["v", *texts[:50], bad])), types=np.float32).to_arrays()
 
 
 def test_integers_of_every_length(write):

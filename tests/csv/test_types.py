@@ -235,3 +235,10 @@ def test_long_numbers_have_as_many_decimals_as_short_ones(read):
 def test_defaults_that_compare_equal_stay_apart(read):
     found = read("a,b,c\n,,1\n", types=Json(), defaults={"a": 1, "b": True})
     assert repr([found["a"], found["b"]]) == "[[1], [True]]"
+
+
+@pytest.mark.parametrize("word", ["1e+16", "9999999999999999.0", "9.9e+36", "-1e-05"])
+@pytest.mark.parametrize("types", [None, float])
+def test_a_gap_may_be_spelled_as_any_number(read, word, types):
+    found = read(f"v\n{word}\n{word}\n2.5e+16\n", types=types, header=True, na_values=[word])
+    assert found["v"] == [None, None, 2.5e16]

@@ -30,6 +30,9 @@ class Fixes:
         self._dialect = replace(dialect, delimiter="\x1f", quoting=False, keep_blank_lines=True)
         self._text = cells[0].decode(errors="replace").strip()
 
+    def _of_first_cell(self) -> "Fixes":
+        return Fixes(self._name, self._cells[:1], self._reading, self._dialect)
+
     def declare(self, kind: object) -> str:
         return f"types={{{self._name!r}: {kind}}}"
 
@@ -75,10 +78,11 @@ class Fixes:
         for thousands in [mark for mark in _SEPARATORS if mark in self._text] + [""]:
             for decimal in ".,".replace(thousands, ""):
                 dialect = replace(plain, decimal=decimal, thousands=thousands)
+                if self._of_first_cell().misfits(feature, dialect):
+                    continue
                 misfits = self.misfits(feature, dialect)
                 words = self.gap_words(misfits) if feature.dtype.kind == "f" else ""
-                has_numbers = self._cells[0] in misfits or re.search(rb"\d", b"".join(misfits))
-                if misfits and (has_numbers or not words):
+                if misfits and (not words or re.search(rb"\d", b"".join(misfits))):
                     continue
                 parts = [f"{thousands=}" if thousands else "", words]
                 if decimal == "," or plain.decimal == "," or not thousands:
@@ -105,7 +109,7 @@ class Fixes:
             formats |= {"%s": "seconds", "%Q": "milliseconds"}
         units = _UNITS[_UNITS.index(declared.unit) :] if declared else _UNITS[3:]
         tried = [(Timestamp(f, unit), first) for f, first in formats.items() for unit in units]
-        on_first = Fixes(self._name, self._cells[:1], self._reading, self._dialect)
+        on_first = self._of_first_cell()
         found = [(t, first, self.misfits(t)) for t, first in tried if not on_first.misfits(t)]
         fewest = min((len(misfits) for _, _, misfits in found), default=0)
         options: dict[str, str] = {}

@@ -123,15 +123,18 @@ cdef class Tile:
             self.prefetch(self.first + count - self.prefetched)
         cdef uint8_t* text = self.text
         cdef size_t first = 0  # of the rows that lie end to end, and so are copied in one go
+        cdef const uint8_t* end
+        cdef bint ends_a_line
         for row in range(count):
             self.row_starts[row] = size
             size += sizes[row]
-            if row + 1 < count and addresses[row + 1] == addresses[row] + sizes[row]:
-                if sizes[row] and addresses[row][sizes[row] - 1] == c"\n":
-                    continue
+            end = addresses[row] + sizes[row]
+            ends_a_line = sizes[row] and (end - 1)[0] == c"\n"
+            if ends_a_line and row + 1 < count and addresses[row + 1] == end:
+                continue
             memcpy(text + self.row_starts[first], addresses[first], size - self.row_starts[first])
             text[size] = c"\n"  # a file's last row may have no line end
-            size += text[size - 1] != c"\n" or not sizes[row]
+            size += not ends_a_line
             first = row + 1
         self.row_starts[count] = size
         memset(text + size, c"0", PADDING)

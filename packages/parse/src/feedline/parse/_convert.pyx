@@ -2,10 +2,10 @@
 
 from cpython.mem cimport PyMem_RawRealloc
 from cpython.pycapsule cimport PyCapsule_GetPointer
+from libc.math cimport fabs
 from libc.string cimport memcmp, memcpy, memset
 
 from feedline.parse._cells cimport GAP, NO_MEMORY, NONE, NOT_UTF8, WRONG_TYPE, strip
-from feedline.parse._decimal cimport spells
 from feedline.parse.simd cimport kernels
 
 import numpy as np
@@ -13,8 +13,9 @@ import numpy as np
 from feedline.schema.gaps import MISSING_WORDS
 from feedline.schema.hashing import HASH_CELLS
 
-cdef vector[string] USUAL_WORDS = [word.encode() for word in MISSING_WORDS]
-cdef Py_ssize_t LONGEST_USUAL_WORD = max(map(len, MISSING_WORDS))
+cdef vector[uint64_t] USUAL_WORDS = short_words(MISSING_WORDS)
+cdef vector[uint64_t] TRUE_WORDS = short_words(["true", "1", "t", "yes", "y"])
+cdef vector[uint64_t] FALSE_WORDS = short_words(["false", "0", "f", "no", "n"])
 
 cdef enum:
     SHORT_CELL = 32  # bytes that are copied whatever a cell's size is; less than PADDING
@@ -75,16 +76,15 @@ cdef class Gaps:
         self.words, self.numbers, self.usual_words = Words(list(words)), numbers, usual_words
 
     cdef bint match(self, const uint8_t* text, const uint8_t* end) noexcept nogil:
-        if text == end or self.words.find(text, end) >= 0:
+        if text == end or (not self.words.words.empty() and self.words.find(text, end) >= 0):
             return True
-        cdef size_t i
-        if self.usual_words and end - text <= LONGEST_USUAL_WORD:
-            for i in range(USUAL_WORDS.size()):
-                if spells(text, end, USUAL_WORDS[i].c_str()):
-                    return True
-        return False
+        cdef uint64_t word = short_word(text, end) if self.usual_words else 0
+        return word != 0 and is_among(word, USUAL_WORDS)
 
     cdef bint match_value(self, double value) noexcept nogil:
+        # Here a neighbouring integer would compare equal, so only the spelling counts.
+        if 2.0 ** 53 <= fabs(value) < 2.0 ** 64:
+            return False
         cdef size_t i
         for i in range(self.numbers.size()):
             if self.numbers[i] == value:
@@ -139,20 +139,10 @@ cdef class BoolConverter(Converter):
         strip(&text, &end)
         if self.gaps.match(text, end):
             return self.fill_gap(out)
-        out[0] = spells_any(text, end, b"true", b"1", b"t", b"yes", b"y")
-        if out[0] or spells_any(text, end, b"false", b"0", b"f", b"no", b"n"):
-            return NONE
-        return WRONG_TYPE
-
-
-cdef inline bint spells_any(
-    const uint8_t* text, const uint8_t* end,
-    const char* a, const char* b, const char* c, const char* d, const char* e,
-) noexcept nogil:
-    return (
-        spells(text, end, a) or spells(text, end, b) or spells(text, end, c)
-        or spells(text, end, d) or spells(text, end, e)
-    )
+        cdef uint64_t word = short_word(text, end)
+        cdef bint is_true = is_among(word, TRUE_WORDS)
+        out[0] = is_true
+        return NONE if is_true | is_among(word, FALSE_WORDS) else WRONG_TYPE
 
 
 cdef class LabelConverter(Converter):

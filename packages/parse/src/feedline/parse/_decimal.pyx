@@ -2,14 +2,12 @@
 
 from libc.float cimport FLT_MIN
 from libc.math cimport INFINITY, NAN, fabs, isinf, pow
-from libc.stdint cimport uint16_t, uint32_t
+from libc.stdint cimport uint16_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
-from feedline.parse.simd cimport (
-    BATCH_CELLS, PADDING, SHAPE_FRACTION, SHAPE_MARK, SHAPE_OTHER, Tails, __builtin_clzll,
-    __builtin_ctzll, kernels, uint128,
-)
+from feedline.parse._long_decimals cimport read_long_decimals
+from feedline.parse.simd cimport SHAPE_MARK, SHAPE_OTHER, Tails, __builtin_ctzll, kernels, uint128
 
 cdef extern from * nogil:
     """
@@ -30,18 +28,9 @@ cdef extern from * nogil:
     void round_text(const char* text, float* out)
     void round_text(const char* text, double* out)
 
-cdef enum:
-    LOWEST_POWER = -280  # products in this range are always normal doubles
-    HIGHEST_POWER = 280
-
 ctypedef fused Real:
     float
     double
-
-cdef uint64_t[20] TENS
-# 10 ** q is a little over POWER_BITS[q] * 2 ** POWER_SHIFT[q], counting q from LOWEST_POWER.
-cdef uint64_t[HIGHEST_POWER - LOWEST_POWER + 1] POWER_BITS
-cdef int[HIGHEST_POWER - LOWEST_POWER + 1] POWER_SHIFT
 
 
 def _fill_tables():
@@ -61,24 +50,28 @@ def _fill_tables():
 _fill_tables()
 
 
+cdef inline uint64_t value_of(uint64_t eight_digits) noexcept nogil:
+    cdef uint64_t twos = ((eight_digits * 2561) >> 8) & 0x00FF00FF00FF00FFULL
+    cdef uint64_t fours = ((twos * 6553601) >> 16) & 0x0000FFFF0000FFFFULL
+    return (fours * 42949672960001ULL) >> 32
+
+
 cdef inline const uint8_t* add_digits(
     const uint8_t* text, const uint8_t* end, uint64_t* total
 ) noexcept nogil:
     """Append a run of digits to `total`, eight at a time, and return where it ends."""
     cdef uint64_t word, others
-    cdef int64_t count
     while True:
         memcpy(&word, text, 8)
         word ^= 0x3030303030303030ULL
         others = ((word + 0x7676767676767676ULL) | word) & 0x8080808080808080ULL
-        count = min(<int64_t>(__builtin_ctzll(others) >> 3 if others else 8), end - text)
-        word = (word << (32 - 4 * count)) << (32 - 4 * count)
-        word = ((word * 2561) >> 8) & 0x00FF00FF00FF00FFULL
-        word = ((word * 6553601) >> 16) & 0x0000FFFF0000FFFFULL
-        total[0] = total[0] * TENS[count] + ((word * 42949672960001ULL) >> 32)
-        text += count
-        if count < 8:
-            return text
+        if others or end - text < 8:
+            break
+        total[0] = total[0] * 100000000 + value_of(word)
+        text += 8
+    cdef int64_t count = min(<int64_t>(__builtin_ctzll(others | 1ULL << 63) >> 3), end - text)
+    total[0] = total[0] * TENS[count] + value_of(word << 8 << (56 - 8 * count))
+    return text + count
 
 
 cdef void read_decimal(
@@ -139,21 +132,6 @@ cdef bint add_exponent(Decimal* number, const uint8_t* text) noexcept nogil:
     return text == number.end
 
 
-cdef inline uint64_t round_quickly(uint64_t digits, int exponent) noexcept nogil:
-    """The bits of the double nearest to digits * 10 ** exponent, or 0 if it is too close to call.
-
-    The product with a truncated power is less than two units below the truth, which decides the
-    rounding unless it lies at or just under a halfway point.
-    """
-    cdef int power = exponent - LOWEST_POWER, zeros = __builtin_clzll(digits | 1)
-    cdef uint64_t top = <uint64_t>((<uint128>(digits << zeros) * POWER_BITS[power]) >> 64)
-    cdef int extra = 10 + (top >> 63)
-    if not digits or ((top + 1 - (1ULL << (extra - 1))) & ((1ULL << extra) - 1)) <= 1:
-        return 0
-    cdef uint64_t scale = POWER_SHIFT[power] + 64 - zeros + extra + 1074
-    return (((top >> (extra - 1)) + 1) >> 1) + (scale << 52)
-
-
 cdef double to_double(const Decimal* number) noexcept nogil:
     """The nearest double; infinite if the number is too large."""
     cdef double size = INFINITY if number.form == INFINITE else 0
@@ -174,55 +152,18 @@ cdef uint8_t read_plain_decimals(
 ) noexcept nogil:
     """The Shape of each cell, and its value unless `values` is NULL. Returns all shapes ORed."""
     cdef Tails tails
-    cdef uint16_t long_cells = 0
+    cdef uint16_t long_cells = 0, exponents = 0
     cdef size_t i
     kernels.read_tails(cells.text, cells.starts, cells.ends, cells.count, mark, &tails)
     cdef uint8_t seen = kernels.decimals(&tails, cells.count, gap, values, shapes)
     if long_too and seen & SHAPE_OTHER:
         for i in range(cells.count):
             long_cells += (tails.lengths[i] > 16) & (tails.digits[i] >= 0xFF00)
-    if long_cells > cells.count // 16:
-        seen |= read_long_decimals(cells, mark, &tails, values, shapes)
+            exponents += (tails.lengths[i] > 4) & (tails.digits[i] >> 11 == 0b11001)  # as 5e-07
+    if long_cells + exponents > cells.count // 16:
+        read_long_decimals(cells, mark, &tails, exponents, values, shapes)
+        seen |= SHAPE_MARK
     return seen
-
-
-cdef uint8_t read_long_decimals(
-    Cells cells, uint8_t mark, const Tails* tails, double* values, uint8_t* shapes
-) noexcept nogil:
-    """Doubles written in full have 17 digits: a second look takes the bytes before the last 16."""
-    cdef Tails heads
-    cdef uint32_t[BATCH_CELLS + PADDING] head_ends
-    cdef uint32_t inside, digits, marks, minus, fraction
-    cdef uint64_t number, bits
-    cdef const uint8_t* first
-    cdef size_t i
-    for i in range(cells.count + 8):
-        head_ends[i] = cells.ends[i] - min(cells.ends[i] - cells.starts[i], <uint32_t>16)
-    kernels.read_tails(cells.text, cells.starts, head_ends, cells.count, mark, &heads)
-    for i in range(cells.count):
-        if not 16 < tails.lengths[i] <= 32:
-            continue
-        inside = heads.inside[i] | 0xFFFF0000U
-        digits = (heads.digits[i] | <uint32_t>tails.digits[i] << 16) & inside
-        marks = (heads.marks[i] | <uint32_t>tails.marks[i] << 16) & inside
-        minus = heads.minuses[i] & inside & (0 - inside)
-        if (
-            ((digits | marks | minus) != inside) | (marks == 0) | (marks & (marks - 1))
-            | heads.highs[i] | (heads.lows[i] >= 1844)
-        ):
-            continue
-        fraction = 31 - __builtin_ctzll(marks)
-        number = (heads.lows[i] * TENS[8] + tails.highs[i]) * TENS[8] + tails.lows[i]
-        if fraction < 19:  # The mark was read as a zero.
-            number -= number // TENS[fraction + 1] * 9 * TENS[fraction]
-        bits = round_quickly(number, -<int>fraction)
-        first = cells.text + cells.starts[i] + (minus != 0)
-        if (bits != 0) & ((first[0] != c"0") | (first[1] == mark)):
-            bits |= <uint64_t>(minus != 0) << 63
-            if values:
-                memcpy(&values[i], &bits, 8)
-            shapes[i] = SHAPE_MARK | SHAPE_FRACTION
-    return SHAPE_MARK
 
 
 cdef float to_float(const Decimal* number, double nearest) noexcept nogil:

@@ -95,8 +95,7 @@ class Reading:
         for word in self.na_values:
             with suppress(ValueError):
                 numbers.append(float(word.replace(dialect.decimal, ".")))
-        # Past 2**53 a neighbouring integer would compare equal, so only the spelling counts.
-        return Gaps(words, [n for n in numbers if not 2**53 <= abs(n) < 2**64], self.usual_gaps)
+        return Gaps(words, numbers, self.usual_gaps)
 
     def gap_value(self, otherwise: object = None) -> Any:
         """Return the stored form of what a gap becomes, or `None` if a gap is an error.

@@ -134,8 +134,9 @@ cdef class NumberConverter(Converter):
     cdef inline bint needs_care(self, double value, uint8_t shape) noexcept nogil:
         cdef uint64_t bits
         memcpy(&bits, &value, 8)
-        if not self.gaps.numbers.empty() and self.gaps.match_value(value):
-            return True
+        if not self.gaps.numbers.empty():
+            if fabs(value) >= 2.0 ** 53 or self.gaps.match_value(value):
+                return True
         if self.whole:
             return (value < self.low) | (value > self.high)
         cdef bint many_digits = fabs(value) >= SEVEN_DIGITS[shape & SHAPE_FRACTION]

@@ -3,31 +3,30 @@
 cimport cython
 from libc.math cimport isinf
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memcpy, memset, strchr
+from libc.string cimport memcpy, memset
+from libcpp.vector cimport vector
 
 from feedline.parse._cells cimport Cells, Tile, columns_per_batch, strip
-from feedline.parse._convert cimport Gaps
+from feedline.parse._convert cimport Gaps, is_among, short_word, short_words
 from feedline.parse._decimal cimport (
     INFINITE, NOT_A_NUMBER, WHOLE, Decimal, float_keeps_digits, is_digit, is_past_doubles,
-    read_plain_decimals, spells, to_double, to_magnitude,
+    read_plain_decimals, to_double, to_magnitude,
 )
 from feedline.parse._decimal cimport INTEGER as INTEGER_FORM
 from feedline.parse._numbers cimport SCRATCH_BYTES, Marks, could_be_grouped
+from feedline.parse._spellings cimport EACH_BYTE, bit_of, is_code, is_punctuated, places_bit
 from feedline.parse._timestamps cimport Moment, read_iso
 from feedline.parse.simd cimport (
     BATCH_CELLS, PADDING, SHAPE_EMPTY, SHAPE_FRACTION, SHAPE_LEADING_ZERO, SHAPE_MARK, SHAPE_OTHER,
-    __builtin_ctzll,
 )
 
 import numpy as np
 
 from feedline.schema.gaps import MISSING_WORDS
 
+cdef vector[uint64_t] TRUTHS = short_words(["true", "false"])
 cdef tuple WORDS = (b"true", b"false", b"inf", *(word.encode() for word in MISSING_WORDS))
 cdef bytes NUMBER_STARTS = b"0123456789+-., \t\xe2"  # The last begins the minus sign U+2212.
-
-cdef extern from *:
-    const uint64_t EACH_BYTE "0x0101010101010101ULL"
 
 
 cpdef enum Kind:
@@ -54,13 +53,14 @@ cdef class Surveyor:
 
     cdef Marks marks
     cdef Gaps gaps
-    cdef bint narrow
+    cdef bint narrow, checks_values
     # For each first byte, the `bit_of` each second byte that only plain text starts with.
     cdef uint64_t[256] text_starts
     cdef bint letters_end_numbers
 
     def __init__(self, Marks marks not None, Gaps gaps not None, bint narrow):
         self.marks, self.gaps, self.narrow = marks, gaps, narrow
+        self.checks_values = narrow or not gaps.numbers.empty()
         cdef uint8_t first
         memset(&self.text_starts[0], 0xFF, sizeof(self.text_starts))
         for first in NUMBER_STARTS:
@@ -125,9 +125,12 @@ cdef class Surveyor:
         self, Cells cells, size_t rows, uint16_t* kinds, uint8_t* shapes
     ) noexcept nogil:
         """Each column has `rows` cells. Its first decides which method is likely to be quicker."""
-        cdef size_t numbers = 0, column = 0, i
+        cdef size_t numbers = 0, column = 0, size, i
+        cdef const uint8_t* text
         while column < cells.count:
-            if is_no_number(cells, column):
+            text = cells.text + cells.starts[column]
+            size = cells.ends[column] - cells.starts[column]
+            if self.is_plain_text(text, size) or (size > 4 and text[4] == c"-"):  # or a date
                 self.classify_numbers(cells, numbers, column, kinds, shapes)
                 numbers = column + rows
                 memset(shapes + column, SHAPE_OTHER, rows)
@@ -150,7 +153,7 @@ cdef class Surveyor:
         cdef uint8_t unusual = SHAPE_OTHER | SHAPE_LEADING_ZERO
         cdef uint64_t eight_shapes
         cdef size_t i
-        if self.narrow or not self.gaps.numbers.empty():  # The values of all numbers matter.
+        if self.checks_values:
             for i in range(cells.count):
                 kinds[i] = self.kinds_of_cell(cells, i)
             return
@@ -166,12 +169,16 @@ cdef class Surveyor:
                     if shapes[i] & unusual:
                         kinds[i] = self.kinds_of_cell(cells, i)
 
-    cdef inline uint16_t kinds_of_cell(self, Cells cells, size_t i) noexcept nogil:
+    cdef inline bint is_plain_text(self, const uint8_t* text, size_t size) noexcept nogil:
         """The first bytes show of most text that it is TEXT and nothing else."""
+        if (size > 0) & ((self.text_starts[text[0]] & bit_of(text[1])) != 0):
+            return True
+        return self.letters_end_numbers & is_code(text, size)
+
+    cdef inline uint16_t kinds_of_cell(self, Cells cells, size_t i) noexcept nogil:
         cdef const uint8_t* text = cells.text + cells.starts[i]
         cdef size_t size = cells.ends[i] - cells.starts[i]
-        cdef bint is_word = (size > 0) & ((self.text_starts[text[0]] & bit_of(text[1])) != 0)
-        if is_word or self.letters_end_numbers & is_code(text, size):
+        if self.is_plain_text(text, size):
             return 1 << TEXT
         return self.kinds_of_text(text, text + size)
 
@@ -180,6 +187,9 @@ cdef class Surveyor:
         strip(&text, &end)
         if self.gaps.match(text, end):
             return 1 << GAP
+        cdef uint64_t word = short_word(text, end)
+        if word and is_among(word, TRUTHS):
+            return 1 << BOOL
         cdef Moment moment = read_iso(text, end)
         if moment.valid:
             return 1 << (ZONED_TIME if moment.zoned else LOCAL_TIME) | (
@@ -189,15 +199,15 @@ cdef class Surveyor:
         self.marks.read(text, end, scratch, &number)
         if number.form != NOT_A_NUMBER:
             return self.kinds_of_number(&number)
-        if spells(text, end, b"true") or spells(text, end, b"false"):
-            return 1 << BOOL
         return 1 << TEXT | is_punctuated(number.start, end) << PUNCTUATED
 
     cdef uint16_t kinds_of_number(self, const Decimal* number) noexcept nogil:
-        cdef double value = to_double(number)
         cdef uint64_t size = 0
         cdef uint16_t kinds = number.leading_zero << CODE
-        if self.gaps.match_value(value):
+        # Only with such an exponent can 19 digits be too large for a double.
+        cdef bint needs_value = self.checks_values or number.exponent > 280
+        cdef double value = to_double(number) if needs_value else 0
+        if self.checks_values and self.gaps.match_value(value):
             return 1 << GAP
         if self.narrow and not float_keeps_digits(number, value):
             kinds |= 1 << PAST_FLOAT32
@@ -208,41 +218,6 @@ cdef class Surveyor:
         if self.narrow and not -2147483648.0 <= value <= 2147483647.0:
             kinds |= 1 << PAST_INT32
         return kinds | 1 << INTEGER | is_past_doubles(number) << PAST_DOUBLES
-
-
-cdef inline bint is_no_number(Cells cells, size_t i) noexcept nogil:
-    """A guess: whether a cell starts as words, codes and dates do."""
-    cdef const uint8_t* text = cells.text + cells.starts[i]
-    cdef size_t size = cells.ends[i] - cells.starts[i]
-    return (size > 0 and text[0] > c"9") or (size > 4 and text[4] == c"-") or is_code(text, size)
-
-
-cdef inline uint64_t bit_of(uint8_t byte) noexcept nogil:
-    """One of 64 bits. The two cases of a letter share theirs, and no digit has it."""
-    return 1ULL << ((byte & 31) | (byte >> 1 & 32))
-
-
-cdef inline bint is_code(const uint8_t* text, size_t size) noexcept nogil:
-    """Whether text starts with a digit, but has a letter where no number or date does: 7f3a."""
-    cdef uint64_t first_bytes, lower
-    memcpy(&first_bytes, text, 8)
-    lower = (first_bytes | 0x20 * EACH_BYTE) & (0x7F * EACH_BYTE)
-    # Each of these sums sets the top bit of the bytes that pass its test.
-    cdef uint64_t from_a_on = lower + (0x80 - c"a") * EACH_BYTE
-    cdef uint64_t not_e = (lower ^ (c"e" * EACH_BYTE)) + 0x7F * EACH_BYTE
-    cdef uint64_t letters = from_a_on & not_e & ~first_bytes & (0x80 * EACH_BYTE)
-    cdef size_t first_letter = __builtin_ctzll(letters | 1ULL << 63) // 8
-    return is_digit(text[0]) & (letters != 0) & (first_letter < size)
-
-
-cdef bint is_punctuated(const uint8_t* text, const uint8_t* end) noexcept nogil:
-    if text == end or not is_digit(text[0]) or not is_digit((end - 1)[0]):
-        return False
-    # The bytes past ASCII are those of no-break spaces and the typographic apostrophe.
-    cdef const char* marks = b",.' eE+-\xc2\xa0\xe2\x80\xaf\x99"
-    while text < end and (is_digit(text[0]) or (text[0] and strchr(marks, text[0]))):
-        text += 1
-    return text == end
 
 
 cdef void note_places(
@@ -256,7 +231,7 @@ cdef void note_places(
         end = cells.text + cells.ends[i]
         bit = ((kinds[i] >> REAL) & 1) << (shapes[i] & SHAPE_FRACTION)
         # The shape of a long number does not tell its places.
-        if bit and (shapes[i] & SHAPE_OTHER or cells.ends[i] - cells.starts[i] > 16):
+        if bit and (shapes[i] & SHAPE_OTHER or shapes[i] & SHAPE_FRACTION == SHAPE_FRACTION):
             text = cells.text + cells.starts[i]
             strip(&text, &end)
             bit = places_bit(text, end)
@@ -266,14 +241,6 @@ cdef void note_places(
         kinds[i] |= padded << PADDED
     places[0] |= all_bits
     places[1] |= padded_bits
-
-
-cdef uint32_t places_bit(const uint8_t* text, const uint8_t* end) noexcept nogil:
-    """The bit for the digits after a number's comma, or 0 if it ends in an exponent."""
-    cdef const uint8_t* digits = end
-    while digits > text and is_digit((digits - 1)[0]):
-        digits -= 1
-    return 1 << min(end - digits, 15) if digits > text and (digits - 1)[0] == c"," else 0
 
 
 cdef void note_groups(Cells cells, size_t first, size_t rows, uint16_t* kinds) noexcept nogil:

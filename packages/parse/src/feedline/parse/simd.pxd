@@ -22,6 +22,7 @@ cdef extern from "kernels.h":
         uint16_t* lengths
         uint16_t* inside
         uint16_t* digits
+        uint16_t* zeros
         uint16_t* marks
         uint16_t* minuses
 

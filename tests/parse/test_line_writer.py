@@ -11,7 +11,7 @@ import pytest
 from feedline.parse.line_writer import Lines, rows_starting_with
 from feedline.schema import TextColumn
 
-ROWS = 150
+ROWS = 300
 SIGNS = [*map(chr, range(0x80)), "é", "\ufeff", "😀"]
 
 

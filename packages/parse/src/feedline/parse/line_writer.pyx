@@ -44,7 +44,7 @@ cdef extern from "lines.h" nogil:
 cnp.import_array()
 
 cdef enum:
-    TILE_ROWS = 64
+    TILE_ROWS = 256
     TILE_BYTES = 1 << 20
 
 

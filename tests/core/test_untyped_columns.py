@@ -64,3 +64,20 @@ def test_a_scalar_that_a_function_keeps_stays_as_it_was(dtype):
 
     rows = from_arrays({"v": column, "n": np.arange(500)}).map(keep_some)
     assert np.array_equal(rows.to_arrays()["v"], column) and kept == list(column[::7])
+
+
+def in_either_order(v):
+    return {"low": v, "high": v + 1000} if v % 3 else {"high": v + 1000, "low": v}
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: GeneratorDataset(lambda: map(in_either_order, range(1, 500))),
+        lambda: GeneratorDataset(list(map(in_either_order, range(1, 500))), shuffle=False),
+        lambda: from_arrays({"v": range(1, 500)}).map(lambda row: in_either_order(row["v"])),
+        lambda: from_arrays({"v": range(1, 500)}).flat_map(lambda r: [in_either_order(r["v"])]),
+    ],
+)
+def test_dicts_whose_keys_come_in_another_order_do_not_swap_a_tuples_values(make):
+    assert list(make().create_tuple_iterator()) == [(v, v + 1000) for v in range(1, 500)]

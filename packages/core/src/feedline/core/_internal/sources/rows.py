@@ -10,6 +10,7 @@ from feedline.core._internal.plan.form import Form
 from feedline.core._internal.workers.calls import Outcome
 from feedline.core._internal.workers.declared import is_bare_dtype, with_declared_types
 from feedline.core._internal.workers.json_results import JsonResults
+from feedline.core._internal.workers.key_order import KeyOrder
 from feedline.core._internal.workers.values import keeping_images
 from feedline.core.errors import UserCodeError
 from feedline.schema import Feature, FeatureLike, LabeledImage, Schema
@@ -44,6 +45,7 @@ class RowFormat:
         if listed is not None and not 0 < len(listed) == len(set(listed)):
             raise ValueError(f"column names must exist and differ, got {listed}")
         self.names = None if listed is None else tuple(listed)
+        self._key_order = KeyOrder()
         self.json = JsonResults.of(self.names, self.declared)
         self.convert = partial(keeping_images, convert) if _has_masks(self.declared) else convert
 
@@ -51,7 +53,7 @@ class RowFormat:
         """Return the rows of `outcome` as far as the first that is bad."""
         if not outcome.done:
             return Chunk.empty(outcome.error)
-        chunk = self._named(outcome.columns, rows[: outcome.done])
+        chunk = self._named(self._key_order.applied(outcome.columns), rows[: outcome.done])
         return with_declared_types(chunk.with_error(outcome.error), self.declared)
 
     def _named(self, columns: Any, rows: Indices) -> Chunk:

@@ -19,6 +19,7 @@ from feedline.core._internal.workers.calls import Outcome, Work
 from feedline.core._internal.workers.declared import with_declared_types
 from feedline.core._internal.workers.fixed_calls import BLOCK_ROWS
 from feedline.core._internal.workers.json_results import JsonResults
+from feedline.core._internal.workers.key_order import KeyOrder
 from feedline.core.errors import UserCodeError
 from feedline.schema import Block, Schema
 from feedline.schema.columns import Indices
@@ -38,7 +39,7 @@ class Outputs(NamedTuple):
 
 class Map(UserStage):
     def __init__(self, parent: Node, name: str, call: Call, outputs: Outputs):
-        self.name, self._outputs = name, outputs
+        self.name, self._outputs, self._key_order = name, outputs, KeyOrder()
         results = outputs.names or call.inputs
         self.declared = _declared(outputs.types, results)
         if call.inputs is None:
@@ -114,7 +115,7 @@ class Map(UserStage):
         return work._replace(json=JsonResults.of(names, self.declared, work.arguments, inputs))
 
     def merge(self, chunk: Chunk, outcome: Outcome) -> Chunk:
-        merged = self._with_results(chunk, outcome.columns)
+        merged = self._with_results(chunk, self._key_order.applied(outcome.columns))
         if not self.declared:
             return merged
         pick(merged.block, self.declared, f"{self.name}: output_types")

@@ -48,6 +48,7 @@ SEEDS = [bytes([INFERRED + n, 0, 0]) + text for n, text in enumerate(TABLES)]
 SEEDS += [bytes([how, 0, 0]) + TABLES[0] for how in (IN_BULK, AS_TEXT)]
 SEEDS += [bytes([how, n, 1]) + text for n, (_, text) in enumerate(TYPES) for how in (1, IN_BULK)]
 SEEDS += [bytes([2, 0, 1 << n | 2 * (n > 1)]) + TYPES[0][1] * 2 for n in range(len(OPTIONS))]
+SEEDS += [bytes([IN_BULK, 0, 0]) + b"1.234567890123456789e-07,2e+10\n"]
 
 
 def columns(path, **options):

@@ -42,7 +42,8 @@ def check_fitting(data):
         assert not any(text.strip(separator) for text in texts)
         return
     found = Preprocessor.from_json(fitted.to_json())(rows)
-    assert found["ids"][:, 0].tolist() == [ids_of(cells).get(cell, 0) for cell in cells]
+    words = [cell.decode(errors="surrogateescape") for cell in cells]  # Bytes are sorted so.
+    assert found["ids"][:, 0].tolist() == [ids_of(words).get(word, 0) for word in words]
     tags = [list(filter(None, text.split(separator))) for text in texts]
     ids = ids_of(tag for own in tags for tag in own)
     assert [row.tolist() for row in found["tags"]] == [[ids[tag] for tag in own] for own in tags]

@@ -1,5 +1,6 @@
 """Learning from the first rows what user code returns, and holding later rows to that."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from feedline.core._internal.engine.driver import own_pass
 from feedline.core._internal.engine.layout import fitted_chunk
+from feedline.core._internal.engine.threads import ThreadPool, pool_of, started
 from feedline.core._internal.plan.built_in import is_built_in
 from feedline.core._internal.plan.chunk import Chunk, collated, join, size_in_bytes
 from feedline.core._internal.plan.context import Pass
@@ -24,20 +26,28 @@ FIRST_ROWS = 64
 _MOST_ROWS = 16_384
 """How far to look for an item in a column of lists that have all been empty."""
 _MOST_BYTES = 64 << 20
+_SLOW_SECONDS = 0.001
 
 
-def read_first_rows(node: Node, reader: Reader, start: int, first: int, step: int) -> Chunk:
+def read_first_rows(
+    node: Node, reader: Reader, pool: ThreadPool, start: int, first: int, step: int
+) -> Chunk:
     """Return enough elements, from position `first` on, to show what their columns hold."""
     parts: list[Chunk] = []
-    count, wanted, size = 0, 4, 0
+    count, wanted, threads = 0, 4, 1
     while True:
         # In rounds, so that large rows are noticed before many of them are held.
         stop = first + (wanted - 1) * step + 1
         end = reader.available(start, stop)
         positions = np.arange(first + count * step, end, step)
-        parts.append(reader.plan(positions).result() if len(positions) else Chunk.empty())
-        count, size = wanted, size + size_in_bytes(parts[-1].block)
+        began = time.perf_counter()
+        tasks = [reader.plan(own) for own in np.array_split(positions, threads) if len(own)]
+        tasks[1:] = [started(task, pool) for task in tasks[1:]]
+        parts += [task.result() for task in tasks] or [Chunk.empty()]
+        if time.perf_counter() - began > _SLOW_SECONDS and not any(t.user_work for t in tasks):
+            threads = pool.size  # Decoding large images is worth all threads from the start.
         rows = join(parts)
+        count, size = wanted, size_in_bytes(rows.block)
         if rows.error or end < stop or 4 * size > _MOST_BYTES or count >= _MOST_ROWS:
             return rows
         if _is_as_declared(node, rows):
@@ -76,7 +86,7 @@ def first_elements(node: Node) -> Chunk:
     with own_pass(is_peek=True) as context:
         reader = context.open(node, None)
         if not node.traits.batch_levels:
-            chunk = read_first_rows(node, reader, 0, 0, 1)
+            chunk = read_first_rows(node, reader, pool_of(context), 0, 0, 1)
         elif reader.available(0, 1):
             chunk = reader.plan(np.array([0])).result()
         else:
@@ -123,7 +133,7 @@ def open_typed(
         has_several_inputs = any(len(each.parents) > 1 for each in walk(node))
         if has_several_inputs or skips_first_elements(node, context, resume):
             learn(node, node.schema)
-    return _TypedReader(context.open(node, columns, resume), node, columns, any_lengths)
+    return _TypedReader(context.open(node, columns, resume), context, node, columns, any_lengths)
 
 
 def _gives_typed_arrays(node: Node) -> bool:
@@ -138,9 +148,11 @@ class _TypedReader(ForwardingReader):
     So user code runs once for each row, and no generator is started twice.
     """
 
-    def __init__(self, parent: Reader, node: Node, columns: Columns, any_lengths: bool):
+    def __init__(
+        self, parent: Reader, context: Pass, node: Node, columns: Columns, any_lengths: bool
+    ):
         super().__init__(parent)
-        self._node, self._any_lengths = node, any_lengths
+        self._node, self._any_lengths, self._pool = node, any_lengths, pool_of(context)
         self._features = dict(node.schema()) if node.has_schema else None
         wanted = node.traits.names if columns is None else columns
         if self._features is None and node.observed and node.observed.keys() >= set(wanted or ()):
@@ -166,7 +178,7 @@ class _TypedReader(ForwardingReader):
             learn(self._node, self._node.schema)
         if self._node.has_schema:
             return dict(self._node.schema())
-        self._held = read_first_rows(self._node, self.parent, self._start, first, step)
+        self._held = read_first_rows(self._node, self.parent, self._pool, self._start, first, step)
         count = len(self._held) + bool(self._held.error)
         self._held_positions = first + step * np.arange(count)
         try:

@@ -4,6 +4,7 @@ A column is what it would be in a Parquet file. feedline-arrow converts Arrow's 
 Without that package, and for columns of Python objects, the values go through `coerce`.
 """
 
+import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
@@ -15,6 +16,8 @@ from feedline.core._internal.sources.objects import column_of_objects
 from feedline.schema import Column, DataError, Ragged, Tensor, TextColumn
 from feedline.schema.coercion import coerce
 from feedline.schema.columns import as_column, materialize
+
+_MANY_NULLS = 5000
 
 
 def named_columns(data: Any) -> list[tuple[str, Any]]:
@@ -64,8 +67,13 @@ def _from_polars(series: Any) -> Column:
     if kind.is_object() or "Int128" in str(kind):  # Arrow has no such types.
         return _dense(column_of_objects(series.to_list()))
     if kind.is_float() or (kind.is_integer() and not nulls):
-        return as_column(np.asarray(series))
+        # Filling takes longer to start than NumPy's conversion, but far less for each null.
+        return as_column(np.asarray(series.fill_null(np.nan) if nulls > _MANY_NULLS else series))
     if convert := _arrow_converter():
+        levels = getattr(sys.modules.get("polars"), "CompatLevel", None)
+        if levels and nulls and str(kind) == "String":
+            # Polars would copy the text that its nulls still cover. Arrow's cast of views does not.
+            return convert(series.to_arrow(compat_level=levels.newest()))
         return _dense(convert(series.to_arrow()))
     return _without_arrow(series, nulls, series.to_list)
 

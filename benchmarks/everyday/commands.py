@@ -1,6 +1,5 @@
 """Writing files, and the `feedline` command as a whole process."""
 
-import os
 import subprocess
 import sys
 from functools import partial
@@ -13,18 +12,9 @@ from feedline.core import from_arrays
 
 
 def writing(orders, rows, suffix, **peers):
-    """Each contender leaves a file that is whole or absent, and that outlasts a power cut."""
-    path, draft = orders.folder / f"written{suffix}", orders.folder / f"draft{suffix}"
-
-    def safely(write):
-        write(draft)
-        with draft.open("rb", buffering=0) as file:
-            os.fsync(file.fileno())
-        draft.replace(path)
-        return orders.rows
-
-    dataset = from_arrays(rows)
-    others = {name: partial(safely, write) for name, write in peers.items()}
+    """Only feedline waits until the disk has the file, and then puts it in place in one step."""
+    dataset, path = from_arrays(rows), orders.folder / f"written{suffix}"
+    others = {name: lambda write=write: write(path) or orders.rows for name, write in peers.items()}
     return {"feedline": lambda: dataset.write(path), **others}
 
 

@@ -242,3 +242,11 @@ def test_defaults_that_compare_equal_stay_apart(read):
 def test_a_gap_may_be_spelled_as_any_number(read, word, types):
     found = read(f"v\n{word}\n{word}\n2.5e+16\n", types=types, header=True, na_values=[word])
     assert found["v"] == [None, None, 2.5e16]
+
+
+def test_the_schema_of_one_file_declares_the_types_of_another(write, read):
+    schema = read_csv(write("code,n\nA1,1.5\nB2,2\n")).schema
+    assert read("code,n\n12,1\n34,2\n", types=dict(schema)) == {
+        "code": ["12", "34"],
+        "n": [1.0, 2.0],
+    }

@@ -136,7 +136,8 @@ def read_csv(
     optional = {called[name] for name in by_name if name in called}
 
     opened = OpenedFiles(files, list(readings), threads, on_error == "skip", index, optional)
-    if undeclared := {name: r for name, r in readings.items() if r.feature is TEXT}:
+    undeclared = {n: readings[n] for name, n in in_cells.items() if all_types.get(name) is None}
+    if undeclared:
         readings |= infer(opened, undeclared, decimal is not None, kept)
     if defaults is not None and not isinstance(defaults, Mapping):
         readings = {name: _with_default_if_it_fits(reading) for name, reading in readings.items()}
@@ -170,7 +171,7 @@ def _readings(called: dict[str, str], *settings: Mapping[str, Any]) -> dict[str,
 
 
 def _reading(declared: FeatureLike | None, default: Any, na_values: Any) -> Reading:
-    """Return how a column is read. Its feature is `TEXT` itself if it has yet to be inferred."""
+    """Return how a column is read. It is text until its type has been inferred."""
     if declared is None and default is None and na_values is None:
         return _UNDECLARED
     if declared is None:

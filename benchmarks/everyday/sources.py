@@ -42,6 +42,12 @@ def read_csv_gz(orders):
 
 
 @job
+def read_csv_of_exponents(orders):
+    np.savetxt(path := orders.folder / "x.csv", orders.matrix["x"][:, :4], delimiter=",")
+    return whole_file(path, polars=lambda path: pl.read_csv(path, has_header=False))
+
+
+@job
 def read_parquet(orders):
     return whole_file(orders.file(".parquet"), polars=pl.read_parquet, pandas=pd.read_parquet)
 
@@ -129,6 +135,7 @@ def read_with_filters(orders):
 
 @job
 def first_batch_of_csv(orders):
+    """feedline infers types that hold for the whole file, and the peers only for these rows."""
     path = orders.file(".csv")
     return {
         "feedline": lambda: next(iter(read(path).batch(32))),
@@ -138,7 +145,29 @@ def first_batch_of_csv(orders):
 
 
 @job
+def first_batch_of_typed_csv(orders):
+    path, schema = orders.file(".csv"), orders.polars.schema
+    types = dict(read(path).schema)
+    return {
+        "feedline": lambda: next(iter(read(path, types=types).batch(32))),
+        "polars": lambda: arrays_of(pl.read_csv(path, schema=schema, n_rows=32)),
+        "pandas": lambda: arrays_of(pd.read_csv(path, parse_dates=["placed"], nrows=32)),
+    }
+
+
+@job
+def infer_csv_types(orders):
+    path = orders.file(".csv")
+    from_all_rows = {"try_parse_dates": True, "infer_schema_length": None}
+    return {
+        "feedline": lambda: len(read(path).schema),
+        "polars": lambda: len(pl.scan_csv(path, **from_all_rows).collect_schema()),
+    }
+
+
+@job
 def count_csv_rows(orders):
+    """feedline also infers the types and checks every row's fields, and Polars only counts."""
     path = orders.file(".csv")
     return {
         "feedline": lambda: len(read(path)),

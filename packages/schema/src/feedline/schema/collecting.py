@@ -12,7 +12,7 @@ from feedline.schema._rowwise import concatenate
 from feedline.schema._spans import SpanColumn, layout
 
 _SPARE = 1.5  # Later rows may be longer, and pages that are never written cost nothing.
-_MAPPED_BYTES = 1 << 25  # Below this, the C library can reuse memory that is already in place.
+_MAPPED_BYTES = 1 << 22  # From this size on, NumPy asks for huge pages.
 
 
 class Collector:

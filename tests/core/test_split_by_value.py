@@ -259,10 +259,13 @@ def test_members_do_not_depend_on_how_the_rows_are_chunked(how):
     assert list(map(ids, whole.split(**how))) == list(map(ids, chunked.split(**how)))
 
 
-def test_groups_that_change_their_type_are_refused():
+def test_a_column_that_changes_its_type_has_groups_but_no_times():
     def users(block):
-        return {"user": block["id"] / 2 if block["id"][0] else block["id"]}
+        user = block["id"] % 10
+        return {"user": user / 1 if block["id"][0] else user}
 
     rows = from_arrays({"id": np.arange(100_000)}).map_batches(users)
+    first, second = (set(part.to_arrays()["user"]) for part in rows.split(0.5, group="user"))
+    assert len(first) == len(second) == 5 and first.isdisjoint(second)
     with pytest.raises(DataError, match="'user' has one type"):
-        len(rows.split(0.5, group="user")[0])
+        len(rows.split(0.5, by="user")[0])

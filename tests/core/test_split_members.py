@@ -88,6 +88,67 @@ def test_missing_values_are_one_group_and_so_are_both_zeros():
         assert {np.isnan(found).sum(), (found == 0).sum()} <= {0, 1250}
 
 
+WITH_GAPS = {
+    "None among text": (None, "k{}".format, object),
+    "NaN among text": (np.nan, "k{}".format, object),
+    "None among integers": (None, int, object),
+    "NaN among objects that are floats": (np.nan, float, object),
+    "strings with None": (None, "k{}".format, np.dtypes.StringDType(na_object=None)),
+    "strings with NaN": (np.nan, "k{}".format, np.dtypes.StringDType(na_object=np.nan)),
+}
+
+
+@pytest.mark.parametrize("how", ["group", "stratify"])
+@pytest.mark.parametrize("name", WITH_GAPS)
+def test_gaps_of_any_type_divide_the_rows_as_nan_does(name, how):
+    gap, spell, dtype = WITH_GAPS[name]
+    # Some chunks have only gaps, and some have none.
+    codes = np.concatenate([np.zeros(300, int), CODES[300:4000] % 9, CODES[4000:] % 8 + 1])
+    keys = np.array([spell(code) if code else gap for code in codes.tolist()], dtype)
+
+    def rows_of_parts(ds):
+        parts = ds.split(FRACTIONS, seed=1, **{how: "key"})
+        return [part.select("row").to_arrays()["row"].tolist() for part in parts]
+
+    expected = rows_of_parts(in_chunks(np.where(codes, codes, np.nan), 97))
+    assert rows_of_parts(from_arrays({"row": range(ROWS), "key": keys})) == expected
+    made = in_chunks(codes, 97).map(lambda row: row | {"key": keys[row["row"]]})
+    assert rows_of_parts(made) == expected
+
+
+def test_windows_take_the_rows_without_a_group_as_one_series():
+    rows = from_arrays({"v": range(6), "g": np.array(["a", None] * 3, object)})
+    windows = rows.window("v", 2, group="g").to_arrays()
+    assert windows["v"].tolist() == [[0, 2], [2, 4], [1, 3], [3, 5]]
+
+
+def test_groups_of_numbers_among_text_are_refused_by_name():
+    rows = from_arrays({"user": np.array([1, "a", 2, "b"], object)})
+    with pytest.raises(DataError, match="column 'user', values of the types 'int', 'str'"):
+        len(rows.split(0.5, group="user")[0])
+
+
+@pytest.mark.parametrize(
+    ("keys", "plain"),
+    [
+        (np.array([np.int64(7), None, np.uint8(9), np.True_], object), ["7", "", "9", "1"]),
+        (np.array(["a", None, "b"], np.dtypes.StringDType(na_object=None)), ["a", "", "b"]),
+    ],
+    ids=["NumPy's integers among None", "strings with None"],
+)
+def test_keys_with_gaps_hash_as_their_text(keys, plain):
+    tables = [from_arrays({"row": range(len(plain)), "key": own}) for own in (keys, plain)]
+    for seed in range(8):
+        found, expected = (
+            [
+                row["row"]
+                for row in ds.flat_map(lambda row: [row]).split(0.5, key="key", seed=seed)[0]
+            ]
+            for ds in tables
+        )
+        assert found == expected
+
+
 def test_a_missing_time_in_a_late_chunk_is_named():
     times = np.where(np.arange(ROWS) == 4321, np.nan, CODES)
     with pytest.raises(DataError, match="row 4321"):

@@ -11,6 +11,7 @@ from feedline.schema._spans import Indices, SpanColumn
 from feedline.schema._strings import flatten_list
 from feedline.schema._text import TextColumn
 from feedline.schema.casting import TEXT
+from feedline.schema.errors import DataError, listing
 from feedline.schema.key_table import KeyTable, sorted_order
 
 
@@ -18,22 +19,43 @@ def factorize(column: NDArray[Any] | TextColumn, in_order: bool = True) -> tuple
     """A number for each value that equal values share, and how many distinct ones there are.
 
     With `in_order`, the numbers are those of `np.unique(column, return_inverse=True)`, and text
-    sorts by its bytes. Without, they may be in any order, which spares the sorting.
+    sorts by its bytes. Without, they may be in any order, which spares the sorting. None and NaN
+    are one value, which comes last.
+
+    Raises:
+        DataError: If the values are objects that have no order, such as numbers among text.
     """
     if column.ndim != 1:
         raise ValueError(f"a column to factorize has one dimension, got the shape {column.shape}")
     if isinstance(column, TextColumn) or column.dtype == TEXT:
         text = TextColumn.from_array(column)
         return _factorize_spans((text.data, text.offsets), in_order)
-    if column.dtype.kind == "O":
-        items = column.tolist()
-        kinds = set(map(type, items))
-        if kinds in ({bytes}, {str}):
-            return _factorize_spans(flatten_list(items, bytes in kinds), in_order)
+    if column.dtype.kind in "OT":
+        return _factorize_objects(column.astype(object, copy=False), in_order)
     if column.dtype.kind not in "biufmM" or column.itemsize > 8 or not len(column):
         distinct, codes = np.unique(column, return_inverse=True)
         return codes, len(distinct)
     return _factorize_numbers(column, in_order)
+
+
+def _factorize_objects(column: NDArray[Any], in_order: bool) -> tuple[Indices, int]:
+    items = column.tolist()
+    kinds = set(map(type, items))
+    if kinds in ({bytes}, {str}):
+        return _factorize_spans(flatten_list(items, bytes in kinds), in_order)
+    try:
+        # A NaN among objects would derail the sorting, and equal values would end up apart.
+        is_gap = (column != column) | np.equal(column, np.array(None))
+        if not is_gap.any():
+            distinct, codes = np.unique(column, return_inverse=True)
+            return codes, len(distinct)
+    except (TypeError, ValueError):
+        names = listing(sorted(kind.__name__ for kind in kinds))
+        raise DataError(f"values of the types {names} cannot be put in order") from None
+    own, count = _factorize_objects(column[~is_gap], in_order)
+    codes = np.full(len(column), count, np.int64)
+    codes[~is_gap] = own
+    return codes, count + 1
 
 
 def _factorize_spans(

@@ -129,7 +129,7 @@ def _series_in(chunk: Chunk, spec: WindowSpec) -> tuple[Indices, Any, dict[str, 
     begins = np.zeros(len(chunk), bool)
     begins[0] = True
     if groups:
-        codes, count, _ = rank_rows(list(groups.values()), in_order=False)
+        codes, count, _ = rank_rows(groups, "window", in_order=False)
         begins[1:] = codes[1:] != codes[:-1]
         if np.count_nonzero(begins) > count:
             raise _InterleavedError
@@ -138,8 +138,10 @@ def _series_in(chunk: Chunk, spec: WindowSpec) -> tuple[Indices, Any, dict[str, 
 
 
 def _are_distinct(blocks: list[dict[str, Values]]) -> bool:
-    columns = list(concatenate(blocks).values())
-    return bool(columns) and rank_rows(columns, in_order=False).size == len(columns[0])
+    if not (columns := concatenate(blocks)):
+        return False
+    codes, count, _ = rank_rows(columns, "window", in_order=False)
+    return count == len(codes)
 
 
 def _in_group_order(

@@ -44,7 +44,7 @@ class ShareLayout(Layout):
 
     def _count_before_gap(self, ranks: TableRanks, edge: int) -> int:
         """Return how many rows are earlier than the gap before the row at `edge` in time order."""
-        times: Any = ranks.distinct[0]
+        times: Any = ranks.distinct[self.division.columns[0]]
         require_same_kind(self.division.gap, "gap=", times.dtype, self.division.columns[0])
         end = times[np.searchsorted(ranks.counts.cumsum(), edge, "right")]
         # Python's numbers do not wrap around, as small or unsigned ones would.

@@ -26,11 +26,11 @@ def hash_keys(columns: Mapping[str, Values], seed: int, level: int) -> Indices:
 
 def _as_text(values: Values, name: str) -> TextColumn:
     """Ids are hashed as text, since more data can turn a column of 7 into one of 7.0 or "7"."""
-    if isinstance(values, TextColumn) or values.dtype.kind in "TU":
-        return TextColumn.from_array(values)
     kind = values.dtype.kind
-    if kind in "OS":
+    if kind in "OS" or hasattr(values.dtype, "na_object"):
         return _of_each(values.tolist(), name)
+    if isinstance(values, TextColumn) or kind in "TU":
+        return TextColumn.from_array(values)
     if kind in "iu":
         return TextColumn(*flatten_text(values))
     if (is_gap := values != values).any():
@@ -58,7 +58,7 @@ def _text(value: Any, name: str) -> str:
         return ""
     if isinstance(value, str):
         return value
-    if isinstance(value, int):
+    if isinstance(value, int | np.integer | np.bool_) and not isinstance(value, np.timedelta64):
         return str(int(value))
     if isinstance(value, float | np.floating):
         return str(int(value)) if float(value).is_integer() else np.format_float_positional(value)

@@ -77,3 +77,23 @@ def test_draws_are_the_bits_behind_integers():
     positions = np.arange(100)
     scaled = [bits * 1000 >> 64 for bits in draws(positions, 5).tolist()]
     assert scaled == integers(positions, 1000, 5).tolist()
+
+
+@pytest.mark.parametrize(
+    ("make", "name"),
+    [
+        (lambda: ShuffleBuffer(0), "size"),
+        (lambda: ShuffleBuffer(3).push(-1), "count"),
+        (lambda: BlockPermutation(10, 0), "block_rows"),
+        (lambda: BlockPermutation(-1, 4), "n"),
+    ],
+)
+def test_impossible_sizes_are_refused(make, name):
+    with pytest.raises(ValueError, match=f"^{name} must be at least"):
+        make()
+
+
+def test_blocks_take_numpys_integers():
+    positions = np.arange(100)
+    found = BlockPermutation(np.int64(100), np.int32(10))[positions]
+    assert np.array_equal(found, BlockPermutation(100, 10)[positions])

@@ -78,3 +78,9 @@ def test_pk_groups_hold_one_class_each():
 def test_impossible_requests_raise(draw):
     with pytest.raises((ValueError, IndexError, TypeError), match=r"\w+ \w+"):
         draw()
+
+
+@pytest.mark.parametrize("labels", [[2.0, np.nan, 1.0] * 9, ["b", None, "a"] * 9])
+def test_rows_without_a_label_are_one_class(labels):
+    sampler = PKSampler(2, shuffle=False, labels=np.array(labels, object))
+    assert sampler.indices(27).tolist() == [2, 5, 0, 3, 1, 4]

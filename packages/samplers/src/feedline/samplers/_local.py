@@ -5,6 +5,7 @@ import numpy as np
 from feedline.samplers import _kernels
 from feedline.samplers._blocks import permute_blocks
 from feedline.samplers._permutation import Permutation, key_and_table
+from feedline.samplers._samplers import at_least
 from feedline.samplers.keys import derive_key
 from feedline.schema.columns import Indices
 
@@ -34,7 +35,8 @@ class BlockPermutation:
     """
 
     def __init__(self, n: int, block_rows: int, seed: int = 0):
-        self._n, self._block_rows = n, min(block_rows, max(n, 1))
+        self._n = n = at_least(0, n, "n")
+        self._block_rows = min(at_least(1, block_rows, "block_rows"), max(n, 1))
         full_blocks = n // self._block_rows
         # The largest power of two up to the square root of the number of blocks.
         self.lanes = min(_MOST_LANES, 1 << (max(full_blocks, 1).bit_length() - 1) // 2)
@@ -72,7 +74,7 @@ class ShuffleBuffer:
     """
 
     def __init__(self, size: int, seed: int = 0):
-        self._size, self._seed = size, seed
+        self._size, self._seed = at_least(1, size, "size"), seed
         self._received = 0
         self.held: Indices = np.empty(0, np.int64)
 
@@ -82,6 +84,7 @@ class ShuffleBuffer:
         Args:
             count: How many items arrive.
         """
+        count = at_least(0, count, "count")
         filling = min(count, self._size - len(self.held))
         first = self._received + filling
         if filling:

@@ -1,12 +1,12 @@
 """Samplers that go by a weight or a class for each row."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from feedline.samplers._permutation import Permutation
 from feedline.samplers._samplers import Order, Sampler, at_least
 from feedline.samplers.keys import uniforms, weighted_draws
-from feedline.schema.columns import Indices, group_rows
+from feedline.schema.columns import Indices, factorize, group_rows
 
 
 class WeightedRandomSampler(Sampler):
@@ -135,11 +135,11 @@ class PKSampler(Sampler):
         return pick
 
 
-def _class_ids(labels: ArrayLike) -> NDArray[np.intp]:
+def _class_ids(labels: ArrayLike) -> Indices:
     values = np.asarray(labels)
     if values.size != len(values):
         raise ValueError(f"labels must hold one value for each row, got the shape {values.shape}")
-    return np.unique(values.reshape(-1), return_inverse=True)[1]
+    return factorize(values.reshape(-1))[0]
 
 
 def _one_for_each_row(found: int, n: int, what: str) -> None:

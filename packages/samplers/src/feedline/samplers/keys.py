@@ -11,7 +11,6 @@ from feedline.samplers._kernels import draws, integers, take_turns, weighted_dra
 from feedline.schema.columns import Indices
 
 __all__ = [
-    "blake2b",
     "checked_seed",
     "derive_key",
     "draws",

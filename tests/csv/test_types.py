@@ -7,7 +7,7 @@ import pytest
 from feedline.core import Stacking
 from feedline.core.extend import source_of
 from feedline.csv import CsvError, CsvWarning, _inference, _opened, read_csv
-from feedline.schema import Bytes, ClassLabel, Hashed, Json, Timestamp
+from feedline.schema import Bytes, ClassLabel, Feature, Hashed, Json, Timestamp
 
 pytestmark = pytest.mark.filterwarnings("error::feedline.csv.CsvWarning")
 
@@ -250,3 +250,15 @@ def test_the_schema_of_one_file_declares_the_types_of_another(write, read):
         "code": ["12", "34"],
         "n": [1.0, 2.0],
     }
+
+
+def test_a_feature_that_is_defined_again_runs_its_new_code(read):
+    for own in (2, 3):
+
+        class Scaled(Feature):
+            dtype = np.dtype(np.float64)
+
+            def encode_example(self, value, own=own):
+                return own * float(value)
+
+        assert read("v\n1\n2\n", types=Scaled())["v"] == [own, 2 * own]

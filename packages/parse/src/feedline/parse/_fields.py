@@ -126,9 +126,12 @@ def converter(
 ) -> tuple[Converter, Finisher | None]:
     """Return the converter for a column, and the step that must follow it, if any.
 
-    A converter never changes, so equal arguments share one.
+    A converter never changes, so equal arguments share one. Users' own features do not, since
+    their code can differ although they compare equal.
     """
-    return _converter(reading, dialect, dtype, rounding, repr(reading.default))
+    is_built_in = type(reading.feature).__module__.startswith("feedline.")
+    make = _converter if is_built_in else _converter.__wrapped__
+    return make(reading, dialect, dtype, rounding, repr(reading.default))
 
 
 @lru_cache(maxsize=256)

@@ -236,10 +236,8 @@ class ScannedIndex(RowIndex, HasTransients):
                 raise self._files[scan.number].unfinished(scan.end)
 
     def _spans(self, indices: Indices) -> tuple[Indices, Indices]:
-        # Row i of this view is starts[i], starts[i + 1].
-        pairs: Indices = np.ndarray((self._count, 2), np.int64, self._starts, strides=(8, 8))
-        starts, stops = gather(pairs, indices).T.copy()
-        return starts, stops
+        offsets = self._starts[: self._count + 1]
+        return gather(offsets[:-1], indices), gather(offsets[1:], indices)
 
     def _spans_between(self, first: int, stop: int) -> tuple[Indices, Indices]:
         return self._starts[first:stop], self._starts[first + 1 : stop + 1]

@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from feedline.core import from_arrays
+from feedline.core import from_arrays, from_source
+from feedline.schema import Schema
 
 
 def rows():
@@ -44,6 +45,22 @@ def test_lookups_follow_the_epoch():
     for _ in range(3):
         looked_up = [dataset[index]["v"] for index in range(50)]
         assert looked_up == [row["v"] for row in dataset]
+
+
+def test_lookups_follow_a_table_that_grows():
+    class Counting:
+        schema, threads, count = Schema({"v": np.int64}), 2, 5
+
+        def __len__(self):
+            return self.count
+
+        def gather(self, indices, names):
+            return {"v": indices}
+
+    dataset = from_source(table := Counting())
+    assert dataset[-1]["v"] == 4
+    table.count = 9
+    assert dataset[-1]["v"] == dataset[8]["v"] == 8
 
 
 def test_an_element_is_a_copy_and_sees_later_changes_to_the_arrays():

@@ -41,19 +41,18 @@ class Index:
         traits = node.traits
         self._node, self._epochs = node, traits.epochs()
         self._stays_open = traits.is_concurrent and not (traits.is_chunked or traits.is_endless)
-        self._open_pass: tuple[object, Reader, int] | None = None
+        self._open_pass: tuple[object, Reader] | None = None
 
     def elements(self, indices: Sequence[int]) -> list[Any]:
         if not self._stays_open:
             return self._from_own_pass(indices)
-        key, opened = (os.getpid(), self._epochs.next()), self._open_pass
+        epoch, count = self._epochs.next(), length(self._node)  # A user's table may have grown.
+        key, opened = (os.getpid(), epoch, count), self._open_pass
         if opened is None or opened[0] != key:
-            count = length(self._node)
-            reader = Pass(key[1], is_lookup=True, is_in_task=True).open(self._node, None)
+            reader = Pass(epoch, is_lookup=True, is_in_task=True).open(self._node, None)
             reader.available(0, count * self._node.traits.share.num_shards)
-            opened = self._open_pass = key, reader, count
-        _, reader, count = opened
-        return _read(reader, self._positions([_within(index, count) for index in indices]))
+            opened = self._open_pass = key, reader
+        return _read(opened[1], self._positions([_within(index, count) for index in indices]))
 
     def _from_own_pass(self, indices: Sequence[int]) -> list[Any]:
         node, table = self._node, with_counted_chunks(self._node)

@@ -79,3 +79,8 @@ def test_padding(rows, options, expected):
 def test_padding_cuts_and_changes_nothing(options, message):
     with pytest.raises(DataError, match=message):
         Ragged.from_rows([[1], [2, 3]]).to_padded(**options)
+
+
+def test_ragged_values_get_the_machines_byte_order():
+    column = Ragged(np.arange(3).astype(np.dtype(np.int32).newbyteorder()), [0, 1, 3])
+    assert column.dtype == np.int32 and column.tolist() == [[0], [1, 2]]

@@ -37,7 +37,9 @@ class Ragged(SpanColumn):
     __slots__ = ("offsets", "shapes", "values")
 
     def __init__(self, values: Any, offsets: ArrayLike, shapes: ArrayLike | None = None):
-        self.values: Any = as_array(values) if isinstance(values, list | tuple) else values
+        is_swapped = isinstance(values, np.ndarray) and not values.dtype.isnative
+        needs_conversion = is_swapped or isinstance(values, list | tuple)
+        self.values: Any = as_array(values) if needs_conversion else values
         self.offsets: Indices = np.ascontiguousarray(offsets, np.int64)
         self.shapes: Indices | None = None if shapes is None else np.asarray(shapes, np.int64)
         ends = self.offsets

@@ -1,13 +1,17 @@
-"""Ranks divide the rows of a generator that shuffles them with no seed, or refuse to."""
+"""Ranks divide the rows of a generator function that shuffles them with no seed."""
 
+import asyncio
+import multiprocessing
+import os
 import random
 import secrets
-from concurrent.futures import ThreadPoolExecutor
+import tempfile
+import uuid
 
 import numpy as np
 import pytest
 
-from feedline.core import GeneratorDataset, PipelineError
+from feedline.core import GeneratorDataset
 
 ROWS = list(range(300))
 
@@ -16,24 +20,8 @@ def by_new_generator():
     return lambda: iter(np.random.default_rng().permutation(ROWS))
 
 
-def by_held_generator():
-    rng = np.random.default_rng()
-
-    def rows():
-        yield from rng.permutation(ROWS)
-
-    return rows
-
-
-def by_held_random_state():
-    class Rows:
-        def __init__(self):
-            self.rng = np.random.RandomState()
-
-        def __iter__(self):
-            return iter(self.rng.permutation(ROWS))
-
-    return Rows()
+def by_new_random_state():
+    return lambda: iter(np.random.RandomState().permutation(ROWS))
 
 
 def by_python():
@@ -59,8 +47,7 @@ def only_near_the_end():
 
 SHUFFLES = [
     by_new_generator,
-    by_held_generator,
-    by_held_random_state,
+    by_new_random_state,
     by_python,
     after_reseeding_the_global_ones,
     only_near_the_end,
@@ -79,7 +66,7 @@ def test_each_row_goes_to_one_rank_in_a_new_order_each_epoch(make):
     assert first != second
 
 
-@pytest.mark.parametrize("make", [by_new_generator, by_held_generator, by_python])
+@pytest.mark.parametrize("make", [by_new_generator, by_python])
 def test_also_under_prefetch(make):
     ranks = [GeneratorDataset(make(), ["v"]).shard(2, rank).prefetch() for rank in range(2)]
     assert sorted(values(ranks[0]) + values(ranks[1])) == ROWS
@@ -93,20 +80,14 @@ def test_it_resumes(make):
     assert values(resumed) == values(whole)
 
 
-@pytest.mark.parametrize("make", SHUFFLES)
-def test_a_cache_of_each_ranks_own_is_refused(make):
-    with pytest.raises(PipelineError, match="without a seed"):
-        values(GeneratorDataset(make(), ["v"]).cache().shard(2, 0))
+@pytest.mark.parametrize(
+    "draw", [lambda: np.random.RandomState(1).rand(), lambda: np.random.default_rng().random()]
+)
+def test_a_cache_in_memory_may_hold_noise(draw):
+    def rows():
+        return ((v + draw() / 2,) for v in ROWS)
 
-
-@pytest.mark.parametrize("make", [by_held_generator, only_near_the_end])
-def test_a_one_shot_iterator_is_divided_unless_it_has_drawn_already(make):
-    ranks = [GeneratorDataset(make()(), ["v"]).shard(2, rank) for rank in range(2)]
-    assert sorted(values(ranks[0]) + values(ranks[1])) == ROWS
-    used = GeneratorDataset(make()(), ["v"])
-    values(used)
-    with pytest.raises(PipelineError, match="without a seed"):
-        values(used.shard(2, 0))
+    assert values(GeneratorDataset(rows, ["v"]).cache().shard(2, 0)) == ROWS[::2]
 
 
 @pytest.mark.parametrize("draw", [random.random, lambda: np.random.default_rng().random()])
@@ -121,22 +102,47 @@ def test_one_rank_may_peek_at_a_one_shot_iterator(draw):
     assert sorted(values(ranks[0]) + values(ranks[1])) == ROWS
 
 
-def test_a_generator_with_a_seed_keeps_its_order():
-    rng = np.random.default_rng(5)
-    rows = GeneratorDataset(lambda: iter(rng.permutation(ROWS)), ["v"]).shard(2, 0)
-    assert values(rows) == np.random.default_rng(5).permutation(ROWS)[::2].tolist()
+@pytest.mark.parametrize("seed", [5, 2**127 + 12345])
+def test_a_generator_with_a_seed_keeps_its_order(seed):
+    rng, expected = np.random.default_rng(seed), np.random.default_rng(seed).permutation(ROWS)
+    for rows in (
+        lambda: iter(rng.permutation(ROWS)),
+        lambda: iter(np.random.default_rng(seed).permutation(ROWS)),
+    ):
+        assert values(GeneratorDataset(rows, ["v"]).shard(2, 0)) == expected[::2].tolist()
 
 
-def test_all_other_chance_is_left_alone():
-    rng, functions = np.random.default_rng(), (random.seed, random.Random.seed)
-    before = rng.bit_generator.state
+def unseeded_draws():
+    return str(np.random.default_rng().random()), str(random.Random().random())
 
-    def rows():
-        with ThreadPoolExecutor(1) as other_thread:
-            elsewhere = other_thread.submit(lambda: np.random.default_rng().random()).result()
-        yield rng.random(), secrets.token_hex(), elsewhere
 
-    first, second = (next(iter(GeneratorDataset(rows).shard(2, 0))) for _ in range(2))
-    assert [one == other for one, other in zip(first, second, strict=True)] == [True, False, False]
-    assert rng.bit_generator.state == before
-    assert (random.seed, random.Random.seed) == functions
+def on_another_thread():
+    return asyncio.run(asyncio.to_thread(unseeded_draws))
+
+
+def in_a_forked_process():
+    ours, theirs = multiprocessing.Pipe()
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: theirs.send(unseeded_draws())
+    )
+    with ours, theirs:
+        child.start()
+        child.join()
+        return ours.recv()
+
+
+def names_and_secrets():
+    # A process makes its sequence of temporary names when it first needs one.
+    name = next(tempfile._RandomNameSequence())
+    return name, secrets.token_hex(), uuid.uuid4().hex, os.urandom(8).hex()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("draws", [on_another_thread, in_a_forked_process, names_and_secrets])
+def test_all_other_chance_is_left_alone(draws):
+    functions = random.seed, random.Random.seed, np.random.bit_generator.randbits
+    first, second = (
+        next(iter(GeneratorDataset(lambda: [draws()]).shard(2, 0, even=False))) for _ in "12"
+    )
+    assert set(first).isdisjoint(second)
+    assert (random.seed, random.Random.seed, np.random.bit_generator.randbits) == functions

@@ -34,7 +34,7 @@ class GeneratorSource(PythonSource):
         super().__init__(source, row_format)
         self.seed = seed
         self.has_drawn_unseeded = False
-        """Whether it drew what differs among ranks, for rows that were kept for later passes."""
+        """Whether it drew from a global generator, for rows that were kept for later passes."""
         self._recording = None
         if isinstance(source, Iterator):
             self._recording = Recording(self._chunks(chain(source)))
@@ -63,22 +63,21 @@ class GeneratorSource(PythonSource):
         seeds = None
         if context.ranks:
             key = derive_key(context.key("generator", self.seed), repr(self), *context.branch)
-            seeds = Seeds(self.source, key)
+            seeds = Seeds(key)
         if recording is None:
-            chance = Chance(self.source, context, seeds, context.is_remembered)
+            chance = Chance(context, seeds, context.is_remembered)
             return _GeneratorReader(self, context, self._fresh_pass(), resume, chance)
         if context.ranks > 1 and self.has_drawn_unseeded:
             raise self.differs_by_rank("Pass the generator function without calling it")
         if seeds:
             seeds = recording.seeds = recording.seeds or seeds
-        chance = Chance(self.source, context, seeds, is_kept=True)
+        chance = Chance(context, seeds, is_kept=True)
         return _GeneratorReader(self, context, recording.replay(), resume, chance)
 
     def differs_by_rank(self, fix: str) -> PipelineError:
         return PipelineError(
-            f"{self!r} draws from a global random generator, or from one without a seed, so ranks "
-            f"would divide different rows among them, and repeat some. {fix}, or draw from a "
-            "generator with a fixed seed."
+            f"{self!r} draws from a global random generator, so ranks would divide different rows "
+            f"among them, and repeat some. {fix}, or draw from a generator with a fixed seed."
         )
 
     def _fresh_pass(self) -> Generator[HashedChunk, None, None]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
-from types import BuiltinMethodType, CodeType, FunctionType, GeneratorType, MethodType, ModuleType
+from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 
 from feedline.core._internal.workers.modules import is_library_object, nested_code
 from feedline.core._internal.workers.randomness import is_generator
@@ -49,9 +49,6 @@ def reachable(root: object, enters_libraries: bool = True) -> Iterator[object]:
 def _members(value: object) -> Iterable[object]:
     if isinstance(value, FunctionType):
         return _variables(value)
-    if isinstance(value, GeneratorType):
-        frame = value.gi_frame
-        return [*frame.f_locals.values(), *_globals(frame.f_code, frame.f_globals)] if frame else ()
     if isinstance(value, MethodType):
         return value.__func__, value.__self__
     if isinstance(value, BuiltinMethodType):
@@ -74,9 +71,5 @@ def _variables(function: FunctionType) -> Iterator[object]:
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # a name that has not been assigned yet
             yield cell.cell_contents
-    yield from _globals(function.__code__, function.__globals__)
-
-
-def _globals(code: CodeType, namespace: dict[str, object]) -> Iterator[object]:
-    for inner in nested_code(code):
-        yield from (namespace[name] for name in inner.co_names if name in namespace)
+    for code in nested_code(function.__code__):
+        yield from (function.__globals__[n] for n in code.co_names if n in function.__globals__)

@@ -12,7 +12,6 @@ from feedline.torch._accelerate import (
     allow_uneven_gathers,
     is_accelerate_in_use,
 )
-from feedline.torch._agreement import AgreeingPass
 from feedline.torch._lightning import EndedPass, is_lightning_imported
 from feedline.torch._named_epochs import NamedEpochs
 from feedline.torch._passes import tensor_pass
@@ -77,8 +76,6 @@ class TorchLoader(Loader[Dataset]):
 
     def new_pass(self, iterator: DatasetIterator) -> LoaderPass:
         tensors = tensor_pass(iterator, self.device)
-        if self.is_sharded_here:
-            tensors = AgreeingPass(tensors)
         if is_accelerate_in_use():
             tensors = AcceleratedPass(tensors)
         if is_lightning_imported():

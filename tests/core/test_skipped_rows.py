@@ -87,34 +87,73 @@ def on_two_ranks(stage_of_rank):
     return sorted(v for rows in ranks for v in rows.to_arrays()["id"].tolist())
 
 
-def test_a_row_that_fails_once_on_one_rank_is_kept_by_all():
-    failures = [ValueError("a hiccup")]
+@pytest.fixture
+def hiccup(tmp_path):
+    """A file, which stands for a failure outside the program. `fail_once` removes it."""
+    (path := tmp_path / "hiccup").touch()
+    return path
 
+
+def fail_once(hiccup):
+    if hiccup.exists():
+        hiccup.unlink()
+        raise ValueError("a hiccup")
+
+
+def test_a_row_that_fails_once_on_one_rank_is_kept_by_all(hiccup):
     def stage(rows, rank):
         def flaky(row, rng):
             value, draw = picky(row.pop("v")), rng.random()
-            if rank and value == -100 and failures:
-                raise failures.pop()
+            if rank and value == -100:
+                fail_once(hiccup)
             return row | {"id": row["id"] + draw}
 
         return rows.random_map(flaky, on_error="skip")
 
     found = on_two_ranks(stage)
-    assert not failures and list(map(int, found)) == GOOD
+    assert not hiccup.exists() and list(map(int, found)) == GOOD
     assert found == stage(numbers(), 0).to_arrays()["id"].tolist()
 
 
-def test_the_second_try_gets_an_array_as_it_was():
-    failures = [ValueError("a hiccup")]
-
+def test_the_second_try_gets_an_array_as_it_was(hiccup):
     def doubled(x):
         x *= 2
-        if failures:
-            raise failures.pop()
+        fail_once(hiccup)
         return x
 
     rows = from_arrays({"x": np.ones((4, 2))}).map(doubled, "x", on_error="skip").shard(2, 0)
     assert rows.to_arrays()["x"].tolist() == [[2, 2], [2, 2]]
+
+
+def test_a_function_that_remembers_its_calls_gets_no_second_try():
+    class Differences:
+        last = None
+
+        def __call__(self, v):
+            before, self.last = self.last, v
+            return v - before
+
+    squares = from_arrays({"v": np.arange(7) ** 2})
+    ranks = [squares.map(Differences(), "v", on_error="skip").shard(2, rank) for rank in range(2)]
+    assert [rows.to_arrays()["v"].tolist() for rows in ranks] == [[1, 5, 9], [3, 7, 11]]
+
+
+def test_the_second_failure_is_the_one_that_counts(hiccup):
+    def fetch(v):
+        fail_once(hiccup)
+        if v == 0:
+            raise TimeoutError
+        return v
+
+    with pytest.raises(PipelineError, match="cannot be skipped before shard"):
+        list(numbers().map(fetch, "v", on_error="skip").shard(2, 0))
+
+
+def test_rows_are_skipped_in_a_loop_that_handles_a_timeout():
+    try:
+        raise TimeoutError
+    except TimeoutError:
+        assert on_two_ranks(lambda rows, rank: rows.map(picky, "v", on_error="skip")) == GOOD
 
 
 def test_a_transform_gets_a_second_try_too():

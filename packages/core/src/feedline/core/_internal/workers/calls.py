@@ -33,6 +33,8 @@ class Work(NamedTuple):
     json: JsonResults | None = None
     is_on_all_ranks: bool = False
     """Whether every rank does the same work, and a later `shard` divides the results."""
+    keeps_state: bool = False
+    """Whether the function may remember its calls, so that a row must not be tried twice."""
 
     def row_arguments(self) -> tuple[Any, ...]:
         """Return the arguments, with a column of random generators if the function takes one."""

@@ -1,10 +1,12 @@
 """Leaving out the rows for which a function fails, if the failure is the row's own.
 
 Ranks that are to divide the remaining rows have to leave out the same ones. So before `shard` a
-row gets a second try, and a failure of the machine or the network is not skipped.
+failure of the machine or the network is not skipped, and a row gets a second try unless the
+function would remember the first.
 """
 
 import errno
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
@@ -35,27 +37,32 @@ class SkippingCalls(NamedTuple):
     def run(self, work: Work, progress: Indices) -> Outcome:
         skipped: list[Exception] = []
         # The function may change its arguments before it fails.
-        spare = _copied(work.arguments, len(work.rows)) if work.is_on_all_ranks else None
+        tries_again = work.is_on_all_ranks and not work.keeps_state
+        spare = _copied(work.arguments, len(work.rows)) if tries_again else None
 
         def one_result_or_none(*arguments: Any) -> list[Any]:
-            try:
-                return [self.function(*arguments)]
-            except MemoryError:
-                raise  # That is no fault of the row's.
-            except Exception as error:
-                row = int(progress[0])
-                if spare is not None:
-                    with suppress(Exception):
-                        return [self.function(*_arguments_of_row(work, spare, row))]
-                skipped.append(self._report(error, work, row))
-                return []
+            result, error = self._attempt(arguments)
+            if error is not None and spare is not None:
+                result, error = self._attempt(_arguments_of_row(work, spare, int(progress[0])))
+            if error is None:
+                return [result]
+            skipped.append(self._report(error, work, int(progress[0])))
+            return []
 
         outcome = FlatCalls(one_result_or_none, self.name).run(work, progress)
         return outcome._replace(skipped=skipped)
 
+    def _attempt(self, arguments: Any) -> tuple[Any, Exception | None]:
+        try:
+            return self.function(*arguments), None
+        except MemoryError:
+            raise  # That is no fault of the row's.
+        except Exception as error:
+            return None, error
+
     def _report(self, error: Exception, work: Work, row: int) -> Exception:
         report = user_error(self.name, f"row {work.rows[row]}", error, work)
-        if is_transient(error):
+        if is_transient(error, sys.exception()):
             report = TransientError(*report.args)
         report.__cause__ = error
         error.__traceback__ = None  # It would keep the row's arrays alive as long as the report.
@@ -82,9 +89,12 @@ def _arguments_of_row(work: Work, columns: tuple[Any, ...], row: int) -> Any:
     return elements(alone.row_arguments(), 1)[0]
 
 
-def is_transient(error: BaseException | None) -> bool:
-    """Whether it, or an error that led to it, lies with the machine, the network or a server."""
-    seen = set()
+def is_transient(error: BaseException | None, handled: BaseException | None) -> bool:
+    """Whether it, or an error that led to it, lies with the machine, the network or a server.
+
+    A training loop may run in an `except` block. What is `handled` there has led to nothing.
+    """
+    seen = {id(handled)}
     while error is not None and id(error) not in seen:
         if isinstance(error, OSError) and error.errno not in (None, *_ERRORS_OF_A_PATH):
             return True

@@ -1,5 +1,6 @@
 """Calling a `Transform` on blocks, and dealing with the rows that it refuses."""
 
+import sys
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -44,6 +45,7 @@ class TransformCalls(NamedTuple):
         parts: list[Block] = []
         refused: dict[int, Exception] = {}
         pending, tried_twice = [(0, len(counts))], set()
+        must_agree, handled = skips and work.is_on_all_ranks, sys.exception()
         while pending:
             start, stop = pending.pop()
             try:
@@ -51,11 +53,12 @@ class TransformCalls(NamedTuple):
                     parts.append(self._results(work, start, stop))
             except RowError as error:
                 bad = start + error.index
-                if skips and work.is_on_all_ranks and bad not in tried_twice:
+                if must_agree and bad not in tried_twice:
                     tried_twice.add(bad)  # The other ranks may not have met this failure.
                     pending += [(bad + 1, stop), (bad, bad + 1), (start, bad)]
                     continue
-                counts[bad], refused[bad] = 0, _with_place(error, work, bad)
+                kind = TransientError if must_agree and is_transient(error, handled) else DataError
+                counts[bad], refused[bad] = 0, kind(_with_place(error, work, bad))
                 pending += [(bad + 1, stop), (start, bad)] if skips else [(start, bad)]
             except Exception as error:
                 return Outcome.failure(self._failure(error, work))
@@ -89,10 +92,9 @@ class TransformCalls(NamedTuple):
         return user_error(self.name, rows_from(work.rows), error, work)
 
 
-def _with_place(error: RowError, work: Work, index: int) -> Exception:
-    """The error has no traceback, which would keep the block alive for as long as a report."""
+def _with_place(error: RowError, work: Work, index: int) -> str:
+    """Only the text goes on, since a traceback would keep the block alive as long as a report."""
     block = work.arguments[0]
     values = (column[index] for column in block.values() if isinstance(column, np.ndarray))
     places = (value.place for value in values if isinstance(value, Encoded))
-    kind = TransientError if work.is_on_all_ranks and is_transient(error) else DataError
-    return kind(f"{next(places, f'row {work.rows[index]}')}: {error}")
+    return f"{next(places, f'row {work.rows[index]}')}: {error}"

@@ -62,3 +62,9 @@ def test_also_in_a_list(giver):
 def test_a_declared_mask_keeps_its_ids(giver, mode):
     ids = given(giver, picture(mode), LabeledImage(num_classes=256))
     assert ids[..., 0].tolist() == np.asarray(picture(mode)).astype(int).tolist()
+
+
+@pytest.mark.parametrize("giver", GIVERS)
+@pytest.mark.parametrize("mode", ["HSV", "YCbCr"])
+def test_a_colour_space_of_the_users_choice_stays(giver, mode):
+    np.testing.assert_array_equal(given(giver, picture(mode)), np.asarray(picture(mode)))

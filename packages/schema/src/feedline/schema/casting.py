@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from feedline.schema._strings import text_array
 from feedline.schema.errors import DataError, excerpt
-from feedline.schema.pillow import in_plain_mode, is_pillow_image
+from feedline.schema.pillow import as_pixels, is_pillow_image
 
 TEXT = np.dtypes.StringDType()
 NUMBER_KINDS = "biufc"
@@ -63,7 +63,7 @@ def as_array(value: object) -> NDArray[Any]:
     # Looking for the attribute first spares the slow import of numpy.ma.
     if hasattr(value, "_mask") and isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise DataError("a masked array would lose its mask; call filled() on it first")
-    array = np.asarray(in_plain_mode(value) if is_pillow_image(value) else value)
+    array = np.asarray(as_pixels(value) if is_pillow_image(value) else value)
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
     if array.dtype.kind == "S":

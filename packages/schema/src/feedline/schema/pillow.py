@@ -8,6 +8,7 @@ _PLAIN_MODES = {
     **dict.fromkeys(("P", "CMYK", "YCbCr", "HSV", "LAB", "RGBX"), "RGB"),
     **dict.fromkeys(("PA", "RGBa"), "RGBA"),
 }
+_CHOSEN_MODES = "YCbCr", "HSV", "LAB", "La", "RGBa"
 
 
 def is_pillow_image(value: object) -> bool:
@@ -25,3 +26,8 @@ def in_plain_mode(image: Any) -> Any:
         image = image.convert("RGBA")  # Pillow warns of going straight to RGB.
         return image.convert("RGB")
     return image.convert(_PLAIN_MODES[image.mode])
+
+
+def as_pixels(image: Any) -> Any:
+    """As `in_plain_mode`, but a colour space that the user has converted it to stays."""
+    return image if image.mode in _CHOSEN_MODES else in_plain_mode(image)

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -44,3 +46,14 @@ def test_an_exact_shuffle_of_more_than_fits_in_memory_names_block_rows(tmp_path,
         from_arrays({"v": [1]}).shuffle(),
     ):
         next(iter(fine))
+
+
+def test_to_arrays_holds_little_beside_a_large_result():
+    rows = from_arrays({"x": np.zeros((80_000, 2048), np.uint8)})
+    tracemalloc.start()
+    try:
+        result = rows.to_arrays()["x"]
+        _, peak = tracemalloc.get_traced_memory()  # The result's own mapping is not counted.
+    finally:
+        tracemalloc.stop()
+    assert result.shape == (80_000, 2048) and peak < result.nbytes / 4

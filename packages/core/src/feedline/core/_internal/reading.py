@@ -16,7 +16,7 @@ from feedline.core._internal.plan.rules import check_rules
 from feedline.core._internal.plan.source import Skipped
 from feedline.core._internal.sources.nodes import SourceNode
 from feedline.core._internal.stages.batching.unbatch import unbatched
-from feedline.core._internal.stages.large_chunks import in_large_chunks
+from feedline.core._internal.stages.large_chunks import in_one_chunk
 from feedline.core._internal.stages.order.take import Take
 from feedline.core._internal.stages.user.flat_map import Flatten
 from feedline.core.errors import PipelineError
@@ -65,8 +65,7 @@ def to_arrays(node: Node) -> Any:
     columns: dict[str, Collector] = {}
     with own_pass(epoch=epochs.next()) as context:
         finish = unless_empty(lambda chunk: _as_rows(chunk, node))
-        # A lone chunk is the result itself, and needs no second copy.
-        reader = context.open(in_large_chunks(node, 64), None)
+        reader = in_one_chunk(node, context.open(node, None))
         reader.available(0, 1)  # Until a stream holds a block, it offers one row at a time.
         for span, chunks in Driver(context, reader, finish, traits.share):
             for chunk in filter(len, chunks):

@@ -10,19 +10,31 @@ from feedline.core._internal.plan.reader import ForwardingReader, Reader, Resume
 from feedline.core._internal.sources.arrays import ArrayTable
 from feedline.core._internal.sources.nodes import SourceNode
 from feedline.core._internal.stages.columns.rearranging import RearrangingStage
-from feedline.core._internal.stages.order.reorder import Reorder
+from feedline.core._internal.stages.order.reorder import Reorder, count_of
 
 _MOST_TASKS_AHEAD = 3
+_MOST_CHUNKS_IN_ONE = 64
 
 
 def in_large_chunks(node: Node, times: int = 16) -> Node:
     """Return the same rows in chunks that are some `times` as large, if the node only copies."""
-    source = node
-    while isinstance(source, Reorder | RearrangingStage):
-        source = source.parent
-    if isinstance(source, SourceNode) and isinstance(source.source, ArrayTable):
-        return _LargeChunks(node, times)
-    return node
+    return _LargeChunks(node, times) if _only_copies(node) else node
+
+
+def in_one_chunk(node: Node, reader: Reader) -> Reader:
+    """Return a reader that gives all rows at once, if the node only copies and they are few.
+
+    Such a chunk needs no second copy to be joined. Several large ones would only cost memory.
+    """
+    if _only_copies(node) and count_of(node) <= _MOST_CHUNKS_IN_ONE * reader.chunk_size():
+        return _Enlarged(reader, _MOST_CHUNKS_IN_ONE)
+    return reader
+
+
+def _only_copies(node: Node) -> bool:
+    while isinstance(node, Reorder | RearrangingStage):
+        node = node.parent
+    return isinstance(node, SourceNode) and isinstance(node.source, ArrayTable)
 
 
 class _LargeChunks(Stage):

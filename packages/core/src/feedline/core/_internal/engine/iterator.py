@@ -22,9 +22,11 @@ from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.form import Form
 from feedline.core._internal.plan.node import Node, remembers_rows
 from feedline.core._internal.plan.reader import ForwardingReader
+from feedline.core._internal.plan.task import Task
 from feedline.core.errors import StateError
 
 _MOST_SINGLE_ROWS = 4096
+_FIRST_CHUNK_SHARE = 32
 
 
 class _Delivery(NamedTuple):
@@ -170,6 +172,8 @@ def _deliver(
     reader = context.open(node, None, state.marks)
     if not node.traits.batch_levels:
         reader = _InFewRows(reader)
+    if node.traits.is_concurrent and not node.traits.is_chunked:
+        reader = _StartingSmall(reader)
     for span, delivery in Driver(context, reader, finish, node.traits.share, state.position):
         if span.stop < state.position:
             raise StateError(
@@ -184,6 +188,23 @@ class _InFewRows(ForwardingReader):
 
     def chunk_size(self) -> int:
         return min(self.parent.chunk_size(), _MOST_SINGLE_ROWS)
+
+
+class _StartingSmall(ForwardingReader):
+    """A look at the first element should not wait for a whole chunk, and then for those ahead."""
+
+    _has_started = False
+
+    def chunk_size(self) -> int:
+        size, is_first = self.parent.chunk_size(), not self._has_started
+        self._has_started = True
+        return max(size // _FIRST_CHUNK_SHARE, 1) if is_first else size
+
+    def tasks_ahead(self) -> int:
+        return self.parent.tasks_ahead() if self._has_started else 0
+
+    def plan_range(self, positions: range) -> Task:
+        return self.parent.plan_range(positions)
 
 
 def elements_of(chunk: Chunk, form: Form | None = None) -> list[Any]:

@@ -20,7 +20,7 @@ def available_cpus() -> int:
     own = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     ranks = ranks_on_this_host()
     may_be_bound = ranks > 1 and not _number_in(_TORCHRUN_RANKS)
-    shared = os.cpu_count() or 1 if may_be_bound else own
+    shared = (os.cpu_count() or 1) if may_be_bound else own
     return math.ceil(min(own, min(shared, _quota()) / ranks))
 
 

@@ -14,7 +14,9 @@ from feedline.core.errors import PipelineError
 from feedline.schema import Column, DataError
 from feedline.schema.columns import Indices, Parts
 
-_TASK_BYTES, _MOST_TASK_WINDOWS = 4 << 20, 1 << 14
+# Windows are copied so quickly that small tasks spend their time on passing between threads.
+# Buffers of more than 8 MB would not be recycled.
+_TASK_BYTES, _MOST_TASK_WINDOWS = 7 << 20, 1 << 14
 
 _Take = Callable[[Indices, Indices, int, int | None], Column]
 """It has the arguments of `SpanCopier.take`."""

@@ -48,3 +48,22 @@ def test_offsets_outside_the_bytes_are_refused(offsets):
 def test_byte_strings_sort_as_in_python(count):
     keys = similar_keys(count)
     assert [keys[row] for row in sorted_order(*spans_of(keys))] == sorted(keys)
+
+
+@pytest.mark.parametrize("stranger", [0, 1024, -1, 2**63 - 1, b"", b"\1", b"\1" + bytes(8)])
+@pytest.mark.parametrize("numbers_empty", [False, True])
+def test_small_integers_keep_their_numbers_as_other_keys_come(stranger, numbers_empty):
+    """The table is dense at first, then not, and may be again when it has grown."""
+    table, numbers, rng = KeyTable(numbers_empty), {}, np.random.default_rng(0)
+    odd = stranger if isinstance(stranger, bytes) else np.int64(stranger).tobytes()
+    for stop in (3, 90, 1024, 5000, 20_000):
+        words = rng.integers(0, stop, stop // 3)
+        keys = [word.tobytes() for word in words]
+        known = [numbers.get(key, 0) for key in [*keys, odd]]
+        assert table.find(spans_of([*keys, odd])).tolist() == known
+        assert table.find(words).tolist() == known[:-1]
+        assert not table.find(words + 2**32).any()
+        assert table.add(words).tolist() == [numbers.setdefault(k, len(numbers) + 1) for k in keys]
+        if stop == 90:
+            number = numbers.setdefault(odd, len(numbers) + 1) if odd or numbers_empty else 0
+            assert table.add(spans_of([odd])).tolist() == [number]

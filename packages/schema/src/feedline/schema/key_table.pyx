@@ -2,7 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy
 from libcpp.algorithm cimport sort
 from libcpp.string_view cimport string_view
@@ -67,6 +67,11 @@ cdef inline Key key_of(const char* data, uint64_t size, const char* limit) noexc
     return Key(part.low & mask.low, part.high & mask.high | size << 56)
 
 
+cdef inline uint64_t as_index(const Key* key) noexcept nogil:
+    """The key as an unsigned integer, or the largest one if it has another size."""
+    return key.low if key.high == <uint64_t>8 << 56 else UINT64_MAX
+
+
 cdef int read_text(
     const char* text, Py_ssize_t size, const int64_t* offsets, Py_ssize_t count, Key* out
 ) except -1 nogil:
@@ -85,15 +90,20 @@ cdef class KeyTable:
     Keys are an int64 array, whose items stand for their 8 bytes, or a tuple of bytes and offsets.
     An empty key is a missing value and has the number 0, unless `numbers_empty` is true. The table
     starts with room for `expected` keys.
+
+    While it is dense, which means that all keys are integers below its number of slots, a key is
+    its own slot and needs no hash.
     """
 
-    cdef uint32_t* slots  # the number of a key, or 0
+    cdef uint32_t* slots  # the number of a key, or 0. One more at the end is always free.
     cdef Key* keys  # These three are indexed by number.
     cdef int64_t* counts
     cdef int64_t* ends
     cdef char* joined
     cdef dict arrays  # They own that memory, since NumPy asks for huge pages where they help.
     cdef size_t capacity, room, bytes_room
+    cdef uint64_t largest  # `as_index` of any key
+    cdef bint is_dense
     cdef readonly Py_ssize_t size
 
     def __cinit__(self, bint numbers_empty=False, size_t expected=0):
@@ -148,10 +158,13 @@ cdef class KeyTable:
                 count = min(<Py_ssize_t>ROWS_AT_ONCE, rows - start)
                 if is_text:
                     read_text(text.data, size, values + start, count, some)
+                    doubtful = self.guess(some, count, out + start)
+                elif self.is_dense:
+                    doubtful = self.look_up(values + start, count, out + start) * adds
                 else:
                     for i in range(count):
                         some[i] = Key(values[start + i], <uint64_t>8 << 56)
-                doubtful = self.guess(some, count, out + start)
+                    doubtful = self.guess(some, count, out + start)
                 while doubtful:
                     i = __builtin_ctzll(doubtful)
                     row = start + i
@@ -160,10 +173,26 @@ cdef class KeyTable:
                             &some[i], text.data + values[row], values[row + 1] - values[row], adds
                         )
                     else:
+                        some[i] = Key(values[row], <uint64_t>8 << 56)
                         out[row] = self.search(&some[i], <const char*>&values[row], 8, adds)
                     doubtful &= doubtful - 1
                 start += count
         return result
+
+    cdef inline size_t first_slot(self, const Key* key) noexcept nogil:
+        if self.is_dense:
+            return min(as_index(key), self.capacity)
+        return hash_of(key) & (self.capacity - 1)
+
+    cdef uint64_t look_up(self, const int64_t* keys, Py_ssize_t count, int64_t* out) noexcept nogil:
+        """Write the number of each key of a dense table, and return a bit for each that is 0."""
+        cdef const uint32_t* slots = self.slots
+        cdef uint64_t capacity = self.capacity, unknown = 0
+        cdef Py_ssize_t i
+        for i in range(count):
+            out[i] = slots[min(<uint64_t>keys[i], capacity)]
+            unknown |= <uint64_t>(out[i] == 0) << i
+        return unknown
 
     cdef uint64_t guess(self, const Key* keys, Py_ssize_t count, int64_t* out) noexcept nogil:
         """Write the number in each key's first slot, and return a bit for each that may be wrong.
@@ -173,9 +202,10 @@ cdef class KeyTable:
         cdef const uint32_t* slots = self.slots
         cdef const Key* known = self.keys
         cdef uint64_t mask = self.capacity - 1, doubtful = 0, difference, is_long
+        cdef bint is_dense = self.is_dense
         cdef Py_ssize_t i
         for i in range(count):
-            out[i] = slots[hash_of(&keys[i]) & mask]
+            out[i] = slots[(keys[i].low if is_dense else hash_of(&keys[i])) & mask]
             prefetch(&known[out[i]])
         for i in reversed(range(count)):
             difference = known[out[i]].low ^ keys[i].low | known[out[i]].high ^ keys[i].high
@@ -186,10 +216,9 @@ cdef class KeyTable:
     cdef inline int64_t search(
         self, const Key* key, const char* data, size_t size, bint adds
     ) except -1 nogil:
-        cdef size_t place = hash_of(key)
+        cdef size_t place = self.first_slot(key)
         cdef uint32_t number
         while True:
-            place &= self.capacity - 1
             number = self.slots[place]
             if self.keys[number].low == key.low and self.keys[number].high == key.high and (
                 size < LONG or not memcmp(self.joined + self.ends[number - 1], data, size)
@@ -197,7 +226,7 @@ cdef class KeyTable:
                 return number
             if not number:
                 return self.insert(place, key, data, size) if adds else 0
-            place += 1
+            place = (place + 1) & (self.capacity - 1)
 
     cdef int64_t insert(
         self, size_t place, const Key* key, const char* data, size_t size
@@ -208,14 +237,18 @@ cdef class KeyTable:
         memcpy(self.joined + used, data, size)
         self.size += 1
         self.keys[self.size], self.counts[self.size], self.ends[self.size] = key[0], 0, used + size
-        self.slots[place] = self.size
+        self.largest = max(self.largest, as_index(key))
         if <size_t>self.size + 1 >= self.room:
             self.grow(self.size)
+        elif place == self.capacity:  # It is dense no longer.
+            self.fill_slots(self.capacity)
+        else:
+            self.slots[place] = self.size
         return self.size
 
     cdef int grow(self, size_t keys) except -1 with gil:
         """Make room for more than so many keys."""
-        cdef size_t capacity = 512, room = 0, number, place
+        cdef size_t capacity = 512, room = 0
         while room <= keys + 1:
             capacity *= 2
             room = capacity // (8 if capacity < SPARSE_SLOTS else 4)
@@ -224,14 +257,19 @@ cdef class KeyTable:
         self.keys = <Key*>self.enlarged("keys", room * sizeof(Key))
         self.counts = <int64_t*>self.enlarged("counts", room * 8)
         self.ends = <int64_t*>self.enlarged("ends", room * 8)
-        cdef cnp.ndarray slots = np.zeros(capacity, np.uint32)
+        self.room = room
+        return self.fill_slots(capacity)
+
+    cdef int fill_slots(self, size_t capacity) except -1 with gil:
+        cdef cnp.ndarray slots = np.zeros(capacity + 1, np.uint32)
+        cdef size_t number, place
         self.arrays["slots"], self.slots = slots, <uint32_t*>slots.data
-        self.capacity, self.room = capacity, room
+        self.capacity, self.is_dense = capacity, self.largest < capacity
         for number in range(1, <size_t>self.size + 1):
-            place = hash_of(&self.keys[number])
-            while self.slots[place & (capacity - 1)]:
-                place += 1
-            self.slots[place & (capacity - 1)] = number
+            place = self.first_slot(&self.keys[number])
+            while self.slots[place]:
+                place = (place + 1) & (capacity - 1)
+            self.slots[place] = number
         return 0
 
     cdef int grow_bytes(self, size_t size) except -1 with gil:

@@ -38,7 +38,7 @@ from feedline.schema.columns import (
     slice_rows,
     split_rows,
 )
-from feedline.schema.hashing import hash_blocks
+from feedline.schema.hashing import hash_blocks, hash_spans
 from feedline.schema.padding import pad_batches
 
 
@@ -402,3 +402,15 @@ def test_hash_blocks_is_xxh64(block_size):
     for outside in (-1, len(blocks)):
         with pytest.raises(IndexError):
             hash_blocks(data, block_size, np.array([outside]))
+
+
+@pytest.mark.parametrize("sizes", [[0], [8], [0, 8], [40], range(100)], ids=str)
+def test_hash_spans_keeps_the_order_of_strings_of_any_sizes(sizes):
+    rng = np.random.default_rng(0)
+    strings = [rng.bytes(size) for size in rng.choice(sizes, 2049)]
+    data, offsets = np.frombuffer(b"".join(strings), np.uint8), np.cumsum([0, *map(len, strings)])
+    expected = [xxhash.xxh64_intdigest(string) >> 2 for string in strings]
+    assert hash_spans(data, offsets, 2**62).tolist() == expected
+    for wrong in ([-1, 0], [0, len(data) + 1], [1, 0], [0, 2**63 - 1, -2, 0]):
+        with pytest.raises(ValueError, match="out of order"):
+            hash_spans(data, np.array(wrong), 2)

@@ -127,8 +127,8 @@ def join_keys(list keys):
     A row that lacks a key is empty.
     """
     cdef vector[Keys] columns
-    cdef Keys column
-    cdef Py_ssize_t room = SHORT_TEXT, used = 0, start, row
+    cdef const Keys* column
+    cdef Py_ssize_t room = SHORT_TEXT, used = 0, width = len(keys), start, row, place
     cdef uint32_t size
     cdef bint is_whole
     for own in keys:
@@ -137,13 +137,16 @@ def join_keys(list keys):
             raise ValueError("there must be one key in each column for each row")
         room += 4 * columns.back().rows + columns.back().size
     cdef Py_ssize_t rows = columns.at(0).rows
-    cdef cnp.ndarray joined = np.empty(room, np.uint8), offsets = np.zeros(rows + 1, np.int64)
+    cdef cnp.ndarray joined = np.empty(room, np.uint8), offsets = np.empty(rows + 1, np.int64)
     cdef char* out = joined.data
     cdef int64_t* ends = <int64_t*>offsets.data
+    cdef const Keys* first = columns.data()
     with nogil:
+        ends[0] = 0
         for row in range(rows):
             start, is_whole = used, True
-            for column in columns:
+            for place in range(width):
+                column = first + place
                 if column.offsets:
                     size = column.offsets[row + 1] - column.offsets[row]
                     copy_text(out + used + 4, column.data + column.offsets[row], size, column.limit)

@@ -1,7 +1,7 @@
 """XXH64 with seed 0, for the buckets of `Hashed` and for checksums. The results never change."""
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int16_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 import numpy as np
@@ -18,6 +18,14 @@ cdef extern from *:
     #define PRIME5 0x27D4EB2F165667C5ULL
     """
     const uint64_t PRIME1, PRIME2, PRIME3, PRIME4, PRIME5
+
+cdef enum:
+    ROWS_AT_ONCE = 1024
+    SIZE_CLASSES = 64
+
+ctypedef fused offset_t:
+    uint32_t
+    int64_t
 
 
 cdef inline uint64_t rotate(uint64_t value, int bits) noexcept nogil:
@@ -75,25 +83,50 @@ cdef inline int64_t bucket_of(const uint8_t* data, size_t size, uint64_t buckets
     return <int64_t>((<uint128>xxh64(data, size) * buckets) >> 64)
 
 
+cdef inline void write_few_buckets(
+    const uint8_t* text, const offset_t* starts, const offset_t* ends, Py_ssize_t count,
+    uint64_t buckets, int64_t* out,
+) noexcept nogil:
+    """The hash branches on a string's size, so strings of like sizes are hashed together."""
+    cdef offset_t size = ends[0] - starts[0], differences = 0
+    cdef int16_t[SIZE_CLASSES] latest
+    cdef int16_t[ROWS_AT_ONCE] earlier  # for each row, the one before it in its class, or -1
+    cdef Py_ssize_t kind, i
+    for i in range(count):
+        differences |= (ends[i] - starts[i]) ^ size
+    if not differences:
+        for i in range(count):
+            out[i] = bucket_of(text + starts[i], size, buckets)
+        return
+    for kind in range(SIZE_CLASSES):
+        latest[kind] = -1
+    for i in range(count):
+        size = ends[i] - starts[i]
+        kind = size & 31 | (size >= 32) << 5
+        earlier[i], latest[kind] = latest[kind], i
+    for kind in range(SIZE_CLASSES):
+        i = latest[kind]
+        while i >= 0:
+            out[i] = bucket_of(text + starts[i], ends[i] - starts[i], buckets)
+            i = earlier[i]
+
+
+cdef inline void write_buckets(
+    const uint8_t* text, const offset_t* starts, const offset_t* ends, Py_ssize_t count,
+    uint64_t buckets, int64_t* out,
+) noexcept nogil:
+    cdef Py_ssize_t first = 0, few
+    while first < count:
+        few = min(count - first, <Py_ssize_t>ROWS_AT_ONCE)
+        write_few_buckets(text, starts + first, ends + first, few, buckets, out + first)
+        first += few
+
+
 cdef void hash_cells(
     const uint8_t* text, const uint32_t* starts, const uint32_t* ends, size_t count,
     uint64_t buckets, int64_t* out,
 ) noexcept nogil:
-    cdef uint32_t[256] filled
-    cdef size_t first = 0, stop, found, i
-    cdef int64_t empty = bucket_of(text, 0, buckets)
-    while first < count:
-        # Gaps fall at random, so they are set aside without a branch.
-        stop, found = min(first + 256, count), 0
-        for i in range(first, stop):
-            out[i] = empty
-            filled[found] = i
-            found += ends[i] != starts[i]
-        for i in range(found):
-            out[filled[i]] = bucket_of(
-                text + starts[filled[i]], ends[filled[i]] - starts[filled[i]], buckets
-            )
-        first = stop
+    write_buckets(text, starts, ends, count, buckets, out)
 
 
 # Parsers in other packages call this through the capsule, so the hash is written once.
@@ -104,14 +137,16 @@ def hash_spans(const uint8_t[::1] data, const int64_t[::1] offsets, uint64_t buc
     """The bucket of each byte string `data[offsets[i]:offsets[i + 1]]`."""
     cdef Py_ssize_t count = offsets.shape[0] - 1, i
     cdef const uint8_t* base = &data[0] if data.shape[0] else <const uint8_t*>b""
+    cdef int64_t signs = 0
     for i in range(count):
-        if not 0 <= offsets[i] <= offsets[i + 1] <= data.shape[0]:
-            raise ValueError(f"the offsets of string {i} are out of order")
+        signs |= offsets[i] | offsets[i + 1] | offsets[i + 1] - offsets[i]
+    if count > 0 and (signs < 0 or offsets[count] > data.shape[0]):
+        raise ValueError("the offsets of the strings are out of order")
     result = np.empty(count, np.int64)
     cdef int64_t[::1] out = result
-    with nogil:
-        for i in range(count):
-            out[i] = bucket_of(base + offsets[i], offsets[i + 1] - offsets[i], buckets)
+    if count:
+        with nogil:
+            write_buckets(base, &offsets[0], &offsets[1], count, buckets, &out[0])
     return result
 
 

@@ -79,3 +79,11 @@ def test_a_long_categorical_of_polars_stands_for_its_text():
     )
     pre = Preprocessor.fit(rows, {"ids": Vocabulary(["a", "b"])})
     assert pre(rows)["ids"].tolist() == [[2, 2], [0, 0], [1, 1]] * 1000
+
+
+@pytest.mark.parametrize("repeats", [1, 1000])
+def test_a_nul_at_the_end_of_a_text_counts_in_training_and_in_a_request(frame, repeats):
+    words = ["a", "a\0", "\0"]
+    pre = Preprocessor.fit(frame({"word": words * repeats}), {"ids": Vocabulary("word")})
+    assert pre.vocabulary("word") == [None, *sorted(words)]
+    assert pre(frame({"word": words}))["ids"].tolist() == [[2], [3], [1]]

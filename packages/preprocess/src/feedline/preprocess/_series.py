@@ -28,9 +28,11 @@ def text_of_series(series: Any) -> TextColumn | None:
     return None
 
 
-def _polars_text(series: Any) -> TextColumn:
+def _polars_text(series: Any) -> TextColumn | None:
     offsets = np.zeros(len(series) + 1, np.int64)
     np.cumsum(series.str.len_bytes().fill_null(0).to_numpy(), dtype=np.int64, out=offsets[1:])
+    if offsets[-1] >= 2**31:  # Polars cannot hold so much as one value.
+        return None
     joined = series.str.join("").cast(bytes).item()
     return TextColumn(np.frombuffer(joined, np.uint8), offsets)
 
@@ -50,7 +52,7 @@ def in_utc(series: Any) -> Column:
 
 
 def exact_items(values: Any) -> Any:
-    """List the values if NumPy would not keep their nulls apart, or would mix up their fields."""
+    """List the values if NumPy would not keep their nulls apart, or would change them."""
     if isinstance(values, list | tuple):
         return values if any(value is None for value in values) else None
     if not ((is_arrow := hasattr(values, "to_pylist")) or hasattr(values, "to_list")):
@@ -59,7 +61,10 @@ def exact_items(values: Any) -> Any:
     nulls = getattr(values, "null_count", None) or getattr(values, "hasnans", False)
     loses_nulls = (nulls() if callable(nulls) else nulls) and not kind.startswith(_HOLD_GAPS)
     # One null among the items of a list would make floats of all its integers.
-    if not (loses_nulls or kind.startswith("struct") or ("list" in kind and "int64" in kind)):
+    is_nested = kind.startswith("struct") or ("list" in kind and "int64" in kind)
+    # Polars gives NumPy text of a fixed width, which drops the NULs at a value's end.
+    is_polars_text = kind == "string" and callable(nulls)
+    if not (loses_nulls or is_nested or is_polars_text):
         return None
     if kind == "category":  # pandas would list integers as floats.
         categories = [*values.cat.categories.to_list(), None]

@@ -133,3 +133,22 @@ def test_the_earliest_and_the_latest_nanosecond_keep_their_dates():
     dates = [(1677, 9, 21), (2262, 4, 11), (1969, 12, 31)]
     ids = [[year - 1676, month, day] for year, month, day in dates]
     assert pre(rows)["ids"].tolist() == [*ids, [0, 0, 0]]
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("dtype", [np.float64, np.int64])
+@pytest.mark.parametrize("width", [15, 16, 130])
+def test_a_matrix_of_any_width_is_scaled_within_its_groups(width, dtype, order):
+    values = np.random.default_rng(width).normal(50, 1000, (300, width)).astype(dtype, order)
+    rows = {"shop": np.arange(300) % 2, "values": values}
+    pre = Preprocessor.fit(rows, {"x": Standardize("values", group="shop")})
+    for shop in (0, 1):
+        own = values[shop::2]
+        expected = (own - own.mean(axis=0)) / own.std(axis=0)
+        np.testing.assert_allclose(pre(rows)["x"][shop::2], expected, atol=1e-6)
+    odd = values.astype(np.float64)
+    odd[200, -1] = np.nan
+    assert pre(rows | {"values": odd})["x"][200, -1] == 0
+    odd[299, -2] = 1e300
+    with pytest.raises(DataError, match=r"1e\+300 cannot be scaled"):
+        pre(rows | {"values": odd})

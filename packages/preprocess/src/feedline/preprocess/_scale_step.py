@@ -40,8 +40,8 @@ class ScaleStep(Step):
         values = as_numbers(columns[0], self.width)
         groups = columns[1] if self.groups else None
         gap = np.nan if self._is_target else 0
-        if (infinite := scale(values, self._log, self._terms, groups, gap, out)) >= 0:
-            raise out_of_range(values.flat[infinite])
+        if scale(values, self._log, self._terms, groups, gap, out):
+            raise out_of_range(values[np.isinf(out)][0])
 
     def inverse(self, values: NDArray[Any], groups: Sequence[Column]) -> NDArray[Any]:
         terms = self._terms[self.groups.index.find(groups)] if self.groups else self._terms

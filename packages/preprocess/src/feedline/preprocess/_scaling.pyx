@@ -25,10 +25,12 @@ cdef extern from * nogil:
     const Pair ZEROS, ONES
 
 cdef enum:
-    TILE = 128  # So many rows are read at a time, column by column.
+    TILE = 128  # So many values of a column or a row are read at a time.
+    WIDE = 16  # A matrix with so many columns is scaled row by row.
     CACHE_BITS = 12
 
-cdef struct Column:
+# A column of a matrix, or a row.
+cdef struct Line:
     const char* items
     Py_ssize_t stride
     bint holds_integers
@@ -46,37 +48,47 @@ cdef struct Log:
 cdef double NAN = np.nan
 
 
-cdef inline double signed_log(double value, Log* cache) noexcept nogil:
+cdef size_t cache_size(bint log, size_t values) noexcept:
+    """The size of a cache for logarithms. A request's few values would not repay its clearing."""
+    if not log:
+        return 0
+    return 1 if values < TILE else 1 << CACHE_BITS
+
+
+cdef inline double signed_log(double value, vector[Log]& cache) noexcept nogil:
     """Counts and rounded numbers repeat, so results are kept. A cache of zeros is valid."""
     cdef uint64_t bits
     memcpy(&bits, &value, 8)
-    cdef Log* known = &cache[bits * 0x9E3779B97F4A7C15ULL >> (64 - CACHE_BITS)]
+    cdef Log* known = &cache[bits * 0x9E3779B97F4A7C15ULL >> (64 - CACHE_BITS) & (cache.size() - 1)]
     if known.bits != bits:
         known[0] = Log(bits, copysign(log1p(fabs(value)), value))
     return known.result
 
 
-cdef int add_columns(vector[Column]& columns, cnp.ndarray matrix, Py_ssize_t rows) except -1:
+cdef Line first_column(cnp.ndarray matrix, Py_ssize_t rows) except *:
     cdef bint holds_integers = matrix.dtype == np.int64
-    cdef Py_ssize_t place
     if matrix.ndim != 2 or len(matrix) != rows or not (holds_integers or matrix.dtype == float):
         raise ValueError(f"the values must be a matrix of int64 or float64 with {rows} rows")
-    for place in range(matrix.shape[1]):
-        columns.push_back(
-            Column(matrix.data + place * matrix.strides[1], matrix.strides[0], holds_integers)
-        )
-    return 0
+    return Line(matrix.data, matrix.strides[0], holds_integers)
 
 
 cdef inline void read_tile(
-    Column column, Py_ssize_t start, Py_ssize_t count, Log* logs, double* out, Py_ssize_t step
+    Line line, Py_ssize_t start, Py_ssize_t count, vector[Log]& logs, double* out, Py_ssize_t step
 ) noexcept nogil:
-    cdef const char* item
+    """Read values, or their logarithms if there is a cache for those. They need not be aligned."""
+    cdef const char* items = line.items + start * line.stride
+    cdef int64_t whole
     cdef Py_ssize_t i
-    for i in range(count):
-        item = column.items + (start + i) * column.stride
-        out[i * step] = (<int64_t*>item)[0] if column.holds_integers else (<double*>item)[0]
-    if logs:
+    if line.holds_integers:
+        for i in range(count):
+            memcpy(&whole, items + i * line.stride, 8)
+            out[i * step] = whole
+    elif line.stride == 8 and step == 1:
+        memcpy(out, items, 8 * count)
+    else:
+        for i in range(count):
+            memcpy(&out[i * step], items + i * line.stride, 8)
+    if not logs.empty():
         for i in range(count):
             out[i * step] = signed_log(out[i * step], logs)
 
@@ -113,11 +125,16 @@ def add_moments(list matrices, bint log, double[:, :, :, ::1] moments, const int
     """
     cdef Py_ssize_t rows = len(matrices[0]), pairs = moments.shape[1], start = 0, count, pair, i
     cdef Py_ssize_t width, place, first
-    cdef vector[Column] columns
+    cdef vector[Line] columns
+    cdef Line column
     cdef Pair[2][TILE] tile
     cdef Moments left, right
+    cdef cnp.ndarray matrix
     for matrix in matrices:
-        add_columns(columns, matrix, rows)
+        column = first_column(matrix, rows)
+        for _ in range(matrix.shape[1]):
+            columns.push_back(column)
+            column.items += matrix.strides[1]
     width = columns.size()
     if not moments.shape[0] or (pairs, moments.shape[2], moments.shape[3]) != (
         (width + 1) // 2, 4, 2
@@ -126,9 +143,8 @@ def add_moments(list matrices, bint log, double[:, :, :, ::1] moments, const int
     cdef const int64_t* group = checked(groups, rows, moments.shape[0])
     cdef Moments* table = <Moments*>&moments[0, 0, 0, 0] if pairs else NULL
     # Columns past the last one have only gaps.
-    columns.resize(width + 3, Column(<const char*>&NAN, 0, False))
-    cdef vector[Log] cache = vector[Log](log << CACHE_BITS)
-    cdef Log* logs = cache.data() if log else NULL
+    columns.resize(width + 3, Line(<const char*>&NAN, 0, False))
+    cdef vector[Log] logs = vector[Log](cache_size(log, rows * width))
     with nogil:
         while start < rows:
             count = min(<Py_ssize_t>TILE, rows - start)
@@ -151,6 +167,20 @@ def add_moments(list matrices, bint log, double[:, :, :, ::1] moments, const int
             start += count
 
 
+cdef inline bint write_tile(
+    float* results, Py_ssize_t count, float gap, float* out, Py_ssize_t stride
+) noexcept nogil:
+    """Write the results with `gap` for NaN, and return whether any is infinite."""
+    cdef int infinite = False
+    cdef Py_ssize_t i
+    for i in range(count):
+        infinite |= fabsf(results[i]) > FLT_MAX
+        results[i] = results[i] if results[i] == results[i] else gap
+    for i in range(count):
+        memcpy(<char*>out + i * stride, &results[i], 4)
+    return infinite
+
+
 def scale(
     cnp.ndarray values,
     bint log,
@@ -161,41 +191,47 @@ def scale(
 ):
     """Write `(value - mean) / deviation`, where `terms[group, column]` holds those two.
 
-    If `groups` is None, every row is in group 0. NaN gives `gap`. Returns the flat index of a value
-    whose result is infinite, or -1.
+    If `groups` is None, every row is in group 0. NaN gives `gap`. Returns whether any result is
+    infinite.
     """
-    cdef Py_ssize_t rows = out.shape[0], width = out.shape[1], start = 0, count, place, i
-    cdef vector[Column] columns
+    cdef Py_ssize_t rows = out.shape[0], width = out.shape[1], start, count, row, place, i
+    cdef Line first = first_column(values, rows), line = first
+    cdef Py_ssize_t across = values.strides[1]
     cdef double[TILE] tile
     cdef float[TILE] results
     cdef double mean, deviation
     cdef const double* own
-    cdef int infinite
-    add_columns(columns, values, rows)
+    cdef bint infinite = False
     if not terms.shape[0] or terms.shape[2] != 2 or not terms.shape[1] == values.shape[1] == width:
         raise ValueError("there must be two terms and a place in the output for each column")
     cdef const int64_t* group = checked(groups, rows, terms.shape[0])
-    cdef vector[Log] cache = vector[Log](log << CACHE_BITS)
-    cdef Log* logs = cache.data() if log else NULL
+    cdef vector[Log] logs = vector[Log](cache_size(log, rows * width))
     with nogil:
-        while start < rows:
-            count = min(<Py_ssize_t>TILE, rows - start)
-            for place in range(width):
-                read_tile(columns[place], start, count, logs, tile, 1)
-                mean, deviation, infinite = terms[0, place, 0], terms[0, place, 1], False
-                for i in range(count):
-                    if group:
-                        own = &terms[group[start + i], place, 0]
-                        mean, deviation = own[0], own[1]
-                    results[i] = <float>((tile[i] - mean) / deviation)
-                for i in range(count):
-                    infinite |= fabsf(results[i]) > FLT_MAX
-                    results[i] = results[i] if results[i] == results[i] else gap
-                for i in range(count):
-                    out[start + i, place] = results[i]
-                for i in range(count if infinite else 0):
-                    if fabsf(results[i]) > FLT_MAX:
-                        with gil:
-                            return (start + i) * width + place
-            start += count
-    return -1
+        if width >= WIDE:
+            for row in range(rows):
+                line.items, line.stride = first.items + row * first.stride, across
+                start = 0
+                while start < width:
+                    count = min(<Py_ssize_t>TILE, width - start)
+                    read_tile(line, start, count, logs, tile, 1)
+                    own = &terms[group[row] if group else 0, start, 0]
+                    for i in range(count):
+                        results[i] = <float>((tile[i] - own[2 * i]) / own[2 * i + 1])
+                    infinite |= write_tile(results, count, gap, &out[row, start], out.strides[1])
+                    start += count
+        else:
+            start = 0
+            while start < rows:
+                count = min(<Py_ssize_t>TILE, rows - start)
+                for place in range(width):
+                    line.items = first.items + place * across
+                    read_tile(line, start, count, logs, tile, 1)
+                    mean, deviation = terms[0, place, 0], terms[0, place, 1]
+                    for i in range(count):
+                        if group:
+                            own = &terms[group[start + i], place, 0]
+                            mean, deviation = own[0], own[1]
+                        results[i] = <float>((tile[i] - mean) / deviation)
+                    infinite |= write_tile(results, count, gap, &out[start, place], out.strides[0])
+                start += count
+    return infinite

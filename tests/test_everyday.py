@@ -15,6 +15,7 @@ PEERS = ["cv2", "orjson", "pandas", "polars", "scipy", "sklearn", "torch", "webd
 @pytest.mark.skipif(not all(map(find_spec, PEERS)), reason="it needs the peers")
 def test_the_sweep_saves_every_job_with_the_losses_first(tmp_path):
     options = ["--sizes", "tiny", "--seconds", "0", "--json", tmp_path / "sweep.json"]
+    options += ["--skip", "to_ray", "from_ray"]  # Starting a Ray node takes long.
     table = subprocess.check_output([sys.executable, SWEEP, *options], text=True)
     results = json.loads((tmp_path / "sweep.json").read_text())
     assert [line.split()[0] for line in table.splitlines()] == [each["job"] for each in results]

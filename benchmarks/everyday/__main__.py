@@ -109,7 +109,7 @@ def sweep(args, folder):
         return median_seconds(runs, clock, args.seconds)
 
     for job in JOBS:
-        if not any(fnmatch.fnmatch(job.name, pattern) for pattern in args.jobs):
+        if job.name in args.skip or not any(fnmatch.fnmatch(job.name, p) for p in args.jobs):
             continue
         if args.growth:
             yield against_a_tenth(job, orders, measure)
@@ -120,6 +120,7 @@ def sweep(args, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", default=["*"])
+    parser.add_argument("--skip", nargs="+", default=[], metavar="JOB")
     parser.add_argument("--sizes", type=lambda text: text.split(","), default=["tiny", "large"])
     parser.add_argument("--seconds", type=float, default=0.5, help="for each job and size")
     parser.add_argument("--cpu", action="store_true", help="take CPU time, for a busy machine")

@@ -26,7 +26,7 @@ from feedline.core._internal.plan.task import Task
 from feedline.core.errors import StateError
 
 _MOST_SINGLE_ROWS = 4096
-_FIRST_CHUNK_SHARE = 32
+_FEW_ELEMENTS, _FIRST_CHUNK_SHARE = 4, 32
 
 
 class _Delivery(NamedTuple):
@@ -172,7 +172,8 @@ def _deliver(
     reader = context.open(node, None, state.marks)
     if not node.traits.batch_levels:
         reader = _InFewRows(reader)
-    if node.traits.is_concurrent and not node.traits.is_chunked:
+    is_plain_table = node.traits.is_concurrent and not node.traits.is_chunked
+    if is_plain_table and reader.chunk_size() > _FEW_ELEMENTS:
         reader = _StartingSmall(reader)
     for span, delivery in Driver(context, reader, finish, node.traits.share, state.position):
         if span.stop < state.position:

@@ -18,10 +18,12 @@ cdef extern from * nogil:
     static inline Pair where_equal(Pair a, Pair b, Pair value) {
         return (Pair)((PairOfMasks)(a == b) & (PairOfMasks)value);
     }
+    static inline Pair pair_of(double a, double b) { return (Pair){a, b}; }
     static const Pair ZEROS = {0, 0}, ONES = {1, 1};
     """
     ctypedef double Pair  # Two numbers, on which arithmetic works side by side.
     Pair where_equal(Pair a, Pair b, Pair value)  # `value` where the others are equal, else 0
+    Pair pair_of(double a, double b)
     const Pair ZEROS, ONES
 
 cdef enum:
@@ -44,8 +46,6 @@ cdef struct Moments:
 cdef struct Log:
     uint64_t bits  # of a number
     double result
-
-cdef double NAN = np.nan
 
 
 cdef size_t cache_size(bint log, size_t values) noexcept:
@@ -72,25 +72,26 @@ cdef Line first_column(cnp.ndarray matrix, Py_ssize_t rows) except *:
     return Line(matrix.data, matrix.strides[0], holds_integers)
 
 
-cdef inline void read_tile(
-    Line line, Py_ssize_t start, Py_ssize_t count, vector[Log]& logs, double* out, Py_ssize_t step
+cdef inline const double* read_tile(
+    Line line, Py_ssize_t start, Py_ssize_t count, vector[Log]& logs, double* spare
 ) noexcept nogil:
-    """Read values, or their logarithms if there is a cache for those. They need not be aligned."""
+    """Return values, or their logarithms if there is a cache for those, in `spare` if need be."""
     cdef const char* items = line.items + start * line.stride
     cdef int64_t whole
     cdef Py_ssize_t i
     if line.holds_integers:
         for i in range(count):
             memcpy(&whole, items + i * line.stride, 8)
-            out[i * step] = whole
-    elif line.stride == 8 and step == 1:
-        memcpy(out, items, 8 * count)
+            spare[i] = whole
+    elif line.stride == 8 and <size_t>items % 8 == 0 and logs.empty():
+        return <const double*>items
     else:
         for i in range(count):
-            memcpy(&out[i * step], items + i * line.stride, 8)
+            memcpy(&spare[i], items + i * line.stride, 8)
     if not logs.empty():
         for i in range(count):
-            out[i * step] = signed_log(out[i * step], logs)
+            spare[i] = signed_log(spare[i], logs)
+    return spare
 
 
 cdef const int64_t* checked(const int64_t[::1] groups, Py_ssize_t rows, size_t count) except? NULL:
@@ -127,7 +128,8 @@ def add_moments(list matrices, bint log, double[:, :, :, ::1] moments, const int
     cdef Py_ssize_t width, place, first
     cdef vector[Line] columns
     cdef Line column
-    cdef Pair[2][TILE] tile
+    cdef double[4][TILE] spare
+    cdef const double* tiles[4]
     cdef Moments left, right
     cdef cnp.ndarray matrix
     for matrix in matrices:
@@ -142,28 +144,31 @@ def add_moments(list matrices, bint log, double[:, :, :, ::1] moments, const int
         raise ValueError("there must be four moments for each column")
     cdef const int64_t* group = checked(groups, rows, moments.shape[0])
     cdef Moments* table = <Moments*>&moments[0, 0, 0, 0] if pairs else NULL
-    # Columns past the last one have only gaps.
-    columns.resize(width + 3, Line(<const char*>&NAN, 0, False))
     cdef vector[Log] logs = vector[Log](cache_size(log, rows * width))
     with nogil:
         while start < rows:
             count = min(<Py_ssize_t>TILE, rows - start)
             for first in range(0, pairs, 2):
                 for place in range(4):
-                    read_tile(
-                        columns[2 * first + place], start, count, logs,
-                        <double*>tile[place // 2] + place % 2, 2,
-                    )
+                    if 2 * first + place < width:
+                        column = columns[2 * first + place]
+                        tiles[place] = read_tile(column, start, count, logs, spare[place])
+                    else:  # Nothing reads the moments of a column past the last one.
+                        tiles[place] = tiles[0]
                 left, right = table[first], table[min(first + 1, pairs - 1)]
                 for i in range(count):
-                    update(&left, tile[0][i])
-                    update(&right, tile[1][i])
+                    update(&left, pair_of(tiles[0][i], tiles[1][i]))
+                    update(&right, pair_of(tiles[2][i], tiles[3][i]))
                 table[min(first + 1, pairs - 1)] = right
                 table[first] = left
                 for i in range(count if group else 0):
                     if group[start + i]:
                         for pair in range(first, min(first + 2, pairs)):
-                            update(&table[group[start + i] * pairs + pair], tile[pair - first][i])
+                            place = 2 * (pair - first)
+                            update(
+                                &table[group[start + i] * pairs + pair],
+                                pair_of(tiles[place][i], tiles[place + 1][i]),
+                            )
             start += count
 
 
@@ -197,7 +202,8 @@ def scale(
     cdef Py_ssize_t rows = out.shape[0], width = out.shape[1], start, count, row, place, i
     cdef Line first = first_column(values, rows), line = first
     cdef Py_ssize_t across = values.strides[1]
-    cdef double[TILE] tile
+    cdef double[TILE] spare
+    cdef const double* tile
     cdef float[TILE] results
     cdef double mean, deviation
     cdef const double* own
@@ -213,7 +219,7 @@ def scale(
                 start = 0
                 while start < width:
                     count = min(<Py_ssize_t>TILE, width - start)
-                    read_tile(line, start, count, logs, tile, 1)
+                    tile = read_tile(line, start, count, logs, spare)
                     own = &terms[group[row] if group else 0, start, 0]
                     for i in range(count):
                         results[i] = <float>((tile[i] - own[2 * i]) / own[2 * i + 1])
@@ -225,7 +231,7 @@ def scale(
                 count = min(<Py_ssize_t>TILE, rows - start)
                 for place in range(width):
                     line.items = first.items + place * across
-                    read_tile(line, start, count, logs, tile, 1)
+                    tile = read_tile(line, start, count, logs, spare)
                     mean, deviation = terms[0, place, 0], terms[0, place, 1]
                     for i in range(count):
                         if group:

@@ -325,3 +325,11 @@ def test_the_short_blocks_of_a_wide_table_are_merged(tmp_path, name):
     found = read(tmp_path / name).to_arrays()
     assert found["c119"].tolist() == list(map(int, found["text"])) == list(range(100))
     assert [len(ids) for ids in found["ids"]] == [row // 7 for row in range(100)]
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet", "a.arrow"])
+@pytest.mark.parametrize("step", ["10s", "2D", "250ms"])
+def test_times_whose_step_is_several_units(tmp_path, name, step):
+    times = np.array([1, 7, "NaT"], f"M8[{step}]")
+    from_arrays({"time": times}).write(tmp_path / name)
+    assert np.array_equal(read(tmp_path / name).to_arrays()["time"], times, equal_nan=True)

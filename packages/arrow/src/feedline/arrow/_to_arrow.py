@@ -141,8 +141,12 @@ def _scalars(column: Any, kind: Any, nan_is_null: bool) -> Any:
         is_null |= column.mask
     elif values.dtype.kind == "f" and nan_is_null:
         is_null = np.isnan(values)
-    if values.dtype.kind in "mM" and (is_null := is_null | np.isnat(values)).any():
-        values = np.where(is_null, np.zeros((), values.dtype), values)
+    if values.dtype.kind in "mM":
+        # Arrow would take a step of ten seconds for one second.
+        unit, _ = np.datetime_data(values.dtype)
+        values = values.astype(f"{values.dtype.kind}8[{unit}]", copy=False)
+        if (is_null := is_null | np.isnat(values)).any():
+            values = np.where(is_null, np.zeros((), values.dtype), values)
     if values.dtype.kind == "T":
         return _texts(values, is_null, kind)
     # `pa.array` imports pandas, which takes longer than writing most files.

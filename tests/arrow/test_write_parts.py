@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from feedline.arrow._write_json import _pieces
 from feedline.core import from_arrays, read
 
 GROUPS, ROWS = 17, 1100
@@ -66,3 +67,25 @@ def test_only_values_that_repeat_get_a_dictionary(written):
 def test_no_rows_are_a_file_with_the_schema(tmp_path):
     assert from_arrays({"a": [1]}).take(0).write(tmp_path / "a.parquet") == 0
     assert pq.read_table(tmp_path / "a.parquet").schema == pa.schema({"a": pa.int64()})
+
+
+def test_long_documents_are_several_groups(tmp_path):
+    texts = [f"{row:>4000}" for row in range(5000)]
+    from_arrays(pa.table({"text": texts})).write(tmp_path / "a.parquet")
+    file = pq.ParquetFile(tmp_path / "a.parquet")
+    assert file.num_row_groups > 1 and file.read()["text"].to_pylist() == texts
+
+
+def test_slices_of_one_large_batch_are_not_taken_for_the_whole(tmp_path):
+    table = pa.table({"n": np.arange(2_500_000)})
+    with pa.ipc.new_file(tmp_path / "a.arrow", table.schema) as writer:
+        writer.write_table(table)
+    read(tmp_path / "a.arrow").write(tmp_path / "a.parquet")
+    file = pq.ParquetFile(tmp_path / "a.parquet")
+    assert file.num_row_groups <= 3 and file.read().equals(table)
+
+
+def test_json_lines_beside_a_large_dictionary_are_written_in_few_pieces():
+    codes = pa.DictionaryArray.from_arrays(np.zeros(1000, np.int8), pa.array(["a", "b" * 2**26]))
+    pieces = list(_pieces(pa.table({"text": codes})))
+    assert len(pieces) <= 16 and sum(map(len, pieces)) == 1000

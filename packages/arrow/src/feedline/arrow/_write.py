@@ -21,7 +21,7 @@ from feedline.arrow._write_parts import join_parquet
 from feedline.core.extend import available_cpus, map_in_order, read_ahead, stored_blocks
 from feedline.schema import DataError, Image, Schema
 
-_GROUP_BYTES, _GROUP_ROWS = 32 << 20, 100_000
+_GROUP_BYTES, _LEAST_GROUP_BYTES, _BYTES_OF_A_COLUMN = 32 << 20, 8 << 20, 256 << 10
 _SAMPLE_ROWS = 1024
 _MOST_THREADS = 8  # Each has two row groups in memory.
 
@@ -69,7 +69,7 @@ def _as_parquet(table: Any, coded: list[str]) -> Any:
 
 
 def _suits_dictionary(column: Any) -> bool:
-    """A dictionary of numbers that hardly repeat makes a file larger, and is slow to build."""
+    """Numbers must repeat now and then, or a dictionary is slow and makes the file larger."""
     kind = column.type
     if not (types.is_integer(kind) or types.is_floating(kind) or types.is_timestamp(kind)):
         return True
@@ -129,17 +129,25 @@ def arrow_tables(
     return schema, (as_table(block, schema) for block in stored_blocks(rows))
 
 
+def size_of(table: Any) -> int:
+    """Return at least the bytes of these rows. A dictionary counts whole, and views may too."""
+    try:
+        return int(table.nbytes)
+    except pa.ArrowException:  # Older versions cannot measure a slice of views.
+        return int(table.get_total_buffer_size())
+
+
 def _groups(tables: Iterable[Any]) -> Generator[Any, None, None]:
-    """Smaller groups are shared out better among threads, but one of few rows packs badly."""
+    """Smaller groups are shared out better among threads, but short columns pack badly."""
     held: list[Any] = []
-    size = rows = 0
+    size = 0
     for table in tables:
         if table.num_rows:
             held.append(table)
-            size += table.get_total_buffer_size()
-            rows += table.num_rows
-        if size >= _GROUP_BYTES or (rows >= _GROUP_ROWS and size >= _GROUP_BYTES // 4):
+            size += size_of(table)
+        enough = max(_LEAST_GROUP_BYTES, _BYTES_OF_A_COLUMN * table.num_columns)
+        if size >= min(enough, _GROUP_BYTES):
             yield pa.concat_tables(held)
-            held, size, rows = [], 0, 0
+            held, size = [], 0
     if held:
         yield pa.concat_tables(held)

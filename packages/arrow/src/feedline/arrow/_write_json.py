@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from itertools import chain
 from json.encoder import encode_basestring
 from typing import Any
 
@@ -14,49 +15,44 @@ from feedline.arrow._fields import is_binary, is_json, is_list, is_text, plain
 from feedline.arrow._masked import stored_numbers, stored_text
 from feedline.arrow._spelling import spelled
 from feedline.arrow._to_arrow import naming_column
-from feedline.arrow._write import Rows, arrow_tables
+from feedline.arrow._write import Rows, arrow_tables, size_of
 from feedline.core.extend import available_cpus, map_in_order
 from feedline.parse.line_writer import Lines
 from feedline.schema import DataError, TextColumn
 
 _BYTES_AT_ONCE, _BYTES_OF_A_COLUMN = 1 << 20, 8 << 10
+_MOST_SHORT_PIECES, _SHORT_PIECE = 16, 4096
 
 
 def write_jsonl(rows: Rows, path: str | os.PathLike[str], *, utc: tuple[str, ...] = ()) -> None:
     """Write an object for each row. `utc` names the columns of times that have a zone."""
-
-    def pieces() -> Iterator[Any]:
-        for table in arrow_tables(rows, utc)[1]:
-            size = max(_BYTES_AT_ONCE, _BYTES_OF_A_COLUMN * table.num_columns)
-            step = max(size * table.num_rows // (table.get_total_buffer_size() + 1), 1)
-            yield from (table.slice(start, step) for start in range(0, table.num_rows, step))
-
+    pieces = chain.from_iterable(map(_pieces, arrow_tables(rows, utc)[1]))
     with open(path, "wb") as file:
-        for text in map_in_order(_lines, pieces(), available_cpus()):
+        for text in map_in_order(_lines, pieces, available_cpus()):
             file.write(text.data.data)
 
 
 vars(write_jsonl).update(input_form="json", writes_one_file=True)
 
 
+def _pieces(table: Any) -> Iterator[Any]:
+    wanted, rows = max(_BYTES_AT_ONCE, _BYTES_OF_A_COLUMN * table.num_columns), table.num_rows
+    # The size may be far too high, if the rows share their bytes with those of a whole file.
+    least = min(rows // _MOST_SHORT_PIECES + 1, _SHORT_PIECE)
+    step = max(rows * wanted // (size_of(table) + 1), least)
+    return (table.slice(start, step) for start in range(0, rows, step))
+
+
 def _lines(table: Any) -> TextColumn:
-    lines = _objects(table.num_columns, table.num_rows, b"\n")
-    for place, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
+    return _objects(table.column_names, table.columns, table.num_rows, b"\n")
+
+
+def _objects(names: list[str], members: list[Any], rows: int, end: bytes = b"") -> TextColumn:
+    objects = Lines(rows, (b"}" if names else b"{}") + end, is_json=True)
+    for place, (name, member) in enumerate(zip(names, members, strict=True)):
         with naming_column(name):
-            _add(lines, _label(place, name), column)
-    return _text_of(lines)
-
-
-def _objects(members: int, rows: int, end: bytes = b"") -> Lines:
-    return Lines(rows, (b"}" if members else b"{}") + end, is_json=True)
-
-
-def _label(place: int, name: str) -> bytes:
-    return f"{',' if place else '{'}{encode_basestring(name)}:".encode()
-
-
-def _text_of(lines: Lines) -> TextColumn:
-    return TextColumn(*lines.format(0, lines.rows))
+            _add(objects, f"{',' if place else '{'}{encode_basestring(name)}:".encode(), member)
+    return TextColumn(*objects.format(0, rows))
 
 
 def _add(lines: Lines, label: bytes, array: Any) -> None:
@@ -95,10 +91,7 @@ def _nested(array: Any) -> TextColumn:
         # In JSON text, a control character can only be space between values.
         return TextColumn(np.maximum(data, ord(" ")), text.offsets - text.offsets[0])
     if types.is_struct(array.type):
-        objects = _objects(array.type.num_fields, len(array))
-        for place, (name, member) in enumerate(zip(array.type.names, array.flatten(), strict=True)):
-            _add(objects, _label(place, name), member)
-        return _text_of(objects)
+        return _objects(array.type.names, array.flatten(), len(array))
     return _lists(array)
 
 
@@ -106,7 +99,7 @@ def _lists(array: Any) -> TextColumn:
     values, lengths = array.flatten(), array.value_lengths()
     items = Lines(len(values), b",", is_json=True)
     _add(items, b"", values)
-    data, item_starts = items.format(0, items.rows)
+    data, item_starts = items.format(0, len(values))
     counts = np.where(null_mask(lengths), 0, stored_numbers(lengths))
     offsets, is_empty = item_starts[np.append(0, np.cumsum(counts))], counts == 0
     # The comma after a list's last item becomes its closing bracket.
@@ -116,4 +109,4 @@ def _lists(array: Any) -> TextColumn:
         offsets[1:] += np.cumsum(is_empty)
     lists = Lines(len(array), b"", is_json=True)
     lists.add_text(b"[", TextColumn(data, offsets), is_json=True)
-    return _text_of(lists)
+    return TextColumn(*lists.format(0, len(array)))

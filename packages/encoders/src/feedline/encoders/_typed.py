@@ -157,11 +157,8 @@ def _from_matrix(array: NDArray[Any], schema: Schema) -> Block:
         raise ClientError(f"an array of shape {array.shape} holds no values")
     (name, feature), *others = schema.items()
     if not others and array.ndim - len(feature.shape) in (0, 1) and len(feature.shape):
-        return {
-            name: typed_column(
-                name, array if array.ndim > len(feature.shape) else array[None], feature
-            )
-        }
+        rows = array if array.ndim > len(feature.shape) else array[None]
+        return {name: typed_column(name, rows, feature)}
     sizes, matrix = _sizes(schema), array
     if array.ndim < 2:
         matrix = array.reshape(-1, 1) if sizes == [1] else array.reshape(1, -1)

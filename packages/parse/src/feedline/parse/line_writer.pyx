@@ -57,8 +57,7 @@ cdef class Lines:
 
     cdef vector[Column] columns
     cdef list arrays
-    cdef readonly size_t rows
-    cdef size_t width
+    cdef size_t rows, width
     cdef bint is_json
     cdef bytes end
 
@@ -119,7 +118,8 @@ cdef class Lines:
             for i in range(self.columns.size()):
                 if not measure(self.columns[i], start, stop, &room, &total):
                     raise ValueError("the offsets or the codes lie outside the text")
-        room = (room + SLACK + 63) & ~63 | 64  # An odd number of cache lines spreads rows evenly.
+        # A room is an odd number of cache lines, so that the rooms do not evict each other.
+        room = ((room + SLACK + 63) // 64 | 1) * 64
         cdef size_t tile = max(min(TILE_BYTES // room, stop - start, <size_t>TILE_ROWS), 1U)
         # Pages that are never written cost nothing.
         cdef cnp.ndarray rooms = np.empty(tile * room, np.uint8), text = np.empty(total, np.uint8)

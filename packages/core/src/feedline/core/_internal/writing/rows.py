@@ -61,7 +61,7 @@ def stored_blocks(rows: Any) -> Iterator[Any]:
     if isinstance(rows, DatasetBase):
         node = rows._node
         if isinstance(node, SourceNode) and isinstance(node.source, Counted):
-            # They come from a pass already.
+            # These blocks come from a pass already, and need no second one.
             return _merged_if_wide(node.source.blocks(list(node.source.schema)))
         return _merged_if_wide(reading.Blocks(node, None, keeps_bytes=True))
     blocks: Iterator[Any] = getattr(rows, "stored_blocks", rows.blocks)()

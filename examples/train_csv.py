@@ -58,7 +58,7 @@ def train(rows, epochs):
     training, held_out = rows.split([0.8, 0.2], seed=0)
     classes = np.unique(training.select("y").to_arrays()["y"])
     if not 2 <= len(classes) <= MOST_CLASSES:
-        raise SystemExit(f"the label has {len(classes)} values; name a column of classes")
+        raise SystemExit(f"the label must have 2 to {MOST_CLASSES} classes, but has {len(classes)}")
     sample = np.ma.masked_invalid(training.take(50_000).to_arrays()["x"].astype(np.float64))
     mean, spread = sample.mean(axis=0).filled(0), sample.std(axis=0).filled(0)
     weights = np.zeros((len(mean) + 1, len(classes)))

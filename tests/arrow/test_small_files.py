@@ -1,5 +1,7 @@
 """Many small files, whose rows are converted together."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -48,3 +50,20 @@ def test_a_bad_value_is_named_by_its_own_file_after_the_rows_before_it(tmp_path)
     assert [next(iterator)["n"] for _ in range(4)] == [1, 2, 3, 4]
     with pytest.raises(DataError, match=r"02\.parquet, row 2, column 'n'"):
         list(iterator)
+
+
+@pytest.mark.parametrize("is_coded", [False, True])
+def test_files_of_long_repeated_text_are_not_held_together(tmp_path, is_coded):
+    text = pa.array(["a" * 5000] * 1000)  # Its footer gives no length, and it is stored once.
+    for number in range(12):
+        table = {"n": [number] * 1000, "text": text.dictionary_encode() if is_coded else text}
+        pq.write_table(pa.table(table), tmp_path / f"{number:02}.parquet")
+    blocks = iter(source_of(read(tmp_path)).blocks_from(0, ["n", "text"]))
+    tracemalloc.start()  # It sees the text that NumPy takes from a dictionary.
+    try:
+        numbers = [next(blocks)[1]["n"]]
+        assert tracemalloc.get_traced_memory()[1] < 20 << 20
+    finally:
+        tracemalloc.stop()
+    numbers += [block["n"] for _, block in blocks]
+    assert [each.tolist() for each in numbers] == [[number] * 1000 for number in range(12)]

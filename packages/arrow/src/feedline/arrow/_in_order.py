@@ -1,11 +1,12 @@
 """A pass over chunks in order, in which several threads decode and convert them."""
 
+import math
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
 
@@ -17,7 +18,7 @@ T = TypeVar("T")
 Counts = dict[int, int]
 """How many rows a batch has of each chunk, by the chunk's number."""
 
-_BYTES_AHEAD = 256 << 20
+_BYTES_AHEAD, _MOST_BUNDLED_BYTES = 256 << 20, 8 << 20
 _CONVERTING_THREADS = 4
 
 
@@ -44,30 +45,48 @@ class InOrder(Generic[T]):
 
     def _large(self, runs: list[Run]) -> Iterator[tuple[Counts, T]]:
         threads = min(self.threads, _CONVERTING_THREADS)
-        with closing(read_ahead(self._decoded(runs), 1)) as pieces:
+        decoded = (piece for run in runs for piece in self.decode(run))
+        with closing(read_ahead(decoded, 1)) as pieces:
             yield from map_in_order(self._converted, pieces, threads)
 
     def _small(self, runs: list[Run]) -> Iterator[tuple[Counts, T]]:
         bundles = bundles_of(runs) if self.joins_files else [[run] for run in runs]
         fitting = _BYTES_AHEAD // (2 * max(run.size for run in runs) + 1)
-        threads = min(self.threads, fitting, len(bundles))
-        for results in map_in_order(self._read_bundle, bundles, threads):
+        threads = min(self.threads, fitting)
+        for results, left in map_in_order(self._together, bundles, threads):
             yield from results
+            for own in map_in_order(self._alone, left, threads):
+                yield from own
 
-    def _read_bundle(self, runs: list[Run]) -> Iterable[tuple[Counts, T]]:
+    def _alone(self, run: Run) -> list[tuple[Counts, T]]:
+        return list(map(self._converted, self.decode(run)))
+
+    def _together(self, runs: list[Run]) -> tuple[list[tuple[Counts, T]], list[Run]]:
+        """Return the results of the first runs of a bundle, and the runs that must be read alone.
+
+        A footer cannot tell how much room repeated text takes, so that is measured here.
+        """
         if len(runs) == 1:
-            return list(map(self._converted, self._decoded(runs)))
+            return self._alone(runs[0]), []
+        pieces: list[tuple[Counts, FileBatch]] = []
+        size, left = 0.0, runs.copy()
         with suppress(Exception):
-            return list(map(self._converted, _joined(list(self._decoded(runs)))))
+            while left and size < _MOST_BUNDLED_BYTES:
+                for counts, batch in self.decode(left.pop(0)):
+                    pieces.append((counts, batch))
+                    size += _size_of(batch.data)
+            joined = _joined(pieces) if size < _MOST_BUNDLED_BYTES else pieces
+            return list(map(self._converted, joined)), left
         # Run by run, the error comes again: after the rows before it, and with its file and row.
-        return map(self._converted, self._decoded(runs))
-
-    def _decoded(self, runs: Iterable[Run]) -> Generator[tuple[Counts, FileBatch], None, None]:
-        for run in runs:
-            yield from self.decode(run)
+        return [], runs
 
     def _converted(self, piece: tuple[Counts, FileBatch]) -> tuple[Counts, T]:
         return piece[0], self.convert(piece[1])
+
+
+def _size_of(data: Any) -> float:
+    """A dictionary may stand for any amount of text, and those of two files differ."""
+    return math.inf if any(map(has_dictionary, data.schema.types)) else data.get_total_buffer_size()
 
 
 def _joined(pieces: list[tuple[Counts, FileBatch]]) -> list[tuple[Counts, FileBatch]]:
@@ -75,8 +94,7 @@ def _joined(pieces: list[tuple[Counts, FileBatch]]) -> list[tuple[Counts, FileBa
     if len(pieces) < 2:
         return pieces
     first, *others = (batch.data.schema.remove_metadata() for _, batch in pieces)
-    are_alike = all(first.equals(other, check_metadata=True) for other in others)
-    if not are_alike or any(map(has_dictionary, first.types)):
+    if not all(first.equals(other, check_metadata=True) for other in others):
         return pieces
     counts: Counts = {}
     for own, _ in pieces:

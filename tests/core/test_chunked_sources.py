@@ -416,3 +416,32 @@ def test_a_look_at_the_first_elements_counts_nothing(stages):
     assert not source.was_counted
     with pytest.raises(IndexError):
         from_source(Uncounted([3]))[3]
+
+
+class Joined(Uncounted):
+    """It gives all its chunks as one block, and counts `extra` rows too many in the last."""
+
+    extra = 0
+
+    def blocks_from(self, first, columns):
+        counts = dict(enumerate(np.diff(self.starts[first:]).tolist(), first))
+        counts[max(counts)] += self.extra
+        yield counts, {"n": np.arange(self.starts[first], self.starts[-1])}
+
+
+def test_a_block_of_several_chunks_gives_the_states_of_separate_ones():
+    lengths = [0, 2, 0, 0, 3, 1, 0, 2]
+    source = Joined(lengths)
+    source.blocks_from = Uncounted(lengths).blocks_from
+    joined, separate = from_source(Joined(lengths)), from_source(source)
+    for count in range(sum(lengths)):
+        given, state = after(joined.iterator(), count)
+        assert given + numbers(joined.iterator(state=state)) == list(range(sum(lengths)))
+        assert state == after(separate.iterator(), count)[1]
+
+
+def test_a_block_whose_rows_by_chunk_do_not_add_up_is_refused():
+    source = Joined([2, 3])
+    source.extra = 1
+    with pytest.raises(DataError, match=r"5 rows, but its rows by chunk are \{0: 2, 1: 4\}"):
+        list(from_source(source))

@@ -58,11 +58,13 @@ class Chunks(HasTransients):
         A whole pass counts the chunks as it goes.
         """
         lengths = [0]
-        for chunks, block in self.source.blocks_from(first, names):
-            counts = chunks if isinstance(chunks, Mapping) else {chunks: row_count(block)}
-            if counts is chunks and block and sum(counts.values()) != row_count(block):
+        for origin, block in self.source.blocks_from(first, names):
+            found = row_count(block)
+            counts = origin if isinstance(origin, Mapping) else {origin: found}
+            if sum(counts.values()) != found:
                 raise DataError(
-                    f"{self.source!r} gave {row_count(block):,} rows as those of {counts}"
+                    f"{self.source!r} gave a block of {found:,} rows, but its rows by chunk are "
+                    f"{counts}. Make blocks_from count each row once."
                 )
             for index, rows in counts.items():
                 while first + len(lengths) <= index:

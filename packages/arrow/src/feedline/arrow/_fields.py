@@ -45,6 +45,8 @@ def holds_binary(kind: Any) -> bool:
 
 def plain_type(kind: Any) -> Any:
     """Return the type of the values, whatever their encoding."""
+    if type(kind) is pa.DataType:  # Most types are flat, and have no class of their own.
+        return kind
     if isinstance(kind, pa.FixedShapeTensorType) and _is_row_major(kind):
         inner = kind.value_type
         for size in reversed(kind.shape):

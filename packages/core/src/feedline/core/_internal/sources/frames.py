@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline.core._internal.plugins.installed import installed_plugins
 from feedline.core._internal.sources.objects import column_of_objects
 from feedline.schema import Column, DataError, Ragged, Tensor, TextColumn
 from feedline.schema.coercion import coerce
@@ -53,13 +54,8 @@ def column_from(values: Any) -> Column:
 
 @cache
 def _arrow_converter() -> Callable[[Any], Column] | None:
-    from importlib.metadata import PackageNotFoundError, distribution
-
-    with suppress(PackageNotFoundError):
-        for entry in distribution("feedline-arrow").entry_points.select(group="feedline.frames"):
-            convert: Callable[[Any], Column] = entry.load()
-            return convert
-    return None
+    plugins = installed_plugins("feedline.frames")
+    return next((each.load() for each in plugins if each.package == "feedline-arrow"), None)
 
 
 def _from_polars(series: Any) -> Column:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 SWEEP = Path(__file__).resolve().parent.parent / "benchmarks" / "everyday"
-PEERS = ["cv2", "orjson", "pandas", "polars", "scipy", "sklearn", "torch", "webdataset"]
+PEERS = ["cv2", "pandas", "polars", "sagemaker_training", "sklearn", "torch", "webdataset"]
 
 
 @pytest.mark.skipif(not all(map(find_spec, PEERS)), reason="it needs the peers")

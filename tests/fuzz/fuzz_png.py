@@ -11,7 +11,7 @@ import numpy as np
 import PIL.Image
 from fuzzing import attempt
 
-from feedline.image._png import decode_pngs, encode_png, png_header
+from feedline.image._png import decode_pngs, encode_png, has_right_crcs, png_header
 
 MOST_PIXELS = 1 << 20
 CHANNELS = {0: 1, 4: 2, 2: 3, 6: 4}
@@ -51,6 +51,7 @@ def check(data):
     options, rest = sum(data[:1]) % 3, data[1:]
     file = rest if options == 2 else described(rest)
     (found,), header = decode_pngs([file], MOST_PIXELS), png_header(file, MOST_PIXELS)
+    assert has_right_crcs(file) or options == 2
     if found is None:
         return
     assert header[:2] == found.shape[:2]

@@ -1,10 +1,12 @@
 import io
+import re
 import struct
 import zlib
 
 import numpy as np
 import pytest
 
+from feedline.image import RandomHorizontalFlip, Resize
 from feedline.image._png import decode_pngs
 from feedline.image.codecs import decode_all
 from feedline.schema import DataError, Image, LabeledImage, Ragged, Schema, Sequence
@@ -201,6 +203,50 @@ def test_damaged_files_raise_or_decode_as_in_pillow(format):
         except (DataError, OSError):
             continue
         np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("feature", [Image(), LabeledImage(num_classes=256)])
+@pytest.mark.parametrize("colour_type", [0, 3], ids=["grey", "palette"])
+def test_a_png_with_a_changed_pixel_is_refused(feature, colour_type):
+    lines = bytes(range(0, 246, 6))  # It cannot be compressed. The last chunk has the Adler-32.
+    data = png(40, 1, 8, colour_type, lines, pieces=13, extra=b"PLTE" + bytes(range(256)) * 3)
+    assert feature.decode_example(data).shape[:2] == (1, 40)
+    changed = bytearray(data)
+    changed[data.index(b"IDAT" + lines[9:13]) + 5] ^= 1
+    with pytest.raises(DataError, match="CRC"):
+        feature.decode_example(bytes(changed))
+
+
+def claiming(jpeg, height, width):
+    at = re.search(b"\xff[\xc0\xc2]", jpeg).end() + 3
+    return jpeg[:at] + struct.pack(">HH", height, width) + jpeg[at + 4 :]
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "CMYK"])
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_with_too_few_pixels_is_refused(decoder, run, picture, mode, options):
+    pixels = np.array(picture(64, 48))
+    pixels[32:] = 128  # This is also the colour of missing pixels.
+    whole = saved(pixels, "JPEG", mode, **options)
+    np.testing.assert_array_equal(Image().decode_example(whole), by_pillow(whole, "RGB"))
+    short = [claiming(whole, 128, 48), claiming(whole, 64, 480)]
+    if "progressive" not in options:
+        short.append(whole[: whole.index(b"\xff\xda") + 60] + b"\xff\xd9")
+    for data in short:
+        with pytest.raises(DataError, match="holds fewer pixels"):
+            Image().decode_example(data)
+        with pytest.raises(DataError, match="holds fewer pixels"):
+            run([whole, data], Resize((4, 4)))
+
+
+def test_no_memory_is_claimed_for_pixels_that_a_jpeg_cannot_hold(decoder, run):
+    files = [claiming(saved(SMOOTH, "JPEG", "RGB"), 9000, 9000)] * 1000
+    with pytest.raises(DataError, match="9000 high and 9000 wide"):
+        decode_all(Image(), files)
+    with pytest.raises(DataError, match="9000 high and 9000 wide"):
+        run(files, RandomHorizontalFlip())
+    flat = saved(np.zeros((1100, 1100), np.uint8), "JPEG", progressive=True)
+    assert not np.any(decode_all(Image(), [flat, flat]))
 
 
 def test_a_small_file_cannot_claim_a_huge_size():

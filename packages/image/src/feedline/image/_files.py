@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.image import codecs
+from feedline.image._damage import JPEG_START, load_checked
 from feedline.image._jpeg import jpeg_header
 from feedline.image._pixels import MOST_PIXELS, may_turn, opened, orientation_of, with_channels
 from feedline.image._png import png_header
 from feedline.schema import DataError, Image
 
-_JPEG_START, _PNG_START = b"\xff\xd8", b"\x89PNG"
+_PNG_START = b"\x89PNG"
 _FEW_PIXELS = 1 << 14
 _ON_ITS_SIDE = 5
 """EXIF's orientations from this one on swap height and width."""
@@ -53,18 +54,19 @@ class ImageFile:
         return np.ascontiguousarray(pixels, self.dtype), orientation, reduction
 
     def _reduced_jpeg(self, reduction: int) -> NDArray[Any] | None:
-        if self.dtype != np.uint8 or not self.data.startswith(_JPEG_START):
+        if self.dtype != np.uint8 or not self.data.startswith(JPEG_START):
             return None
         with opened(self.data) as image:
             if reduction > 1:
                 image.draft(None, (image.width // reduction, image.height // reduction))
+            load_checked(image, self.data)
             pixels = np.atleast_3d(image if image.mode in ("L", "RGB") else image.convert("RGB"))
         return with_channels(pixels, self.shape[2])
 
 
 def open_file(feature: Image, data: bytes) -> ImageFile | NDArray[Any]:
     """Return the file with what its header says, or its pixels if only they tell its shape."""
-    channels, is_jpeg = feature.shape[2], data.startswith(_JPEG_START)
+    channels, is_jpeg = feature.shape[2], data.startswith(JPEG_START)
     if (header := jpeg_header(data, MOST_PIXELS)) and (header[3] or not feature.upright):
         height, width, own, orientation, stretch = header
         channels = channels or own

@@ -1,6 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+MOST_PIXELS_IN_A_BYTE: int
 is_used: bool
 
 def turbo_version() -> str | None: ...

@@ -26,6 +26,12 @@ cdef struct Decoding:
     uint8_t* pixels
     bint is_done
 
+cdef enum:
+    MANY_PIXELS = 1048576
+
+# Each block of 64 pixels takes at least a bit. The rest allows for odd kinds of subsampling.
+MOST_PIXELS_IN_A_BYTE = 1024
+
 
 def turbo_version():
     """Return the version of libjpeg-turbo, or `None` if it is absent or switched off."""
@@ -46,6 +52,7 @@ def jpeg_header(bytes data not None, Py_ssize_t most_pixels):
     cdef JpegHeader header = JpegHeader(0, 0, 0, 0, 0)
     if not is_used or not data.startswith(b"\xff\xd8\xff"):
         return None
+    most_pixels = min(most_pixels, MOST_PIXELS_IN_A_BYTE * len(data))
     if not read_jpeg_header(data, len(data), header) or header.height * header.width > most_pixels:
         return None
     return header.height, header.width, header.channels, header.orientation, header.colour_stretch
@@ -54,11 +61,10 @@ def jpeg_header(bytes data not None, Py_ssize_t most_pixels):
 def decode_jpegs(list files not None, Py_ssize_t most_pixels, bint as_colour):
     """For each file, return its stored pixels with 1 or 3 channels and its orientation; or `None`.
 
-    The GIL is given up once for all of them, since small files take less time than passing it on.
+    The GIL is given up once for all small files, since they take less time than passing it on.
     """
     cdef list images = [None] * len(files)
     cdef vector[Decoding] decodings
-    cdef Decoding* each
     cdef cnp.npy_intp[3] shape
     cdef cnp.ndarray pixels
     cdef bytes data
@@ -69,6 +75,16 @@ def decode_jpegs(list files not None, Py_ssize_t most_pixels, bint as_colour):
             pixels = cnp.PyArray_EMPTY(3, shape, cnp.NPY_UINT8, 0)
             images[i] = pixels, header[3]
             decodings.push_back(Decoding(i, data, len(data), shape[2], <uint8_t*>pixels.data, 0))
+            if shape[0] * shape[1] > MANY_PIXELS:  # If it is damaged, its memory is freed at once.
+                decode(decodings, images)
+    decode(decodings, images)
+    return images
+
+
+cdef void decode(vector[Decoding]& decodings, list images) except *:
+    """Carry out and clear the decodings. An image that fails becomes `None`."""
+    cdef Decoding* each
+    cdef size_t i
     if not decodings.empty():
         with nogil:
             for i in range(decodings.size()):
@@ -77,4 +93,4 @@ def decode_jpegs(list files not None, Py_ssize_t most_pixels, bint as_colour):
     for i in range(decodings.size()):
         if not decodings[i].is_done:
             images[decodings[i].number] = None
-    return images
+    decodings.clear()

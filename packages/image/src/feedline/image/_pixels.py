@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from feedline.image._damage import check_length, load_checked
 from feedline.image._jpeg import decode_jpegs
 from feedline.image._png import decode_pngs, png_header
 from feedline.schema.errors import DataError, excerpt
@@ -30,6 +31,7 @@ def opened(data: bytes) -> Iterator[Any]:
 
     try:
         with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
+            check_length(image, data)
             yield image
     except UnidentifiedImageError:
         found = f"it begins with {excerpt(data[:16])}" if data else "it is empty"
@@ -73,6 +75,7 @@ def _by_pillow(data: bytes, upright: bool, deep: bool) -> NDArray[Any]:
                 "16 bits of colour are read only from a PNG that is not interlaced. Save it as "
                 "one, or declare uint8."
             )
+        load_checked(image, data)
         if upright:
             from PIL import ImageOps
 
@@ -94,6 +97,7 @@ def read_ids(data: bytes) -> NDArray[Any]:
     if (pixels := decode_pngs([data], MOST_PIXELS)[0]) is None:
         with opened(data) as image:
             if image.mode in ("P", "1"):
+                load_checked(image, data)
                 return np.atleast_3d(image).astype(np.uint8)
             largest = _largest_value(image)
         (pixels,) = read_pixels([data], None, upright=False, deep=True)

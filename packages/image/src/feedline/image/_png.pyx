@@ -65,6 +65,19 @@ def png_header(bytes data not None, Py_ssize_t most_pixels):
     return load(file + 20), load(file + 16), data[:pixels.start] + data[pixels.stop:]
 
 
+def has_right_crcs(bytes data not None):
+    """Whether each data chunk of a PNG file passes its check."""
+    cdef const uint8_t* file = data
+    cdef Chunks rest = data_chunks(data)
+    cdef Py_ssize_t end
+    while rest.start < rest.stop:
+        end = rest.start + 8 + load(file + rest.start)
+        if crc32(memoryview(data)[rest.start + 4 : end]) != load(file + end):
+            return False
+        rest.start = end + 4
+    return True
+
+
 def decode_pngs(list files not None, Py_ssize_t most_pixels):
     """For each file, its pixels as uint8 or uint16 of shape (height, width, channels), or `None`.
 

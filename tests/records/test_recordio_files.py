@@ -38,6 +38,15 @@ def test_the_contract_of_a_source(folder):
     check_source(lambda: plugin.open_recordio(folder), expected=expected)
 
 
+def test_a_record_past_the_limit_is_refused(folder, monkeypatch):
+    size = len(array_to_recordio_protobuf(FEATURES[:1], LABELS[:1]))
+    monkeypatch.setattr(plugin._RecordScanner, "largest", size)
+    assert len(core.read(folder / "b.rec")) == 70
+    monkeypatch.setattr(plugin._RecordScanner, "largest", size - 1)
+    with pytest.raises(DataError, match="record 1 is larger than the limit"):
+        core.read(folder / "b.rec")
+
+
 def test_compressed_and_remote_files(tmp_path):
     fsspec = pytest.importorskip("fsspec")
     packed = gzip.compress(array_to_recordio_protobuf(FEATURES))

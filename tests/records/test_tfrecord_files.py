@@ -228,6 +228,12 @@ def test_damage_is_named(file):
     assert lists(read(file(b""), types={"n": int})) == {"n": []}
 
 
+def test_a_huge_record_is_refused_by_its_header(file):
+    header = framed(struct.pack("<Q", 2**31 + 1))[12:]
+    with pytest.raises(DataError, match=r"record 1: .* larger than the limit of 2,147,483,648"):
+        read(file(record({"n": 1}) + header + bytes(100)))
+
+
 @pytest.mark.parametrize("signature", [b"\x78\x01", b"\x78\x9c", b"\x1f\x8b"])
 def test_a_length_that_looks_like_a_compression(tmp_path, signature):
     length = int.from_bytes(signature, "little")

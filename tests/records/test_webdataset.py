@@ -16,6 +16,7 @@ from feedline.core import read
 from feedline.core.extend import Store, source_of
 from feedline.mocking import check_source
 from feedline.records import _files, read_webdataset
+from feedline.records._format import Scanner
 from feedline.records._shards import find_shards
 from feedline.schema import Bytes, ClassLabel, DataError, Image, Json, Tensor, Text
 
@@ -139,6 +140,23 @@ def test_what_is_no_sample_is_passed_over(shard, monkeypatch, name):
     joined = archive(first) + archive({}) + archive({"b.cls": b"2", "b.txt": b"b"})  # as by `cat`
     wanted = {"__key__": ["d.1/a", "b"], "cls": [1, 2], "txt": ["a", "b"]}
     assert lists(read(shard(joined, name))) == wanted
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_what_is_past_a_limit_is_refused(shard, name, monkeypatch):
+    huge = tarfile.TarInfo("a.bin")
+    huge.size = 2**31 + 1
+    with pytest.raises(DataError, match="at byte 0 is larger than the limit of 2,147,483,648"):
+        read(shard(huge.tobuf() + bytes(2048), name))
+    for format in (tarfile.GNU_FORMAT, tarfile.PAX_FORMAT):
+        with pytest.raises(DataError, match="longer than the limit of 1 MiB"):
+            read(shard(archive({"k" * 2**20 + ".txt": b""}, format), name))
+    monkeypatch.setattr(Scanner, "largest", 30_000)
+    monkeypatch.setattr(_files, "_PIECE_BYTES", 5000)
+    half = bytes(16_000)
+    assert len(read(shard({"a.x": half, "b.x": half, "c.x": half}, name))) == 3
+    with pytest.raises(DataError, match="at byte 1,024 is larger than the limit of 30,000"):
+        read(shard({"a.x": b"1", "b.x": half, "b.y": half, "c.x": b"1"}, name))
 
 
 @pytest.mark.parametrize("name", STORED)

@@ -15,7 +15,7 @@ cdef enum:  # the fields of a Feature
     INT64_LIST = 3
 
 cdef enum Outcome:
-    FINE, CUT_OFF, BAD_HEADER, BAD_PAYLOAD, MALFORMED, OTHER_KIND, OTHER_KEY, NO_MEMORY
+    FINE, CUT_OFF, TOO_LARGE, BAD_HEADER, BAD_PAYLOAD, MALFORMED, OTHER_KIND, OTHER_KEY, NO_MEMORY
 
 cdef struct Buffer:
     uint8_t* data

@@ -25,6 +25,8 @@ cdef enum Found:
     ZEROS  # a block of the archive's end mark
     INCOMPLETE
     BAD_HEADER
+    LONG_EXTENSION
+    TOO_LARGE
 
 
 cdef inline size_t text_length(const uint8_t* text, size_t most) noexcept nogil:
@@ -124,7 +126,9 @@ cdef inline int copy_name(const uint8_t* header, Span long_name, string* name) e
     return 0
 
 
-cdef inline int next_member(Span* archive, string* name, Span* contents) except -1 nogil:
+cdef inline int next_member(
+    Span* archive, string* name, Span* contents, uint64_t largest
+) except -1 nogil:
     """Take a member from the front, with the headers that extend it, and return a `Found`.
 
     If it is incomplete or damaged, `archive` stays as it was.
@@ -147,11 +151,13 @@ cdef inline int next_member(Span* archive, string* name, Span* contents) except 
             return BAD_HEADER
         extends = kind in b"LKxX"
         if extends and size > LONGEST_EXTENSION:
-            return BAD_HEADER
+            return LONG_EXTENSION
         if kind in b"123456":  # These have no contents, whatever their size says.
             size = 0
         elif extensions.has_size and not extends:
             size = extensions.size
+        if size > largest:
+            return TOO_LARGE
         padded = (size + BLOCK - 1) // BLOCK * BLOCK
         if padded > span_size(rest) - BLOCK:
             return INCOMPLETE

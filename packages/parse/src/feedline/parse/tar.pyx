@@ -1,7 +1,7 @@
 """WebDataset: a tar archive in which adjacent files with one key make a sample."""
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp, memcpy
 from libcpp.algorithm cimport adjacent_find, sort
 from libcpp.string cimport npos, string
@@ -9,7 +9,8 @@ from libcpp.unordered_map cimport unordered_map
 from libcpp.vector cimport vector
 
 from feedline.parse._tar_format cimport (
-    BAD_HEADER, FILE, HARD_LINK, INCOMPLETE, OTHER_MEMBER, SPARSE_FILE, ZEROS, next_member,
+    BAD_HEADER, FILE, HARD_LINK, INCOMPLETE, LONG_EXTENSION, LONGEST_EXTENSION, OTHER_MEMBER,
+    SPARSE_FILE, TOO_LARGE, ZEROS, next_member,
 )
 from feedline.parse._wire cimport Span, span_of, span_size
 
@@ -40,8 +41,8 @@ cdef class Members:
     cdef Span rest, contents
     cdef string name, key, field
 
-    cdef int advance(self) except -1 nogil:
-        cdef int found = next_member(&self.rest, &self.name, &self.contents)
+    cdef int advance(self, uint64_t largest=UINT64_MAX) except -1 nogil:
+        cdef int found = next_member(&self.rest, &self.name, &self.contents, largest)
         if found in (FILE, HARD_LINK, SPARSE_FILE) and not self.split():
             return OTHER_MEMBER
         return found
@@ -68,13 +69,20 @@ cdef str shown(string name):
 
 
 cdef class SampleScanner:
-    """Finds the samples of one archive, piece by piece. Only the headers are read and checked."""
+    """Finds the samples of one archive, piece by piece. Only the headers are read and checked.
 
+    It refuses a sample of more than `largest` bytes, which counts all up to the next sample.
+    """
+
+    cdef uint64_t largest
     cdef int64_t offset  # of the piece in the archive
     cdef int64_t zero_blocks  # just before the piece
     cdef unordered_map[uint64_t, uint64_t] fields_by_key  # as hashes
     cdef string key
     cdef vector[uint64_t] fields
+
+    def __init__(self, uint64_t largest=UINT64_MAX):
+        self.largest = largest
 
     def scan(self, data, bint final):
         """Where each whole sample starts, and where the next piece must begin."""
@@ -87,7 +95,10 @@ cdef class SampleScanner:
         with nogil:
             while found in (FILE, ZEROS, OTHER_MEMBER):
                 at = members.rest.at - whole.at
-                found = members.advance()
+                if not starts.empty() and <uint64_t>(at - starts.back()) > self.largest:
+                    found, at = TOO_LARGE, starts.back()
+                    break
+                found = members.advance(self.largest)
                 if found in (FILE, OTHER_MEMBER) and zero_blocks == 1:
                     found = BAD_HEADER  # One block of zeros is a lost header, and no end mark.
                 if found != INCOMPLETE:
@@ -144,6 +155,16 @@ cdef class SampleScanner:
             )
         if found == SPARSE_FILE:
             return DataError(f"{shown(name)} is a sparse file. Pack it again without --sparse.")
+        if found == TOO_LARGE:
+            return DataError(
+                f"the sample or file at byte {at:,} is larger than the limit of "
+                f"{self.largest:,} bytes. Split it, or store a path in its place."
+            )
+        if found == LONG_EXTENSION:
+            return DataError(
+                f"the name or PAX header at byte {at:,} is longer than the limit of "
+                f"{LONGEST_EXTENSION >> 20} MiB"
+            )
         if found == BAD_HEADER and not at:
             return DataError("it is not a tar archive, or its first header is damaged")
         if found == BAD_HEADER:

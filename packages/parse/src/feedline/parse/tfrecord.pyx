@@ -1,14 +1,14 @@
 """The records of a TFRecord file, and the Examples in them as columns."""
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcmp, memcpy
 
 from feedline.parse._example_format cimport (
     BAD_HEADER, BAD_PAYLOAD, BYTES_LIST, CUT_OFF, FINE, FLOAT_LIST, INT64_LIST, MALFORMED,
-    NO_MEMORY, OTHER_KEY, OTHER_KIND, Buffer, Entries, Outcome, Output, append, entries_of,
-    next_entry, read_feature,
+    NO_MEMORY, OTHER_KEY, OTHER_KIND, TOO_LARGE, Buffer, Entries, Outcome, Output, append,
+    entries_of, next_entry, read_feature,
 )
 from feedline.parse._wire cimport DELIMITED, Span, WireField, read_field, span_of, span_size
 
@@ -41,6 +41,7 @@ PROBLEMS = {
     CUT_OFF: "the file ends inside this record",
     BAD_HEADER: "the record's length fails its CRC check",
     BAD_PAYLOAD: "the record's contents fail their CRC check",
+    TOO_LARGE: "the record is larger than the limit of {:,} bytes",
     MALFORMED: "the record is not a tf.train.Example",
     OTHER_KEY: "it has the key {}, which the first records lack. Declare it in types=, or choose "
     "the keys to read with columns=.",
@@ -94,13 +95,17 @@ cdef inline bint crc_follows(Crc32c crc, const uint8_t* data, size_t size) noexc
     return stored == <uint32_t>((found >> 15 | found << 17) + 0xA282EAD8U)
 
 
-cdef inline Outcome open_record(Crc32c crc, Span file, size_t start, Span* payload) noexcept nogil:
+cdef inline Outcome open_record(
+    Crc32c crc, Span file, size_t start, Span* payload, uint64_t largest=UINT64_MAX
+) noexcept nogil:
     cdef uint64_t size = 0
     if start > span_size(file) or span_size(file) - start < FRAME:
         return CUT_OFF
     if not crc_follows(crc, file.at + start, 8):
         return BAD_HEADER
     memcpy(&size, file.at + start, 8)
+    if size > largest:
+        return TOO_LARGE
     if size > span_size(file) - start - FRAME:
         return CUT_OFF
     payload.at = file.at + start + HEADER
@@ -108,10 +113,10 @@ cdef inline Outcome open_record(Crc32c crc, Span file, size_t start, Span* paylo
     return FINE
 
 
-def find_records(file, bint final=True):
+def find_records(file, bint final=True, uint64_t largest=UINT64_MAX):
     """The offsets of the whole records, and where the last ends. Unless `final`, more may come.
 
-    Only the headers are read and checked.
+    Only the headers are read and checked. A payload may have up to `largest` bytes.
     """
     cdef Span whole = span_of(file), payload = whole
     cdef Crc32c crc = current_crc()
@@ -121,7 +126,7 @@ def find_records(file, bint final=True):
     try:
         with nogil:
             while outcome == FINE and <size_t>start < span_size(whole):
-                outcome = open_record(crc, whole, start, &payload)
+                outcome = open_record(crc, whole, start, &payload, largest)
                 if outcome == FINE and not append(&starts, &start, 8):
                     outcome = NO_MEMORY
                 if outcome == FINE:
@@ -129,7 +134,7 @@ def find_records(file, bint final=True):
         if outcome == NO_MEMORY:
             raise MemoryError
         if outcome != FINE and (final or outcome != CUT_OFF):
-            raise RecordError(PROBLEMS[outcome], starts.size // 8)
+            raise RecordError(PROBLEMS[outcome].format(largest), starts.size // 8)
         return array_of(starts, np.int64), start
     finally:
         free(starts.data)

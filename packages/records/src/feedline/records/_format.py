@@ -41,6 +41,8 @@ class Scanner:
 
     kind: ClassVar[str]
     """Names the format in saved indexes. It changes if a scan comes to give other results."""
+    largest: ClassVar[int] = 1 << 31
+    """The limit on the bytes of a record, which has to be held in memory whole."""
 
     def __init__(self, file: Input):
         self.file = file

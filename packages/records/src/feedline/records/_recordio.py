@@ -44,9 +44,16 @@ class _RecordScanner(Scanner):
 
     def find(self, data: bytes | memoryview, is_final: bool) -> tuple[Indices, int]:
         try:
-            return find_records(data, is_final)
+            starts, end = find_records(data, is_final)
         except RecordError as error:
             raise record_error(self.file.name, self.records + error.row, error.problem) from None
+        # A record may have any number of parts, so no header tells its size.
+        if len(data) > self.largest:
+            sizes = np.diff(starts, append=[end, len(data)])
+            if (too_large := sizes > self.largest).any():
+                problem = f"is larger than the limit of {self.largest:,} bytes"
+                raise record_error(self.file.name, self.records + int(too_large.argmax()), problem)
+        return starts, end
 
 
 class _Rows(Decoder):

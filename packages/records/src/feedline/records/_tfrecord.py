@@ -87,7 +87,7 @@ class _RecordScanner(Scanner):
 
     def find(self, data: bytes | memoryview, is_final: bool) -> tuple[Indices, int]:
         try:
-            return find_records(data, is_final)
+            return find_records(data, is_final, self.largest)
         except RecordError as error:
             number = self.records + error.record
             hint = "" if number else ". Is it a TFRecord file?"

@@ -76,7 +76,7 @@ class _TarScanner(Scanner):
 
     def __init__(self, file: Input):
         super().__init__(file)
-        self._samples = SampleScanner()
+        self._samples = SampleScanner(self.largest)
 
     def find(self, data: bytes | memoryview, is_final: bool) -> tuple[Indices, int]:
         try:

@@ -13,19 +13,13 @@ from feedline.arrow import _sections
 from feedline.arrow._sections import Section, is_array, sections, too_long
 from feedline.core.extend import read_ahead
 from feedline.core.files import Input, MappedFile
-from feedline.parse import Dialect, Rows, count_lines, find_rows
+from feedline.parse import Dialect, Rows, count_lines, find_rows, marked_encoding
 from feedline.parse.json_values import Lines
 from feedline.schema.columns import Indices
 
 MOST_FILES_AT_ONCE = 1024
 """A process can map only so many files."""
 _LINES = Dialect("\n", quoting=False)
-_WIDE_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 
 
 class Run:
@@ -172,9 +166,8 @@ def json_inputs(found: Sequence[Input]) -> list[JsonInput]:
     """Files in UTF-16 or UTF-32, as PowerShell writes them, are copied as UTF-8."""
 
     def in_utf8(source: Input) -> Input:
-        start = source.head if source.mapped() else b""
-        marked = (name for mark, name in _WIDE_MARKS.items() if start.startswith(mark))
-        return source.as_utf8(encoding) if (encoding := next(marked, None)) else source
+        encoding = marked_encoding(source.head) if source.mapped() else None
+        return source.as_utf8(encoding) if encoding and encoding != "utf-8" else source
 
     inputs = list(map(in_utf8, found))
     return [JsonInput(inputs, number) for number in range(len(inputs))]

@@ -13,20 +13,13 @@ from feedline.csv._files import CsvFile
 from feedline.csv._header import Header, NeedsMoreText, read_header, text_header
 from feedline.csv._options import FormatOptions
 from feedline.csv._quoting import choose_quoting
-from feedline.parse import MAX_ROW_BYTES
+from feedline.parse import MAX_ROW_BYTES, marked_encoding
 
 _SAMPLE_BYTES = 1 << 16
 _START_BYTES = 1 << 12
 _SHARED_HEADERS = 8
 _QUOTE_SEARCH_BYTES = 256 << 20
 _SHORT_QUOTE_SEARCH_BYTES = 1 << 20
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
 
 
 class _Start(NamedTuple):
@@ -114,8 +107,7 @@ def _with_quoting(
 
 def _encoding_of(source: Input, start: bytes, named: str | None) -> str | None:
     """Return what to decode the file from, or `None` for UTF-8. A byte-order mark decides."""
-    marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if start.startswith(mark))
-    encoding = next(marked, named)
+    encoding = marked_encoding(start) or named
     return None if source.was_text or encoding in ("utf-8", "utf-8-sig") else encoding
 
 

@@ -2,6 +2,7 @@
 
 from feedline.parse._cells import Problem, Rows
 from feedline.parse._dialect import Dialect
+from feedline.parse._encodings import marked_encoding
 from feedline.parse._fields import Reading
 from feedline.parse._parser import Fault, Field, Layout, Matrix, RowParser, Survey, survey
 from feedline.parse._sampling import find_quoted_line, last_field, measure_rows, split_row
@@ -25,6 +26,7 @@ __all__ = [
     "find_quoted_line",
     "find_rows",
     "last_field",
+    "marked_encoding",
     "measure_rows",
     "split_row",
     "survey",

@@ -88,17 +88,22 @@ cdef class Tile:
         cdef Masks masks = Masks(words, words + blocks, words + 2 * blocks)
         cdef uint64_t* strays = words + 3 * blocks
         cdef QuoteState state = QuoteState(0, 1, 0)
+        # Where few fields are converted, most of the time goes here, so memory must not be idle.
+        cdef size_t share = self.count // 4
+        self.prefetch(share)
         self.quoted = kernels.classify(self.text, blocks, self.syntax.delimiter, masks)
         self.quoted &= self.syntax.quoting
         if self.quoted:
             resolve_quotes(masks, strays, blocks, &state)
         self.is_utf8 = self.check_utf8 and kernels.is_utf8(self.text, size)
+        self.prefetch(share)
 
         # Field k lies between bounds[k] and bounds[k + 1].
         self.bounds[0] = <uint32_t>-1
         cdef size_t separators = kernels.many_positions(masks.separators, blocks, &self.bounds[1])
         self.line_ends[kernels.few_positions(masks.line_ends, blocks, self.line_ends.data())] = size
         self.bounds[separators + 1] = size
+        self.prefetch(share)
         self.split_rows(separators)
         if self.quoted:
             if self.doubts_quotes:

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.schema._base import Feature
-from feedline.schema._features import Bytes, Tensor, Text, checked_count
+from feedline.schema._features import Bytes, Feature, Tensor, Text, checked_count
 from feedline.schema._strings import flatten_list
 from feedline.schema._text import TextColumn, flatten_text
 from feedline.schema.casting import TEXT

@@ -5,8 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from feedline.schema._base import Feature, Shape
-from feedline.schema._features import Tensor
+from feedline.schema._features import Feature, Shape, Tensor
 from feedline.schema._ragged import Ragged
 from feedline.schema._schema import FeatureLike, Schema, as_feature
 from feedline.schema._text import materialize

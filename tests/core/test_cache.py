@@ -187,6 +187,20 @@ def test_a_cache_follows_what_a_function_imports(script, tmp_path, statement):
         assert program.communicate() == (f"{value}\n", "")
 
 
+def test_looking_at_imports_runs_no_module(script, tmp_path):
+    (package := tmp_path / "pkg" / "unused").mkdir(parents=True)
+    (package / "__init__.py").write_text("raise NameError('it was run')")
+    (package / "part.py").touch()
+    program = script("""
+        def f(v):
+            if v < 0:
+                import pkg.unused.part
+            return v
+        print(from_arrays({"v": [7]}).map(f, "v").cache("c")[0]["v"])
+    """)
+    assert program.communicate() == ("7\n", "")
+
+
 @pytest.mark.parametrize("path", ["notes.txt", "notes.txt/rows"])
 def test_a_file_cannot_be_the_folder(tmp_path, path):
     (tmp_path / "notes.txt").write_text("mine")

@@ -10,7 +10,8 @@ import types
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property
-from importlib.util import find_spec
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec, resolve_name
 from typing import Any
 
 import numpy as np
@@ -176,17 +177,32 @@ def _imported_files(code: types.CodeType, package: str | None, seen: set[str]) -
     """Yield digests of the modules that `code` imports, and of those that the user's do."""
     for name in imported_names(code):
         with suppress(ImportError, ValueError, AttributeError, SyntaxError):
-            # Finding a submodule imports its package, which a library is spared.
-            top = find_spec(name.partition(".")[0] or ".", package)
-            is_library = top and top.origin and not is_user_file(top.name, top.origin)
-            spec = top if is_library else find_spec(name, package)
+            whole_name = resolve_name(name, package)
+            spec = _spec_of(whole_name)
             if spec and spec.origin and spec.origin not in seen:
                 seen.add(spec.origin)
                 yield _file_digest(spec.origin)
-                if is_user_file(spec.name, spec.origin):
+                if is_user_file(whole_name, spec.origin):
                     with open(spec.origin, "rb") as file:
                         inner = compile(file.read(), spec.origin, "exec")
-                    yield from _imported_files(inner, spec.parent, seen)
+                    is_package = spec.submodule_search_locations is not None
+                    parent = whole_name if is_package else whole_name.rpartition(".")[0]
+                    yield from _imported_files(inner, parent, seen)
+
+
+def _spec_of(name: str) -> ModuleSpec | None:
+    """Find a user's module, or the top of a library. `find_spec` would run a module's packages."""
+    top, *parts = name.split(".")
+    spec = find_spec(top)
+    if spec and spec.origin and not is_user_file(top, spec.origin):
+        return spec
+    if name in sys.modules:
+        return find_spec(name)  # Its package may have changed where it looks.
+    for part in parts:
+        if not spec or spec.submodule_search_locations is None:
+            return None
+        spec = PathFinder.find_spec(part, list(spec.submodule_search_locations))
+    return spec
 
 
 def _module_parts(module: types.ModuleType) -> list[object]:

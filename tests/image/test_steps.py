@@ -101,6 +101,15 @@ def test_flips_are_independent_and_as_frequent_as_asked(run):
     assert share(RandomHorizontalFlip(), RandomHorizontalFlip()) == pytest.approx(0.5, abs=0.03)
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32])
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+def test_a_flip_reverses_rows_of_any_width(run, channels, dtype):
+    rng = np.random.default_rng(0)
+    images = [rng.integers(0, 256, (3, width, channels)).astype(dtype) for width in range(1, 40)]
+    for found, image in zip(run(images, RandomHorizontalFlip(1)), images, strict=True):
+        np.testing.assert_array_equal(found, image[:, ::-1])
+
+
 def test_jitter_covers_its_range_and_leaves_alpha(run):
     found = np.array(run(np.full((900, 1, 1, 4), 100, np.uint8), ColorJitter(0.5)))
     assert (found[..., 0].min(), found[..., 0].max()) == (

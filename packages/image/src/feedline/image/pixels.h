@@ -69,6 +69,14 @@ FEEDLINE_INLINE T from_float(float value) {
     }
 }
 
+inline bool uses_avx2([[maybe_unused]] bool portable) {
+#if defined(__x86_64__)
+    return !portable && __builtin_cpu_supports("avx2");
+#else
+    return false;
+#endif
+}
+
 // Call `kernel`, which must be inlined, as compiled for the widest vectors of this processor.
 #if defined(__x86_64__)
 template <class Kernel>
@@ -80,7 +88,7 @@ __attribute__((target("avx2"))) void with_avx2(Kernel kernel) {
 template <class Kernel>
 void vectorized(bool portable, Kernel kernel) {
 #if defined(__x86_64__)
-    if (!portable && __builtin_cpu_supports("avx2")) return with_avx2(kernel);
+    if (uses_avx2(portable)) return with_avx2(kernel);
 #endif
     kernel();
 }

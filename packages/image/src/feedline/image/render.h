@@ -91,7 +91,7 @@ class Renderer {
                 blend_pixels<decltype(zero)>(from, rows, columns, input.channels, lines_, to);
             });
         } else {
-            copy_pixels(from, rows, columns, pixel_bytes, to);
+            copy_pixels(from, rows, columns, pixel_bytes, to, portable);
         }
         if (is_on_side) transpose(to, height, width, pixel_bytes, inside);
         return true;

@@ -12,13 +12,48 @@ struct Target {
     uint8_t* row(int64_t y) const { return data + y * row_bytes; }
 };
 
+// Reverse the order of the pixels in `length` bytes. Compilers make one shuffle of the inner loop.
+template <int64_t BYTES>
+FEEDLINE_INLINE void mirror(const uint8_t* in, uint8_t* __restrict out, int64_t length) {
+    constexpr int LANES = 16;
+    typedef uint8_t Lanes __attribute__((vector_size(LANES)));
+    int64_t at = 0;
+    for (; at + LANES <= length; at += LANES / BYTES * BYTES) {
+        Lanes first, last = {};
+        std::memcpy(&first, in + at, LANES);
+#pragma GCC unroll 16
+        for (int k = 0; k < LANES; k++) {
+            // Lanes that hold only a part of a pixel are overwritten next.
+            last[LANES - 1 - k] = first[(k / BYTES * BYTES + BYTES - 1 - k % BYTES) % LANES];
+        }
+        std::memcpy(out + length - at - LANES, &last, LANES);
+    }
+    for (; at < length; at += BYTES) std::memcpy(out + length - at - BYTES, in + at, BYTES);
+}
+
 inline void copy_pixels(View from, const Taps& rows, const Taps& columns, int64_t pixel_bytes,
-                        Target to) {
+                        Target to, bool portable) {
     const int64_t* starts = columns.starts.data();
     const int64_t width = columns.inside.size();
-    bool is_run = true;
-    for (int64_t x = 0; x < width; x++) is_run &= starts[x] == starts[0] + x;
+    // Without an instruction that shuffles bytes, `mirror` is slower than the plain loop.
+    bool is_run = true, is_mirrored = uses_avx2(portable);
+    for (int64_t x = 0; x < width; x++) {
+        is_run &= starts[x] == starts[0] + x;
+        is_mirrored &= starts[x] == starts[0] - x;
+    }
     with_pixel_bytes(pixel_bytes, [=, &rows](auto bytes) {
+        using Bytes = decltype(bytes);
+        if constexpr (!std::is_integral_v<Bytes>) {
+            if (is_mirrored) {
+                const int64_t left = (starts[width - 1] - from.left) * Bytes::value;
+                return vectorized(portable, [=, &rows]() __attribute__((always_inline)) {
+                    for (int64_t y = 0; y < rows.inside.size(); y++) {
+                        const uint8_t* in = from.row(rows.starts[y]) + left;
+                        mirror<Bytes::value>(in, to.row(y), width * Bytes::value);
+                    }
+                });
+            }
+        }
         for (int64_t y = 0; y < rows.inside.size(); y++) {
             const uint8_t* in = from.row(rows.starts[y]);
             uint8_t* __restrict out = to.row(y);

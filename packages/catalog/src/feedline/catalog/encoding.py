@@ -8,6 +8,8 @@ import numpy as np
 from feedline.schema import ClassLabel, Feature, Schema, SparseRow
 from feedline.schema.trees import map_leaves
 
+_MUTABLE = (np.ndarray, dict, SparseRow)
+
 
 def row_encoder(schema: Schema) -> Callable[[Any], Any]:
     """Return a function like `schema.encode_example`, which copies and takes -1 as a label."""
@@ -17,11 +19,15 @@ def row_encoder(schema: Schema) -> Callable[[Any], Any]:
 
 def _copied(value: Any) -> Any:
     """Copy the arrays, since a generator may fill the same ones again for its next row."""
+    if isinstance(value, np.ndarray):
+        return value.copy()
     if isinstance(value, dict):
-        return {name: _copied(inner) for name, inner in value.items()}
-    if isinstance(value, SparseRow):
-        return SparseRow(value.data.copy(), value.indices.copy(), value.size)
-    return value.copy() if isinstance(value, np.ndarray) else value
+        copy = dict(value)
+        for name, inner in value.items():
+            if isinstance(inner, _MUTABLE):
+                copy[name] = _copied(inner)
+        return copy
+    return SparseRow(value.data.copy(), value.indices.copy(), value.size)
 
 
 class _LabelOrNone(Feature):
@@ -31,7 +37,8 @@ class _LabelOrNone(Feature):
         self._label = label
 
     def encode_example(self, value: Any) -> np.int64:
-        is_number = type(value) is int or isinstance(value, np.integer)
+        kind = type(value)
+        is_number = kind is int or issubclass(kind, np.integer)
         if is_number and -1 <= value < self._label.num_classes:
-            return np.int64(value)
+            return value if kind is np.int64 else np.int64(value)
         return self._label.encode_example(value)

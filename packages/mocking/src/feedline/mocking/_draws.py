@@ -7,6 +7,7 @@ and then its values. Strings come from Python's generator, and all else from Num
 import math
 import zlib
 from collections.abc import Callable
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -50,34 +51,37 @@ class Draws:
     def __init__(self, schema: Schema, seed: int, missing: float):
         self.numbers, self.texts = Numbers(seed), texts(seed)
         self.seed, self.missing = seed, missing
+        self._extra_size = self.numbers.below(_PAST_LONGEST - _SHORTEST)
+        self.lengths: dict[int, int] = {}
+        """Those of the current example's sequences, by their `id`."""
         # A Sequence object that was declared twice must become two, each with its own length.
         own = map_leaves(schema, lambda feature: feature)
         self._leaves = [_LeafDraws(leaf, self) for leaf in leaves(own)]
         self._in_order = sorted(self._leaves, key=lambda leaf: leaf.path)
 
     def block(self, count: int) -> Block:
-        draws = [leaf.draw for leaf in self._in_order]
+        steps = [(leaf.drawn.append, leaf.draw) for leaf in self._in_order]
         for _ in range(count):
-            lengths: dict[int, int] = {}
-            for draw in draws:
-                draw(lengths)
+            self.lengths.clear()
+            for keep, draw in steps:
+                keep(draw())
         return nested({leaf.path: leaf.column() for leaf in self._leaves})
 
     def size(self) -> int:
-        return _SHORTEST + self.numbers.below(_PAST_LONGEST - _SHORTEST)
+        return _SHORTEST + self._extra_size()
 
 
 class _LeafDraws:
     def __init__(self, leaf: Leaf, draws: Draws):
         self.path, self._feature, self._sequences = leaf
         self._draws = draws
-        self._values = self._drawing_function()
-        self._declared = (*(sequence.length for sequence in leaf.sequences), *leaf.feature.shape)
+        self._declared: Any = (*(each.length for each in leaf.sequences), *leaf.feature.shape)
         self._gaps: np.random.RandomState | None = None
         if draws.missing:  # A generator of its own, so that gaps change no other value.
             self._gaps = np.random.RandomState([draws.seed, zlib.crc32(repr(self.path).encode())])
-        self._is_fixed = None not in self._declared
-        self._drawn: list[Any] = []
+        self.draw = self._draw_any_shape if None in self._declared else self._values(self._declared)
+        """Returns the values of the next example."""
+        self.drawn: list[Any] = []
         self._shapes: list[Any] = []
         self._bounded(tuple(_SHORTEST if size is None else size for size in self._declared))
 
@@ -89,11 +93,9 @@ class _LeafDraws:
             )
         return shape
 
-    def draw(self, lengths: dict[int, int]) -> None:
-        """Draw for the next example, whose sequences so far have `lengths`."""
-        shape: Any = self._declared if self._is_fixed else self._shape(lengths)
-        self._shapes.append(shape)
-        self._drawn.append(self._values(shape))
+    def _draw_any_shape(self) -> Any:
+        self._shapes.append(shape := self._shape(self._draws.lengths))
+        return self._values(shape)()
 
     def _shape(self, lengths: dict[int, int]) -> Shape:
         for sequence in self._sequences:
@@ -106,15 +108,16 @@ class _LeafDraws:
             own[2] = (1, 3, 4)[own[2] % 3]
         return self._bounded((*(lengths[id(sequence)] for sequence in self._sequences), *own))
 
-    def _drawing_function(self) -> Callable[[Shape], Any]:
+    def _values(self, shape: Shape) -> Callable[[], Any]:
+        """Return a function that draws values of a shape, with as few calls in it as possible."""
         feature, numbers, kind = self._feature, self._draws.numbers, self._feature.dtype.kind
         if isinstance(feature, Sparse):
-            return lambda shape: [self._sparse_row(feature) for _ in range(math.prod(shape[:-1]))]
+            return lambda: [self._sparse_row(feature) for _ in range(math.prod(shape[:-1]))]
         if kind in "TO":
             words = self._draws.texts
-            return lambda shape: list(islice(words, math.prod(shape))) if shape else next(words)
+            return (lambda: list(islice(words, math.prod(shape)))) if shape else words.__next__
         if kind in "fcb":
-            return lambda shape: numbers.random_sample(shape or None)
+            return partial(numbers.random_sample, shape) if shape else numbers.random_sample
         bound = _SECONDS_OF_2020 if kind == "M" else 255
         if isinstance(feature, ClassLabel | LabeledImage):
             bound = feature.num_classes
@@ -123,9 +126,7 @@ class _LeafDraws:
         elif isinstance(feature, EncodedText):
             bound = feature.vocab_size
         dtype = np.uint32 if bound <= 2**32 else np.int64  # Both give the same values.
-        return lambda shape: (
-            numbers.randint(0, bound, shape, dtype) if shape else numbers.below(bound)
-        )
+        return partial(numbers.randint, 0, bound, shape, dtype) if shape else numbers.below(bound)
 
     def _sparse_row(self, feature: Sparse) -> SparseRow:
         numbers = self._draws.numbers
@@ -140,8 +141,9 @@ class _LeafDraws:
 
     def column(self) -> Column:
         """Return what has been drawn since the last call, in its stored form."""
-        drawn, shapes, depth = self._drawn, self._shapes, len(self._sequences)
-        self._drawn, self._shapes = [], []
+        drawn, depth = self.drawn, len(self._sequences)
+        shapes = self._shapes or [self._declared] * len(drawn)
+        self.drawn, self._shapes = [], []
         feature, items = self._feature, []
         if isinstance(feature, Sparse):
             column = feature.collate([row for rows in drawn for row in rows])

@@ -4,7 +4,8 @@ Both draw a number below a bound from the bits of a 32-bit word, and try again i
 """
 
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -21,14 +22,18 @@ class Numbers(np.random.RandomState):
         self.seed(seed)
         self._next_word = words.random_raw
 
-    def below(self, bound: int) -> int:
-        """Return what `randint(bound)` would."""
+    def below(self, bound: int) -> Callable[[], int]:
+        """Return a function that gives what `randint(bound)` would."""
         if not 1 < bound <= 1 << 32:
-            return self.randint(bound)
-        mask = (1 << (bound - 1).bit_length()) - 1
-        while (number := self._next_word() & mask) >= bound:
-            pass
-        return number
+            return partial(self.randint, bound)
+        mask, next_word = (1 << (bound - 1).bit_length()) - 1, self._next_word
+
+        def draw() -> int:
+            while (number := next_word() & mask) >= bound:
+                pass
+            return number
+
+        return draw
 
 
 def texts(seed: int) -> Iterator[str]:

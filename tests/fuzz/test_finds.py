@@ -93,6 +93,15 @@ def test_impossible_preprocessors(old, new):
         Preprocessor.from_json(text.replace(old, new))
 
 
+def test_a_preprocessor_whose_groups_have_no_column():
+    saved = json.loads(
+        (Path(__file__).parent.parent / "preprocess/preprocessor-v2.json").read_text()
+    )
+    saved["outputs"][0][1][0]["groups"]["keys"] = []
+    with pytest.raises(DataError, match="no column"):
+        Preprocessor.from_json(json.dumps(saved))
+
+
 @pytest.mark.parametrize(
     ("old", "new"), [('"s"', "5"), ('"d"', f'"{"x" * 300}"'), ("[-1, 2]", f"[{2**62}, 2]")]
 )

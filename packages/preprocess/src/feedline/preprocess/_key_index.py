@@ -76,6 +76,8 @@ class Groups:
     """The columns that tell groups apart, with a row for each, and the groups' numbers from 1."""
 
     def __init__(self, keys: list[Any]):
+        if not keys:
+            raise DataError("its groups have no column")
         self.keys, self.index = keys, KeyIndex([feature_of(key) for key in keys], len(keys[0]))
         numbers = self.index.add(keys)
         if len(self.index) != len(numbers):

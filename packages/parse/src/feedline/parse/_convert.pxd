@@ -56,7 +56,8 @@ cdef inline vector[uint64_t] short_words(words) except *:
     """Each lower-case word as `short_word` gives it. One of more than seven bytes overflows."""
     cdef vector[uint64_t] packed
     for word in words:
-        packed.push_back(int.from_bytes(f"{word:\0<7}{len(word):c}".encode(), "little"))
+        padded = word.encode().ljust(7, b"\0") + bytes([len(word)])
+        packed.push_back(int.from_bytes(padded, "little"))
     return packed
 
 

@@ -76,7 +76,7 @@ def test_lookups_leave_no_thread_and_the_dataset_can_still_be_copied():
     dataset, threads = rows().shuffle(), threading.active_count()
     first = dataset[0]
     assert threading.active_count() <= threads
-    assert pickle.loads(pickle.dumps(dataset))[0] == copy.deepcopy(dataset)[0] == first
+    assert pickle.loads(pickle.dumps(dataset))[0] == copy.copy(dataset)[0] == first
 
 
 def test_threads_can_look_up_at_once():

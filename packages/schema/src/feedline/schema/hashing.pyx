@@ -137,10 +137,10 @@ def hash_spans(const uint8_t[::1] data, const int64_t[::1] offsets, uint64_t buc
     """The bucket of each byte string `data[offsets[i]:offsets[i + 1]]`."""
     cdef Py_ssize_t count = offsets.shape[0] - 1, i
     cdef const uint8_t* base = &data[0] if data.shape[0] else <const uint8_t*>b""
-    cdef int64_t signs = 0
+    cdef int falls = 0
     for i in range(count):
-        signs |= offsets[i] | offsets[i + 1] | offsets[i + 1] - offsets[i]
-    if count > 0 and (signs < 0 or offsets[count] > data.shape[0]):
+        falls |= offsets[i + 1] < offsets[i]
+    if count > 0 and (falls or offsets[0] < 0 or offsets[count] > data.shape[0]):
         raise ValueError("the offsets of the strings are out of order")
     result = np.empty(count, np.int64)
     cdef int64_t[::1] out = result

@@ -1,5 +1,6 @@
 """What a pipeline relies on: text as bytes, calls from many threads, and no files left behind."""
 
+import gc
 import os
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -56,6 +57,7 @@ def test_threads_may_share_a_preprocessor():
 def test_spilled_counts_are_one_file_without_a_name(monkeypatch, tmp_path):
     monkeypatch.setattr("feedline.preprocess._counts.MEMORY_LIMIT", 1 << 16)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    gc.collect()  # It would otherwise close the files of earlier tests in the middle of this one.
     before = len(os.listdir("/dev/fd"))
 
     def blocks():

@@ -32,13 +32,13 @@ cdef Keys keys_in(keys) except *:
     cdef cnp.ndarray data, offsets
     data, offsets = keys if isinstance(keys, tuple) else (keys, None)
     cdef Keys own = Keys(data.data, data.data + <size_t>data.nbytes, NULL, len(data), data.nbytes)
-    cdef int64_t signs = 0
+    cdef int falls = 0
     cdef Py_ssize_t row
     if offsets is not None:
         own.offsets, own.rows = <const int64_t*>offsets.data, len(offsets) - 1
         for row in range(own.rows):
-            signs |= own.offsets[row + 1] | own.offsets[row + 1] - own.offsets[row]
-        if signs | own.offsets[0] < 0 or own.offsets[own.rows] > own.size:
+            falls |= own.offsets[row + 1] < own.offsets[row]
+        if falls or own.offsets[0] < 0 or own.offsets[own.rows] > own.size:
             raise ValueError("the offsets of the text are out of order")
         own.size = own.offsets[own.rows] - own.offsets[0]
     return own

@@ -1,4 +1,4 @@
-"""Write the tables of performance.md, and its chart, from benchmarks/results.json.
+"""Write the tables of performance.md, and its chart, from the results files in benchmarks/.
 
 Run it after the races: python docs/make_performance.py
 """
@@ -6,6 +6,7 @@ Run it after the races: python docs/make_performance.py
 import json
 import math
 import re
+import statistics
 import tomllib
 from html import escape
 from pathlib import Path
@@ -14,6 +15,7 @@ DOCS = Path(__file__).resolve().parent
 KINDS = tomllib.loads((DOCS.parent / "benchmarks" / "races.toml").read_text("utf-8"))
 RESULTS = json.loads((DOCS.parent / "benchmarks" / "results.json").read_text("utf-8"))
 RACES, STUDIES = RESULTS["races"], RESULTS["scaling"]
+SWEEP = json.loads((DOCS.parent / "benchmarks" / "everyday" / "results.json").read_text("utf-8"))
 LATEST = max(entry["date"] for entry in RACES.values())
 # Contenders that are not named here are shown as the races name them.
 NAMES = {
@@ -27,6 +29,7 @@ NAMES = {
     "polars": "Polars",
     "polars-stream": "Polars, streaming",
     "pyarrow-batch": "pyarrow",
+    "python": "Python",
     "sagemaker": "SageMaker",
     "scipy": "SciPy",
     "sklearn": "scikit-learn",
@@ -101,6 +104,34 @@ def study_table(name):
     return table([f"`{name}`{mark(entry)}", "feedline"], rows)
 
 
+def milliseconds(seconds):
+    return f"{two_digits(seconds * 1e3)} ms"
+
+
+def sweep_table():
+    def row(size):
+        jobs = [job for job in SWEEP if job["size"] == size]
+        ratios = [job["ratio"] for job in jobs]
+        gaps = [job["seconds"] - job["their_seconds"] for job in jobs if job["ratio"] < 1]
+        won, doubled = (sum(ratio >= least for ratio in ratios) for least in (1, 2))
+        median = two_digits(statistics.median(ratios)) + "×"
+        counts = map(str, (len(jobs), won, doubled))
+        return [size, *counts, median, milliseconds(statistics.median(gaps))]
+
+    header = ["input", "jobs", "at 1× or more", "at 2× or more", "median ratio", "median loss"]
+    return table(header, [row("large"), row("tiny")])
+
+
+def losses_table():
+    def row(job):
+        peer = NAMES.get(job["against"], job["against"])
+        theirs = f"{peer}: {milliseconds(job['their_seconds'])}"
+        return [f"`{job['job']}`", milliseconds(job["seconds"]), theirs, ratio_of(job)]
+
+    losses = [job for job in SWEEP if job["size"] == "large" and job["ratio"] < 1]
+    return table(["job", "feedline", "against", "ratio"], map(row, losses))
+
+
 def runs_table():
     runs = {}
     for entry in [*RACES.values(), *STUDIES.values()]:
@@ -114,6 +145,7 @@ def page():
     """Return the page with each part between `<!-- NAME -->` and `<!-- end -->` written anew."""
     parts = {name: study_table(name) for name in STUDIES}
     parts |= {"races": race_tables(), "runs": runs_table()}
+    parts |= {"sweep": sweep_table(), "losses": losses_table()}
     return re.sub(
         r"(?s)<!-- ([\w-]+) -->\n.*?<!-- end -->",
         lambda found: f"<!-- {found[1]} -->\n\n{parts[found[1]]}\n\n<!-- end -->",

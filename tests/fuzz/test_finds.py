@@ -93,6 +93,12 @@ def test_impossible_preprocessors(old, new):
         Preprocessor.from_json(text.replace(old, new))
 
 
+def test_a_cross_with_lists_of_two_lengths():
+    text = (Path(__file__).parent.parent / "preprocess/preprocessor-v2.json").read_text()
+    with pytest.raises(DataError, match="differ in length"):
+        Preprocessor.from_json(text.replace('"exact": [false, false]', '"exact": [false]'))
+
+
 def test_a_preprocessor_whose_groups_have_no_column():
     saved = json.loads(
         (Path(__file__).parent.parent / "preprocess/preprocessor-v2.json").read_text()

@@ -68,6 +68,8 @@ class CrossStep(Step):
 
     def __init__(self, text: Sequence[bool], exact: Sequence[bool], buckets: int):
         self._text, self._exact = list(map(bool, text)), list(map(bool, exact))
+        if len(self._text) != len(self._exact):
+            raise DataError("its lists 'text' and 'exact' differ in length")
         self._buckets = _checked(buckets)
         self.inputs, self.width, self.sizes = len(text), 1, [self._buckets + 1]
 

@@ -4,12 +4,15 @@ import math
 import os
 import threading
 import time
+import weakref
+from itertools import islice
 
 import numpy as np
 import pytest
 
 from feedline.core import from_source
 from feedline.core._internal.engine import cpus
+from feedline.core._internal.engine.threads import ThreadPool, map_in_order
 from feedline.core.extend import Transform, available_cpus
 from feedline.schema import Schema
 
@@ -146,3 +149,11 @@ def test_transforms_share_one_pool_which_ends_with_the_pass(machine):
     for thread in pool:
         thread.join(20)
         assert not thread.is_alive()
+
+
+def test_results_are_freed_though_the_pools_thread_gets_no_turn(monkeypatch):
+    monkeypatch.setattr(ThreadPool, "_serve", lambda self: None)
+    results = map_in_order(np.ones, [1] * 99, 2)
+    made = [weakref.ref(result) for result in islice(results, 50)]
+    assert not any(result() is not None for result in made)
+    results.close()

@@ -136,7 +136,7 @@ def _first_result(pending: deque[Future[R]], helps: bool) -> R:
         if pending[0].is_done:
             break
         future.run()
-    return pending.popleft().wait()
+    return pending.popleft().take()
 
 
 def read_ahead(items: Generator[T, None, None], count: int) -> Generator[T, None, None]:

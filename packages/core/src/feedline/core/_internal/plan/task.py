@@ -52,6 +52,12 @@ class Future(Generic[R]):
                 raise self._error
             return self._value
 
+    def take(self) -> R:
+        """As `wait`, for the last time. A pool's queue may hold this future for a while yet."""
+        value = self.wait()
+        del self._value
+        return value
+
     def result(self) -> R:
         """Return the result, which this thread makes if no other has begun to."""
         self.run()

@@ -5,10 +5,11 @@ from typing import TypeVar
 
 from feedline.core._internal.engine._stopwatch import Stopwatch
 from feedline.core._internal.plan.node import Node
-from feedline.core._internal.plan.reader import ForwardingReader, Reader
+from feedline.core._internal.plan.reader import Reader
 from feedline.core._internal.plan.task import Future, Task
 from feedline.schema.columns import Indices
 
+P = TypeVar("P")
 R = TypeVar("R")
 
 
@@ -26,17 +27,9 @@ class Clock(Stopwatch):
         if node not in self._numbers:
             self._numbers.setdefault(node, self.add_stage())  # Two threads may open it at once.
         number = self._numbers[node]
-        return _TimedReader(self.call(number, open_reader), self, number, node)
-
-    def call(self, number: int, function: Callable[[], R]) -> R:
-        """Return `function()`, during which this thread is in stage `number`.
-
-        These calls nest as deep as the pipeline is long, so none may go through C, as a `partial`
-        or `*arguments` would. Python 3.12 allows only a few hundred such frames.
-        """
         before = self.enter(number)
         try:
-            return function()
+            return _TimedReader(open_reader(), self, number, node)
         finally:
             self.enter(before)
 
@@ -51,19 +44,49 @@ class Clock(Stopwatch):
         return stages[::-1]
 
 
-class _TimedReader(ForwardingReader):
+class _TimedReader(Reader):
+    """Its calls nest as deep as the pipeline is long, so none may go through C, as a `partial` or
+    `*arguments` would. Python 3.12 allows only a few hundred such frames."""
+
     def __init__(self, parent: Reader, clock: Clock, number: int, node: Node):
-        super().__init__(parent)
-        self._call, self._number = clock.call, number
-        # Between a concurrent source and the driver, `available` is arithmetic not worth timing.
+        self._parent, self._enter, self._number = parent, clock.enter, number
+        # What is only arithmetic is not worth timing, and goes straight to the parent.
+        untimed = vars(self)
+        untimed["chunk_size"], untimed["tasks_ahead"] = parent.chunk_size, parent.tasks_ahead
+        untimed["resume_points"] = parent.resume_points
         if node.traits.is_concurrent and node.parents:
-            self.available = parent.available  # type: ignore[method-assign]
+            untimed["available"] = parent.available
 
     def available(self, start: int, stop: int) -> int:
-        return self._call(self._number, lambda: self.parent.available(start, stop))
+        before = self._enter(self._number)
+        try:
+            return self._parent.available(start, stop)
+        finally:
+            self._enter(before)
 
     def plan(self, positions: Indices) -> Task:
-        call, number = self._call, self._number
-        task = call(number, lambda: self.parent.plan(positions))
-        user_work = (Future(lambda: call(number, task.run_user_work)),) if task.user_work else ()
-        return Task(lambda: call(number, task.result), user_work, task.is_heavy)
+        return self._planned(self._parent.plan, positions)
+
+    def plan_range(self, positions: range) -> Task:
+        return self._planned(self._parent.plan_range, positions)
+
+    def _planned(self, plan: Callable[[P], Task], positions: P) -> Task:
+        before = self._enter(self._number)
+        try:
+            task = plan(positions)
+        finally:
+            self._enter(before)
+        user_work = (Future(self._timed(task.run_user_work)),) if task.user_work else ()
+        return Task(self._timed(task.result), user_work, task.is_heavy)
+
+    def _timed(self, work: Callable[[], R]) -> Callable[[], R]:
+        enter, number = self._enter, self._number
+
+        def timed() -> R:
+            before = enter(number)
+            try:
+                return work()
+            finally:
+                enter(before)
+
+        return timed

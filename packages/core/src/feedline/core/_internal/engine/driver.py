@@ -1,5 +1,6 @@
 """The one loop that runs every pass."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,6 +17,8 @@ from feedline.core._internal.plan.traits import WHOLE
 from feedline.samplers import Share
 
 R = TypeVar("R")
+
+_FEW_ELEMENTS, _FIRST_CHUNK_SHARE = 4, 32
 
 
 class Span(NamedTuple):
@@ -43,7 +46,8 @@ class Driver(Generic[R]):
     """Reads a pass in order from position `start`, with as many tasks under way as it can use.
 
     `finish` is applied to each chunk, as part of its task. The chunk may be empty, and may have an
-    error, which is raised when the next one is asked for.
+    error, which is raised when the next one is asked for. No chunk has more than `most` elements.
+    If it `starts_small`, the first element waits for neither a whole chunk nor those ahead.
     """
 
     def __init__(
@@ -53,9 +57,13 @@ class Driver(Generic[R]):
         finish: Callable[[Chunk], R],
         share: Share = WHOLE,
         start: int = 0,
+        *,
+        most: int = sys.maxsize,
+        starts_small: bool = False,
     ):
         self._pool, self._reader, self._finish = pool_of(context), reader, finish
         self._share, self._start = share, start
+        self._most, self._starts_small = most, starts_small
         self._jobs: deque[_Job[R]] = deque()
         self._has_planned_all = False
         self._failure: Exception | None = None
@@ -64,7 +72,8 @@ class Driver(Generic[R]):
         """Return the next span with what `finish` made of it, or `None` at the end."""
         if self._pool.is_closed:  # A thread that reads ahead may be far from its next element.
             raise RuntimeError("the iterator was closed")
-        self._plan_ahead()
+        if not self._has_planned_all:
+            self._plan_ahead()
         if not self._jobs:
             if self._failure:
                 raise self._failure
@@ -85,7 +94,11 @@ class Driver(Generic[R]):
         ahead = self._reader.tasks_ahead()
         try:
             while not self._has_planned_all and len(self._jobs) <= ahead:
-                job = self._plan()
+                size = min(self._reader.chunk_size(), self._most)
+                if self._starts_small and size > _FEW_ELEMENTS:
+                    size, ahead = max(size // _FIRST_CHUNK_SHARE, 1), 0
+                self._starts_small = False
+                job = self._plan(size)
                 # A task that nothing would run beside is not worth a change of threads.
                 is_alone = not self._jobs and (job.span.is_last or not ahead)
                 if job.task.is_heavy and not job.task.user_work and not is_alone:
@@ -94,9 +107,9 @@ class Driver(Generic[R]):
         except Exception as error:  # It waits its turn behind the elements before it.
             self._has_planned_all, self._failure = True, error
 
-    def _plan(self) -> _Job[R]:
+    def _plan(self, size: int) -> _Job[R]:
         reader, start, (ranks, rank) = self._reader, self._start, self._share
-        wanted = start + reader.chunk_size() * ranks
+        wanted = start + size * ranks
         end = reader.available(start, wanted + 1)
         self._has_planned_all, self._start = end <= wanted, min(end, wanted)
         positions = range(start + (rank - start) % ranks, self._start, ranks)

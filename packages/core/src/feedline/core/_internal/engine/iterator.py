@@ -1,6 +1,7 @@
 """The pass that users hold."""
 
 import os
+import sys
 import threading
 import weakref
 from collections.abc import Generator, Mapping
@@ -21,12 +22,10 @@ from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.form import Form
 from feedline.core._internal.plan.node import Node, remembers_rows
-from feedline.core._internal.plan.reader import ForwardingReader
-from feedline.core._internal.plan.task import Task
 from feedline.core.errors import StateError
 
+# A row takes far more memory as Python objects, which would not stay in the cache.
 _MOST_SINGLE_ROWS = 4096
-_FEW_ELEMENTS, _FIRST_CHUNK_SHARE = 4, 32
 
 
 class _Delivery(NamedTuple):
@@ -53,7 +52,6 @@ class DatasetIterator:
         self._move_to(state, advances)
 
     def _move_to(self, state: IteratorState, advances: bool) -> None:
-        self._halt()
         self.cursor = Cursor(state, self._node.traits.share.num_shards)
         self._is_closed = state.finished
         self._will_advance = advances
@@ -156,6 +154,7 @@ class DatasetIterator:
         """
         with self._lock:
             loaded = self._format.load(state)
+            self._halt()
             self._move_to(loaded, advances=True)
             self._node.traits.epochs().set(loaded.epoch + loaded.counts_as_a_pass)
 
@@ -169,43 +168,23 @@ def _deliver(
         sizes = _batch_sizes(chunk) if node.traits.batch_levels else [1] * len(chunk)
         return _Delivery(elements_of(chunk, form)[::-1], sizes)
 
-    reader = context.open(node, None, state.marks)
-    if not node.traits.batch_levels:
-        reader = _InFewRows(reader)
-    is_plain_table = node.traits.is_concurrent and not node.traits.is_chunked
-    if is_plain_table and reader.chunk_size() > _FEW_ELEMENTS:
-        reader = _StartingSmall(reader)
-    for span, delivery in Driver(context, reader, finish, node.traits.share, state.position):
+    traits = node.traits
+    driver = Driver(
+        context,
+        context.open(node, None, state.marks),
+        finish,
+        traits.share,
+        state.position,
+        most=sys.maxsize if traits.batch_levels else _MOST_SINGLE_ROWS,
+        starts_small=traits.is_concurrent and not traits.is_chunked,
+    )
+    for span, delivery in driver:
         if span.stop < state.position:
             raise StateError(
                 f"the state is at element {state.position}, but this data ends at {span.stop}"
             )
         if delivery.elements:
             yield span, delivery
-
-
-class _InFewRows(ForwardingReader):
-    """A row takes far more memory as Python objects, which would not stay in the cache."""
-
-    def chunk_size(self) -> int:
-        return min(self.parent.chunk_size(), _MOST_SINGLE_ROWS)
-
-
-class _StartingSmall(ForwardingReader):
-    """A look at the first element should not wait for a whole chunk, and then for those ahead."""
-
-    _has_started = False
-
-    def chunk_size(self) -> int:
-        size, is_first = self.parent.chunk_size(), not self._has_started
-        self._has_started = True
-        return max(size // _FIRST_CHUNK_SHARE, 1) if is_first else size
-
-    def tasks_ahead(self) -> int:
-        return self.parent.tasks_ahead() if self._has_started else 0
-
-    def plan_range(self, positions: range) -> Task:
-        return self.parent.plan_range(positions)
 
 
 def elements_of(chunk: Chunk, form: Form | None = None) -> list[Any]:

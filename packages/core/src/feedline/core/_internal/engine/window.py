@@ -61,6 +61,12 @@ class Window(Reader):
                 self.end += len(pulled.chunk)
 
     def plan(self, positions: Indices) -> Task:
+        return self._planned(positions)
+
+    def plan_range(self, positions: range) -> Task:
+        return self._planned(positions) if positions.step == 1 else super().plan_range(positions)
+
+    def _planned(self, positions: Indices | range) -> Task:
         lowest, self._next = int(positions[0]), int(positions[-1]) + 1
         held = [
             (first, pulled.chunk)
@@ -70,7 +76,7 @@ class Window(Reader):
         failed = [Chunk.empty(self._failure)] if self._next > self.end else []
 
         def result() -> Chunk:
-            return join([_part(chunk, positions - first) for first, chunk in held] + failed)
+            return join([_part(chunk, first, positions) for first, chunk in held] + failed)
 
         return Task(result, (), len(positions) >= _HEAVY_ROWS)
 
@@ -99,8 +105,11 @@ class Window(Reader):
         self._held.clear()
 
 
-def _part(chunk: Chunk, places: Indices) -> Chunk:
-    """Return the elements at those of the rising `places` that lie within the chunk."""
+def _part(chunk: Chunk, first: int, positions: Indices | range) -> Chunk:
+    """Of a chunk that begins at `first`, return the elements at any of the rising `positions`."""
+    if isinstance(positions, range):
+        return chunk.slice(max(positions.start - first, 0), min(positions.stop - first, len(chunk)))
+    places = positions - first
     low, high = np.searchsorted(places, (0, len(chunk))).tolist()
     if low == high:
         return Chunk.empty()

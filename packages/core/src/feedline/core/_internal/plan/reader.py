@@ -86,6 +86,9 @@ class ApplyingReader(ForwardingReader):
     def plan(self, positions: Indices) -> Task:
         return self.parent.plan(positions).then(self._apply)
 
+    def plan_range(self, positions: range) -> Task:
+        return self.parent.plan_range(positions).then(self._apply)
+
 
 class DeferringReader(ForwardingReader):
     """Leaves even the planning to the task, so that the order's arithmetic runs on the pool too."""

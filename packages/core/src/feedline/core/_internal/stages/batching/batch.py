@@ -88,17 +88,25 @@ class _Batched(ForwardingReader):
         super().__init__(parent)
         steps, self._keeps_rows = stage.steps, stage.keeps_rows
         self._steps, self._first_step, self._first_row = steps, first_step, first_row
+        self._rows_per_step, self._end = steps.rows, 0
         self._total: int | None = None
-        self._end = 0
+        self._borrowing_step: int | None = None
 
-    def _edge(self, step: Any) -> Any:
-        """Return the row at which each step starts."""
-        row = self._first_row + (step - self._first_step) * self._steps.rows
+    def _edge(self, step: int) -> int:
+        """Return the row at which a step starts."""
+        if self._total is not None and step == self._borrowing_step:
+            return self._total - self._steps.share.num_shards
+        row = self._first_row + (step - self._first_step) * self._rows_per_step
+        return row if self._total is None else min(row, self._total)
+
+    def _edges(self, steps: Indices) -> Indices:
+        """Return the `_edge` of each."""
+        rows = self._first_row + (steps - self._first_step) * self._rows_per_step
         if self._total is None:
-            return row
-        if self._steps.borrows(self._first_row, self._total) and self._end > self._first_step:
-            row = np.where(step == self._end - 1, self._total - self._steps.share.num_shards, row)
-        return np.minimum(row, self._total)
+            return rows
+        if self._borrowing_step is not None:
+            rows[steps == self._borrowing_step] = self._edge(self._borrowing_step)
+        return np.minimum(rows, self._total)
 
     def available(self, start: int, stop: int) -> int:
         # One row for each other rank beyond the last step shows whether it has to lend some.
@@ -110,6 +118,8 @@ class _Batched(ForwardingReader):
             if found == wanted:
                 return stop
             self._end = self._first_step + self._steps_left(found)
+            if self._end > self._first_step and self._steps.borrows(self._first_row, found):
+                self._borrowing_step = self._end - 1
             self._total = found
         return min(stop, self._end)
 
@@ -128,24 +138,31 @@ class _Batched(ForwardingReader):
         return self._steps.number_from(self._first_row, total)
 
     def plan(self, positions: Indices) -> Task:
-        rows, offsets = self._rows_of(positions)
-        return self.parent.plan(rows).then(
-            lambda chunk: in_batches(chunk, offsets, self._keeps_rows)
-        )
-
-    def _rows_of(self, steps: Indices) -> tuple[Indices, Indices]:
-        """Return this rank's rows in these steps, and where each step begins among them."""
+        if run := as_run(positions):
+            return self.plan_range(range(run.start, run.stop))
         ranks, rank = self._steps.share
-        if run := as_run(steps):
-            edges = self._edge(np.arange(run.start, run.stop + 1))
-            start = int(edges[0]) + (rank - int(edges[0])) % ranks
-            return np.arange(start, int(edges[-1]), ranks), -((start - edges) // ranks)
-        starts, stops = self._edge(steps), self._edge(steps + 1)
+        starts, stops = self._edges(positions), self._edges(positions + 1)
         starts = starts + (rank - starts) % ranks
         sizes = -((starts - stops) // ranks)
         offsets = np.concatenate([[0], np.cumsum(sizes)])
         rows = np.repeat(starts - offsets[:-1] * ranks, sizes) + np.arange(offsets[-1]) * ranks
-        return rows, offsets
+        return self._in_batches(self.parent.plan(rows), offsets)
+
+    def plan_range(self, positions: range) -> Task:
+        if positions.step != 1 and len(positions) > 1:
+            return super().plan_range(positions)
+        ranks, rank = self._steps.share
+        first, last, size = positions[0], positions[-1], self._steps.size
+        start = self._edge(first)
+        start += (rank - start) % ranks
+        rows = range(start, self._edge(last + 1), ranks)
+        offsets = np.arange(len(positions) + 1) * size
+        # Only the last two steps of a pass can have fewer rows.
+        offsets[-2], offsets[-1] = len(range(start, self._edge(last), ranks)), len(rows)
+        return self._in_batches(self.parent.plan_range(rows), offsets)
+
+    def _in_batches(self, rows: Task, offsets: Indices) -> Task:
+        return rows.then(lambda chunk: in_batches(chunk, offsets, self._keeps_rows))
 
     def chunk_size(self) -> int:
         return max(self.parent.chunk_size() // self._steps.size, 1)
@@ -154,7 +171,7 @@ class _Batched(ForwardingReader):
         parents = self.parent.resume_points()
 
         def resume_point(step: int) -> ResumePoint:
-            row = int(self._edge(step))
+            row = self._edge(step)
             return [step, row, parents(row)]
 
         return resume_point
@@ -162,7 +179,8 @@ class _Batched(ForwardingReader):
 
 def in_batches(chunk: Chunk, offsets: Indices, keeps_rows: bool = False) -> Chunk:
     """Return the complete batches that start at `offsets`."""
-    offsets = offsets[offsets <= len(chunk)]
+    if offsets[-1] > len(chunk):
+        offsets = offsets[offsets <= len(chunk)]
     block = {name: _cut(column, offsets, name, keeps_rows) for name, column in chunk.block.items()}
     return Chunk(block, chunk.rows[offsets[:-1]], chunk.form, chunk.error)
 

@@ -31,7 +31,7 @@ class RoundStart(NamedTuple):
 
 
 class _Rounds(NamedTuple):
-    """One round, or several in which no dataset ends."""
+    """Some rounds, in none of which a dataset ends but for the last."""
 
     start: RoundStart
     which: Indices
@@ -59,6 +59,7 @@ class Draws(Reader):
         self._next, self._stops_at_first = first, stops_at_first
         self._held: list[_Rounds] = []
         self._at_once = _MOST_ROUNDS_AT_ONCE
+        self._has_more: NDArray[np.bool_] | None = None
 
     def available(self, start: int, stop: int) -> int:
         while True:
@@ -67,11 +68,7 @@ class Draws(Reader):
             if self._held and (self._next.position >= stop or not len(self._held[-1].which)):
                 return min(stop, self._next.position)
             needed = -((self._next.position - stop) // DRAWS_PER_ROUND)
-            rounds = max(min(needed, self._at_once), 1)
-            if self._draw(rounds):
-                self._at_once = min(2 * self._at_once, _MOST_ROUNDS_AT_ONCE)
-            else:
-                self._at_once = rounds // 2
+            self._draw(max(min(needed, self._at_once), 1))
 
     def _found(self, stops: Indices) -> Indices:
         """Return how many elements each dataset has, as far as `stops`."""
@@ -79,32 +76,31 @@ class Draws(Reader):
         asked = zip(self._readers, kept.tolist(), stops.tolist(), strict=True)
         return np.array([reader.available(first, stop) for reader, first, stop in asked])
 
-    def _draw(self, rounds: int) -> bool:
-        """Draw some rounds. Several are given up if a dataset ends within them."""
+    def _draw(self, rounds: int) -> None:
+        """Draw some rounds, as far as the first in which a dataset ends."""
         number, position, taken = self._next
-        has_more = self._found(taken + 1) > taken
+        has_more = self._found(taken + 1) > taken if self._has_more is None else self._has_more
         if not has_more.any() or (self._stops_at_first and not has_more.all()):
             self._held.append(_Rounds(self._next, taken[:0], taken[:0]))
-            return True
+            return
         totals = np.cumsum(self._weights * has_more)
         draws = np.arange(number * DRAWS_PER_ROUND, (number + rounds) * DRAWS_PER_ROUND)
         which, after = weighted_draws(draws, totals, self._key), taken.copy()
         positions = take_turns(which, after)
-        counts = after - taken
 
-        ends = self._found(taken + counts + 1)
-        if (has_ended := has_more & (ends <= taken + counts)).any():
-            if rounds > 1:
-                return False
-            is_drawn = positions < ends[which]
-            if self._stops_at_first:
-                is_last = has_ended[which] & (positions == ends[which] - 1)
-                is_drawn[is_last.argmax() + 1 :] = False
-            which, positions = which[is_drawn], positions[is_drawn]
-            counts = np.bincount(which, minlength=len(taken))
+        ends = self._found(after + 1)
+        self._at_once = min(2 * self._at_once, _MOST_ROUNDS_AT_ONCE)
+        if (has_more & (ends <= after)).any():
+            own_ends = ends[which]
+            first_end = int((positions == own_ends - 1).argmax())
+            self._at_once = rounds = first_end // DRAWS_PER_ROUND + 1
+            stop = first_end + 1 if self._stops_at_first else rounds * DRAWS_PER_ROUND
+            is_drawn = positions[:stop] < own_ends[:stop]
+            which, positions = which[:stop][is_drawn], positions[:stop][is_drawn]
+            after = taken + np.bincount(which, minlength=len(taken))
         self._held.append(_Rounds(self._next, which, positions))
-        self._next = RoundStart(number + rounds, position + len(which), taken + counts)
-        return True
+        self._next = RoundStart(number + rounds, position + len(which), after)
+        self._has_more = ends > after
 
     def at(self, positions: Indices) -> tuple[Indices, Indices]:
         """Return the dataset that each position draws from, and its position in that."""

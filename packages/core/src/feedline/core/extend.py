@@ -56,6 +56,7 @@ if TYPE_CHECKING:
     from feedline.core._internal.readers.file_chunks import FileChunks
     from feedline.core._internal.stages.user.transform import RowError, Transform
     from feedline.core._internal.store.folder import Store
+    from feedline.core._internal.store.row_buffer import RowBuffer
     from feedline.core._internal.store.table import StoredTable
     from feedline.core._internal.workers.shipping import pickle_by_value
     from feedline.core._internal.writing.output import Output
@@ -77,6 +78,7 @@ __all__ = [
     "Output",
     "Override",
     "Plugin",
+    "RowBuffer",
     "RowError",
     "RowIndex",
     "RowsInFile",
@@ -126,6 +128,7 @@ _HOMES = {
     "FileChunks": "._internal.readers.file_chunks",
     "MaskedText": "._internal.writing.rows",
     "Output": "._internal.writing.output",
+    "RowBuffer": "._internal.store.row_buffer",
     "RowError": "._internal.stages.user.transform",
     "Store": "._internal.store.folder",
     "StoredTable": "._internal.store.table",

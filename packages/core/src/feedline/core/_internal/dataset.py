@@ -133,7 +133,9 @@ class Dataset(
 
         return KerasBatches(self._node, checked_count(epoch, "epoch"))
 
-    def blocks(self, columns: Names = None, *, keeps_bytes: bool = False) -> Iterator[Block]:
+    def blocks(
+        self, columns: Names = None, *, keeps_bytes: bool = False, read_only: bool = False
+    ) -> Iterator[Block]:
         """Yield all rows once, as dicts of columns of any length, for statistics and exports.
 
         The order is that of epoch 0, and the dataset's own epoch stays as it is.
@@ -142,9 +144,12 @@ class Dataset(
             columns: The columns to give. By default it is all.
             keeps_bytes: Whether text and JSON that are still UTF-8 may come as a `TextColumn` or
                 a `JsonColumn`, which is quicker than making arrays. Do not write to their buffers.
+            read_only: Whether you will change nothing in the blocks. They may then be views of the
+                arrays that `from_arrays` was given, which spares a copy.
         """
         names = None if columns is None else column_names(columns)
-        return reading.Blocks(spelled_as(self._node, names or ()), names, keeps_bytes)
+        node = spelled_as(self._node, names or ())
+        return reading.Blocks(node, names, keeps_bytes, read_only=read_only)
 
     def write(
         self, path: str | os.PathLike[str], *, format: str | None = None, **options: Any
@@ -186,7 +191,7 @@ class Dataset(
     def __getitem__(self, index: int) -> Any:
         """Return the element at `index` in the order of the next pass."""
         refuse_dataloader_worker()
-        return self._index.elements([_checked_index(index)])[0]
+        return self._index.element(_checked_index(index))
 
     def __getitems__(self, indices: Iterable[int]) -> list[Any]:
         """This is how PyTorch's DataLoader asks for rows."""

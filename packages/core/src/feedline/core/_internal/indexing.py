@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from feedline.core._internal.engine._rows import copy_of_row
 from feedline.core._internal.engine.driver import own_pass
 from feedline.core._internal.engine.iterator import elements_of
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.node import Node
 from feedline.core._internal.plan.reader import Reader
 from feedline.core._internal.plan.traits import ENDLESS
+from feedline.core._internal.stages.columns.in_memory import in_memory
 from feedline.core._internal.stages.order.tables import with_counted_chunks
 
 _FIRST_ELEMENTS = 32
@@ -34,7 +36,7 @@ class Index:
     """Finds elements by their places in the next pass.
 
     Opening a pass takes longer than reading one element. So the pass stays open for later calls,
-    unless it could hold threads, workers or decoded chunks.
+    unless it could hold threads, workers or decoded chunks. Arrays in memory need no pass.
     """
 
     def __init__(self, node: Node):
@@ -42,6 +44,14 @@ class Index:
         self._node, self._epochs = node, traits.epochs()
         self._stays_open = traits.is_concurrent and not (traits.is_chunked or traits.is_endless)
         self._open_pass: tuple[object, Reader] | None = None
+        held = in_memory(node)
+        self._in_memory = held and (held.form.arrange(held.columns), len(held.table))
+
+    def element(self, index: int) -> Any:
+        if self._in_memory is None:
+            return self.elements([index])[0]
+        columns, count = self._in_memory
+        return copy_of_row(columns, _within(index, count))
 
     def elements(self, indices: Sequence[int]) -> list[Any]:
         if not self._stays_open:

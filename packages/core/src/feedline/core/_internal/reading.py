@@ -16,6 +16,7 @@ from feedline.core._internal.plan.rules import check_rules
 from feedline.core._internal.plan.source import Skipped
 from feedline.core._internal.sources.nodes import SourceNode
 from feedline.core._internal.stages.batching.unbatch import unbatched
+from feedline.core._internal.stages.columns.in_memory import in_memory
 from feedline.core._internal.stages.large_chunks import in_one_chunk
 from feedline.core._internal.stages.order.take import Take
 from feedline.core._internal.stages.user.flat_map import Flatten
@@ -96,16 +97,23 @@ def _expected_spans(node: Node, span: Span) -> float:
 class Blocks:
     """What `Dataset.blocks` returns. After an error, it raises that again."""
 
+    _blocks: Generator[Block, None, None]
+
     def __init__(
         self,
         node: Node,
         names: tuple[str, ...] | None,
         keeps_bytes: bool = False,
         own_rows: bool = False,
+        read_only: bool = False,
     ):
         check_rules("write" if own_rows else "blocks", node.traits)
         node.traits.require(names or (), "blocks")
-        self._blocks = _blocks(node, names, keeps_bytes)
+        if read_only and (held := in_memory(node)):
+            views = held.views(_chosen(held.columns, names))
+            self._blocks = (_for_users(view, keeps_bytes) for view in views)
+        else:
+            self._blocks = _blocks(node, names, keeps_bytes)
         self._failure: BaseException | None = None
         self._pid: int | None = None
 
@@ -137,10 +145,7 @@ def _blocks(
 
     def finish(chunk: Chunk) -> Block:
         rows: dict[str, Any] = _as_rows(chunk, node).block
-        block: Block = {
-            name: column if keeps_bytes and _is_encoded(column) else collated(column, name)
-            for name, column in (rows if names is None else pick(rows, names, "blocks")).items()
-        }
+        block = _for_users(_chosen(rows, names), keeps_bytes)
         if mask is None:
             return block
         if mask not in rows:
@@ -156,8 +161,16 @@ def _blocks(
         yield from results(Driver(context, reader, unless_empty(finish), node.traits.share))
 
 
-def _is_encoded(column: object) -> bool:
-    return isinstance(column, TextColumn | JsonColumn)
+def _chosen(block: Block, names: tuple[str, ...] | None) -> Block:
+    return block if names is None else pick(block, names, "blocks")
+
+
+def _for_users(block: Block, keeps_bytes: bool) -> Block:
+    kept = (TextColumn, JsonColumn) if keeps_bytes else ()
+    return {
+        name: column if isinstance(column, kept) else collated(column, name)
+        for name, column in block.items()
+    }
 
 
 def element_spec(node: Node) -> Any:

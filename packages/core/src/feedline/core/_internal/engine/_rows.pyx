@@ -3,10 +3,14 @@
 cimport cython
 cimport numpy as cnp
 from cpython.ref cimport Py_INCREF, PyObject, PyTypeObject
+from cpython.unicode cimport PyUnicode_DecodeUTF8
+from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
+import numpy as np
+
 from feedline.schema import TextColumn
-from feedline.schema.columns import materialize
+from feedline.schema.columns import gather, materialize
 
 cnp.import_array()
 
@@ -110,3 +114,32 @@ def elements(columns, Py_ssize_t count):
     cdef Elements rows = Elements(columns, count)
     cdef Py_ssize_t row
     return [rows.at(row) for row in range(count)]
+
+
+def copy_of_row(columns, Py_ssize_t row):
+    """Return one of the `elements`, without a look at the others and in memory of its own."""
+    cdef cnp.ndarray array
+    if is_plain(columns) and 0 <= row < len(columns):
+        array = columns
+        if array.ndim == 1:
+            return PyArray_ToScalar(array.data + row * array.strides[0], array)
+        return view(array, row, array.ndim - 1, array.shape + 1).copy()
+    if isinstance(columns, dict):
+        return {name: copy_of_row(column, row) for name, column in columns.items()}
+    if isinstance(columns, tuple):
+        return tuple([copy_of_row(column, row) for column in columns])
+    if isinstance(columns, TextColumn):
+        return text_at(columns.data, columns.offsets, row)
+    if is_text(columns):
+        return columns[row]
+    return elements(gather(columns, np.array([row])), 1)[0]
+
+
+cdef str text_at(cnp.ndarray data, cnp.ndarray offsets, Py_ssize_t row):
+    if not 0 <= row < offsets.shape[0] - 1:
+        raise IndexError(f"row {row} is outside a column of {offsets.shape[0] - 1}")
+    cdef int64_t[2] span
+    memcpy(span, <int64_t*>offsets.data + row, sizeof(span))
+    if not 0 <= span[0] <= span[1] <= data.shape[0]:
+        raise ValueError("the offsets of the text are out of order")
+    return PyUnicode_DecodeUTF8(data.data + span[0], span[1] - span[0], NULL)

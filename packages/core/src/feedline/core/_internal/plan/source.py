@@ -129,6 +129,10 @@ class Source:
         """
         return None
 
+    def already_decoded(self) -> "Table | None":
+        """Return a table of the same rows with `encoded_columns` decoded, if that saves work."""
+        return None
+
     def __repr__(self) -> str:
         return type(self).__name__
 

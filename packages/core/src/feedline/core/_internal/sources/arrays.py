@@ -31,7 +31,6 @@ class ArrayTable(Table):
         self._length = row_count(self.columns)
         self.schema = Schema({name: feature_of(part) for name, part in self.columns.items()})
         self.threads = available_cpus()
-        self._sizes = {name: _size(column) for name, column in self.columns.items()}
 
     def __len__(self) -> int:
         return self._length
@@ -43,8 +42,11 @@ class ArrayTable(Table):
         return {name: _rows_in_run(column, run, indices) for name, column in block.items()}
 
     def rows_per_gather(self, columns: Sequence[str]) -> int:
-        size = sum([self._sizes[name] for name in columns])
-        return rows_per_chunk(size // max(self._length, 1), len(columns))
+        return self.rows_that_fit({name: self.columns[name] for name in columns})
+
+    def rows_that_fit(self, columns: Block) -> int:
+        """Return how many rows of some of its columns make a chunk, whatever they are called."""
+        return rows_per_chunk(_size(columns) // max(self._length, 1), len(columns))
 
     def is_quick_in_order(self, columns: Sequence[str]) -> bool:
         wanted = [self.columns[name] for name in columns]
@@ -96,6 +98,8 @@ def _is_mapped(array: Any) -> bool:
 
 def _size(column: Any) -> int:
     """Return the bytes of its arrays, without a look at each string or object."""
+    if isinstance(column, np.ndarray):
+        return column.nbytes
     if isinstance(column, dict):
         return sum(map(_size, column.values()))
     if isinstance(column, SparseRows):

@@ -1,0 +1,28 @@
+"""Rows that arrive one by one, as columns."""
+
+from collections.abc import Callable
+from typing import Any
+
+from feedline.core._internal.engine._collector import Collector
+
+
+class RowBuffer:
+    """Copies rows into columns as they arrive, so that their owner may fill its arrays again.
+
+    `add(row)` takes a dict, and raises if it is not built like the rows before it.
+
+    Args:
+        capacity: How many rows to expect.
+        convert: It copies a value that is not an array, a number, a list of numbers, text or bytes.
+    """
+
+    def __init__(self, capacity: int, convert: Callable[[Any], Any]):
+        self._collector = Collector(capacity, convert)
+        self.add: Callable[[Any], object] = self._collector.add
+
+    def __len__(self) -> int:
+        return self._collector.count
+
+    def columns(self) -> dict[str, Any]:
+        """Return an array for each column whose values agree in dtype and shape, or else a list."""
+        return dict(self._collector.columns())

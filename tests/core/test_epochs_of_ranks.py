@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from feedline.core import from_arrays
+from feedline.core import GeneratorDataset, PipelineError, from_arrays
 
 
 def shuffled():
@@ -68,3 +68,26 @@ def test_a_look_shows_the_pass_that_comes_next():
     own = shuffled().shard(2, 0).batch(4)
     list(own), list(own)
     assert own.take(1).to_arrays()["v"].tolist() == order_of(2)[::2][:4]
+
+
+def test_a_take_whose_length_changes_with_each_epoch_is_refused():
+    own = shuffled().shard(2, 0).batch(4)
+    list(own.take(3)), list(own.take(4))
+    for _ in range(2):
+        with pytest.raises(PipelineError, match=r"epoch 0 again.*iterator\(epoch="):
+            iter(own.take(5))
+    assert values(own.take(5).iterator(epoch=2)) == order_of(2)[::2][:20]
+
+
+def test_takes_for_training_for_a_score_and_for_a_look_go_together():
+    own = shuffled().shard(2, 0).batch(4)
+    list(own.take(1))
+    for epoch in range(3):
+        assert values(own.take(9)) == order_of(epoch)[::2][:36]
+        list(own.take(3))
+    assert len(list(own.take(2))) == 2
+
+
+def test_any_takes_may_follow_a_generator_whose_epochs_are_all_alike():
+    own = GeneratorDataset(lambda: iter(range(96)), ["v"]).shard(2, 0)
+    assert [len(list(own.take(count))) for count in range(2, 6)] == [2, 3, 4, 5]

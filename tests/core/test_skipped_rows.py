@@ -1,6 +1,7 @@
 """`map(on_error="skip")`."""
 
 import errno
+import sqlite3
 from urllib.error import HTTPError
 
 import numpy as np
@@ -198,6 +199,8 @@ def failing_with(error):
         lambda: caused_by(ConnectionResetError()),
         lambda: from_server(503),
         type("OutOfMemoryError", (RuntimeError,), {}),
+        ModuleNotFoundError,
+        lambda: sqlite3.OperationalError("database is locked"),
     ],
 )
 def test_a_lasting_failure_of_the_machine_is_not_skipped_before_shard(make):
@@ -209,3 +212,13 @@ def test_a_lasting_failure_of_the_machine_is_not_skipped_before_shard(make):
 @pytest.mark.parametrize("make", [lambda: from_server(404), lambda: caused_by(KeyError())])
 def test_a_lasting_failure_of_the_row_is_skipped_before_shard(make):
     assert len(list(failing_with(make()).shard(2, 0))) == ROWS // 2
+
+
+def test_a_missing_file_is_skipped_before_shard_only_if_the_ranks_share_a_machine(monkeypatch):
+    rank = failing_with(FileNotFoundError(errno.ENOENT, "No such file")).shard(2, 0)
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
+    assert len(list(rank)) == ROWS // 2
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "1")
+    with pytest.raises(PipelineError, match="cannot be skipped before shard"):
+        list(rank)

@@ -62,7 +62,7 @@ class _EpochsIterator(DatasetIterator):
         if num_epochs < 1 and num_epochs != -1:
             raise ValueError(f"num_epochs must be at least 1, or -1 for no limit; got {num_epochs}")
         refuse_dataloader_worker()
-        super().__init__(node, IteratorState(node.traits.epochs().next()), True, form)
+        super().__init__(node, IteratorState(node.traits.epochs().for_a_loop()), True, form)
         self._epochs_left, self._has_ended = num_epochs, False
 
     def __next__(self) -> Any:

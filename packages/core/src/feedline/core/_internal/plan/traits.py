@@ -116,7 +116,7 @@ class Traits:
     def epochs(self, is_look: bool = False) -> Epochs:
         if self.shard is None:
             return Epochs(self.counters, Track())
-        track = Track(self.shard, self.takes, is_look)
+        track = Track(self.shard, self.takes, is_look, self.takes[-1:] == (self.share.num_shards,))
         return Epochs(self.counters or self.generator_counters, track)
 
     def after(self, facts: Fact = Fact.NONE, **changes: Any) -> "Traits":

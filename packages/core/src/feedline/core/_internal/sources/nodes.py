@@ -53,6 +53,9 @@ class SourceNode(Node):
 
     def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
         names = wanted_names(self.source, columns)
+        wants_files = any((id(self.source), name) in context.left_encoded for name in names)
+        if not wants_files and (decoded := self.source.already_decoded()) is not None:
+            return TableReader(context, decoded, columns)
         return with_decoding(self.open_source(context, names, resume), self.source, names, context)
 
     def open_source(self, context: Pass, names: list[str], resume: ResumePoint) -> Reader:

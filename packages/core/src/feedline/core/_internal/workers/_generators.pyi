@@ -1,6 +1,7 @@
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from feedline.schema.columns import Indices
 
@@ -9,3 +10,5 @@ class RowGenerators:
     def __len__(self) -> int: ...
     def __getitem__(self, row: int) -> np.random.Generator: ...
     def lazy_rows(self) -> Self: ...
+
+def comes_from_a_seed(state: NDArray[np.uint32], most_twists: int) -> bool: ...

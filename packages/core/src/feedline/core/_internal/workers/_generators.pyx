@@ -1,4 +1,4 @@
-"""A NumPy generator for each row, without the microseconds that a `SeedSequence` takes."""
+"""The states of random generators: a NumPy one for each row, and the seed of one of Python's."""
 
 cimport cython
 cimport numpy as cnp
@@ -165,3 +165,64 @@ cdef bint has_known_layout() except -1:
 
 
 cdef bint can_reseed = has_known_layout()
+
+
+# Python's `random.Random` is a Mersenne Twister. It does not keep its seed, but seeding and each
+# twist of its state can be undone.
+cdef enum:
+    WORDS = 624
+    MIDDLE = 397
+    LONGEST_SEED = 96
+
+
+def comes_from_a_seed(uint32_t[::1] state, Py_ssize_t most_twists):
+    """Whether a seed, and at most this many twists, led to `state`, which is used up."""
+    cdef uint32_t[WORDS] base
+    cdef int i
+    if state.shape[0] != WORDS:
+        raise ValueError(f"a Mersenne Twister has {WORDS} words")
+    base[0] = 19650218
+    for i in range(1, WORDS):
+        base[i] = 1812433253U * spread(base[i - 1]) + i
+    for _ in range(most_twists + 1):
+        if has_short_key(&state[0], base):
+            return True
+        untwist(&state[0])
+    return False
+
+
+cdef inline uint32_t spread(uint32_t word) noexcept:
+    return word ^ (word >> 30)
+
+
+cdef bint has_short_key(const uint32_t* state, const uint32_t* base) noexcept:
+    """Seeding mixes the words of a key into `base`, again and again if there are few.
+
+    Without a seed, the key is 624 words from the system, and so does not repeat.
+    """
+    cdef uint32_t[LONGEST_SEED + 6] mixed, key
+    cdef uint32_t i
+    for i in range(3, LONGEST_SEED + 6):
+        mixed[i] = (state[i] + i) ^ (spread(state[i - 1]) * 1566083941U)
+    for i in range(4, LONGEST_SEED + 6):
+        key[i] = mixed[i] - (base[i] ^ (spread(mixed[i - 1]) * 1664525U))
+    for i in range(5, LONGEST_SEED + 5):
+        if key[i] == key[4] and key[i + 1] == key[5]:
+            return True
+    return False
+
+
+cdef void untwist(uint32_t* state) noexcept:
+    """Each word holds the top bit of the one that it replaced, and the other bits of the next."""
+    cdef uint32_t later = replaced_bits(state, WORDS - 1), earlier
+    cdef int i
+    for i in range(WORDS - 1, -1, -1):
+        earlier = replaced_bits(state, i - 1 if i else WORDS - 1)
+        state[i] = later & 0x80000000U | earlier & 0x7FFFFFFFU
+        later = earlier
+
+
+cdef inline uint32_t replaced_bits(const uint32_t* state, int i) noexcept:
+    cdef uint32_t bits = state[i] ^ state[i + MIDDLE if i < WORDS - MIDDLE else i + MIDDLE - WORDS]
+    cdef uint32_t is_odd = bits >> 31
+    return (bits ^ (0x9908B0DFU * is_odd)) << 1 | is_odd

@@ -1,12 +1,15 @@
 """The random generators that user code draws from without feedline's knowing."""
 
+import pickle
 import random
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+
+from feedline.samplers.keys import derive_key
 
 
 def is_generator(value: object) -> bool:
@@ -50,48 +53,87 @@ def reseed_global_generators() -> None:
         sys.modules["torch"].default_generator.seed()
 
 
-class GlobalRandomState:
-    """A copy of the states of Python's, NumPy's and PyTorch's global generators."""
+def state_of(generator: Any) -> object:
+    """Return a copy of its state, which can be compared."""
+    if isinstance(generator, random.Random):
+        return generator.getstate()
+    if isinstance(generator, np.random.RandomState):
+        return pickle.dumps(generator.get_state(legacy=False))
+    if isinstance(generator, np.random.BitGenerator | np.random.SeedSequence):
+        return pickle.dumps(generator.state)
+    return generator.get_state().numpy().tobytes()
 
-    def __init__(self) -> None:
-        self._python = random.getstate()
-        self._numpy: Any = np.random.get_state()  # noqa: NPY002
-        torch = sys.modules.get("torch")
-        self._torch = None if torch is None else torch.get_rng_state()
+
+def _set_state(generator: Any, state: Any) -> None:
+    if isinstance(generator, random.Random):
+        generator.setstate(state)
+    elif isinstance(generator, np.random.RandomState):
+        generator.set_state(pickle.loads(state))
+    elif isinstance(generator, np.random.BitGenerator):
+        generator.state = pickle.loads(state)
+    elif isinstance(generator, np.random.SeedSequence):
+        generator.__init__(**pickle.loads(state))  # type: ignore[misc]
+    else:
+        generator.set_state(sys.modules["torch"].from_numpy(np.frombuffer(state, np.uint8).copy()))
+
+
+def _seed(generator: Any, key: int) -> None:
+    if isinstance(generator, random.Random):
+        generator.seed(key)
+    elif isinstance(generator, np.random.RandomState):
+        # Its own `seed` would make it forget that it was made without one.
+        kind = type(generator._bit_generator)
+        seed: Any = [key >> 32, key & 0xFFFFFFFF] if kind is np.random.MT19937 else kind(key)
+        generator.set_state(np.random.RandomState(seed).get_state(legacy=False))
+    elif isinstance(generator, np.random.BitGenerator):
+        generator.state = type(generator)(key).state
+    elif isinstance(generator, np.random.SeedSequence):
+        generator.__init__(key)  # type: ignore[misc]
+    else:
+        generator.manual_seed(key)
+
+
+def global_generators() -> list[Any]:
+    """Return those of Python and NumPy, and that of PyTorch if it has been imported."""
+    found = [random.random.__self__, np.random.mtrand._rand]  # type: ignore[attr-defined]
+    return [*found, sys.modules["torch"].default_generator] if "torch" in sys.modules else found
+
+
+class GlobalRandomState:
+    """A copy of the states of the global generators, and of any `others`."""
+
+    def __init__(self, others: Sequence[Any] = ()):
+        self._others = others
+        self._states = [(each, state_of(each)) for each in (*global_generators(), *others)]
 
     @classmethod
-    def seeded(cls, key: int) -> "GlobalRandomState":
+    def seeded(cls, key: int, others: Sequence[Any] = ()) -> "GlobalRandomState":
         """Return the states that `key` gives. The generators themselves stay as they are."""
-        own = cls()
+        own = cls(others)
         try:
-            random.seed(key)
-            np.random.seed([key >> 32, key & 0xFFFFFFFF])  # noqa: NPY002
-            if "torch" in sys.modules:
-                sys.modules["torch"].default_generator.manual_seed(key)
-            return cls()
+            for generator in global_generators():
+                _seed(generator, key)
+            for number, generator in enumerate(others):
+                _seed(generator, derive_key("held", key, number))
+            return cls(others)
         finally:
             own._restore()
 
     def _restore(self) -> None:
-        random.setstate(self._python)
-        np.random.set_state(self._numpy)  # noqa: NPY002
-        if self._torch is not None:
-            sys.modules["torch"].set_rng_state(self._torch)
+        for generator, state in self._states:
+            _set_state(generator, state)
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Let code draw from these states, and then give the generators their own back."""
-        own = GlobalRandomState()
+        own = GlobalRandomState(self._others)
         self._restore()
         try:
             yield
         finally:
-            vars(self).update(vars(GlobalRandomState()))
+            self._states = GlobalRandomState(self._others)._states
             own._restore()
 
     def has_been_drawn_from(self) -> bool:
         """Whether the generators have moved on since this copy was made."""
-        now = GlobalRandomState()
-        same_numpy = all(map(np.array_equal, self._numpy, now._numpy))
-        same_torch = self._torch is None or bool(self._torch.equal(now._torch))
-        return not (self._python == now._python and same_numpy and same_torch)
+        return any(state != state_of(generator) for generator, state in self._states)

@@ -6,6 +6,7 @@ function would remember the first.
 """
 
 import errno
+import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -21,6 +22,7 @@ from feedline.schema.columns import Indices, gather
 
 _ERRORS_OF_A_PATH = errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.EINVAL, errno.ENAMETOOLONG
 _WORDS_OF_THE_NETWORK = "Timeout", "Connect", "IncompleteRead"  # Each library has its own classes.
+_WORDS_OF_THE_MACHINE = "MemoryError", "ImportError", "AcceleratorError", "OperationalError"
 _BUSY_SERVER = 408, 429, *range(500, 600)
 
 
@@ -98,14 +100,24 @@ def is_transient(error: BaseException | None, handled: BaseException | None) -> 
     while error is not None and id(error) not in seen:
         if isinstance(error, OSError) and error.errno not in (None, *_ERRORS_OF_A_PATH):
             return True
+        if isinstance(error, FileNotFoundError) and _runs_on_several_machines():
+            return True  # Each may have its own copy of the files.
         kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
-        if any(word in kinds for word in (*_WORDS_OF_THE_NETWORK, "MemoryError")):
+        if any(word in kinds for word in (*_WORDS_OF_THE_NETWORK, *_WORDS_OF_THE_MACHINE)):
             return True
         if _http_status(error) in _BUSY_SERVER:
             return True
         seen.add(id(error))
         error = error.__cause__ or error.__context__
     return False
+
+
+def _runs_on_several_machines() -> bool:
+    """Whether torchrun or Slurm says so."""
+    on_this_one = os.environ.get("LOCAL_WORLD_SIZE")
+    if on_this_one is not None:
+        return os.environ.get("WORLD_SIZE", on_this_one) != on_this_one
+    return os.environ.get("SLURM_NNODES", "1") != "1"
 
 
 def _http_status(error: BaseException) -> object:

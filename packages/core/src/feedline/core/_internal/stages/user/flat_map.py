@@ -129,8 +129,8 @@ def _spread(skipped: Skipped, ranks: int, chunk: Chunk) -> tuple[Chunk, Indices]
             if ranks > 1 and isinstance(error, TransientError):
                 raise PipelineError(
                     "this row cannot be skipped before shard: other ranks may have kept it, and "
-                    "would then share out other rows. Put shard(even=False) before the map, or "
-                    f"cache(path) after it. {error}"
+                    "would then share out other rows. Put shard(even=False) before the map or "
+                    f"cache(path) after it, or take such rows out of the data. {error}"
                 ) from error
             skipped.add(error)
     counts = np.concatenate([part.counts for part in parts])

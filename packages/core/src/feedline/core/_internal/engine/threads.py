@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from feedline.core._internal.engine._recycling import recycling
 from feedline.core._internal.engine.cpus import available_cpus
@@ -105,29 +105,35 @@ def map_in_order(
     if threads <= 1:
         yield from map(work, items)
         return
+    futures = _futures(work, items)
+    first_two = list(itertools.islice(futures, 2))
+    if len(first_two) < 2:  # A lone item is not worth starting a thread.
+        yield from (future.result() for future in first_two)
+        return
     pending: deque[Future[R]] = deque()
-    source = iter(items)
     with ExitStack() as cleanup:
         pool = CURRENT_POOL.get()
         if pool is None or pool.size != threads:
             pool = cleanup.enter_context(closing(ThreadPool(threads - 1)))
-        for number in itertools.count():
-            try:
-                item = next(source)
-            except Exception as error:
-                if number == 1:
-                    pending[0].run()  # A lone item is not worth starting a thread.
-                while pending:
-                    yield _first_result(pending, helps=pool.size < threads)
-                if isinstance(error, StopIteration):
-                    return
-                raise
-            if number == 1:
-                pool.start(pending[0])
-            future = Future(partial(work, item))
-            pending.append(pool.start(future) if number else future)
+        for future in itertools.chain(first_two, futures):
+            pending.append(pool.start(future))
             if len(pending) > 2 * threads:
                 yield _first_result(pending, helps=pool.size < threads)
+        while pending:
+            yield _first_result(pending, helps=pool.size < threads)
+
+
+def _futures(work: Callable[[T], R], items: Iterable[T]) -> Iterator[Future[R]]:
+    """If the items end in an error, the last future has it, so that it waits its turn."""
+    try:
+        for item in items:
+            yield Future(partial(work, item))
+    except Exception as error:
+        yield Future(partial(_raise, error))
+
+
+def _raise(error: Exception) -> NoReturn:
+    raise error
 
 
 def _first_result(pending: deque[Future[R]], helps: bool) -> R:

@@ -110,7 +110,7 @@ class Dataset(
             raise ValueError("a state has its own epoch; pass epoch= or state=, not both")
         if epoch is not None:
             return self._iterator_at(IteratorState(checked_count(epoch, "epoch")), advances=False)
-        iterator = self._iterator_at(IteratorState(self._node.traits.epochs().next()), True)
+        iterator = self._iterator_at(IteratorState(self._node.traits.epochs().for_a_loop()), True)
         if state is not None:
             iterator.load_state_dict(state)
         return iterator

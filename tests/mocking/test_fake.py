@@ -5,7 +5,8 @@ import sys
 import numpy as np
 import pytest
 
-from feedline.mocking import fake
+from feedline.catalog import DatasetBuilder, SkipDecoding, load
+from feedline.mocking import fake, mock_data
 from feedline.schema import (
     Audio,
     BBox,
@@ -194,3 +195,36 @@ def test_scalars_and_texts_are_those_of_numpy_and_python():
 def test_unknown_sizes_that_multiply_past_the_limit_are_refused():
     with pytest.raises(ValueError, match="over 268,435,456 values in a row of shape"):
         fake({"x": Tensor((None,) * 8, np.uint8)}, 1)[0]
+
+
+@pytest.mark.parametrize("size", [16, 17, 623, 624, 625, 5000])
+def test_long_rows_are_those_of_numpy(size):
+    schema = {"a": Tensor(size, np.uint8), "b": Tensor(size, float), "c": Tensor(size, np.int32)}
+    numbers = np.random.RandomState(2**32 - 1)
+    for row in fake(schema, 40, seed=2**32 - 1):
+        np.testing.assert_array_equal(row["a"], numbers.randint(0, 255, size))
+        np.testing.assert_array_equal(row["b"], numbers.random_sample(size))
+        np.testing.assert_array_equal(row["c"], numbers.randint(0, 255, size))
+
+
+def test_sparse_rows_are_those_of_numpy():
+    numbers = np.random.RandomState(0)
+    for row in fake({"x": Sparse(100, np.int32)}, 20):
+        indices = np.unique(numbers.randint(0, 100, min(numbers.randint(5, 50), 25)))
+        assert row["x"].indices.tolist() == indices.tolist()
+        assert row["x"].data.tolist() == numbers.randint(1, 128, len(indices)).tolist()
+
+
+def test_images_are_the_same_as_pixels_and_as_files():
+    class Pictures(DatasetBuilder):
+        schema = Schema(
+            {name: EVERY_KIND[name] for name in ("any_image", "depth", "clip", "things")}
+        )
+
+    with mock_data(5):
+        pixels = load(Pictures, "train").to_arrays()
+        files = load(Pictures, "train", decoders=dict.fromkeys(pixels, SkipDecoding())).to_arrays()
+    assert files["any_image"][0].startswith(b"\x89PNG")
+    files["things"] = {"crop": files["things"]["crop"]}
+    pixels["things"] = {"crop": pixels["things"]["crop"]}
+    assert plain(Pictures.schema.decode_column(files)) == plain(pixels)

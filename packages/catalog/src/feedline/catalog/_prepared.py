@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import fields
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -102,16 +101,13 @@ def _tuples(keys: Any) -> Any:
 class _SplitRows(StoredRows):
     def __init__(self, table: StoredTable, folder: Path):
         self._table, self._folder, self.schema = table, folder, table.schema
+        self.row_bytes = table.bytes_on_disk // max(len(table), 1)
 
     def __len__(self) -> int:
         return len(self._table)
 
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
         return self._table.gather(indices, columns)
-
-    @cached_property
-    def row_bytes(self) -> int:  # type: ignore[override]
-        return sum(f.stat().st_size for f in self._folder.glob("*/*.npy")) // max(len(self), 1)
 
     def place(self, row: int) -> str:
         place = f"{self._folder}, row {row}"

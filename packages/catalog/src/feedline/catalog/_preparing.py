@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from hashlib import sha256
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -11,13 +12,14 @@ from feedline.catalog._archives import unpack
 from feedline.catalog._info import DatasetInfo, SplitInfo, Splits
 from feedline.catalog._prepared import PreparedFolder, write_info
 from feedline.catalog._sources import Download, Fetcher, Manual, progress
-from feedline.catalog.encoding import row_encoder
-from feedline.catalog.folders import OWN_INFO
+from feedline.catalog.encoding import BlockEncoder
+from feedline.catalog.folders import OWN_INFO, names_in
 from feedline.core.extend import Store, size_in_bytes
 from feedline.core.files import MappedFile
 from feedline.schema import Block, DataError, FeatureLike, Schema
+from feedline.schema.columns import row_count
 
-_BLOCK_BYTES, _MOST_BLOCK_ROWS = 4 << 20, 4096
+_BLOCK_BYTES, _FIRST_BLOCK_ROWS, _GROWTH, _MOST_BLOCK_ROWS = 4 << 20, 2, 16, 4096
 
 
 class Recipe(Protocol):
@@ -52,7 +54,7 @@ def folder_of(builder: Recipe, root: Path) -> Path:
 def already_prepared(builder: Recipe, root: Path) -> PreparedFolder | None:
     folder = folder_of(builder, root)
     # Listed at once, since another process may rename the finished folder into place.
-    if not (names := [entry.name for entry in folder.glob("*")]):
+    if not (names := names_in(folder)):
         return None
     if OWN_INFO not in names:
         raise DataError(f"{folder} holds files that feedline did not prepare; move them away")
@@ -176,24 +178,13 @@ def _blocks(
     builder: Recipe, split: str, files: Mapping[str, Path], schema: Schema
 ) -> Iterator[Block]:
     """Yield the split's rows in their stored form, in blocks that grow to a few megabytes."""
-    encode, stored = row_encoder(schema), schema.stored()
-    rows: list[Any] = []
-    block_rows = 1
+    encoder = BlockEncoder(schema, f"{builder.name}, split {split!r}")
+    rows, count = iter(builder.generate(split, files)), _FIRST_BLOCK_ROWS
     label = f"preparing {builder.name} {split}"
     with progress(label, " rows", builder.info.splits[split].num_examples) as bar:
-        for number, row in enumerate(builder.generate(split, files)):
-            try:
-                rows.append(encode(row))
-            except DataError as error:
-                place = f"{builder.name}, split {split!r}, row {number}"
-                if isinstance(row, dict) and "file_name" in row:
-                    place += f" ({row['file_name']})"
-                raise DataError(f"{place}: {error}") from error
-            if len(rows) == block_rows:
-                block = stored.collate(rows)
-                fitting = _BLOCK_BYTES * len(rows) // (size_in_bytes(block) + 1) + 1
-                yield block
-                bar.update(len(rows))
-                rows, block_rows = [], min(fitting, 2 * block_rows, _MOST_BLOCK_ROWS)
-        if rows:
-            yield stored.collate(rows)
+        for first in rows:
+            block = encoder.encode(chain([first], islice(rows, count - 1)), count)
+            bar.update(row_count(block))
+            yield block
+            fitting = _BLOCK_BYTES * count // (size_in_bytes(block) + 1) + 1
+            count = min(fitting, _GROWTH * count, _MOST_BLOCK_ROWS)

@@ -34,8 +34,17 @@ def is_dataset(folder: Path) -> bool:
     return (folder / OWN_INFO).is_file() or (folder / TFDS_INFO).is_file()
 
 
+def names_in(folder: Path) -> list[str]:
+    """Return what a folder holds, which is nothing if it is absent or may not be read."""
+    try:
+        return sorted(os.listdir(folder))
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return []
+
+
 def subfolders(folder: Path) -> list[Path]:
-    return sorted(filter(Path.is_dir, folder.glob("[!.]*")))
+    visible = (folder / name for name in names_in(folder) if not name.startswith("."))
+    return list(filter(Path.is_dir, visible))
 
 
 def versions(folder: Path, pattern: str | None = None) -> list[Path]:

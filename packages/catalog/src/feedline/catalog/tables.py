@@ -10,7 +10,17 @@ from feedline.catalog.errors import ShardError, SplitError
 from feedline.catalog.splits import SplitRange, resolve
 from feedline.core import FileChangedError, Table
 from feedline.core.extend import Form, available_cpus
-from feedline.schema import Block, Bytes, Column, DataError, Feature, Image, Schema, TextColumn
+from feedline.schema import (
+    Block,
+    Bytes,
+    Column,
+    DataError,
+    Feature,
+    Image,
+    Schema,
+    Tensor,
+    TextColumn,
+)
 from feedline.schema.columns import Indices, flatten_text, gather, read_parts, to_byte_strings
 from feedline.schema.halving import first_refused_row
 from feedline.schema.trees import leaves, map_leaves
@@ -29,6 +39,13 @@ class StoredRows(Table):
 
     def place(self, row: int) -> str:
         return f"row {row}"
+
+    def rows_per_gather(self, columns: Sequence[str]) -> int:
+        return max(_GATHER_BYTES // max(self.row_bytes, 32), 1)
+
+    def as_pixels(self, wanted: Schema) -> "StoredRows | None":
+        """Return the same rows with pixels in the place of image files, if it has them at hand."""
+        return None
 
 
 class RowRange(NamedTuple):
@@ -81,10 +98,10 @@ class DecodedTable(Table):
     ):
         if empty := [name for name, feature in features.items() if not any(leaves(feature))]:
             raise DataError(f"the column {empty[0]!r} is an empty dict, which holds no rows")
-        self._ranges, self._label = ranges, label
+        self._ranges, self._features, self._label = ranges, features, label
         self._outputs = outputs or {name: name for name in features}
         self.schema = Schema(project(self._outputs, features))
-        self.encoded_columns = tuple(n for n, f in self.schema.items() if _holds_images(f))
+        self.encoded_columns = tuple(n for n, f in self.schema.items() if holds_images(f))
         given = {n: f.stored() if n in self.encoded_columns else f for n, f in self.schema.items()}
         self._decoding: Schema = map_leaves(
             Schema(given), lambda f: _Raw() if type(f) is Bytes else f
@@ -96,6 +113,18 @@ class DecodedTable(Table):
 
     def __len__(self) -> int:
         return int(self._starts[-1])
+
+    def already_decoded(self) -> Table | None:
+        if not self.encoded_columns:
+            return None
+        ranges = []
+        for rows, start, stop in self._ranges:
+            if (pixels := rows.as_pixels(self._features)) is None:
+                return None
+            ranges.append(RowRange(pixels, start, stop))
+        table = DecodedTable(ranges, with_pixels(self._features), self._label, self._outputs)
+        table.form = self.form
+        return table
 
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
         if len(indices) and not 0 <= indices.min() <= indices.max() < len(self):
@@ -121,6 +150,9 @@ class DecodedTable(Table):
         return block if len(uses) == len(names) else gather(block, np.arange(len(indices)))
 
     def _stored(self, indices: Indices, names: list[str]) -> Block:
+        if len(self._ranges) == 1:
+            rows, start, _ = self._ranges[0]
+            return rows.gather(indices + start, names)
         block: Block = read_parts(
             *self._locate(indices), lambda number, own: self._ranges[number].rows.gather(own, names)
         )
@@ -148,7 +180,7 @@ class DecodedTable(Table):
         return self._ranges[int(number)].rows.place(int(index))
 
     def rows_per_gather(self, columns: Sequence[str]) -> int:
-        return max(_GATHER_BYTES // max(self._ranges[0].rows.row_bytes, 32), 1)
+        return self._ranges[0].rows.rows_per_gather(columns)
 
     def fingerprint(self) -> Any:
         return [[each.rows.fingerprint(), each.start, each.stop] for each in self._ranges]
@@ -169,8 +201,16 @@ class _Raw(Bytes):
         return stored
 
 
-def _holds_images(feature: Feature) -> bool:
+def holds_images(feature: Feature) -> bool:
     return any(isinstance(leaf.feature, Image) for leaf in leaves(feature))
+
+
+def with_pixels(features: Schema) -> Schema:
+    """Return the features with a tensor in the place of each image."""
+    changed: Schema = map_leaves(
+        features, lambda f: Tensor(*f.spec()) if isinstance(f, Image) else f
+    )
+    return changed
 
 
 def project(outputs: Any, columns: Any) -> Any:

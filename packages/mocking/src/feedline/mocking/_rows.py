@@ -6,23 +6,22 @@ import threading
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from feedline.catalog import DatasetInfo
-from feedline.catalog.encoding import row_encoder
-from feedline.catalog.tables import RowRange, SplitProvider, StoredRows
+from feedline.catalog.encoding import BlockEncoder
+from feedline.catalog.tables import RowRange, SplitProvider, StoredRows, holds_images, with_pixels
 from feedline.core.extend import HasTransients
 from feedline.mocking._draws import Draws
-from feedline.schema import Block, DataError, Schema, Sparse
-from feedline.schema.columns import Indices, gather, read_parts
-from feedline.schema.errors import excerpt
-from feedline.schema.trees import leaves
+from feedline.schema import Block, Column, DataError, Feature, Image, LabeledImage, Schema, Sparse
+from feedline.schema.columns import Indices, gather, read_parts, rows_of
+from feedline.schema.trees import leaves, map_leaves
 
 MOST_OWN_ROWS = 1_000_000
-_BLOCK_BYTES, _MOST_BLOCK_ROWS, _USUAL_SIZE = 1 << 18, 1024, 27
+_USUAL_SIZE = 27
 
 
 def seed_of(name: str) -> int:
@@ -30,22 +29,21 @@ def seed_of(name: str) -> int:
     return 0 if name == "train" else zlib.crc32(os.fsencode(name))
 
 
-class FakeRows(StoredRows, HasTransients):
+class _DrawnRows(StoredRows, HasTransients):
     """Each row's draws follow those of the row before, so rows are made in order and kept."""
 
     holds_gil = True
     _transients = ("_lock", "_draws", "_blocks")
 
-    def __init__(self, features: Schema, count: int, seed: int, missing: float = 0.0):
-        self.schema, self._count = features.stored(), count
-        self._settings = [features.to_json(), count, seed, missing]
+    def __init__(self, features: Schema, count: int, seed: int, missing: float):
+        self.schema, self._count = with_pixels(features).stored(), count
         self._new_draws = partial(Draws, features, seed, missing)
         self._begin()
         for _, feature, sequences in leaves(features):
             shape = [None] if isinstance(feature, Sparse) else feature.shape
             sizes = [*(sequence.length for sequence in sequences), *shape]
             self.row_bytes += feature.dtype.itemsize * math.prod(n or _USUAL_SIZE for n in sizes)
-        self._block_rows = min(_BLOCK_BYTES // max(self.row_bytes, 1) + 1, _MOST_BLOCK_ROWS)
+        self._block_rows = self.rows_per_gather(list(features))
 
     def _begin(self) -> None:
         self._lock = threading.Lock()
@@ -58,22 +56,22 @@ class FakeRows(StoredRows, HasTransients):
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
         if not len(indices):
             return Schema({name: self.schema[name] for name in columns}).collate([])
-        self._draw_up_to(int(indices.max()) + 1)
 
         def read(number: int, own: Indices) -> Block:
+            self._draw_up_to(number)
             return gather({name: self._blocks[number][name] for name in columns}, own)
 
-        block: Block = read_parts(*np.divmod(indices, self._block_rows), read)
+        numbers = indices // self._block_rows
+        block: Block = read_parts(numbers, indices - numbers * self._block_rows, read)
         return block
 
-    def _draw_up_to(self, stop: int) -> None:
-        while len(self._blocks) * self._block_rows < stop:
-            with self._lock:
-                if (made := len(self._blocks) * self._block_rows) >= stop:
-                    return
+    def _draw_up_to(self, number: int) -> None:
+        with self._lock:
+            while len(self._blocks) <= number:
+                rows_left = self._count - len(self._blocks) * self._block_rows
                 # A block that broke off has left the generators somewhere in its middle.
                 draws, self._draws = self._draws or self._replayed(), None
-                self._blocks.append(draws.block(min(self._block_rows, self._count - made)))
+                self._blocks.append(draws.block(min(self._block_rows, rows_left)))
                 self._draws = draws
 
     def _replayed(self) -> Draws:
@@ -85,33 +83,69 @@ class FakeRows(StoredRows, HasTransients):
     def place(self, index: int) -> str:
         return f"fake row {index}"
 
+
+class FakeRows(StoredRows):
+    """Random rows. Their images become files only for those who read them as files."""
+
+    holds_gil = True
+
+    def __init__(self, features: Schema, count: int, seed: int, missing: float = 0.0):
+        self._drawn = _DrawnRows(features, count, seed, missing)
+        self.schema, self.row_bytes = features.stored(), self._drawn.row_bytes
+        self._features, self._settings = features, [count, seed, missing]
+
+    def __len__(self) -> int:
+        return len(self._drawn)
+
+    def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
+        block = self._drawn.gather(indices, columns)
+        for name in columns:
+            if holds_images(feature := self._features[name]):
+                block[name] = map_leaves(feature, _storing).decode_column(block[name])
+        return block
+
+    def as_pixels(self, wanted: Schema) -> StoredRows | None:
+        # A user's kind of image may decode its files in a way of its own.
+        kinds = {type(leaf.feature) for leaf in leaves(wanted) if isinstance(leaf.feature, Image)}
+        is_plain = kinds <= {Image, LabeledImage}
+        return self._drawn if is_plain and wanted == self._features else None
+
+    def place(self, row: int) -> str:
+        return self._drawn.place(row)
+
     def fingerprint(self) -> Any:
-        return self._settings
+        return [self._features.to_json(), *self._settings]
 
     identity = fingerprint
+
+
+class _AsFiles(Feature):
+    """It "decodes" pixels to files, so that sequences and dicts of images can do the same."""
+
+    def __init__(self, image: Image):
+        self._image = image
+
+    def decode_column(self, stored: Column) -> Column:
+        return np.array(self._image.as_pngs(rows_of(stored), compress=False), object)
+
+
+def _storing(feature: Feature) -> Feature:
+    return _AsFiles(feature) if isinstance(feature, Image) else feature.stored()
 
 
 class GivenRows(StoredRows):
     """The rows of an `as_dataset_fn`, or of a folder of images. They may leave out columns."""
 
     def __init__(self, rows: Iterable[Any], features: Schema, place: str):
-        encoded, self.features = [], features
-        for number, row in enumerate(islice(rows, MOST_OWN_ROWS + 1)):
-            try:
-                if not isinstance(row, Mapping):
-                    raise DataError(f"{excerpt(row)} is not a dict")
-                if not number:
-                    self.features = Schema(
-                        {n: f for n, f in features.items() if n in row} or features
-                    )
-                    encode = row_encoder(self.features)
-                encoded.append(encode(row))
-            except DataError as error:
-                raise DataError(f"{place}, row {number}: {error}") from error
-        if len(encoded) > MOST_OWN_ROWS:
+        rest = iter(rows)
+        first = list(islice(rest, 1))
+        given = first[0] if first and isinstance(first[0], Mapping) else ()
+        self.features = Schema({n: f for n, f in features.items() if n in given} or features)
+        encoder = BlockEncoder(self.features, place)
+        self._block = encoder.encode(chain(first, islice(rest, MOST_OWN_ROWS)))
+        self.schema, self._count = self.features.stored(), encoder.count
+        if self._count > MOST_OWN_ROWS:
             raise DataError(f"{place} gave over {MOST_OWN_ROWS:,} rows; return a Dataset")
-        self.schema, self._count = self.features.stored(), len(encoded)
-        self._block = self.schema.collate(encoded)
 
     def __len__(self) -> int:
         return self._count

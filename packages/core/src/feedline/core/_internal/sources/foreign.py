@@ -7,6 +7,7 @@ import numpy as np
 
 from feedline.core._internal.plan.source import Skipped, Source, Stream, Table
 from feedline.core._internal.sources.chunked import ChunkedTable
+from feedline.core._internal.workers.values import is_unshared_array
 from feedline.schema import Block, Column, DataError, Feature, Schema, Tensor, Text
 from feedline.schema.casting import as_array, cast
 from feedline.schema.columns import Indices, as_column, gather, row_count, rows_of
@@ -78,7 +79,7 @@ class _Foreign(Source):
         found = row_count(checked)
         if count not in (None, found):
             raise DataError(f"{self!r} gave {found} rows when asked for {count}")
-        return gather(checked, np.arange(found))
+        return checked
 
     def __repr__(self) -> str:
         return type(self._source).__name__
@@ -89,8 +90,8 @@ class _ForeignTable(_Foreign, Table):
         return len(self._source)
 
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
-        block = self._source.gather(indices.copy(), list(columns))
-        return self._checked(block, columns, len(indices))
+        read = self._source.gather
+        return _private(self._checked(read(indices.copy(), list(columns)), columns, len(indices)))
 
 
 class _ForeignChunks(_Foreign, ChunkedTable):
@@ -100,13 +101,19 @@ class _ForeignChunks(_Foreign, ChunkedTable):
         return lengths
 
     def read_chunk(self, index: int, columns: Sequence[str]) -> Block:
-        return self._checked(self._source.read_chunk(index, list(columns)), columns)
+        return _private(self._checked(self._source.read_chunk(index, list(columns)), columns))
 
 
 class _ForeignStream(_Foreign, Stream):
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         for block in self._source.blocks(list(columns)):
-            yield self._checked(block, columns)
+            yield _private(self._checked(block, columns))
+
+
+def _private(block: Block) -> Block:
+    """Return it with copies of the columns that its source could still change."""
+    shared = {name: block[name] for name in block if not is_unshared_array(block, name)}
+    return block | gather(shared, np.arange(row_count(shared))) if shared else block
 
 
 def conform(values: Any, feature: Feature) -> Column:

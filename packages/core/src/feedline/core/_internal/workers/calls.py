@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 
 from feedline.core._internal.engine._collector import Collector, StructureError
 from feedline.core._internal.plan.built_in import is_built_in
-from feedline.core._internal.plan.chunk import size_in_bytes
 from feedline.core._internal.workers.json_results import JsonResults, with_json_columns
 from feedline.core._internal.workers.values import (
     RefusedValueError,
-    as_result_columns,
     as_result_value,
+    results_on_block,
 )
 from feedline.core.errors import UserCodeError
 from feedline.schema.columns import Indices
@@ -58,7 +57,7 @@ class Outcome(NamedTuple):
     error: Exception | None = None
     seconds: float = 0.0
     nbytes: int = 0
-    """Roughly the memory that the results take."""
+    """Roughly the memory that the results take, where that decides the size of chunks."""
     counts: Indices | None = None
     """How many results each row gave, if not exactly one."""
     skipped: Sequence[Exception] = ()
@@ -137,12 +136,13 @@ class BlockCalls(NamedTuple):
     def run(self, work: Work, progress: Indices) -> Outcome:
         count, start = len(work.rows), time.perf_counter()
         try:
-            columns = self.function(*work.arguments)
-            if not is_built_in(self.function):
-                columns = as_result_columns(columns, count)
+            if is_built_in(self.function):
+                columns = self.function(*work.arguments)
+            else:
+                columns = results_on_block(self.function, work.arguments, count)
         except Exception as error:
             return Outcome.failure(user_error(self.name, rows_from(work.rows), error, work))
-        return Outcome(columns, count, None, time.perf_counter() - start, size_in_bytes(columns))
+        return Outcome(columns, count, None, time.perf_counter() - start)
 
 
 def rows_from(rows: Indices) -> str:

@@ -22,11 +22,15 @@ from feedline.core._internal.workers.shipping import HASH_SEED, pack_calls
 from feedline.core.errors import UserCodeError
 
 # Ctrl-C goes to the whole process group; the trainer hears it and ends its workers itself.
+# Imports leave no garbage, and looking for some would delay the start.
 _PROGRAM = """
-import signal, sys
+import gc, signal, sys
 signal.signal(signal.SIGINT, signal.SIG_IGN)
 sys.path[:] = sys.argv[4:]
+gc.disable()
 from feedline.core._internal.workers.child import serve
+gc.freeze()
+gc.enable()
 serve(*map(int, sys.argv[1:4]))
 """
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")

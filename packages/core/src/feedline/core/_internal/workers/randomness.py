@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from feedline.samplers.keys import derive_key
-
 
 def is_generator(value: object) -> bool:
     """Whether this is a random generator of Python, NumPy or PyTorch."""
@@ -113,8 +111,8 @@ class GlobalRandomState:
         try:
             for generator in global_generators():
                 _seed(generator, key)
-            for number, generator in enumerate(others):
-                _seed(generator, derive_key("held", key, number))
+            for number, generator in enumerate(others, start=1):
+                _seed(generator, key ^ number)
             return cls(others)
         finally:
             own._restore()

@@ -3,7 +3,7 @@
 from feedline.core._internal.workers.calls import Outcome
 
 _MOST_BYTES = 8 << 20
-_MOST_ROWS_UNSEEN, _MOST_ROWS_AT_FIRST = 128, 256
+_MOST_ROWS_UNSEEN, _MOST_ROWS_AT_FIRST = 128, 1024
 _GROWTH = 4  # A chunk has at most this many times the rows that have been measured.
 
 

@@ -1,7 +1,9 @@
 """What user code returns, in NumPy's terms."""
 
-from collections.abc import Callable, Mapping
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+from weakref import getweakrefcount
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from feedline.schema.columns import as_column
 from feedline.schema.pillow import is_pillow_image
 
 _PLAIN_ITEMS = frozenset((int, float, bool, str, bytes, np.ndarray))
+_HOLDER_AND_ARGUMENT = 2
 
 
 class RefusedValueError(Exception):
@@ -68,16 +71,49 @@ def _plain_item(item: Any) -> Any:
 
 
 def as_result_column(value: Any) -> Any:
-    """As `as_result_value`, for a value that has several rows."""
-    if type(value) is np.ndarray and value.dtype.kind in "biufcmM" and value.dtype.isnative:
-        return value.copy()
-    return (
-        SparseRows.from_scipy(value.copy()) if hasattr(value, "tocsr") else as_result_value(value)
-    )
+    """As `as_result_value`, for a value that has several rows. Arrays of numbers are not copied."""
+    if _holds_numbers(value):
+        return value
+    if hasattr(value, "tocsr"):
+        return SparseRows.from_scipy(value.copy())
+    return as_result_value(value)
+
+
+def results_on_block(function: Callable[..., Any], arguments: Sequence[Any], count: int) -> Any:
+    """Return what `function` makes of a block, as columns of `count` rows that it cannot change."""
+    return _with_own_arrays([as_result_columns(function(*arguments), count)], 0)
+
+
+def _with_own_arrays(holder: Any, key: Any) -> Any:
+    if isinstance(holder[key], dict):
+        return {name: _with_own_arrays(holder[key], name) for name in holder[key]}
+    if isinstance(holder[key], tuple):
+        return tuple(_with_own_arrays(holder[key], place) for place in range(len(holder[key])))
+    is_shared = _holds_numbers(holder[key]) and not is_unshared_array(holder, key)
+    return holder[key].copy() if is_shared else holder[key]
+
+
+def is_unshared_array(holder: Any, key: Any) -> bool:
+    """Whether only `holder[key]` leads to the memory of an array, which then needs no copy.
+
+    Most functions return new arrays, but some fill the same ones again and again.
+    """
+    if not _holds_numbers(holder[key]) or sys.getrefcount(holder[key]) > _HOLDER_AND_ARGUMENT:
+        return False
+    array = holder[key]
+    if array.base is not None and sys.getrefcount(array.base) > _HOLDER_AND_ARGUMENT:
+        return False
+    owner = array if array.base is None else array.base
+    if type(owner) is not np.ndarray or not owner.flags.owndata or owner.nbytes != array.nbytes:
+        return False
+    return bool(array.flags.carray) and not (getweakrefcount(array) or getweakrefcount(owner))
+
+
+def _holds_numbers(value: Any) -> bool:
+    return type(value) is np.ndarray and value.dtype.kind in "biufcmM" and value.dtype.isnative
 
 
 def as_result_columns(result: Any, count: int, is_top: bool = True) -> Any:
-    """Return what a function on blocks returned, as columns of `count` rows."""
     if is_top and isinstance(result, tuple):
         return tuple(as_result_columns(part, count, False) for part in result)
     if isinstance(result, Mapping) and not hasattr(result, "tocsr"):

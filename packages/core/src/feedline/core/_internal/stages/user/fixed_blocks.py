@@ -30,13 +30,15 @@ class FixedBlocks(ForwardingReader):
         """Whole blocks that follow one another are read together, and cut when they are used."""
         start = -(int(positions[0]) // self._ranks) % BLOCK_ROWS
         stop = start + (len(positions) - start) // BLOCK_ROWS * BLOCK_ROWS
+        if positions[-1] + self._ranks >= self._end:
+            stop = len(positions)  # The last block is whole, however short it is.
         if stop <= start or (positions[1:] - positions[:-1] != self._ranks).any():
             return self._plan_by_block(positions)
         tasks = [self._plan_by_block(positions[:start])] if start else []
         tasks.append(self.parent.plan(positions[start:stop]).then(_whole_blocks))
         if stop < len(positions):
             tasks.append(self._plan_by_block(positions[stop:]))
-        return Task.combine(tasks, join)
+        return Task.combine(tasks, join) if len(tasks) > 1 else tasks[0]
 
     def _plan_by_block(self, positions: Indices) -> Task:
         rounds, places = np.divmod(positions, self._span)

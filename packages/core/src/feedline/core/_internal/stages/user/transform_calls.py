@@ -12,7 +12,7 @@ from feedline.core._internal.plan.encoded import Encoded
 from feedline.core._internal.stages.user.transform import RowError, Transform
 from feedline.core._internal.workers.calls import Outcome, Work, rows_from, user_error
 from feedline.core._internal.workers.skipping import TransientError, is_transient
-from feedline.core._internal.workers.values import as_result_columns
+from feedline.core._internal.workers.values import results_on_block
 from feedline.samplers.keys import draws
 from feedline.schema import Block, DataError
 from feedline.schema.columns import Indices, concatenate, row_count, slice_rows
@@ -78,13 +78,13 @@ class TransformCalls(NamedTuple):
         if stop - start < len(work.rows):
             block, keys = slice_rows(block, start, stop), [each[start:stop] for each in keys]
         try:
-            results = self.function(block, *keys)
+            if self._is_built_in:
+                return self.function(block, *keys)
+            return results_on_block(self.function, (block, *keys), stop - start)
         except RowError as error:
             if not 0 <= error.index < stop - start:
                 raise IndexError(f"RowError names row {error.index} of {stop - start}") from error
             raise
-        # Others' results are checked and copied, since they might reuse their arrays.
-        return results if self._is_built_in else as_result_columns(results, stop - start)
 
     def _failure(self, error: Exception, work: Work) -> Exception:
         if self._is_built_in and isinstance(error, DataError | OSError):

@@ -67,7 +67,7 @@ class UserStage(RowStage):
     """How many rows each call on blocks must get, if that matters."""
     declared: Mapping[str, Feature] = MappingProxyType({})
     """The features that the user has given for its results."""
-    _transients = (*RowStage._transients, "unchanged")
+    _transients = (*RowStage._transients, "unchanged", "_columns_read")
 
     def __init__(self, parent: Node, call: Call):
         operations = call.operations
@@ -108,12 +108,15 @@ class UserStage(RowStage):
         return traits.randomised(self._counter).after(seeded_maps=traits.seeded_maps + 1)
 
     def needs(self, columns: Columns) -> Columns:
-        reads = columns_to_read(self.functions[0], self.parent) if self.inputs is None else None
-        if reads is None:
+        if (reads := self._columns_read) is None:
             return super().needs(columns)
         if self.lineage.writes is None:
             return reads  # Its results replace all columns.
         return Lineage(reads, self.lineage.writes).needs(columns)
+
+    @cached_property
+    def _columns_read(self) -> Columns:
+        return columns_to_read(self.functions[0], self.parent) if self.inputs is None else None
 
     def arguments(self, chunk: Chunk) -> tuple[Any, ...]:
         """Return a column, or a dict of columns, for each argument of the function."""

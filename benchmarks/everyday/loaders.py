@@ -3,11 +3,12 @@
 import atexit
 import os
 import sys
+from contextlib import ExitStack
 from functools import cache
 from importlib.util import find_spec
-from unittest import mock
 
 import numpy as np
+import ray_on_loopback
 import torch
 from jobs import BATCH, job, permutation, python_job
 from torch.utils.data import DataLoader, TensorDataset
@@ -90,31 +91,11 @@ def local_ray():
     """Return Ray, with one node that listens on loopback and contacts nothing else."""
     if "ray" in sys.modules:
         raise SystemExit("Ray was imported before it could be kept to loopback")
-    os.environ.update(
-        RAY_USAGE_STATS_ENABLED="0",
-        # Otherwise Ray swaps 127.0.0.1 for an address that it finds by routing to a public server.
-        RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
-        RAY_DATA_DISABLE_PROGRESS_BARS="1",
-        AWS_EC2_METADATA_DISABLED="true",
-        NO_GCE_CHECK="true",
-    )
-    import ray
-    from ray.cluster_utils import Cluster
-
-    cluster = Cluster()
-    atexit.register(cluster.shutdown)
-    # That server, and a node that finds a TPU, ask for cloud metadata even without statistics.
-    with mock.patch("ray._private.node.Node.start_api_server"):
-        cluster.add_node(
-            num_cpus=os.cpu_count(),
-            node_ip_address="127.0.0.1",
-            include_dashboard=False,
-            resources={"TPU": 0},
-            no_monitor=True,
-        )
-    ray.init(cluster.address, _node_ip_address="127.0.0.1", log_to_driver=False)
-    atexit.register(ray.shutdown)
-    return ray
+    ray_on_loopback.set_environment()
+    stack = ExitStack()
+    atexit.register(stack.close)
+    stack.enter_context(ray_on_loopback.cluster(1, os.cpu_count()))
+    return sys.modules["ray"]
 
 
 @job_with("ray")

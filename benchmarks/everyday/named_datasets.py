@@ -1,7 +1,7 @@
 """Datasets by name, and fake rows.
 
-Fake rows are drawn one after another, so that they equal those of TFDS's mocks. The peers draw a
-whole column at once.
+Fake rows equal those of TFDS's mocks, which come from the Mersenne Twister. The peers draw whole
+columns from NumPy's default generator. Only feedline waits until the disk has a prepared dataset.
 """
 
 import tempfile

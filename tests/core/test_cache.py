@@ -121,6 +121,8 @@ def test_a_stored_cache_is_reused_until_code_or_data_change(script, tmp_path):
 
 
 WRITER = """
+    from feedline.core._internal.stages.caching import building
+    building.PART_SECONDS = building._SLOW_SECONDS = 1e9  # A busy machine would divide the build.
     def rows():
         for i in range(3000):
             if i == 1000:

@@ -30,6 +30,7 @@ class BlockEncoder:
         )
         self._bulk = Schema({n: f for n, f in self._schema.items() if is_bulk(f)})
         self._others = Schema({n: f for n, f in self._schema.items() if n not in self._bulk})
+        self._bulk_names, self._other_names = list(self._bulk), list(self._others)
         self._names, self._place = set(schema), place
         self.count = 0
         """The rows in all blocks so far."""
@@ -53,7 +54,7 @@ class BlockEncoder:
         bulk = self._bulk_part(row)
         if not others:  # The buffer then holds later rows to the build of this one.
             self._bulk.encode_example(bulk)
-        encoded = _copied(self._others.encode_example({name: row[name] for name in self._others}))
+        encoded = _copied(self._others.encode_example({n: row[n] for n in self._other_names}))
         if bulk:
             buffer.add(bulk)
         others.append(encoded)
@@ -69,7 +70,7 @@ class BlockEncoder:
     def _bulk_part(self, row: Any) -> dict[str, Any]:
         if not isinstance(row, Mapping) or row.keys() != self._names:
             self._schema.encode_example(row)  # It says what is wrong.
-        return {name: row[name] for name in self._bulk}
+        return {name: row[name] for name in self._bulk_names}
 
     def _bulk_columns(self, buffer: RowBuffer) -> Block:
         if not len(buffer):

@@ -11,7 +11,6 @@ from feedline.catalog._registry import builder_named, list_datasets
 from feedline.catalog.errors import DatasetNotFoundError, SplitError, suggestion
 from feedline.catalog.folders import CONFIG, NAME, OWN_INFO, versions
 from feedline.catalog.tables import SplitProvider
-from feedline.catalog.tfds import TfdsFolder
 from feedline.schema import Schema
 from feedline.schema.errors import excerpt, listing
 
@@ -111,6 +110,8 @@ def open_dataset_folder(
 def _open_version(folder: Path, declared: Schema | None) -> SplitProvider:
     if (folder / OWN_INFO).exists():
         return PreparedFolder(folder, declared)
+    from feedline.catalog.tfds import TfdsFolder  # Its parsers are slow to load.
+
     return TfdsFolder(folder, declared)
 
 

@@ -16,8 +16,9 @@ from feedline.catalog.splits import parse, resolve, rows_of
 from feedline.catalog.tables import RowRange, SplitProvider, project
 from feedline.core import Dataset
 from feedline.core.extend import substitute
+from feedline.mocking._given_rows import GivenRows, OneSplit
 from feedline.mocking._mock import Mock
-from feedline.mocking._rows import FakeRows, GivenRows, OneSplit, seed_of
+from feedline.mocking._rows import FakeRows, seed_of
 from feedline.schema import Schema
 from feedline.schema.errors import excerpt, listing
 

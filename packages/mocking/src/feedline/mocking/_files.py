@@ -12,9 +12,10 @@ from feedline.catalog.assembly import assemble
 from feedline.catalog.tables import StoredRows
 from feedline.core import Dataset
 from feedline.mocking._fake import fake
+from feedline.mocking._given_rows import GivenRows, OneSplit
 from feedline.mocking._mock import Mock
 from feedline.mocking._own_files import Cells, OwnFile, joined, own_rows
-from feedline.mocking._rows import FakeRows, GivenRows, OneSplit, seed_of
+from feedline.mocking._rows import FakeRows, seed_of
 from feedline.schema import ClassLabel, DataError, Image, Schema, Sparse, as_feature
 from feedline.schema.errors import NameFinder, listing, unknown_column
 

@@ -10,7 +10,7 @@ import numpy as np
 from feedline.core import Dataset, from_arrays, from_source
 from feedline.core.extend import Table
 from feedline.core.files import Condition, parse_filters, partition_columns
-from feedline.mocking._rows import MOST_OWN_ROWS
+from feedline.mocking._given_rows import MOST_OWN_ROWS
 from feedline.schema import (
     Block,
     Column,

@@ -1,26 +1,22 @@
-"""Fake rows and users' own rows, as the stored rows that the catalog decodes."""
+"""Fake rows, as the stored rows that the catalog decodes."""
 
 import math
 import os
 import threading
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
-from itertools import chain, islice
+from collections.abc import Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from feedline.catalog import DatasetInfo
-from feedline.catalog.encoding import BlockEncoder
-from feedline.catalog.tables import RowRange, SplitProvider, StoredRows, holds_images, with_pixels
+from feedline.catalog.tables import StoredRows, holds_images, with_pixels
 from feedline.core.extend import HasTransients
 from feedline.mocking._draws import Draws
-from feedline.schema import Block, Column, DataError, Feature, Image, LabeledImage, Schema, Sparse
+from feedline.schema import Block, Column, Feature, Image, LabeledImage, Schema, Sparse
 from feedline.schema.columns import Indices, gather, read_parts, rows_of
 from feedline.schema.trees import leaves, map_leaves
 
-MOST_OWN_ROWS = 1_000_000
 _USUAL_SIZE = 27
 
 
@@ -36,7 +32,7 @@ class _DrawnRows(StoredRows, HasTransients):
     _transients = ("_lock", "_draws", "_blocks")
 
     def __init__(self, features: Schema, count: int, seed: int, missing: float):
-        self.schema, self._count = with_pixels(features).stored(), count
+        self._features, self._count = features, count
         self._new_draws = partial(Draws, features, seed, missing)
         self._begin()
         for _, feature, sequences in leaves(features):
@@ -44,6 +40,10 @@ class _DrawnRows(StoredRows, HasTransients):
             sizes = [*(sequence.length for sequence in sequences), *shape]
             self.row_bytes += feature.dtype.itemsize * math.prod(n or _USUAL_SIZE for n in sizes)
         self._block_rows = self.rows_per_gather(list(features))
+
+    @cached_property
+    def schema(self) -> Schema:  # type: ignore[override]
+        return with_pixels(self._features).stored()
 
     def _begin(self) -> None:
         self._lock = threading.Lock()
@@ -80,8 +80,8 @@ class _DrawnRows(StoredRows, HasTransients):
             draws.block(self._block_rows)
         return draws
 
-    def place(self, index: int) -> str:
-        return f"fake row {index}"
+    def place(self, row: int) -> str:
+        return f"fake row {row}"
 
 
 class FakeRows(StoredRows):
@@ -131,37 +131,3 @@ class _AsFiles(Feature):
 
 def _storing(feature: Feature) -> Feature:
     return _AsFiles(feature) if isinstance(feature, Image) else feature.stored()
-
-
-class GivenRows(StoredRows):
-    """The rows of an `as_dataset_fn`, or of a folder of images. They may leave out columns."""
-
-    def __init__(self, rows: Iterable[Any], features: Schema, place: str):
-        rest = iter(rows)
-        first = list(islice(rest, 1))
-        given = first[0] if first and isinstance(first[0], Mapping) else ()
-        self.features = Schema({n: f for n, f in features.items() if n in given} or features)
-        encoder = BlockEncoder(self.features, place)
-        self._block = encoder.encode(chain(first, islice(rest, MOST_OWN_ROWS)))
-        self.schema, self._count = self.features.stored(), encoder.count
-        if self._count > MOST_OWN_ROWS:
-            raise DataError(f"{place} gave over {MOST_OWN_ROWS:,} rows; return a Dataset")
-
-    def __len__(self) -> int:
-        return self._count
-
-    def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
-        return gather({name: self._block[name] for name in columns}, indices)
-
-    def identity(self) -> object:
-        return self._block
-
-
-class OneSplit(SplitProvider):
-    """Gives the same rows for any split string."""
-
-    def __init__(self, info: DatasetInfo, rows: StoredRows):
-        self.info, self._rows = info, rows
-
-    def row_ranges(self, split: str, wanted: Schema) -> list[RowRange]:
-        return [RowRange(self._rows, 0, len(self._rows))]

@@ -1,6 +1,7 @@
 """Checksums by block, each of which is checked when its rows are first read."""
 
 import math
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from feedline.schema.hashing import hash_blocks
 
 BLOCK_BYTES = 1 << 16
 _BLOCKS_AT_ONCE = 64
+_CHECKED_AT_ONCE_BYTES = 1 << 20
 _UNCHECKED, _BEGUN, _CHECKED = range(3)
 
 
@@ -23,13 +25,15 @@ class DamagedError(DataError):
     """Stored values are not those that were written."""
 
 
-def block_count(file: MappedFile) -> int:
+def _block_count(file: MappedFile) -> int:
     return -(-file.size // BLOCK_BYTES)
 
 
-def checksums_of(file: MappedFile) -> NDArray[np.uint64]:
+def checksums_of(file: MappedFile) -> bytes:
+    """Return them as they are stored."""
     with MappedFile.reading([file]):
-        return hash_blocks(file.view(), BLOCK_BYTES, np.arange(block_count(file)))
+        hashes = hash_blocks(file.view(), BLOCK_BYTES, np.arange(_block_count(file)))
+    return hashes.astype("<u8").tobytes()
 
 
 class CheckedFile:
@@ -55,9 +59,6 @@ class CheckedFile:
         blocks = np.repeat(lasts - np.cumsum(counts), counts) + np.arange(counts.sum())
         self._check(distinct(blocks[self._states[blocks] != _CHECKED]))
 
-    def check_all(self) -> None:
-        self._check(np.arange(len(self._expected)))
-
     def _blocks_of(self, start: Any, stop: Any) -> tuple[Any, Any]:
         first = (HEADER_BYTES + start * self._row_bytes) // BLOCK_BYTES
         last = -(-(HEADER_BYTES + stop * self._row_bytes) // BLOCK_BYTES)
@@ -81,6 +82,24 @@ class CheckedFile:
             place = int(blocks[is_damaged.argmax()]) * BLOCK_BYTES
             raise DamagedError(f"{self._file.name} is damaged, after byte {place:,}")
         self._states[blocks] = _CHECKED
+
+
+def checked_files(
+    files: dict[str, MappedFile], arrays: dict[str, NDArray[Any]], checksums: MappedFile
+) -> dict[str, CheckedFile]:
+    """Return the files that are still to be checked. Those of a small table are checked here."""
+    counts = [_block_count(file) for file in files.values()]
+    expected = np.frombuffer(checksums.view(), "<u8")
+    if len(expected) != sum(counts):
+        raise DamagedError(f"{checksums.name} has the wrong size")
+    if sum(file.size for file in files.values()) <= _CHECKED_AT_ONCE_BYTES:
+        if b"".join(map(checksums_of, files.values())) != checksums.view():
+            raise DamagedError(f"a file that {checksums.name} describes is damaged")
+        return {}
+    return {
+        name: CheckedFile(files[name], arrays[name], expected[stop - count : stop])
+        for name, count, stop in zip(files, counts, accumulate(counts), strict=True)
+    }
 
 
 def check_column(

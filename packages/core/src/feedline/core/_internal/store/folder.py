@@ -177,7 +177,7 @@ class Store:
             with _new_file(folder / CHECKSUMS, mode) as checksums:
                 for name, file in writer.files().items():
                     self._sync(file)
-                    checksums.write(checksums_of(MappedFile(folder / name)).astype("<u8").data)
+                    checksums.write(checksums_of(MappedFile(folder / name)))
                 self._sync(checksums)
             return {
                 "folder": folder.name,

@@ -76,7 +76,8 @@ def open_part(folder: Path, part: dict[str, Any]) -> MappedPart:
         raise DamagedError(f"{folder} names a part that is not its own")
 
     def mapped(name: str) -> MappedFile:
-        return MappedFile(folder / part["folder"] / Path(name).name, immutable=True)
+        path = os.path.join(folder, part["folder"], os.path.basename(name))
+        return MappedFile(path, immutable=True)
 
     files = {name: mapped(name) for name in part["files"]}
     checksums = mapped(part["checksums"]) if part["checksums"] else None

@@ -65,6 +65,6 @@ def _inode_stamp(path: str) -> list[int]:
 def _whole_hash(path: str) -> int:
     from feedline.core._internal.store.checksums import checksums_of  # Every source imports this.
 
-    checksums = checksums_of(MappedFile(path)).tobytes()
+    checksums = checksums_of(MappedFile(path))
     digest = hashlib.blake2b(checksums, digest_size=8, usedforsecurity=False)
     return int.from_bytes(digest.digest()) >> 1

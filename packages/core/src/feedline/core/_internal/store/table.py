@@ -16,8 +16,8 @@ from feedline.core._internal.plan.source import Table, rows_per_chunk
 from feedline.core._internal.store.checksums import (
     CheckedFile,
     DamagedError,
-    block_count,
     check_column,
+    checked_files,
     files_of,
 )
 from feedline.core._internal.store.flatten import Description
@@ -39,7 +39,6 @@ from feedline.schema.columns import Indices, gather, read_parts, row_count
 
 DAMAGE_NOTICE = "damaged"
 """The name of a file that is left in a data folder where damage was found."""
-_CHECKED_AT_ONCE_BYTES = 1 << 20
 
 
 class Part:
@@ -73,32 +72,19 @@ class MappedPart(Part):
         checksums: MappedFile | None = None,
     ):
         self._arguments = description, types, files, checksums
-        self.files, self._descriptions = list(files.values()), dict(description["fields"])
+        self.files = list(files.values())
         arrays = {name: _mapped_array(files[name], *types[name]) for name in types}
         self._checked: dict[str, CheckedFile] = {}
         with MappedFile.reading(self.files):
             if checksums is not None:
-                self._attach_checksums(files, arrays, checksums)
+                self._checked = checked_files(files, arrays, checksums)
+                self.files = [*self.files, checksums]
             super().__init__(description, arrays)
-
-    def _attach_checksums(
-        self, files: dict[str, MappedFile], arrays: dict[str, NDArray[Any]], checksums: MappedFile
-    ) -> None:
-        ends = np.cumsum([block_count(file) for file in files.values()], dtype=np.int64)
-        expected = np.frombuffer(checksums.view(), "<u8")
-        if len(expected) != ends[-1:].sum():
-            raise DamagedError(f"{checksums.name} has the wrong size")
-        for (name, file), own in zip(files.items(), np.split(expected, ends), strict=False):
-            self._checked[name] = CheckedFile(file, arrays[name], own)
-        self.files = [*self.files, checksums]
-        if sum(file.size for file in self.files) <= _CHECKED_AT_ONCE_BYTES:
-            for checked in self._checked.values():
-                checked.check_all()
-        self._unchecked = dict(self._descriptions)
+        self._unchecked = dict(description["fields"]) if self._checked else {}
 
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
         with MappedFile.reading(self.files):
-            if self._checked and self._unchecked:
+            if self._unchecked:
                 self._check(indices, columns)
             return super().gather(indices, columns)
 

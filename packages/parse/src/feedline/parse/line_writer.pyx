@@ -31,6 +31,7 @@ cdef extern from "lines.h" nogil:
         int kind
         int itemsize
         bint is_int64
+        bint is_double
         char* (*write_number)(char* out, const char* value, int kind, int itemsize) noexcept nogil
         const int64_t* offsets
         size_t entries
@@ -72,6 +73,7 @@ cdef class Lines:
         cdef Column column = self.column(label, numbers, values.size // (self.rows or 1), is_null)
         column.kind, column.itemsize = cnp.PyArray_TYPE(numbers), numbers.itemsize
         column.is_int64 = column.kind == cnp.NPY_INT64
+        column.is_double = column.kind == cnp.NPY_DOUBLE
         column.write_number = write_json_number if self.is_json else write_csv_number
         self.columns.push_back(column)
 

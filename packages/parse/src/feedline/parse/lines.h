@@ -15,7 +15,7 @@ struct Column {
     /* Numbers have these. */
     size_t width;
     int kind, itemsize;
-    bool is_int64;
+    bool is_int64, is_double;
     char *(*write_number)(char *out, const char *value, int kind, int itemsize);
     /* Text has these. */
     const int64_t *offsets;
@@ -74,7 +74,9 @@ static void append_numbers(const Column column, size_t start, size_t count, char
     }
     append_values(column, column.width, start, count, outs, [=](char *out, size_t i) {
         const char *value = column.data + i * column.itemsize;
-        char *end = column.write_number(out, value, column.kind, column.itemsize);
+        char *end = column.is_double ? write_short_decimal(out, *(const double *)value) : nullptr;
+        if (end) return end;
+        end = column.write_number(out, value, column.kind, column.itemsize);
         return !column.is_null && *out == 'n' ? out : end; /* CSV's nan, as a gap */
     });
 }

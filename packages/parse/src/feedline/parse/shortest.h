@@ -173,6 +173,20 @@ FORMAT_INLINE char *write_short_integer(char *out, uint32_t value) {
     return out + 8 - zeros;
 }
 
+/* Most measured values have a few decimals. Returns null for any other, and for NaN and infinity.
+ * No two decimals of up to 15 digits give the same double, so one that does is the shortest. */
+FORMAT_INLINE char *write_short_decimal(char *out, double value) {
+    const double size = std::fabs(value);
+    if (!(size < EIGHT_PLACES && (size >= 1e-4 || size == 0))) return nullptr;
+    const int64_t millionths = size * 1e6 + 0.5, whole = size;
+    if (millionths / 1e6 != size) return nullptr;
+    *out = '-';
+    out = write_short_integer(out + std::signbit(value), whole);
+    const uint64_t decimals = eight_digits(millionths - whole * 1000000) >> 8;
+    store(out, (decimals | ZEROS) ^ ('0' ^ '.'));
+    return out + 8 - (__builtin_clzll(decimals | 1 << 8) >> 3);
+}
+
 static inline char *write_long_integer(char *out, uint64_t value) {
     const uint64_t head = value / EIGHT_PLACES;
     out = head < EIGHT_PLACES ? write_short_integer(out, head) : write_long_integer(out, head);

@@ -1,6 +1,7 @@
 """Times as ISO 8601 text, the same as NumPy's."""
 
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 import numpy as np
 
@@ -33,6 +34,8 @@ def format_times(times, bint is_utc=False):
     cdef int places = _PLACES[unit]
     cdef bint is_date = unit == "D"
     cdef int64_t first = _FIRST_DAY, last = _LAST_DAY, day, seconds, nanoseconds = 0
+    cdef int64_t known_day = NOT_A_TIME
+    cdef char[16] date
     cdef size_t size = 10 if is_date else 19 + places + (places > 0) + is_utc
     data, offsets = np.empty(count * size + LONGEST, np.uint8), np.zeros(count + 1, np.int64)
     cdef uint8_t[::1] text = data
@@ -44,10 +47,13 @@ def format_times(times, bint is_utc=False):
             if ticks[row] != NOT_A_TIME:
                 seconds = whole_seconds(ticks[row], places, &nanoseconds)
                 day = seconds if is_date else divide(seconds, 86400, &seconds)
-                if not first <= day <= last:
-                    with gil:
-                        return None
-                write_date(out, day - first)
+                if day != known_day:  # Neighbours are often of one day.
+                    if not first <= day <= last:
+                        with gil:
+                            return None
+                    write_date(date, day - first)
+                    known_day = day
+                memcpy(out, date, sizeof(date))
                 if not is_date:
                     write_clock(out + 10, seconds, nanoseconds)
                     if is_utc:

@@ -70,10 +70,30 @@ def test_no_rows_are_a_file_with_the_schema(tmp_path):
 
 
 def test_long_documents_are_several_groups(tmp_path):
-    texts = [f"{row:>4000}" for row in range(5000)]
+    texts = [f"{row:>8000}" for row in range(5000)]
     from_arrays(pa.table({"text": texts})).write(tmp_path / "a.parquet")
     file = pq.ParquetFile(tmp_path / "a.parquet")
     assert file.num_row_groups > 1 and file.read()["text"].to_pylist() == texts
+
+
+@pytest.mark.parametrize(("length", "distinct"), [(2000, 1000), (20_000, 100)])
+def test_a_document_that_repeats_is_stored_once(tmp_path, length, distinct):
+    rng = np.random.default_rng(0)
+    documents = [rng.bytes(length // 2).hex() for _ in range(distinct)]
+    texts = [documents[number] for number in rng.integers(0, distinct, 10 * distinct)]
+    from_arrays(pa.table({"text": texts})).write(tmp_path / "a.parquet")
+    assert (tmp_path / "a.parquet").stat().st_size < 0.6 * length * distinct
+    assert read(tmp_path / "a.parquet").to_arrays()["text"].tolist() == texts
+
+
+@pytest.mark.parametrize(
+    ("row", "codec"),
+    [("a" * 20, "SNAPPY"), ([0.5] * 200, "SNAPPY"), ("a" * 500, "ZSTD"), (["a" * 50] * 9, "ZSTD")],
+    ids=["words", "numbers", "documents", "messages"],
+)
+def test_only_long_text_is_compressed_harder(tmp_path, row, codec):
+    from_arrays(pa.table({"x": [row] * 10})).write(tmp_path / "a.parquet")
+    assert pq.read_metadata(tmp_path / "a.parquet").row_group(0).column(0).compression == codec
 
 
 def test_slices_of_one_large_batch_are_not_taken_for_the_whole(tmp_path):

@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import types
 
+from feedline.arrow._buffers import Mask
 from feedline.arrow._features import field_of_feature
 from feedline.schema import (
     Block,
@@ -24,7 +25,7 @@ from feedline.schema import (
 )
 from feedline.schema.columns import as_column, collate, flatten_text
 
-_DATE = np.dtype("M8[D]")
+_DATE, _NOT_A_TIME = np.dtype("M8[D]"), -(2**63)
 
 
 def to_arrow(block: Mapping[str, Any], schema: Mapping[str, Any] | None = None) -> Any:
@@ -129,30 +130,32 @@ def _array(column: Any, kind: Any, nan_is_null: bool = False) -> Any:
 
 def _scalars(column: Any, kind: Any, nan_is_null: bool) -> Any:
     if isinstance(kind, pa.JsonType):
-        texts = JsonColumn.from_array(column)
-        storage = _texts(texts, np.zeros(len(texts), bool), kind.storage_type)
+        storage = _texts(JsonColumn.from_array(column), None, kind.storage_type)
         return pa.ExtensionArray.from_storage(kind, storage)
     if isinstance(column, TextColumn):
-        return _texts(column, np.zeros(len(column), bool), kind)
+        return _texts(column, None, kind)
     if types.is_binary(kind) and column.dtype.kind not in "OT":  # Arrow would take raw memory.
         raise DataError(f"it holds {column.dtype}, but its feature's dtype is that of bytes")
-    values, is_null = np.asarray(column), np.zeros(len(column), bool)
+    values, is_null = np.asarray(column), None
     if hasattr(column, "mask"):
-        is_null |= column.mask
+        is_null = np.ma.getmaskarray(column)
     elif values.dtype.kind == "f" and nan_is_null:
         is_null = np.isnan(values)
     if values.dtype.kind in "mM":
         # Arrow would take a step of ten seconds for one second.
         unit, _ = np.datetime_data(values.dtype)
         values = values.astype(f"{values.dtype.kind}8[{unit}]", copy=False)
-        if (is_null := is_null | np.isnat(values)).any():
+        is_nat = values.view(np.int64) == _NOT_A_TIME  # `np.isnat` takes several times as long.
+        if (is_null := is_nat if is_null is None else is_null | is_nat).any():
             values = np.where(is_null, np.zeros((), values.dtype), values)
+    if is_null is not None and not is_null.any():
+        is_null = None
     if values.dtype.kind == "T":
         return _texts(values, is_null, kind)
     # `pa.array` imports pandas, which takes longer than writing most files.
     if (data := _stored_form(values, kind)) is not None:
-        return _of_buffers(kind, is_null, data)
-    return pa.array(values, kind, mask=is_null if is_null.any() else None)
+        return _of_buffers(kind, len(values), is_null, data)
+    return pa.array(values, kind, mask=is_null)
 
 
 def _stored_form(values: NDArray[Any], kind: Any) -> NDArray[Any] | None:
@@ -171,16 +174,16 @@ def _stored_form(values: NDArray[Any], kind: Any) -> NDArray[Any] | None:
     return None
 
 
-def _of_buffers(kind: Any, is_null: NDArray[np.bool_], *buffers: NDArray[Any]) -> Any:
-    validity = pa.py_buffer(np.packbits(~is_null, bitorder="little")) if is_null.any() else None
-    return pa.Array.from_buffers(kind, len(is_null), [validity, *map(pa.py_buffer, buffers)])
+def _of_buffers(kind: Any, length: int, is_null: Mask, *buffers: NDArray[Any]) -> Any:
+    validity = None if is_null is None else pa.py_buffer(np.packbits(~is_null, bitorder="little"))
+    return pa.Array.from_buffers(kind, length, [validity, *map(pa.py_buffer, buffers)])
 
 
-def _texts(values: Any, is_null: NDArray[np.bool_], kind: Any) -> Any:
+def _texts(values: Any, is_null: Mask, kind: Any) -> Any:
     data, offsets = flatten_text(values)
     if types.is_string(kind) and offsets[-1] < 2**31:
-        return _of_buffers(kind, is_null, offsets.astype(np.int32), data)
-    return _of_buffers(pa.large_string(), is_null, offsets, data).cast(kind)
+        return _of_buffers(kind, len(values), is_null, offsets.astype(np.int32), data)
+    return _of_buffers(pa.large_string(), len(values), is_null, offsets, data).cast(kind)
 
 
 def _struct_parts(column: Any) -> Block:

@@ -7,22 +7,19 @@ from functools import partial
 from itertools import chain
 from typing import Any, Protocol
 
-import numpy as np
 import pyarrow as pa
-from pyarrow import types
 from pyarrow.parquet import ParquetWriter
 
-from feedline.arrow._buffers import null_mask
 from feedline.arrow._features import FEATURE_KEY
-from feedline.arrow._fields import plain
-from feedline.arrow._masked import stored_numbers
 from feedline.arrow._to_arrow import arrow_schema, as_table
+from feedline.arrow._write_packing import packing_options, size_of
 from feedline.arrow._write_parts import join_parquet
-from feedline.core.extend import available_cpus, map_in_order, read_ahead, stored_blocks
+from feedline.core.extend import available_cpus, map_in_order, stored_blocks
 from feedline.schema import DataError, Image, Schema
 
-_GROUP_BYTES, _LEAST_GROUP_BYTES, _BYTES_OF_A_COLUMN = 32 << 20, 8 << 20, 256 << 10
-_SAMPLE_ROWS = 1024
+_GROUP_BYTES, _BYTES_OF_A_COLUMN = 32 << 20, 256 << 10
+_LEAST_GROUP_BYTES, _LEAST_GROUP_ROWS = 8 << 20, 1 << 15
+_LEAST_BATCH_BYTES = 1 << 20
 _MOST_THREADS = 8  # Each has two row groups in memory.
 
 
@@ -47,37 +44,26 @@ def write_parquet(
     `utc` names the columns of times that have a zone, and `images` those whose bytes are images.
     """
     schema, tables = arrow_tables(rows, utc, images)
-    groups = _groups(tables)
+    # Each group has dictionaries of its own, so one of few rows packs badly.
+    groups = _groups(tables, _LEAST_GROUP_BYTES, _LEAST_GROUP_ROWS)
     first = next(groups, None) or pa.Table.from_batches([], schema)
-    columns = zip(schema.names, first.columns, strict=True)
-    coded = [name for name, column in columns if name not in images and _suits_dictionary(column)]
-    encode, threads = partial(_as_parquet, coded=coded), min(available_cpus(), _MOST_THREADS)
+    encode = partial(_as_parquet, options=packing_options(first, images))
+    threads = min(available_cpus(), _MOST_THREADS)
     with open(path, "wb") as file, closing(groups):
         join_parquet(map_in_order(encode, chain([first], groups), threads), file)
 
 
-def _as_parquet(table: Any, coded: list[str]) -> Any:
-    options = {"use_dictionary": coded, "write_page_checksum": True, "write_page_index": False}
+def _as_parquet(table: Any, options: dict[str, Any]) -> Any:
     sink = pa.BufferOutputStream()
     try:
-        writer = ParquetWriter(sink, table.schema, **options)
+        writer = ParquetWriter(
+            sink, table.schema, write_page_checksum=True, write_page_index=False, **options
+        )
     except pa.ArrowNotImplementedError as error:
         raise DataError(f"{error} Leave that column out, or write Arrow.") from None
     with writer:
         writer.write_table(table)
     return sink.getvalue()
-
-
-def _suits_dictionary(column: Any) -> bool:
-    """Numbers must repeat now and then, or a dictionary is slow and makes the file larger."""
-    kind = column.type
-    if not (types.is_integer(kind) or types.is_floating(kind) or types.is_timestamp(kind)):
-        return True
-    if len(column) < _SAMPLE_ROWS:
-        return False
-    sample = plain(column.slice(0, _SAMPLE_ROWS))
-    values = np.sort(stored_numbers(sample)[~null_mask(sample)])
-    return bool(np.count_nonzero(values[1:] == values[:-1]) >= len(values) // 64)
 
 
 def write_arrow(
@@ -94,13 +80,13 @@ def write_arrow(
         pa.OSFile(os.fspath(path), "wb") as file,
         pa.ipc.new_file(file, schema, options=options) as writer,
     ):
-        for table in read_ahead(_whole_batches(tables, schema), 1):
+        for table in _whole_batches(tables, schema):
             writer.write_table(table)
 
 
-def _whole_batches(tables: Iterable[Any], schema: Any) -> Generator[Any, None, None]:
+def _whole_batches(tables: Iterable[Any], schema: Any) -> Iterator[Any]:
     last_row = pa.Table.from_batches([], schema)
-    for group in _groups(tables):
+    for group in _groups(tables, _LEAST_BATCH_BYTES, 1):
         # A file can extend a dictionary but not replace it, so each starts with the last one.
         extended = pa.concat_tables([last_row, group]).unify_dictionaries()
         table = extended.slice(last_row.num_rows).combine_chunks()
@@ -129,25 +115,17 @@ def arrow_tables(
     return schema, (as_table(block, schema) for block in stored_blocks(rows))
 
 
-def size_of(table: Any) -> int:
-    """Return at least the bytes of these rows. A dictionary counts whole, and views may too."""
-    try:
-        return int(table.nbytes)
-    except pa.ArrowException:  # Older versions cannot measure a slice of views.
-        return int(table.get_total_buffer_size())
-
-
-def _groups(tables: Iterable[Any]) -> Generator[Any, None, None]:
-    """Smaller groups are shared out better among threads, but short columns pack badly."""
+def _groups(tables: Iterable[Any], least_bytes: int, least_rows: int) -> Generator[Any, None, None]:
+    """Join tables until they have these bytes and rows, or else fill the largest group."""
     held: list[Any] = []
-    size = 0
+    size = rows = 0
     for table in tables:
         if table.num_rows:
             held.append(table)
-            size += size_of(table)
-        enough = max(_LEAST_GROUP_BYTES, _BYTES_OF_A_COLUMN * table.num_columns)
-        if size >= min(enough, _GROUP_BYTES):
+            size, rows = size + size_of(table), rows + table.num_rows
+        enough = max(least_bytes, _BYTES_OF_A_COLUMN * table.num_columns)
+        if size >= _GROUP_BYTES or (size >= enough and rows >= least_rows):
             yield pa.concat_tables(held)
-            held, size = [], 0
+            held, size, rows = [], 0, 0
     if held:
         yield pa.concat_tables(held)

@@ -15,7 +15,8 @@ from feedline.arrow._fields import is_binary, is_json, is_list, is_text, plain
 from feedline.arrow._masked import stored_numbers, stored_text
 from feedline.arrow._spelling import spelled
 from feedline.arrow._to_arrow import naming_column
-from feedline.arrow._write import Rows, arrow_tables, size_of
+from feedline.arrow._write import Rows, arrow_tables
+from feedline.arrow._write_packing import size_of
 from feedline.core.extend import available_cpus, map_in_order
 from feedline.parse.line_writer import Lines
 from feedline.schema import DataError, TextColumn

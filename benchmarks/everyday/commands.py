@@ -1,5 +1,6 @@
 """Writing files, and the `feedline` command as a whole process."""
 
+import os
 import subprocess
 import sys
 from functools import partial
@@ -13,9 +14,14 @@ from feedline.core import from_arrays
 
 def writing(orders, rows, suffix, **peers):
     """Only feedline waits until the disk has the file, and then puts it in place in one step."""
-    dataset, path = from_arrays(rows), orders.folder / f"written{suffix}"
-    others = {name: lambda write=write: write(path) or orders.rows for name, write in peers.items()}
-    return {"feedline": lambda: dataset.write(path), **others}
+
+    def run(name, write):
+        # Each replaces a file of its own, or it would wait for the disk to store another's.
+        path = orders.folder / f"written-by-{name}{suffix}"
+        return lambda: write(path) or orders.rows
+
+    writers = {"feedline": from_arrays(rows).write, **peers}
+    return {name: run(name, write) for name, write in writers.items()}
 
 
 @job
@@ -42,6 +48,29 @@ def write_arrow(orders):
 def write_npy(orders):
     x = orders.matrix["x"]
     return writing(orders, {"x": x}, ".npy", numpy=lambda path: np.save(path, x))
+
+
+def flushed(write):
+    """Return a writer that is as safe as feedline's, to show what that safety costs."""
+
+    def write_safely(path):
+        write(draft := path.with_stem("draft"))
+        with open(draft, "rb") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+
+    return write_safely
+
+
+@job
+def write_arrow_flushed(orders):
+    return writing(orders, orders.polars, ".arrow", polars=flushed(orders.polars.write_ipc))
+
+
+@job
+def write_npy_flushed(orders):
+    x = orders.matrix["x"]
+    return writing(orders, {"x": x}, ".npy", numpy=flushed(lambda path: np.save(path, x)))
 
 
 @job

@@ -8,13 +8,14 @@ import math
 import random
 import subprocess
 import sys
-import threading
+import zipfile
 from datetime import date, timedelta
 
 import numpy as np
 import pytest
 
 from feedline.core import GeneratorDataset, PipelineError, from_arrays, from_source, read
+from feedline.core.extend import stored_blocks
 from feedline.schema import ClassLabel, DataError, Json, Schema, Sequence
 
 pa = pytest.importorskip("pyarrow")
@@ -157,6 +158,16 @@ def test_csv_is_what_python_reads_back(tmp_path, seed):
     assert rows == [["" if value is None else str(value) for value in row] for row in wanted]
 
 
+@pytest.mark.parametrize("decimals", range(9))
+def test_floats_of_few_decimals_are_spelled_as_by_python(tmp_path, decimals):
+    rng = np.random.default_rng(decimals)
+    rounded = (rng.standard_normal(3000) * 10.0 ** rng.integers(-6, 11, 3000)).round(decimals)
+    short = np.append(rounded, [0.0, -0.0, 1e-4, 9.9e-5, 0.999999, 99999999.999999, 1e8])
+    values = np.concatenate([short, np.nextafter(short, np.inf), np.nextafter(short, -np.inf)])
+    from_arrays({"x": values}).write(tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_text().split() == ["x", *map(repr, values.tolist())]
+
+
 def test_every_kind_of_space_before_a_formula_is_seen(tmp_path):
     spaces = [chr(code) for code in range(0x4000) if chr(code).isspace()]
     cells = [f"{space}=1+1" for space in spaces]
@@ -261,27 +272,46 @@ def test_arrays_that_wait_on_disk(tmp_path, monkeypatch):
         assert all(np.array_equal(found[name], columns[name]) for name in columns)
 
 
-def test_a_disk_that_fails_while_the_file_grows_leaves_no_output(tmp_path, monkeypatch):
-    has_failed = threading.Event()
+@pytest.mark.parametrize("name", ["a.npy", "a.npz", "a.csv.gz"])
+def test_a_disk_that_fails_leaves_the_earlier_output(tmp_path, monkeypatch, name):
+    def fail(descriptor):
+        raise OSError(errno.EIO, "Input/output error")
 
-    def fail_once(descriptor):
-        if not has_failed.is_set():
-            has_failed.set()
-            raise OSError(errno.EIO, "Input/output error")
-
-    def write_until_flushed(rows, path):
-        list(rows.blocks())
-        assert has_failed.wait(30)
-
-    write_until_flushed.writes_one_file = True
-    monkeypatch.setattr(
-        "feedline.core._internal.readers.npy_writers.write_npy", write_until_flushed
-    )
-    monkeypatch.setattr("feedline.core._internal.writing.drafts._BYTES_BETWEEN_FLUSHES", 0)
-    monkeypatch.setattr("os.fsync", fail_once)
+    (tmp_path / name).write_text("earlier")
+    monkeypatch.setattr("os.fsync", fail)
     with pytest.raises(OSError, match="Input/output"):
-        from_arrays({"x": np.zeros((4000, 1000))}).write(tmp_path / "a.npy")
-    assert not list(tmp_path.iterdir())
+        from_arrays({"x": np.zeros((1000, 1000))}).write(tmp_path / name)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+@pytest.mark.parametrize("has_isal", [True, False])
+def test_an_npz_file_is_a_sound_archive(tmp_path, monkeypatch, has_isal):
+    if not has_isal:
+        monkeypatch.setitem(sys.modules, "isal.isal_zlib", None)
+    columns = {"x": np.arange(2e6).reshape(-1, 100), "größe": np.arange(20_000).astype(str)}
+    from_arrays(columns).write(tmp_path / "a.npz")
+    with zipfile.ZipFile(tmp_path / "a.npz") as archive:
+        assert archive.namelist() == ["x.npy", "größe.npy"] and archive.testzip() is None
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.parquet", "a.arrow", "a.npz"])
+def test_arrays_are_written_from_their_own_memory_in_any_layout(tmp_path, name):
+    grid = np.arange(600_000).reshape(-1, 3)
+    columns = {"strided": grid[:, 1], "reversed": grid[::-1, 0] / 2, "at": grid[:, 2].view("M8[s]")}
+    from_arrays(columns).write(tmp_path / name)
+    found = read(tmp_path / name).to_arrays()
+    assert all(np.array_equal(found[key], columns[key]) for key in columns)
+    assert all(column.flags.writeable for column in columns.values())
+
+
+def test_a_writer_cannot_change_the_arrays_that_it_writes(tmp_path, monkeypatch):
+    def careless(rows, path):
+        for block in stored_blocks(rows):
+            block["x"] += 1
+
+    monkeypatch.setattr("feedline.core._internal.readers.npy_writers.write_npy", careless)
+    with pytest.raises(ValueError, match="read-only"):
+        from_arrays({"x": np.zeros(3)}).write(tmp_path / "a.npy")
 
 
 def test_writing_parquet_loads_no_pandas(tmp_path):

@@ -2,15 +2,16 @@
 
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from typing import IO, Any
-from zipfile import ZipFile
+from zipfile import ZipFile, ZipInfo
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from feedline.core._internal.dataset import Dataset
+from feedline.core._internal.writing.drafts import EarlyFlush
 from feedline.core._internal.writing.rows import stored_blocks
 from feedline.schema import DataError, Feature, Schema, Sparse
 from feedline.schema.casting import cast
@@ -40,13 +41,13 @@ def write_npy(
             spool = _Spool(scratch, name, feature)
             for piece in pieces:
                 spool.add(piece)
-            spool.copy_to(file)
+            file.writelines(spool.parts())
         return
     target, rows = feature.dtype if dtype is None else np.dtype(dtype), 0
     with open(path, "wb") as file:
         file.write(header_bytes(target, (0, *feature.shape)))
         for piece in pieces:
-            _write_values(file, cast(piece, target))
+            file.write(_bytes_of(cast(piece, target)))
             rows += len(piece)
         file.seek(0)
         file.write(header_bytes(target, (rows, *feature.shape)))
@@ -56,19 +57,45 @@ def write_npz(dataset: Dataset, path: str | os.PathLike[str]) -> None:
     """An array for each column, with text at the width of its longest value."""
     schema = dataset.schema
     _require_arrays(schema)
-    with closing(_Scratch()) as scratch:
+    with closing(_Scratch()) as scratch, open(path, "wb") as file:
         spools = {name: _Spool(scratch, name, feature) for name, feature in schema.items()}
         for block in stored_blocks(dataset):
             for name, spool in spools.items():
                 spool.add(np.asarray(block[name]))
-        with ZipFile(path, "w") as archive:
-            for name, spool in spools.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    spool.copy_to(member)
+        flush_early = EarlyFlush(file.fileno())
+        members = [
+            _write_member(file, f"{name}.npy", spool.parts(), flush_early)
+            for name, spool in spools.items()
+        ]
+        with ZipFile(file, "w") as archive:  # It ends the file with the list of its members.
+            archive.filelist += members
 
 
 vars(write_npy).update(writes_one_file=True)
 vars(write_npz).update(writes_one_file=True)
+
+
+def _write_member(
+    file: IO[bytes], name: str, parts: Iterable[bytes | memoryview], flush_early: EarlyFlush
+) -> ZipInfo:
+    """`ZipFile` would do this too, but its checksum takes as long as the writing itself."""
+    try:
+        from isal.isal_zlib import crc32
+    except ImportError:
+        from zlib import crc32  # type: ignore[assignment]
+
+    member = ZipInfo(name)
+    member.header_offset, member.CRC, member.external_attr = file.tell(), 0, 0o600 << 16
+    file.write(member.FileHeader(zip64=True))
+    for part in parts:
+        member.CRC = crc32(part, member.CRC)
+        member.file_size += file.write(part)
+        flush_early()
+    member.compress_size = member.file_size
+    file.seek(member.header_offset)
+    file.write(member.FileHeader(zip64=True))
+    file.seek(0, os.SEEK_END)
+    return member
 
 
 def _require_arrays(schema: Schema) -> None:
@@ -94,7 +121,7 @@ class _Scratch:
             return values.ravel
         file = self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
         start, size, dtype = file.tell(), values.nbytes, values.dtype
-        _write_values(file, values)
+        file.write(_bytes_of(values))
 
         def read() -> NDArray[Any]:
             file.seek(start)
@@ -129,14 +156,15 @@ class _Spool:
         self._pieces.append(self._scratch.keep(values))
         self._rows += len(values)
 
-    def copy_to(self, file: IO[bytes]) -> None:
-        file.write(header_bytes(self._dtype, (self._rows, *self._shape)))
+    def parts(self) -> Iterator[bytes | memoryview]:
+        """Yield the bytes of its NPY file."""
+        yield header_bytes(self._dtype, (self._rows, *self._shape))
         step = max((1 << 24) // self._dtype.itemsize, 1)  # Text may become far wider.
         for read in self._pieces:
             piece = read()
             for start in range(0, len(piece), step):
-                _write_values(file, piece[start : start + step].astype(self._dtype, copy=False))
+                yield _bytes_of(piece[start : start + step].astype(self._dtype, copy=False))
 
 
-def _write_values(file: IO[bytes], values: NDArray[Any]) -> None:
-    file.write(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data)
+def _bytes_of(values: NDArray[Any]) -> memoryview:
+    return np.ascontiguousarray(values).reshape(-1).view(np.uint8).data

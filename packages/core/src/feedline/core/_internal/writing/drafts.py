@@ -1,19 +1,32 @@
 """Where an output is written until it is whole, and who may read it then."""
 
+import ctypes
 import os
 import stat
 import tempfile
-import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from functools import cache
+from contextlib import contextmanager
 from pathlib import Path
 
-from feedline.core._internal.engine.threads import ThreadPool
-from feedline.core._internal.plan.task import Future
 from feedline.core.files import allowed_mode
 
-_SECONDS_BETWEEN_LOOKS, _BYTES_BETWEEN_FLUSHES = 0.005, 16 << 20
+_BYTES_BETWEEN_FLUSHES = 2 << 20
+_LIBC, _SYNC_FILE_RANGE_WRITE = ctypes.CDLL(None), 2
+
+
+class EarlyFlush:
+    """Has the disk store a file while it grows, so that the last flush has little to wait for."""
+
+    def __init__(self, descriptor: int):
+        self._descriptor, self._flushed = descriptor, 0
+
+    def __call__(self) -> None:
+        size = os.fstat(self._descriptor).st_size
+        if size >= self._flushed + _BYTES_BETWEEN_FLUSHES and hasattr(_LIBC, "sync_file_range"):
+            # Only Linux has this call. It does not wait, and leaves it to fsync to report failures.
+            span = ctypes.c_int64(self._flushed), ctypes.c_int64(size - self._flushed)
+            _LIBC.sync_file_range(self._descriptor, *span, _SYNC_FILE_RANGE_WRITE)
+            self._flushed = size
 
 
 class Draft:
@@ -21,49 +34,24 @@ class Draft:
 
     def __init__(self, path: Path, target: Path):
         self.path, self._target = path, target
-
-    @contextmanager
-    def being_written(self) -> Iterator[Callable[[], object]]:
-        """Yield a function after whose first call the disk stores the file as it grows.
-
-        `publish` then has little to wait for. A short file is not worth the thread.
-        """
-        is_written = threading.Event()
-
-        def flush_often() -> None:
-            flushed = 0
-            while not is_written.wait(_SECONDS_BETWEEN_LOOKS):
-                size = self.path.stat().st_size if self.path.is_file() else 0
-                if size >= flushed + _BYTES_BETWEEN_FLUSHES:
-                    _flush(self.path)
-                    flushed = size
-
-        with closing(ThreadPool(1)) as pool:
-            flushing = Future(flush_often)
-            try:
-                yield cache(lambda: pool.submit(flushing.run))
-            finally:
-                is_written.set()
-            flushing.result()  # The system reports a failed write only once.
+        self.flush_early: Callable[[], None] = lambda: None
 
     def publish(self) -> None:
         if self.path.is_file():
-            _flush(self.path)
-        self._move()
-
-    def _move(self) -> None:
+            with self.path.open("rb", buffering=0) as file:
+                os.fsync(file.fileno())
         self.path.replace(self._target)
 
 
-def _flush(path: Path) -> None:
-    with path.open("rb", buffering=0) as file:
-        os.fsync(file.fileno())
-
-
 class _UnnamedDraft(Draft):
-    """A file without a name, which the system removes however the process ends."""
+    """A file without a name, which Linux removes however the process ends."""
 
-    def _move(self) -> None:
+    def __init__(self, descriptor: int, target: Path):
+        super().__init__(Path(f"/proc/self/fd/{descriptor}"), target)
+        self._descriptor, self.flush_early = descriptor, EarlyFlush(descriptor)
+
+    def publish(self) -> None:
+        os.fsync(self._descriptor)
         # Python follows the link in /proc only if it is given a folder's descriptor.
         folder = os.open(self._target.parent, os.O_PATH)
         try:
@@ -89,7 +77,7 @@ def open_draft(target: Path, suffix: str, is_one_file: bool) -> Iterator[Draft]:
             yield Draft(Path(folder, f"draft.{suffix}"), target)
         return
     try:
-        yield _UnnamedDraft(Path(f"/proc/self/fd/{descriptor}"), target)
+        yield _UnnamedDraft(descriptor, target)
     finally:
         os.close(descriptor)
 

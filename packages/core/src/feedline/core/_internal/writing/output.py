@@ -133,10 +133,9 @@ class Output:
         one_file = getattr(self._writer, "writes_one_file", False)
         with ExitStack() as drafts:
             draft = drafts.enter_context(open_draft(self._path, self._plugin.name, one_file))
-            with draft.being_written() as start_flushing:
-                if one_file and not self._compression:
-                    counted.on_later_block = start_flushing
-                recycling(partial(self._writer, rows, str(draft.path), **options))
+            if not self._compression:
+                counted.after_block = draft.flush_early
+            recycling(partial(self._writer, rows, str(draft.path), **options))
             if self._compression:
                 plain, draft = draft, drafts.enter_context(open_draft(self._path, "packed", True))
                 _compress(plain.path, draft.path, self._compression)

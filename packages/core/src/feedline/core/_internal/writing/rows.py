@@ -55,17 +55,18 @@ class MaskedText:
 def stored_blocks(rows: Any) -> Iterator[Any]:
     """Return a writer's `rows.blocks()`, but with text as a `TextColumn` or `MaskedText` if it can.
 
+    The blocks may share the memory of the dataset's own arrays, so they must not be changed.
+
     Args:
         rows: A dataset, or the export of a source.
     """
-    if isinstance(rows, DatasetBase):
-        node = rows._node
-        if isinstance(node, SourceNode) and isinstance(node.source, Counted):
-            # These blocks come from a pass already, and need no second one.
-            return _merged_if_wide(node.source.blocks(list(node.source.schema)))
-        return _merged_if_wide(reading.Blocks(node, None, keeps_bytes=True))
-    blocks: Iterator[Any] = getattr(rows, "stored_blocks", rows.blocks)()
-    return blocks
+    if not isinstance(rows, DatasetBase):
+        blocks: Iterator[Any] = getattr(rows, "stored_blocks", rows.blocks)()
+        return blocks
+    node = rows._node
+    if isinstance(node, SourceNode) and isinstance(node.source, Counted):
+        return node.source.stored_blocks()  # They come from a pass already, and need no second one.
+    return _merged_if_wide(reading.Blocks(node, None, keeps_bytes=True, read_only=True))
 
 
 def _merged_if_wide(blocks: Iterator[Block]) -> Iterator[Block]:
@@ -100,14 +101,19 @@ class RowsToWrite(Stream):
         features.pop(traits.mask or "", None)
         self.schema = in_iso_format(Schema(features | dict.fromkeys(images, Bytes())))
 
-    def _blocks(self, names: tuple[str, ...] | None) -> Iterator[Block]:
-        return reading.Blocks(self._node, names, keeps_bytes=True, own_rows=True)
+    def _blocks(self, names: tuple[str, ...] | None, read_only: bool = False) -> Iterator[Block]:
+        return reading.Blocks(
+            self._node, names, keeps_bytes=True, own_rows=True, read_only=read_only
+        )
 
-    def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
-        blocks, self._begun = self._begun or self._blocks(tuple(columns)), None
+    def blocks(self, columns: Sequence[str], read_only: bool = False) -> Iterator[Block]:
+        blocks, self._begun = self._begun or self._blocks(tuple(columns), read_only), None
         is_typed = self._is_typed and not self._node.traits.batch_levels
         for block in blocks:
             yield {name: block[name] if is_typed else self._fitted(block, name) for name in columns}
+
+    def stored_blocks(self) -> Iterator[Block]:
+        return _merged_if_wide(self.blocks(list(self.schema), read_only=True))
 
     def _fitted(self, block: Block, name: str) -> Any:
         feature = self.schema[name]
@@ -141,9 +147,9 @@ class Counted(Stream):
 
     def __init__(self, rows: Any, advance: Callable[[int], object]):
         self._rows, self._advance, self.count = rows, advance, 0
-        self.on_later_block: Callable[[], object] = lambda: None
-        """It is called for each block but the first."""
-        self.schema = in_iso_format(rows.schema) if isinstance(rows.schema, Schema) else rows.schema
+        self.after_block: Callable[[], object] = lambda: None
+        is_ready = isinstance(rows, RowsToWrite) or not isinstance(rows.schema, Schema)
+        self.schema = rows.schema if is_ready else in_iso_format(rows.schema)
 
     def blocks(self, columns: Sequence[str] | None = None) -> Iterator[Block]:
         return self._counted(self._rows.blocks() if columns is None else self._rows.blocks(columns))
@@ -154,12 +160,11 @@ class Counted(Stream):
     def _counted(self, blocks: Iterator[Any]) -> Iterator[Any]:
         self.count = 0
         for block in blocks:
-            if self.count:
-                self.on_later_block()
             size = _length(block)
             self.count += size
             self._advance(size)
             yield block
+            self.after_block()
 
 
 def _length(block: Any) -> int:

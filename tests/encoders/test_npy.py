@@ -58,6 +58,14 @@ def test_each_pickle_protocol_and_numpy_1(protocol):
     assert npy_to_numpy(header("|O", (8,)) + pickled).tolist() == items
 
 
+@pytest.mark.parametrize("dtype", ["?", "u1", ">i4", "f2", "f8", ">g", "c8"])
+def test_numbers_in_any_layout_are_the_bytes_of_numpy_save(dtype):
+    grid = np.arange(24).reshape(4, 6).astype(dtype)
+    for array in (grid, grid.T, grid[:, ::2], grid[:0], grid[1, 2, ...]):
+        np.save(file := io.BytesIO(), array)
+        assert array_to_npy(array) == file.getvalue()
+
+
 def test_text_columns_are_written_without_a_call():
     for texts in (["a", "é"], ["nul\0"]):
         assert npy_to_numpy(array_to_npy(np.array(texts, "T"))).tolist() == texts

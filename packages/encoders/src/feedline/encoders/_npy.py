@@ -12,7 +12,7 @@ from feedline.encoders._bodies import Body, as_bytes
 from feedline.encoders._pickles import read_objects
 from feedline.encoders._values import text_array
 from feedline.encoders.errors import ClientError
-from feedline.schema.npy import read_header
+from feedline.schema.npy import header_bytes, read_header
 
 MAX_HEADER_BYTES = 65_535
 
@@ -30,6 +30,8 @@ def array_to_npy(array_like: Any) -> bytes:
         [1, 2]
     """
     array = exact_array(array_like, merge_numbers=True)
+    if array.dtype.kind in "biufc" and array.flags.c_contiguous:  # `np.save` would copy it twice.
+        return header_bytes(array.dtype, array.shape) + array.ravel().view(np.uint8).data
     if array.dtype.kind == "O" and array.ndim and array is not array_like:
         array = np.frompyfunc(_as_python, 1, 1)(array)
     if array.dtype.kind == "T":  # NumPy would pickle it, together with a call of a function.

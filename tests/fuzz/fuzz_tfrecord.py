@@ -11,6 +11,7 @@ from feedline.catalog import read_tfds
 from feedline.parse import tfrecord
 from feedline.records import read_tfrecord
 from feedline.schema import DataError
+from feedline.schema.columns import to_byte_strings
 
 KINDS = {"b": "bytes", "f": "float", "i": "int64"}
 
@@ -115,7 +116,7 @@ def parsed(file):
         tfrecord.ExampleParser(KINDS).parse([file], starts * 0, starts).values()
     )
     return [
-        tfrecord.split_bytes(strings.data, strings.offsets).tolist(),
+        to_byte_strings(strings.data, strings.offsets).tolist(),
         floats.data.tobytes(),
         integers.data.view(np.uint64).tolist(),
     ]

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from feedline.parse import simd
-from feedline.parse.tfrecord import ExampleParser, RecordError, crc32c, find_records, split_bytes
+from feedline.parse.tfrecord import ExampleParser, RecordError, crc32c, find_records
+from feedline.schema.columns import to_byte_strings
 
 ABC = bytes.fromhex("0300000000000000 b099490e 616263 6e57f121")
 KINDS = {"a": "float", "n": "int64", "s": "bytes"}
@@ -81,7 +82,7 @@ def test_packed_and_unpacked_values_mix():
     found = parse(message(1, entry(b"s", strings), entry(b"n", integers), entry(b"a", floats)))
     assert found["a"].data.tolist() == [1.5, 2, 3]
     assert found["n"].data.tolist() == [1, 300, -1]
-    assert split_bytes(found["s"].data, found["s"].offsets).tolist() == [b"x\0", b""]
+    assert to_byte_strings(found["s"].data, found["s"].offsets).tolist() == [b"x\0", b""]
 
 
 def test_absent_empty_repeated_and_unknown_keys():

@@ -1,7 +1,6 @@
 """The records of a TFRecord file, and the Examples in them as columns."""
 
-from cpython.bytes cimport PyBytes_FromStringAndSize
-from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcmp, memcpy
 
@@ -9,6 +8,9 @@ from feedline.parse._example_format cimport (
     BAD_HEADER, BAD_PAYLOAD, BYTES_LIST, CUT_OFF, FINE, FLOAT_LIST, INT64_LIST, MALFORMED,
     NO_MEMORY, OTHER_KEY, OTHER_KIND, TOO_LARGE, Buffer, Entries, Outcome, Output, append,
     entries_of, next_entry, read_feature,
+)
+from feedline.parse._tfrecord_format cimport (
+    FRAME, Crc32c, fastest_crc32c, find_payload, open_record, portable_crc32c,
 )
 from feedline.parse._wire cimport DELIMITED, Span, WireField, read_field, span_of, span_size
 
@@ -20,17 +22,10 @@ from feedline.parse import simd
 from feedline.schema import DataError
 from feedline.schema.errors import excerpt
 
-cdef extern from "crc32c.h" nogil:
-    ctypedef uint32_t (*Crc32c)(const uint8_t*, size_t) noexcept nogil
-    uint32_t portable_crc32c(const uint8_t*, size_t) noexcept
-    Crc32c fastest_crc32c()
-
 cdef extern from * nogil:
     void __builtin_prefetch(const void* address) noexcept
 
 cdef enum:
-    HEADER = 12  # the length and its CRC
-    FRAME = 16  # and the CRC of the payload
     AHEAD = 8  # records between asking for memory and using it
     FEATURE_LISTS = 2  # the field that a SequenceExample adds to an Example
     IGNORED = -1  # in the place of an output's number
@@ -89,30 +84,6 @@ def crc32c(data):
     return current_crc()(span.at, span_size(span))
 
 
-cdef inline bint crc_follows(Crc32c crc, const uint8_t* data, size_t size) noexcept nogil:
-    cdef uint32_t found = crc(data, size), stored = 0
-    memcpy(&stored, data + size, 4)
-    return stored == <uint32_t>((found >> 15 | found << 17) + 0xA282EAD8U)
-
-
-cdef inline Outcome open_record(
-    Crc32c crc, Span file, size_t start, Span* payload, uint64_t largest=UINT64_MAX
-) noexcept nogil:
-    cdef uint64_t size = 0
-    if start > span_size(file) or span_size(file) - start < FRAME:
-        return CUT_OFF
-    if not crc_follows(crc, file.at + start, 8):
-        return BAD_HEADER
-    memcpy(&size, file.at + start, 8)
-    if size > largest:
-        return TOO_LARGE
-    if size > span_size(file) - start - FRAME:
-        return CUT_OFF
-    payload.at = file.at + start + HEADER
-    payload.end = payload.at + size
-    return FINE
-
-
 def find_records(file, bint final=True, uint64_t largest=UINT64_MAX):
     """The offsets of the whole records, and where the last ends. Unless `final`, more may come.
 
@@ -126,7 +97,7 @@ def find_records(file, bint final=True, uint64_t largest=UINT64_MAX):
     try:
         with nogil:
             while outcome == FINE and <size_t>start < span_size(whole):
-                outcome = open_record(crc, whole, start, &payload, largest)
+                outcome = find_payload(crc, whole, start, largest, &payload)
                 if outcome == FINE and not append(&starts, &start, 8):
                     outcome = NO_MEMORY
                 if outcome == FINE:
@@ -138,19 +109,6 @@ def find_records(file, bint final=True, uint64_t largest=UINT64_MAX):
         return array_of(starts, np.int64), start
     finally:
         free(starts.data)
-
-
-def split_bytes(const uint8_t[::1] data, const int64_t[::1] offsets):
-    """The strings that `offsets` divides, as an object array of bytes."""
-    cdef Py_ssize_t count = offsets.shape[0] - 1, i
-    cdef const char* start = <const char*>span_of(data).at
-    strings = np.empty(count, object)
-    cdef object[::1] slots = strings
-    for i in range(count):
-        if not 0 <= offsets[i] <= offsets[i + 1] <= data.shape[0]:
-            raise ValueError(f"the offsets of string {i} are out of order")
-        slots[i] = PyBytes_FromStringAndSize(start + offsets[i], offsets[i + 1] - offsets[i])
-    return strings
 
 
 def list_keys(file, const int64_t[::1] starts):
@@ -169,8 +127,6 @@ cdef dict keys_of(Crc32c crc, Span file, size_t start, Py_ssize_t row):
     cdef Span payload = Span(NULL, NULL)
     cdef WireField field
     cdef Outcome outcome = open_record(crc, file, start, &payload)
-    if outcome == FINE and not crc_follows(crc, payload.at, span_size(payload)):
-        outcome = BAD_PAYLOAD
     cdef Entries entries = entries_of(payload)
     cdef dict kinds = {}
     while outcome == FINE and next_entry(&entries):
@@ -266,10 +222,6 @@ cdef class ExampleParser:
                         for i in range(4):
                             __builtin_prefetch(later + 64 * i)
                     outcome = open_record(self.crc, spans[file_numbers[row]], starts[row], &payload)
-                    if outcome == FINE and not crc_follows(
-                        self.crc, payload.at, span_size(payload)
-                    ):
-                        outcome = BAD_PAYLOAD
                     if outcome == FINE:
                         outcome = self.find_features(payload, outputs)
                     i = 0

@@ -8,11 +8,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.parse.tfrecord import Values, split_bytes
+from feedline.parse.tfrecord import Values
 from feedline.records._text import as_text
 from feedline.schema import Column, DataError, Ragged, Sequence
 from feedline.schema.casting import cast
-from feedline.schema.columns import Indices
+from feedline.schema.columns import Indices, to_byte_strings
 from feedline.schema.trees import Leaf
 
 Kind = Literal["bytes", "float", "int64"]
@@ -99,7 +99,7 @@ class LeafReader:
                 values.data.view(np.uint64) if is_bit_pattern else _cast(values.data, self._dtype)
             )
         if self._dtype.kind == "O":
-            return split_bytes(values.data, values.offsets)
+            return to_byte_strings(values.data, values.offsets)
         return as_text(values.data, values.offsets).to_array()
 
     def _items(self, flat: NDArray[Any], counts: Indices) -> tuple[Column, Indices]:
@@ -138,7 +138,7 @@ class LeafReader:
         assert values.offsets is not None
         data, byte_counts = values.data, np.diff(values.offsets)
         if self._storage.encoding == "zlib":
-            parts = list(map(self._inflated, split_bytes(data, values.offsets)))
+            parts = list(map(self._inflated, to_byte_strings(data, values.offsets)))
             data = np.frombuffer(bytearray().join(parts), np.uint8)
             byte_counts = np.fromiter(map(len, parts), np.int64, len(parts))
         if (byte_counts % self._dtype.itemsize).any():

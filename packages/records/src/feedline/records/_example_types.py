@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedline.parse.tfrecord import ExampleParser, RecordError, Values, list_keys, split_bytes
+from feedline.parse.tfrecord import ExampleParser, RecordError, Values, list_keys
 from feedline.records._arrays import common_tensor
 from feedline.records._files import RecordFiles, Section
 from feedline.records._images import image_feature
 from feedline.records._serialized_tensors import parse_tensor
 from feedline.schema import Bytes, DataError, Feature, Image, Sequence, Tensor, Text
+from feedline.schema.columns import to_byte_strings
 
 _IMAGE = re.compile(rb"\xff\xd8\xff|\x89PNG\r\n|GIF8[79]a|RIFF....WEBP", re.DOTALL)
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a]")
@@ -82,7 +83,7 @@ def _sampled(kind: str | None, parts: list[Values]) -> SampledKey:
         string
         for part in parts
         if part.offsets is not None
-        for string in split_bytes(part.data, part.offsets)
+        for string in to_byte_strings(part.data, part.offsets)
     ]
     if strings and all(map(_IMAGE.match, strings)):
         return SampledKey(kind, image_feature(strings), counts)

@@ -22,6 +22,7 @@ cpdef enum Problem:
     MIXED_ZONES
 
 # Cell i is text[starts[i]:ends[i]], with its quoting removed. All three arrays are padded.
+# Pass it by reference: a copy waits for the stores that filled it, and for all stores before them.
 cdef struct Cells:
     const uint8_t* text
     const uint32_t* starts
@@ -43,6 +44,7 @@ cdef class Tile:
     cdef size_t first, count, prefetched
     cdef bint quoted, check_utf8, is_utf8, doubts_quotes
     cdef uint8_t* text
+    cdef Cells cells  # those that `by_row` or `by_column` chose last
     cdef vector[uint8_t] buffer, problems
     cdef vector[uint64_t] masks
     cdef vector[uint32_t] row_starts, row_bounds, bounds, line_ends, marks, starts, ends
@@ -54,11 +56,11 @@ cdef class Tile:
     cdef void check_merged_lines(self) noexcept nogil
     cdef void undouble_quotes(self, size_t count) noexcept nogil
     cdef void prefetch(self, size_t rows) noexcept nogil
-    cdef Cells by_row(
+    cdef void by_row(
         self, const int32_t* fields, size_t columns, size_t first, size_t stop
     ) noexcept nogil
-    cdef Cells by_column(self, const int32_t* fields, size_t columns) noexcept nogil
-    cdef Cells finish(self, size_t count) noexcept nogil
+    cdef void by_column(self, const int32_t* fields, size_t columns) noexcept nogil
+    cdef void finish(self, size_t count) noexcept nogil
 
 
 cdef inline size_t columns_per_batch(size_t rows) noexcept nogil:

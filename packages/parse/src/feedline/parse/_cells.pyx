@@ -248,18 +248,18 @@ cdef class Tile:
                 i += 1
             memset(self.text + bound[0] - removed, c" ", removed)
 
-    cdef Cells by_row(
+    cdef void by_row(
         self, const int32_t* fields, size_t columns, size_t first, size_t stop
     ) noexcept nogil:
-        """The cells of consecutive `fields`, row after row."""
+        """Choose the cells of consecutive `fields`, row after row."""
         kernels.by_row(
             &self.bounds[fields[0]], &self.row_bounds[first], stop - first, columns,
             self.starts.data(), self.ends.data(),
         )
-        return self.finish(columns * (stop - first))
+        self.finish(columns * (stop - first))
 
-    cdef Cells by_column(self, const int32_t* fields, size_t columns) noexcept nogil:
-        """The cells of any `fields`, column after column."""
+    cdef void by_column(self, const int32_t* fields, size_t columns) noexcept nogil:
+        """Choose the cells of any `fields`, column after column."""
         cdef size_t count = self.count, first = 0, stop
         for stop in range(1, columns + 1):
             if stop == columns or fields[stop] != fields[stop - 1] + 1:
@@ -268,9 +268,9 @@ cdef class Tile:
                     &self.starts[first * count], &self.ends[first * count],
                 )
                 first = stop
-        return self.finish(columns * count)
+        self.finish(columns * count)
 
-    cdef Cells finish(self, size_t count) noexcept nogil:
+    cdef void finish(self, size_t count) noexcept nogil:
         cdef uint32_t* starts = self.starts.data()
         cdef uint32_t* ends = self.ends.data()
         cdef const uint8_t* text = self.text
@@ -286,4 +286,5 @@ cdef class Tile:
                     ends[i] = max(end, starts[i])
         for i in range(count, count + 8):
             starts[i], ends[i] = starts[0], ends[0]
-        return Cells(text, starts, ends, count, self.is_utf8)
+        self.cells.text, self.cells.starts, self.cells.ends = text, starts, ends
+        self.cells.count, self.cells.is_utf8 = count, self.is_utf8

@@ -45,7 +45,7 @@ cdef class Converter:
     cdef bint has_default
     cdef uint64_t default_bits
 
-    cdef bint convert(self, Cells cells, Target target) noexcept nogil
+    cdef bint convert(self, const Cells& cells, const Target& target) noexcept nogil
     cdef Problem convert_cell(
         self, const uint8_t* text, const uint8_t* end, char* out
     ) noexcept nogil

@@ -105,7 +105,7 @@ cdef class Converter:
         if self.has_default:
             self.default_bits = int.from_bytes(np.array(default, dtype).tobytes(), "little")
 
-    cdef bint convert(self, Cells cells, Target target) noexcept nogil:
+    cdef bint convert(self, const Cells& cells, const Target& target) noexcept nogil:
         """Returns whether a cell was bad. Only then has `target.problems` been filled."""
         cdef const uint8_t* text
         cdef const uint8_t* end
@@ -167,7 +167,7 @@ cdef class LabelConverter(Converter):
         return self.fill_gap(out) if self.gaps.match(text, end) else WRONG_TYPE
 
 
-cdef bint find_bad_utf8(Cells cells, uint8_t* problems) noexcept nogil:
+cdef bint find_bad_utf8(const Cells& cells, uint8_t* problems) noexcept nogil:
     cdef bint found = False, valid
     cdef const uint8_t* text
     cdef size_t size, i
@@ -190,7 +190,7 @@ cdef class HashConverter(Converter):
         super().__init__(np.int64, gaps, default)
         self.buckets, self.reads_text = buckets, True
 
-    cdef bint convert(self, Cells cells, Target target) noexcept nogil:
+    cdef bint convert(self, const Cells& cells, const Target& target) noexcept nogil:
         cdef int64_t* out = <int64_t*>target.values
         cdef int64_t empty
         cdef size_t i
@@ -213,7 +213,7 @@ cdef class TextConverter(Converter):
         self.has_default, self.default_text = default is not None, default or b""
         self.reads_text, self.writes_text = not raw, True
 
-    cdef bint convert(self, Cells cells, Target target) noexcept nogil:
+    cdef bint convert(self, const Cells& cells, const Target& target) noexcept nogil:
         cdef int64_t* ends = <int64_t*>target.values
         cdef size_t most = cells.count * self.default_text.size(), used = target.text.size, size, i
         cdef const uint8_t* text

@@ -1,7 +1,6 @@
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 from feedline.parse._cells cimport Cells
-from feedline.parse.simd cimport __builtin_clzll, uint128
 
 
 cdef enum Form:
@@ -27,7 +26,7 @@ cdef void read_decimal(
     const uint8_t* text, const uint8_t* end, uint8_t mark, Decimal* number
 ) noexcept nogil
 cdef uint8_t read_plain_decimals(
-    Cells cells, uint8_t mark, double gap, bint long_too, double* values, uint8_t* shapes
+    const Cells& cells, uint8_t mark, double gap, bint long_too, double* values, uint8_t* shapes
 ) noexcept nogil
 cdef double to_double(const Decimal* number) noexcept nogil
 cdef float to_float(const Decimal* number, double nearest) noexcept nogil
@@ -36,30 +35,6 @@ cdef bint float_keeps_digits(const Decimal* number, double nearest) noexcept nog
 
 cdef enum:
     WHOLE, FRACTIONAL, TOO_LARGE
-
-cdef enum:
-    LOWEST_POWER = -280  # products in this range are always normal doubles
-    HIGHEST_POWER = 280
-
-cdef uint64_t[20] TENS
-# 10 ** q is a little over POWER_BITS[q] * 2 ** POWER_SHIFT[q], counting q from LOWEST_POWER.
-cdef uint64_t[HIGHEST_POWER - LOWEST_POWER + 1] POWER_BITS
-cdef int[HIGHEST_POWER - LOWEST_POWER + 1] POWER_SHIFT
-
-
-cdef inline uint64_t round_quickly(uint64_t digits, int exponent) noexcept nogil:
-    """The bits of the double nearest to digits * 10 ** exponent, or 0 if it is too close to call.
-
-    The product with a truncated power is less than two units below the truth, which decides the
-    rounding unless it lies at or just under a halfway point.
-    """
-    cdef int power = exponent - LOWEST_POWER, zeros = __builtin_clzll(digits | 1)
-    cdef uint64_t top = <uint64_t>((<uint128>(digits << zeros) * POWER_BITS[power]) >> 64)
-    cdef int extra = 10 + (top >> 63)
-    if not digits or ((top + 1 - (1ULL << (extra - 1))) & ((1ULL << extra) - 1)) <= 1:
-        return 0
-    cdef uint64_t scale = POWER_SHIFT[power] + 64 - zeros + extra + 1074
-    return (((top >> (extra - 1)) + 1) >> 1) + (scale << 52)
 
 
 cdef inline bint is_digit(uint8_t byte) noexcept nogil:

@@ -2,12 +2,13 @@
 
 from libc.float cimport FLT_MIN
 from libc.math cimport INFINITY, NAN, fabs, isinf, pow
-from libc.stdint cimport uint16_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
-from feedline.parse._long_decimals cimport read_long_decimals
-from feedline.parse.simd cimport SHAPE_MARK, SHAPE_OTHER, Tails, __builtin_ctzll, kernels, uint128
+from feedline.parse.simd cimport (
+    SHAPE_FRACTION, SHAPE_MARK, SHAPE_OTHER, LongDecimals, Tails, __builtin_clzll, __builtin_ctzll,
+    kernels, uint128,
+)
 
 cdef extern from * nogil:
     """
@@ -31,6 +32,15 @@ cdef extern from * nogil:
 ctypedef fused Real:
     float
     double
+
+cdef enum:
+    LOWEST_POWER = -280  # products in this range are always normal doubles
+    HIGHEST_POWER = 280
+
+cdef uint64_t[20] TENS
+# 10 ** q is a little over POWER_BITS[q] * 2 ** POWER_SHIFT[q], counting q from LOWEST_POWER.
+cdef uint64_t[HIGHEST_POWER - LOWEST_POWER + 1] POWER_BITS
+cdef int[HIGHEST_POWER - LOWEST_POWER + 1] POWER_SHIFT
 
 
 def _fill_tables():
@@ -132,6 +142,21 @@ cdef bint add_exponent(Decimal* number, const uint8_t* text) noexcept nogil:
     return text == number.end
 
 
+cdef inline uint64_t round_quickly(uint64_t digits, int exponent) noexcept nogil:
+    """The bits of the double nearest to digits * 10 ** exponent, or 0 if it is too close to call.
+
+    The product with a truncated power is less than two units below the truth, which decides the
+    rounding unless it lies at or just under a halfway point.
+    """
+    cdef int power = exponent - LOWEST_POWER, zeros = __builtin_clzll(digits | 1)
+    cdef uint64_t top = <uint64_t>((<uint128>(digits << zeros) * POWER_BITS[power]) >> 64)
+    cdef int extra = 10 + (top >> 63)
+    if not digits or ((top + 1 - (1ULL << (extra - 1))) & ((1ULL << extra) - 1)) <= 1:
+        return 0
+    cdef uint64_t scale = POWER_SHIFT[power] + 64 - zeros + extra + 1074
+    return (((top >> (extra - 1)) + 1) >> 1) + (scale << 52)
+
+
 cdef double to_double(const Decimal* number) noexcept nogil:
     """The nearest double; infinite if the number is too large."""
     cdef double size = INFINITY if number.form == INFINITE else 0
@@ -148,22 +173,40 @@ cdef double to_double(const Decimal* number) noexcept nogil:
 
 
 cdef uint8_t read_plain_decimals(
-    Cells cells, uint8_t mark, double gap, bint long_too, double* values, uint8_t* shapes
+    const Cells& cells, uint8_t mark, double gap, bint long_too, double* values, uint8_t* shapes
 ) noexcept nogil:
     """The Shape of each cell, and its value unless `values` is NULL. Returns all shapes ORed."""
     cdef Tails tails
-    cdef uint16_t long_cells = 0, exponents = 0
-    cdef size_t i
-    kernels.read_tails(cells.text, cells.starts, cells.ends, cells.count, mark, &tails)
-    cdef uint8_t seen = kernels.decimals(&tails, cells.count, gap, values, shapes)
-    if long_too and seen & SHAPE_OTHER:
-        for i in range(cells.count):
-            long_cells += (tails.lengths[i] > 16) & (tails.digits[i] >= 0xFF00)
-            exponents += (tails.lengths[i] > 4) & (tails.digits[i] >> 11 == 0b11001)  # as 5e-07
-    if long_cells + exponents > cells.count // 16:
-        read_long_decimals(cells, mark, &tails, exponents, values, shapes)
-        seen |= SHAPE_MARK
+    cdef LongDecimals others
+    cdef size_t count = cells.count, i
+    kernels.read_tails(cells.text, cells.starts, cells.ends, count, mark, &tails)
+    cdef uint8_t seen = kernels.decimals(&tails, count, gap, values, shapes)
+    if not (long_too and seen & SHAPE_OTHER) or not kernels.long_decimals(
+        cells.text, cells.starts, cells.ends, count, mark, shapes, values != NULL, &tails, &others
+    ):
+        return seen
+    if values:
+        round_long_decimals(&others, count, values)
+    seen = 0
+    for i in range(count):
+        shapes[i] = SHAPE_MARK | SHAPE_FRACTION if others.is_read[i] else shapes[i]
+        seen |= shapes[i]
     return seen
+
+
+cdef inline void round_long_decimals(
+    LongDecimals* numbers, size_t count, double* values
+) noexcept nogil:
+    """Those that need the general parser after all no longer count as read."""
+    cdef uint64_t bits
+    cdef size_t i
+    for i in range(count):
+        bits = round_quickly(numbers.digits[i], numbers.exponents[i])
+        # Callers may round it to a float, whose limits only the general parser minds.
+        numbers.is_read[i] = 1023 - 126 <= bits >> 52 < 1023 + 127
+        if numbers.is_read[i]:
+            bits |= <uint64_t>numbers.is_negative[i] << 63
+            memcpy(&values[i], &bits, 8)
 
 
 cdef float to_float(const Decimal* number, double nearest) noexcept nogil:

@@ -7,9 +7,9 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
-from feedline.parse._cells cimport Cells, Tile, columns_per_batch
+from feedline.parse._cells cimport Tile, columns_per_batch
 from feedline.parse._convert cimport Converter, Target, TextBytes
-from feedline.parse.simd cimport BATCH_CELLS
+from feedline.parse.simd cimport BATCH_CELLS, __builtin_prefetch
 
 import numpy as np
 
@@ -143,25 +143,27 @@ cdef class Filler:
         self.job_pointers.clear()
         return texts
 
-    cdef inline bint convert(
-        self, Job job, Cells cells, char* values, TextBytes* text
-    ) noexcept nogil:
+    cdef inline bint convert(self, Job job, char* values, TextBytes* text) noexcept nogil:
+        cdef Target target
+        target.values, target.problems, target.text = values, &self.cell_problems[0], text
         # Spreading the requests over the work keeps memory and the processor busy at once.
-        self.tile.prefetch(cells.count // self.cells_per_row + 1)
-        return job.converter.convert(cells, Target(values, &self.cell_problems[0], text))
+        self.tile.prefetch(self.tile.cells.count // self.cells_per_row + 1)
+        return job.converter.convert(self.tile.cells, target)
 
     cdef void fill_matrix(self, Job job) noexcept nogil:
         cdef size_t width = job.fields.size(), itemsize = job.converter.itemsize
         cdef size_t step = max(MATRIX_CELLS // width, <size_t>1), row = 0, stop, column, columns, i
         cdef char* base = self.bases[job.outputs[0]] + self.tile.first * width * itemsize
-        cdef Cells cells
         while row < self.tile.count:
             stop, column = min(row + step, self.tile.count), 0
+            # A store that waits for memory holds up all later ones, so the next rows are asked for.
+            for i in range(0, (stop - row) * width * itemsize, 64):
+                __builtin_prefetch(base + stop * width * itemsize + i, 1, 3)
             while column < width:
                 columns = min(width - column, <size_t>BATCH_CELLS)
-                cells = self.tile.by_row(&job.fields[column], columns, row, stop)
-                if self.convert(job, cells, base + (row * width + column) * itemsize, NULL):
-                    for i in range(cells.count):
+                self.tile.by_row(&job.fields[column], columns, row, stop)
+                if self.convert(job, base + (row * width + column) * itemsize, NULL):
+                    for i in range(self.tile.cells.count):
                         self.note(i, row + i // columns, job.fields[column + i % columns])
                 column += columns
             row = stop
@@ -171,13 +173,12 @@ cdef class Filler:
         cdef size_t rows = self.tile.count, itemsize = job.converter.itemsize
         cdef size_t step = 1 if job.is_text else columns_per_batch(rows), first = 0, columns, i
         cdef char* values
-        cdef Cells cells
         while first < job.fields.size():
             columns = min(step, job.fields.size() - first)
-            cells = self.tile.by_column(&job.fields[first], columns)
+            self.tile.by_column(&job.fields[first], columns)
             values = self.place(job, first) if job.is_text else <char*>scratch
-            if self.convert(job, cells, values, self.texts[job.outputs[first]]):
-                for i in range(cells.count):
+            if self.convert(job, values, self.texts[job.outputs[first]]):
+                for i in range(self.tile.cells.count):
                     self.note(i, i % rows, job.fields[first + i // rows])
             if not job.is_text:
                 for i in range(columns):

@@ -107,7 +107,7 @@ cdef class NumberConverter(Converter):
         else:
             self.gap = np.array(default, dtype)
 
-    cdef bint convert(self, Cells cells, Target target) noexcept nogil:
+    cdef bint convert(self, const Cells& cells, const Target& target) noexcept nogil:
         cdef double[BATCH_CELLS + PADDING] values
         cdef uint8_t[BATCH_CELLS + PADDING] shapes
         cdef size_t count = cells.count, i

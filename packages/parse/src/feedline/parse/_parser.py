@@ -1,6 +1,7 @@
 """Rows of CSV text to a block of typed columns."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from feedline.parse._fields import Finisher, Reading, converter
 from feedline.parse._fill import Filler, Job
 from feedline.parse._numbers import Marks
 from feedline.parse._survey import Kind, Surveyor
-from feedline.schema import Block, TextColumn
+from feedline.schema import Block, Text, TextColumn
 from feedline.schema.columns import materialize
 
 
@@ -174,14 +175,13 @@ def survey(rows: Rows, layout: Layout, fields: Sequence[Field], narrow: bool = F
         fields: The fields to look at. Their gaps count, and their features play no part.
         narrow: Whether to look for numbers that int32 and float32 cannot hold.
     """
-    groups: dict[object, list[int]] = {}
+    groups: dict[tuple[tuple[str, ...], bool], list[int]] = {}
     for number, (_, reading) in enumerate(fields):
         groups.setdefault((reading.na_values, reading.usual_gaps), []).append(number)
     parts: list[Any] = []
-    for members in groups.values():
-        gaps = fields[members[0]].reading.gaps(layout.dialect)
+    for gaps, members in groups.items():
         positions = np.array([fields[number].position for number in members], np.int32)
-        surveyor = Surveyor(Marks(layout.dialect), gaps, narrow)
+        surveyor = _surveyor(layout.dialect, *gaps, narrow)
         parts.append(surveyor.survey(Tile(rows, *layout), positions))
     if not parts:
         nothing = np.zeros((0, Kind.KINDS), np.int64)
@@ -195,6 +195,14 @@ def survey(rows: Rows, layout: Layout, fields: Sequence[Field], narrow: bool = F
     bad = problems.nonzero()[0][:1].tolist()
     faults = [Fault(row, -1, Problem(int(problems[row]))) for row in bad]
     return Survey(counts, first_rows, places, faults)
+
+
+@lru_cache(maxsize=64)
+def _surveyor(
+    dialect: Dialect, na_values: tuple[str, ...], usual_gaps: bool, narrow: bool
+) -> Surveyor:
+    gaps = Reading(Text(), None, na_values, usual_gaps).gaps(dialect)
+    return Surveyor(Marks(dialect), gaps, narrow)
 
 
 def _faults(problems: NDArray[np.uint8], fields: NDArray[Any], every: bool) -> list[Fault]:

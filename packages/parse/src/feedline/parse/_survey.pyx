@@ -89,7 +89,6 @@ cdef class Surveyor:
         all_places = np.zeros((width, 2), np.int64)
         all_problems = np.zeros(tile.rows.sizes.size(), np.uint8)
         cdef int64_t[:, ::1] counts = all_counts, firsts = all_firsts, places = all_places
-        cdef Cells cells
         cdef uint8_t[::1] problems = all_problems
         cdef uint16_t[BATCH_CELLS] kinds
         cdef uint8_t[BATCH_CELLS + PADDING] shapes
@@ -103,17 +102,19 @@ cdef class Surveyor:
                 while first < width:
                     columns = min(columns_per_batch(rows), width - first)
                     tile.prefetch(columns * rows // width + 1)
-                    cells = tile.by_column(&fields[first], columns)
-                    self.classify(cells, rows, kinds, shapes)
+                    tile.by_column(&fields[first], columns)
+                    self.classify(tile.cells, rows, kinds, shapes)
                     if broken:
                         for i in range(columns * rows):
                             if tile.problems[i % rows]:
                                 kinds[i] = 0
                     for i in range(columns):
                         if self.marks.decimal == c",":
-                            note_places(cells, i * rows, rows, kinds, shapes, &places[first + i, 0])
+                            note_places(
+                                tile.cells, i * rows, rows, kinds, shapes, &places[first + i, 0]
+                            )
                         elif self.marks.doubts_points:
-                            note_groups(cells, i * rows, rows, kinds)
+                            note_groups(tile.cells, i * rows, rows, kinds)
                         tally(
                             &kinds[i * rows], rows, tile.first, &counts[first + i, 0],
                             &firsts[first + i, 0],
@@ -122,7 +123,7 @@ cdef class Surveyor:
         return all_counts, all_firsts, all_places, all_problems
 
     cdef void classify(
-        self, Cells cells, size_t rows, uint16_t* kinds, uint8_t* shapes
+        self, const Cells& cells, size_t rows, uint16_t* kinds, uint8_t* shapes
     ) noexcept nogil:
         """Each column has `rows` cells. Its first decides which method is likely to be quicker."""
         cdef size_t numbers = 0, column = 0, size, i
@@ -140,13 +141,14 @@ cdef class Surveyor:
         self.classify_numbers(cells, numbers, cells.count, kinds, shapes)
 
     cdef void classify_numbers(
-        self, Cells cells, size_t first, size_t stop, uint16_t* kinds, uint8_t* shapes
+        self, const Cells& all_cells, size_t first, size_t stop, uint16_t* kinds, uint8_t* shapes
     ) noexcept nogil:
         """The vector kernels tell plain numbers and empty cells. The others take a closer look."""
         if first == stop:
             return
-        cells.starts, cells.ends = cells.starts + first, cells.ends + first
-        cells.count = stop - first
+        cdef Cells cells
+        cells.text, cells.count = all_cells.text, stop - first
+        cells.starts, cells.ends = all_cells.starts + first, all_cells.ends + first
         kinds += first
         shapes += first
         cdef uint8_t seen = read_plain_decimals(cells, self.marks.decimal, 0, True, NULL, shapes)
@@ -175,7 +177,7 @@ cdef class Surveyor:
             return True
         return self.letters_end_numbers & is_code(text, size)
 
-    cdef inline uint16_t kinds_of_cell(self, Cells cells, size_t i) noexcept nogil:
+    cdef inline uint16_t kinds_of_cell(self, const Cells& cells, size_t i) noexcept nogil:
         cdef const uint8_t* text = cells.text + cells.starts[i]
         cdef size_t size = cells.ends[i] - cells.starts[i]
         if self.is_plain_text(text, size):
@@ -221,7 +223,8 @@ cdef class Surveyor:
 
 
 cdef void note_places(
-    Cells cells, size_t first, size_t rows, uint16_t* kinds, const uint8_t* shapes, int64_t* places
+    const Cells& cells, size_t first, size_t rows, uint16_t* kinds, const uint8_t* shapes,
+    int64_t* places,
 ) noexcept nogil:
     cdef const uint8_t* text
     cdef const uint8_t* end
@@ -243,7 +246,9 @@ cdef void note_places(
     places[1] |= padded_bits
 
 
-cdef void note_groups(Cells cells, size_t first, size_t rows, uint16_t* kinds) noexcept nogil:
+cdef void note_groups(
+    const Cells& cells, size_t first, size_t rows, uint16_t* kinds
+) noexcept nogil:
     cdef const uint8_t* text
     cdef const uint8_t* end
     cdef size_t i

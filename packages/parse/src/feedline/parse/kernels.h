@@ -42,6 +42,18 @@ struct alignas(64) Tails {
     uint16_t marks[BATCH_CELLS + PADDING], minuses[BATCH_CELLS + PADDING];
 };
 
+/* Whether a cell ends in a digit, two other bytes and two digits, as 5e-07 does. */
+static inline bool ends_as_exponent(const Tails *tails, size_t i) {
+    return (tails->lengths[i] > 4) & (tails->digits[i] >> 11 == 0b11001);
+}
+
+/* A cell that `is_read` has the size digits * 10 ** exponent. Too many digits give 0. */
+struct alignas(64) LongDecimals {
+    uint64_t digits[BATCH_CELLS];
+    int32_t exponents[BATCH_CELLS];
+    uint8_t is_read[BATCH_CELLS], is_negative[BATCH_CELLS];
+};
+
 /* The starts and ends of `columns` neighbouring cells in each of `count` rows. */
 typedef void ChooseCells(const uint32_t *bounds, const uint32_t *rows, size_t count, size_t columns,
                          uint32_t *starts, uint32_t *ends);
@@ -63,6 +75,11 @@ struct Kernels {
      * Returns all shapes ORed. */
     uint8_t (*decimals)(const Tails *tails, size_t count, double gap, double *values,
                         uint8_t *shapes);
+    /* A second look at the cells of SHAPE_OTHER, if enough are long or have an exponent. Returns
+     * whether it took one. `tails` comes from `read_tails`, and is overwritten. */
+    bool (*long_decimals)(const uint8_t *text, const uint32_t *starts, const uint32_t *ends,
+                          size_t count, uint8_t mark, const uint8_t *shapes, bool wants_digits,
+                          Tails *tails, LongDecimals *out);
     /* Returns whether a value lay halfway between two floats, so that rounding twice may err. */
     bool (*to_floats)(const double *values, size_t count, float *out);
 };

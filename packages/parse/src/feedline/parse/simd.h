@@ -87,9 +87,10 @@ KERNEL_INLINE size_t positions_body(const uint64_t *masks, size_t first, size_t 
 #include "simd_neon.h"
 #endif
 
-#define KERNELS_OF(set)                                                                    \
-    Kernels{#set,        set::classify,  set::many_positions, set::few_positions, set::is_utf8, \
-            set::by_row, set::by_column, set::read_tails,     set::decimals,      set::to_floats}
+#define KERNELS_OF(set)                                                                  \
+    Kernels{#set, set::classify, set::many_positions, set::few_positions, set::is_utf8,  \
+            set::by_row, set::by_column, set::read_tails, set::decimals,                 \
+            set::long_decimals, set::to_floats}
 
 /* Fills `out` with the sets that this processor runs, fastest first, and returns their number. */
 static int supported_kernels(Kernels *out) {

@@ -1,4 +1,4 @@
-from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 
 
 cdef extern from "kernels.h":
@@ -17,14 +17,13 @@ cdef extern from "kernels.h":
         uint64_t* quotes
 
     ctypedef struct Tails:
-        uint32_t* highs
-        uint32_t* lows
-        uint16_t* lengths
-        uint16_t* inside
-        uint16_t* digits
-        uint16_t* zeros
-        uint16_t* marks
-        uint16_t* minuses
+        pass
+
+    ctypedef struct LongDecimals:
+        uint64_t* digits
+        int32_t* exponents
+        uint8_t* is_read
+        uint8_t* is_negative
 
     ctypedef void ChooseCells(
         const uint32_t*, const uint32_t*, size_t, size_t, uint32_t*, uint32_t*
@@ -42,6 +41,10 @@ cdef extern from "kernels.h":
             const uint8_t*, const uint32_t*, const uint32_t*, size_t, uint8_t, Tails*
         ) noexcept nogil
         uint8_t (*decimals)(const Tails*, size_t, double, double*, uint8_t*) noexcept nogil
+        bint (*long_decimals)(
+            const uint8_t*, const uint32_t*, const uint32_t*, size_t, uint8_t, const uint8_t*, bint,
+            Tails*, LongDecimals*,
+        ) noexcept nogil
         bint (*to_floats)(const double*, size_t, float*) noexcept nogil
 
 cdef extern from *:

@@ -70,5 +70,6 @@ KERNEL_INLINE Doubles to_doubles(const uint32_t *from) {
 
 #include "decimals.h"
 #include "tails.h"
+#include "long_decimals.h"
 
 }  // namespace neon

@@ -133,5 +133,6 @@ KERNEL_INLINE Doubles by_fraction(const double *table, Words, const uint16_t *co
 }
 
 #include "decimals.h"
+#include "long_decimals.h"
 
 }  // namespace portable

@@ -95,6 +95,7 @@ KERNEL_INLINE Doubles by_fraction(const double *table, Words, const uint16_t *co
 #include "bounds.h"
 #include "decimals.h"
 #include "tails.h"
+#include "long_decimals.h"
 
 }  // namespace avx2
 END_TARGET
@@ -224,6 +225,7 @@ KERNEL_INLINE Doubles by_fraction(const double *table, Words code, const uint16_
 #include "bounds.h"
 #include "decimals.h"
 #include "tails.h"
+#include "long_decimals.h"
 
 }  // namespace avx512
 END_TARGET

@@ -1,6 +1,7 @@
 """A `Collector` gives what `concatenate` gives, however wrong its estimate is."""
 
 import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from feedline.core import from_source
 from feedline.schema import Ragged, SparseRows, TextColumn
 from feedline.schema.collecting import Collector
-from feedline.schema.columns import concatenate, rows_of
+from feedline.schema.columns import concatenate, materialize, rows_of
 
 
 def ragged(lengths):
@@ -46,8 +47,17 @@ def test_against_concatenate(count):
             collector = Collector(parts[0], count)
             for part in parts[1:]:
                 collector.add(part)
-            got, wanted = collector.finish(), concatenate(parts)
+            got, wanted = materialize(collector.finish()), materialize(concatenate(parts))
             assert type(got) is type(wanted) and repr(rows_of(got)) == repr(rows_of(wanted))
+
+
+def test_parts_of_an_unknown_number_are_let_go():
+    collector, held = Collector(np.arange(3), 1), []
+    for start in range(3, 3000, 3):
+        collector.add(part := np.arange(start, start + 3))
+        held.append(weakref.ref(part))
+    assert not any(reference() is not None for reference in held[:-1])
+    assert np.array_equal(collector.finish(), np.arange(3000))
 
 
 def test_to_arrays_lets_go_of_each_block():

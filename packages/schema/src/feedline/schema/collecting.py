@@ -10,30 +10,32 @@ from numpy.typing import NDArray
 
 from feedline.schema._rowwise import concatenate
 from feedline.schema._spans import SpanColumn, layout
+from feedline.schema._strings import pack_into
+from feedline.schema._text import TextColumn
+from feedline.schema.casting import TEXT
 
 _SPARE = 1.5  # Later rows may be longer, and pages that are never written cost nothing.
+_GROWTH = 4
 _MAPPED_BYTES = 1 << 22  # From this size on, NumPy asks for huge pages.
+_NO_ROOM = MemoryError, OSError, OverflowError, ValueError
 
 
 class Collector:
-    """Gives what `concatenate` gives, without holding all the parts beside the result.
+    """Joins parts as `concatenate` does, without holding them all beside the result.
 
-    Each part is copied into memory that was reserved for the whole. From the first one that does
-    not fit there, the parts are kept and joined at the end.
+    Each part is copied into memory that was reserved for the whole, and that grows if it must. From
+    the first part that is unlike the others, the parts are kept and joined at the end. A
+    `TextColumn` may come out as an array.
 
     Args:
         first: The first part of a column.
-        count: About how many times as large as that part the whole will be.
+        count: About how many times as large as that part the whole will be, or 1 if unknown.
     """
 
     def __init__(self, first: Any, count: float):
-        self._first, self._rest = first, list[Any]()
-        self._buffers: list[NDArray[Any]] = []
-        if count > 1:
-            with suppress(MemoryError, OSError, OverflowError):
-                self._buffers = [_reserved(flat, count * _SPARE) for flat in _flat_arrays(first)]
-        self._sizes = [0] * len(self._buffers)
-        self.add(first)
+        self._parts = [first]
+        self._count = count
+        self._copies: _Numbers | _Strings | None = None
 
     def add(self, part: Any) -> None:
         """Take the next part.
@@ -41,45 +43,92 @@ class Collector:
         Args:
             part: Rows of the column.
         """
-        if self._rest or not self._buffers or not self._copy(part):
-            self._rest.append(part)
+        if self._copies is None and len(self._parts) == 1:  # A lone part needs no copy.
+            self._begin_copying(self._parts[0])
+        if self._parts or self._copies is None or not self._copies.add(part):
+            self._parts.append(part)
 
-    def _copy(self, part: Any) -> bool:
-        flats = _flat_arrays(part)
-        if layout(part) != layout(self._first) or len(flats) != len(self._buffers):
-            return False
-        targets = [
-            buffer[size : size + len(flat)]
-            for buffer, size, flat in zip(self._buffers, self._sizes, flats, strict=True)
-        ]
-        pairs = list(zip(targets, flats, strict=True))
-        if any((target.dtype, target.shape) != (flat.dtype, flat.shape) for target, flat in pairs):
-            return False
-        for number, (target, flat) in enumerate(pairs):
-            target[...] = flat
-            self._sizes[number] += len(flat)
-        return True
+    def _begin_copying(self, first: Any) -> None:
+        is_counted_text = type(first) is TextColumn and self._count > 1
+        with suppress(*_NO_ROOM):
+            copies = (_Strings if is_counted_text else _Numbers)(first, self._count)
+            if copies.add(first):
+                self._copies, self._parts = copies, []
 
     def finish(self) -> Any:
         """Return the whole column."""
-        if not self._buffers:
-            return concatenate(self._rest)
-        whole: Any
-        whole, *items = (flat[:size] for flat, size in zip(self._buffers, self._sizes, strict=True))
-        if isinstance(self._first, SpanColumn):
-            offsets = np.zeros(len(whole) + 1, np.int64)
-            np.cumsum(whole, out=offsets[1:])
-            whole = self._first._with_buffers(offsets, tuple(items), None)
-        return concatenate([whole, *self._rest])
+        return concatenate([self._copies.whole(), *self._parts] if self._copies else self._parts)
 
 
-def _reserved(model: NDArray[Any], times: float) -> NDArray[Any]:
-    """Return an empty array that is some times as long as another.
+class _Strings:
+    """Text goes straight into its final array, while other threads make the next parts."""
+
+    def __init__(self, first: TextColumn, count: float):
+        self._array, self._size = np.empty(int(len(first) * (count + 1)), TEXT), 0
+
+    def add(self, part: Any) -> bool:
+        if type(part) is not TextColumn or self._size + len(part) > len(self._array):
+            return False
+        pack_into(part.data, part.offsets, self._array[self._size : self._size + len(part)])
+        self._size += len(part)
+        return True
+
+    def whole(self) -> NDArray[Any]:
+        return self._array[: self._size]
+
+
+class _Numbers:
+    """A buffer for each array of numbers that a column consists of."""
+
+    def __init__(self, first: Any, count: float):
+        self._first = first
+        times = count * _SPARE if count > 1 else _GROWTH
+        self._buffers = [_reserved(flat, int(len(flat) * times)) for flat in _flat_arrays(first)]
+        self._sizes = [0] * len(self._buffers)
+
+    def add(self, part: Any) -> bool:
+        flats = _flat_arrays(part)
+        if not flats or layout(part) != layout(self._first):
+            return False
+        if list(map(_row_type, flats)) != list(map(_row_type, self._buffers)):
+            return False
+        try:
+            for number, flat in enumerate(flats):
+                self._make_room(number, self._sizes[number] + len(flat))
+        except _NO_ROOM:
+            return False
+        for number, flat in enumerate(flats):
+            size = self._sizes[number]
+            self._buffers[number][size : size + len(flat)] = flat
+            self._sizes[number] += len(flat)
+        return True
+
+    def _make_room(self, number: int, needed: int) -> None:
+        if needed > len(buffer := self._buffers[number]):
+            grown, size = _reserved(buffer, needed * _GROWTH), self._sizes[number]
+            grown[:size] = buffer[:size]
+            self._buffers[number] = grown
+
+    def whole(self) -> Any:
+        first, *items = (flat[:size] for flat, size in zip(self._buffers, self._sizes, strict=True))
+        if not isinstance(self._first, SpanColumn):
+            return first
+        offsets = np.zeros(len(first) + 1, np.int64)
+        np.cumsum(first, out=offsets[1:])
+        return self._first._with_buffers(offsets, tuple(items), None)
+
+
+def _row_type(array: NDArray[Any]) -> object:
+    return array.dtype, array.shape[1:]
+
+
+def _reserved(model: NDArray[Any], rows: int) -> NDArray[Any]:
+    """Return an empty array of some rows like those of another.
 
     NumPy would ask for huge pages, which take several times as long to fill in virtual machines
     that hand free memory back to their host.
     """
-    shape = int(len(model) * times), *model.shape[1:]
+    shape = rows, *model.shape[1:]
     if (size := math.prod(shape) * model.itemsize) < _MAPPED_BYTES:
         return np.empty(shape, model.dtype)
     return np.ndarray(shape, model.dtype, mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE))

@@ -156,6 +156,15 @@ def test_malformed_entry_points_break_only_their_package(install):
         assert read("a.toy")[0]["by"] == "toy_reader"
 
 
+def test_only_a_change_of_packages_has_the_plugins_found_again(install, tmp_path):
+    install("toy-reader", "toy")
+    found = find_source("a.toy")
+    (tmp_path / "site" / "results.csv").touch()
+    assert find_source("a.toy") is found
+    install("second-reader", "second")
+    assert find_source("a.second").package == "second-reader"
+
+
 def test_a_clash_names_both_packages(install):
     install("first-toy", "toy", "one")
     install("second-toy", "TOY")

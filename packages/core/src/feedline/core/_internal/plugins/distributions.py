@@ -8,12 +8,12 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import lru_cache, partial
 from importlib.machinery import PathFinder
 from typing import NamedTuple
 
-PathVersions = tuple[tuple[str, int], ...]
+Stamps = tuple[tuple[str, int], ...]
+"""Some paths, each with the time of its last change."""
 
 
 class Distribution(NamedTuple):
@@ -50,19 +50,36 @@ class Distribution(NamedTuple):
         return entries
 
 
-def path_versions() -> PathVersions:
-    """Return each folder of `sys.path` with its time, which installing a package there changes."""
-    return tuple((folder, _time_of(folder)) for folder in sys.path)
+def installed_stamps() -> Stamps:
+    """Return the metadata folders and archives on `sys.path`. Installing a package changes them."""
+    return _stamps_on(tuple([(entry, _time_of(entry)) for entry in sys.path]))
 
 
-def _time_of(folder: str) -> int:
+@lru_cache(maxsize=1)
+def _stamps_on(path: Stamps) -> Stamps:
+    return tuple(stamp for entry, time in path for stamp in _stamps_in(entry, time))
+
+
+@lru_cache(maxsize=256)
+def _stamps_in(entry: str, time: int) -> Stamps:
+    """The time is in the key, so a folder is listed again only once it has changed."""
+    folder = entry or os.curdir
     try:
-        return os.stat(folder or os.curdir).st_mtime_ns
+        names = os.listdir(folder)
+    except OSError:  # It is an archive, or is not there.
+        return ((entry, time),) if time else ()
+    paths = (f"{folder}/{n}" for n in names if n.lower().endswith((".dist-info", ".egg-info")))
+    return tuple((path, _time_of(path)) for path in paths)
+
+
+def _time_of(path: str) -> int:
+    try:
+        return os.stat(path or os.curdir).st_mtime_ns
     except OSError:
         return 0
 
 
-def distributions(versions: PathVersions) -> Iterator[Distribution]:
+def distributions(stamps: Stamps) -> Iterator[Distribution]:
     """Yield the installed packages, in the order of `sys.path`."""
     finders = (each for each in sys.meta_path if hasattr(each, "find_distributions"))
     is_archived = any(os.path.isfile(each) or str(each).endswith(".egg") for each in sys.path)
@@ -70,17 +87,13 @@ def distributions(versions: PathVersions) -> Iterator[Distribution]:
         from importlib import metadata
 
         yield from (Distribution(each.read_text) for each in metadata.distributions())
-        return
-    for folder, time in versions:
-        with suppress(OSError):
-            for name in os.listdir(folder or os.curdir):
-                if name.lower().endswith((".dist-info", ".egg-info")):
-                    yield Distribution(partial(_read_text, f"{folder or os.curdir}/{name}", time))
+    else:
+        yield from (Distribution(partial(_read_text, folder, time)) for folder, time in stamps)
 
 
 @lru_cache(maxsize=4096)
 def _read_text(folder: str, time: int, name: str) -> str | None:
-    """The time is in the key, so a change of one folder leaves the others' files unread."""
+    """The time is in the key, so installing one package leaves the others' files unread."""
     try:
         with open(f"{folder}/{name}", "rb", buffering=0) as file:
             return file.read().decode()

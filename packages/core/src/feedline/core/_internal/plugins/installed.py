@@ -7,7 +7,7 @@ from functools import lru_cache, reduce
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from feedline.core._internal.plugins.distributions import PathVersions, distributions, path_versions
+from feedline.core._internal.plugins.distributions import Stamps, distributions, installed_stamps
 from feedline.core.errors import FormatError, PluginError
 from feedline.schema.errors import excerpt
 
@@ -75,14 +75,14 @@ def installed_plugins(group: str = SOURCES) -> list[Plugin]:
     Args:
         group: The entry-point group, such as `SOURCES` or `WRITERS`.
     """
-    return list(_scan(group, path_versions()))
+    return list(_scan(group, installed_stamps()))
 
 
 @lru_cache(maxsize=4)
-def _scan(group: str, versions: PathVersions) -> list[Plugin]:
+def _scan(group: str, stamps: Stamps) -> list[Plugin]:
     """It reads a file of every installed package, which takes longer than a small table does."""
     packages: dict[str, set[Plugin]] = {}
-    for distribution in distributions(versions):
+    for distribution in distributions(stamps):
         try:
             if entries := distribution.entry_points(group):
                 package, version = _normalised(distribution.name), distribution.version

@@ -135,12 +135,12 @@ def read_with_filters(orders):
 
 @job
 def first_batch_of_csv(orders):
-    """feedline infers types that hold for the whole file, and the peers only for these rows."""
+    """The types must hold for the whole file. For the peers, reading it is the quickest way."""
     path = orders.file(".csv")
     return {
         "feedline": lambda: next(iter(read(path).batch(32))),
-        "polars": lambda: arrays_of(pl.read_csv(path, try_parse_dates=True, n_rows=32)),
-        "pandas": lambda: arrays_of(pd.read_csv(path, parse_dates=["placed"], nrows=32)),
+        "polars": lambda: arrays_of(polars_csv(path).head(32)),
+        "pandas": lambda: arrays_of(pandas_csv(path).head(32)),
     }
 
 
@@ -167,11 +167,11 @@ def infer_csv_types(orders):
 
 @job
 def count_csv_rows(orders):
-    """feedline also infers the types and checks every row's fields, and Polars only counts."""
+    """Neither infers types. feedline also notes where each row begins."""
     path = orders.file(".csv")
     return {
-        "feedline": lambda: len(read(path)),
-        "polars": lambda: pl.scan_csv(path).select(pl.len()).collect().item(),
+        "feedline": lambda: len(read(path, types=str)),
+        "polars": lambda: pl.scan_csv(path, infer_schema=False).select(pl.len()).collect().item(),
     }
 
 

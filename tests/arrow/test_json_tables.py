@@ -11,7 +11,7 @@ import pytest
 
 from feedline.arrow import _json_sources, _lines
 from feedline.core import read
-from feedline.core.extend import source_of
+from feedline.core.extend import RowIndex, source_of
 from feedline.schema import DataError, Hashed, Json, Schema, Sequence, Tensor, Text
 
 pytest.importorskip("pyarrow")
@@ -101,7 +101,7 @@ def test_any_rows_of_several_files(put, tmp_path, monkeypatch, suffix, limits):
     if limits:
         monkeypatch.setattr(_lines, "MOST_VALUES", 12)
         monkeypatch.setattr(_json_sources, "_MOST_RUN_BYTES", 500)
-        monkeypatch.setattr(_json_sources, "MOST_FILES_AT_ONCE", 2)
+        monkeypatch.setattr(RowIndex, "MOST_FILES_AT_ONCE", 2)
     rows = random_rows(60)
     for day, own in enumerate([rows[:25], [], ["", *rows[25:26], " "], rows[26:]]):
         put(own, f"day={day}/a{suffix}")

@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pytest
 
+from feedline.core.extend import RowIndex
 from feedline.csv import CsvError, _tables, read_csv
 from feedline.schema import ClassLabel, DataError, Hashed
 
@@ -94,7 +95,7 @@ def test_a_lacking_column_needs_a_default_of_its_own(write):
 
 
 def test_a_shuffle_maps_only_some_files_at_once(write, monkeypatch):
-    monkeypatch.setattr(_tables, "_MOST_FILES_AT_ONCE", 10)
+    monkeypatch.setattr(RowIndex, "MOST_FILES_AT_ONCE", 10)
     counts, rows = [], _tables.Rows
 
     def counted_rows(buffers, *spans):

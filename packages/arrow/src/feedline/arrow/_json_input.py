@@ -11,14 +11,12 @@ import numpy as np
 
 from feedline.arrow import _sections
 from feedline.arrow._sections import Section, is_array, sections, too_long
-from feedline.core.extend import read_ahead
+from feedline.core.extend import RowIndex, read_ahead
 from feedline.core.files import Input, MappedFile
 from feedline.parse import Dialect, Rows, count_lines, find_rows, marked_encoding
 from feedline.parse.json_values import Lines
 from feedline.schema.columns import Indices
 
-MOST_FILES_AT_ONCE = 1024
-"""A process can map only so many files."""
 _LINES = Dialect("\n", quoting=False)
 
 
@@ -82,7 +80,8 @@ def joined(runs: Iterable[Run], size: int) -> Iterator[Run]:
         total = total % size + run.size
         if isinstance(run, MappedRun):
             held.append(run)
-        if held and (total >= size or held[-1] is not run or len(held) == MOST_FILES_AT_ONCE):
+        is_full = total >= size or len(held) == RowIndex.MOST_FILES_AT_ONCE
+        if held and (is_full or held[-1] is not run):
             yield MappedRun.of_runs(held)
             held = []
         if not isinstance(run, MappedRun):

@@ -14,7 +14,7 @@ from feedline.arrow._columns import ColumnOptions, reporting_skips
 from feedline.arrow._file import File
 from feedline.arrow._json_columns import JsonColumns
 from feedline.arrow._json_fields import JSON
-from feedline.arrow._json_input import MOST_FILES_AT_ONCE, JsonInput, MappedRun, Run
+from feedline.arrow._json_input import JsonInput, MappedRun, Run
 from feedline.arrow._json_types import InferredTypes
 from feedline.arrow._json_values import arrow_array, json_array
 from feedline.arrow._lines import MOST_VALUES, Split, begun, split_lines
@@ -158,10 +158,10 @@ class JsonTable(_JsonSource, Table):
             return concatenate([self._outputs.block(s, columns) for s in self._reader.splits(run)])
 
         # A process can map only so many files at once, and the kernels take only so much text.
-        sizes = np.cumsum(stops - starts)
-        if len(self._inputs) <= MOST_FILES_AT_ONCE and sizes[-1] <= _MOST_RUN_BYTES:
+        sizes, most_files = np.cumsum(stops - starts), self._index.MOST_FILES_AT_ONCE
+        if len(self._inputs) <= most_files and sizes[-1] <= _MOST_RUN_BYTES:
             return read(0, slice(None))
-        parts = sizes // _MOST_RUN_BYTES * len(self._inputs) + files // MOST_FILES_AT_ONCE
+        parts = sizes // _MOST_RUN_BYTES * len(self._inputs) + files // most_files
         return read_parts(parts, np.arange(len(indices)), read)
 
 

@@ -1,8 +1,7 @@
 """The `strptime` patterns that a date might have been written with."""
 
-import calendar
 import re
-from collections.abc import Sequence
+from datetime import datetime
 from itertools import product
 
 _TIME = re.compile(
@@ -12,12 +11,6 @@ _TIME = re.compile(
 )
 _TOKEN = re.compile(r"%.|\d+|[A-Za-z]+|.")
 _ORDERS = {"dmy": "the day", "mdy": "the month", "ymd": "the year"}
-_WORDS: dict[str, Sequence[str]] = {
-    "%b": calendar.month_abbr[:],
-    "%B": calendar.month_name[:],
-    "%a": calendar.day_abbr[:],
-    "%A": calendar.day_name[:],
-}
 
 
 def date_formats(text: str) -> dict[str, str]:
@@ -76,4 +69,12 @@ def _choices(tokens: list[str], order: str) -> list[list[str]]:
 def _directives_of(word: str) -> list[str]:
     if not word.isalpha():
         return []
-    return [key for key, names in _WORDS.items() if word.lower() in map(str.lower, names)]
+    return [directive for directive in ("%b", "%B", "%a", "%A") if _is_read_by(directive, word)]
+
+
+def _is_read_by(directive: str, word: str) -> bool:
+    try:
+        datetime.strptime(word, directive)
+    except ValueError:
+        return False
+    return True

@@ -17,7 +17,6 @@ from feedline.schema import Block
 from feedline.schema.columns import Indices, read_parts
 
 _GATHER_BYTES = 1 << 22
-_MOST_FILES_AT_ONCE = 1024
 
 
 class CsvTable(CsvSource, Table):
@@ -28,7 +27,7 @@ class CsvTable(CsvSource, Table):
         # apart in a long list, since a process can map only so many at once.
         groups: dict[object, int] = {}
         keys = (
-            (file.header.names, file.header.layout, place // _MOST_FILES_AT_ONCE)
+            (file.header.names, file.header.layout, place // index.MOST_FILES_AT_ONCE)
             for place, file in enumerate(files)
         )
         self._group_of_file = np.array([groups.setdefault(key, len(groups)) for key in keys])

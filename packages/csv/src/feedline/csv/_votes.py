@@ -45,24 +45,28 @@ def count_votes(row: list[bytes], columns: list[Sequence[bytes]]) -> Counter[Vot
 
 
 def _vote(cell: bytes, column: Sequence[bytes]) -> Vote:
-    present = [other for other in column if not is_missing(other)]
-    if not present:
+    if all(map(is_missing, column)):
         return Vote.NONE
-    values = list(filter(is_value, present))
-    holds_values = len(values) >= 0.8 * len(present)
+    if is_value(cell):
+        return _vote_on_value(cell, column)
+    present = [other for other in column if not is_missing(other)]
+    holds_values = sum(map(is_value, present)) >= 0.8 * len(present)
     if not cell:
         return Vote.SIMILAR if holds_values else Vote.NONE
-    if is_value(cell):
-        if not values:
-            return Vote.NEW
-        if is_date(cell) and not any(map(is_date, values)):
-            return Vote.NAME
-        return Vote.VALUE if size_of(cell) in map(size_of, values) else Vote.OTHER_SIZE
     if holds_values:
         if cell in column:
             return Vote.CATEGORY
         return Vote.SIMILAR if is_missing(cell) else Vote.NAME
     return _vote_on_text(cell, column, present)
+
+
+def _vote_on_value(cell: bytes, column: Sequence[bytes]) -> Vote:
+    if not any(map(is_value, column)):
+        return Vote.NEW
+    if is_date(cell) and not any(map(is_date, column)):
+        return Vote.NAME
+    sizes = map(size_of, filter(is_value, column))
+    return Vote.VALUE if size_of(cell) in sizes else Vote.OTHER_SIZE
 
 
 def _vote_on_text(cell: bytes, column: Sequence[bytes], present: list[bytes]) -> Vote:

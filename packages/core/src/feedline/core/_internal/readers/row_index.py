@@ -13,6 +13,7 @@ from feedline.core.files import Input, MappedFile
 from feedline.schema.columns import Indices, gather
 
 SECTION_BYTES = 1 << 21
+_FIRST_SCAN_BYTES = 1 << 18
 _PARALLEL_BYTES = 1 << 23
 _LINE_SEARCH_BYTES = 1 << 16
 _MOST_SECTION_ROWS = 1 << 16
@@ -74,6 +75,9 @@ class RowIndex:
     Args:
         files: The files.
     """
+
+    MOST_FILES_AT_ONCE = 1024
+    """How many files a reader may parse together, since a process can map only so many."""
 
     def __init__(self, files: Sequence[RowsInFile]):
         self._files = files
@@ -161,8 +165,8 @@ class ScannedIndex(RowIndex, HasTransients):
     def count_up_to(self, stop: int) -> int:
         if self._count < stop:
             with self._lock:
-                while self._count < stop and (number := self._next[0]) < len(self._files):
-                    self._add(self._scan((number, self._next[1], self._next[1] + SECTION_BYTES)))
+                while self._count < stop and self._next[0] < len(self._files):
+                    self._add(self._next_scan())
         return min(stop, self._count)
 
     def __len__(self) -> int:
@@ -185,8 +189,14 @@ class ScannedIndex(RowIndex, HasTransients):
             number, offset = self._next
             if number == guess.number and offset < guess.stop:
                 yield guess if guess.start == offset else self._scan((number, offset, guess.stop))
-        while (number := self._next[0]) < len(self._files):
-            yield self._scan((number, self._next[1], self._next[1] + SECTION_BYTES))
+        while self._next[0] < len(self._files):
+            yield self._next_scan()
+
+    def _next_scan(self) -> _Scan:
+        """The first is short, since a caller may want only a few rows."""
+        number, start = self._next
+        size = SECTION_BYTES if self._count else min(_FIRST_SCAN_BYTES, SECTION_BYTES)
+        return self._scan((number, start, start + size))
 
     def _remaining_spans(self) -> Iterator[tuple[int, int, int]]:
         for number in range(self._next[0], len(self._files)):

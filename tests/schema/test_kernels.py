@@ -27,6 +27,7 @@ from feedline.schema.columns import (
     concatenate,
     factorize,
     flatten_text,
+    flatten_views,
     gather,
     group_rows,
     interleave,
@@ -38,7 +39,7 @@ from feedline.schema.columns import (
     slice_rows,
     split_rows,
 )
-from feedline.schema.hashing import hash_blocks, hash_spans
+from feedline.schema.hashing import hash_blocks, hash_rows, hash_spans
 from feedline.schema.padding import pad_batches
 
 
@@ -414,3 +415,47 @@ def test_hash_spans_keeps_the_order_of_strings_of_any_sizes(sizes):
     for wrong in ([-1, 0], [0, len(data) + 1], [1, 0], [0, 2**63 - 1, -2, 0]):
         with pytest.raises(ValueError, match="out of order"):
             hash_spans(data, np.array(wrong), 2)
+
+
+@pytest.mark.parametrize("prefix", [b"", b"7/0", b"a prefix that is longer than sixteen bytes"])
+@pytest.mark.parametrize("with_sizes", [False, True])
+@pytest.mark.parametrize("kinds", ["n", "nn", "t", "tn", "ntt"])
+def test_hash_rows_is_the_hash_of_each_joined_row(kinds, with_sizes, prefix):
+    rng, rows, columns, cells = np.random.default_rng(0), 1100, [], []
+    for kind in kinds:
+        if kind == "n":
+            columns.append(rng.integers(-(2**63), 2**63, rows))
+            cells.append([number.tobytes() for number in columns[-1]])
+        else:
+            cells.append([rng.bytes(size) for size in rng.choice([0, 1, 5, 16, 17, 70], rows)])
+            data = np.frombuffer(b"".join([b"skipped", *cells[-1]]), np.uint8)
+            columns.append((data, np.cumsum([7, *map(len, cells[-1])])))
+
+    def expected(keys):
+        leads = [len(key).to_bytes(4, "little") if with_sizes else b"\0" for key in keys]
+        joined = prefix + b"".join(map(bytes.__add__, leads, keys))
+        return -1 if with_sizes and not all(keys) else xxhash.xxh64_intdigest(joined) >> 2
+
+    found = hash_rows(columns, 2**62, prefix, with_sizes)
+    assert found.tolist() == list(map(expected, zip(*cells, strict=True)))
+    with pytest.raises(ValueError, match="one key in each column"):
+        hash_rows([*columns, np.arange(3)], 2)
+
+
+def test_arrow_views_flatten_to_their_text():
+    pa = pytest.importorskip("pyarrow")
+    texts = [None if size % 7 == 3 else "é" * (size // 2) + "x" * (size % 2) for size in range(40)]
+    views = pa.concat_arrays([pa.array(texts, pa.string_view()) for _ in range(3)])
+    for part in (views, views[13:101], views[:0], views.slice(4, 6)):
+        flat = TextColumn(*flatten_views(part.buffers(), part.offset, len(part)))
+        assert flat.tolist() == [text or "" for text in part.to_pylist()]
+
+
+@pytest.mark.parametrize("view", [(20, 0, 1, 0), (20, 0, 0, 1), (2**32 - 1, 0, 2**32 - 1, 1)])
+def test_a_view_outside_its_buffers_is_refused_unless_it_is_null(view):
+    views = np.array(view, np.uint32).tobytes()
+    with pytest.raises(ValueError, match="outside its buffers"):
+        flatten_views([None, views, bytes(20)], 0, 1)
+    assert flatten_views([b"\0", views, bytes(20)], 0, 1)[1].tolist() == [0, 0]
+    with pytest.raises(ValueError, match="cut short"):
+        flatten_views([None, views, bytes(20)], 1, 1)

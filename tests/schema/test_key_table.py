@@ -3,7 +3,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from feedline.schema.key_table import KeyTable, sorted_order
+from feedline.schema.columns import sorted_order
+from feedline.schema.key_table import KeyTable
 
 
 def spans_of(keys):

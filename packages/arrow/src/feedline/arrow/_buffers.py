@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pyarrow import types
 
 from feedline.arrow._fields import is_binary
-from feedline.schema.columns import Indices
+from feedline.schema.columns import Indices, flatten_views
 
 Mask = NDArray[np.bool_] | None
 
@@ -69,6 +69,10 @@ def byte_spans(
     array: Any, is_text: bool, is_trusted: bool = False
 ) -> tuple[NDArray[np.uint8], Indices]:
     """Return the bytes of the values, or of their written form, and where each starts."""
+    if types.is_string_view(array.type):
+        if not is_trusted:
+            validate(array)
+        return flatten_views(array.buffers(), array.offset, len(array))
     # Most arrays need no cast, of which the first imports all of pyarrow.compute.
     if array.type.id not in _OFFSET_DTYPES or (is_text and is_binary(array.type)):
         stays_binary = is_binary(array.type) and not is_text

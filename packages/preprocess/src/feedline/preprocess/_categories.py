@@ -19,8 +19,8 @@ from feedline.preprocess._keys import (
 )
 from feedline.schema import DataError, Ragged, TextColumn
 from feedline.schema.casting import as_array
-from feedline.schema.columns import concatenate
-from feedline.schema.key_table import KeyTable, sorted_order
+from feedline.schema.columns import Indices, concatenate, gather, sorted_order
+from feedline.schema.key_table import KeyTable
 
 _Counted = tuple[Ragged, NDArray[np.int64]]
 """Keys, and how often each was seen."""
@@ -101,25 +101,32 @@ class CategoryCounter:
                 keys, counts = keys.take(rows), counts[rows]
             kept.append((keys, counts))
             if most is not None:  # Any number of values may have the same count.
-                kept = [self._chosen(kept)]
-        keys, _ = self._chosen(kept)
-        if not self.text and len(keys):
-            ends = keys.take(np.array([0, len(keys) - 1]))
-            if any(map(math.isinf, values_of(ends.values, ends.offsets, text=False))):
-                raise DataError("an infinite number cannot be a category; clip it, or make it NaN")
-        return Categories(self.text, (keys.values, keys.offsets), self.shared)
+                keys, counts = _joined(kept)
+                _, rows = self._chosen(keys, counts)
+                kept = [(keys.take(rows), counts[rows])]
+        values = gather(*self._chosen(*_joined(kept)))
+        if not self.text and len(values) and (math.isinf(values[0]) or math.isinf(values[-1])):
+            raise DataError("an infinite number cannot be a category; clip it, or make it NaN")
+        return Categories(self.text, as_keys(values, self.text), self.shared)
 
-    def _chosen(self, groups: list[_Counted]) -> _Counted:
-        """Return the keys that get ids, in the order of their values. A tie goes to the first."""
-        keys, counts = groups[0]
-        if len(groups) > 1:
-            keys, counts = (concatenate(list(parts)) for parts in zip(*groups, strict=True))
+    def _chosen(self, keys: Ragged, counts: NDArray[np.int64]) -> tuple[Values, Indices]:
+        """Return the keys' values, and the rows of those that get ids, in the order of the values.
+
+        A tie goes to the first.
+        """
         values = values_of(keys.values, keys.offsets, self.text)
         is_text = isinstance(values, TextColumn)
         order = sorted_order(keys.values, keys.offsets) if is_text else np.argsort(values)
         if (most := self.limits[1]) is not None and len(order) >= most:
             order = order[np.sort(np.argsort(-counts[order], kind="stable")[: most - 1])]
-        return keys.take(order), counts[order]
+        return values, order
 
     def close(self) -> None:
         self._counts.close()
+
+
+def _joined(groups: list[_Counted]) -> _Counted:
+    if len(groups) == 1:
+        return groups[0]
+    keys, counts = (concatenate(list(parts)) for parts in zip(*groups, strict=True))
+    return keys, counts

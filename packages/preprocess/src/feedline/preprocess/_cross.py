@@ -4,9 +4,9 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from feedline.preprocess._ids import join_keys, write_crosses
 from feedline.preprocess._keys import (
     ROWS_AT_ONCE,
     as_keys,
@@ -17,7 +17,7 @@ from feedline.preprocess._keys import (
 from feedline.preprocess._steps import Step
 from feedline.preprocess._transform import ColumnTransform, Learner, Use
 from feedline.schema import Column, DataError, Feature
-from feedline.schema.hashing import hash_spans
+from feedline.schema.hashing import hash_rows
 
 
 def _checked(buckets: int) -> int:
@@ -80,8 +80,8 @@ class CrossStep(Step):
                 refuse_rounded(own)
         for start in range(0, len(out), ROWS_AT_ONCE):
             rows = slice(start, start + ROWS_AT_ONCE)
-            data, offsets = join_keys(list(map(as_keys, (v[rows] for v in values), self._text)))
-            write_crosses(hash_spans(data, offsets, self._buckets), offsets, out[rows, 0])
+            keys = list(map(as_keys, (own[rows] for own in values), self._text))
+            np.add(hash_rows(keys, self._buckets, with_sizes=True), 1, out=out[rows, 0])
 
     def arguments(self) -> dict[str, Any]:
         return {"text": self._text, "exact": self._exact, "buckets": self._buckets}

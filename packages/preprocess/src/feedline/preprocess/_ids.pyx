@@ -11,37 +11,9 @@ import numpy as np
 
 cnp.import_array()
 
-cdef enum:
-    SHORT_TEXT = 32  # A text up to this size is copied as so many bytes, which needs no branch.
-
 ctypedef fused wide_t:
     double
     uint64_t
-
-# A column of keys: byte strings, or without offsets 8 bytes for each row.
-cdef struct Keys:
-    const char* data
-    const char* limit
-    const int64_t* offsets
-    Py_ssize_t rows
-    Py_ssize_t size  # of all rows
-
-
-cdef Keys keys_in(keys) except *:
-    """Read what `as_keys` returns, which must outlive the result."""
-    cdef cnp.ndarray data, offsets
-    data, offsets = keys if isinstance(keys, tuple) else (keys, None)
-    cdef Keys own = Keys(data.data, data.data + <size_t>data.nbytes, NULL, len(data), data.nbytes)
-    cdef int falls = 0
-    cdef Py_ssize_t row
-    if offsets is not None:
-        own.offsets, own.rows = <const int64_t*>offsets.data, len(offsets) - 1
-        for row in range(own.rows):
-            falls |= own.offsets[row + 1] < own.offsets[row]
-        if falls or own.offsets[0] < 0 or own.offsets[own.rows] > own.size:
-            raise ValueError("the offsets of the text are out of order")
-        own.size = own.offsets[own.rows] - own.offsets[0]
-    return own
 
 
 def number_keys(const wide_t[:] values):
@@ -74,23 +46,19 @@ def number_keys(const wide_t[:] values):
     return joined[:used], offsets
 
 
-cdef inline void copy_text(
-    char* out, const char* text, Py_ssize_t size, const char* limit
-) noexcept nogil:
-    """Copy from a buffer that ends at `limit`. `out` needs `SHORT_TEXT` bytes to spare."""
-    if size <= SHORT_TEXT <= limit - text:
-        memcpy(out, text, SHORT_TEXT)
-    else:
-        memcpy(out, text, size)
-
-
-def split_tags(tuple texts, bytes separator):
+def split_tags(const uint8_t[::1] data, const int64_t[::1] offsets, bytes separator):
     """Return the tags that are not empty end to end, their offsets, and each row's first tag."""
-    cdef Keys text = keys_in(texts)
-    cdef Py_ssize_t mark_size = len(separator), used = 0, tags = 0, row
-    cdef cnp.ndarray joined = np.empty(text.size, np.uint8)
-    cdef cnp.ndarray tag_offsets = np.empty((text.size + text.rows) // 2 + 2, np.int64)
-    cdef cnp.ndarray row_offsets = np.empty(text.rows + 1, np.int64)
+    cdef Py_ssize_t rows = offsets.shape[0] - 1, mark_size = len(separator), used = 0, tags = 0, row
+    cdef bint falls = rows < 0 or offsets[0] < 0 or offsets[rows] > data.shape[0]
+    for row in range(rows):
+        falls |= offsets[row + 1] < offsets[row]
+    if falls:
+        raise ValueError("the offsets of the text are out of order")
+    cdef Py_ssize_t size = offsets[rows] - offsets[0]
+    cdef const char* text = <const char*>&data[0] if data.shape[0] else <const char*>b""
+    cdef cnp.ndarray joined = np.empty(size, np.uint8)
+    cdef cnp.ndarray tag_offsets = np.empty((size + rows) // 2 + 2, np.int64)
+    cdef cnp.ndarray row_offsets = np.empty(rows + 1, np.int64)
     cdef int64_t* ends = <int64_t*>tag_offsets.data
     cdef int64_t* row_ends = <int64_t*>row_offsets.data
     cdef char* out = joined.data
@@ -101,8 +69,8 @@ def split_tags(tuple texts, bytes separator):
     cdef bint is_mark, is_in_tag
     with nogil:
         ends[0] = row_ends[0] = 0
-        for row in range(text.rows):
-            at, stop = text.data + text.offsets[row], text.data + text.offsets[row + 1]
+        for row in range(rows):
+            at, stop = text + offsets[row], text + offsets[row + 1]
             is_in_tag = False
             # Tags are short, so a search for each one's end would mispredict a branch each time.
             while at < stop:
@@ -119,55 +87,6 @@ def split_tags(tuple texts, bytes separator):
             tags += is_in_tag
             row_ends[row + 1] = tags
     return joined[:used], tag_offsets[:tags + 1], row_offsets
-
-
-def join_keys(list keys):
-    """Return each row's keys end to end, each after its size as a uint32, and the rows' offsets.
-
-    A row that lacks a key is empty.
-    """
-    cdef vector[Keys] columns
-    cdef const Keys* column
-    cdef Py_ssize_t room = SHORT_TEXT, used = 0, width = len(keys), start, row, place
-    cdef uint32_t size
-    cdef bint is_whole
-    for own in keys:
-        columns.push_back(keys_in(own))
-        if columns.back().rows != columns[0].rows:
-            raise ValueError("there must be one key in each column for each row")
-        room += 4 * columns.back().rows + columns.back().size
-    cdef Py_ssize_t rows = columns.at(0).rows
-    cdef cnp.ndarray joined = np.empty(room, np.uint8), offsets = np.empty(rows + 1, np.int64)
-    cdef char* out = joined.data
-    cdef int64_t* ends = <int64_t*>offsets.data
-    cdef const Keys* first = columns.data()
-    with nogil:
-        ends[0] = 0
-        for row in range(rows):
-            start, is_whole = used, True
-            for place in range(width):
-                column = first + place
-                if column.offsets:
-                    size = column.offsets[row + 1] - column.offsets[row]
-                    copy_text(out + used + 4, column.data + column.offsets[row], size, column.limit)
-                else:
-                    size = 8
-                    memcpy(out + used + 4, column.data + 8 * row, 8)
-                memcpy(out + used, &size, 4)
-                is_whole &= size > 0
-                used += 4 + <Py_ssize_t>size
-            used = start + (used - start) * is_whole
-            ends[row + 1] = used
-    return joined[:used], offsets
-
-
-def write_crosses(const int64_t[::1] buckets, const int64_t[::1] offsets, int64_t[:] out):
-    """Write each bucket plus 1, or 0 for a row that `join_keys` has left empty."""
-    cdef Py_ssize_t row
-    if not out.shape[0] == buckets.shape[0] == offsets.shape[0] - 1:
-        raise ValueError("there must be one bucket, one span and one place for each row")
-    for row in range(out.shape[0]):
-        out[row] = (buckets[row] + 1) * (offsets[row + 1] != offsets[row])
 
 
 def find_buckets(const double[:] values, const double[::1] edges, int64_t[:] out):

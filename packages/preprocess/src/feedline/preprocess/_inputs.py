@@ -64,7 +64,7 @@ def blocks_of(source: Any, names: list[str] | None, owner: str) -> Generator[Blo
     """Yield the columns `names`, or all, of a dataset, a table or an iterable of tables."""
     names = names and list(dict.fromkeys(names))
     if hasattr(type(source), "declared_features"):  # It is a Dataset, and not a bare source.
-        tables = source.blocks(names, keeps_bytes=True)
+        tables = source.blocks(names, keeps_bytes=True, read_only=True)
     elif is_dataset(source):
         tables = source.blocks(names)
     else:

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from feedline.preprocess._inputs import naming_columns
 from feedline.preprocess._key_index import Groups, KeyIndex
 from feedline.preprocess._scale_step import ScaleStep, out_of_range
-from feedline.preprocess._scaling import add_moments
+from feedline.preprocess._scaling import COLUMNS_AT_ONCE, add_moments
 from feedline.preprocess._side_columns import plain
 from feedline.preprocess._steps import Part
 from feedline.preprocess._transform import ColumnTransform, Use
@@ -27,7 +27,8 @@ class MomentsFitter:
         for names in self._reads:
             with naming_columns(*names):
                 self._widths.append(transform._width_of(use.features[names[0]], "biuf", "numbers"))
-        self._moments = np.zeros((1, (sum(self._widths) + 1) // 2, 4, 2))
+        bands = -(-sum(self._widths) // COLUMNS_AT_ONCE)
+        self._moments = np.zeros((1, bands, 4, COLUMNS_AT_ONCE))
         with naming_columns(*self._reads[0]):
             self._index = KeyIndex([use.features[name] for name in self._group])
         self._keys: list[list[Column]] = []

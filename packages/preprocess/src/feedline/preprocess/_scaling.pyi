@@ -3,6 +3,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+COLUMNS_AT_ONCE: int
+KINDS: dict[np.dtype[Any], int]
+
 def add_moments(
     matrices: list[NDArray[Any]],
     log: bool,

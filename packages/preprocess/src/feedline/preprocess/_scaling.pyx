@@ -1,8 +1,7 @@
 """Running means and deviations, and scaling by them."""
 
 cimport numpy as cnp
-from libc.float cimport FLT_MAX
-from libc.math cimport copysign, fabs, fabsf, log1p
+from libc.math cimport copysign, fabs, log1p
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
@@ -11,37 +10,29 @@ import numpy as np
 
 cnp.import_array()
 
-cdef extern from * nogil:
-    """
-    typedef double Pair __attribute__((vector_size(16), aligned(8), may_alias));
-    typedef long long PairOfMasks __attribute__((vector_size(16)));
-    static inline Pair where_equal(Pair a, Pair b, Pair value) {
-        return (Pair)((PairOfMasks)(a == b) & (PairOfMasks)value);
-    }
-    static inline Pair pair_of(double a, double b) { return (Pair){a, b}; }
-    static const Pair ZEROS = {0, 0}, ONES = {1, 1};
-    """
-    ctypedef double Pair  # Two numbers, on which arithmetic works side by side.
-    Pair where_equal(Pair a, Pair b, Pair value)  # `value` where the others are equal, else 0
-    Pair pair_of(double a, double b)
-    const Pair ZEROS, ONES
+cdef extern from "scaling.h" namespace "feedline" nogil:
+    enum:
+        LANES
+    cdef struct Moments:
+        pass
+    void add_rows(const double** columns, int rows, Moments* table, const int64_t* groups, size_t)
+    bint scale_alike "feedline::scale<0>"(const double*, int, const double* terms, float, float*)
+    bint scale_each "feedline::scale<2>"(const double*, int, const double* terms, float, float*)
+
+COLUMNS_AT_ONCE = LANES
+KINDS = {np.dtype(np.int64): ord("i"), np.dtype(np.float32): ord("f"), np.dtype(float): ord("d")}
+"""The dtypes that are read as they are."""
 
 cdef enum:
-    TILE = 128  # So many values of a column or a row are read at a time.
+    TILE = 256  # So many values of a column or a row are read at a time.
     WIDE = 16  # A matrix with so many columns is scaled row by row.
-    CACHE_BITS = 12
+    MOST_LOGS = 16384
 
 # A column of a matrix, or a row.
 cdef struct Line:
     const char* items
     Py_ssize_t stride
-    bint holds_integers
-
-cdef struct Moments:
-    Pair count
-    Pair first  # value
-    Pair mean  # less the first value
-    Pair squares  # of the deviations
+    char kind  # from `KINDS`
 
 cdef struct Log:
     uint64_t bits  # of a number
@@ -49,27 +40,43 @@ cdef struct Log:
 
 
 cdef size_t cache_size(bint log, size_t values) noexcept:
-    """The size of a cache for logarithms. A request's few values would not repay its clearing."""
-    if not log:
-        return 0
-    return 1 if values < TILE else 1 << CACHE_BITS
+    """The size of a cache for logarithms, which so many values repay the clearing of."""
+    cdef size_t size = log
+    while 0 < size < min(values // 4, <size_t>MOST_LOGS):
+        size *= 2
+    return size
 
 
-cdef inline double signed_log(double value, vector[Log]& cache) noexcept nogil:
-    """Counts and rounded numbers repeat, so results are kept. A cache of zeros is valid."""
+cdef inline Log* entry_of(uint64_t bits, vector[Log]& cache) noexcept nogil:
+    return &cache[bits * 0x9E3779B97F4A7C15ULL >> 48 & (cache.size() - 1)]
+
+
+cdef void take_logs(double* values, Py_ssize_t count, vector[Log]& cache) noexcept nogil:
+    """Counts and rounded numbers repeat, so results are kept. A cache of zeros is valid.
+
+    The values that it lacks are listed first, as a branch on each would be mispredicted.
+    """
+    cdef int[TILE] places
+    cdef double[TILE] lacking
+    cdef Py_ssize_t misses = 0, i
     cdef uint64_t bits
-    memcpy(&bits, &value, 8)
-    cdef Log* known = &cache[bits * 0x9E3779B97F4A7C15ULL >> (64 - CACHE_BITS) & (cache.size() - 1)]
-    if known.bits != bits:
-        known[0] = Log(bits, copysign(log1p(fabs(value)), value))
-    return known.result
+    cdef Log known
+    for i in range(count):
+        memcpy(&bits, &values[i], 8)
+        known = entry_of(bits, cache)[0]
+        places[misses], lacking[misses], values[i] = i, values[i], known.result
+        misses += known.bits != bits
+    for i in range(misses):
+        memcpy(&bits, &lacking[i], 8)
+        values[places[i]] = copysign(log1p(fabs(lacking[i])), lacking[i])
+        entry_of(bits, cache)[0] = Log(bits, values[places[i]])
 
 
 cdef Line first_column(cnp.ndarray matrix, Py_ssize_t rows) except *:
-    cdef bint holds_integers = matrix.dtype == np.int64
-    if matrix.ndim != 2 or len(matrix) != rows or not (holds_integers or matrix.dtype == float):
-        raise ValueError(f"the values must be a matrix of int64 or float64 with {rows} rows")
-    return Line(matrix.data, matrix.strides[0], holds_integers)
+    cdef char kind = KINDS.get(matrix.dtype, 0)
+    if matrix.ndim != 2 or len(matrix) != rows or not kind:
+        raise ValueError(f"the values must be a matrix of int64 or floats with {rows} rows")
+    return Line(matrix.data, matrix.strides[0], kind)
 
 
 cdef inline const double* read_tile(
@@ -78,19 +85,23 @@ cdef inline const double* read_tile(
     """Return values, or their logarithms if there is a cache for those, in `spare` if need be."""
     cdef const char* items = line.items + start * line.stride
     cdef int64_t whole
+    cdef float single
     cdef Py_ssize_t i
-    if line.holds_integers:
+    if line.kind == b"i":
         for i in range(count):
             memcpy(&whole, items + i * line.stride, 8)
             spare[i] = whole
+    elif line.kind == b"f":
+        for i in range(count):
+            memcpy(&single, items + i * line.stride, 4)
+            spare[i] = single
     elif line.stride == 8 and <size_t>items % 8 == 0 and logs.empty():
         return <const double*>items
     else:
         for i in range(count):
             memcpy(&spare[i], items + i * line.stride, 8)
     if not logs.empty():
-        for i in range(count):
-            spare[i] = signed_log(spare[i], logs)
+        take_logs(spare, count, logs)
     return spare
 
 
@@ -106,84 +117,55 @@ cdef const int64_t* checked(const int64_t[::1] groups, Py_ssize_t rows, size_t c
     return &groups[0]
 
 
-cdef inline void update(Moments* moments, Pair value) noexcept nogil:
-    """One step of Welford's method. A NaN has the weight 0, which needs no branch."""
-    cdef Pair weight = where_equal(value, value, ONES)
-    value = where_equal(value, value, value)
-    moments.first += where_equal(moments.count, ZEROS, value)
-    cdef Pair step = value - moments.first - moments.mean
-    moments.mean += step * (weight / (moments.count + ONES))
-    moments.squares += weight * step * (value - moments.first - moments.mean)
-    moments.count += weight
-
-
 def add_moments(list matrices, bint log, double[:, :, :, ::1] moments, const int64_t[::1] groups):
     """Update `moments[0]` with every row of the matrices, and `moments[group]` with a group's rows.
 
-    `moments[group, pair, moment]` holds a number for each of two columns. `groups` may be None, and
-    0 is no group. It goes row by row, so the result does not depend on where blocks were cut. As
-    each row then waits for the mean that the one before it left, it takes four columns at once.
+    `moments[group, band, moment]` holds a number for each of `COLUMNS_AT_ONCE` columns. `groups`
+    may be None, and 0 is no group. It goes row by row, so the result does not depend on where
+    blocks were cut.
     """
-    cdef Py_ssize_t rows = len(matrices[0]), pairs = moments.shape[1], start = 0, count, pair, i
-    cdef Py_ssize_t width, place, first
+    cdef Py_ssize_t rows = len(matrices[0]), bands = moments.shape[1], start = 0, count, band, lane
     cdef vector[Line] columns
     cdef Line column
     cdef double[4][TILE] spare
     cdef const double* tiles[4]
-    cdef Moments left, right
     cdef cnp.ndarray matrix
     for matrix in matrices:
         column = first_column(matrix, rows)
         for _ in range(matrix.shape[1]):
             columns.push_back(column)
             column.items += matrix.strides[1]
-    width = columns.size()
-    if not moments.shape[0] or (pairs, moments.shape[2], moments.shape[3]) != (
-        (width + 1) // 2, 4, 2
+    cdef Py_ssize_t width = columns.size()
+    if not moments.shape[0] or (bands, moments.shape[2], moments.shape[3]) != (
+        (width + LANES - 1) // LANES, 4, LANES
     ):
         raise ValueError("there must be four moments for each column")
     cdef const int64_t* group = checked(groups, rows, moments.shape[0])
-    cdef Moments* table = <Moments*>&moments[0, 0, 0, 0] if pairs else NULL
+    cdef Moments* table = <Moments*>&moments[0, 0, 0, 0] if bands else NULL
     cdef vector[Log] logs = vector[Log](cache_size(log, rows * width))
     with nogil:
         while start < rows:
             count = min(<Py_ssize_t>TILE, rows - start)
-            for first in range(0, pairs, 2):
-                for place in range(4):
-                    if 2 * first + place < width:
-                        column = columns[2 * first + place]
-                        tiles[place] = read_tile(column, start, count, logs, spare[place])
+            for band in range(bands):
+                for lane in range(LANES):
+                    if LANES * band + lane < width:
+                        column = columns[LANES * band + lane]
+                        tiles[lane] = read_tile(column, start, count, logs, spare[lane])
                     else:  # Nothing reads the moments of a column past the last one.
-                        tiles[place] = tiles[0]
-                left, right = table[first], table[min(first + 1, pairs - 1)]
-                for i in range(count):
-                    update(&left, pair_of(tiles[0][i], tiles[1][i]))
-                    update(&right, pair_of(tiles[2][i], tiles[3][i]))
-                table[min(first + 1, pairs - 1)] = right
-                table[first] = left
-                for i in range(count if group else 0):
-                    if group[start + i]:
-                        for pair in range(first, min(first + 2, pairs)):
-                            place = 2 * (pair - first)
-                            update(
-                                &table[group[start + i] * pairs + pair],
-                                pair_of(tiles[place][i], tiles[place + 1][i]),
-                            )
+                        tiles[lane] = tiles[0]
+                add_rows(&tiles[0], count, table + band, group + start if group else NULL, bands)
             start += count
 
 
-cdef inline bint write_tile(
-    float* results, Py_ssize_t count, float gap, float* out, Py_ssize_t stride
+cdef inline void write_tile(
+    const float* results, Py_ssize_t count, float* out, Py_ssize_t stride
 ) noexcept nogil:
-    """Write the results with `gap` for NaN, and return whether any is infinite."""
-    cdef int infinite = False
     cdef Py_ssize_t i
-    for i in range(count):
-        infinite |= fabsf(results[i]) > FLT_MAX
-        results[i] = results[i] if results[i] == results[i] else gap
-    for i in range(count):
-        memcpy(<char*>out + i * stride, &results[i], 4)
-    return infinite
+    if stride == 4:
+        memcpy(out, results, 4 * count)
+    else:
+        for i in range(count):
+            memcpy(<char*>out + i * stride, &results[i], 4)
 
 
 def scale(
@@ -203,9 +185,9 @@ def scale(
     cdef Line first = first_column(values, rows), line = first
     cdef Py_ssize_t across = values.strides[1]
     cdef double[TILE] spare
-    cdef const double* tile
+    cdef double[TILE][2] own_terms
     cdef float[TILE] results
-    cdef double mean, deviation
+    cdef const double* tile
     cdef const double* own
     cdef bint infinite = False
     if not terms.shape[0] or terms.shape[2] != 2 or not terms.shape[1] == values.shape[1] == width:
@@ -221,9 +203,8 @@ def scale(
                     count = min(<Py_ssize_t>TILE, width - start)
                     tile = read_tile(line, start, count, logs, spare)
                     own = &terms[group[row] if group else 0, start, 0]
-                    for i in range(count):
-                        results[i] = <float>((tile[i] - own[2 * i]) / own[2 * i + 1])
-                    infinite |= write_tile(results, count, gap, &out[row, start], out.strides[1])
+                    infinite |= scale_each(tile, count, own, gap, &results[0])
+                    write_tile(results, count, &out[row, start], out.strides[1])
                     start += count
         else:
             start = 0
@@ -232,12 +213,12 @@ def scale(
                 for place in range(width):
                     line.items = first.items + place * across
                     tile = read_tile(line, start, count, logs, spare)
-                    mean, deviation = terms[0, place, 0], terms[0, place, 1]
-                    for i in range(count):
-                        if group:
-                            own = &terms[group[start + i], place, 0]
-                            mean, deviation = own[0], own[1]
-                        results[i] = <float>((tile[i] - mean) / deviation)
-                    infinite |= write_tile(results, count, gap, &out[start, place], out.strides[0])
+                    if group:
+                        for i in range(count):
+                            memcpy(own_terms[i], &terms[group[start + i], place, 0], 16)
+                        infinite |= scale_each(tile, count, &own_terms[0][0], gap, &results[0])
+                    else:
+                        infinite |= scale_alike(tile, count, &terms[0, place, 0], gap, &results[0])
+                    write_tile(results, count, &out[start, place], out.strides[0])
                 start += count
     return infinite

@@ -130,7 +130,8 @@ class _YearsLearner:
 
     def add(self, columns: Sequence[Column]) -> None:
         times = as_times(columns[0])
-        if len(present := times.view(np.int64)[~np.isnat(times)]):  # Integers compare quicker.
+        is_gap, present = np.isnat(times), times.view(np.int64)  # Integers compare quicker.
+        if len(present := present[~is_gap] if is_gap.any() else present):
             extremes = np.array([present.min(), present.max()]).view(times.dtype)
             ends = np.empty((2, 1), np.int64)
             _write_parts(extremes, ["year"], self._zone, ends)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from feedline.preprocess._scaling import KINDS
 from feedline.schema import Column, DataError, Tensor, Timestamp
 from feedline.schema.coercion import coerce
 from feedline.schema.columns import materialize
@@ -12,7 +13,6 @@ from feedline.schema.errors import excerpt
 from feedline.schema.gaps import is_gap
 
 _FLOATS = Tensor((), np.float64)
-_READ_AS_THEY_ARE = np.dtype(np.float64), np.dtype(np.int64)
 
 
 def as_matrix(column: Column, width: int) -> NDArray[Any]:
@@ -24,9 +24,9 @@ def as_matrix(column: Column, width: int) -> NDArray[Any]:
 
 
 def as_numbers(column: Column, width: int) -> NDArray[Any]:
-    """Return a matrix that the kernels read: of int64 if it is that already, else of float64."""
+    """Return a matrix of a dtype that the kernels read, which is float64 if it has to change."""
     matrix = as_matrix(column, width)
-    return matrix if matrix.dtype in _READ_AS_THEY_ARE else as_floats(matrix, width)
+    return matrix if matrix.dtype in KINDS else as_floats(matrix, width)
 
 
 def as_floats(column: Column, width: int) -> NDArray[np.float64]:

@@ -31,7 +31,7 @@ def tags_of(column: Column, separator: str) -> Iterator[Ragged]:
     values = one_in_each_row(column)
     for start in range(0, max(len(values), 1), ROWS_AT_ONCE):
         texts = as_keys(values[start : start + ROWS_AT_ONCE], text=True)
-        data, ends, row_ends = split_tags(texts, separator.encode())
+        data, ends, row_ends = split_tags(*texts, separator.encode())
         yield Ragged.unchecked(TextColumn(data, ends), row_ends)
 
 

@@ -1,8 +1,9 @@
 """Features, schemas, and the column types that feedline's packages exchange."""
 
+from feedline.schema._base_feature import Feature, Spec
 from feedline.schema._categories import ClassLabel, Hashed
 from feedline.schema._csr import SparseRow, SparseRows
-from feedline.schema._features import Bytes, Feature, Spec, Tensor, Text
+from feedline.schema._features import Bytes, Tensor, Text
 from feedline.schema._image import Image, LabeledImage
 from feedline.schema._inference import feature_of
 from feedline.schema._json import Json

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.schema._features import Bytes, Feature, Tensor, Text, checked_count
+from feedline.schema._base_feature import Feature
+from feedline.schema._features import Bytes, Tensor, Text, checked_count
 from feedline.schema._strings import flatten_list
 from feedline.schema._text import TextColumn, flatten_text
 from feedline.schema.casting import TEXT
@@ -172,8 +173,7 @@ class Hashed(Feature):
         Raises:
             DataError: For a float that is not whole, or so large that it may have been rounded.
         """
-        data = _hashed_bytes(value)
-        return np.int64(hash_spans(data, np.array([0, len(data)]), self.buckets)[0])
+        return np.int64(hash_spans(*flatten_list([_hashed_bytes(value)], True), self.buckets)[0])
 
     def encode_column(self, texts: Iterable[Any]) -> NDArray[np.int64]:
         """Return the bucket of each value, in the shape that the values have.

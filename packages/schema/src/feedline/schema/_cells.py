@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from feedline.schema._base_feature import Feature
 from feedline.schema._categories import ClassLabel, Hashed
-from feedline.schema._features import Bytes, Feature, Tensor, Text
+from feedline.schema._features import Bytes, Tensor, Text
 from feedline.schema._text import TextColumn, flatten_text, to_byte_strings
 from feedline.schema._text_cells import parse_cells
 from feedline.schema._timestamp import Timestamp

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from feedline.schema._grouping import sorted_order
 from feedline.schema._json_column import JsonColumn
 from feedline.schema._ragged import collate
 from feedline.schema._spans import Indices, SpanColumn
@@ -12,7 +13,7 @@ from feedline.schema._strings import flatten_list
 from feedline.schema._text import TextColumn
 from feedline.schema.casting import TEXT
 from feedline.schema.errors import DataError, listing
-from feedline.schema.key_table import KeyTable, sorted_order
+from feedline.schema.key_table import KeyTable
 
 
 def factorize(column: NDArray[Any] | TextColumn, in_order: bool = True) -> tuple[Indices, int]:

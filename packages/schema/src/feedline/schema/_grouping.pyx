@@ -1,11 +1,21 @@
-"""Counting and sorting rows by small numbers."""
+"""Counting and sorting rows, by small numbers or by their text."""
 
 cimport numpy as cnp
 from libc.stdint cimport int64_t, uint64_t
+from libcpp.algorithm cimport sort
+from libcpp.string_view cimport string_view
+from libcpp.utility cimport pair
+from libcpp.vector cimport vector
 
+from feedline.schema._keys cimport Key, Keys, key_of, keys_in
 from feedline.schema._rows cimport as_int64, new_int64
 
+import numpy as np
+
 cnp.import_array()
+
+cdef extern from * nogil:
+    uint64_t __builtin_bswap64(uint64_t value)
 
 
 cdef int count_groups(
@@ -83,3 +93,36 @@ def extent(const int64_t[::1] numbers):
         lowest, highest = min(lowest, numbers[i]), max(highest, numbers[i])
         falls |= numbers[i] < numbers[i - 1]
     return lowest, highest, not falls
+
+
+def sorted_order(data, bounds):
+    """Return the order that sorts the byte strings `data[bounds[i]:bounds[i + 1]]`."""
+    cdef list owners = []
+    cdef Keys keys = keys_in((data, bounds), owners)
+    cdef Py_ssize_t count = keys.rows, start = 0, stop, i, row, size
+    cdef const char* text = keys.data
+    cdef const int64_t* offsets = keys.offsets
+    cdef uint64_t[::1] prefixes = np.empty(count, np.uint64)
+    cdef vector[pair[string_view, int64_t]] ties
+    cdef Key key
+    for i in range(count):
+        key = key_of(text + offsets[i], min(offsets[i + 1] - offsets[i], 8), keys.limit, Key(0, 0))
+        prefixes[i] = __builtin_bswap64(key.low)
+    # NumPy sorts by the first 8 bytes, which leaves only the strings that share those.
+    result = np.argsort(prefixes)
+    cdef int64_t[::1] order = result
+    with nogil:
+        for stop in range(1, count + 1):
+            if stop < count and prefixes[order[stop]] == prefixes[order[start]]:
+                continue
+            if stop - start > 1:
+                ties.resize(stop - start)
+                for i in range(stop - start):
+                    row = ties[i].second = order[start + i]
+                    size = offsets[row + 1] - offsets[row]
+                    ties[i].first = string_view(text + offsets[row], size)
+                sort(ties.begin(), ties.end())
+                for i in range(stop - start):
+                    order[start + i] = ties[i].second
+            start = stop
+    return result

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from feedline.schema._base_feature import Feature
 from feedline.schema._categories import ClassLabel
-from feedline.schema._features import Bytes, Feature, Tensor
+from feedline.schema._features import Bytes, Tensor
 from feedline.schema._ragged import Ragged
 from feedline.schema.columns import Column, rows_of
 

@@ -1,7 +1,8 @@
 """Finding the feature that a column has."""
 
+from feedline.schema._base_feature import Feature
 from feedline.schema._csr import SparseRows
-from feedline.schema._features import Bytes, Feature, Tensor
+from feedline.schema._features import Bytes, Tensor
 from feedline.schema._json import Json
 from feedline.schema._json_column import holds_json
 from feedline.schema._ragged import Ragged

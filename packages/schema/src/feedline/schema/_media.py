@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from feedline.schema._features import Feature, Tensor, Text
+from feedline.schema._base_feature import Feature
+from feedline.schema._features import Tensor, Text
 from feedline.schema._ragged import Ragged
 from feedline.schema.columns import Column
 from feedline.schema.errors import DataError, listing

@@ -5,7 +5,8 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from feedline.schema._features import Bytes, Feature, Shape, Tensor, Text
+from feedline.schema._base_feature import Feature, Shape
+from feedline.schema._features import Bytes, Tensor, Text
 from feedline.schema._timestamp import Timestamp
 from feedline.schema.columns import Block, Column
 from feedline.schema.errors import DataError, excerpt, listing, unknown_column

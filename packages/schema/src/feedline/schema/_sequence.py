@@ -1,11 +1,13 @@
 """The feature of lists."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
 
-from feedline.schema._features import Feature, Shape, Tensor
+from feedline.schema._base_feature import Feature, Shape
+from feedline.schema._features import Tensor
 from feedline.schema._ragged import Ragged
 from feedline.schema._schema import FeatureLike, Schema, as_feature
 from feedline.schema._text import materialize
@@ -54,10 +56,22 @@ class Sequence(Feature):
                 if isinstance(part, str | bytes):
                     raise DataError(f"{excerpt(part)} in the field {name!r} is not a sequence")
             row_count(value := dict(value))
+        if self._is_one_tensor(value):
+            with suppress(DataError):  # The items, one by one, tell which of them is wrong.
+                return np.array(Tensor(self.shape, self.dtype).encode_example(value))
         items = rows_of(value)
         if self.length not in (None, len(items)):
             raise DataError(f"a sequence of {len(items)} items should have {self.length}")
         return self.feature.stored().collate([self.feature.encode_example(item) for item in items])
+
+    def _is_one_tensor(self, value: Any) -> bool:
+        """Whether the items are numbers of one type, which change alike together and alone."""
+        item = self.feature
+        if type(item) is not Tensor or None in item.shape or item.dtype.kind not in "biuf":
+            return False
+        if type(value) is np.ndarray:
+            return value.dtype.kind in "biuf"
+        return type(value) is list and set(map(type, value)) in ({int}, {float})
 
     def decode_example(self, stored: Any) -> Column:
         return self.feature.decode_column(self.feature.stored().collate(rows_of(stored)))

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from feedline.schema._base_feature import Feature
 from feedline.schema._csr import SparseRow, SparseRows
-from feedline.schema._features import Feature, Tensor, dtype_name
+from feedline.schema._features import Tensor, dtype_name
 from feedline.schema.columns import Column
 from feedline.schema.errors import DataError
 

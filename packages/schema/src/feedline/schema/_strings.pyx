@@ -1,4 +1,4 @@
-"""Moving text between flat UTF-8, StringDType arrays and Python strings.
+"""Moving text between flat UTF-8, StringDType arrays, Arrow's views and Python strings.
 
 Each StringDType array has a lock, which NumPy waits for with the GIL held. So nothing here
 allocates through Python, which may need the GIL, while it holds the lock of a shared array.
@@ -8,7 +8,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.ref cimport PyObject
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcmp, memcpy, memset
 from libcpp.vector cimport vector
@@ -52,7 +52,7 @@ cdef Py_ssize_t SLOT = TEXT.itemsize
 cdef size_t short_limit = 0
 cdef uint64_t[SHORT][2] short_masks
 cdef uint64_t[SHORT][2] short_tags
-cdef bint[256] is_short_tag
+cdef uint8_t[256] short_sizes  # for each tag, or 0 for a string that is long or empty
 
 
 cdef int learn_short_strings() except -1:
@@ -73,7 +73,7 @@ cdef int learn_short_strings() except -1:
     for size in range(SHORT):
         memset(short_masks[size], 0xFF, size)
         (<uint8_t*>short_tags[size])[SHORT - 1] = tags[size]
-        is_short_tag[<uint8_t>tags[size]] = size > 0
+        short_sizes[<uint8_t>tags[size]] = size
     short_limit = SHORT
     return 0
 
@@ -104,14 +104,14 @@ cdef bint copy_long_strings(
     cdef const char* sources[RUN]
     cdef Py_ssize_t i, offset, waiting = 0
     cdef void* dtype = NULL
-    cdef Scratch scratch = Scratch(NULL, 0)
+    cdef Stretch scratch = Stretch(NULL, 0)
     cdef bint done = True
     cdef char* slot
     for i in range(rows.count):
         offset = 0
         while offset < row_bytes:
             slot = target + i * row_bytes + offset
-            if not is_short_tag[<uint8_t>slot[SLOT - 1]]:
+            if not short_sizes[<uint8_t>slot[SLOT - 1]]:
                 memset(slot, 0, SLOT)
                 if waiting == RUN or (waiting and dtype != parts[part_number(rows, i)].dtype):
                     done &= copy_run(sources, dtype, slots, target_dtype, waiting, &scratch)
@@ -126,14 +126,14 @@ cdef bint copy_long_strings(
     return done
 
 
-cdef struct Scratch:
+cdef struct Stretch:
     char* data
     size_t size
 
 
 cdef bint copy_run(
     const char** sources, void* source_dtype, char** slots, void* target_dtype, Py_ssize_t count,
-    Scratch* scratch,
+    Stretch* scratch,
 ) noexcept nogil:
     cdef cnp.npy_static_string[RUN] texts
     cdef size_t total = 0
@@ -149,7 +149,7 @@ cdef bint copy_run(
     if total >= scratch.size:
         place = <char*>realloc(scratch.data, 2 * total + 1)
         if place:
-            scratch[0] = Scratch(place, 2 * total + 1)
+            scratch[0] = Stretch(place, 2 * total + 1)
         failed |= not place
     place = scratch.data
     if not failed:
@@ -223,6 +223,16 @@ def to_arrays(list buffers):
     return arrays
 
 
+def pack_into(data, offsets, cnp.ndarray out):
+    """Write flat UTF-8 into a StringDType array whose strings are all still empty."""
+    cdef FlatText text = FlatText(data, offsets)
+    if not (is_plain_text(out) and cnp.PyArray_ISCARRAY(out) and out.size == text.count):
+        raise ValueError("there must be a writable, contiguous slot for each string")
+    cdef void* dtype = cnp.PyArray_DESCR(out)
+    with nogil:
+        text.pack_into(out.data, dtype)
+
+
 def to_list(data, offsets, bint as_bytes=False):
     """Each string of flat UTF-8 as a `str`, or as `bytes`."""
     cdef FlatText text = FlatText(data, offsets)
@@ -263,25 +273,93 @@ def flatten_array(texts):
         lock = lock_strings(dtype)
         ends[0] = 0
         for i in range(count):
-            text.size = 0
-            failed |= load_string(lock, slots + i * stride, &text)
+            failed |= read_slot(lock, slots + i * stride, &text)
             ends[i + 1] = ends[i] + text.size
         unlock_strings(lock)
-    cdef cnp.ndarray data = np.empty(ends[count], np.uint8)
+    cdef cnp.ndarray data = np.empty(ends[count] + SHORT, np.uint8)
     cdef char* flat = data.data
     with nogil:
         lock = lock_strings(dtype)
         for i in range(count):
-            failed |= load_string(lock, slots + i * stride, &text)
+            failed |= read_slot(lock, slots + i * stride, &text)
             if failed or <int64_t>text.size != ends[i + 1] - ends[i]:
                 failed = True
                 break
-            if text.size:
+            if text.buf == slots + i * stride and short_limit:
+                memcpy(flat + ends[i], text.buf, SHORT)
+            elif text.size:
                 memcpy(flat + ends[i], text.buf, text.size)
         unlock_strings(lock)
     if failed:
         raise ValueError("the text was changed while it was being read")
-    return data, offsets
+    return data[:ends[count]], offsets
+
+
+cdef inline int read_slot(
+    cnp.npy_string_allocator* lock, const char* slot, cnp.npy_static_string* text
+) noexcept nogil:
+    text.size, text.buf = short_sizes[<uint8_t>slot[SLOT - 1]], slot
+    return 0 if text.size else load_string(lock, slot, text)
+
+
+# Arrow's view of a string. One of up to 12 bytes lies in the place of the last three fields.
+cdef struct View:
+    uint32_t size
+    uint32_t prefix
+    uint32_t buffer
+    uint32_t start
+
+
+def flatten_views(list buffers, Py_ssize_t first, Py_ssize_t count):
+    """As `flatten_array`, for the `buffers()` of an Arrow array of views. A null is empty."""
+    cdef list arrays = [np.frombuffer(buffer or b"", np.uint8) for buffer in buffers]
+    cdef cnp.ndarray validity = arrays[0], packed = arrays[1], array
+    if min(first, count) < 0 or count and (
+        len(packed) // 16 < first + count or 0 < 8 * len(validity) < first + count
+    ):
+        raise ValueError("the views of the text are cut short")
+    cdef vector[Stretch] held
+    held.push_back(Stretch(NULL, 0))  # for the number of a buffer that is not there
+    for array in arrays[2:]:
+        held.push_back(Stretch(array.data, len(array)))
+    cdef const uint8_t* valid = <uint8_t*>validity.data if len(validity) else NULL
+    cdef const char* views = packed.data
+    cdef cnp.ndarray offsets = new_int64(count + 1)
+    cdef int64_t* ends = <int64_t*>offsets.data
+    cdef Py_ssize_t total = 0, i
+    cdef View view
+    cdef bint is_wrong = False, is_long
+    with nogil:
+        ends[0] = 0
+        for i in range(first, first + count):
+            memcpy(&view, views + 16 * i, 16)
+            if valid:
+                view.size *= valid[i >> 3] >> (i & 7) & 1
+            is_long = view.size > 12
+            is_wrong |= is_long & (
+                <size_t>view.start + view.size > held[place_of(view, held.size())].size
+            )
+            total += view.size
+            ends[i - first + 1] = total
+    if is_wrong:
+        raise ValueError("a view of the text points outside its buffers")
+    cdef cnp.ndarray data = np.empty(total + SHORT, np.uint8)
+    cdef char* flat = data.data
+    cdef size_t size
+    with nogil:
+        views += 16 * first
+        for i in range(count):
+            size = ends[i + 1] - ends[i]
+            memcpy(flat + ends[i], views + 16 * i + 4, 12)
+            if size > 12:
+                memcpy(&view, views + 16 * i, 16)
+                memcpy(flat + ends[i], held[<size_t>view.buffer + 1].data + view.start, size)
+    return data[:total], offsets
+
+
+cdef inline size_t place_of(View view, size_t buffers) noexcept nogil:
+    cdef size_t place = <size_t>view.buffer + 1
+    return place * (place < buffers)
 
 
 cdef inline uint64_t eight_digits(uint64_t number) noexcept nogil:

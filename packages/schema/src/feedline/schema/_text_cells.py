@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.schema._features import Feature
+from feedline.schema._base_feature import Feature
 from feedline.schema._text import TextColumn, flatten_text
 from feedline.schema.gaps import GapRule
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.schema._features import Feature, Text
+from feedline.schema._base_feature import Feature
+from feedline.schema._features import Text
 from feedline.schema.casting import cast
 from feedline.schema.errors import DataError, excerpt
 

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from feedline.schema._base_feature import Feature
 from feedline.schema._categories import ClassLabel, Hashed
-from feedline.schema._features import Feature, Tensor, Text
+from feedline.schema._features import Tensor, Text
 from feedline.schema._strings import flatten_list
 from feedline.schema.casting import TEXT
 from feedline.schema.errors import DataError

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from feedline.schema._base_feature import Feature, Shape
 from feedline.schema._categories import ClassLabel
 from feedline.schema._cells import (
     CellOptions,
@@ -23,7 +24,7 @@ from feedline.schema._cells import (
     gap_value,
     takes_text,
 )
-from feedline.schema._features import Feature, Shape, Tensor
+from feedline.schema._features import Tensor
 from feedline.schema._json import Json
 from feedline.schema._schema import Schema, as_feature
 from feedline.schema._sequence import Sequence

@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 from feedline.schema._compare import factorize, missing_rows
 from feedline.schema._csr import SparseRows
 from feedline.schema._gather import Locator, gather
+from feedline.schema._grouping import sorted_order
 from feedline.schema._json_column import JsonColumn, dump_json, holds_json
 from feedline.schema._parts import Parts, group_rows, interleave, read_parts
 from feedline.schema._ragged import Ragged, collate
 from feedline.schema._rowwise import concatenate, row_count, rows_of, slice_rows
 from feedline.schema._slicing import split_rows
 from feedline.schema._spans import Indices
+from feedline.schema._strings import flatten_views
 from feedline.schema._text import (
     TextColumn,
     flatten_text,
@@ -39,6 +41,7 @@ __all__ = [
     "dump_json",
     "factorize",
     "flatten_text",
+    "flatten_views",
     "gather",
     "group_rows",
     "holds_json",
@@ -49,6 +52,7 @@ __all__ = [
     "row_count",
     "rows_of",
     "slice_rows",
+    "sorted_order",
     "split_rows",
     "to_byte_strings",
 ]

@@ -1,152 +1,142 @@
-"""XXH64 with seed 0, for the buckets of `Hashed` and for checksums. The results never change."""
+"""XXH64 with seed 0, for `Hashed`, `Cross`, splits and checksums. The results never change."""
 
+cimport numpy as cnp
 from cpython.pycapsule cimport PyCapsule_New
-from libc.stdint cimport int16_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
+from libcpp.vector cimport vector
+
+from feedline.schema._keys cimport Keys, keys_in
+from feedline.schema._rows cimport new_int64
 
 import numpy as np
 
-cdef extern from *:
-    ctypedef unsigned long long uint128 "unsigned __int128"
+cnp.import_array()
 
-cdef extern from *:
-    """
-    #define PRIME1 0x9E3779B185EBCA87ULL
-    #define PRIME2 0xC2B2AE3D27D4EB4FULL
-    #define PRIME3 0x165667B19E3779F9ULL
-    #define PRIME4 0x85EBCA77C2B2AE63ULL
-    #define PRIME5 0x27D4EB2F165667C5ULL
-    """
-    const uint64_t PRIME1, PRIME2, PRIME3, PRIME4, PRIME5
+cdef extern from "xxh64.h" namespace "feedline" nogil:
+    uint64_t xxh64(const uint8_t* data, size_t size)
+    void write_buckets[Offset](
+        const uint8_t* text, const Offset* starts, const Offset* ends, size_t count,
+        uint64_t buckets, int64_t* out,
+    )
 
 cdef enum:
-    ROWS_AT_ONCE = 1024
-    SIZE_CLASSES = 64
-
-ctypedef fused offset_t:
-    uint32_t
-    int64_t
-
-
-cdef inline uint64_t rotate(uint64_t value, int bits) noexcept nogil:
-    return (value << bits) | (value >> (64 - bits))
-
-
-cdef inline uint64_t absorb(uint64_t lane, const uint8_t* data) noexcept nogil:
-    cdef uint64_t word
-    memcpy(&word, data, 8)
-    return rotate(lane + word * PRIME2, 31) * PRIME1
-
-
-cdef uint64_t hash_stripes(const uint8_t* data, size_t stripes) noexcept nogil:
-    cdef uint64_t[4] lanes = [PRIME1 + PRIME2, PRIME2, 0, 0 - PRIME1]
-    cdef size_t stripe, i
-    for stripe in range(stripes):
-        for i in range(4):
-            lanes[i] = absorb(lanes[i], data + 32 * stripe + 8 * i)
-    cdef uint64_t state = (
-        rotate(lanes[0], 1) + rotate(lanes[1], 7) + rotate(lanes[2], 12) + rotate(lanes[3], 18)
-    )
-    for i in range(4):
-        state = (state ^ absorb(0, <const uint8_t*>&lanes[i])) * PRIME1 + PRIME4
-    return state
-
-
-cdef inline uint64_t absorb_word(uint64_t state, const uint8_t* data) noexcept nogil:
-    return rotate(state ^ absorb(0, data), 27) * PRIME1 + PRIME4
-
-
-cdef inline uint64_t xxh64(const uint8_t* data, size_t size) noexcept nogil:
-    cdef const uint8_t* end = data + size
-    cdef uint64_t state = PRIME5
-    cdef uint32_t half
-    if size >= 32:
-        state = hash_stripes(data, size // 32)
-        data += size & ~<size_t>31
-    state += size
-    while end - data >= 8:
-        state = absorb_word(state, data)
-        data += 8
-    if end - data >= 4:
-        memcpy(&half, data, 4)
-        state = rotate(state ^ (half * PRIME1), 23) * PRIME2 + PRIME3
-        data += 4
-    while data < end:
-        state = rotate(state ^ (data[0] * PRIME5), 11) * PRIME1
-        data += 1
-    state = (state ^ (state >> 33)) * PRIME2
-    state = (state ^ (state >> 29)) * PRIME3
-    return state ^ (state >> 32)
-
-
-cdef inline int64_t bucket_of(const uint8_t* data, size_t size, uint64_t buckets) noexcept nogil:
-    return <int64_t>((<uint128>xxh64(data, size) * buckets) >> 64)
-
-
-cdef inline void write_few_buckets(
-    const uint8_t* text, const offset_t* starts, const offset_t* ends, Py_ssize_t count,
-    uint64_t buckets, int64_t* out,
-) noexcept nogil:
-    """The hash branches on a string's size, so strings of like sizes are hashed together."""
-    cdef offset_t size = ends[0] - starts[0], differences = 0
-    cdef int16_t[SIZE_CLASSES] latest
-    cdef int16_t[ROWS_AT_ONCE] earlier  # for each row, the one before it in its class, or -1
-    cdef Py_ssize_t kind, i
-    for i in range(count):
-        differences |= (ends[i] - starts[i]) ^ size
-    if not differences:
-        for i in range(count):
-            out[i] = bucket_of(text + starts[i], size, buckets)
-        return
-    for kind in range(SIZE_CLASSES):
-        latest[kind] = -1
-    for i in range(count):
-        size = ends[i] - starts[i]
-        kind = size & 31 | (size >= 32) << 5
-        earlier[i], latest[kind] = latest[kind], i
-    for kind in range(SIZE_CLASSES):
-        i = latest[kind]
-        while i >= 0:
-            out[i] = bucket_of(text + starts[i], ends[i] - starts[i], buckets)
-            i = earlier[i]
-
-
-cdef inline void write_buckets(
-    const uint8_t* text, const offset_t* starts, const offset_t* ends, Py_ssize_t count,
-    uint64_t buckets, int64_t* out,
-) noexcept nogil:
-    cdef Py_ssize_t first = 0, few
-    while first < count:
-        few = min(count - first, <Py_ssize_t>ROWS_AT_ONCE)
-        write_few_buckets(text, starts + first, ends + first, few, buckets, out + first)
-        first += few
+    JOINED_AT_ONCE = 512  # So many joined rows stay in the fastest cache.
+    SHORT = 16  # A text up to this size is copied as so many bytes, which needs no branch.
 
 
 cdef void hash_cells(
     const uint8_t* text, const uint32_t* starts, const uint32_t* ends, size_t count,
     uint64_t buckets, int64_t* out,
 ) noexcept nogil:
-    write_buckets(text, starts, ends, count, buckets, out)
+    write_buckets[uint32_t](text, starts, ends, count, buckets, out)
 
 
 # Parsers in other packages call this through the capsule, so the hash is written once.
 HASH_CELLS = PyCapsule_New(<void*>hash_cells, "feedline.schema.hash_cells.v1", NULL)
 
 
-def hash_spans(const uint8_t[::1] data, const int64_t[::1] offsets, uint64_t buckets):
+def hash_spans(data, offsets, uint64_t buckets):
     """The bucket of each byte string `data[offsets[i]:offsets[i + 1]]`."""
-    cdef Py_ssize_t count = offsets.shape[0] - 1, i
-    cdef const uint8_t* base = &data[0] if data.shape[0] else <const uint8_t*>b""
-    cdef int falls = 0
+    cdef list owners = []
+    cdef Keys keys = keys_in((data, offsets), owners)
+    cdef cnp.ndarray result = new_int64(keys.rows)
+    cdef const uint8_t* text = <const uint8_t*>keys.data
+    with nogil:
+        write_buckets[int64_t](
+            text, keys.offsets, keys.offsets + 1, keys.rows, buckets, <int64_t*>result.data
+        )
+    return result
+
+
+cdef inline void append_text(
+    char* joined, int64_t* ends, Py_ssize_t count, Keys keys, Py_ssize_t first, bint with_sizes
+) noexcept nogil:
+    """Add a key to each of the joined rows, which have `SHORT` bytes to spare."""
+    cdef Py_ssize_t lead = 4 if with_sizes else 1, size, i
+    cdef const char* text
+    cdef uint32_t mark
     for i in range(count):
-        falls |= offsets[i + 1] < offsets[i]
-    if count > 0 and (falls or offsets[0] < 0 or offsets[count] > data.shape[0]):
-        raise ValueError("the offsets of the strings are out of order")
-    result = np.empty(count, np.int64)
-    cdef int64_t[::1] out = result
-    if count:
-        with nogil:
-            write_buckets(base, &offsets[0], &offsets[1], count, buckets, &out[0])
+        text = keys.data + keys.offsets[first + i]
+        size = keys.offsets[first + i + 1] - keys.offsets[first + i]
+        mark = size * with_sizes
+        memcpy(joined + ends[i], &mark, 4)
+        if size <= SHORT <= keys.limit - text:
+            memcpy(joined + ends[i] + lead, text, SHORT)
+        else:
+            memcpy(joined + ends[i] + lead, text, size)
+        ends[i] += lead + size
+
+
+cdef inline void append_numbers(
+    char* joined, int64_t* ends, Py_ssize_t count, Keys keys, Py_ssize_t first, bint with_sizes
+) noexcept nogil:
+    cdef Py_ssize_t lead = 4 if with_sizes else 1, end, i
+    cdef uint32_t mark = 8 * with_sizes
+    for i in range(count):
+        end = ends[i]
+        memcpy(joined + end, &mark, 4)
+        memcpy(joined + end + lead, keys.data + 8 * (first + i), 8)
+        ends[i] = end + lead + 8
+
+
+def hash_rows(list columns, uint64_t buckets, bytes prefix=b"", bint with_sizes=False):
+    """The bucket of `prefix` joined with each row's keys, each of them after a zero byte.
+
+    A column is an int64 array, whose items stand for their 8 bytes, or a tuple of bytes and
+    offsets. `with_sizes`, each key comes after its size as a uint32 instead, and a row that has
+    an empty key gets -1.
+    """
+    cdef list owners = []
+    cdef vector[Keys] all_keys
+    cdef Keys keys
+    cdef Py_ssize_t head_size = len(prefix), least = head_size, first = 0, count, room, i
+    for column in columns:
+        keys = keys_in(column, owners)
+        all_keys.push_back(keys)
+        least += (4 if with_sizes else 1) + (0 if keys.offsets else 8)
+        if keys.rows != all_keys[0].rows:
+            raise ValueError("there must be one key in each column for each row")
+    cdef Py_ssize_t rows = all_keys.at(0).rows
+    cdef cnp.ndarray result = new_int64(rows)
+    cdef int64_t* out = <int64_t*>result.data
+    cdef bytes padded = prefix + bytes(SHORT)
+    cdef const char* head = padded
+    cdef int64_t[JOINED_AT_ONCE] starts, ends
+    cdef vector[char] buffer
+    cdef char* joined
+    with nogil:
+        while first < rows:
+            count = min(<Py_ssize_t>JOINED_AT_ONCE, rows - first)
+            room = count * (least + SHORT)
+            for i in range(count):
+                starts[i] = i * (least + SHORT)
+            for keys in all_keys:
+                if keys.offsets:
+                    room += keys.offsets[first + count] - keys.offsets[first]
+                    for i in range(count):
+                        starts[i] += keys.offsets[first + i] - keys.offsets[first]
+            if <size_t>room > buffer.size():
+                buffer.resize(room)
+            joined = buffer.data()
+            for i in range(count):
+                ends[i] = starts[i] + head_size
+            for i in range(count if head_size else 0):
+                if head_size <= SHORT:
+                    memcpy(joined + starts[i], head, SHORT)
+                else:
+                    memcpy(joined + starts[i], head, head_size)
+            for keys in all_keys:
+                if keys.offsets:
+                    append_text(joined, ends, count, keys, first, with_sizes)
+                else:
+                    append_numbers(joined, ends, count, keys, first, with_sizes)
+            write_buckets[int64_t](<uint8_t*>joined, starts, ends, count, buckets, out + first)
+            for keys in all_keys:
+                if with_sizes and keys.offsets:
+                    for i in range(first, first + count):
+                        out[i] |= -<int64_t>(keys.offsets[i] == keys.offsets[i + 1])
+            first += count
     return result
 
 

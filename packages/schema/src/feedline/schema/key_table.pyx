@@ -2,14 +2,11 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy
-from libcpp.algorithm cimport sort
-from libcpp.string_view cimport string_view
-from libcpp.utility cimport pair
-from libcpp.vector cimport vector
 
-from feedline.schema._rows cimport as_int64, new_int64, prefetch
+from feedline.schema._keys cimport LONG, Key, Keys, as_index, hash_of, key_of, keys_in
+from feedline.schema._rows cimport new_int64, prefetch
 
 import os
 
@@ -18,69 +15,14 @@ import numpy as np
 cnp.import_array()
 
 cdef extern from * nogil:
-    ctypedef unsigned long long uint128 "unsigned __int128"
     int __builtin_ctzll(uint64_t value)
-    uint64_t __builtin_bswap64(uint64_t value)
 
 cdef enum:
     ROWS_AT_ONCE = 64  # `guess` has a bit for each.
-    LONG = 16  # A shorter key is compared as two numbers.
     SPARSE_SLOTS = 65536  # A smaller table is at most an eighth full, and a larger one a quarter.
 
-# A short key is its bytes, then zeros, and its size in the last byte. A long key is its hash, then
-# its size with `LONG` in the last byte.
-cdef struct Key:
-    uint64_t low
-    uint64_t high
-
-# No result depends on them. They keep crafted values from all landing in one slot.
-cdef uint64_t LOW_SALT = int.from_bytes(os.urandom(8), "little")
-cdef uint64_t HIGH_SALT = int.from_bytes(os.urandom(8), "little")
-cdef uint8_t[2 * LONG] ONES_THEN_ZEROS = [255] * 16 + [0] * 16
-
-
-cdef inline uint64_t hash_of(const Key* key) noexcept nogil:
-    cdef uint64_t a = key.low ^ LOW_SALT, b = key.high ^ HIGH_SALT
-    cdef uint64_t folded = a * b ^ <uint64_t>(<uint128>a * b >> 64)
-    # Without a second round, one salt in a hundred would crowd evenly spaced integers together.
-    cdef uint64_t spread = folded * 0x9E3779B97F4A7C15ULL
-    return spread >> 32 | spread << 32
-
-
-cdef inline Key key_of(const char* data, uint64_t size, const char* limit) noexcept nogil:
-    """Memory may be read up to `limit`."""
-    cdef Key part, mask
-    cdef uint64_t start = 0, state = 0
-    if size >= LONG:
-        while start < size:
-            memcpy(&part, data + min(start, size - LONG), LONG)
-            part.high ^= state
-            state = hash_of(&part)
-            start += LONG
-        return Key(state, <uint64_t>LONG << 56 | size)
-    cdef char[LONG] padded
-    if limit - data < LONG:
-        memcpy(padded, data, size)
-        data = padded
-    memcpy(&part, data, LONG)
-    memcpy(&mask, &ONES_THEN_ZEROS[LONG - size], LONG)
-    return Key(part.low & mask.low, part.high & mask.high | size << 56)
-
-
-cdef inline uint64_t as_index(const Key* key) noexcept nogil:
-    """The key as an unsigned integer, or the largest one if it has another size."""
-    return key.low if key.high == <uint64_t>8 << 56 else UINT64_MAX
-
-
-cdef int read_text(
-    const char* text, Py_ssize_t size, const int64_t* offsets, Py_ssize_t count, Key* out
-) except -1 nogil:
-    cdef Py_ssize_t i
-    for i in range(count):
-        if not 0 <= offsets[i] <= offsets[i + 1] <= size:
-            raise ValueError("the offsets of the text are out of order")
-        out[i] = key_of(text + offsets[i], offsets[i + 1] - offsets[i], text + size)
-    return 0
+# No result depends on it. It keeps crafted values from all landing in one slot.
+cdef Key SALT = Key(int.from_bytes(os.urandom(8)), int.from_bytes(os.urandom(8)))
 
 
 @cython.final
@@ -143,38 +85,40 @@ cdef class KeyTable:
         memcpy(counts.data, self.counts + 1, 8 * self.size)
         return joined, offsets, counts
 
-    cdef numbers_of(self, keys, bint adds):
-        cdef bint is_text = isinstance(keys, tuple)
-        cdef cnp.ndarray items = as_int64(keys[1] if is_text else keys)
-        cdef cnp.ndarray text = np.ascontiguousarray(keys[0]) if is_text else items
-        cdef const int64_t* values = <int64_t*>items.data
-        cdef Py_ssize_t rows = len(items) - is_text, size = text.nbytes, start = 0, count, i, row
-        cdef cnp.ndarray result = new_int64(rows)
+    cdef numbers_of(self, column, bint adds):
+        cdef list owners = []
+        cdef Keys keys = keys_in(column, owners)
+        cdef const int64_t* words = <const int64_t*>keys.data
+        cdef const int64_t* offsets = keys.offsets
+        cdef cnp.ndarray result = new_int64(keys.rows)
         cdef int64_t* out = <int64_t*>result.data
+        cdef Py_ssize_t start = 0, count, size, row, i
         cdef Key[ROWS_AT_ONCE] some
+        cdef Key salt = SALT
         cdef uint64_t doubtful
         with nogil:
-            while start < rows:
-                count = min(<Py_ssize_t>ROWS_AT_ONCE, rows - start)
-                if is_text:
-                    read_text(text.data, size, values + start, count, some)
+            while start < keys.rows:
+                count = min(<Py_ssize_t>ROWS_AT_ONCE, keys.rows - start)
+                if offsets:
+                    for row in range(start, start + count):
+                        size = offsets[row + 1] - offsets[row]
+                        some[row - start] = key_of(keys.data + offsets[row], size, keys.limit, salt)
                     doubtful = self.guess(some, count, out + start)
                 elif self.is_dense:
-                    doubtful = self.look_up(values + start, count, out + start) * adds
+                    doubtful = self.look_up(words + start, count, out + start) * adds
                 else:
                     for i in range(count):
-                        some[i] = Key(values[start + i], <uint64_t>8 << 56)
+                        some[i] = Key(words[start + i], <uint64_t>8 << 56)
                     doubtful = self.guess(some, count, out + start)
                 while doubtful:
                     i = __builtin_ctzll(doubtful)
                     row = start + i
-                    if is_text:
-                        out[row] = self.search(
-                            &some[i], text.data + values[row], values[row + 1] - values[row], adds
-                        )
+                    if offsets:
+                        size = offsets[row + 1] - offsets[row]
+                        out[row] = self.search(&some[i], keys.data + offsets[row], size, adds)
                     else:
-                        some[i] = Key(values[row], <uint64_t>8 << 56)
-                        out[row] = self.search(&some[i], <const char*>&values[row], 8, adds)
+                        some[i] = Key(words[row], <uint64_t>8 << 56)
+                        out[row] = self.search(&some[i], <const char*>&words[row], 8, adds)
                     doubtful &= doubtful - 1
                 start += count
         return result
@@ -182,7 +126,7 @@ cdef class KeyTable:
     cdef inline size_t first_slot(self, const Key* key) noexcept nogil:
         if self.is_dense:
             return min(as_index(key), self.capacity)
-        return hash_of(key) & (self.capacity - 1)
+        return hash_of(key, SALT) & (self.capacity - 1)
 
     cdef uint64_t look_up(self, const int64_t* keys, Py_ssize_t count, int64_t* out) noexcept nogil:
         """Write the number of each key of a dense table, and return a bit for each that is 0."""
@@ -203,9 +147,10 @@ cdef class KeyTable:
         cdef const Key* known = self.keys
         cdef uint64_t mask = self.capacity - 1, doubtful = 0, difference, is_long
         cdef bint is_dense = self.is_dense
+        cdef Key salt = SALT
         cdef Py_ssize_t i
         for i in range(count):
-            out[i] = slots[(keys[i].low if is_dense else hash_of(&keys[i])) & mask]
+            out[i] = slots[(keys[i].low if is_dense else hash_of(&keys[i], salt)) & mask]
             prefetch(&known[out[i]])
         for i in reversed(range(count)):
             difference = known[out[i]].low ^ keys[i].low | known[out[i]].high ^ keys[i].high
@@ -282,34 +227,3 @@ cdef class KeyTable:
             memcpy(new.data, old.data, len(old))
         self.arrays[name] = new
         return new.data
-
-
-def sorted_order(const uint8_t[::1] data, const int64_t[::1] offsets):
-    """Return the order that sorts byte strings. Their offsets must be valid, as in `entries`."""
-    cdef Py_ssize_t count = offsets.shape[0] - 1, start = 0, stop, i, row, size
-    cdef const char* text = <const char*>&data[0] if data.shape[0] else <const char*>b""
-    cdef const char* limit = text + data.shape[0]
-    cdef uint64_t[::1] prefixes = np.empty(count, np.uint64)
-    cdef vector[pair[string_view, int64_t]] ties
-    cdef Key key
-    for i in range(count):
-        key = key_of(text + offsets[i], min(offsets[i + 1] - offsets[i], 8), limit)
-        prefixes[i] = __builtin_bswap64(key.low)
-    # NumPy sorts by the first 8 bytes, which leaves only the strings that share those.
-    result = np.argsort(prefixes)
-    cdef int64_t[::1] order = result
-    with nogil:
-        for stop in range(1, count + 1):
-            if stop < count and prefixes[order[stop]] == prefixes[order[start]]:
-                continue
-            if stop - start > 1:
-                ties.resize(stop - start)
-                for i in range(stop - start):
-                    row = ties[i].second = order[start + i]
-                    size = offsets[row + 1] - offsets[row]
-                    ties[i].first = string_view(text + offsets[row], size)
-                sort(ties.begin(), ties.end())
-                for i in range(stop - start):
-                    order[start + i] = ties[i].second
-            start = stop
-    return result

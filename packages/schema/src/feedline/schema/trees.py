@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from feedline.schema._features import Feature
+from feedline.schema._base_feature import Feature
 from feedline.schema._schema import Schema
 from feedline.schema._sequence import Sequence
 

@@ -16,7 +16,7 @@ from feedline.core._internal.plugins.installed import installed_plugins
 from feedline.core._internal.sources.objects import column_of_objects
 from feedline.schema import Column, DataError, Ragged, Tensor, TextColumn
 from feedline.schema.coercion import coerce
-from feedline.schema.columns import as_column, materialize
+from feedline.schema.columns import as_column, flatten_views, materialize
 
 _MANY_NULLS = 5000
 
@@ -41,11 +41,12 @@ def named_columns(data: Any) -> list[tuple[str, Any]]:
 
 def column_from(values: Any) -> Column:
     """Return the column of a series or an array, over the same memory where that can be had."""
-    if hasattr(values, "isna"):
+    kind = type(values)  # A Polars series is slow to say what it lacks.
+    if hasattr(kind, "isna"):
         return _from_pandas(values)
-    if hasattr(values, "is_null") and hasattr(values, "to_arrow"):
+    if hasattr(kind, "is_null") and hasattr(kind, "to_arrow"):
         return _from_polars(values)
-    if not hasattr(values, "is_null"):
+    if not hasattr(kind, "is_null"):
         return as_column(values)
     if convert := _arrow_converter():
         return _dense(convert(values))
@@ -60,18 +61,18 @@ def _arrow_converter() -> Callable[[Any], Column] | None:
 
 def _from_polars(series: Any) -> Column:
     kind, nulls = series.dtype, series.null_count()
-    if kind.is_object() or "Int128" in str(kind):  # Arrow has no such types.
+    name, levels = str(kind), getattr(sys.modules.get("polars"), "CompatLevel", None)
+    if kind.is_object() or "Int128" in name:  # Arrow has no such types.
         return _dense(column_of_objects(series.to_list()))
-    if kind.is_float() or (kind.is_integer() and not nulls):
+    if kind.is_float() or (not nulls and (kind.is_integer() or name.startswith("Datetime"))):
         # Filling takes longer to start than NumPy's conversion, but far less for each null.
-        return as_column(np.asarray(series.fill_null(np.nan) if nulls > _MANY_NULLS else series))
-    if convert := _arrow_converter():
-        levels = getattr(sys.modules.get("polars"), "CompatLevel", None)
-        if levels and nulls and str(kind) == "String":
-            # Polars would copy the text that its nulls still cover. Arrow's cast of views does not.
-            return convert(series.to_arrow(compat_level=levels.newest()))
-        return _dense(convert(series.to_arrow()))
-    return _without_arrow(series, nulls, series.to_list)
+        return as_column((series.fill_null(np.nan) if nulls > _MANY_NULLS else series).to_numpy())
+    if not (convert := _arrow_converter()):
+        return _without_arrow(series, nulls, series.to_list)
+    if levels and name == "String":
+        views = series.to_arrow(compat_level=levels.newest())
+        return TextColumn(*flatten_views(views.buffers(), views.offset, len(views)))
+    return _dense(convert(series.to_arrow()))
 
 
 def _without_arrow(series: Any, nulls: int, to_list: Callable[[], list[Any]]) -> Column:

@@ -1,10 +1,9 @@
-"""The loops of splits: rank and select on a bitmap, sorting rows, and the text of a key.
+"""The loops of splits: rank and select on a bitmap, and sorting rows.
 
 For a bitmap, `before` has the number of set bits before each block of words.
 """
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 import numpy as np
 
@@ -15,7 +14,6 @@ cdef extern from *:
 cdef enum:
     BLOCK = 4
     NEAR = 16  # So many set bits are quicker to step over than to search past.
-    SHORT = 16  # bytes that one instruction moves
 
 BLOCK_WORDS = BLOCK
 
@@ -98,52 +96,3 @@ def place_rows(const int64_t[::1] groups, int64_t first, int64_t[::1] free, row_
                 raise IndexError(f"there is no place for a row of group {group}")
             rows[free[group]] = first + i
             free[group] += 1
-
-
-cdef inline void copy_text(
-    uint8_t* target, const uint8_t* source, Py_ssize_t size, Py_ssize_t readable
-) noexcept nogil:
-    """Copying too much is quicker than copying a varying size, so `target` needs spare room."""
-    if size <= SHORT <= readable:
-        memcpy(target, source, SHORT)
-    elif size:
-        memcpy(target, source, size)
-
-
-def joined(bytes prefix, list columns):
-    """Return the bytes and offsets of a text for each row: `prefix`, and then a zero byte and the
-    string of each column. The columns are `(data, offsets)`, as in a `TextColumn`."""
-    cdef const uint8_t[::1] text
-    cdef const int64_t[::1] bounds
-    cdef Py_ssize_t count = len(columns[0][1]) - 1, width = len(columns), head_size = len(prefix)
-    cdef Py_ssize_t total = count * (head_size + width), column, i, start, size
-    cdef Py_ssize_t[:, ::1] addresses = np.empty((width, 3), np.intp)
-    for column, (text, bounds) in enumerate(columns):
-        if bounds.shape[0] != count + 1 or not 0 <= bounds[0] <= bounds[count] <= text.shape[0]:
-            raise ValueError("the offsets of the text are out of order")
-        total += bounds[count] - bounds[0]
-        addresses[column, 0] = <Py_ssize_t>&text[0] if text.shape[0] else 0
-        addresses[column, 1], addresses[column, 2] = <Py_ssize_t>&bounds[0], bounds[count]
-    data, offsets = np.empty(total + SHORT, np.uint8), np.empty(count + 1, np.int64)
-    cdef uint8_t[::1] out = data
-    cdef int64_t[::1] ends = offsets
-    cdef bytes padded = prefix + bytes(SHORT)
-    cdef const uint8_t* head = padded
-    cdef const int64_t* own
-    cdef Py_ssize_t at = 0, readable
-    with nogil:
-        ends[0] = 0
-        for i in range(count):
-            copy_text(&out[at], head, head_size, SHORT)
-            at += head_size
-            for column in range(width):
-                own = <const int64_t*>addresses[column, 1]
-                start, size = own[i], own[i + 1] - own[i]
-                readable = addresses[column, 2] - start
-                if not 0 <= size <= readable:
-                    raise ValueError("the offsets of the text are out of order")
-                out[at] = 0
-                copy_text(&out[at + 1], <uint8_t*>addresses[column, 0] + start, size, readable)
-                at += 1 + size
-            ends[i + 1] = at
-    return data, offsets

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.core._internal.stages.splitting._kernels import joined
 from feedline.core._internal.stages.splitting.values import Values
 from feedline.schema import DataError, TextColumn
 from feedline.schema.columns import Indices, concatenate, flatten_text, gather
 from feedline.schema.errors import excerpt
-from feedline.schema.hashing import hash_spans
+from feedline.schema.hashing import hash_rows
 
 VERSION = 1
 BUCKETS = 1 << 32
@@ -21,7 +20,7 @@ def hash_keys(columns: Mapping[str, Values], seed: int, level: int) -> Indices:
     """Return the bucket of each row. `level` counts the splits by key that came before."""
     texts = [_as_text(values, name) for name, values in columns.items()]
     spans = [(text.data, text.offsets) for text in texts]
-    return hash_spans(*joined(f"{seed}/{level}".encode(), spans), BUCKETS)
+    return hash_rows(spans, BUCKETS, f"{seed}/{level}".encode())
 
 
 def _as_text(values: Values, name: str) -> TextColumn:

@@ -15,12 +15,15 @@ runs = pytest.importorskip("feedline.arrow._runs")
 side_by_side = pytest.importorskip("feedline.arrow._side_by_side").side_by_side
 
 
-def test_its_pieces_are_hashed_as_each_value_alone_is(tmp_path, monkeypatch):
+@pytest.mark.parametrize("long_rows", [1, 1900, 10**6])
+def test_its_pieces_are_hashed_as_each_value_alone_is(tmp_path, monkeypatch, long_rows):
+    monkeypatch.setattr("feedline.arrow._parquet_file._LONG_ROWS", long_rows)
     monkeypatch.setattr(runs, "_MOST_SMALL_ROWS", 1000)
     monkeypatch.setattr(runs, "_PIECE_ROWS", 700)
     draws = np.random.default_rng(0).integers(0, 3000, 5000).tolist()
     columns = {
         "few": [f"f{n % 9}" if n % 5 else None for n in draws],
+        "some": [hex(n % 400) if n % 7 else None for n in draws],
         "many": list(map(hex, draws)),
     }
     pq.write_table(pa.table(columns), tmp_path / "a.parquet")

@@ -119,8 +119,8 @@ class ChunkedFile(File, HasTransients):
         """Return how many items a column of lists has in each chunk, where that is stored."""
         return [None] * len(self.layout.lengths)
 
-    def coded_among(self, number: int, names: Sequence[str], rows: int) -> list[str]:
-        """Return the columns of a chunk that are best decoded as dictionaries, `rows` at a time."""
+    def coded_among(self, number: int, names: Sequence[str]) -> list[str]:
+        """Return the columns of a chunk that are best decoded as dictionaries."""
         return []
 
     def head(self, number: int, names: Sequence[str], rows: int) -> Any:

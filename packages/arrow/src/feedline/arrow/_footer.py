@@ -16,6 +16,10 @@ from feedline.arrow._chunked_file import Statistics, digest_of, schema_from_byte
 from feedline.arrow._fields import is_binary, is_text, plain_type
 from feedline.arrow._tensors import row_major_schema
 
+POOL = pa.jemalloc_memory_pool() if "jemalloc" in pa.supported_memory_backends() else None
+"""Where row groups are decoded. Arrow's default pool takes huge pages and leaves many half empty,
+which is slow in virtual machines. The system's pool faults its pages in anew for each column."""
+
 _FIRST_GUESS_BYTES = 4096
 """It decides which bytes a digest covers, so it can never change."""
 _VALUE_BYTES = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}
@@ -35,7 +39,7 @@ def read_footer(raw: Any) -> "Footer":
     if tail.endswith(b"PAR1") and len(tail) < length <= size:
         raw.seek(size - length)
         tail = raw.read(length - len(tail)) + tail
-    reader = ParquetReader()
+    reader = ParquetReader(POOL)
     reader.open(pa.BufferReader(tail), arrow_extensions_enabled=True)
     return Footer(reader.metadata, row_major_schema(reader.schema_arrow), digest_of(tail))
 
@@ -57,7 +61,7 @@ class Footer:
         # `metadata.schema` would make a cycle, which keeps the footer until the collector runs.
         self.digest, self._stored = digest, ParquetSchema(metadata)
         self.metadata, self.size = metadata, metadata.serialized_size
-        self.schema, self._ranges, self._leaves = _columns_of(schema.serialize().to_pybytes())
+        self.schema, self._ranges, self._leaves = _columns_of(schema.serialize(POOL).to_pybytes())
 
     @property
     def groups(self) -> list[Any]:
@@ -109,8 +113,8 @@ class Footer:
         groups, leaves = map(self.metadata.row_group, numbers), self.leaves(names)
         return sum(group.column(leaf).total_compressed_size for group in groups for leaf in leaves)
 
-    def has_codes(self, number: int, name: str, rows: int) -> bool:
-        """Whether a text column of a row group is best read as codes, `rows` at a time."""
+    def has_codes(self, number: int, name: str) -> bool:
+        """Whether a text column of a row group is best read as a dictionary and codes."""
         if name not in self._leaves or not is_text(self.schema.field(name).type):
             return False
         (column,) = self._columns(self.metadata.row_group(number), name)
@@ -119,11 +123,12 @@ class Footer:
         # pyarrow puts each entry into a hash table, which takes as long as several rows of text.
         entry_bytes = 4 + (_usual_length(column) or 4)
         entries = (column.total_uncompressed_size - 2 * column.num_values) / entry_bytes
-        if 4 * entries > column.num_values:
-            return False
-        # Each piece gets a copy of the dictionary, which must not take longer than its text.
-        dictionary_bytes = column.data_page_offset - column.dictionary_page_offset
-        return bool(rows >= column.num_values or dictionary_bytes <= 32 * rows)
+        return bool(4 * entries <= column.num_values)
+
+    def dictionary_bytes(self, number: int, name: str) -> int:
+        """Return the stored size of the dictionary of a column that `has_codes`."""
+        (column,) = self._columns(self.metadata.row_group(number), name)
+        return int(column.data_page_offset - column.dictionary_page_offset)
 
     def statistics(self, name: str) -> list[Statistics]:
         kind = plain_type(self.schema.field(name).type)

@@ -15,7 +15,7 @@ from feedline.arrow._file_group import FileGroup, Index
 from feedline.arrow._footer import Footer, read_footer
 from feedline.arrow._int96 import exceeds_nanoseconds, in_microseconds, with_far_times
 from feedline.arrow._parquet_reader import Reader
-from feedline.arrow._side_by_side import shares_of, side_by_side
+from feedline.arrow._side_by_side import aligned, shares_of, side_by_side
 from feedline.arrow._tensors import row_major
 from feedline.core.extend import available_cpus
 from feedline.core.files import Input
@@ -25,7 +25,7 @@ _KEPT_FOOTERS, _FEW_FOOTER_BYTES, _MOST_FOOTER_BYTES = 16, 512 << 10, 4 << 20
 _LOCAL_BUFFER_BYTES, _REMOTE_BUFFER_BYTES = 1 << 18, 4 << 20
 _HEAD_BUFFER_BYTES = 1 << 15
 _FEW_BYTES, _MOST_FETCHED_BYTES = 1 << 20, 256 << 20
-_FEW_ROWS, _MOST_THREADS = 4096, 16
+_FEW_ROWS, _LONG_ROWS, _MOST_THREADS = 4096, 1 << 20, 16
 
 
 class ParquetGroup(FileGroup):
@@ -95,11 +95,11 @@ class _ParquetFile(ChunkedFile):
     def items(self, name: str) -> list[int | None]:
         return self.group.footer(self).items(name)
 
-    def coded_among(self, number: int, names: Sequence[str], rows: int) -> list[str]:
+    def coded_among(self, number: int, names: Sequence[str]) -> list[str]:
         if not names or self.layout.lengths[number] < _FEW_ROWS:
             return []
         footer = self.group.footer(self)
-        return [name for name in names if footer.has_codes(number, name, rows)]
+        return [name for name in names if footer.has_codes(number, name)]
 
     def head(self, number: int, names: Sequence[str], rows: int) -> Any:
         """Only the first pages are read."""
@@ -133,27 +133,30 @@ class _ParquetFile(ChunkedFile):
             options = {"pre_buffer": at_once, "buffer_size": 0 if at_once else _REMOTE_BUFFER_BYTES}
         if not isinstance(raw, pa.NativeFile):  # Its lock lets several readers share the file.
             raw = pa.PythonFile(raw, "r")
-        # The default pool keeps what it frees. That suits pieces of one size, but it adds half to
-        # a rank's memory, and takes fresh memory for each copy of a dictionary.
-        pool = None if in_pieces and not coded else pa.system_memory_pool()
-        make_reader = partial(Reader, footer, raw, coded=coded, pool=pool, **options)
-
+        make_reader = partial(Reader, footer, raw, coded=coded, **options)
         size = total * self.row_bytes(names)
-        by_column = size > _FEW_BYTES and not is_remote
+        # pyarrow copies a dictionary for each piece, so large ones get long pieces.
+        long = {n for n in coded if in_pieces and footer.dictionary_bytes(numbers[0], n) > rows}
+
+        def decoded(own: Sequence[str], step: int) -> Iterator[Any]:
+            if int96 := [name for name in own if name in self.layout.int96]:
+                fine = make_reader().pieces(numbers, own, step)
+                coarse = make_reader(unit="us").pieces(numbers, int96, step)
+                yield from with_far_times(fine, coarse, self.schema)
+            elif step < total:
+                yield from make_reader().pieces(numbers, own, step)
+            else:
+                by_column = size > _FEW_BYTES and not is_remote
+                yield from make_reader().whole(numbers, own, by_column)
 
         def batches(share: Sequence[str]) -> Iterator[Any]:
-            if int96 := [name for name in share if name in self.layout.int96]:
-                fine = make_reader().pieces(numbers, share, rows)
-                coarse = make_reader(unit="us").pieces(numbers, int96, rows)
-                yield from with_far_times(fine, coarse, self.schema)
-            elif in_pieces:
-                yield from make_reader().pieces(numbers, share, rows)
-            else:
-                yield from make_reader().whole(numbers, share, by_column)
+            steps: dict[int, list[str]] = {}
+            for name in share:
+                steps.setdefault(max(rows, _LONG_ROWS) if name in long else rows, []).append(name)
+            return aligned([decoded(own, step) for step, own in steps.items()])
 
-        return map(
-            row_major, side_by_side(list(map(batches, self._shares(names, size, in_pieces))))
-        )
+        shares = self._shares(names, size, in_pieces)
+        return map(row_major, side_by_side(list(map(batches, shares))))
 
     def _shares(self, names: Sequence[str], size: int, in_pieces: bool) -> Sequence[Sequence[str]]:
         """Divide the columns among the CPUs that other row groups do not keep busy."""

@@ -3,10 +3,9 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
-import pyarrow as pa
 from pyarrow.parquet import ParquetReader
 
-from feedline.arrow._footer import Footer
+from feedline.arrow._footer import POOL, Footer
 from feedline.arrow._side_by_side import joined
 
 
@@ -18,7 +17,6 @@ class Reader:
         raw: The open file.
         coded: The columns to give as dictionaries.
         unit: That of INT96 times.
-        pool: Where to allocate, if not in Arrow's default pool.
         pre_buffer: Whether to fetch all the bytes that are needed at once.
         buffer_size: How many bytes of a column to fetch at a time. With 0, all of them.
     """
@@ -30,11 +28,10 @@ class Reader:
         *,
         coded: Collection[str] = (),
         unit: str = "ns",
-        pool: pa.MemoryPool | None = None,
         pre_buffer: bool = False,
         buffer_size: int = 0,
     ):
-        self._footer, self._native = footer, ParquetReader(pool)
+        self._footer, self._native = footer, ParquetReader(POOL)
         self._native.open(
             raw,
             metadata=footer.metadata,

@@ -72,18 +72,13 @@ def how_to_decode(
         features = {}
     ids = {name for name, feature in features.items() if isinstance(feature, Hashed | ClassLabel)}
     wanted = [name for name in names if name in ids or type(features.get(name)) is Text]
+    coded = file.coded_among(chunks[0], wanted)
     if is_whole or not _is_large(total, row_bytes):
-        rows = max(min(total, _WHOLE_BYTES // row_bytes), 1)
-        return rows, file.coded_among(chunks[0], wanted, rows)
-
-    def piece_rows(coded: Sequence[str]) -> int:
-        """The text of codes that become ids is never written out, and so takes no room."""
-        short = ids.intersection(coded)
-        size = file.row_bytes(set(names) - short) + _CODE_BYTES * len(short)
-        return max(min(_PIECE_BYTES // size, _PIECE_ROWS), 1)
-
-    coded = file.coded_among(chunks[0], wanted, piece_rows(wanted))
-    return piece_rows(coded), coded
+        return max(min(total, _WHOLE_BYTES // row_bytes), 1), coded
+    # The text of codes that become ids is never written out, and so takes no room.
+    short = ids.intersection(coded)
+    row_bytes = file.row_bytes(set(names) - short) + _CODE_BYTES * len(short)
+    return max(min(_PIECE_BYTES // row_bytes, _PIECE_ROWS), 1), coded
 
 
 def _is_large(rows: int, row_bytes: int) -> bool:

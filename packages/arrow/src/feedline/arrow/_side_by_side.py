@@ -3,7 +3,7 @@
 pyarrow can do that too, but its pool follows `OMP_NUM_THREADS`, which torchrun sets to 1.
 """
 
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from itertools import accumulate, groupby
 from typing import Any
@@ -20,30 +20,37 @@ def shares_of(sizes: Mapping[str, int], count: int) -> list[list[str]]:
     return [list(own) for _, own in groupby(sizes, lambda name: middles[name] * count // total)]
 
 
-def side_by_side(streams: Sequence[Iterable[Any]]) -> Generator[Any, None, None]:
+def side_by_side(streams: Sequence[Iterator[Any]]) -> Generator[Any, None, None]:
     """Yield record batches with the columns of all the streams, each of which gets a thread."""
     if len(streams) == 1:
         yield from streams[0]
         return
     with ExitStack() as cleanup:
         running = [cleanup.enter_context(closing(read_ahead(_after_none(s), 1))) for s in streams]
-        left = [next(stream) for stream in running]
-        while True:
-            left = [batch or next(own, None) for batch, own in zip(left, running, strict=True)]
-            if not any(left):
-                return
-            if not all(left):
-                raise OSError("its columns are not equally long")
-            # pyarrow ends a batch early where the text of a column would outgrow its offsets.
-            rows = min(map(len, left))
-            yield joined([batch.slice(0, rows) for batch in left])
-            left = [batch.slice(rows) if len(batch) > rows else None for batch in left]
+        for stream in running:
+            next(stream)
+        yield from aligned(running)
 
 
-def _after_none(stream: Iterable[Any]) -> Generator[Any, None, None]:
+def _after_none(stream: Iterator[Any]) -> Generator[Any, None, None]:
     """Taking the `None` starts a stream's thread, without a wait for its first batch."""
     yield None
-    yield from filter(len, stream)
+    yield from stream
+
+
+def aligned(streams: Sequence[Iterator[Any]]) -> Generator[Any, None, None]:
+    """Yield record batches with the columns of all the streams, whose batches may end anywhere."""
+    if len(streams) == 1:
+        yield from streams[0]
+        return
+    streams = [filter(len, stream) for stream in streams]
+    left: list[Any] = [None] * len(streams)
+    while any(left := [batch or next(own, None) for batch, own in zip(left, streams, strict=True)]):
+        if not all(left):
+            raise OSError("its columns are not equally long")
+        rows = min(map(len, left))
+        yield joined([batch.slice(0, rows) for batch in left])
+        left = [batch.slice(rows) if len(batch) > rows else None for batch in left]
 
 
 def joined(parts: Sequence[Any]) -> Any:

@@ -27,6 +27,8 @@ def redacted(url: str) -> str:
         >>> redacted("zip://a.csv::https://me:password@example.com/my data.zip?signature=1234")
         'zip://a.csv::https://example.com/my data.zip'
     """
+    if "://" not in url:
+        return url
     chain, address = split_http(url)
     links = [_without_credentials(link) for link in chain.split("::")]
     # Outside HTTP, a "?" that begins no `key=value` belongs to a pattern.

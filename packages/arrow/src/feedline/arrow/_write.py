@@ -19,7 +19,7 @@ from feedline.schema import DataError, Image, Schema
 
 _GROUP_BYTES, _BYTES_OF_A_COLUMN = 32 << 20, 256 << 10
 _LEAST_GROUP_BYTES, _LEAST_GROUP_ROWS = 8 << 20, 1 << 15
-_LEAST_BATCH_BYTES = 1 << 20
+_LEAST_BATCH_BYTES = 6 << 20  # A file of smaller batches is slower to shuffle.
 _MOST_THREADS = 8  # Each has two row groups in memory.
 
 

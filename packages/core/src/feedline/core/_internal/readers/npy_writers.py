@@ -82,7 +82,7 @@ def _write_member(
     try:
         from isal.isal_zlib import crc32
     except ImportError:
-        from zlib import crc32  # type: ignore[assignment]
+        from zlib import crc32
 
     member = ZipInfo(name)
     member.header_offset, member.CRC, member.external_attr = file.tell(), 0, 0o600 << 16

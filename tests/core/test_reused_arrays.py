@@ -5,7 +5,7 @@ import weakref
 import numpy as np
 import pytest
 
-from feedline.core import from_arrays, from_source
+from feedline.core import GeneratorDataset, from_arrays, from_source
 from feedline.schema import Schema
 
 ROWS = np.arange(40)
@@ -113,3 +113,43 @@ def test_one_array_under_two_names_becomes_two():
     rows = from_arrays({"v": ROWS}).map_batches(lambda block: dict.fromkeys("ab", block["v"] + 1))
     (batch,) = rows.batch(len(ROWS))
     assert not np.shares_memory(batch["a"], batch["b"])
+
+
+def ragged_rows():
+    return ({"v": v, "x": np.zeros(v + 1)} for v in range(40))
+
+
+def increased(x):
+    x += 1
+    return x
+
+
+def test_a_change_in_place_does_not_reach_the_recording_of_an_iterator():
+    rows = GeneratorDataset(ragged_rows()).map(increased, "x")
+    for _ in range(2):
+        assert {value for row in rows for value in row["x"].tolist()} == {1}
+
+
+def test_the_results_of_flat_map_do_not_share_their_other_columns():
+    rows = GeneratorDataset(ragged_rows).flat_map(lambda v: [v, v], "v").map(increased, "x")
+    assert {value for row in rows for value in row["x"].tolist()} == {1}
+
+
+def test_an_image_that_is_painted_again_for_each_row_is_copied():
+    canvas = pytest.importorskip("PIL.Image").new("L", (1, 1))
+
+    def paint(v):
+        canvas.putpixel((0, 0), int(v))
+        return canvas
+
+    found = from_arrays({"v": ROWS}).map(paint, "v").to_arrays()["v"]
+    assert found.ravel().tolist() == ROWS.tolist()
+
+
+def test_flat_map_gives_each_frame_of_a_file(tmp_path):
+    image, sequence = pytest.importorskip("PIL.Image"), pytest.importorskip("PIL.ImageSequence")
+    first, *others = (image.new("L", (1, 1), shade) for shade in range(5))
+    first.save(tmp_path / "stack.tiff", save_all=True, append_images=others)
+    files = from_arrays({"v": [str(tmp_path / "stack.tiff")]}).map(image.open, "v")
+    frames = files.flat_map(sequence.Iterator, "v")
+    assert frames.to_arrays()["v"].ravel().tolist() == [0, 1, 2, 3, 4]

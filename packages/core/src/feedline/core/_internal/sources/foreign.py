@@ -7,7 +7,7 @@ import numpy as np
 
 from feedline.core._internal.plan.source import Skipped, Source, Stream, Table
 from feedline.core._internal.sources.chunked import ChunkedTable
-from feedline.core._internal.workers.values import is_unshared_array
+from feedline.core._internal.workers.sharing import is_unshared_array
 from feedline.schema import Block, Column, DataError, Feature, Schema, Tensor, Text
 from feedline.schema.casting import as_array, cast
 from feedline.schema.columns import Indices, as_column, gather, row_count, rows_of

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from feedline.core._internal.plan.chunk import Chunk, size_in_bytes
 from feedline.core._internal.sources.chance import Seeds
+from feedline.core._internal.workers.sharing import copied_rows
 from feedline.core.errors import PipelineError
 
 RECORDING_LIMIT = 64 << 20
@@ -52,7 +53,8 @@ class Recording:
                     return fresh
             assert self._chunks is not None
             chunk, digests = self._chunks[number]
-            return HashedChunk(chunk.gather(np.arange(len(chunk))), digests)
+            copy = copied_rows(chunk.block, np.arange(len(chunk)))
+            return HashedChunk(chunk.with_block(copy), digests)
 
     def _pull(self) -> HashedChunk | None:
         # An iterator that has raised would look finished to the next pass.

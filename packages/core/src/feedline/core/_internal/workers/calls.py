@@ -13,6 +13,7 @@ from feedline.core._internal.plan.built_in import is_built_in
 from feedline.core._internal.workers.json_results import JsonResults, with_json_columns
 from feedline.core._internal.workers.values import (
     RefusedValueError,
+    as_one_of_many,
     as_result_value,
     results_on_block,
 )
@@ -100,9 +101,10 @@ class FlatCalls(NamedTuple):
 
     function: Callable[..., Any]
     name: str
+    convert: Callable[[Any], Any] = as_one_of_many
 
     def run(self, work: Work, progress: Indices) -> Outcome:
-        collector, start = Collector(len(work.rows), as_result_value), time.perf_counter()
+        collector, start = Collector(len(work.rows), self.convert), time.perf_counter()
         counts, failure, progress[0] = np.zeros(len(work.rows), np.int64), None, 0
         function = (
             partial(_with_json_kept, self.function, work.json) if work.json else self.function
@@ -119,6 +121,10 @@ class FlatCalls(NamedTuple):
 def _as_rows(results: object) -> Iterable[Any]:
     if isinstance(results, str | bytes | Mapping) or not isinstance(results, Iterable):
         raise RefusedValueError(f"it must return or yield rows, not {excerpt(results)}")
+    if isinstance(results, set | frozenset):
+        raise RefusedValueError("the order of a set differs from run to run; return sorted() of it")
+    if hasattr(type(results), "columns"):
+        raise RefusedValueError("a loop over a frame gives its columns; return a list of its rows")
     return results
 
 

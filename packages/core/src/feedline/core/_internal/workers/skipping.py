@@ -9,14 +9,14 @@ import errno
 import os
 import sys
 from collections.abc import Callable
-from contextlib import suppress
-from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from feedline.core._internal.engine._rows import elements
 from feedline.core._internal.workers.calls import FlatCalls, Outcome, Work, user_error
+from feedline.core._internal.workers.sharing import copied_rows
+from feedline.core._internal.workers.values import as_result_value
 from feedline.core.errors import UserCodeError
 from feedline.schema.columns import Indices, gather
 
@@ -40,7 +40,7 @@ class SkippingCalls(NamedTuple):
         skipped: list[Exception] = []
         # The function may change its arguments before it fails.
         tries_again = work.is_on_all_ranks and not work.keeps_state
-        spare = _copied(work.arguments, len(work.rows)) if tries_again else None
+        spare = copied_rows(work.arguments, np.arange(len(work.rows))) if tries_again else None
 
         def one_result_or_none(*arguments: Any) -> list[Any]:
             result, error = self._attempt(arguments)
@@ -51,7 +51,7 @@ class SkippingCalls(NamedTuple):
             skipped.append(self._report(error, work, int(progress[0])))
             return []
 
-        outcome = FlatCalls(one_result_or_none, self.name).run(work, progress)
+        outcome = FlatCalls(one_result_or_none, self.name, as_result_value).run(work, progress)
         return outcome._replace(skipped=skipped)
 
     def _attempt(self, arguments: Any) -> tuple[Any, Exception | None]:
@@ -69,17 +69,6 @@ class SkippingCalls(NamedTuple):
         report.__cause__ = error
         error.__traceback__ = None  # It would keep the row's arrays alive as long as the report.
         return report
-
-
-def _copied(columns: Any, count: int) -> Any:
-    if isinstance(columns, tuple):
-        return tuple(_copied(column, count) for column in columns)
-    if isinstance(columns, dict):
-        return {name: _copied(column, count) for name, column in columns.items()}
-    if isinstance(columns, list):
-        with suppress(Exception):  # Objects that cannot be copied, such as open files, are shared.
-            return deepcopy(columns)
-    return gather(columns, np.arange(count))
 
 
 def _arguments_of_row(work: Work, columns: tuple[Any, ...], row: int) -> Any:

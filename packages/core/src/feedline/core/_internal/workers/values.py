@@ -1,19 +1,18 @@
 """What user code returns, in NumPy's terms."""
 
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
-from weakref import getweakrefcount
 
 import numpy as np
 
+from feedline.core._internal.workers.sharing import holds_numbers, with_own_arrays
 from feedline.schema import DataError, Ragged, SparseRow, SparseRows
-from feedline.schema.casting import as_array
+from feedline.schema.casting import as_array, cast
 from feedline.schema.columns import as_column
 from feedline.schema.pillow import is_pillow_image
 
 _PLAIN_ITEMS = frozenset((int, float, bool, str, bytes, np.ndarray))
-_HOLDER_AND_ARGUMENT = 2
+_FRAME_LIBRARIES = "pandas", "polars", "pyarrow"
 
 
 class RefusedValueError(Exception):
@@ -21,7 +20,7 @@ class RefusedValueError(Exception):
 
 
 def as_result_value(value: Any) -> Any:
-    """Return a private copy in NumPy's terms. Other objects, such as images, pass as they are."""
+    """Return a private copy, in NumPy's terms unless it is an image. Other objects pass."""
     try:
         if isinstance(value, list | tuple):
             return as_column(_without_tensors(value))
@@ -40,7 +39,15 @@ def as_result_value(value: Any) -> Any:
             return _as_array(value).copy()[()]
     except DataError as error:
         raise RefusedValueError(str(error)) from error
+    # A copy of an opened file would lack its format and its other frames.
+    if is_pillow_image(value) and (value.format is None or value.tell()):
+        return value.copy()
     return value
+
+
+def as_one_of_many(value: Any) -> Any:
+    """As `as_result_value`. A loop over a file's frames gives the same image again and again."""
+    return value.copy() if is_pillow_image(value) else as_result_value(value)
 
 
 def keeping_images(convert: Callable[[Any], Any], value: Any) -> Any:
@@ -51,10 +58,24 @@ def keeping_images(convert: Callable[[Any], Any], value: Any) -> Any:
 
 def _as_array(value: Any) -> Any:
     try:
-        return as_array(value)
+        array = as_array(value)
     except (TypeError, RuntimeError) as error:  # A tensor of bfloat16, or with a gradient.
         kind = type(value).__name__
         raise RefusedValueError(f"a {kind} cannot become a NumPy array: {error}") from error
+    if array.dtype.kind == "f" and type(value).__module__.partition(".")[0] in _FRAME_LIBRARIES:
+        _require_exact_integers(value, array)
+    return array
+
+
+def _require_exact_integers(value: Any, array: Any) -> None:
+    """A frame, or a column with nulls, turns its integers into floats without a check."""
+    if not (np.abs(array) >= 2.0 ** (np.finfo(array.dtype).nmant + 1)).any():
+        return
+    names = getattr(value, "column_names", getattr(value, "columns", None))
+    for column in [value] if names is None else [value[name] for name in names]:
+        items = column.to_pylist() if hasattr(column, "to_pylist") else list(column)
+        integers = [item for item in items if isinstance(item, int | np.integer)]
+        cast(as_array(integers), array.dtype, rounding=False)
 
 
 def _without_tensors(items: Any) -> Any:
@@ -72,7 +93,7 @@ def _plain_item(item: Any) -> Any:
 
 def as_result_column(value: Any) -> Any:
     """As `as_result_value`, for a value that has several rows. Arrays of numbers are not copied."""
-    if _holds_numbers(value):
+    if holds_numbers(value):
         return value
     if hasattr(value, "tocsr"):
         return SparseRows.from_scipy(value.copy())
@@ -81,36 +102,7 @@ def as_result_column(value: Any) -> Any:
 
 def results_on_block(function: Callable[..., Any], arguments: Sequence[Any], count: int) -> Any:
     """Return what `function` makes of a block, as columns of `count` rows that it cannot change."""
-    return _with_own_arrays([as_result_columns(function(*arguments), count)], 0)
-
-
-def _with_own_arrays(holder: Any, key: Any) -> Any:
-    if isinstance(holder[key], dict):
-        return {name: _with_own_arrays(holder[key], name) for name in holder[key]}
-    if isinstance(holder[key], tuple):
-        return tuple(_with_own_arrays(holder[key], place) for place in range(len(holder[key])))
-    is_shared = _holds_numbers(holder[key]) and not is_unshared_array(holder, key)
-    return holder[key].copy() if is_shared else holder[key]
-
-
-def is_unshared_array(holder: Any, key: Any) -> bool:
-    """Whether only `holder[key]` leads to the memory of an array, which then needs no copy.
-
-    Most functions return new arrays, but some fill the same ones again and again.
-    """
-    if not _holds_numbers(holder[key]) or sys.getrefcount(holder[key]) > _HOLDER_AND_ARGUMENT:
-        return False
-    array = holder[key]
-    if array.base is not None and sys.getrefcount(array.base) > _HOLDER_AND_ARGUMENT:
-        return False
-    owner = array if array.base is None else array.base
-    if type(owner) is not np.ndarray or not owner.flags.owndata or owner.nbytes != array.nbytes:
-        return False
-    return bool(array.flags.carray) and not (getweakrefcount(array) or getweakrefcount(owner))
-
-
-def _holds_numbers(value: Any) -> bool:
-    return type(value) is np.ndarray and value.dtype.kind in "biufcmM" and value.dtype.isnative
+    return with_own_arrays([as_result_columns(function(*arguments), count)], 0)
 
 
 def as_result_columns(result: Any, count: int, is_top: bool = True) -> Any:

@@ -1,5 +1,6 @@
 """The elements, or the rows, for which a user's predicate is true."""
 
+from collections.abc import Awaitable, Iterator
 from inspect import signature
 from typing import Any
 
@@ -10,6 +11,9 @@ from feedline.core._internal.stages.own_rows import own_rows
 from feedline.core._internal.stages.user.user_stage import Call, UserStage
 from feedline.core._internal.stages.verdicts import Filter
 from feedline.core._internal.workers.calls import Outcome
+from feedline.core.errors import UserCodeError
+
+_UNFINISHED = Awaitable, Iterator
 
 
 def filter_by(parent: Node, call: Call) -> Node:
@@ -33,6 +37,11 @@ class _Predicate(UserStage):
         return arguments
 
     def merge(self, chunk: Chunk, outcome: Outcome) -> Chunk:
+        if isinstance(outcome.columns, list) and isinstance(outcome.columns[0], _UNFINISHED):
+            raise UserCodeError(
+                f"{self!r} returned a {type(outcome.columns[0]).__name__} at row {chunk.rows[0]}, "
+                "which would count as true without having run. Return a truth value."
+            )
         return chunk.with_block(chunk.block | {VERDICT: outcome.columns})
 
     def settings(self) -> list[Any]:

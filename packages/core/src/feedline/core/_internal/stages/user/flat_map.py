@@ -20,10 +20,11 @@ from feedline.core._internal.stages.user.map import Map, Outputs
 from feedline.core._internal.stages.user.results import learnt_schema
 from feedline.core._internal.stages.user.user_stage import Call
 from feedline.core._internal.workers.calls import Calls, FlatCalls, Outcome, Work
+from feedline.core._internal.workers.sharing import copied_rows
 from feedline.core._internal.workers.skipping import SkippingCalls, TransientError
 from feedline.core.errors import PipelineError
 from feedline.schema import Block, Schema
-from feedline.schema.columns import Indices
+from feedline.schema.columns import Indices, gather
 
 _RESULTS = "\0results"
 """The column that carries a chunk's results, in its first row, to the stage that spreads them."""
@@ -82,13 +83,19 @@ class _Expand(Map):
         origins = np.arange(len(chunk)).repeat(counts)
         if len(origins):
             replaces_all = self.inputs is None and chunk.form.kind in ("dict", "labelled")
-            given = chunk.with_block({}) if replaces_all else chunk
-            made = super().merge(given.gather(origins), outcome)
+            others = {} if replaces_all else chunk.block
+            block = gather(others, origins) if self.skips else self._repeated(others, origins)
+            made = super().merge(Chunk(block, chunk.rows[origins], chunk.form), outcome)
         if made.error:  # Of the row that has a bad result, none of the results may go on.
             done = int(origins[len(made)])
             chunk, counts = chunk.slice(0, done).with_error(made.error), counts[:done]
             made = made.slice(0, int(counts.sum()))
         return with_results(chunk, made, counts, outcome.skipped)
+
+    def _repeated(self, block: Block, origins: Indices) -> Block:
+        """The results of one row must not share its other columns, which later code may change."""
+        take = {name: gather if name in (self.inputs or ()) else copied_rows for name in block}
+        return {name: take[name](column, origins) for name, column in block.items()}
 
 
 def with_results(chunk: Chunk, made: Chunk, counts: Indices, skipped: Sequence[Exception]) -> Chunk:

@@ -226,6 +226,8 @@ cdef class Gatherer:
         cdef Py_ssize_t i
         if locator is not None:
             locator.locate(joined, rows.count, <int64_t*>rows.which, <int64_t*>rows.indices)
+        if not rows.which and parts and are_below(rows.indices, rows.count, lengths[0]):
+            return 0
         for i in range(rows.count):
             part = part_number(rows, i)
             if <uint64_t>part >= parts:
@@ -235,6 +237,15 @@ cdef class Gatherer:
                 with gil:
                     raise IndexError(f"row {rows.indices[i]} is outside {lengths[part]} rows")
         return 0
+
+
+cdef inline bint are_below(const int64_t* indices, Py_ssize_t count, int64_t stop) noexcept nogil:
+    """Whether all lie from 0 to `stop`. Collecting sign bits needs no branch."""
+    cdef uint64_t signs = 0
+    cdef Py_ssize_t i
+    for i in range(count):
+        signs |= <uint64_t>indices[i] | <uint64_t>(stop - 1) - <uint64_t>indices[i]
+    return not signs >> 63
 
 
 @cython.final

@@ -24,6 +24,13 @@ cdef enum:
     JOINED_AT_ONCE = 512  # So many joined rows stay in the fastest cache.
     SHORT = 16  # A text up to this size is copied as so many bytes, which needs no branch.
 
+# Some rows whose keys are being joined in a buffer, where each has `SHORT` bytes to spare.
+cdef struct Joined:
+    Py_ssize_t first
+    Py_ssize_t count
+    int64_t[JOINED_AT_ONCE] starts
+    int64_t[JOINED_AT_ONCE] ends
+
 
 cdef void hash_cells(
     const uint8_t* text, const uint32_t* starts, const uint32_t* ends, size_t count,
@@ -49,35 +56,62 @@ def hash_spans(data, offsets, uint64_t buckets):
     return result
 
 
-cdef inline void append_text(
-    char* joined, int64_t* ends, Py_ssize_t count, Keys keys, Py_ssize_t first, bint with_sizes
+cdef size_t lay_out(
+    Joined* rows, vector[Keys]& columns, Py_ssize_t least, Py_ssize_t head_size
 ) noexcept nogil:
-    """Add a key to each of the joined rows, which have `SHORT` bytes to spare."""
-    cdef Py_ssize_t lead = 4 if with_sizes else 1, size, i
-    cdef const char* text
-    cdef uint32_t mark
+    """Give each row room for `least` bytes and its texts, and return the room that all need."""
+    cdef Py_ssize_t count = rows.count, room = 0, i
+    cdef const int64_t* offsets
+    cdef int64_t first
+    cdef Keys keys
     for i in range(count):
-        text = keys.data + keys.offsets[first + i]
-        size = keys.offsets[first + i + 1] - keys.offsets[first + i]
-        mark = size * with_sizes
-        memcpy(joined + ends[i], &mark, 4)
-        if size <= SHORT <= keys.limit - text:
-            memcpy(joined + ends[i] + lead, text, SHORT)
-        else:
-            memcpy(joined + ends[i] + lead, text, size)
-        ends[i] += lead + size
+        rows.starts[i] = room
+        room += least + SHORT
+    for keys in columns:
+        if keys.offsets:
+            offsets = keys.offsets + rows.first
+            first = offsets[0]
+            room += offsets[count] - first
+            for i in range(count):
+                rows.starts[i] += offsets[i] - first
+    for i in range(count):
+        rows.ends[i] = rows.starts[i] + head_size
+    return room
 
 
-cdef inline void append_numbers(
-    char* joined, int64_t* ends, Py_ssize_t count, Keys keys, Py_ssize_t first, bint with_sizes
+cdef inline void copy_text(
+    char* target, const char* text, Py_ssize_t size, const char* limit
 ) noexcept nogil:
-    cdef Py_ssize_t lead = 4 if with_sizes else 1, end, i
-    cdef uint32_t mark = 8 * with_sizes
+    if size <= SHORT <= limit - text:
+        memcpy(target, text, SHORT)
+    else:
+        memcpy(target, text, size)
+
+
+cdef void append(Joined* rows, char* joined, Keys keys, bint with_sizes) noexcept nogil:
+    """Add a key to each row."""
+    cdef Py_ssize_t lead = 4 if with_sizes else 1, first = rows.first, count = rows.count
+    cdef Py_ssize_t start, size, end, i
+    cdef uint32_t mark, mask = -<int>with_sizes
+    if keys.offsets:
+        for i in range(count):
+            start, end = keys.offsets[first + i], rows.ends[i]
+            size = keys.offsets[first + i + 1] - start
+            mark, rows.ends[i] = size & mask, end + lead + size
+            memcpy(joined + end, &mark, 4)
+            copy_text(joined + end + lead, keys.data + start, size, keys.limit)
+    else:
+        for i in range(count):
+            end = rows.ends[i]
+            mark, rows.ends[i] = 8 & mask, end + lead + 8
+            memcpy(joined + end, &mark, 4)
+            memcpy(joined + end + lead, keys.data + 8 * (first + i), 8)
+
+
+cdef void mark_empty(const int64_t* offsets, Py_ssize_t count, int64_t* out) noexcept nogil:
+    cdef Py_ssize_t i
     for i in range(count):
-        end = ends[i]
-        memcpy(joined + end, &mark, 4)
-        memcpy(joined + end + lead, keys.data + 8 * (first + i), 8)
-        ends[i] = end + lead + 8
+        out[i] |= (offsets[i + 1] - offsets[i] - 1) >> 63
 
 
 def hash_rows(list columns, uint64_t buckets, bytes prefix=b"", bint with_sizes=False):
@@ -90,53 +124,38 @@ def hash_rows(list columns, uint64_t buckets, bytes prefix=b"", bint with_sizes=
     cdef list owners = []
     cdef vector[Keys] all_keys
     cdef Keys keys
-    cdef Py_ssize_t head_size = len(prefix), least = head_size, first = 0, count, room, i
+    cdef Py_ssize_t head_size = len(prefix), least = head_size, i
     for column in columns:
         keys = keys_in(column, owners)
         all_keys.push_back(keys)
         least += (4 if with_sizes else 1) + (0 if keys.offsets else 8)
         if keys.rows != all_keys[0].rows:
             raise ValueError("there must be one key in each column for each row")
-    cdef Py_ssize_t rows = all_keys.at(0).rows
-    cdef cnp.ndarray result = new_int64(rows)
+    cdef Py_ssize_t total = all_keys.at(0).rows
+    cdef cnp.ndarray result = new_int64(total)
     cdef int64_t* out = <int64_t*>result.data
     cdef bytes padded = prefix + bytes(SHORT)
     cdef const char* head = padded
-    cdef int64_t[JOINED_AT_ONCE] starts, ends
     cdef vector[char] buffer
     cdef char* joined
+    cdef Joined rows
+    rows.first = 0
     with nogil:
-        while first < rows:
-            count = min(<Py_ssize_t>JOINED_AT_ONCE, rows - first)
-            room = count * (least + SHORT)
-            for i in range(count):
-                starts[i] = i * (least + SHORT)
-            for keys in all_keys:
-                if keys.offsets:
-                    room += keys.offsets[first + count] - keys.offsets[first]
-                    for i in range(count):
-                        starts[i] += keys.offsets[first + i] - keys.offsets[first]
-            if <size_t>room > buffer.size():
-                buffer.resize(room)
+        while rows.first < total:
+            rows.count = min(<Py_ssize_t>JOINED_AT_ONCE, total - rows.first)
+            buffer.resize(max(buffer.size(), lay_out(&rows, all_keys, least, head_size)))
             joined = buffer.data()
-            for i in range(count):
-                ends[i] = starts[i] + head_size
-            for i in range(count if head_size else 0):
-                if head_size <= SHORT:
-                    memcpy(joined + starts[i], head, SHORT)
-                else:
-                    memcpy(joined + starts[i], head, head_size)
+            for i in range(rows.count if head_size else 0):
+                copy_text(joined + rows.starts[i], head, head_size, head + SHORT)
             for keys in all_keys:
-                if keys.offsets:
-                    append_text(joined, ends, count, keys, first, with_sizes)
-                else:
-                    append_numbers(joined, ends, count, keys, first, with_sizes)
-            write_buckets[int64_t](<uint8_t*>joined, starts, ends, count, buckets, out + first)
+                append(&rows, joined, keys, with_sizes)
+            write_buckets[int64_t](
+                <uint8_t*>joined, rows.starts, rows.ends, rows.count, buckets, out + rows.first
+            )
             for keys in all_keys:
                 if with_sizes and keys.offsets:
-                    for i in range(first, first + count):
-                        out[i] |= -<int64_t>(keys.offsets[i] == keys.offsets[i + 1])
-            first += count
+                    mark_empty(keys.offsets + rows.first, rows.count, out + rows.first)
+            rows.first += rows.count
     return result
 
 

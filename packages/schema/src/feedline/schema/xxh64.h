@@ -80,13 +80,20 @@ inline bool uses_avx512() { return false; }
 
 static const bool USES_AVX512 = uses_avx512();
 
+// Mix in a word of each string, or with `last_bytes` only so many of its bytes, one by one.
 template <class Word>
 FEEDLINE_AVX512 inline void mix_all(
-    uint64_t* __restrict states, const uint8_t* text, const int64_t* starts, int count
+    uint64_t* __restrict states, const uint8_t* text, const int64_t* starts, int count,
+    size_t last_bytes = 0
 ) {
     Word words[AT_ONCE];
     for (int i = 0; i < count; i++) words[i] = number_at<Word>(text + starts[i]);
-    for (int i = 0; i < count; i++) states[i] = mix(states[i], words[i], sizeof(Word));
+    if (!last_bytes) {
+        for (int i = 0; i < count; i++) states[i] = mix(states[i], words[i], sizeof(Word));
+    }
+    for (int shift = 8 * (sizeof(Word) - last_bytes); shift < 8 * int(sizeof(Word)); shift += 8) {
+        for (int i = 0; i < count; i++) states[i] = mix(states[i], words[i] >> shift & 255, 1);
+    }
 }
 
 // A hash is mostly multiplications, of which only AVX-512 does several at once. So these strings,
@@ -98,7 +105,11 @@ FEEDLINE_AVX512 inline void hash_in_step(
     std::fill_n(states, count, size + PRIME5);
     for (; at + 8 <= size; at += 8) mix_all<uint64_t>(states, text + at, starts, count);
     for (; at + 4 <= size; at += 4) mix_all<uint32_t>(states, text + at, starts, count);
-    for (; at + 1 <= size; at += 1) mix_all<uint8_t>(states, text + at, starts, count);
+    if (0 < at && at < size) {
+        mix_all<uint32_t>(states, text + size - 4, starts, count, size - at);
+    } else {
+        for (; at < size; at++) mix_all<uint8_t>(states, text + at, starts, count);
+    }
     for (int i = 0; i < count; i++) states[i] = avalanche(states[i]);
 }
 

@@ -48,9 +48,7 @@ class ImageFiles(StoredRows):
         if "image" in columns:
             block["image"] = np.fromiter(self._read_all(numbers), object, len(numbers))
         if "file_name" in columns:
-            # A name that is not UTF-8 is shown with its bytes escaped.
-            names = [os.fsencode(self._names[i]).decode(errors="backslashreplace") for i in numbers]
-            block["file_name"] = np.array(names, TEXT)
+            block["file_name"] = np.array([_as_text(self._names[i]) for i in numbers], TEXT)
         return block
 
     def place(self, row: int) -> str:
@@ -93,3 +91,8 @@ class RemoteImageFiles(ImageFiles):
 
     def identity(self) -> object:
         return self.fingerprint(), [file.identity() for file in self._inputs + self._metadata_files]
+
+
+def _as_text(name: str) -> str:
+    """A name that is not UTF-8 is shown with its bytes escaped."""
+    return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")

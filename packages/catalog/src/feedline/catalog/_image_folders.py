@@ -3,7 +3,10 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import groupby
 from typing import Any
+
+import numpy as np
 
 from feedline.catalog.errors import DatasetNotFoundError
 from feedline.core.errors import MissingFileError
@@ -38,29 +41,30 @@ class ImageListing:
     def __init__(self, paths: OnePath | Iterable[OnePath], options: Mapping[str, Any] | None):
         listings = [_listing(path, options) for path in listed(paths)]
         first = listings[0]
-        self.metadata_files: dict[str, Input] = {}
-        """By their names below the root. Only a folder that is read whole has them."""
-        if len(listings) == 1 and first.folders is not None:
-            described = (file for file in first.files if file.name.lower() in _METADATA)
-            self.metadata_files = {file.relative: first.input(file) for file in described}
-        listings = [_images_alone(each) for each in listings]
-        first = listings[0]
         self.is_local = first.is_local
         if any(listing.is_local != self.is_local for listing in listings):
             raise ValueError("images are read from a disk or from URLs, not both. Use concat().")
-        self._listings = listings
+        self._listings = listings = [_images_alone(each) for each in listings]
+        self.metadata_files: dict[str, Input] = {}
+        """By their names below the root. Only a folder that is read whole has them."""
         self.folders: list[str] = []
         """The folders, even empty ones."""
         if len(listings) == 1 and first.folders is not None:
-            self.root = self._absolute(first.root)
-            self.names = [file.relative for file in first.files]
+            self.root, self.names = self._absolute(first.root), listings[0].relatives
             self.folders = [folder.relative for folder in first.folders]
+            if len(self.names) < len(first.files):
+                described = (file for file in first.files if file.name.lower() in _METADATA)
+                self.metadata_files = {file.relative: first.input(file) for file in described}
         else:
             whole = [self._absolute(file.path) for each in listings for file in each.files]
             self.root = os.path.commonpath([os.path.dirname(path) for path in whole])
             self.names = [os.path.relpath(path, self.root or os.curdir) for path in whole]
-        self.parents = [name.rpartition("/")[0] for name in self.names]
-        """Each image's folder. What follows from it is worked out once for all its images."""
+        parents = [name.rpartition("/")[0] for name in self.names]
+        runs = [(parent, len(list(own))) for parent, own in groupby(parents)]
+        self.holders = [parent for parent, _ in runs]
+        """The folder of each run of images. What follows from it is worked out once for all."""
+        self.runs = np.repeat(np.arange(len(runs)), [length for _, length in runs])
+        """The number of each image's run."""
         self.place = first.describe(self.root)
         """What messages call the root."""
 
@@ -69,9 +73,9 @@ class ImageListing:
 
     def partition_folders(self) -> list[list[str]]:
         """Return each image's folders below the path that found it, if any has a partition."""
-        files = [file for listing in self._listings for file in listing.files]
-        has_partitions = any("=" in file.relative for file in files)
-        return [file.folders for file in files] if has_partitions else []
+        if not any("=" in "".join(listing.relatives) for listing in self._listings):
+            return []
+        return [file.folders for listing in self._listings for file in listing.files]
 
     def inputs(self, names: list[str]) -> list[Input]:
         files = ((listing, file) for listing in self._listings for file in listing.files)
@@ -92,6 +96,8 @@ class ImageListing:
 
 
 def _images_alone(listing: Listing) -> Listing:
+    if "metadata." not in "".join(listing.relatives).lower():
+        return listing
     images = [file for file in listing.files if not file.name.lower().endswith(_METADATA)]
     if not images:
         raise DatasetNotFoundError(f"there is no image file at {listing.describe(listing.root)}")

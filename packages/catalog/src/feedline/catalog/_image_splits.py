@@ -30,20 +30,14 @@ class ImageFolder(SplitProvider):
     ):
         self._metadata, described = metadata, metadata.schema if metadata else Schema()
         self._found, self._level, self._skipped = found, int(has_splits), skipped
-        self._rows: dict[str, list[int]] = {}
+        self._rows = _rows_of_splits(found) if has_splits else {"files": np.arange(len(found.runs))}
         """The positions in the listing of each split's files."""
-        if has_splits:
-            for number, parent in enumerate(found.parents):
-                if parent:
-                    self._rows.setdefault(parent.partition("/")[0], []).append(number)
-        else:
-            self._rows["files"] = list(range(len(found.names)))
-        self._classes = {parent: self._class_of(parent) for parent in set(found.parents)}
+        self._classes = list(map(self._class_of, found.holders))
         # An empty folder is a class too, or the ids of two splits could disagree.
         inside = [f for f in found.folders if not has_splits or f.split("/")[0] in self._rows]
-        own = set(filter(None, [*self._classes.values(), *map(self._class_of, inside)]))
+        own = set(filter(None, [*self._classes, *map(self._class_of, inside)]))
         names = sorted(own) if has_splits else found.ordered_classes(own)
-        labelled = any(self._classes.values())
+        labelled = any(self._classes)
         self._has_own_labels = "label" in described
         """Whether the metadata gives the labels, so that the folders need not be classes."""
         classes = None if self._has_own_labels else classes
@@ -79,14 +73,14 @@ class ImageFolder(SplitProvider):
         for error in bad.values():
             self._skipped.add(error)
         if bad:
-            table = self._table([each for row, each in enumerate(numbers) if row not in bad])
+            table = self._table(np.delete(numbers, list(bad)))
         return RowRange(table, rows.start, rows.stop - len(bad))
 
     def _described(
-        self, metadata: Metadata, numbers: list[int], rows: SplitRange
-    ) -> tuple[list[int], SplitRange]:
+        self, metadata: Metadata, numbers: Indices, rows: SplitRange
+    ) -> tuple[Indices, SplitRange]:
         """Return the files that have a row of metadata, and which of those `rows` then are."""
-        problems = [metadata.problem_of(self._found.names[number]) for number in numbers]
+        problems = [metadata.problem_of(self._found.names[number]) for number in numbers.tolist()]
         errors = metadata.rows_without_images(f"{rows.split}/" if self._level else "")
         errors += filter(None, problems[rows.start : rows.stop])
         start, stop = (problems[:end].count(None) for end in (rows.start, rows.stop))
@@ -94,36 +88,45 @@ class ImageFolder(SplitProvider):
             if self._skipped is None or start == stop:
                 raise error
             self._skipped.add(error)
-        kept = [number for number, problem in zip(numbers, problems, strict=True) if not problem]
+        kept = numbers[[problem is None for problem in problems]]
         return kept, rows._replace(start=start, stop=stop)
 
-    def _table(self, numbers: list[int]) -> ImageFiles:
+    def _table(self, numbers: Indices) -> ImageFiles:
         found = self._found
-        files = [found.names[number] for number in numbers]
+        is_all = len(numbers) == len(found.names)
+        files = found.names if is_all else [found.names[number] for number in numbers.tolist()]
         partitions = {name: column.values for name, column in self._partitions.items()}
-        columns: Block = gather(partitions, np.array(numbers))
+        columns: Block = gather(partitions, numbers)
         if self._metadata:
             columns |= self._metadata.of_images(files)
         kind = ImageFiles if found.is_local else RemoteImageFiles
         return kind(found, files, self._labels(numbers), columns, self.info.features.stored())
 
-    def _labels(self, numbers: list[int]) -> Indices:
+    def _labels(self, numbers: Indices) -> Indices:
         """Return the id of each file's folder, or -1."""
         found = self._found
-        names = [self._classes[found.parents[number]] for number in numbers]
-        if any(names) and not all(names) and not self._has_own_labels:
+        runs, ids = found.runs[numbers], np.full(len(self._classes), -1)
+        for run in np.flatnonzero(np.bincount(runs)).tolist():
+            if self._label and (name := self._classes[run]):
+                try:
+                    ids[run] = self._label.str2int(name)
+                except DataError as error:
+                    raise DataError(f"{found.place}: the folder {error}") from None
+        labels: Indices = ids[runs]
+        if labels.min() < 0 <= labels.max() and not self._has_own_labels:
             raise DataError(
-                f"{found.place}/{found.names[numbers[names.index(None)]]} is in no class's folder, "
+                f"{found.place}/{found.names[numbers[labels.argmin()]]} is in no class's folder, "
                 "unlike the other images. Move it, or name the files with a pattern."
             )
-        try:
-            by_name = {
-                name: self._label.str2int(name) if self._label and name else -1
-                for name in dict.fromkeys(names)
-            }
-        except DataError as error:
-            raise DataError(f"{found.place}: the folder {error}") from None
-        return np.array([by_name[name] for name in names], np.int64)
+        return labels
+
+
+def _rows_of_splits(found: ImageListing) -> dict[str, Indices]:
+    """A split is a folder at the top."""
+    tops = [holder.partition("/")[0] for holder in found.holders]
+    ids = {top: number for number, top in enumerate(dict.fromkeys(tops))}
+    splits = np.array([ids[top] for top in tops])[found.runs]
+    return {top: np.flatnonzero(splits == number) for top, number in ids.items() if top}
 
 
 def _bad_images(table: ImageFiles, rows: range, image: Feature) -> dict[int, DataError]:

@@ -72,7 +72,7 @@ def read_images(
             "and call them in map(..., on_error='skip')."
         )
     found = ImageListing(folder, storage_options)
-    holders = set(found.parents) - {""}
+    holders = set(found.holders) - {""}
     tops = sorted({holder.split("/")[0] for holder in holders})
     if split is None and not classes and are_splits(tops, holders):
         raise SplitError(

@@ -12,6 +12,7 @@ from feedline.core.files._doubts import refuse_mixed_layout, refuse_unlike_names
 from feedline.core.files._hugging_face import declared_splits, is_repository
 from feedline.core.files._inputs import Input
 from feedline.core.files._names import Fit, fit_of, is_description, is_partition, uncompressed_name
+from feedline.core.files._plain_folders import PlainFiles, plain_folder
 from feedline.core.files._splits import files_of_split, refuse_several_splits, splits_of
 from feedline.core.files._trees import Entry, Tree, has_wildcard, is_url
 from feedline.core.files._walking import Walker, only_files, only_folders
@@ -30,13 +31,19 @@ class Listing(NamedTuple):
 
     tree: Tree
     root: str
-    files: list[Entry]
+    files: Sequence[Entry]
     folders: list[Entry] | None = None
 
     @property
     def is_local(self) -> bool:
         """Whether the paths are those of this machine's disk."""
         return self.tree.is_local
+
+    @property
+    def relatives(self) -> list[str]:
+        """The path of each file below the root."""
+        files = self.files
+        return files.relatives if isinstance(files, PlainFiles) else [f.relative for f in files]
 
     def input(self, file: Entry, compression: str | None = None) -> Input:
         """Return one of the files, ready to be read.
@@ -122,6 +129,9 @@ class Lister:
             root = Entry(path, "", "folder")
             if not self._nested and (files := self._declared_in(root)):
                 return Listing(tree, path, files)
+            if self._nested and tree.is_local and (plain := plain_folder(path, self._suffixes)):
+                self._walker.refuse_versioned_tables_above(root)
+                return Listing(tree, path, *plain)
             files = self._in_folder(root)
             folders = self._walker.folders_below_root() if self._nested else None
         elif kind is not None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from enum import IntEnum
+from itertools import filterfalse
 
 from feedline.core.files._compression import COMPRESSION_SUFFIXES
 
@@ -13,7 +14,7 @@ _LEFTOVER_FILE = re.compile(
     r"""
     (\.|~\$).*              # hidden, or the lock beside an open spreadsheet
     | _[^.]*                # Spark's _SUCCESS, _metadata and _committed_123
-    | .*(_\$folder\$|\._COPYING_)  # Hadoop's
+    | .*+((?<=_\$folder\$)|(?<=\._COPYING_))  # Hadoop's
     | cache-.*\.arrow       # what Hugging Face's map() leaves
     """,
     re.VERBOSE | re.DOTALL,
@@ -88,6 +89,10 @@ def is_description(name: str) -> bool:
 def is_leftover(name: str, is_folder: bool) -> bool:
     """Whether a program made this for its own use."""
     return bool((_LEFTOVER_FOLDER if is_folder else _LEFTOVER_FILE).fullmatch(name))
+
+
+def without_leftover_files(names: list[str]) -> list[str]:
+    return list(filterfalse(_LEFTOVER_FILE.fullmatch, names))
 
 
 def is_partition(folder: str) -> bool:

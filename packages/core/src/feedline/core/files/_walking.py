@@ -10,8 +10,8 @@ from feedline.core.files._names import is_leftover, is_partition, uncompressed_n
 from feedline.core.files._trees import Entry, Tree, has_wildcard
 from feedline.schema import DataError
 
-_DEEPEST = 64
-_SIGNS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", ".hoodie_partition_metadata": "a Hudi"}
+DEEPEST = 64
+SIGNS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", ".hoodie_partition_metadata": "a Hudi"}
 
 
 class Walker:
@@ -34,12 +34,12 @@ class Walker:
     def below(self, folders: list[Entry]) -> list[Entry]:
         """Return the files and folders at any depth in some folders."""
         found: list[Entry] = []
-        for _ in range(_DEEPEST):
+        for _ in range(DEEPEST):
             level = [entry for own in self.tree.for_each(self.children, folders) for entry in own]
             found += level
             if not (folders := only_folders(level)):
                 return found
-        raise DataError(f"{self.tree.describe(folders[0].path)} is over {_DEEPEST} folders deep")
+        raise DataError(f"{self.tree.describe(folders[0].path)} is over {DEEPEST} folders deep")
 
     def folders_below_root(self) -> list[Entry]:
         """Return the folders that have been listed so far."""
@@ -47,7 +47,7 @@ class Walker:
 
     def levels(self, folders: list[Entry], most: int | None = None) -> Iterator[list[Entry]]:
         """Yield the entries at each depth, of all folders that may be listed or of the `most`."""
-        for _ in range(_DEEPEST):
+        for _ in range(DEEPEST):
             ranked = sorted(folders, key=lambda each: (not is_partition(each.name), each.relative))
             found = self.tree.for_each(self._children_if_allowed, ranked[:most])
             level = [entry for own in found for entry in own]
@@ -107,25 +107,31 @@ class Walker:
         for relative in list(holding):
             while (relative := relative.rpartition("/")[0]) not in holding:
                 holding.add(relative)
-        folders = [root, *(each for each in self._listed if each.relative in holding)]
-        # A partition of a table, or Iceberg's "data", has the signs in a folder above it.
+        holders = [each for each in self._listed if each.relative in holding]
+        for folder in dict.fromkeys([root, *holders]):
+            self._refuse_versioned_table(folder)
+        self.refuse_versioned_tables_above(root)
+
+    def refuse_versioned_tables_above(self, root: Entry) -> None:
+        """A partition of a table, or Iceberg's "data", has the signs in a folder above it."""
         path = self.tree.absolute(root.path)
         while is_partition(name := posixpath.basename(path)) or name == "data":
             path = posixpath.dirname(path)
             if path.strip("/"):  # The top of an object store is its list of buckets.
-                folders.append(Entry(path, "", "folder"))
-        for folder in dict.fromkeys(folders):
-            if kind := self._versioned_kind(folder):
-                raise DataError(
-                    f"{self.tree.describe(folder.path)} is {kind} table, whose folder also holds "
-                    "deleted and replaced rows. Pass the list of its current files."
-                )
+                self._refuse_versioned_table(Entry(path, "", "folder"))
+
+    def _refuse_versioned_table(self, folder: Entry) -> None:
+        if kind := self._versioned_kind(folder):
+            raise DataError(
+                f"{self.tree.describe(folder.path)} is {kind} table, whose folder also holds "
+                "deleted and replaced rows. Pass the list of its current files."
+            )
 
     def _versioned_kind(self, folder: Entry) -> str | None:
         with suppress(PermissionError, FileNotFoundError):
             for entry in self.everything_in(folder):
-                if entry.name in _SIGNS:
-                    return _SIGNS[entry.name]
+                if entry.name in SIGNS:
+                    return SIGNS[entry.name]
                 if entry.name == "metadata" and entry.kind == "folder":
                     names = (uncompressed_name(each.name) for each in self.everything_in(entry))
                     if any(name.endswith(".metadata.json") for name in names):

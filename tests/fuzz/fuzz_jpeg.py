@@ -40,6 +40,7 @@ def by_pillow(file):
 
 def check(data):
     options, file = data[:8].ljust(8, b"\0"), data[8:]
+    _jpeg.jpeg_damage(file, SEEDS[0][8:])
     if _jpeg.jpeg_header(file, MOST_PIXELS) is None:
         return
     size, keys = (options[0] % 64 + 1, options[1] % 64 + 1), np.frombuffer(options, np.uint64)
@@ -55,6 +56,4 @@ def check(data):
         return
     if (expected := attempt(Exception, by_pillow, file)) is not None:
         assert whole.shape == expected.shape
-    # Blocks of a progressive file that lacks scans are smoothed with their neighbours.
-    if b"\xff\xc2" not in file:
-        assert np.abs(cropped.astype(int) - after(crop, whole)).max() <= 2
+    assert np.abs(cropped.astype(int) - after(crop, whole)).max() <= 2

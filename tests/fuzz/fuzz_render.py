@@ -41,12 +41,13 @@ def check(data):
         block["image"][abs(block["image"]) > 0.5] = 1
     block["mask"] = np.zeros(shape, (bool, np.int16, np.int32, np.int64)[options >> 2 & 3])
     compose = image.Compose(steps, layout="CHW" if options & 2 else "HWC", mask="mask", mask_fill=1)
-    results, before = [], _render.is_portable
+    results, before = [], _render.lanes
     try:
-        for _render.is_portable in (False, True):
+        for _render.lanes in (16, 8, 4):
             keys = np.array([len(data), sum(data)], np.uint64)
             results.append(attempt(DataError, compose.apply, block, keys))
     finally:
-        _render.is_portable = before
+        _render.lanes = before
     for name in results[0] or ():
-        assert np.array_equal(results[0][name], results[1][name], equal_nan=True)
+        for other in results[1:]:
+            assert np.array_equal(results[0][name], other[name], equal_nan=True)

@@ -237,8 +237,9 @@ def test_all_processors_give_the_same_pixels(picture, run, monkeypatch):
         Normalize(0.4, 0.3),
     )
     widest = run(images, *steps)
-    monkeypatch.setattr(_render, "is_portable", True)
-    assert np.array_equal(run(images, *steps), widest)
+    for lanes in (8, 4):
+        monkeypatch.setattr(_render, "lanes", lanes)
+        assert np.array_equal(run(images, *steps), widest)
 
 
 @pytest.mark.parametrize("subsampling", range(3))

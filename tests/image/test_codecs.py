@@ -299,3 +299,19 @@ def test_files_of_several_formats_are_decoded_together(decoder):
         np.testing.assert_array_equal(found, by_pillow(file, "RGB"))
     with pytest.raises(DataError, match="cut off or damaged"):
         decode_all(Image(), [*files, files[0][:-40]])
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "RGBA"])
+@pytest.mark.parametrize("lossless", [False, True])
+def test_webp_gives_the_pixels_that_pillow_does(picture, mode, lossless):
+    image = picture(37, 51).convert(mode)
+    if mode == "RGBA":
+        image.putalpha(image.getchannel("G"))
+    image.save(file := io.BytesIO(), "WEBP", lossless=lossless)
+    data = file.getvalue()
+    expected = np.asarray(PIL.open(file))
+    np.testing.assert_array_equal(Image((None, None, None)).decode_example(data), expected)
+    cut = data[:4] + struct.pack("<I", len(data) // 2 - 8) + data[8 : len(data) // 2]
+    for bad in (data[:-10], cut):
+        with pytest.raises(DataError):
+            Image().decode_example(bad)

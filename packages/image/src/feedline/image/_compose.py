@@ -68,6 +68,8 @@ class Compose(Transform):
     root: str | os.PathLike[str] = ""
     on_error: Literal["raise", "skip"] = "raise"
 
+    borrows_rows = True  # It only reads its columns, so `apply` need not copy them.
+
     def __post_init__(self) -> None:
         steps, seed = _checked_steps(self.steps), checked_seed(self.seed or 0)
         if self.boxes is not None:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.image import codecs
-from feedline.image._damage import JPEG_START, load_checked
+from feedline.image._damage import JPEG_START, check_data
 from feedline.image._jpeg import jpeg_header
 from feedline.image._pixels import MOST_PIXELS, may_turn, opened, orientation_of, with_channels
 from feedline.image._png import png_header
@@ -57,9 +57,9 @@ class ImageFile:
         if self.dtype != np.uint8 or not self.data.startswith(JPEG_START):
             return None
         with opened(self.data) as image:
+            check_data(image, self.data)
             if reduction > 1:
                 image.draft(None, (image.width // reduction, image.height // reduction))
-            load_checked(image, self.data)
             pixels = np.atleast_3d(image if image.mode in ("L", "RGB") else image.convert("RGB"))
         return with_channels(pixels, self.shape[2])
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from feedline.core._internal.sources.borrowed import BorrowedRows
 from feedline.core.extend import Encoded, RowError
 from feedline.core.files import read_files
 from feedline.image._files import ImageFile, decode_small_files, open_file
@@ -34,12 +35,17 @@ class Images:
         """Whether that holds for all blocks, and not just by chance for this one."""
         if isinstance(column, dict) and "bytes" in column:  # as Hugging Face stores an image
             column = column["bytes"]
-        self.orientations, self.colour_stretches = np.ones((2, row_count({"": column})), np.int64)
+        if isinstance(column, BorrowedRows):
+            column, self.places = column.array, np.ascontiguousarray(column.numbers, np.int64)
+        else:
+            self.places = np.arange(row_count({"": column}))
+        """Where each row is in `values`."""
+        self.orientations, self.colour_stretches = np.ones((2, len(self.places)), np.int64)
         self.values: NDArray[Any] | list[NDArray[Any] | bytes | None]
         """For each row, its pixels; a JPEG file for the native code; or `None`, for `decode`."""
         if isinstance(column, np.ndarray) and column.dtype.kind in "biuf":
             self.values = self._pixels(column, leading=1)
-            self.shapes = np.tile(np.array(self.values.shape[1:], np.int64), (len(column), 1))
+            self.shapes = np.full((len(self.places), 3), self.values.shape[1:], np.int64)
             self.dtype: np.dtype[Any] = self.values.dtype
         else:
             self._read_rows(column)
@@ -114,15 +120,17 @@ class Images:
         else:
             dtype = np.dtype(np.float32 if array.dtype.kind == "f" else np.uint8)
         try:
-            return np.require(cast(array, dtype), requirements=["C", "A"])
+            array = array if array.dtype == dtype else cast(array, dtype)
         except DataError as error:
             raise DataError(f"{error}; images are uint8, uint16 or float32") from error
+        return array if array.flags.c_contiguous and array.flags.aligned else array.copy()
 
     def require_fractions(self) -> None:
         """A jitter would turn floats of up to 255 white. Sharp filters overshoot far less."""
         if self.dtype.kind != "f":
             return
-        for row, pixels in enumerate(self.values):
+        for row, place in enumerate(self.places.tolist()):
+            pixels = self.values[place]
             if isinstance(pixels, np.ndarray) and (wrong := pixels[abs(pixels - 0.5) > 1]).size:
                 raise RowError(
                     row,

@@ -16,7 +16,10 @@ cdef extern from "jpeg.h" namespace "feedline" nogil:
         int channels, orientation, colour_stretch
 
     bint read_jpeg_header(const uint8_t* data, size_t size, JpegHeader& header)
-    bint read_whole_jpeg(const uint8_t* data, size_t size, int channels, uint8_t* pixels)
+    bint read_whole_jpeg(const uint8_t* data, size_t size, int channels, uint8_t* pixels) except +
+
+    cppclass JpegCheck:
+        int of(const uint8_t* data, size_t size) except +
 
 cdef struct Decoding:
     size_t number
@@ -56,6 +59,18 @@ def jpeg_header(bytes data not None, Py_ssize_t most_pixels):
     if not read_jpeg_header(data, len(data), header) or header.height * header.width > most_pixels:
         return None
     return header.height, header.width, header.channels, header.orientation, header.colour_stretch
+
+
+def jpeg_damage(bytes data not None, bytes tables not None):
+    """Return the number of the file's `Damage`. Tables that it lacks are those of another file."""
+    cdef JpegCheck check
+    cdef const uint8_t* file = data
+    cdef size_t size = len(data)
+    cdef int damage
+    check.of(tables, len(tables))
+    with nogil:
+        damage = check.of(file, size)
+    return damage
 
 
 def decode_jpegs(list files not None, Py_ssize_t most_pixels, bint as_colour):

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.image._damage import check_length, load_checked
+from feedline.image._damage import check_data, check_length
 from feedline.image._jpeg import decode_jpegs
 from feedline.image._png import decode_pngs, png_header
+from feedline.image._webp import decode_webp
 from feedline.schema.errors import DataError, excerpt
 
 MOST_PIXELS = 178_956_970
@@ -62,7 +63,7 @@ def read_pixels(
             pixels = jpeg[0]
         elif jpeg is not None and jpeg[1]:
             pixels = _turned(*jpeg)
-        else:
+        elif (pixels := decode_webp(data, MOST_PIXELS)) is None:
             pixels = _by_pillow(data, upright, deep)
         images.append(with_channels(pixels, channels))
     return images
@@ -75,7 +76,8 @@ def _by_pillow(data: bytes, upright: bool, deep: bool) -> NDArray[Any]:
                 "16 bits of colour are read only from a PNG that is not interlaced. Save it as "
                 "one, or declare uint8."
             )
-        load_checked(image, data)
+        check_data(image, data)
+        image.load()
         if upright:
             from PIL import ImageOps
 
@@ -97,7 +99,7 @@ def read_ids(data: bytes) -> NDArray[Any]:
     if (pixels := decode_pngs([data], MOST_PIXELS)[0]) is None:
         with opened(data) as image:
             if image.mode in ("P", "1"):
-                load_checked(image, data)
+                check_data(image, data)
                 return np.atleast_3d(image).astype(np.uint8)
             largest = _largest_value(image)
         (pixels,) = read_pixels([data], None, upright=False, deep=True)
@@ -154,7 +156,7 @@ def _turned(pixels: NDArray[Any], orientation: int) -> NDArray[Any]:
 
 def may_turn(data: bytes) -> bool:
     metadata = _metadata_of(data)
-    return any(mark in metadata for mark in _SIGNS_OF_EXIF)
+    return max(map(metadata.find, _SIGNS_OF_EXIF)) >= 0
 
 
 def _metadata_of(data: bytes) -> bytes:

@@ -5,6 +5,8 @@ that, pads and flips it, and then jitters its colours. Most lists of steps make 
 """
 
 from dataclasses import dataclass, field
+from functools import lru_cache
+from math import isqrt
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -17,7 +19,8 @@ from feedline.schema.casting import cast
 FILTERS = ("nearest", "bilinear", "bicubic", "lanczos", "box", "hamming")
 PADDING_MODES = ("constant", "edge", "reflect", "symmetric")
 LONGEST_SIDE = 1 << 18
-"""A resize needs about 100 bytes for each pixel along a side, which for a thin image adds up."""
+"""A resize needs about 300 bytes for each pixel along a side, which for a thin image adds up."""
+_SAFE_SIDE = isqrt(MOST_PIXELS)
 
 Numbers: TypeAlias = NDArray[np.int64]
 """One for each row of the block."""
@@ -31,7 +34,7 @@ class Axis:
     """The rows or the columns of each image in one pass."""
 
     def __init__(self, size: Numbers):
-        zeros = np.zeros_like(size)
+        zeros = np.zeros(len(size), np.int64)
         # The box is the part of the input that becomes `resized` pixels.
         self.box_start, self.box_size, self.resized = zeros, size, size
         # Of those pixels, the inner ones are the image, and anything beyond them is padding.
@@ -92,10 +95,16 @@ class Pass:
             FILTERS.index(self.filter or "nearest"),
             self.antialias,
             PADDING_MODES.index(self.padding_mode or "constant"),
-            cast(np.array((self.fill * 4)[:4]), dtype).view(np.uint8),
+            _fill_bytes(self.fill, dtype),
             self.amounts,
             self.order,
         )
+
+
+@lru_cache(maxsize=64)
+def _fill_bytes(fill: tuple[float, ...], dtype: np.dtype[Any]) -> NDArray[np.uint8]:
+    pixel: NDArray[Any] = cast(np.array((fill * 4)[:4]), dtype)
+    return pixel.view(np.uint8)
 
 
 class Move(NamedTuple):
@@ -125,7 +134,7 @@ class Plan:
         return self.passes[-1].across.size
 
     def for_each_row(self, value: Any) -> Numbers:
-        return np.full_like(self.channels, value)
+        return np.full(len(self.channels), value, np.int64)
 
     def _pass(self, is_new: bool) -> Pass:
         """Return the last pass, or a new one. Nothing but a flip can follow a pass's jitter."""
@@ -175,6 +184,8 @@ class Plan:
     def require_bounded_sizes(self) -> None:
         for each in self.passes:
             height, width = each.down.size, each.across.size
+            if np.max([height, width, each.down.box_size, each.across.box_size]) <= _SAFE_SIDE:
+                continue
             if (wrong := height > MOST_PIXELS // width).any():
                 row = int(wrong.argmax())
                 size = f"{height[row]} x {width[row]} pixels, more than {MOST_PIXELS:,}"

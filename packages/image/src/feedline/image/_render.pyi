@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from feedline.image._inputs import Images
 from feedline.image._plan import PackedPass
 
-is_portable: bool
+lanes: int
 
 def render(
     images: Images,

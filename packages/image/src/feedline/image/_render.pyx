@@ -11,7 +11,9 @@ import numpy as np
 cnp.import_array()
 
 cdef extern from "render.h" namespace "feedline" nogil:
-    enum: UINT8, UINT16, FLOAT32
+    enum: UINT8, UINT16, FLOAT32, PORTABLE_LANES, AVX2_LANES
+
+    int most_lanes()
 
     struct Axis:
         pass
@@ -37,10 +39,12 @@ cdef extern from "render.h" namespace "feedline" nogil:
         int depth, value_bytes
         const float* mean
         const float* deviation
-        bint channels_first, portable
+        bint channels_first
+        int lanes
         bint render(int64_t row, Input input, uint8_t* out) except +
 
-is_portable = os.environ.get("FEEDLINE_SIMD") == "portable"
+cdef dict LANES = {"portable": PORTABLE_LANES, "avx2": AVX2_LANES}
+lanes = LANES.get(os.environ.get("FEEDLINE_SIMD"), most_lanes())
 cdef dict DEPTHS = {np.dtype(np.uint16): UINT16, np.dtype(np.float32): FLOAT32}
 
 
@@ -61,7 +65,7 @@ def render(
     cdef Renderer renderer
     renderer.depth = DEPTHS.get(images.dtype, UINT8)
     renderer.value_bytes = images.dtype.itemsize
-    renderer.channels_first, renderer.portable = channels_first, is_portable
+    renderer.channels_first, renderer.lanes = channels_first, min(<int>lanes, most_lanes())
     if normalization is not None:
         renderer.mean, renderer.deviation = &normalization[0, 0], &normalization[1, 0]
     for each in passes:
@@ -105,13 +109,16 @@ cdef vector[Input] native_inputs(images, const int64_t[::1] reductions) except *
     cdef const int64_t[:, ::1] shapes = images.shapes
     cdef const int64_t[::1] orientations = images.orientations
     cdef object values = images.values
+    cdef const int64_t[::1] places = images.places
     cdef vector[Input] inputs
     cdef Input image
     cdef Py_ssize_t row
     for row in range(shapes.shape[0]):
         image = Input(NULL, 0, shapes[row, 0], shapes[row, 1], shapes[row, 2], 1, 1)
         if isinstance(values, cnp.ndarray):
-            image.data = <uint8_t*>cnp.PyArray_GETPTR1(<cnp.ndarray>values, row)
+            if not 0 <= places[row] < len(values):
+                raise IndexError(f"there is no image {places[row]} among {len(values)}")
+            image.data = <uint8_t*>cnp.PyArray_GETPTR1(<cnp.ndarray>values, places[row])
         elif isinstance(value := values[row], cnp.ndarray):
             image.data = <uint8_t*>(<cnp.ndarray>value).data
         elif value is not None:

@@ -50,8 +50,8 @@ def _rendered(
     sizes: list[Any] = [passes[-1].down.size, passes[-1].across.size]
     if channels_first or images.has_channel_axis:
         sizes.insert(0 if channels_first else 2, images.shapes[:, 2])
-    shapes = np.stack(sizes, axis=1)
-    offsets = np.concatenate([[0], np.cumsum(shapes.prod(axis=1))])
+    shapes, offsets = np.array(sizes).T.copy(), np.zeros(len(images.shapes) + 1, np.int64)
+    shapes.prod(axis=1).cumsum(out=offsets[1:])
     out = np.empty(offsets[-1], images.dtype if normalization is None else np.float32)
     render(images, packed, reductions, normalization, channels_first, out, offsets)
     if has_one_size and images.has_one_channel_count and (shapes == shapes[0]).all():

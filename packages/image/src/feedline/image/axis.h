@@ -18,6 +18,10 @@ constexpr double RADII[] = {0.5, 1, 2, 3, 0.5, 1};
 struct Axis {
     int64_t box_start, box_size, resized, inner_start, inner_size, first, step, size;
     bool resizes() const { return box_size != resized; }
+    bool keeps(int64_t length) const {
+        return box_size == length && resized == length && inner_size == length && size == length &&
+               box_start == 0 && inner_start == 0 && first == 0 && step == 1;
+    }
 };
 
 struct Sampling {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "exif.h"
+#include "jpeg_check.h"
 #include "pixels.h"
 
 namespace feedline {
@@ -51,7 +52,7 @@ class Jpeg {
         header = {info_.image_height, info_.image_width, info_.num_components, orientation(),
                   most / least};
         const bool is_usual = header.channels == 1 || header.channels == 3;
-        return is_usual && info_.data_precision == 8 && !info_.arith_code && has_end();
+        return is_usual && info_.data_precision == 8 && !info_.arith_code;
     }
 
     // Decode at least `rows` and `columns` of the image as it is at 1 / `reduction` of its size.
@@ -63,13 +64,14 @@ class Jpeg {
         uint8_t* pixels = buffer.reserve(rows.size() * row_bytes);
         if (rows.start) jpeg_skip_scanlines(&info_, rows.start);
         view = {pixels, row_bytes, rows.start, left};
-        return read_rows(pixels, rows.stop, row_bytes);
+        return read_rows(pixels, rows.stop, row_bytes) && is_intact();
     }
 
     bool read_whole(int channels, uint8_t* pixels) {
         if (setjmp(escape_)) return false;
         start(1, channels);
-        return read_rows(pixels, info_.output_height, int64_t(info_.output_width) * channels);
+        return read_rows(pixels, info_.output_height, int64_t(info_.output_width) * channels) &&
+               is_intact();
     }
 
   private:
@@ -85,6 +87,7 @@ class Jpeg {
     void start(int reduction, int channels) {
         open();
         jpeg_read_header(&info_, TRUE);
+        has_zeros_ = has_blank_sector(info_.src->next_input_byte, info_.src->bytes_in_buffer);
         info_.out_color_space = channels == 1 ? JCS_GRAYSCALE : JCS_EXT_RGB;
         info_.scale_num = 1;
         info_.scale_denom = reduction;
@@ -115,13 +118,28 @@ class Jpeg {
         return true;
     }
 
-    // A region may end above the place where a file is cut, and the cut must not go unnoticed.
-    bool has_end() const {
-        const uint8_t* first = info_.src->next_input_byte;
-        for (const uint8_t* at = data_ + size_ - 1; at > first; at--) {
-            if (at[0] == JPEG_EOI && at[-1] == 0xFF) return true;
+    // Damage within a region may show only where the data ends. But the library also warns of
+    // the padding that cameras leave there.
+    bool is_intact() {
+        return (!has_zeros_ && ends_cleanly()) || JpegCheck().of(data_, size_) == INTACT;
+    }
+
+    bool ends_cleanly() {
+        if (setjmp(escape_)) return false;
+        for (int number = 0; number < info_.num_components; number++) {
+            if (!info_.comp_info[number].quant_table) return false;  // No scan has held it.
+            const int* missing_bits = info_.progressive_mode ? info_.coef_bits[number] : nullptr;
+            if (missing_bits && std::count(missing_bits, missing_bits + 64, 0) < 64) return false;
         }
-        return false;
+        if (jpeg_has_multiple_scans(&info_)) return true;  // They have all been read.
+        if (const JDIMENSION left = info_.output_height - info_.output_scanline) {
+            // Asked to skip the last row too, the library would not look at the data.
+            if (left > 1) jpeg_skip_scanlines(&info_, left - 1);
+            const auto common = reinterpret_cast<j_common_ptr>(&info_);
+            const JDIMENSION bytes = info_.output_width * info_.output_components;
+            jpeg_read_scanlines(&info_, info_.mem->alloc_sarray(common, JPOOL_IMAGE, bytes, 1), 1);
+        }
+        return jpeg_finish_decompress(&info_);
     }
 
     int orientation() const {
@@ -134,6 +152,7 @@ class Jpeg {
 
     const uint8_t* data_;
     size_t size_;
+    bool has_zeros_ = false;
     jpeg_decompress_struct info_ = {};
     jpeg_error_mgr errors_;
     std::jmp_buf escape_;

@@ -9,7 +9,7 @@
 #include <type_traits>
 #include <vector>
 
-#define FEEDLINE_INLINE inline __attribute__((always_inline))
+#include "vectors.h"
 
 namespace feedline {
 
@@ -36,6 +36,13 @@ struct View {
     const uint8_t* data;
     int64_t row_bytes, top, left;
     const uint8_t* row(int64_t y) const { return data + (y - top) * row_bytes; }
+};
+
+// Where pixels are written.
+struct Target {
+    uint8_t* data;
+    int64_t row_bytes;
+    uint8_t* row(int64_t y) const { return data + y * row_bytes; }
 };
 
 // Memory that is reused from image to image, and never cleared.
@@ -67,30 +74,6 @@ FEEDLINE_INLINE T from_float(float value) {
     } else {
         return value;
     }
-}
-
-inline bool uses_avx2([[maybe_unused]] bool portable) {
-#if defined(__x86_64__)
-    return !portable && __builtin_cpu_supports("avx2");
-#else
-    return false;
-#endif
-}
-
-// Call `kernel`, which must be inlined, as compiled for the widest vectors of this processor.
-#if defined(__x86_64__)
-template <class Kernel>
-__attribute__((target("avx2"))) void with_avx2(Kernel kernel) {
-    kernel();
-}
-#endif
-
-template <class Kernel>
-void vectorized(bool portable, Kernel kernel) {
-#if defined(__x86_64__)
-    if (uses_avx2(portable)) return with_avx2(kernel);
-#endif
-    kernel();
 }
 
 }  // namespace feedline

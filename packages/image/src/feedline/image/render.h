@@ -1,9 +1,10 @@
 // Taking one image through the passes of a plan, from its file or pixels into the batch.
 #pragma once
 
+#include "blend.h"
 #include "colour.h"
+#include "copy.h"
 #include "jpeg.h"
-#include "resize.h"
 
 namespace feedline {
 
@@ -38,17 +39,19 @@ class Renderer {
     std::vector<Pass> passes;
     int depth = UINT8, value_bytes = 1;  // Masks are only copied, so their depth is never used.
     const float *mean = nullptr, *deviation = nullptr;
-    bool channels_first = false, portable = false;
+    bool channels_first = false;
+    int lanes = PORTABLE_LANES;
 
     // Return false if the file has to be left to Pillow.
     bool render(int64_t row, Input input, uint8_t* out) {
         const bool converts = mean || (channels_first && input.channels > 1);
-        for (size_t number = 0; number < passes.size(); number++) {
+        for (size_t number = 0, turn = 0; number < passes.size(); number++) {
             const Pass& pass = passes[number];
             const int64_t height = pass.axes[2 * row].size, width = pass.axes[2 * row + 1].size;
             const int64_t bytes = height * width * input.channels * value_bytes;
             const bool is_final = number + 1 == passes.size() && !converts;
-            uint8_t* pixels = is_final ? out : between_[number % 2].reserve(bytes);
+            if (!is_final && !pass.amounts && leaves_as_it_is(pass.axes + 2 * row, input)) continue;
+            uint8_t* pixels = is_final ? out : between_[turn++ % 2].reserve(bytes);
             if (!move(pass, pass.axes + 2 * row, input, pixels)) return false;
             if (pass.amounts) recolour(pass, row, pixels, height * width, input.channels);
             input = {pixels, 0, height, width, input.channels, Orientation::UPRIGHT, 1};
@@ -58,9 +61,18 @@ class Renderer {
     }
 
   private:
+    static bool leaves_as_it_is(const Axis* axes, const Input& input) {
+        return !input.jpeg_bytes && input.orientation == Orientation::UPRIGHT &&
+               input.reduction == 1 && axes[0].keeps(input.height) && axes[1].keeps(input.width);
+    }
+
     // Crop, resize, pad, flip and turn.
     bool move(const Pass& pass, const Axis* axes, const Input& input, uint8_t* out) {
         const int64_t pixel_bytes = input.channels * value_bytes;
+        if (leaves_as_it_is(axes, input)) {
+            std::memcpy(out, input.data, input.height * input.width * pixel_bytes);
+            return true;
+        }
         const bool blends =
             pass.sampling.filter != NEAREST && (axes[0].resizes() || axes[1].resizes());
         const auto [is_on_side, runs_up, runs_left] = TURNS[input.orientation];
@@ -87,11 +99,12 @@ class Renderer {
         Target to = inside;
         if (is_on_side) to = {on_side_.reserve(height * width * pixel_bytes), height * pixel_bytes};
         if (blends) {
-            with_depth([&](auto zero) __attribute__((always_inline)) {
-                blend_pixels<decltype(zero)>(from, rows, columns, input.channels, lines_, to);
+            with_depth([&](auto zero) {
+                using T = decltype(zero);
+                blend_pixels<T>(from, rows, columns, input.channels, lines_, to, lanes);
             });
         } else {
-            copy_pixels(from, rows, columns, pixel_bytes, to, portable);
+            copy_pixels(from, rows, columns, pixel_bytes, to, lanes);
         }
         if (is_on_side) transpose(to, height, width, pixel_bytes, inside);
         return true;
@@ -112,7 +125,7 @@ class Renderer {
             const auto* in = reinterpret_cast<decltype(zero)*>(pixels);
             to_planes<decltype(constant)::value>(in, count, values);
         });
-        vectorized(portable, [&]() __attribute__((always_inline)) {
+        vectorized(lanes, [&]() __attribute__((always_inline)) {
             jitter(values, count, colours_of(channels), pass.amounts + at, pass.order + at);
         });
         with_format(channels, [&](auto zero, auto constant) __attribute__((always_inline)) {
@@ -140,28 +153,27 @@ class Renderer {
     // Call `kernel` with a zero of the pixels' type.
     template <class Kernel>
     void with_depth(Kernel kernel) {
-        vectorized(portable, [&]() __attribute__((always_inline)) {
-            if (depth == UINT8) kernel(uint8_t());
-            if (depth == UINT16) kernel(uint16_t());
-            if (depth == FLOAT32) kernel(float());
-        });
+        if (depth == UINT8) kernel(uint8_t());
+        if (depth == UINT16) kernel(uint16_t());
+        if (depth == FLOAT32) kernel(float());
     }
 
-    // Likewise, and with the number of channels as a constant.
+    // Likewise, vectorized, and with the number of channels as a constant.
     template <class Kernel>
     void with_format(int channels, Kernel kernel) {
-        with_depth([&](auto zero) __attribute__((always_inline)) {
-            if (channels == 1) kernel(zero, Constant<1>());
-            if (channels == 2) kernel(zero, Constant<2>());
-            if (channels == 3) kernel(zero, Constant<3>());
-            if (channels == 4) kernel(zero, Constant<4>());
+        with_depth([&](auto zero) {
+            vectorized(lanes, [&]() __attribute__((always_inline)) {
+                if (channels == 1) kernel(zero, Constant<1>());
+                if (channels == 2) kernel(zero, Constant<2>());
+                if (channels == 3) kernel(zero, Constant<3>());
+                if (channels == 4) kernel(zero, Constant<4>());
+            });
         });
     }
 
     Taps down_, across_;
     Buffer<uint8_t> region_, on_side_, between_[2];
-    Buffer<float> planes_;
-    std::vector<float> lines_;
+    Buffer<float> planes_, lines_;
 };
 
 }  // namespace feedline

@@ -1,7 +1,6 @@
 """Running a `Transform`."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from inspect import signature
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.context import Pass
+from feedline.core._internal.plan.copies import changed
 from feedline.core._internal.plan.fingerprint import digest_of_json
 from feedline.core._internal.plan.form import pick
 from feedline.core._internal.plan.lineage import Columns, Lineage
@@ -18,17 +18,17 @@ from feedline.core._internal.plan.rules import check_rules
 from feedline.core._internal.plan.traits import Fact, Traits
 from feedline.core._internal.stages.columns.rearranging import column_names
 from feedline.core._internal.stages.own_rows import own_rows
+from feedline.core._internal.stages.user.composing import has_steady_results, loans_to
 from feedline.core._internal.stages.user.encoded import InPieces, encoded_sources
 from feedline.core._internal.stages.user.flat_map import Flatten, with_results
 from feedline.core._internal.stages.user.results import learnt_schema
 from feedline.core._internal.stages.user.transform import Transform, described
 from feedline.core._internal.stages.user.transform_calls import Applying, TransformCalls
 from feedline.core._internal.stages.user.user_stage import Call, UserStage
-from feedline.core._internal.workers.calls import Calls, Outcome, Work
+from feedline.core._internal.workers.calls import Calls, Outcome, RowSeeds, Work
 from feedline.core.errors import PipelineError, UserCodeError
 from feedline.samplers.keys import checked_seed, draws
 from feedline.schema import Schema
-from feedline.schema.columns import Indices
 from feedline.schema.errors import listing
 
 
@@ -93,6 +93,10 @@ class Apply(UserStage):
     def derive_schema(self) -> Schema:
         return learnt_schema(self)
 
+    @property
+    def has_steady_results(self) -> bool:
+        return has_steady_results(self._transform, self.parent)
+
     def needs(self, columns: Columns) -> Columns:
         if columns is None or self.inputs is None or self.parent.traits.names is None:
             return None
@@ -101,17 +105,22 @@ class Apply(UserStage):
     def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
         names = column_names(self._transform.encoded_columns)
         left = context.left_encoded.union(*(encoded_sources(self.parent, name) for name in names))
-        reader = super().open(replace(context, left_encoded=left), columns, resume)
+        left |= loans_to(self._transform, self.parent).columns
+        reader = super().open(changed(context, left_encoded=left), columns, resume)
         assert isinstance(reader, ForwardingReader)
         return InPieces(reader, reader.parent) if names else reader
 
     def arguments(self, chunk: Chunk) -> tuple[Any, ...]:
-        return (chunk.block if self.inputs is None else pick(chunk.block, self.inputs, repr(self)),)
+        if self.inputs is None:
+            return (chunk.block,)
+        block = pick(chunk.block, self.inputs, self.workers.calls.name)
+        return (loans_to(self._transform, self.parent).borrowed(block),)
 
-    def work(self, chunk: Chunk, key: int | None, positions: Indices) -> Work:
-        work = super().work(chunk, None, positions)
-        if key is None:
+    def work(self, chunk: Chunk, seeds: RowSeeds | None) -> Work:
+        work = super().work(chunk, None)
+        if seeds is None:
             return work
+        key, positions = seeds
         return work._replace(arguments=(*work.arguments, draws(positions, key)))
 
     def merge(self, chunk: Chunk, outcome: Outcome) -> Chunk:

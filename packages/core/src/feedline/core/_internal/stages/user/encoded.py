@@ -32,7 +32,7 @@ def encoded_sources(node: Node, name: str) -> frozenset[tuple[int, str]]:
         seen.add(item)
         if own := [source for source in _sources_in(node) if name in source.encoded_columns]:
             found.add((id(own[0]), name))
-        elif not node.parents or not _only_moves(node, name):
+        elif not node.parents or not only_moves(node, name):
             return frozenset()
         old_name = node.lineage.old_name(name)
         for parent in node.parents:
@@ -65,7 +65,8 @@ def _sources_in(node: Node) -> list[Source]:
     return [node.source] if isinstance(node, SourceNode) else []
 
 
-def _only_moves(node: Node, name: str) -> bool:
+def only_moves(node: Node, name: str) -> bool:
+    """Whether the node hands the column's values on without a look at them."""
     if node.lineage.touches([name]) or (node.traits.batch_levels and node.name != "batch"):
         return False
     return not isinstance(node, Stage) or node.passes_rows_on or isinstance(node, Filter)
@@ -81,5 +82,8 @@ class InPieces(ForwardingReader):
     def plan(self, positions: Indices) -> Task:
         count = -(-len(positions) // (_MOST_CHUNKS * self._files.chunk_size()))
         if count <= 1:
-            return self.parent.plan(positions)
-        return Task.combine(list(map(self.parent.plan, np.array_split(positions, count))), join)
+            task = self.parent.plan(positions)
+        else:
+            task = Task.combine(list(map(self.parent.plan, np.array_split(positions, count))), join)
+        # Images are worth all threads from the first batch on, before any has been timed.
+        return task._replace(is_heavy=True)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from feedline.core._internal.engine._collector import Collector, StructureError
 from feedline.core._internal.plan.built_in import is_built_in
+from feedline.core._internal.plan.chunk import size_in_bytes
 from feedline.core._internal.workers.json_results import JsonResults, with_json_columns
 from feedline.core._internal.workers.values import (
     RefusedValueError,
@@ -21,6 +22,9 @@ from feedline.core.errors import UserCodeError
 from feedline.schema.columns import Indices
 from feedline.schema.errors import excerpt
 
+RowSeeds = tuple[int, Indices]
+"""A key and each row's position, from which the rows' random generators are made."""
+
 
 class Work(NamedTuple):
     """Some rows for a function."""
@@ -28,8 +32,7 @@ class Work(NamedTuple):
     arguments: tuple[Any, ...]
     """For each argument of the function, a column or a dict of columns."""
     rows: Indices
-    seeds: tuple[int, Indices] | None = None
-    """A key and each row's position, if the function takes a random generator."""
+    seeds: RowSeeds | None = None
     json: JsonResults | None = None
     is_on_all_ranks: bool = False
     """Whether every rank does the same work, and a later `shard` divides the results."""
@@ -144,11 +147,12 @@ class BlockCalls(NamedTuple):
         try:
             if is_built_in(self.function):
                 columns = self.function(*work.arguments)
+                size = size_in_bytes(columns)
             else:
-                columns = results_on_block(self.function, work.arguments, count)
+                columns, size = results_on_block(self.function, work.arguments, count), 0
         except Exception as error:
             return Outcome.failure(user_error(self.name, rows_from(work.rows), error, work))
-        return Outcome(columns, count, None, time.perf_counter() - start)
+        return Outcome(columns, count, None, time.perf_counter() - start, size)
 
 
 def rows_from(rows: Indices) -> str:

@@ -26,7 +26,7 @@ MakeWork = Callable[[Chunk, int], Work]
 """Takes a part of a chunk, and where in the chunk that part starts."""
 Merge = Callable[[Chunk, Outcome], Chunk]
 
-_LONG_CHUNK_SECONDS, _MOST_ROWS_OF_BLOCKS = 0.03, 1 << 15
+_LONG_CHUNK_SECONDS, _MOST_ROWS_OF_BLOCKS = 0.03, 1 << 16
 _LEAST_SECONDS_ON_POOL = 0.0006  # Handing over the GIL costs more than shorter work.
 
 

@@ -19,7 +19,7 @@ from feedline.core._internal.stages.regrouping import RegroupingStage
 from feedline.core._internal.stages.user.map import Map, Outputs
 from feedline.core._internal.stages.user.results import learnt_schema
 from feedline.core._internal.stages.user.user_stage import Call
-from feedline.core._internal.workers.calls import Calls, FlatCalls, Outcome, Work
+from feedline.core._internal.workers.calls import Calls, FlatCalls, Outcome, RowSeeds, Work
 from feedline.core._internal.workers.sharing import copied_rows
 from feedline.core._internal.workers.skipping import SkippingCalls, TransientError
 from feedline.core.errors import PipelineError
@@ -63,8 +63,8 @@ class _Expand(Map):
     def calls_of(self, function: Callable[..., Any]) -> Calls:
         return (SkippingCalls if self.skips else FlatCalls)(function, repr(self))
 
-    def work(self, chunk: Chunk, key: int | None, positions: Indices) -> Work:
-        work = super().work(chunk, key, positions)
+    def work(self, chunk: Chunk, seeds: RowSeeds | None) -> Work:
+        work = super().work(chunk, seeds)
         return work._replace(keeps_state=self.skips and self.keeps_state)
 
     def derive_traits(self) -> Traits:

@@ -15,14 +15,13 @@ from feedline.core._internal.plan.traits import Fact, Traits
 from feedline.core._internal.stages.user.fixed_blocks import FixedBlocks
 from feedline.core._internal.stages.user.results import as_element, in_place_of, learnt_schema
 from feedline.core._internal.stages.user.user_stage import Call, UserStage
-from feedline.core._internal.workers.calls import Outcome, Work
+from feedline.core._internal.workers.calls import Outcome, RowSeeds, Work
 from feedline.core._internal.workers.declared import with_declared_types
 from feedline.core._internal.workers.fixed_calls import BLOCK_ROWS
 from feedline.core._internal.workers.json_results import JsonResults
 from feedline.core._internal.workers.key_order import KeyOrder
 from feedline.core.errors import UserCodeError
 from feedline.schema import Block, Schema
-from feedline.schema.columns import Indices
 from feedline.schema.errors import listing
 
 
@@ -107,8 +106,8 @@ class Map(UserStage):
         arguments = super().arguments(chunk)
         return arguments[:1] if self.inputs is None and self._inputs_of(chunk) else arguments
 
-    def work(self, chunk: Chunk, key: int | None, positions: Indices) -> Work:
-        work, inputs = super().work(chunk, key, positions), self._inputs_of(chunk)
+    def work(self, chunk: Chunk, seeds: RowSeeds | None) -> Work:
+        work, inputs = super().work(chunk, seeds), self._inputs_of(chunk)
         if self.on_blocks or self.parent.traits.batch_levels:
             return work
         names = self._outputs.names or inputs

@@ -21,8 +21,16 @@ from feedline.core._internal.plan.node import Node, RowStage
 from feedline.core._internal.plan.reader import ForwardingReader, Reader, ResumePoint
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.plan.traits import Traits
+from feedline.core._internal.stages.columns.in_memory import in_memory
 from feedline.core._internal.stages.user.unread_columns import columns_to_pass, columns_to_read
-from feedline.core._internal.workers.calls import BlockCalls, Calls, Outcome, RowCalls, Work
+from feedline.core._internal.workers.calls import (
+    BlockCalls,
+    Calls,
+    Outcome,
+    RowCalls,
+    RowSeeds,
+    Work,
+)
 from feedline.core._internal.workers.fixed_calls import FixedBlockCalls
 from feedline.core._internal.workers.reachable import may_draw_at_random
 from feedline.core._internal.workers.session import Workers
@@ -67,7 +75,7 @@ class UserStage(RowStage):
     """How many rows each call on blocks must get, if that matters."""
     declared: Mapping[str, Feature] = MappingProxyType({})
     """The features that the user has given for its results."""
-    _transients = (*RowStage._transients, "unchanged", "_columns_read")
+    _transients = (*RowStage._transients, "unchanged", "_columns_read", "outruns_the_engine")
 
     def __init__(self, parent: Node, call: Call):
         operations = call.operations
@@ -95,6 +103,12 @@ class UserStage(RowStage):
     def takes_any_block(self) -> bool:
         """Whether its chunks are as large as its parent likes, however long they take."""
         return self.on_blocks and not self.block_rows
+
+    @cached_property
+    def outruns_the_engine(self) -> bool:
+        """A built-in function on arrays in memory may take less time than planning its chunk."""
+        is_on_blocks = self.takes_any_block and is_built_in(self.workers.calls.function)
+        return is_on_blocks and any(map(in_memory, (self.parent, *self.parent.parents)))
 
     def calls_of(self, function: Callable[..., Any]) -> Calls:
         if self.block_rows:
@@ -128,11 +142,11 @@ class UserStage(RowStage):
         arranged = chunk.form.arrange(chunk.block)
         return arranged if isinstance(arranged, tuple) else (arranged,)
 
-    def work(self, chunk: Chunk, key: int | None, positions: Indices) -> Work:
+    def work(self, chunk: Chunk, seeds: RowSeeds | None) -> Work:
         arguments = self.arguments(chunk)
         if self._needs_arrays or (self.on_blocks and not is_built_in(self.workers.calls.function)):
             arguments = tuple(map(collated, arguments))
-        return Work(arguments, chunk.rows, None if key is None else (key, positions))
+        return Work(arguments, chunk.rows, seeds)
 
     def merge(self, chunk: Chunk, outcome: Outcome) -> Chunk:
         """Return the chunk with what the function made of all its rows."""
@@ -179,13 +193,22 @@ class _Called(ForwardingReader):
         )
 
     def plan(self, positions: Indices) -> Task:
+        seeds = None if self._key is None else (self._key, positions)
+        return self._called_on(self.parent.plan(positions), len(positions), seeds)
+
+    def plan_range(self, positions: range) -> Task:
+        if self._key is not None:
+            return super().plan_range(positions)
+        return self._called_on(self.parent.plan_range(positions), len(positions), None)
+
+    def _called_on(self, source: Task, count: int, seeds: RowSeeds | None) -> Task:
         stage = self._stage
         given: dict[int, dict[str, str]] = {}
 
         def make_work(chunk: Chunk, start: int) -> Work:
             if self._compares:  # Now, since the function may change its arguments.
                 given[int(chunk.rows[0])] = _digests(chunk.block)
-            work = stage.work(chunk, self._key, positions[start : start + len(chunk)])
+            work = stage.work(chunk, seeds and (seeds[0], seeds[1][start : start + len(chunk)]))
             return work._replace(is_on_all_ranks=True) if self._is_on_all_ranks else work
 
         def merge(chunk: Chunk, outcome: Outcome) -> Chunk:
@@ -200,14 +223,14 @@ class _Called(ForwardingReader):
                 stage.unchanged = names if stage.unchanged is None else stage.unchanged & names
             return merged
 
-        source = self.parent.plan(positions)
         step = (stage.block_rows or None) if stage.on_blocks else 1
-        return self._session.run(source, len(positions), make_work, merge, step)
+        return self._session.run(source, count, make_work, merge, step)
 
     def chunk_size(self) -> int:
-        if self._stage.takes_any_block:
-            return self.parent.chunk_size()
-        return min(self.parent.chunk_size(), self._session.sizer.size)
+        offered, measured = self.parent.chunk_size(), self._session.sizer.size
+        if self._stage.outruns_the_engine:
+            return max(offered, min(measured, 2 * offered))
+        return offered if self._stage.takes_any_block else min(offered, measured)
 
     def tasks_ahead(self) -> int:
         return max(self.parent.tasks_ahead(), self._session.tasks_ahead)

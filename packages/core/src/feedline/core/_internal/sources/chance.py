@@ -1,4 +1,4 @@
-"""Running a user's generator so that all ranks get the same rows, or noting that they may not."""
+"""Running a user's generator so that all ranks get the same rows, or else refusing it."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -7,8 +7,16 @@ from functools import cached_property
 from typing import TypeVar
 
 from feedline.core._internal.plan.context import Pass
+from feedline.core._internal.plan.epochs import EpochCounter
+from feedline.core._internal.sources.held_generators import (
+    holds_used_and_unseeded,
+    unused_and_unseeded,
+)
 from feedline.core._internal.sources.unseeded import seeds_from
 from feedline.core._internal.workers.randomness import GlobalRandomState
+from feedline.core._internal.workers.reachable import may_draw_at_random
+from feedline.core._transient import HasTransients
+from feedline.core.errors import PipelineError
 from feedline.samplers.keys import derive_key
 
 T = TypeVar("T")
@@ -26,7 +34,61 @@ class Seeds:
         return GlobalRandomState.seeded(self._key, self._held)
 
 
-class Chance:
+class SourceChance(HasTransients):
+    """What is known of the random draws of one source, over all its passes."""
+
+    _transients = ("_held_for_ranks", "differs_in_a_cache")
+
+    def __init__(self, source: object, name: str, seed: int):
+        self._source, self._name, self._seed = source, name, seed
+        self.counter = EpochCounter(decides_rows=False)
+        self.has_drawn_unseeded = False
+        """Whether it has done so for rows that were kept for later passes."""
+
+    def held_in(self, context: Pass, is_recorded: bool) -> list[object]:
+        """Return the source's own generators that a pass has to seed or to watch."""
+        if context.ranks > 1 and is_recorded and self.has_drawn_unseeded:
+            raise self.refusal("Pass the generator function without calling it")
+        if context.ranks > 1:
+            return self._held_for_ranks
+        may_reach_ranks = context.is_peek or context.is_remembered or is_recorded
+        return unused_and_unseeded(self._source) if may_reach_ranks and not context.ranks else []
+
+    def seeds_for(self, context: Pass, held: list[object], is_recorded: bool) -> Seeds | None:
+        # Even a peek may leave an order behind, in a list that the source shuffles in place.
+        if not (context.ranks or (context.is_peek and not is_recorded)):
+            return None
+        self.counter.decides_rows = bool(held) or self.seems_random
+        if not (context.ranks or self.counter.decides_rows):
+            return None
+        key = derive_key(context.key("generator", self._seed), self._name, *context.branch)
+        return Seeds(key, held)
+
+    def refusal(self, fix: str) -> PipelineError:
+        return PipelineError(
+            f"{self._name} draws from a global random generator or one without a seed, so ranks "
+            f"would divide different rows among them, and repeat some. {fix}, or draw from a "
+            "generator with a fixed seed."
+        )
+
+    @cached_property
+    def differs_in_a_cache(self) -> bool:
+        """Whether the rows that a cache has just kept may be others on each rank."""
+        return self.has_drawn_unseeded or holds_used_and_unseeded(self._source)
+
+    @cached_property
+    def seems_random(self) -> bool:
+        return may_draw_at_random(self._source)
+
+    @cached_property
+    def _held_for_ranks(self) -> list[object]:
+        """They are looked for once. Later on, the trainer may draw from them between passes."""
+        if holds_used_and_unseeded(self._source):
+            raise self.refusal("Make that generator inside the function or `__iter__`")
+        return unused_and_unseeded(self._source)
+
+
+class PassChance:
     """One pass's hold on what a source draws, from the global generators and from those `held`.
 
     Where they cannot be seeded, they are watched if the rows are kept for later passes or if

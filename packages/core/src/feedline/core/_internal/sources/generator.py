@@ -10,41 +10,27 @@ import numpy as np
 from feedline.core._internal.engine.threads import close_unless_running
 from feedline.core._internal.engine.window import Pulled, Window
 from feedline.core._internal.plan.context import Pass
-from feedline.core._internal.plan.epochs import EpochCounter
 from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.reader import Reader, ResumePoint
 from feedline.core._internal.plan.traits import Fact, Traits
-from feedline.core._internal.sources.chance import Chance, Seeds
-from feedline.core._internal.sources.held_generators import (
-    holds_used_and_unseeded,
-    unused_and_unseeded,
-)
-from feedline.core._internal.sources.python import PythonSource
+from feedline.core._internal.sources.chance import PassChance, SourceChance
+from feedline.core._internal.sources.python import PythonSource, name_of
 from feedline.core._internal.sources.recording import HashedChunk, Recording
 from feedline.core._internal.sources.rows import RowFormat
 from feedline.core._internal.workers.calls import Work, collect
-from feedline.core._internal.workers.reachable import holds_a_consumable, may_draw_at_random
+from feedline.core._internal.workers.reachable import holds_a_consumable
 from feedline.core._internal.workers.sizing import ChunkSizer
 from feedline.core.errors import PipelineError, StateError
-from feedline.samplers.keys import derive_key
 
 
 class GeneratorSource(PythonSource):
     """Under `shard`, every rank runs it with its random generators set by `seed`."""
 
-    _transients = (
-        *PythonSource._transients,
-        "_last_iterator",
-        "_sizer",
-        "_held_for_ranks",
-        "has_drawn_unseeded",
-    )
+    _transients = (*PythonSource._transients, "_last_iterator", "_sizer")
 
     def __init__(self, source: Any, row_format: RowFormat, seed: int):
-        self._counter = EpochCounter(decides_rows=False)
+        self.chance = SourceChance(source, name_of(source), seed)
         super().__init__(source, row_format)
-        self.seed = seed
-        self._has_drawn_unseeded = False
         self._recording = None
         if isinstance(source, Iterator):
             self._recording = Recording(self._chunks(chain(source)))
@@ -58,7 +44,7 @@ class GeneratorSource(PythonSource):
 
     def derive_traits(self) -> Traits:
         traits = super().derive_traits().streamed()
-        return traits.after(Fact.GENERATED, generator_counters=(self._counter,))
+        return traits.after(Fact.GENERATED, generator_counters=(self.chance.counter,))
 
     def can_start_over(self) -> bool:
         return self._recording is None and not holds_a_consumable(self.source)
@@ -70,51 +56,22 @@ class GeneratorSource(PythonSource):
         elif recording is None and not self.can_start_over():
             # Starting over would lose the rows that the peek takes, so the next pass goes on.
             recording = self._peeked = Recording(self._fresh_pass())
-        if context.ranks > 1 and recording and self._has_drawn_unseeded:
-            raise self.differs_by_rank("Pass the generator function without calling it")
-        seeds, held = None, []
-        if context.ranks > 1:
-            held = self._held_for_ranks
-        elif not context.ranks and (context.is_peek or context.is_remembered or recording):
-            held = unused_and_unseeded(self.source)
-        # Even a peek may leave an order behind, in a list that the source shuffles in place.
-        if context.ranks or (context.is_peek and not recording and (held or self.seems_random)):
-            key = derive_key(context.key("generator", self.seed), repr(self), *context.branch)
-            seeds = Seeds(key, held)
-            self._counter.decides_rows = bool(held) or self.seems_random
+        held = self.chance.held_in(context, recording is not None)
+        seeds = self.chance.seeds_for(context, held, recording is not None)
         if recording is None:
-            chance = Chance(context, seeds, held, context.is_remembered)
+            chance = PassChance(context, seeds, held, context.is_remembered)
             return _GeneratorReader(self, context, self._fresh_pass(), resume, chance)
         if seeds:
             seeds = recording.seeds = recording.seeds or seeds
-        chance = Chance(context, seeds, held, is_kept=True)
+        chance = PassChance(context, seeds, held, is_kept=True)
         return _GeneratorReader(self, context, recording.replay(), resume, chance)
 
-    def differs_by_rank(self, fix: str) -> PipelineError:
-        return PipelineError(
-            f"{self!r} draws from a global random generator or one without a seed, so ranks would "
-            f"divide different rows among them, and repeat some. {fix}, or draw from a generator "
-            "with a fixed seed."
-        )
-
-    @cached_property
+    @property
     def has_drawn_unseeded(self) -> bool:
-        """Whether chance that differs by rank went into the rows that a cache has kept."""
-        return self._has_drawn_unseeded or holds_used_and_unseeded(self.source)
+        return self.chance.differs_in_a_cache
 
-    def note_unseeded_draws(self) -> None:
-        self._has_drawn_unseeded = True
-
-    @cached_property
-    def _held_for_ranks(self) -> list[Any]:
-        """They are looked for once. Later on, the trainer may draw from them between passes."""
-        if holds_used_and_unseeded(self.source):
-            raise self.differs_by_rank("Make that generator inside the function or `__iter__`")
-        return unused_and_unseeded(self.source)
-
-    @cached_property
-    def seems_random(self) -> bool:
-        return may_draw_at_random(self.source)
+    def differs_by_rank(self, fix: str) -> PipelineError:
+        return self.chance.refusal(fix)
 
     def _fresh_pass(self) -> Generator[HashedChunk, None, None]:
         rows = iter(self.source if hasattr(type(self.source), "__iter__") else self.source())
@@ -189,7 +146,7 @@ class _GeneratorReader(Window):
         context: Pass,
         chunks: Generator[HashedChunk, None, None],
         resume: ResumePoint,
-        chance: Chance,
+        chance: PassChance,
     ):
         super().__init__(context)
         self._node, self._chunks, self._expected, self._chance = node, chunks, resume, chance
@@ -216,10 +173,10 @@ class _GeneratorReader(Window):
     def _next_chunk(self) -> HashedChunk | None:
         fresh, has_drawn = self._chance.run(lambda: next(self._chunks, None))
         if has_drawn and not self._must_not_draw:
-            self._node.note_unseeded_draws()
+            self._node.chance.has_drawn_unseeded = True
         # Once the trainer has a batch, it may be the one that has drawn.
-        elif has_drawn and (not self.end or self._node.seems_random):
-            raise self._node.differs_by_rank("Leave prefetch out")
+        elif has_drawn and (not self.end or self._node.chance.seems_random):
+            raise self._node.chance.refusal("Leave prefetch out")
         return fresh
 
     def close(self) -> None:

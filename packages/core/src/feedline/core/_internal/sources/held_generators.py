@@ -41,11 +41,11 @@ def _is_used(generator: Any) -> bool:
         return True  # It has no state that could be seeded.
     if isinstance(generator, random.Random):
         *words, used = generator.getstate()[1]
-        return words[0] != _FIRST_WORD_AFTER_SEEDING or used != len(words)
+        return (words[0], used) != (_FIRST_WORD_AFTER_SEEDING, len(words))
     bits, sequence = getattr(generator, "_bit_generator", generator), _sequence_of(generator)
     if not isinstance(bits, np.random.BitGenerator) or sequence is None:
         return False
-    return state_of(bits) != state_of(type(bits)(sequence))  # type: ignore[abstract]
+    return state_of(bits) != state_of(type(bits)(sequence))
 
 
 def _is_unseeded(generator: Any) -> bool:

@@ -41,4 +41,8 @@ class PythonSource(Node):
         return None if self.is_plain else self.source
 
     def __repr__(self) -> str:
-        return f"GeneratorDataset({getattr(self.source, '__name__', type(self.source).__name__)})"
+        return name_of(self.source)
+
+
+def name_of(source: object) -> str:
+    return f"GeneratorDataset({getattr(source, '__name__', type(source).__name__)})"

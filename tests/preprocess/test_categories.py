@@ -36,7 +36,7 @@ def dense(rows):
 @pytest.mark.parametrize("separator", ["|", "||", "a|", "é", ", "])
 @pytest.mark.parametrize("form", [list, TextColumn.from_array, lambda texts: np.array(texts)])
 def test_tags_are_split_as_python_splits_them(monkeypatch, separator, form):
-    monkeypatch.setattr("feedline.preprocess._vocabulary_step.ROWS_AT_ONCE", 77)
+    monkeypatch.setattr("feedline.preprocess._keys.ROWS_AT_ONCE", 77)
     random = np.random.default_rng(0)
     letters = ["a", "è", "é", "|", ",", " ", "long" * 8, separator]
     texts = ["".join(random.choice(letters, size)) for size in random.integers(0, 12, 600)]
@@ -102,7 +102,7 @@ def documented_cross(values, buckets):
 
 @pytest.mark.parametrize("buckets", [1, 1000, 2**62])
 def test_a_cross_is_the_documented_hash(monkeypatch, buckets):
-    monkeypatch.setattr("feedline.preprocess._cross.ROWS_AT_ONCE", 77)
+    monkeypatch.setattr("feedline.preprocess._keys.ROWS_AT_ONCE", 77)
     random = np.random.default_rng(0)
     rows = {
         "word": random.choice(["", "a", "é" * 40, "abc"], 500).astype(np.dtypes.StringDType()),

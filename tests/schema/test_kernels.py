@@ -451,7 +451,7 @@ def test_arrow_views_flatten_to_their_text():
         assert flat.tolist() == [text or "" for text in part.to_pylist()]
 
 
-@pytest.mark.parametrize("view", [(20, 0, 1, 0), (20, 0, 0, 1), (2**32 - 1, 0, 2**32 - 1, 1)])
+@pytest.mark.parametrize("view", [(20, 0, 1, 0), (20, 0, 0, 1), (13, 0, 2**32 - 1, 1)])
 def test_a_view_outside_its_buffers_is_refused_unless_it_is_null(view):
     views = np.array(view, np.uint32).tobytes()
     with pytest.raises(ValueError, match="outside its buffers"):

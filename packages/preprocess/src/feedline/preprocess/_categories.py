@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from feedline.preprocess._counts import Counts
 from feedline.preprocess._keys import (
     EXACT_FLOATS,
-    ROWS_AT_ONCE,
     Values,
     as_keys,
+    few_at_a_time,
     keys_of,
     values_of,
 )
@@ -86,8 +86,8 @@ class CategoryCounter:
         self._counts = Counts()
 
     def add(self, values: Values) -> None:
-        for start in range(0, len(values), ROWS_AT_ONCE):
-            self._counts.add(as_keys(values[start : start + ROWS_AT_ONCE], self.text))
+        for rows in few_at_a_time(len(values)):
+            self._counts.add(as_keys(values[rows], self.text))
 
     @cached_property
     def categories(self) -> Categories:

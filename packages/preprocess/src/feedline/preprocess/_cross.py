@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline.preprocess._keys import (
-    ROWS_AT_ONCE,
     as_keys,
+    few_at_a_time,
     fit_in_floats,
     one_in_each_row,
     refuse_rounded,
@@ -78,8 +78,7 @@ class CrossStep(Step):
         for own, is_exact in zip(values, self._exact, strict=True):
             if not is_exact:  # Then `input_schema` makes floats of a request's integers.
                 refuse_rounded(own)
-        for start in range(0, len(out), ROWS_AT_ONCE):
-            rows = slice(start, start + ROWS_AT_ONCE)
+        for rows in few_at_a_time(len(out)):
             keys = list(map(as_keys, (own[rows] for own in values), self._text))
             np.add(hash_rows(keys, self._buckets, with_sizes=True), 1, out=out[rows, 0])
 

@@ -8,7 +8,7 @@ from typing import Any, TypeGuard
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.preprocess._series import exact_items, in_utc, text_of_series
+from feedline.preprocess._series import exact_items, in_utc, polars_numbers, text_of_series
 from feedline.schema import (
     Column,
     DataError,
@@ -38,6 +38,8 @@ def column_of(values: Any, keeps_nulls: bool = False) -> Column:
         return values if values.dtype.isnative else as_column(values)
     if isinstance(values, TextColumn):
         return values
+    if (numbers := polars_numbers(values)) is not None:
+        return numbers
     if not keeps_nulls and (text := text_of_series(values)) is not None:
         return text
     if getattr(getattr(values, "dtype", None), "tz", None):

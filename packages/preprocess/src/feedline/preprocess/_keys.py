@@ -23,9 +23,13 @@ Values = NDArray[Any] | TextColumn
 EXACT_FLOATS = 2**53
 """A float64 holds every integer below this."""
 ROWS_AT_ONCE = 1 << 15
-"""Keys are made for this many rows at a time, which bounds the memory that a whole frame needs."""
 _NUMBER_LAYOUTS = {b"": "=q", b"u": "=Q", b"f": "=d"}
 """A number's key is 8 bytes and the tag that says how to read them."""
+
+
+def few_at_a_time(count: int) -> list[slice]:
+    """Cut rows into pieces whose keys fit the processor's cache. No rows make one empty piece."""
+    return [slice(start, start + ROWS_AT_ONCE) for start in range(0, count or 1, ROWS_AT_ONCE)]
 
 
 def one_in_each_row(column: Column) -> Values:

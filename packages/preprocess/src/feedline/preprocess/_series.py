@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from feedline.schema import Column, TextColumn
 from feedline.schema.gaps import is_null_type
@@ -13,6 +14,15 @@ _POLARS_TEXT = ("String", "Categorical", "Enum")
 _ARROW_TEXT = ("string", "large_string", "string_view")
 _HOLD_GAPS = ("float", "double", "halffloat", "timestamp", "date", "duration", "timedelta")
 """The types of data frames whose nulls become NaN or NaT."""
+
+
+def polars_numbers(series: Any) -> NDArray[Any] | None:
+    """Return a Polars series of numbers as an array, if that loses nothing. This way is quick."""
+    if not hasattr(type(series), "has_nulls"):
+        return None
+    kind = series.dtype
+    is_whole = kind.is_integer() and not series.has_nulls() and "128" not in str(kind)
+    return series.to_numpy() if is_whole or kind.is_float() else None
 
 
 def text_of_series(series: Any) -> TextColumn | None:

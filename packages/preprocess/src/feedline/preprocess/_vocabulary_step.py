@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from feedline.preprocess._categories import Categories
 from feedline.preprocess._ids import split_tags
-from feedline.preprocess._keys import ROWS_AT_ONCE, Values, as_keys, one_in_each_row, spelled
+from feedline.preprocess._keys import Values, as_keys, few_at_a_time, one_in_each_row, spelled
 from feedline.preprocess._steps import Step
 from feedline.preprocess._values import as_matrix
 from feedline.schema import Column, DataError, Ragged, TextColumn
@@ -29,8 +29,8 @@ def checked_separator(separator: str | None) -> str | None:
 def tags_of(column: Column, separator: str) -> Iterator[Ragged]:
     """Yield the tags of a few rows at a time."""
     values = one_in_each_row(column)
-    for start in range(0, max(len(values), 1), ROWS_AT_ONCE):
-        texts = as_keys(values[start : start + ROWS_AT_ONCE], text=True)
+    for rows in few_at_a_time(len(values)):
+        texts = as_keys(values[rows], text=True)
         data, ends, row_ends = split_tags(*texts, separator.encode())
         yield Ragged.unchecked(TextColumn(data, ends), row_ends)
 
@@ -71,10 +71,10 @@ class VocabularyStep(Step):
 
     def write(self, columns: Sequence[Column], out: NDArray[Any]) -> None:
         (column,) = columns
-        if self.width == 1:
-            out[:, 0] = self._ids_of(one_in_each_row(column))
-        else:
-            out[:] = self._ids_of(as_matrix(column, self.width).reshape(-1)).reshape(out.shape)
+        values = one_in_each_row(column) if self.width == 1 else as_matrix(column, self.width)
+        for rows in few_at_a_time(len(out)):
+            items = values[rows] if self.width == 1 else np.ravel(values[rows])
+            out[rows] = self._ids_of(items).reshape(-1, self.width)
 
     def lists(self, columns: Sequence[Column]) -> Ragged | NDArray[np.int64]:
         (column,) = columns

@@ -1,5 +1,7 @@
 """Finding the feature that a column has."""
 
+import numpy as np
+
 from feedline.schema._base_feature import Feature
 from feedline.schema._csr import SparseRows
 from feedline.schema._features import Bytes, Tensor
@@ -24,6 +26,8 @@ def feature_of(column: Column) -> Feature:
         >>> feature_of({"x": np.zeros((5, 3))})
         Schema({'x': Tensor((3,), float64)})
     """
+    if type(column) is np.ndarray and column.dtype.kind in "biuf":
+        return Tensor(column.shape[1:], column.dtype)
     if isinstance(column, list):
         return feature_of(collate(column))
     if isinstance(column, dict):

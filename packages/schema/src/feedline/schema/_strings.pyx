@@ -1,4 +1,4 @@
-"""Moving text between flat UTF-8, StringDType arrays, Arrow's views and Python strings.
+"""Moving text between flat UTF-8, StringDType arrays and Python strings.
 
 Each StringDType array has a lock, which NumPy waits for with the GIL held. So nothing here
 allocates through Python, which may need the GIL, while it holds the lock of a shared array.
@@ -8,7 +8,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.ref cimport PyObject
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcmp, memcpy, memset
 from libcpp.vector cimport vector
@@ -38,10 +38,6 @@ cdef extern from * nogil:
 cdef enum:
     SHORT = 16  # strings of fewer bytes may lie inside their slot of the array
     RUN = 64  # long strings that are read for each time that the lock is taken
-    MOST_DIGITS = 20  # of a 64-bit integer, with its sign
-
-cdef extern from *:
-    int lowest_bit "__builtin_ctzll"(uint64_t word) noexcept nogil
 
 cdef object TEXT = np.empty(0, np.dtypes.StringDType()).dtype
 cdef Py_ssize_t SLOT = TEXT.itemsize
@@ -104,7 +100,7 @@ cdef bint copy_long_strings(
     cdef const char* sources[RUN]
     cdef Py_ssize_t i, offset, waiting = 0
     cdef void* dtype = NULL
-    cdef Stretch scratch = Stretch(NULL, 0)
+    cdef Scratch scratch = Scratch(NULL, 0)
     cdef bint done = True
     cdef char* slot
     for i in range(rows.count):
@@ -126,14 +122,14 @@ cdef bint copy_long_strings(
     return done
 
 
-cdef struct Stretch:
+cdef struct Scratch:
     char* data
     size_t size
 
 
 cdef bint copy_run(
     const char** sources, void* source_dtype, char** slots, void* target_dtype, Py_ssize_t count,
-    Stretch* scratch,
+    Scratch* scratch,
 ) noexcept nogil:
     cdef cnp.npy_static_string[RUN] texts
     cdef size_t total = 0
@@ -149,7 +145,7 @@ cdef bint copy_run(
     if total >= scratch.size:
         place = <char*>realloc(scratch.data, 2 * total + 1)
         if place:
-            scratch[0] = Stretch(place, 2 * total + 1)
+            scratch[0] = Scratch(place, 2 * total + 1)
         failed |= not place
     place = scratch.data
     if not failed:
@@ -255,8 +251,6 @@ def flatten_array(texts):
 
     Other values are converted as NumPy converts them.
     """
-    if isinstance(texts, cnp.ndarray) and cnp.PyArray_ISINTEGER(texts):
-        return flatten_integers(as_int64(texts.reshape(-1)), cnp.PyArray_ISSIGNED(texts))
     if not (isinstance(texts, cnp.ndarray) and is_plain_text(texts)):
         if isinstance(texts, cnp.ndarray) and not texts.dtype.isnative:
             texts = texts.astype(texts.dtype.newbyteorder("="))  # NumPy's cast ignores the order.
@@ -300,104 +294,6 @@ cdef inline int read_slot(
 ) noexcept nogil:
     text.size, text.buf = short_sizes[<uint8_t>slot[SLOT - 1]], slot
     return 0 if text.size else load_string(lock, slot, text)
-
-
-# Arrow's view of a string. One of up to 12 bytes lies in the place of the last three fields.
-cdef struct View:
-    uint32_t size
-    uint32_t prefix
-    uint32_t buffer
-    uint32_t start
-
-
-def flatten_views(list buffers, Py_ssize_t first, Py_ssize_t count):
-    """As `flatten_array`, for the `buffers()` of an Arrow array of views. A null is empty."""
-    cdef list arrays = [np.frombuffer(buffer or b"", np.uint8) for buffer in buffers]
-    cdef cnp.ndarray validity = arrays[0], packed = arrays[1], array
-    if min(first, count) < 0 or count and (
-        len(packed) // 16 < first + count or 0 < 8 * len(validity) < first + count
-    ):
-        raise ValueError("the views of the text are cut short")
-    cdef vector[Stretch] held
-    held.push_back(Stretch(NULL, 0))  # for the number of a buffer that is not there
-    for array in arrays[2:]:
-        held.push_back(Stretch(array.data, len(array)))
-    cdef const uint8_t* valid = <uint8_t*>validity.data if len(validity) else NULL
-    cdef const char* views = packed.data
-    cdef cnp.ndarray offsets = new_int64(count + 1)
-    cdef int64_t* ends = <int64_t*>offsets.data
-    cdef Py_ssize_t total = 0, i
-    cdef View view
-    cdef bint is_wrong = False, is_long
-    with nogil:
-        ends[0] = 0
-        for i in range(first, first + count):
-            memcpy(&view, views + 16 * i, 16)
-            if valid:
-                view.size *= valid[i >> 3] >> (i & 7) & 1
-            is_long = view.size > 12
-            is_wrong |= is_long & (
-                <size_t>view.start + view.size > held[place_of(view, held.size())].size
-            )
-            total += view.size
-            ends[i - first + 1] = total
-    if is_wrong:
-        raise ValueError("a view of the text points outside its buffers")
-    cdef cnp.ndarray data = np.empty(total + SHORT, np.uint8)
-    cdef char* flat = data.data
-    cdef size_t size
-    with nogil:
-        views += 16 * first
-        for i in range(count):
-            size = ends[i + 1] - ends[i]
-            memcpy(flat + ends[i], views + 16 * i + 4, 12)
-            if size > 12:
-                memcpy(&view, views + 16 * i, 16)
-                memcpy(flat + ends[i], held[<size_t>view.buffer + 1].data + view.start, size)
-    return data[:total], offsets
-
-
-cdef inline size_t place_of(View view, size_t buffers) noexcept nogil:
-    cdef size_t place = <size_t>view.buffer + 1
-    return place * (place < buffers)
-
-
-cdef inline uint64_t eight_digits(uint64_t number) noexcept nogil:
-    """One decimal digit in each byte, the first in the lowest. Each step halves all parts."""
-    cdef uint64_t parts = number // 10000 | number % 10000 << 32
-    cdef uint64_t highs = parts * 10486 >> 20 & 0x7F0000007FULL
-    parts = highs | (parts - 100 * highs) << 16
-    highs = parts * 103 >> 10 & 0x000F000F000F000FULL
-    return highs | (parts - 10 * highs) << 8
-
-
-cdef tuple flatten_integers(cnp.ndarray numbers, bint is_signed):
-    """Digits come from the last to the first, so the buffer is filled from its end."""
-    cdef Py_ssize_t count = numbers.shape[0], at = MOST_DIGITS * count + 8, i
-    cdef cnp.ndarray data = np.empty(at, np.uint8), offsets = new_int64(count + 1)
-    cdef const int64_t* values = <int64_t*>numbers.data
-    cdef int64_t* starts = <int64_t*>offsets.data
-    cdef char* out = data.data
-    cdef uint64_t rest, digits, letters
-    cdef bint is_negative
-    with nogil:
-        starts[count] = at
-        for i in range(count - 1, -1, -1):
-            is_negative = is_signed and values[i] < 0
-            rest = 0 - <uint64_t>values[i] if is_negative else <uint64_t>values[i]
-            while True:
-                digits, rest = eight_digits(rest % 100000000ULL), rest // 100000000ULL
-                letters, at = digits | 0x3030303030303030ULL, at - 8
-                memcpy(out + at, &letters, 8)
-                if not rest:
-                    break
-            at += lowest_bit(digits | 1ULL << 56) >> 3  # the leading zeros
-            out[at - 1] = c"-"
-            at -= is_negative
-            starts[i] = at
-        for i in range(count + 1):
-            starts[i] -= at
-    return data[at:], offsets
 
 
 def text_array(cnp.ndarray objects):

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self, TypeVar, overload
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from feedline.schema._flattening import flatten_integers
 from feedline.schema._gather import gather
 from feedline.schema._spans import Buffers, Indices, SpanColumn
 from feedline.schema._strings import flatten_array, flatten_list, to_arrays, to_list
@@ -168,6 +169,8 @@ class TextColumn(EncodedColumn):
 
 def flatten_text(texts: NDArray[Any] | EncodedColumn) -> tuple[NDArray[np.uint8], Indices]:
     """The UTF-8 bytes of all the strings end to end, and the offset of each, from 0."""
+    if isinstance(texts, np.ndarray) and texts.dtype.kind in "iu":
+        return flatten_integers(texts)
     if not isinstance(texts, EncodedColumn):
         return flatten_array(texts)
     start, stop = texts.offsets[0], texts.offsets[-1]

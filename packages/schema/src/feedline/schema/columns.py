@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from feedline.schema._compare import factorize, missing_rows
 from feedline.schema._csr import SparseRows
+from feedline.schema._flattening import flatten_views
 from feedline.schema._gather import Locator, gather
 from feedline.schema._grouping import sorted_order
 from feedline.schema._json_column import JsonColumn, dump_json, holds_json
@@ -19,7 +20,6 @@ from feedline.schema._ragged import Ragged, collate
 from feedline.schema._rowwise import concatenate, row_count, rows_of, slice_rows
 from feedline.schema._slicing import split_rows
 from feedline.schema._spans import Indices
-from feedline.schema._strings import flatten_views
 from feedline.schema._text import (
     TextColumn,
     flatten_text,

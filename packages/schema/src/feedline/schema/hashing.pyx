@@ -22,9 +22,9 @@ cdef extern from "xxh64.h" namespace "feedline" nogil:
 
 cdef enum:
     JOINED_AT_ONCE = 512  # So many joined rows stay in the fastest cache.
-    SHORT = 16  # A text up to this size is copied as so many bytes, which needs no branch.
+    SHORT = 32  # A text up to this size is copied as so many bytes, which needs no branch.
 
-# Some rows whose keys are being joined in a buffer, where each has `SHORT` bytes to spare.
+# Some rows whose keys are being joined in a buffer.
 cdef struct Joined:
     Py_ssize_t first
     Py_ssize_t count
@@ -66,7 +66,7 @@ cdef size_t lay_out(
     cdef Keys keys
     for i in range(count):
         rows.starts[i] = room
-        room += least + SHORT
+        room += least
     for keys in columns:
         if keys.offsets:
             offsets = keys.offsets + rows.first
@@ -131,6 +131,8 @@ def hash_rows(list columns, uint64_t buckets, bytes prefix=b"", bint with_sizes=
         least += (4 if with_sizes else 1) + (0 if keys.offsets else 8)
         if keys.rows != all_keys[0].rows:
             raise ValueError("there must be one key in each column for each row")
+    if prefix or any([isinstance(column, tuple) for column in columns]):
+        least += SHORT  # A text is copied with what follows it.
     cdef Py_ssize_t total = all_keys.at(0).rows
     cdef cnp.ndarray result = new_int64(total)
     cdef int64_t* out = <int64_t*>result.data

@@ -40,6 +40,9 @@ class _CachedOrScanned(CachedChunks):
         self._scan: _Scan | None = None
         self._scan_lock = threading.Lock()
 
+    def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
+        return self._gather_by_chunk(indices, self._rows_of)
+
     def _rows_of(self, index: int, rows: Indices) -> Block:
         if self._sizes[index] <= self._limit or not self._has_blocks:
             return super()._rows_of(index, rows)

@@ -4,6 +4,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from feedline.core._internal.plan.source import Table, rows_per_chunk
 from feedline.core._internal.plan.task import Future
 from feedline.core._internal.sources.chunk_reading import Chunks
 from feedline.schema import Block
-from feedline.schema.columns import Indices, gather, read_parts, row_count, slice_rows
+from feedline.schema.columns import Indices, concatenate, gather, read_parts, row_count, slice_rows
 
 
 class ChunkTable(Table):
@@ -42,9 +43,8 @@ class UncachedChunks(ChunkTable):
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
         def read(index: int, rows: Indices) -> Block:
             block = self.chunks.read(index, columns)
-            if len(rows) == row_count(block) and (rows[1:] > rows[:-1]).all():
-                return slice_rows(block, 0, len(rows))
-            return gather(block, rows)
+            is_whole = len(rows) == row_count(block) and _is_run(rows)
+            return slice_rows(block, 0, len(rows)) if is_whole else gather(block, rows)
 
         return self._gather_by_chunk(indices, read)
 
@@ -61,7 +61,17 @@ class CachedChunks(ChunkTable):
         self._held: OrderedDict[int, Future[Block]] = OrderedDict()
 
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
-        return self._gather_by_chunk(indices, self._rows_of)
+        if not _is_run(indices):
+            return self._gather_by_chunk(indices, self._rows_of)
+        bounds, start, stop = self.chunks.bounds(), int(indices[0]), int(indices[-1]) + 1
+        first, last = np.searchsorted(bounds, [start, stop - 1], side="right") - 1
+        parts = [
+            slice_rows(self._read(index), max(start - low, 0), min(stop, high) - low)
+            for index, (low, high) in enumerate(pairwise(bounds[first : last + 2].tolist()), first)
+            if low < high
+        ]
+        # With an empty part, even a single one is copied, so the chunk stays as it is.
+        return concatenate([*parts, slice_rows(parts[0], 0, 0)])
 
     def _rows_of(self, index: int, rows: Indices) -> Block:
         return gather(self._read(index), rows)
@@ -101,3 +111,10 @@ class CachedChunks(ChunkTable):
     def _drop(self, index: int) -> None:
         if self._held.pop(index, None) is not None:
             self._held_bytes -= self._sizes[index]
+
+
+def _is_run(rows: Indices) -> bool:
+    """Whether there are some rows, and each follows the one before."""
+    if not len(rows) or rows[-1] - rows[0] != len(rows) - 1:
+        return False
+    return bool((rows[1:] > rows[:-1]).all())

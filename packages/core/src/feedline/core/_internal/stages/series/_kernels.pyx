@@ -1,9 +1,9 @@
-"""The loops of windows: finding breaks in time, and listing and copying their rows."""
+"""The loops of windows: finding where groups and times break, and listing and copying rows."""
 
 cimport cython
 cimport numpy as cnp
 from libc.stdint cimport int64_t, uint8_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy
 
 import numpy as np
 
@@ -15,6 +15,23 @@ cdef extern from *:
 cdef enum:
     LINE = 64
     PREFETCHED_BYTES = 2048
+
+
+def mark_new_text(const uint8_t[::1] data, const int64_t[::1] offsets, uint8_t[::1] is_new):
+    """Set `is_new` for each row of flat text that differs from the row before."""
+    cdef Py_ssize_t i
+    cdef int64_t before, start, stop
+    if offsets.shape[0] != is_new.shape[0] + 1:
+        raise ValueError("each row needs one offset, and the last needs two")
+    with nogil:
+        for i in range(1, is_new.shape[0]):
+            before, start, stop = offsets[i - 1], offsets[i], offsets[i + 1]
+            if not 0 <= before <= start <= stop <= data.shape[0]:
+                raise ValueError("the offsets of the text are out of order")
+            if stop - start != start - before:
+                is_new[i] = True
+            elif start < stop and memcmp(&data[before], &data[start], stop - start):
+                is_new[i] = True
 
 
 def mark_breaks(
@@ -43,6 +60,20 @@ def mark_breaks(
                 count += 1
             previous = ticks[i]
     return early, shortest, shortest_count, count
+
+
+def step_from(const int64_t[::1] firsts, const int64_t[::1] runs, int64_t[::1] steps, int64_t size):
+    """Turn `steps` into `firsts[runs] + steps * size`.
+
+    NumPy would give up the GIL three times for that, and queue for it longer than it computes.
+    """
+    cdef Py_ssize_t i
+    if runs.shape[0] != steps.shape[0]:
+        raise ValueError("each window needs one run")
+    for i in range(runs.shape[0]):
+        if not 0 <= runs[i] < firsts.shape[0]:
+            raise IndexError(f"there is no run {runs[i]}")
+        steps[i] = firsts[runs[i]] + steps[i] * size
 
 
 def cover(const int64_t[::1] starts, const int64_t[::1] offsets, Py_ssize_t span):

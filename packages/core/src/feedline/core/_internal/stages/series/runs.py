@@ -4,7 +4,7 @@ import zlib
 
 import numpy as np
 
-from feedline.core._internal.stages.series._kernels import cover
+from feedline.core._internal.stages.series._kernels import cover, step_from
 from feedline.core._internal.stages.series.roles import TARGET
 from feedline.core._internal.stages.series.scan import Stretches
 from feedline.core._internal.stages.series.spec import WindowSpec
@@ -44,8 +44,8 @@ class Runs:
 
     def places(self, windows: Indices) -> Indices:
         """Return the place of each window's first row."""
-        runs, within = self._locator.find(windows)
-        places: Indices = self._firsts.take(runs) + within * self._stride
+        runs, places = self._locator.find(windows)
+        step_from(self._firsts, runs, places, self._stride)
         return places
 
     def offsets(self, windows: Indices) -> Indices:

@@ -16,6 +16,7 @@ from feedline.core._internal.engine.learning import open_typed
 from feedline.core._internal.plan.chunk import Chunk
 from feedline.core._internal.plan.node import Node, RowStage
 from feedline.core._internal.stages.order.reorder import count_of
+from feedline.core._internal.stages.series._kernels import mark_new_text
 from feedline.core._internal.stages.series.roles import (
     SLICE_ROWS,
     UNUSABLE,
@@ -32,6 +33,8 @@ from feedline.core._internal.stages.splitting.values import (
     single_values,
     times_in,
 )
+from feedline.schema import TextColumn
+from feedline.schema.casting import TEXT
 from feedline.schema.columns import Indices, concatenate, gather, slice_rows
 
 
@@ -129,12 +132,24 @@ def _series_in(chunk: Chunk, spec: WindowSpec) -> tuple[Indices, Any, dict[str, 
     begins = np.zeros(len(chunk), bool)
     begins[0] = True
     if groups:
-        codes, count, _ = rank_rows(groups, "window", in_order=False)
-        begins[1:] = codes[1:] != codes[:-1]
+        for values in groups.values():
+            _mark_possible_changes(values, begins)
+        firsts = np.flatnonzero(begins)
+        codes, count, _ = rank_rows(gather(groups, firsts), "window", in_order=False)
+        begins[firsts[1:]] = codes[1:] != codes[:-1]
         if np.count_nonzero(begins) > count:
             raise _InterleavedError
     times = None if spec.time is None else times_in(chunk, spec.time, "window")
     return chunk.rows, begins, gather(groups, np.flatnonzero(begins)), times
+
+
+def _mark_possible_changes(values: Values, marks: NDArray[np.bool_]) -> None:
+    """Mark the rows that may differ from the one before. Only those have to be hashed."""
+    if isinstance(values, TextColumn) or values.dtype == TEXT:
+        text = TextColumn.from_array(values)
+        mark_new_text(text.data, text.offsets, marks.view(np.uint8))
+    else:
+        marks[1:] |= values[1:] != values[:-1] if values.dtype.kind in "biumMSU" else True
 
 
 def _are_distinct(blocks: list[dict[str, Values]]) -> bool:

@@ -82,3 +82,23 @@ def test_its_columns_are_decoded_on_threads_that_end_with_the_pass(
     np.testing.assert_equal(rows.to_arrays(), columns)
     assert rows.take(1).to_arrays()["d"] == columns["d"][0]
     assert set(threading.enumerate()) <= before
+
+
+@pytest.mark.parametrize("buckets", [1000, 2**31, 2**31 + 1, 2**62])
+@pytest.mark.parametrize("spills", [False, True])
+def test_a_shuffle_gives_the_ids_that_it_has_kept_in_less_room(
+    tmp_path, monkeypatch, buckets, spills
+):
+    if spills:
+        monkeypatch.setattr("feedline.core._internal.store.memory.MEMORY_LIMIT", 1000)
+    columns = {
+        "few": [f"f{n % 9}" if n % 5 else None for n in range(5000)],
+        "all": list(map(hex, range(5000))),
+        "whole": list(range(5000)),
+    }
+    pq.write_table(pa.table(columns | {"row": range(5000)}), tmp_path / "a.parquet")
+    hashed = Hashed(buckets)
+    rows = read(tmp_path / "a.parquet", types=dict.fromkeys(columns, hashed))
+    got = rows.stack("ids", list(columns)).shuffle().to_arrays()
+    wanted = np.stack(list(map(hashed.encode_column, columns.values())), 1)
+    np.testing.assert_array_equal(got["ids"], wanted[got["row"]], strict=True)

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from feedline.schema.stacking import MATRIX_DTYPES, VALUE_DTYPES, stack_columns
+from feedline.schema.stacking import DTYPES, stack_columns
 
 
-@pytest.mark.parametrize("dtype", MATRIX_DTYPES, ids=str)
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
 @pytest.mark.parametrize(("rows", "width"), [(0, 3), (1, 1), (5000, 3), (37, 700)])
 def test_values_codes_and_gaps(dtype, rows, width):
     rng = np.random.default_rng(rows)
@@ -20,7 +20,7 @@ def test_values_codes_and_gaps(dtype, rows, width):
             values = np.where(valid, values, -(2**31)).astype(np.int32)
         else:
             expected[:, j] = np.where(valid, values, -j)
-            values = values.astype(VALUE_DTYPES[rng.integers(4)], copy=False)
+            values = values.astype(DTYPES[rng.integers(4)], copy=False)
         bits = np.packbits([0] * first + [*valid, 0], bitorder="little") if j % 2 else None
         columns.append((values, bits, first, -j, table))
     np.testing.assert_array_equal(stack_columns(columns, dtype), expected, strict=True)

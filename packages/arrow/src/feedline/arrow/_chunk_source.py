@@ -10,7 +10,7 @@ import numpy as np
 from feedline.arrow._chunks import Chunks
 from feedline.arrow._columns import FileBatch
 from feedline.arrow._in_order import Counts
-from feedline.arrow._matrix import stacked_matrix
+from feedline.arrow._matrix import has_int32_ids, stacked_matrix
 from feedline.arrow._source import FileSource
 from feedline.core.extend import ChunkedTable, Source, Stacking, fact_keeper
 from feedline.core.files import Input, Paths, choose_files, find_files
@@ -107,6 +107,19 @@ class ChunkSource(SurveyedSource, ChunkedTable):
         matrix = Tensor((len(features),), stacking.dtype)
         source.schema = Schema(stacking.placed(self.schema, matrix))
         source._stackings = (*self._stackings, stacking)
+        return source
+
+    def narrowed(self) -> ChunkedTable:
+        """A matrix of hashed ids takes half the memory as int32."""
+        source = self
+        for number, stacking in enumerate(self._stackings):
+            features = (self._chunks.schema[name] for name in stacking.columns)
+            if stacking.dtype == np.int64 and all(map(has_int32_ids, features)):
+                source, stackings = copy.copy(source), list(source._stackings)
+                stackings[number] = stacking._replace(dtype=np.dtype(np.int32))
+                matrix = Tensor((len(stacking.columns),), np.int32)
+                source._stackings = tuple(stackings)
+                source.schema = Schema({**source.schema, stacking.name: matrix})
         return source
 
     def chunk_bytes(self, columns: Sequence[str]) -> Any:

@@ -12,15 +12,15 @@ from feedline.arrow._columns import Columns, FileBatch
 from feedline.arrow._features import dtype_of
 from feedline.arrow._to_numpy import Converter
 from feedline.core.extend import Stacking
-from feedline.schema import DataError, Tensor
+from feedline.schema import DataError, Feature, Hashed, Tensor
 from feedline.schema.casting import cast
 from feedline.schema.coercion import gap_value
-from feedline.schema.stacking import MATRIX_DTYPES, VALUE_DTYPES, stack_columns
+from feedline.schema.stacking import DTYPES, stack_columns
 
 
 def stacked_matrix(columns: Columns, batch: FileBatch, stacking: Stacking) -> NDArray[Any]:
     """Return what converting each column and then stacking them would."""
-    if stacking.dtype not in MATRIX_DTYPES:
+    if stacking.dtype not in DTYPES:
         return np.stack([_converted(columns, batch, n, stacking) for n in stacking.columns], 1)
     parts = []
     for name in stacking.columns:
@@ -29,6 +29,10 @@ def stacked_matrix(columns: Columns, batch: FileBatch, stacking: Stacking) -> ND
             part = _in_place(array, columns.converter(name, batch), stacking)
         parts.append(part or (_converted(columns, batch, name, stacking), None, 0, None, None))
     return stack_columns(parts, stacking.dtype)
+
+
+def has_int32_ids(feature: Feature) -> bool:
+    return type(feature) is Hashed and feature.buckets <= 1 << 31
 
 
 def _converted(columns: Columns, batch: FileBatch, name: str, stacking: Stacking) -> NDArray[Any]:
@@ -49,11 +53,12 @@ def _converted(columns: Columns, batch: FileBatch, name: str, stacking: Stacking
 def _in_place(array: Any, converter: Converter, stacking: Stacking) -> Any:
     """Return the column for `stack_columns`, or `None` if a value needs a closer look."""
     if (coded := converter.coded(array)) is not None:
-        return coded if stacking.dtype == converter.feature.dtype else None
+        is_int32 = stacking.dtype == np.int32 and has_int32_ids(converter.feature)
+        return coded if is_int32 or stacking.dtype == converter.feature.dtype else None
     feature, kind = converter.feature, array.type
     if type(feature) is not Tensor or not (types.is_integer(kind) or types.is_floating(kind)):
         return None
-    if (dtype := dtype_of(kind)) not in VALUE_DTYPES or not len(array):
+    if (dtype := dtype_of(kind)) not in DTYPES or not len(array):
         return None
     values = np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
     if not _survive(values, feature.dtype, stacking):

@@ -4,8 +4,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-VALUE_DTYPES: tuple[np.dtype[Any], ...]
-MATRIX_DTYPES: tuple[np.dtype[Any], ...]
+DTYPES: tuple[np.dtype[Any], ...]
 
 def stack_columns(
     columns: Sequence[tuple[NDArray[Any], NDArray[np.uint8] | None, int, Any, NDArray[Any] | None]],

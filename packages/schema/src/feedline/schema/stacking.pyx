@@ -20,6 +20,7 @@ ctypedef fused value_t:
     double
 
 ctypedef fused cell_t:
+    int32_t
     int64_t
     float
     double
@@ -41,8 +42,7 @@ cdef enum:
     TILE_BYTES = 16384  # The rows that are being written stay in the L1 cache.
     FEWEST_TILE_ROWS = 16
 
-VALUE_DTYPES = tuple(map(np.dtype, (np.int32, np.int64, np.float32, np.float64)))
-MATRIX_DTYPES = tuple(map(np.dtype, (np.int64, np.float32, np.float64)))
+DTYPES = tuple(map(np.dtype, (np.int32, np.int64, np.float32, np.float64)))
 
 
 def stack_columns(columns, dtype):
@@ -50,10 +50,10 @@ def stack_columns(columns, dtype):
 
     Args:
         columns: Each is `(values, valid, first_bit, gap, table)`. `values` is a flat array of one
-            of `VALUE_DTYPES`, which is cast with no check. `valid` is `None`, or uint8 with a bit
+            of `DTYPES`, which is cast with no check. `valid` is `None`, or uint8 with a bit
             for each row from `first_bit` on, as in Arrow; a row whose bit is 0 becomes `gap`.
             With a `table`, the values are int32 positions in it.
-        dtype: One of `MATRIX_DTYPES`.
+        dtype: One of `DTYPES`.
 
     Raises:
         IndexError: A position lies outside its table.
@@ -61,15 +61,17 @@ def stack_columns(columns, dtype):
     cdef vector[Column] parts
     cdef list keep_alive = []
     cdef Py_ssize_t rows = len(columns[0][0])
-    cdef int which = MATRIX_DTYPES.index(np.dtype(dtype))
+    cdef int which = DTYPES.index(np.dtype(dtype))
     cdef bint fits
     for column in columns:
         parts.push_back(checked(column, rows, dtype, keep_alive))
     cdef cnp.ndarray matrix = np.empty((rows, len(columns)), dtype)
     with nogil:
-        if which == 0:
+        if which == INT32:
+            fits = fill(<int32_t*>matrix.data, rows, parts)
+        elif which == INT64:
             fits = fill(<int64_t*>matrix.data, rows, parts)
-        elif which == 1:
+        elif which == FLOAT32:
             fits = fill(<float*>matrix.data, rows, parts)
         else:
             fits = fill(<double*>matrix.data, rows, parts)
@@ -83,7 +85,7 @@ cdef Column checked(column, Py_ssize_t rows, dtype, list keep_alive) except *:
     cdef Column part = Column(CODES, NULL, values.itemsize, NULL, 0, NULL, NULL, 0)
     if values.shape != (rows,) or (table is not None and values.dtype != np.int32):
         raise ValueError("the columns must be flat and equally long, and codes must be int32")
-    part.kind = VALUE_DTYPES.index(values.dtype) if table is None else CODES
+    part.kind = DTYPES.index(values.dtype) if table is None else CODES
     part.values = <const char*>address(values, values.dtype, keep_alive)
     if valid is not None:
         if first_bit < 0 or 8 * valid.size < first_bit + rows:

@@ -93,6 +93,13 @@ class ChunkedTable(Source):
         """
         return self.read_chunk(index, columns)
 
+    def narrowed(self) -> "ChunkedTable":
+        """Return a source with the same values, in which some arrays may have a smaller dtype.
+
+        A shuffle that keeps all rows keeps these, and gives them their usual dtype on the way out.
+        """
+        return self
+
     def chunk_name(self, index: int) -> str:
         """Return what messages call a chunk, such as its file.
 

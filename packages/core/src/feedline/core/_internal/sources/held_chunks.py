@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import chain
 
+import numpy as np
+
 from feedline.core._internal.plan.chunk import size_in_bytes
 from feedline.core._internal.plan.source import rows_per_chunk
 from feedline.core._internal.sources.chunk_reading import Chunks
@@ -44,6 +46,8 @@ class HeldChunks(ChunkTable, HasTransients):
 
     def __init__(self, chunks: Chunks):
         super().__init__(chunks)
+        narrowed = chunks.source.narrowed()
+        self._stored = chunks if narrowed is chunks.source else Chunks(narrowed)
         self._begin()
 
     def _begin(self) -> None:
@@ -62,7 +66,7 @@ class HeldChunks(ChunkTable, HasTransients):
         with self._lock:
             missing = [name for name in names if name not in self._holders]
             if missing:
-                with closing(self.chunks.blocks(0, missing)) as numbered:
+                with closing(self._stored.blocks(0, missing)) as numbered:
                     holder = _held(block for _, block in numbered if row_count(block))
                 self._holders |= dict.fromkeys(missing, holder)
 
@@ -76,6 +80,9 @@ class HeldChunks(ChunkTable, HasTransients):
         block: Block = {}
         for holder, names in self._by_holder(columns).items():
             block |= holder.gather(indices, names)
+        for name in () if self._stored is self.chunks else columns:
+            if (feature := self.schema[name]) != self._stored.source.schema[name]:
+                block[name] = np.asarray(block[name], feature.dtype)
         return {name: block[name] for name in columns}
 
     def rows_per_gather(self, columns: Sequence[str]) -> int:

@@ -167,6 +167,12 @@ def test_truth_values_among_nested_floats_are_not_inferred_as_numbers(put):
     assert with_suggested_fix(put([{"v": [1.5, True]}]), "'v'") == {"v": ["[1.5, true]"]}
 
 
+@pytest.mark.parametrize("text", [r"\u0032024-03-01", r"2024\u002D03-01"])
+def test_a_date_may_be_written_with_escapes(put, text):
+    days = read_jsonl(put(f'{{"day": "{text}"}}\n')).to_arrays()["day"]
+    assert days.dtype.kind == "M" and days[0] == np.datetime64("2024-03-01")
+
+
 def test_times_with_and_without_an_offset_stay_text_unless_declared(put):
     times = ["2021-03-04T05:00:00", None, "2021-03-04T05:00:00+02:00"]
     path = put([{"t": time, "in": {"t": [time]}} for time in times])

@@ -158,8 +158,9 @@ def test_malformed_entry_points_break_only_their_package(install):
 
 def test_only_a_change_of_packages_has_the_plugins_found_again(install, tmp_path):
     install("toy-reader", "toy")
+    sys.path.append(str(tmp_path / "work"))  # The fixture restores the path.
     found = find_source("a.toy")
-    (tmp_path / "site" / "results.csv").touch()
+    touch(tmp_path, "results.csv")
     assert find_source("a.toy") is found
     install("second-reader", "second")
     assert find_source("a.second").package == "second-reader"

@@ -123,7 +123,7 @@ class JsonInput:
         self.is_in_place, self.first_row = False, 0
         if mapped := self.input.mapped():
             self.first_row = len(codecs.BOM_UTF8) * self.input.head.startswith(codecs.BOM_UTF8)
-            with MappedFile.reading([mapped]):
+            with MappedFile.reading(()):  # Whoever reads its lines checks the file.
                 self.is_in_place = not is_array(mapped.view()[self.first_row :])
 
     def runs(self, reads_ahead: bool = True) -> Generator[Run, None, None]:

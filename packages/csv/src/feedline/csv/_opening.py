@@ -27,6 +27,14 @@ class _Start(NamedTuple):
     decoding: str | None
     text: bytes
     """Its first `_START_BYTES` or more, as UTF-8."""
+    final: bool
+    """Whether that is all of it."""
+
+    def head(self, size: int) -> tuple[bytes, bool]:
+        """Return at least the first `size` bytes, and whether that is all."""
+        if self.final or len(self.text) >= size:
+            return self.text, self.final
+        return _head(self.source, size, self.decoding)
 
 
 def open_files(
@@ -43,15 +51,14 @@ def open_files(
     headers: list[Header] = []
     files = []
     for number, start in enumerate(_starts(inputs, encoding)):
-        source, decoding, _ = start
         header = next((h for h in headers[-_SHARED_HEADERS:] if _begins_with(start, h)), None)
         if header is None:
-            if (header := _find_header(source, given, decoding)) is None:
+            if (header := _find_header(start, given)) is None:
                 continue
             headers.append(header)
         if given.quoting is None and header.layout.dialect.delimiter == "\t":
-            header = _with_quoting(source, header, given, decoding, infers(header))
-        files.append(CsvFile(source, header, decoding, source.mapped(), number))
+            header = _with_quoting(start, header, given, infers(header))
+        files.append(CsvFile(start.source, header, start.decoding, start.source.mapped(), number))
     if not files:
         raise csv_error(
             "the file is empty" if not given.skip_rows else "no row is left after skip_rows",
@@ -62,7 +69,7 @@ def open_files(
 
 def open_text_files(inputs: list[Input], encoding: str | None) -> list[CsvFile]:
     files = []
-    for number, (source, decoding, text) in enumerate(_starts(inputs, encoding)):
+    for number, (source, decoding, text, _) in enumerate(_starts(inputs, encoding)):
         header = text_header(text, source.name)
         files.append(CsvFile(source, header, decoding, source.mapped(), number))
     return files
@@ -73,36 +80,36 @@ def _starts(inputs: list[Input], encoding: str | None) -> Iterator[_Start]:
     named = codecs.lookup(encoding).name if encoding else None
 
     def start_of(source: Input) -> _Start:
-        text = _head(source, _START_BYTES, None)[0]
+        # The first file's header is always parsed, which takes a longer start.
+        size = _SAMPLE_BYTES if source is inputs[0] else _START_BYTES
+        text, final = _head(source, size, None)
         if (decoding := _encoding_of(source, text, named)) is None:
-            return _Start(source, None, text)
+            return _Start(source, None, text, final)
         if source.mapped():  # It is copied as UTF-8, so that it can still be read in place.
             source, decoding = source.as_utf8(decoding), None
-        return _Start(source, decoding, _head(source, _START_BYTES, decoding)[0])
+        return _Start(source, decoding, *_head(source, size, decoding))
 
     waits = all(source.is_remote and source.allows_threads for source in inputs)
     return map_in_order(start_of, inputs, min(survey_threads(inputs), len(inputs)) if waits else 1)
 
 
-def _with_quoting(
-    source: Input, header: Header, given: FormatOptions, encoding: str | None, reads_far: bool
-) -> Header:
+def _with_quoting(start: _Start, header: Header, given: FormatOptions, reads_far: bool) -> Header:
     """Return the header of a tab-separated file under the one quoting that fits its rows."""
-    body, width, mapped = len(header.preamble), header.layout.width, source.mapped()
+    body, width, mapped = len(header.preamble), header.layout.width, start.source.mapped()
     size = _QUOTE_SEARCH_BYTES if reads_far and mapped else _SHORT_QUOTE_SEARCH_BYTES
     with MappedFile.reading([mapped] if mapped else []):
         if mapped:
             text, final = mapped.view()[:size], mapped.size <= size
         else:
-            start, final = _head(source, size, encoding)
-            text = memoryview(start)
-        quoting = choose_quoting(text, final, body, width, source.name)
+            head, final = start.head(size)
+            text = memoryview(head)
+        quoting = choose_quoting(text, final, body, width, start.source.name)
     if quoting is None:  # Each row is then checked as it is read.
         dialect = replace(header.layout.dialect, doubts_quotes=True)
         return replace(header, layout=header.layout._replace(dialect=dialect))
     if quoting == header.layout.dialect.quoting:
         return header
-    return _find_header(source, replace(given, delimiter="\t", quoting=quoting), encoding) or header
+    return _find_header(start, replace(given, delimiter="\t", quoting=quoting)) or header
 
 
 def _encoding_of(source: Input, start: bytes, named: str | None) -> str | None:
@@ -129,16 +136,15 @@ def _begins_with(start: _Start, header: Header) -> bool:
     # Without a header line there is nothing to tell two dialects apart.
     if header.written_names is None or not header.preamble.endswith((b"\n", b"\r")):
         return False
-    size = len(header.preamble) + 1
-    text = start.text if size <= _START_BYTES else _head(start.source, size, start.decoding)[0]
+    text, _ = start.head(len(header.preamble) + 1)
     cuts_a_line_end = text.startswith(b"\r\n", len(header.preamble) - 1)
     return text.startswith(header.preamble) and not cuts_a_line_end
 
 
-def _find_header(source: Input, given: FormatOptions, encoding: str | None) -> Header | None:
+def _find_header(start: _Start, given: FormatOptions) -> Header | None:
     size = _SAMPLE_BYTES
     while True:
         try:
-            return read_header(*_head(source, size, encoding), source.name, given)
+            return read_header(*start.head(size), start.source.name, given)
         except NeedsMoreText:
             size = min(size * 8, MAX_ROW_BYTES + 1)

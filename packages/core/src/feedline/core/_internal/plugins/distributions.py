@@ -5,7 +5,6 @@ read. So it is asked only where packages may lie elsewhere than in folders of `s
 """
 
 import os
-import re
 import sys
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
@@ -13,7 +12,7 @@ from importlib.machinery import PathFinder
 from typing import NamedTuple
 
 Stamps = tuple[tuple[str, int], ...]
-"""Some paths, each with the time of its last change."""
+"""Some paths, each with a time that changes whenever its contents may have."""
 
 
 class Distribution(NamedTuple):
@@ -32,8 +31,7 @@ class Distribution(NamedTuple):
 
     def _field(self, name: str) -> str:
         text = self.read_text("METADATA") or self.read_text("PKG-INFO") or ""
-        found = re.search(rf"^{name}: *(\S+)", text, re.MULTILINE)
-        return found[1] if found else "unknown"
+        return f"\n{text}".partition(f"\n{name}:")[2].partition("\n")[0].strip() or "unknown"
 
     def entry_points(self, group: str) -> list[tuple[str, str]]:
         """Return the name and the target of each entry point in a group."""
@@ -68,8 +66,8 @@ def _stamps_in(entry: str, time: int) -> Stamps:
         names = os.listdir(folder)
     except OSError:  # It is an archive, or is not there.
         return ((entry, time),) if time else ()
-    paths = (f"{folder}/{n}" for n in names if n.lower().endswith((".dist-info", ".egg-info")))
-    return tuple((path, _time_of(path)) for path in paths)
+    metadata = (name for name in names if name.lower().endswith((".dist-info", ".egg-info")))
+    return tuple((f"{folder}/{name}", time) for name in metadata)
 
 
 def _time_of(path: str) -> int:
@@ -93,9 +91,8 @@ def distributions(stamps: Stamps) -> Iterator[Distribution]:
 
 @lru_cache(maxsize=4096)
 def _read_text(folder: str, time: int, name: str) -> str | None:
-    """The time is in the key, so installing one package leaves the others' files unread."""
-    try:
-        with open(f"{folder}/{name}", "rb", buffering=0) as file:
-            return file.read().decode()
-    except (FileNotFoundError, NotADirectoryError, PermissionError):
+    """The time is in the key, so a change of one folder leaves the others' files unread."""
+    if not os.access(path := f"{folder}/{name}", os.R_OK):  # Most packages have no entry points.
         return None
+    with open(path, "rb", buffering=0) as file:
+        return file.read().decode()

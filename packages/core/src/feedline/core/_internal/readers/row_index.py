@@ -84,7 +84,8 @@ class RowIndex:
         self._mapped = [mapped for file in files if (mapped := file.input.mapped())]
         self._bases = np.array([0, *accumulate(mapped.size for mapped in self._mapped)])
         self.total_bytes = int(self._bases[-1])
-        with MappedFile.reading(self._mapped):  # A last row stops before any end-of-file mark.
+        # A last row stops before any end-of-file mark. Whoever reads rows checks their files.
+        with MappedFile.reading(()):
             self._ends = np.array([len(file.view()) for file in files])
 
     def __len__(self) -> int:

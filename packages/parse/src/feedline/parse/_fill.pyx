@@ -156,9 +156,7 @@ cdef class Filler:
         cdef char* base = self.bases[job.outputs[0]] + self.tile.first * width * itemsize
         while row < self.tile.count:
             stop, column = min(row + step, self.tile.count), 0
-            # A store that waits for memory holds up all later ones, so the next rows are asked for.
-            for i in range(0, (stop - row) * width * itemsize, 64):
-                __builtin_prefetch(base + stop * width * itemsize + i, 1, 3)
+            prefetch_output(base + stop * width * itemsize, (stop - row) * width * itemsize)
             while column < width:
                 columns = min(width - column, <size_t>BATCH_CELLS)
                 self.tile.by_row(&job.fields[column], columns, row, stop)
@@ -176,6 +174,9 @@ cdef class Filler:
         while first < job.fields.size():
             columns = min(step, job.fields.size() - first)
             self.tile.by_column(&job.fields[first], columns)
+            for i in range(first, first + columns):
+                if job.widths[i] == 1:
+                    prefetch_output(self.place(job, i), rows * itemsize)
             values = self.place(job, first) if job.is_text else <char*>scratch
             if self.convert(job, values, self.texts[job.outputs[first]]):
                 for i in range(self.tile.cells.count):
@@ -198,6 +199,13 @@ cdef class Filler:
         if self.cell_problems[cell] and is_first:
             self.row_problems[row], self.row_fields[row] = self.cell_problems[cell], field
             self.found = True
+
+
+cdef inline void prefetch_output(const char* start, size_t size) noexcept nogil:
+    """A store that waits for memory holds up all later ones, so its memory is asked for first."""
+    cdef size_t offset
+    for offset in range(0, size, 64):
+        __builtin_prefetch(start + offset, 1, 3)
 
 
 cdef inline void spread(

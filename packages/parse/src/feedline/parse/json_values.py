@@ -70,6 +70,10 @@ class Values:
         found: NDArray[np.bool_] = self.kinds & kinds != 0
         return found
 
+    def text(self, row: int) -> bytes:
+        """Return one value as it is written."""
+        return self._text[self._starts[row] : self._ends[row]].tobytes()
+
     def sizes(self) -> NDArray[np.uint32]:
         """Return the length of each value's text."""
         return self._ends - self._starts

@@ -26,7 +26,7 @@ class Images:
     With `is_mask`, arrays keep their dtype, whatever it is.
     """
 
-    def __init__(self, column: Column, feature: Image, root: str, is_mask: bool = False):
+    def __init__(self, column: Any, feature: Image, root: str, is_mask: bool = False):
         self._feature, self._root, self._is_mask = feature, root, is_mask
         self._files: dict[int, ImageFile] = {}
         self._paths: dict[int, str] = {}
@@ -36,7 +36,7 @@ class Images:
         if isinstance(column, dict) and "bytes" in column:  # as Hugging Face stores an image
             column = column["bytes"]
         if isinstance(column, BorrowedRows):
-            column, self.places = column.array, np.ascontiguousarray(column.numbers, np.int64)
+            self.places, column = np.ascontiguousarray(column.numbers, np.int64), column.array
         else:
             self.places = np.arange(row_count({"": column}))
         """Where each row is in `values`."""

@@ -162,6 +162,7 @@ class Blender {
         }
         transpose(tile);
         for (int64_t line = 0; line < lines; line++) {
+            __builtin_prefetch(to.row(line + LINES), 1);
             if (bytes == sizeof(Floats)) std::memcpy(to.row(line), &tile[line], sizeof(Floats));
             else std::memcpy(to.row(line), &tile[line], bytes);
         }

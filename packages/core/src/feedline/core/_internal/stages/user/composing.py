@@ -11,7 +11,7 @@ from feedline.core._internal.sources.borrowed import BorrowedRows
 from feedline.core._internal.sources.nodes import SourceNode
 from feedline.core._internal.stages.user.encoded import only_moves
 from feedline.core._internal.stages.user.transform import Transform
-from feedline.schema import Block, Bytes, Image, Tensor, Text
+from feedline.schema import Bytes, Image, Tensor, Text
 
 
 class Loans(NamedTuple):
@@ -21,7 +21,7 @@ class Loans(NamedTuple):
     columns: frozenset[tuple[int, str]]
     """What to add to a pass's `left_encoded`."""
 
-    def borrowed(self, block: Block) -> Block:
+    def borrowed(self, block: dict[str, Any]) -> dict[str, Any]:
         """Return the block, with the rows in the place of their numbers."""
         lent = [name for name in self.arrays if block[name].ndim == 1]
         return block | {name: BorrowedRows(self.arrays[name], block[name]) for name in lent}

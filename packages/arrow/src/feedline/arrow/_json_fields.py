@@ -15,6 +15,7 @@ from feedline.schema import DataError
 
 JSON = pa.json_()
 _FIRST_DAY = np.datetime64("0001-01-01")
+_MAY_BE_A_DATE = re.compile(rb'"(\d{4}-|\d{0,4}\\u00[23])')  # Any byte may be an escape.
 _MOST_LEVELS = 32
 
 
@@ -79,7 +80,7 @@ def _struct_type(values: Values, level: int) -> Any:
 def _time_or_text(values: Values) -> Any:
     """ISO 8601 text is a time if all or none of it has an offset, as in a CSV file."""
     is_string = values.of_kind(Kind.STRING)
-    if not re.match(r"\d{4}-", values[is_string.argmax() :][:1].strings()[0]):
+    if not _MAY_BE_A_DATE.match(values.text(int(is_string.argmax()))):
         return pa.string()
     strings = values[is_string] if values.seen & Kind.GAP else values
     # A failing cast is slow, as it words an error for each value; so a few are tried first.

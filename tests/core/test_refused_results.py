@@ -1,5 +1,7 @@
 """Results of user code that would silently stand for something else."""
 
+import gc
+
 import numpy as np
 import pytest
 
@@ -59,3 +61,4 @@ async def is_never_true(v):
 def test_a_predicate_that_has_not_run_does_not_count_as_true(predicate):
     with pytest.raises(UserCodeError, match="without having run"):
         list(numbers().filter(predicate, "v"))
+    gc.collect()  # Otherwise a later test gets the coroutine's warning.

@@ -19,6 +19,10 @@ from feedline.arrow._hugging_face import is_embedded_file
 from feedline.core.extend import HasTransients
 from feedline.core.files import Input, Seekable
 
+POOL = pa.jemalloc_memory_pool() if "jemalloc" in pa.supported_memory_backends() else None
+"""Where chunks are decoded. Arrow's default pool takes huge pages and leaves many half empty,
+which is slow in virtual machines. The system's pool faults its pages in anew for each column."""
+
 NO_GAPS, GAPS, UNKNOWN = "n", "y", "?"
 NullCounts = list[list[int | None]]
 """For each chunk, the stored number of nulls in each part of a column."""

@@ -20,6 +20,8 @@ _LIST_IDS = {make(pa.int8()).id for make in _LISTS}
 _LIST_IDS |= {pa.list_(pa.int8(), 1).id, pa.map_(pa.int8(), pa.int8()).id}
 _TEXT_IDS = {kind.id for kind in (pa.string(), pa.large_string(), pa.string_view())}
 _BINARY_IDS = {kind.id for kind in (pa.binary(), pa.large_binary(), pa.binary_view(), pa.binary(1))}
+# A column of nulls may hold integers in another file.
+_WHOLE_IDS = {pa.from_numpy_dtype(code).id for code in "?bBhHiIqQ"} | {pa.null().id}
 
 
 def is_list(kind: Any) -> bool:
@@ -159,15 +161,13 @@ def observed(field: Any, array: Any, scalar_type: Callable[[Any], Any] | None = 
 def gaps_change_dtype(kind: Any) -> bool:
     """Whether gaps would change the dtype of any part of a column."""
     kind = plain_type(kind)
-    if _is_nested(kind):
+    if kind.num_fields:
         return any(gaps_change_dtype(child.type) for child in children_of(kind))
-    # A column of nulls may hold integers in another file.
-    is_whole = types.is_integer(kind) or types.is_boolean(kind) or is_whole_decimal(kind)
-    return bool(is_whole or types.is_null(kind))
+    return kind.id in _WHOLE_IDS or is_whole_decimal(kind)
 
 
 def is_whole_decimal(kind: Any) -> bool:
-    return bool(types.is_decimal(kind) and kind.scale <= 0)
+    return bool(getattr(kind, "scale", 1) <= 0)
 
 
 def merged(first: Any, second: Any, times_are_text: bool = False) -> Any:

@@ -12,13 +12,9 @@ import pyarrow as pa
 from pyarrow import types
 from pyarrow.parquet import ParquetReader, ParquetSchema
 
-from feedline.arrow._chunked_file import Statistics, digest_of, schema_from_bytes
+from feedline.arrow._chunked_file import POOL, Statistics, digest_of, schema_from_bytes
 from feedline.arrow._fields import is_binary, is_text, plain_type
 from feedline.arrow._tensors import row_major_schema
-
-POOL = pa.jemalloc_memory_pool() if "jemalloc" in pa.supported_memory_backends() else None
-"""Where row groups are decoded. Arrow's default pool takes huge pages and leaves many half empty,
-which is slow in virtual machines. The system's pool faults its pages in anew for each column."""
 
 _FIRST_GUESS_BYTES = 4096
 """It decides which bytes a digest covers, so it can never change."""
@@ -75,6 +71,8 @@ class Footer:
 
     def int96_names(self) -> list[str]:
         stored = [self._stored.column(leaf).physical_type for leaf in range(len(self._stored))]
+        if "INT96" not in stored:
+            return []
         return [
             name for name, own in self._leaves.items() if "INT96" in stored[own.start : own.stop]
         ]

@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
 
+from feedline.arrow._chunked_file import POOL
 from feedline.arrow._columns import FileBatch
 from feedline.arrow._runs import Run, bundles_of, has_dictionary
 from feedline.core.extend import map_in_order, read_ahead
@@ -99,5 +100,5 @@ def _joined(pieces: list[tuple[Counts, FileBatch]]) -> list[tuple[Counts, FileBa
     counts: Counts = {}
     for own, _ in pieces:
         counts |= {chunk: counts.get(chunk, 0) + rows for chunk, rows in own.items()}
-    data = pa.concat_batches([batch.data for _, batch in pieces])
+    data = pa.concat_batches([batch.data for _, batch in pieces], POOL)
     return [(counts, FileBatch(data, pieces[0][1].file, range(data.num_rows)))]

@@ -5,7 +5,8 @@ from typing import Any
 
 from pyarrow.parquet import ParquetReader
 
-from feedline.arrow._footer import POOL, Footer
+from feedline.arrow._chunked_file import POOL
+from feedline.arrow._footer import Footer
 from feedline.arrow._side_by_side import joined
 
 

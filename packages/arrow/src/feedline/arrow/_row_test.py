@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from pyarrow import dataset, fs, types
 
 from feedline.arrow._casts import cast_array, map_leaf_types
-from feedline.arrow._chunked_file import Statistics, Verdict
+from feedline.arrow._chunked_file import POOL, Statistics, Verdict
 from feedline.arrow._fields import plain
 
 _MOST_CASES = 32
@@ -48,7 +48,7 @@ class RowTest:
     @staticmethod
     def passing(batch: Any, mask: Any) -> Any:
         try:
-            return batch.filter(mask)
+            return pc.filter(batch, mask, memory_pool=POOL)
         except pa.ArrowNotImplementedError:  # Arrow cannot take from views, as Polars writes text.
             fields = [field.with_type(comparable(field.type)) for field in batch.schema]
             columns = [cast_array(plain(batch.column(n)), f.type) for n, f in enumerate(fields)]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import pyarrow as pa
 from pyarrow import types
 
 from feedline.arrow._chunked_file import ChunkedFile
@@ -86,6 +87,8 @@ def _is_large(rows: int, row_bytes: int) -> bool:
 
 
 def has_dictionary(kind: Any) -> bool:
+    if type(kind) is pa.DataType:  # Most types are flat, and have no class of their own.
+        return False
     kind = getattr(kind, "storage_type", kind)
     children = (kind.field(number).type for number in range(kind.num_fields))
     return types.is_dictionary(kind) or any(map(has_dictionary, children))

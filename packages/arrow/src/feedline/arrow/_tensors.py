@@ -32,8 +32,9 @@ def row_major(batch: Any) -> Any:
 
 
 def _is_permuted(kind: Any) -> bool:
-    order = kind.permutation if isinstance(kind, pa.FixedShapeTensorType) else None
-    return bool(order) and order != sorted(order or ())
+    if not isinstance(kind, pa.FixedShapeTensorType) or not kind.permutation:
+        return False
+    return bool(kind.permutation != sorted(kind.permutation))
 
 
 def _holds_permuted(kind: Any) -> bool:

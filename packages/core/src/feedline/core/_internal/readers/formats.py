@@ -4,8 +4,9 @@ import errno
 import inspect
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -163,14 +164,30 @@ def check_options(options: Iterable[str], plugins: list[Plugin]) -> None:
         if not unknown:
             return
         try:
-            parameters = list(inspect.signature(plugin.load()).parameters.values())
-        except (PluginError, ValueError):  # It is broken, or compiled with no signature.
+            if (names := option_names(plugin)) is None:
+                return
+        except PluginError:
             return
-        if any(each.kind == each.VAR_KEYWORD for each in parameters):
-            return
-        known |= {each.name for each in parameters[1:]}
+        known |= names
         unknown -= known
     if unknown and plugins:
         reader = f"{plugins[0]} has no" if len(plugins) == 1 else "no reader has the"
         theirs = listing(sorted(known), 40)
         raise TypeError(f"{reader} option {listing(sorted(unknown))}. The options are {theirs}.")
+
+
+def option_names(plugin: Plugin) -> frozenset[str] | None:
+    """Return the options of a plugin, or `None` if it may take any."""
+    reader = plugin.load()
+    return (_option_names if isinstance(reader, Hashable) else _option_names.__wrapped__)(reader)
+
+
+@lru_cache(maxsize=32)
+def _option_names(reader: Callable[..., Any]) -> frozenset[str] | None:
+    try:
+        parameters = list(inspect.signature(reader).parameters.values())
+    except ValueError:  # It is compiled, with no signature.
+        return None
+    if any(each.kind == each.VAR_KEYWORD for each in parameters):
+        return None
+    return frozenset(each.name for each in parameters[1:])

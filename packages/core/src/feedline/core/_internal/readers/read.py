@@ -1,6 +1,5 @@
 """read: from a path to the source plugin that understands it."""
 
-import inspect
 import os
 from collections.abc import Iterator
 from functools import partial
@@ -9,7 +8,7 @@ from typing import Any
 from feedline.core._internal.dataset import Dataset
 from feedline.core._internal.overrides import reader
 from feedline.core._internal.plugins.installed import Plugin, installed_plugins
-from feedline.core._internal.readers.formats import check_options, find_source
+from feedline.core._internal.readers.formats import check_options, find_source, option_names
 from feedline.core._internal.sources.chunked_node import source_node
 from feedline.core._internal.sources.foreign import as_source
 from feedline.core.errors import PluginError
@@ -80,12 +79,8 @@ def read(
 
 
 def _has_option(plugin: Plugin, name: str) -> bool:
-    """Whether a plugin takes an option itself, as one with `**options` may."""
-    try:
-        parameters = inspect.signature(plugin.load()).parameters.values()
-    except ValueError:  # It is compiled, with no signature.
-        return True
-    return any(each.name == name or each.kind == each.VAR_KEYWORD for each in parameters)
+    names = option_names(plugin)
+    return names is None or name in names
 
 
 def _chosen_files(

@@ -15,7 +15,7 @@ from feedline.schema._text import TextColumn
 from feedline.schema.casting import TEXT
 
 _SPARE = 1.5  # Later rows may be longer, and pages that are never written cost nothing.
-_GROWTH = 4
+_GROWTH = 1.25
 _MAPPED_BYTES = 1 << 22  # From this size on, NumPy asks for huge pages.
 _NO_ROOM = MemoryError, OSError, OverflowError, ValueError
 
@@ -23,9 +23,9 @@ _NO_ROOM = MemoryError, OSError, OverflowError, ValueError
 class Collector:
     """Joins parts as `concatenate` does, without holding them all beside the result.
 
-    Each part is copied into memory that was reserved for the whole, and that grows if it must. From
-    the first part that is unlike the others, the parts are kept and joined at the end. A
-    `TextColumn` may come out as an array.
+    Each part is copied into memory that was reserved for the whole, or that grows if the count is
+    unknown. From the first part that does not fit there, the parts are kept and joined at the end.
+    A `TextColumn` may come out as an array.
 
     Args:
         first: The first part of a column.
@@ -82,8 +82,7 @@ class _Numbers:
 
     def __init__(self, first: Any, count: float):
         self._first = first
-        times = count * _SPARE if count > 1 else _GROWTH
-        self._buffers = [_reserved(flat, int(len(flat) * times)) for flat in _flat_arrays(first)]
+        self._buffers = [_reserved(flat, count) for flat in _flat_arrays(first)]
         self._sizes = [0] * len(self._buffers)
 
     def add(self, part: Any) -> bool:
@@ -93,8 +92,10 @@ class _Numbers:
         if list(map(_row_type, flats)) != list(map(_row_type, self._buffers)):
             return False
         try:
-            for number, flat in enumerate(flats):
-                self._make_room(number, self._sizes[number] + len(flat))
+            for buffer, size, flat in zip(self._buffers, self._sizes, flats, strict=True):
+                if (needed := size + len(flat)) > len(buffer):
+                    # The C library can move pages without copying. A mapped buffer refuses.
+                    buffer.resize((int(needed * _GROWTH), *buffer.shape[1:]), refcheck=False)
         except _NO_ROOM:
             return False
         for number, flat in enumerate(flats):
@@ -102,12 +103,6 @@ class _Numbers:
             self._buffers[number][size : size + len(flat)] = flat
             self._sizes[number] += len(flat)
         return True
-
-    def _make_room(self, number: int, needed: int) -> None:
-        if needed > len(buffer := self._buffers[number]):
-            grown, size = _reserved(buffer, needed * _GROWTH), self._sizes[number]
-            grown[:size] = buffer[:size]
-            self._buffers[number] = grown
 
     def whole(self) -> Any:
         first, *items = (flat[:size] for flat, size in zip(self._buffers, self._sizes, strict=True))
@@ -122,13 +117,13 @@ def _row_type(array: NDArray[Any]) -> object:
     return array.dtype, array.shape[1:]
 
 
-def _reserved(model: NDArray[Any], rows: int) -> NDArray[Any]:
-    """Return an empty array of some rows like those of another.
+def _reserved(model: NDArray[Any], count: float) -> NDArray[Any]:
+    """Return room for `count` arrays like this one. It has no rows if the count is unknown.
 
     NumPy would ask for huge pages, which take several times as long to fill in virtual machines
     that hand free memory back to their host.
     """
-    shape = rows, *model.shape[1:]
+    shape = int(len(model) * count * _SPARE) if count > 1 else 0, *model.shape[1:]
     if (size := math.prod(shape) * model.itemsize) < _MAPPED_BYTES:
         return np.empty(shape, model.dtype)
     return np.ndarray(shape, model.dtype, mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE))

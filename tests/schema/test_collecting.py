@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from feedline.core import from_source
-from feedline.schema import Ragged, SparseRows, TextColumn
+from feedline.schema import Ragged, SparseRows, TextColumn, collecting
 from feedline.schema.collecting import Collector
 from feedline.schema.columns import concatenate, materialize, rows_of
 
@@ -37,8 +37,10 @@ KINDS = [
 ]
 
 
+@pytest.mark.parametrize("few_parts", [3, 32])
 @pytest.mark.parametrize("count", [1, 1.1, 4, 1e6, 1e19])
-def test_against_concatenate(count):
+def test_against_concatenate(count, few_parts, monkeypatch):
+    monkeypatch.setattr(collecting, "_FEW_PARTS", few_parts)
     rng = np.random.default_rng(0)
     for usual in KINDS:
         for other in KINDS:

@@ -16,6 +16,7 @@ from feedline.schema.casting import TEXT
 
 _SPARE = 1.5  # Later rows may be longer, and pages that are never written cost nothing.
 _GROWTH = 1.25
+_FEW_PARTS = 32  # Of an unknown number, so many are joined more quickly than a buffer grows.
 _MAPPED_BYTES = 1 << 22  # From this size on, NumPy asks for huge pages.
 _NO_ROOM = MemoryError, OSError, OverflowError, ValueError
 
@@ -23,9 +24,9 @@ _NO_ROOM = MemoryError, OSError, OverflowError, ValueError
 class Collector:
     """Joins parts as `concatenate` does, without holding them all beside the result.
 
-    Each part is copied into memory that was reserved for the whole, or that grows if the count is
-    unknown. From the first part that does not fit there, the parts are kept and joined at the end.
-    A `TextColumn` may come out as an array.
+    Each part is copied into memory that was reserved for the whole, or that grows if the parts are
+    many and their count is unknown. From the first part that does not fit there, the parts are kept
+    and joined at the end. A `TextColumn` may come out as an array.
 
     Args:
         first: The first part of a column.
@@ -33,8 +34,7 @@ class Collector:
     """
 
     def __init__(self, first: Any, count: float):
-        self._parts = [first]
-        self._count = count
+        self._parts, self._count = [first], count
         self._copies: _Numbers | _Strings | None = None
 
     def add(self, part: Any) -> None:
@@ -43,21 +43,31 @@ class Collector:
         Args:
             part: Rows of the column.
         """
-        if self._copies is None and len(self._parts) == 1:  # A lone part needs no copy.
-            self._begin_copying(self._parts[0])
+        if self._copies is None and len(self._parts) == (1 if self._count > 1 else _FEW_PARTS):
+            self._begin_copying(self._count)
+        self._add(part)
+
+    def _add(self, part: Any) -> None:
         if self._parts or self._copies is None or not self._copies.add(part):
             self._parts.append(part)
 
-    def _begin_copying(self, first: Any) -> None:
-        is_counted_text = type(first) is TextColumn and self._count > 1
+    def _begin_copying(self, count: float) -> None:
+        first, *others = self._parts
         with suppress(*_NO_ROOM):
-            copies = (_Strings if is_counted_text else _Numbers)(first, self._count)
-            if copies.add(first):
+            kind = _Strings if type(first) is TextColumn and count > 1 else _Numbers
+            if (copies := kind(first, count)).add(first):
                 self._copies, self._parts = copies, []
+        for part in () if self._parts else others:
+            self._add(part)
 
     def finish(self) -> Any:
-        """Return the whole column."""
-        return concatenate([self._copies.whole(), *self._parts] if self._copies else self._parts)
+        """Return the whole column. The parts are let go, so that the next column has their room."""
+        is_text = all(type(part) is TextColumn for part in self._parts)
+        if self._copies is None and is_text and len(self._parts) > 1:
+            self._begin_copying(sum(map(len, self._parts)) / max(len(self._parts[0]), 1))
+        parts, self._parts = self._parts, []
+        copies, self._copies = self._copies, None
+        return concatenate([copies.whole(), *parts] if copies else parts)
 
 
 class _Strings:

@@ -30,8 +30,8 @@ def tags_of(column: Column, separator: str) -> Iterator[Ragged]:
     """Yield the tags of a few rows at a time."""
     values = one_in_each_row(column)
     for rows in few_at_a_time(len(values)):
-        texts = as_keys(values[rows], text=True)
-        data, ends, row_ends = split_tags(*texts, separator.encode())
+        texts, offsets = as_keys(values[rows], text=True)
+        data, ends, row_ends = split_tags(texts, offsets, separator.encode())
         yield Ragged.unchecked(TextColumn(data, ends), row_ends)
 
 

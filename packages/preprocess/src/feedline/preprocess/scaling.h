@@ -99,6 +99,7 @@ FEEDLINE_INLINE bool scale_with(
 #if defined(__x86_64__)
 #define FEEDLINE_AVX2 __attribute__((target("avx2")))
 inline bool uses_avx2() {
+    __builtin_cpu_init();  // This runs while the module is being loaded.
     const char* limit = std::getenv("FEEDLINE_SIMD");
     return __builtin_cpu_supports("avx2") && !(limit && !std::strcmp(limit, "portable"));
 }

@@ -170,19 +170,17 @@ cdef class KeyTable:
             ):
                 return number
             if not number:
-                return self.insert(place, key, data, size) if adds else 0
+                return self.insert(place, key[0], data, size) if adds else 0
             place = (place + 1) & (self.capacity - 1)
 
-    cdef int64_t insert(
-        self, size_t place, const Key* key, const char* data, size_t size
-    ) except -1 nogil:
+    cdef int64_t insert(self, size_t place, Key key, const char* data, size_t size) except -1 nogil:
         cdef size_t used = self.ends[self.size]
         if used + size > self.bytes_room:
             self.grow_bytes(2 * (used + size))
         memcpy(self.joined + used, data, size)
         self.size += 1
-        self.keys[self.size], self.counts[self.size], self.ends[self.size] = key[0], 0, used + size
-        self.largest = max(self.largest, as_index(key))
+        self.keys[self.size], self.counts[self.size], self.ends[self.size] = key, 0, used + size
+        self.largest = max(self.largest, as_index(&key))
         if <size_t>self.size + 1 >= self.room:
             self.grow(self.size)
         elif place == self.capacity:  # It is dense no longer.

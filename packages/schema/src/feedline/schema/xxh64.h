@@ -69,6 +69,7 @@ constexpr int AT_ONCE = 1024;  // strings
 #if defined(__x86_64__)
 #define FEEDLINE_AVX512 __attribute__((target("avx512dq,avx512vl,avx512bw")))
 inline bool uses_avx512() {
+    __builtin_cpu_init();  // This runs while the module is being loaded.
     const char* limit = std::getenv("FEEDLINE_SIMD");
     const bool is_off = limit && !(std::strcmp(limit, "portable") && std::strcmp(limit, "avx2"));
     return __builtin_cpu_supports("avx512vbmi2") && !is_off;
@@ -117,10 +118,10 @@ FEEDLINE_AVX512 inline void hash_in_step(
 template <class Offset, class Earlier>
 inline void write_alike(
     const uint8_t* text, const Offset* starts, const Offset* ends, int last, Earlier earlier,
-    uint64_t buckets, int64_t* out
+    bool are_many, uint64_t buckets, int64_t* out
 ) {
     const size_t size = ends[last] - starts[last];
-    if (USES_AVX512 && size < STRIPE) {
+    if (USES_AVX512 && are_many && size < STRIPE) {
         uint64_t hashes[AT_ONCE];
         int64_t own[AT_ONCE];
         int rows[AT_ONCE], count = 0;
@@ -146,7 +147,7 @@ void write_few_buckets(
     for (int i = 0; i < count; i++) differences |= (ends[i] - starts[i]) ^ (ends[0] - starts[0]);
     if (!differences) {
         const auto previous = [](int i) { return i - 1; };
-        return write_alike(text, starts, ends, count - 1, previous, buckets, out);
+        return write_alike(text, starts, ends, count - 1, previous, count >= 16, buckets, out);
     }
     int16_t lasts[2 * STRIPE], links[AT_ONCE];
     std::fill_n(lasts, 2 * STRIPE, -1);
@@ -157,7 +158,7 @@ void write_few_buckets(
     }
     const auto earlier = [&](int i) { return links[i]; };
     for (int last : lasts) {
-        if (last >= 0) write_alike(text, starts, ends, last, earlier, buckets, out);
+        if (last >= 0) write_alike(text, starts, ends, last, earlier, count >= 512, buckets, out);
     }
 }
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline.core._internal.engine._recycling import recycling
 from feedline.core._internal.plugins.installed import installed_plugins
 from feedline.core._internal.sources.objects import column_of_objects
 from feedline.schema import Column, DataError, Ragged, Tensor, TextColumn
@@ -71,7 +72,8 @@ def _from_polars(series: Any) -> Column:
         return _without_arrow(series, nulls, series.to_list)
     if levels and name == "String":
         views = series.to_arrow(compat_level=levels.newest())
-        return TextColumn(*flatten_views(views.buffers(), views.offset, len(views)))
+        flat = recycling(lambda: flatten_views(views.buffers(), views.offset, len(views)))
+        return TextColumn(*flat)
     return _dense(convert(series.to_arrow()))
 
 

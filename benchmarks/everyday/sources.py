@@ -135,6 +135,17 @@ def read_with_filters(orders):
 
 @job
 def first_batch_of_csv(orders):
+    """feedline infers types that hold for the whole file, and the peers only for these rows."""
+    path = orders.file(".csv")
+    return {
+        "feedline": lambda: next(iter(read(path).batch(32))),
+        "polars": lambda: arrays_of(pl.read_csv(path, try_parse_dates=True, n_rows=32)),
+        "pandas": lambda: arrays_of(pd.read_csv(path, parse_dates=["placed"], nrows=32)),
+    }
+
+
+@job
+def first_batch_with_sure_types(orders):
     """The types must hold for the whole file. For the peers, reading it is the quickest way."""
     path = orders.file(".csv")
     return {
@@ -167,6 +178,16 @@ def infer_csv_types(orders):
 
 @job
 def count_csv_rows(orders):
+    """feedline also infers the types and checks every row's fields, and Polars only counts."""
+    path = orders.file(".csv")
+    return {
+        "feedline": lambda: len(read(path)),
+        "polars": lambda: pl.scan_csv(path).select(pl.len()).collect().item(),
+    }
+
+
+@job
+def count_untyped_csv_rows(orders):
     """Neither infers types. feedline also notes where each row begins."""
     path = orders.file(".csv")
     return {

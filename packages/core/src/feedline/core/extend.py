@@ -45,6 +45,7 @@ from feedline.core._internal.readers.survey import (
     survey_files,
     survey_threads,
 )
+from feedline.core._internal.sources.borrowed import BorrowedRows
 from feedline.core._internal.sources.chunked import ChunkedTable
 from feedline.core._internal.sources.foreign import as_source, conform
 from feedline.core._internal.store.manifest import is_cache
@@ -67,6 +68,7 @@ __all__ = [
     "PROVIDERS",
     "SOURCES",
     "WRITERS",
+    "BorrowedRows",
     "ChunkedTable",
     "Cursor",
     "Encoded",
@@ -106,7 +108,6 @@ __all__ = [
     "installed_plugins",
     "is_cache",
     "is_in_source_order",
-    "lazy_names",
     "map_in_order",
     "pickle_by_value",
     "progress_bar",

@@ -195,7 +195,10 @@ class Dataset(
 
     def __getitems__(self, indices: Iterable[int]) -> list[Any]:
         """This is how PyTorch's DataLoader asks for rows."""
-        if not (indices := list(map(_checked_index, indices))):
+        indices = list(indices)
+        if set(map(type, indices)) != {int}:
+            indices = list(map(_checked_index, indices))
+        if not indices:
             return []
         refuse_random_stages(self._node)
         refuse_dataloader_worker()

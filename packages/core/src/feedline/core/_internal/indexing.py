@@ -62,7 +62,7 @@ class Index:
             reader = Pass(epoch, is_lookup=True, is_in_task=True).open(self._node, None)
             reader.available(0, count * self._node.traits.share.num_shards)
             opened = self._open_pass = key, reader
-        return _read(opened[1], self._positions([_within(index, count) for index in indices]))
+        return _read(opened[1], self._positions(_all_within(indices, count)))
 
     def _from_own_pass(self, indices: Sequence[int]) -> list[Any]:
         node, table = self._node, with_counted_chunks(self._node)
@@ -73,8 +73,7 @@ class Index:
         if table.length() is None:
             raise TypeError("a stream cannot be indexed; cache() makes it a table")
         if min(indices) < 0 or not table.traits.is_endless:
-            count = length(table)
-            indices = [_within(index, count) for index in indices]
+            indices = _all_within(indices, length(table))
         if table.traits.is_table and not table.traits.batch_levels:
             return self._if_there(table, indices)
         return [self._if_there(table, [index])[0] for index in indices]
@@ -89,7 +88,13 @@ class Index:
 
     def _positions(self, indices: Sequence[int]) -> list[int]:
         ranks, rank = self._node.traits.share
-        return [index * ranks + rank for index in indices]
+        return list(indices) if ranks == 1 else [index * ranks + rank for index in indices]
+
+
+def _all_within(indices: Sequence[int], count: int) -> Sequence[int]:
+    if min(indices) >= 0 and max(indices) < count:
+        return indices
+    return [_within(index, count) for index in indices]
 
 
 def _within(index: int, count: int) -> int:

@@ -110,7 +110,8 @@ class Blocks:
         check_rules("write" if own_rows else "blocks", node.traits)
         node.traits.require(names or (), "blocks")
         if read_only and (held := in_memory(node)):
-            views = held.views(_chosen(held.columns, names))
+            # A writer goes over each value once, so blocks that fit the cache gain it nothing.
+            views = held.views(_chosen(held.columns, names), scale=4 if own_rows else 1)
             self._blocks = (_for_users(view, keeps_bytes) for view in views)
         else:
             self._blocks = _blocks(node, names, keeps_bytes)

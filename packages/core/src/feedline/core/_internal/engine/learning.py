@@ -139,7 +139,8 @@ def open_typed(
 def _gives_typed_arrays(node: Node) -> bool:
     """Whether all its blocks have the same kinds and dtypes, if those of its parents have."""
     code = node.user_code()
-    return not node.traits.has_loose_rows and (code is None or is_built_in(code))
+    is_steady = code is None or is_built_in(code) or node.has_steady_results
+    return is_steady and not node.traits.has_loose_rows
 
 
 class _TypedReader(ForwardingReader):

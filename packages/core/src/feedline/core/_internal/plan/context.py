@@ -108,7 +108,7 @@ class Pass:
     skips_unused: bool = False
     """Whether user code is left out where no later stage needs its results."""
     left_encoded: frozenset[tuple[int, str]] = frozenset()
-    """The columns that a later stage decodes itself, each as its source's `id` and its name."""
+    """The columns that a later stage decodes or borrows, each as its source's `id` and name."""
     left_stored: frozenset[tuple[int, str]] = frozenset()
     """The same for those that a later `shuffle(chunks=)` holds as they are stored."""
 

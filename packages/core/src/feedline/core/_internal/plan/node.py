@@ -101,6 +101,11 @@ class Node(HasTransients):
         return False
 
     @property
+    def has_steady_results(self) -> bool:
+        """Whether its user code is known to give the same kinds and dtypes in every block."""
+        return False
+
+    @property
     def declared_types(self) -> Mapping[str, Feature] | None:
         """The types that the user has given for a source's columns, if all have one."""
         return None

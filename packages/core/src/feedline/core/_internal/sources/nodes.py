@@ -18,6 +18,7 @@ from feedline.core._internal.plan.reader import Reader, ResumePoint
 from feedline.core._internal.plan.source import Source, Stacking, Stream, Table
 from feedline.core._internal.plan.task import Task
 from feedline.core._internal.plan.traits import Fact, Traits
+from feedline.core._internal.sources.borrowed import lending
 from feedline.core._internal.sources.chunk_reading import bounds_of
 from feedline.core._internal.sources.decoding import with_decoding
 from feedline.core._internal.sources.foreign import unwrapped
@@ -60,7 +61,7 @@ class SourceNode(Node):
 
     def open_source(self, context: Pass, names: list[str], resume: ResumePoint) -> Reader:
         if isinstance(self.source, Table):
-            return TableReader(context, self.source, frozenset(names))
+            return TableReader(context, lending(self.source, context), frozenset(names))
         stream = self.source
         assert isinstance(stream, Stream)
         if stream.seed is not None:

@@ -20,9 +20,9 @@ class InMemory(NamedTuple):
     form: Form
     table: ArrayTable
 
-    def views(self, columns: Block) -> Iterator[Block]:
-        """Yield some of the columns in blocks that fit the processor's cache, without a copy."""
-        count, size = len(self.table), self.table.rows_that_fit(columns)
+    def views(self, columns: Block, scale: int) -> Iterator[Block]:
+        """Yield some columns without a copy, in blocks `scale` times the size of a usual one."""
+        count, size = len(self.table), scale * self.table.rows_that_fit(columns)
         locked = {name: _locked(column) for name, column in columns.items()}
         for start in range(0, count, size):
             yield slice_rows(locked, start, min(start + size, count))

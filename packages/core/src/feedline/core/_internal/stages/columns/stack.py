@@ -22,6 +22,7 @@ from feedline.core._internal.stages.columns.rearranging import keep_labels
 from feedline.core.errors import PipelineError
 from feedline.schema import DataError, Schema, Tensor
 from feedline.schema.casting import cast, common_dtype
+from feedline.schema.stacking import DTYPES, stack_columns
 
 
 class Stack(RowStage):
@@ -138,6 +139,8 @@ class Stack(RowStage):
                     f"stack: column {name!r}: {error}. Pass a dtype that holds it."
                 ) from None
             flat.append(values.reshape(*leading, -1))
+        if dtype in DTYPES and all(values.shape[1:] == (1,) for values in flat):
+            return stack_columns([(values[:, 0], None, 0, None, None) for values in flat], dtype)
         matrix: NDArray[Any] = np.concatenate(flat, axis=-1)
         return matrix
 

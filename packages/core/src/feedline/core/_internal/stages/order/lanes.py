@@ -6,7 +6,7 @@ pieces in turn, each in a random order of its rows.
 """
 
 import zlib
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +14,9 @@ import numpy as np
 from feedline.core._internal.plan.chunk import distinct
 from feedline.core._internal.stages.order._lanes import locate
 from feedline.samplers import Permutation
-from feedline.schema.columns import Indices, read_parts
+from feedline.schema.columns import Indices, Parts, read_parts
 
-_DEFAULT_CHUNK_ROWS = 4096
+_DEFAULT_CHUNK_ROWS, _MOST_ORDERS = 4096, 512
 
 
 def equal_chunks(count: int, rows: int = _DEFAULT_CHUNK_ROWS) -> Indices:
@@ -58,6 +58,7 @@ class Lanes:
         self._offsets = starts - chunk_starts[place]
         # Several tasks in a row read each lane's piece, and a small piece's order is a table.
         self._permutation = lru_cache(2 * count)(Permutation)
+        self._small_order = lru_cache(2 * count)(partial(_order_from, key))
 
     def locate(self, positions: Indices) -> Located:
         positions = np.ascontiguousarray(positions, np.int64)
@@ -77,4 +78,14 @@ class Lanes:
             return rows
 
         found = self.locate(positions)
-        return read_parts(found.pieces[found.which], found.turns, rows_of_piece)
+        lengths = self.lengths[found.pieces]
+        if not 0 < lengths.max(initial=0) <= _DEFAULT_CHUNK_ROWS or len(lengths) > _MOST_ORDERS:
+            return read_parts(found.pieces[found.which], found.turns, rows_of_piece)
+        # The whole orders of a few small pieces cost less than sorting the positions by piece.
+        firsts = self.bounds[self.chunk_of[found.pieces]] + self._offsets[found.pieces]
+        orders = map(self._small_order, found.pieces.tolist(), firsts.tolist(), lengths.tolist())
+        return Parts(list(orders)).take(found.which, found.turns)
+
+
+def _order_from(key: int, piece: int, first: int, length: int) -> Indices:
+    return Permutation(length, key, piece + 1)[:] + first

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.core._internal.sources.borrowed import BorrowedRows
-from feedline.core.extend import Encoded, RowError
+from feedline.core.extend import BorrowedRows, Encoded, RowError
 from feedline.core.files import read_files
 from feedline.image._files import ImageFile, decode_small_files, open_file
 from feedline.image._pixels import opened

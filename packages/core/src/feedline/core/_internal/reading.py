@@ -59,6 +59,10 @@ def _as_rows(chunk: Chunk, node: Node) -> Chunk:
 
 
 def to_arrays(node: Node) -> Any:
+    return recycling(lambda: _whole_columns(node))
+
+
+def _whole_columns(node: Node) -> Any:
     traits = node.traits
     check_rules("to_arrays", traits)
     epochs = traits.epochs(is_look=True)

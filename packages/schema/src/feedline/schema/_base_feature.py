@@ -115,9 +115,7 @@ class Feature:
         """Return the feature of what `encode_example` returns, which may be this one."""
         if type(self).decode_example is Feature.decode_example:
             return self
-        from feedline.schema._features import Tensor  # It is a subclass.
-
-        return Tensor(self.shape, self.dtype)
+        return Feature._kinds["Tensor"].from_arguments({"shape": self.shape, "dtype": self.dtype})
 
     def decode_column(self, stored: Column) -> Column:
         """Do what `decode_example` does, for a whole column.

@@ -70,7 +70,7 @@ def test_no_rows_are_a_file_with_the_schema(tmp_path):
 
 
 def test_long_documents_are_several_groups(tmp_path):
-    texts = [f"{row:>8000}" for row in range(5000)]
+    texts = [f"{row:>16000}" for row in range(3000)]
     from_arrays(pa.table({"text": texts})).write(tmp_path / "a.parquet")
     file = pq.ParquetFile(tmp_path / "a.parquet")
     assert file.num_row_groups > 1 and file.read()["text"].to_pylist() == texts

@@ -26,8 +26,8 @@ if __name__ == "__main__":
     for name in ("pyproject.toml", "setup.py", "MANIFEST.in", "README.md"):
         shutil.copy(PACKAGES.parent / name, folder / "root")
     (folder / "oldest.txt").write_text("\n".join(to_build()))
-    # The longest builds go first.
-    sources = sorted(packages.iterdir(), key=lambda path: -len(list(path.rglob("*.pyx"))))
+    sources = [file.parent for file in packages.glob("*/pyproject.toml")]
+    sources.sort(key=lambda path: -len(list(path.rglob("*.pyx"))))  # The longest builds go first.
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(lambda source: build(source, folder), [*sources, folder / "root"]))
     adapters = tuple(f"feedline_{name}-" for name in ADAPTERS)

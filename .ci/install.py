@@ -38,6 +38,8 @@ def with_siblings(name: str) -> set[str]:
 def wheel(name: str, wheels: Path) -> Path:
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(shutil.copytree(PACKAGES / name, Path(scratch, name), ignore=BUILD_OUTPUT))
+        if (source / "setup.py").exists():
+            shutil.copy(PACKAGES / "native_build.py", source)
         digest = hashlib.sha256(repr([sys.version, *map(os.getenv, BUILD_SETTINGS)]).encode())
         for file in sorted(filter(Path.is_file, source.rglob("*"))):
             digest.update(bytes(file.relative_to(source)) + file.read_bytes())

@@ -2,14 +2,14 @@ import os
 import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
-from Cython.Build import cythonize
-from setuptools import Extension, setup
-from setuptools.command.build_ext import build_ext
 from setuptools.errors import CCompilerError
+
+sys.path.append("." if os.path.exists("native_build.py") else "..")  # An sdist has its own copy.
+from native_build import BuildModules, build
 
 PROBE = """
 #include <stdio.h>
@@ -28,7 +28,7 @@ def pkg_config(option):
     return shlex.split(found.stdout)
 
 
-class BuildWithTurboIfPresent(build_ext):
+class BuildWithTurboIfPresent(BuildModules):
     """Without libjpeg-turbo, or with FEEDLINE_JPEG=pillow, Pillow decodes all JPEG files."""
 
     def build_extensions(self):
@@ -55,28 +55,5 @@ class BuildWithTurboIfPresent(build_ext):
         return True
 
 
-folder = Path("src/feedline/image")
-extensions = [
-    Extension(
-        f"feedline.image.{source.stem}",
-        [str(source)],
-        depends=sorted(map(str, folder.glob("*.h"))),
-        include_dirs=[np.get_include()],
-        define_macros=[("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
-        language="c++",
-        # Without contraction, every processor gives the same pixels.
-        extra_compile_args=["-O3", "-g0", "-std=c++17", "-ffp-contract=off", "-fno-trapping-math"],
-    )
-    for source in sorted(folder.glob("*.pyx"))
-]
-directives = {
-    "auto_pickle": False,  # Code for pickling makes a module with classes slow to compile.
-    "boundscheck": bool(os.environ.get("FEEDLINE_BOUNDS_CHECKS")),
-    "cdivision": True,
-    "wraparound": False,
-}
-setup(
-    ext_modules=cythonize(extensions, include_path=["src"], compiler_directives=directives),
-    cmdclass={"build_ext": BuildWithTurboIfPresent},
-    options={"build_ext": {"parallel": os.cpu_count()}},
-)
+# Without contraction, every processor gives the same pixels.
+build("image", "c++", ["-ffp-contract=off", "-fno-trapping-math"], BuildWithTurboIfPresent)

@@ -1,39 +1,7 @@
 import os
-from pathlib import Path
+import sys
 
-import numpy as np
-from Cython.Build import cythonize
-from setuptools import Extension, setup
+sys.path.append("." if os.path.exists("native_build.py") else "..")  # An sdist has its own copy.
+from native_build import build
 
-folder = Path("src/feedline/schema")
-extensions = [
-    Extension(
-        f"feedline.schema.{source.stem}",
-        [str(source)],
-        depends=sorted(map(str, folder.glob("*.pxd"))),
-        include_dirs=[np.get_include()],
-        define_macros=[("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
-        language="c++",
-        extra_compile_args=["-O3", "-g0", "-std=c++17"],
-    )
-    for source in sorted(folder.glob("*.pyx"))
-]
-# Without this module, each other one would compile its own copy of Cython's memory views.
-shared = Extension(
-    "feedline.schema._cython_shared",
-    ["src/feedline/schema/_cython_shared.c"],
-    extra_compile_args=["-O1", "-g0"],
-)
-modules = cythonize(
-    [shared, *extensions],
-    include_path=["src"],
-    compiler_directives={
-        "auto_pickle": False,  # Code for pickling makes a module with classes slow to compile.
-        "boundscheck": bool(os.environ.get("FEEDLINE_BOUNDS_CHECKS")),
-        "cdivision": True,
-        "wraparound": False,
-    },
-    shared_utility_qualified_name=shared.name,
-    nthreads=os.cpu_count(),
-)
-setup(ext_modules=modules, options={"build_ext": {"parallel": os.cpu_count()}})
+build("schema", "c++")

@@ -13,6 +13,9 @@ import pytest
 
 from feedline.core import PipelineError, StateError, from_arrays, from_source
 from feedline.core._internal.sources import chunked_node
+from feedline.core._internal.sources.chunk_reading import Chunks
+from feedline.core._internal.sources.chunk_tables import CachedChunks
+from feedline.core._internal.sources.foreign import as_source
 from feedline.core._internal.store import memory
 from feedline.core.extend import ChunkedTable
 from feedline.schema import DataError, Feature, Schema, Tensor
@@ -445,3 +448,14 @@ def test_a_block_whose_rows_by_chunk_do_not_add_up_is_refused():
     source.extra = 1
     with pytest.raises(DataError, match=r"5 rows, but its rows by chunk are \{0: 2, 1: 4\}"):
         list(from_source(source))
+
+
+@pytest.mark.parametrize(("start", "stop"), [(0, 3), (1, 2), (2, 9), (3, 8), (0, 12)])
+def test_a_run_of_rows_is_a_copy_whichever_chunks_it_spans(start, stop):
+    chunks = Chunks(as_source(Numbers([3, 0, 5, 0, 4])))
+    table = CachedChunks(chunks, ["n", "word"], 1 << 20, None)
+    for _ in range(2):
+        block = table.gather(np.arange(start, stop), ["n", "word"])
+        assert block["n"].tolist() == list(range(start, stop))
+        assert block["word"].tolist() == [f"w{n}" for n in range(start, stop)]
+        block["n"][:], block["word"][:] = -1, ""

@@ -383,3 +383,19 @@ def test_the_weather_of_new_york_against_pandas():
     expected = frame.temp.to_numpy()[starts[:, None] + np.arange(54)]
     np.testing.assert_allclose(np.hstack([found["temp"], found["temp_future"]]), expected, 1e-6)
     assert found["origin"].tolist() == frame.origin[starts].tolist()
+
+
+@pytest.mark.parametrize(
+    "groups",
+    [
+        np.array(["", "a", "ab", "ac", "b" * 40, "b" * 39 + "c"], "T"),
+        np.array(["", "a", "ab", "ac", "b", "c"]),
+        np.array([0.0, np.nan, 1.0, 2.0, 3.0, 4.0]),
+        np.array(["2020", "NaT", "2021", "2022", "2023", "2024"], "M8[D]"),
+    ],
+    ids=["text", "fixed text", "floats", "days"],
+)
+def test_a_series_ends_exactly_where_its_group_changes(groups):
+    rows = from_arrays({"id": np.arange(18), "site": groups.repeat(3)})
+    windows = rows.window("id", 3, group="site").to_arrays()["id"]
+    assert windows.tolist() == np.arange(18).reshape(6, 3).tolist()

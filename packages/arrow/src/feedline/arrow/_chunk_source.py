@@ -13,7 +13,7 @@ from feedline.arrow._in_order import Counts
 from feedline.arrow._matrix import has_int32_ids, stacked_matrix
 from feedline.arrow._source import FileSource
 from feedline.core.extend import ChunkedTable, Source, Stacking, fact_keeper
-from feedline.core.files import Input, Paths, choose_files, find_files
+from feedline.core.files import FoundFiles, Paths, choose_files, find_files
 from feedline.schema import Block, Schema, Tensor
 from feedline.schema.columns import concatenate
 
@@ -23,16 +23,15 @@ if TYPE_CHECKING:
 
 def filtered_files(
     paths: Paths, suffixes: Sequence[str], storage_options: Mapping[str, Any] | None, filters: Any
-) -> tuple[list[Input], list[list[str]], "Filter | None"]:
-    """Return the files whose folders may pass `filters`, their folders, and the filter."""
+) -> tuple[FoundFiles, "Filter | None"]:
+    """Return the files whose folders may pass `filters`, and the filter."""
     row_filter = None
     if filters is not None:
         from feedline.arrow._filters import Filter  # It imports pyarrow.dataset, which is slow.
 
         row_filter = Filter(filters)
         paths = choose_files(paths, suffixes, storage_options, keep=row_filter.needed_files)
-    inputs = find_files(paths, suffixes, None, storage_options)
-    return inputs, inputs.folders, row_filter
+    return find_files(paths, suffixes, None, storage_options), row_filter
 
 
 class SurveyedSource(FileSource):

@@ -19,7 +19,17 @@ from feedline.arrow._hugging_face import described, descriptions, lacks_files
 from feedline.arrow._to_numpy import Converter
 from feedline.core import Skipped
 from feedline.core.extend import file_fingerprints
-from feedline.schema import Block, DataError, FeatureLike, Image, Schema, Tensor, Text, as_feature
+from feedline.schema import (
+    Block,
+    DataError,
+    Feature,
+    FeatureLike,
+    Image,
+    Schema,
+    Tensor,
+    Text,
+    as_feature,
+)
 from feedline.schema.coercion import GapError, first_fault
 from feedline.schema.errors import NameFinder, listing, unknown_column
 from feedline.schema.gaps import GapRule
@@ -102,21 +112,18 @@ class Columns:
         self.gap_rules: dict[str, GapRule] = {}
         noted = descriptions(files)
         for name, stored in self.stored_names.items():
-            default, field, holds_ids = defaults.get(stored), self.fields.get(stored), False
+            default = defaults.get(stored)
             try:
-                if field is None:
-                    feature = as_feature(declared[stored])
+                if stored in declared:
+                    feature, holds_ids = as_feature(declared[stored]), False
                 else:
-                    plain = feature_of_field(field, fills_gaps=hasattr(default, "__index__"))
-                    stays_plain = lacks_files(field) and default is None
-                    feature = plain if stays_plain else described(plain, stored, noted)
-                    holds_ids = feature is not plain
+                    feature, holds_ids = _stored_feature(self.fields[stored], default, noted)
             except DataError as error:
                 raise DataError(f"{first.input.name}, column {name!r}: {error}") from None
             self.converters[name] = Converter(
                 feature,
                 default,
-                field is None,
+                rounding=stored in declared,
                 holds_ids=holds_ids,
                 is_validated=first.is_validated,
             )
@@ -200,6 +207,15 @@ def reporting_skips(skipped: Skipped | None) -> Iterator[None]:
                 f"skipped {skipped.count:,} bad rows; `skipped` on the dataset lists them:{shown}",
                 stacklevel=1,
             )
+
+
+def _stored_feature(field: Any, default: Any, noted: Any) -> tuple[Feature, bool]:
+    """Return a column's feature, and whether it comes from Hugging Face's description."""
+    plain = feature_of_field(field, fills_gaps=hasattr(default, "__index__"))
+    if lacks_files(field) and default is None:
+        return plain, False
+    feature = described(plain, field.name, noted)
+    return feature, feature is not plain
 
 
 def _wanted_names(first: File, options: ColumnOptions) -> list[str]:

@@ -167,7 +167,7 @@ def gaps_change_dtype(kind: Any) -> bool:
 
 
 def is_whole_decimal(kind: Any) -> bool:
-    return bool(getattr(kind, "scale", 1) <= 0)
+    return bool(types.is_decimal(kind) and kind.scale <= 0)
 
 
 def merged(first: Any, second: Any, times_are_text: bool = False) -> Any:

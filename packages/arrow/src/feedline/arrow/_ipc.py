@@ -55,9 +55,9 @@ def read_arrow(
         >>> len(read_arrow("a.arrow"))
         2
     """
-    inputs, folders, row_filter = filtered_files(paths, SUFFIXES, storage_options, filters)
+    inputs, row_filter = filtered_files(paths, SUFFIXES, storage_options, filters)
     group = FileGroup(inputs, IpcFile, index)
-    partitioned(group.files, folders)
+    partitioned(group.files, inputs.folders)
     chunks = Chunks(group, ColumnOptions(columns, types, defaults), row_filter)
     table = table_in_place(chunks) if row_filter is None else None
     return from_source(ChunkSource("read_arrow", chunks) if table is None else table)

@@ -54,8 +54,8 @@ def read_parquet(
         >>> len(read_parquet("a.parquet", filters=[("age", ">", 40)]))
         1
     """
-    inputs, folders, row_filter = filtered_files(paths, SUFFIXES, storage_options, filters)
+    inputs, row_filter = filtered_files(paths, SUFFIXES, storage_options, filters)
     group = ParquetGroup(inputs, index)
-    partitioned(group.files, folders)
+    partitioned(group.files, inputs.folders)
     chunks = Chunks(group, ColumnOptions(columns, types, defaults), row_filter)
     return from_source(ChunkSource("read_parquet", chunks))

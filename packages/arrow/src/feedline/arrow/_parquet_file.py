@@ -5,7 +5,6 @@ import threading
 from collections import OrderedDict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import nullcontext
-from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -112,8 +111,8 @@ class _ParquetFile(ChunkedFile):
         own, far = [name for name in names if name in self.layout.int96], set()
         for number in range(len(self.layout.lengths)) if own else ():
             with self.opened() as raw:
-                reader = Reader(self.group.footer(self, raw), raw, unit="us", pre_buffer=True)
-                for batch in reader.pieces([number], own, 1 << 16):
+                reader = Reader(self.group.footer(self, raw), raw, pre_buffer=True)
+                for batch in reader.pieces([number], own, 1 << 16, "us"):
                     far |= {name for name in own if exceeds_nanoseconds(batch.column(name))}
         return json.dumps(sorted(far)).encode()
 
@@ -126,37 +125,38 @@ class _ParquetFile(ChunkedFile):
         self, raw: Any, numbers: range, names: Sequence[str], rows: int, coded: Collection[str]
     ) -> Iterator[Any]:
         footer, total = self.group.footer(self, raw), self.row_count(numbers)
-        in_pieces, is_remote = rows < total, self.contents.mapped is None
-        options: dict[str, Any] = {"buffer_size": _LOCAL_BUFFER_BYTES if in_pieces else 0}
-        if is_remote:  # To fetch all at once takes the fewest requests, but holds all the bytes.
-            at_once = footer.stored_bytes(numbers, names) <= _MOST_FETCHED_BYTES
-            options = {"pre_buffer": at_once, "buffer_size": 0 if at_once else _REMOTE_BUFFER_BYTES}
+        in_pieces = rows < total
         if not isinstance(raw, pa.NativeFile):  # Its lock lets several readers share the file.
             raw = pa.PythonFile(raw, "r")
-        make_reader = partial(Reader, footer, raw, coded=coded, **options)
-        size = total * self.row_bytes(names)
-        # pyarrow copies a dictionary for each piece, so large ones get long pieces.
+        if self.contents.mapped is not None:
+            reader = Reader(footer, raw, coded, buffer_size=_LOCAL_BUFFER_BYTES if in_pieces else 0)
+        elif footer.stored_bytes(numbers, names) <= _MOST_FETCHED_BYTES:
+            reader = Reader(footer, raw, coded, pre_buffer=True)  # It takes the fewest requests.
+        else:
+            reader = Reader(footer, raw, coded, buffer_size=_REMOTE_BUFFER_BYTES)
+        # pyarrow copies a dictionary for each piece, so columns with large ones get long pieces.
         long = {n for n in coded if in_pieces and footer.dictionary_bytes(numbers[0], n) > rows}
-
-        def decoded(own: Sequence[str], step: int) -> Iterator[Any]:
-            if int96 := [name for name in own if name in self.layout.int96]:
-                fine = make_reader().pieces(numbers, own, step)
-                coarse = make_reader(unit="us").pieces(numbers, int96, step)
-                yield from with_far_times(fine, coarse, self.schema)
-            elif step < total:
-                yield from make_reader().pieces(numbers, own, step)
-            else:
-                by_column = size > _FEW_BYTES and not is_remote
-                yield from make_reader().whole(numbers, own, by_column)
-
-        def batches(share: Sequence[str]) -> Iterator[Any]:
-            steps: dict[int, list[str]] = {}
+        streams = []
+        for share in self._shares(names, total * self.row_bytes(names), in_pieces):
+            by_rows: dict[int, list[str]] = {}
             for name in share:
-                steps.setdefault(max(rows, _LONG_ROWS) if name in long else rows, []).append(name)
-            return aligned([decoded(own, step) for step, own in steps.items()])
+                by_rows.setdefault(max(rows, _LONG_ROWS) if name in long else rows, []).append(name)
+            parts = [self._decoded(reader, numbers, own, count) for count, own in by_rows.items()]
+            streams.append(aligned(parts))
+        return map(row_major, side_by_side(streams))
 
-        shares = self._shares(names, size, in_pieces)
-        return map(row_major, side_by_side(list(map(batches, shares))))
+    def _decoded(
+        self, reader: Reader, numbers: range, names: Sequence[str], rows: int
+    ) -> Iterator[Any]:
+        total = self.row_count(numbers)
+        if int96 := [name for name in names if name in self.layout.int96]:
+            coarse = reader.pieces(numbers, int96, rows, "us")
+            yield from with_far_times(reader.pieces(numbers, names, rows), coarse, self.schema)
+        elif rows < total:
+            yield from reader.pieces(numbers, names, rows)
+        else:
+            is_large = total * self.row_bytes(names) > _FEW_BYTES
+            yield from reader.whole(numbers, names, is_large and self.contents.mapped is not None)
 
     def _shares(self, names: Sequence[str], size: int, in_pieces: bool) -> Sequence[Sequence[str]]:
         """Divide the columns among the CPUs that other row groups do not keep busy."""

@@ -159,7 +159,8 @@ def check_options(options: Iterable[str], plugins: list[Plugin]) -> None:
         options: The names of the options.
         plugins: Those that might get them.
     """
-    unknown, known = set(options) - {"split", "filters"}, set()  # `read` has these for any plugin.
+    unknown = set(options) - {"split", "filters"}  # `read` has these for any plugin.
+    known: set[str] = set()
     for plugin in plugins:
         if not unknown:
             return

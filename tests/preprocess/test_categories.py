@@ -127,6 +127,14 @@ def test_a_cross_is_the_same_for_3_and_3_point_0():
         pre({"a": "x", "n": "3"})
 
 
+@pytest.mark.parametrize("rows", [0, 1])
+@pytest.mark.parametrize("transform", [Cross("n", 9), Vocabulary("n")], ids=["cross", "vocabulary"])
+def test_times_are_refused_for_numbers_however_few_they_are(transform, rows):
+    pre = fitted({"n": [3]}, {"ids": transform})
+    with pytest.raises(DataError, match="not fitted on datetime64"):
+        pre({"n": np.zeros(rows, "M8[s]")})
+
+
 def test_one_hot_agrees_with_scikit_learn():
     theirs = pytest.importorskip("sklearn.preprocessing")
     random = np.random.default_rng(0)

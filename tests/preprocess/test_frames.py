@@ -87,3 +87,13 @@ def test_a_nul_at_the_end_of_a_text_counts_in_training_and_in_a_request(frame, r
     pre = Preprocessor.fit(frame({"word": words * repeats}), {"ids": Vocabulary("word")})
     assert pre.vocabulary("word") == [None, *sorted(words)]
     assert pre(frame({"word": words}))["ids"].tolist() == [[2], [3], [1]]
+
+
+def test_the_128_bit_integers_of_polars_are_read_as_integers():
+    pl = pytest.importorskip("polars")
+    if not hasattr(pl, "Int128"):
+        pytest.skip("this Polars has no such integers")
+    frame = pl.DataFrame({"id": [2**62 + 1, -1, 2**62]}, {"id": pl.Int128})
+    pre = Preprocessor.fit(frame, {"ids": Vocabulary("id")})
+    assert pre.vocabulary("id") == [None, -1, 2**62, 2**62 + 1]
+    assert pre(frame)["ids"].tolist() == [[3], [1], [2]]

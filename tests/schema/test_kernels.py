@@ -1,5 +1,7 @@
 """The column kernels against NumPy, SciPy and plain Python, on seeded random columns."""
 
+import ctypes
+import mmap
 import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -415,6 +417,21 @@ def test_hash_spans_keeps_the_order_of_strings_of_any_sizes(sizes):
     for wrong in ([-1, 0], [0, len(data) + 1], [1, 0], [0, 2**63 - 1, -2, 0]):
         with pytest.raises(ValueError, match="out of order"):
             hash_spans(data, np.array(wrong), 2)
+
+
+def test_hashing_reads_nothing_before_or_after_its_text():
+    size = mmap.PAGESIZE
+    before, page, after = np.frombuffer(mmap.mmap(-1, 3 * size), np.uint8).reshape(3, size)
+    for guard in (before, after):
+        assert not ctypes.CDLL(None).mprotect(ctypes.c_void_p(guard.ctypes.data), size, 0)
+    page[:] = np.random.default_rng(0).integers(0, 256, size)
+    for length in range(100):
+        offsets = np.arange(38) * length  # So many strings of one size are hashed in step.
+        for data in (page[: offsets[-1]], page[size - offsets[-1] :]):
+            strings = [data[start:stop].tobytes() for start, stop in pairwise(offsets)]
+            alone, joined = hash_spans(data, offsets, 2**62), hash_rows([(data, offsets)], 2**62)
+            assert alone.tolist() == [xxhash.xxh64_intdigest(s) >> 2 for s in strings]
+            assert joined.tolist() == [xxhash.xxh64_intdigest(b"\0" + s) >> 2 for s in strings]
 
 
 @pytest.mark.parametrize("prefix", [b"", b"7/0", b"a prefix that is longer than sixteen bytes"])

@@ -28,7 +28,10 @@ _NUMBER_LAYOUTS = {b"": "=q", b"u": "=Q", b"f": "=d"}
 
 
 def few_at_a_time(count: int) -> list[slice]:
-    """Cut rows into pieces whose keys fit the processor's cache. No rows make one empty piece."""
+    """Cut rows into pieces whose keys fit the processor's cache.
+
+    There is always a piece, so that an empty column of the wrong type is refused as a full one is.
+    """
     return [slice(start, start + ROWS_AT_ONCE) for start in range(0, count or 1, ROWS_AT_ONCE)]
 
 

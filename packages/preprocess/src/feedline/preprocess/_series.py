@@ -17,7 +17,7 @@ _HOLD_GAPS = ("float", "double", "halffloat", "timestamp", "date", "duration", "
 
 
 def polars_numbers(series: Any) -> NDArray[Any] | None:
-    """Return a Polars series of numbers as an array, if that loses nothing. This way is quick."""
+    """Return a Polars series of numbers as an array, if that loses nothing."""
     if not hasattr(type(series), "has_nulls"):
         return None
     kind = series.dtype
@@ -74,7 +74,7 @@ def exact_items(values: Any) -> Any:
     is_nested = kind.startswith("struct") or ("list" in kind and "int64" in kind)
     # Polars gives NumPy text of a fixed width, which drops the NULs at a value's end.
     is_polars_text = kind == "string" and callable(nulls)
-    if not (loses_nulls or is_nested or is_polars_text):
+    if not (loses_nulls or is_nested or is_polars_text or kind.endswith("int128")):
         return None
     if kind == "category":  # pandas would list integers as floats.
         categories = [*values.cat.categories.to_list(), None]

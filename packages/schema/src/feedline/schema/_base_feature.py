@@ -115,7 +115,8 @@ class Feature:
         """Return the feature of what `encode_example` returns, which may be this one."""
         if type(self).decode_example is Feature.decode_example:
             return self
-        return Feature._kinds["Tensor"].from_arguments({"shape": self.shape, "dtype": self.dtype})
+        tensor = Feature._kinds["Tensor"]  # Its module imports this one.
+        return tensor.from_arguments({"shape": self.shape, "dtype": self.dtype})
 
     def decode_column(self, stored: Column) -> Column:
         """Do what `decode_example` does, for a whole column.

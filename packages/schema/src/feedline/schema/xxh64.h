@@ -64,7 +64,7 @@ inline int64_t bucket_of(uint64_t hash, uint64_t buckets) {
     return (unsigned __int128)hash * buckets >> 64;
 }
 
-constexpr int AT_ONCE = 1024;  // strings
+constexpr int AT_ONCE = 1024, FEWEST_IN_STEP = 16;  // strings
 
 #if defined(__x86_64__)
 #define FEEDLINE_AVX512 __attribute__((target("avx512dq,avx512vl,avx512bw")))
@@ -72,6 +72,7 @@ inline bool uses_avx512() {
     __builtin_cpu_init();  // This runs while the module is being loaded.
     const char* limit = std::getenv("FEEDLINE_SIMD");
     const bool is_off = limit && !(std::strcmp(limit, "portable") && std::strcmp(limit, "avx2"));
+    // Processors from before VBMI2 lower their clock for AVX-512.
     return __builtin_cpu_supports("avx512vbmi2") && !is_off;
 }
 #else
@@ -82,9 +83,9 @@ inline bool uses_avx512() { return false; }
 static const bool USES_AVX512 = uses_avx512();
 
 // Mix in a word of each string, or with `last_bytes` only so many of its bytes, one by one.
-template <class Word>
+template <class Word, class Offset>
 FEEDLINE_AVX512 inline void mix_all(
-    uint64_t* __restrict states, const uint8_t* text, const int64_t* starts, int count,
+    uint64_t* __restrict states, const uint8_t* text, const Offset* starts, int count,
     size_t last_bytes = 0
 ) {
     Word words[AT_ONCE];
@@ -99,14 +100,15 @@ FEEDLINE_AVX512 inline void mix_all(
 
 // A hash is mostly multiplications, of which only AVX-512 does several at once. So these strings,
 // which have one size below `STRIPE`, take each step together.
+template <class Offset>
 FEEDLINE_AVX512 inline void hash_in_step(
-    uint64_t* __restrict states, const uint8_t* text, const int64_t* starts, int count, size_t size
+    uint64_t* __restrict states, const uint8_t* text, const Offset* starts, int count, size_t size
 ) {
     size_t at = 0;
     std::fill_n(states, count, size + PRIME5);
     for (; at + 8 <= size; at += 8) mix_all<uint64_t>(states, text + at, starts, count);
     for (; at + 4 <= size; at += 4) mix_all<uint32_t>(states, text + at, starts, count);
-    if (0 < at && at < size) {
+    if (0 < at && at < size) {  // One read, which ends with the string, gets its last bytes.
         mix_all<uint32_t>(states, text + size - 4, starts, count, size - at);
     } else {
         for (; at < size; at++) mix_all<uint8_t>(states, text + at, starts, count);
@@ -114,51 +116,36 @@ FEEDLINE_AVX512 inline void hash_in_step(
     for (int i = 0; i < count; i++) states[i] = avalanche(states[i]);
 }
 
-// The strings `last`, `earlier(last)` and so on until -1 take the same branches of the hash.
-template <class Offset, class Earlier>
-inline void write_alike(
-    const uint8_t* text, const Offset* starts, const Offset* ends, int last, Earlier earlier,
-    bool are_many, uint64_t buckets, int64_t* out
-) {
-    const size_t size = ends[last] - starts[last];
-    if (USES_AVX512 && are_many && size < STRIPE) {
-        uint64_t hashes[AT_ONCE];
-        int64_t own[AT_ONCE];
-        int rows[AT_ONCE], count = 0;
-        do {
-            rows[count] = last, own[count++] = starts[last];
-        } while ((last = earlier(last)) >= 0);
-        hash_in_step(hashes, text, own, count, size);
-        for (int i = 0; i < count; i++) out[rows[i]] = bucket_of(hashes[i], buckets);
-        return;
-    }
-    for (int row = last; row >= 0; row = earlier(row)) {
-        out[row] = bucket_of(xxh64(text + starts[row], ends[row] - starts[row]), buckets);
-    }
-}
-
-// The hash branches on a string's size, so the strings are linked into lists by that.
 template <class Offset>
 void write_few_buckets(
     const uint8_t* text, const Offset* starts, const Offset* ends, int count, uint64_t buckets,
     int64_t* out
 ) {
+    const Offset size = ends[0] - starts[0];
     Offset differences = 0;
-    for (int i = 0; i < count; i++) differences |= (ends[i] - starts[i]) ^ (ends[0] - starts[0]);
-    if (!differences) {
-        const auto previous = [](int i) { return i - 1; };
-        return write_alike(text, starts, ends, count - 1, previous, count >= 16, buckets, out);
+    for (int i = 0; i < count; i++) differences |= (ends[i] - starts[i]) ^ size;
+    if (!differences && USES_AVX512 && count >= FEWEST_IN_STEP && size_t(size) < STRIPE) {
+        uint64_t hashes[AT_ONCE];
+        hash_in_step(hashes, text, starts, count, size);
+        for (int i = 0; i < count; i++) out[i] = bucket_of(hashes[i], buckets);
+        return;
     }
-    int16_t lasts[2 * STRIPE], links[AT_ONCE];
+    if (!differences) {
+        for (int i = 0; i < count; i++) out[i] = bucket_of(xxh64(text + starts[i], size), buckets);
+        return;
+    }
+    // The hash branches on a string's size, so the strings are linked into lists by that.
+    int16_t lasts[2 * STRIPE], earlier[AT_ONCE];
     std::fill_n(lasts, 2 * STRIPE, -1);
     for (int i = 0; i < count; i++) {
-        const size_t size = ends[i] - starts[i], list = size % STRIPE + STRIPE * (size >= STRIPE);
-        links[i] = lasts[list];
+        const size_t own = ends[i] - starts[i], list = own % STRIPE + STRIPE * (own >= STRIPE);
+        earlier[i] = lasts[list];
         lasts[list] = i;
     }
-    const auto earlier = [&](int i) { return links[i]; };
     for (int last : lasts) {
-        if (last >= 0) write_alike(text, starts, ends, last, earlier, count >= 512, buckets, out);
+        for (int i = last; i >= 0; i = earlier[i]) {
+            out[i] = bucket_of(xxh64(text + starts[i], ends[i] - starts[i]), buckets);
+        }
     }
 }
 

@@ -112,8 +112,8 @@ class Cache(Stage):
         table = self.table()
         if context.ranks > 1 and self._path is None:
             for source in self._generators():
-                if source.has_drawn_unseeded:
-                    raise source.differs_by_rank("Give cache a path, so that all ranks share it")
+                if source.chance.differs_in_a_cache:
+                    raise source.chance.refusal("Give cache a path, so that all ranks share it")
         return TableReader(context, table, columns)
 
     def derive_schema(self) -> Schema:

@@ -16,6 +16,7 @@ from feedline.schema import (
     Feature,
     Hashed,
     Image,
+    Json,
     LabeledImage,
     Schema,
     Sequence,
@@ -228,3 +229,16 @@ def test_images_are_the_same_as_pixels_and_as_files():
     files["things"] = {"crop": files["things"]["crop"]}
     pixels["things"] = {"crop": pixels["things"]["crop"]}
     assert plain(Pictures.schema.decode_column(files)) == plain(pixels)
+
+
+@pytest.mark.parametrize("given", [None, lambda *_, **__: [{"one": {"a": []}, "two": [{}, {}]}]])
+def test_changing_a_json_value_leaves_later_passes_alone(given):
+    class Notes(DatasetBuilder):
+        schema = Schema({"one": Json(), "two": Sequence(Json(), 2)})
+
+    with mock_data(3, as_dataset_fn=given):
+        notes = load(Notes, "train")
+    before = repr(list(notes))
+    for row in notes:
+        row["one"]["seen"] = row["two"][0]["seen"] = True
+    assert repr(list(notes)) == before

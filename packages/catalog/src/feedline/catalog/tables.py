@@ -17,6 +17,7 @@ from feedline.schema import (
     DataError,
     Feature,
     Image,
+    Json,
     Schema,
     Tensor,
     TextColumn,
@@ -103,9 +104,7 @@ class DecodedTable(Table):
         self.schema = Schema(project(self._outputs, features))
         self.encoded_columns = tuple(n for n, f in self.schema.items() if holds_images(f))
         given = {n: f.stored() if n in self.encoded_columns else f for n, f in self.schema.items()}
-        self._decoding: Schema = map_leaves(
-            Schema(given), lambda f: _Raw() if type(f) is Bytes else f
-        )
+        self._decoding: Schema = map_leaves(Schema(given), _decoder)
         self.form = Form("pair") if outputs else Form()
         self.threads = 1 if all(each.rows.holds_gil for each in ranges) else available_cpus()
         self._starts = np.cumsum([0, *(each.stop - each.start for each in ranges)])
@@ -199,6 +198,21 @@ class _Raw(Bytes):
         if isinstance(stored, np.ndarray | TextColumn) and stored.dtype.kind == "T":
             return to_byte_strings(*flatten_text(stored))
         return stored
+
+
+class _Copied(Json):
+    """Values that may be held as objects, which a reader could change for all later passes."""
+
+    def decode_column(self, stored: Column) -> Column:
+        if isinstance(stored, np.ndarray):
+            return self.collate(list(map(self.encode_example, stored)))
+        return stored
+
+
+def _decoder(feature: Feature) -> Feature:
+    if type(feature) is Bytes:
+        return _Raw()
+    return _Copied() if type(feature) is Json else feature
 
 
 def holds_images(feature: Feature) -> bool:

@@ -1,13 +1,26 @@
 """Checking by blocks gives what `encode_example` gives for each row."""
 
 import random
+import tracemalloc
 from datetime import UTC, date, datetime
 
 import numpy as np
 import pytest
 
+from feedline.catalog import DatasetBuilder, load
 from feedline.catalog.encoding import BlockEncoder
-from feedline.schema import ClassLabel, DataError, Hashed, Schema, Tensor, Text, Timestamp
+from feedline.schema import (
+    ClassLabel,
+    DataError,
+    Feature,
+    Hashed,
+    Json,
+    Schema,
+    Sequence,
+    Tensor,
+    Text,
+    Timestamp,
+)
 
 CASES = {
     "bytes": (Tensor((), np.uint8), [0, 255, 1.0, True, np.int8(3)], [256, -1, 0.5, "1", None]),
@@ -79,3 +92,52 @@ def test_a_generator_may_reuse_its_row_and_values():
     assert block["fixed"].tolist() == [[0, 0], [1, 1], [2, 2]]
     assert block["list"].tolist() == [[0], [0, 1], [0, 1, 2]]
     assert block["words"].tolist() == [["0"], ["1"], ["2"]]
+
+
+@pytest.mark.parametrize("outer", [list, tuple])
+def test_a_generator_may_reuse_lists_that_a_feature_of_its_own_keeps(outer):
+    class Grid(Feature):
+        shape, dtype = (1, 1), int
+
+        def encode_example(self, value):
+            return value
+
+    def rows():
+        grid = outer([[0]])
+        for grid[0][0] in range(3):
+            yield {"x": grid}
+
+    block = BlockEncoder(Schema({"x": Grid()}), "rows").encode(rows())
+    assert block["x"].ravel().tolist() == [0, 1, 2]
+
+
+def test_a_long_row_that_begins_a_block_takes_only_its_own_room(tmp_path):
+    lengths = [1] * 600
+    lengths[2 + 32 + 512] = 1 << 20
+
+    class Clips(DatasetBuilder):
+        schema = Schema({"samples": Tensor((None,), np.uint8)})
+
+        def generate(self, split, files):
+            return ({"samples": np.ones(length, np.uint8)} for length in lengths)
+
+    tracemalloc.start()
+    try:
+        clips = load(Clips, "train", tmp_path)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 64 << 20
+    assert clips.to_arrays()["samples"].lengths.tolist() == lengths
+
+
+def test_lists_of_json_values_may_be_empty_in_the_first_block(tmp_path):
+    calls = [[], [], [], [{"tool": "search"}, None], []]
+
+    class Chats(DatasetBuilder):
+        schema = Schema({"calls": Sequence(Json())})
+
+        def generate(self, split, files):
+            return ({"calls": each} for each in calls)
+
+    assert [row["calls"].tolist() for row in load(Chats, "train", tmp_path)] == calls

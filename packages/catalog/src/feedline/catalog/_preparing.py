@@ -183,7 +183,7 @@ def _blocks(
     label = f"preparing {builder.name} {split}"
     with progress(label, " rows", builder.info.splits[split].num_examples) as bar:
         for first in rows:
-            block = encoder.encode(chain([first], islice(rows, count - 1)), count)
+            block = encoder.encode(chain([first], islice(rows, count - 1)))
             bar.update(row_count(block))
             yield block
             fitting = _BLOCK_BYTES * count // (size_in_bytes(block) + 1) + 1

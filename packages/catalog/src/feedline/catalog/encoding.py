@@ -9,12 +9,12 @@ import numpy as np
 
 from feedline.catalog._bulk import LabelOrNone, encode_column, is_bulk
 from feedline.core.extend import RowBuffer
-from feedline.schema import Block, ClassLabel, DataError, Schema, SparseRow
+from feedline.schema import Block, ClassLabel, DataError, Json, Schema, SparseRow
 from feedline.schema.casting import as_array
 from feedline.schema.columns import rows_of
 from feedline.schema.trees import map_leaves
 
-_MUTABLE = (np.ndarray, dict, SparseRow)
+_MUTABLE = (np.ndarray, dict, list, tuple, SparseRow)
 
 
 class BlockEncoder:
@@ -31,14 +31,17 @@ class BlockEncoder:
         self._bulk = Schema({n: f for n, f in self._schema.items() if is_bulk(f)})
         self._others = Schema({n: f for n, f in self._schema.items() if n not in self._bulk})
         self._bulk_names, self._other_names = list(self._bulk), list(self._others)
+        self._shared_names = [n for n, f in self._others.items() if not isinstance(f, Json)]
+        """The columns whose encoded values may still be the generator's own objects."""
         self._names, self._place = set(schema), place
         self.count = 0
         """The rows in all blocks so far."""
 
-    def encode(self, rows: Iterable[Any], expected: int = 1) -> Block:
-        """Return the rows as one block. There are about `expected` of them."""
-        buffer, others = RowBuffer(expected, _as_plain), list[Any]()
+    def encode(self, rows: Iterable[Any]) -> Block:
+        """Return the rows as one block."""
+        buffer, others = RowBuffer(_as_plain), list[Any]()
         add: Callable[[Any], object] = partial(self._add, buffer, others)
+        # The buffer refuses a row with other keys than the first, so it can take whole rows.
         add_later = add if self._others else buffer.add
         for row in rows:
             try:
@@ -52,9 +55,11 @@ class BlockEncoder:
 
     def _add(self, buffer: RowBuffer, others: list[Any], row: Any) -> None:
         bulk = self._bulk_part(row)
-        if not others:  # The buffer then holds later rows to the build of this one.
+        if not others:  # The buffer compares later rows with the first, which must be right.
             self._bulk.encode_example(bulk)
-        encoded = _copied(self._others.encode_example({n: row[n] for n in self._other_names}))
+        encoded = self._others.encode_example({n: row[n] for n in self._other_names})
+        for name in self._shared_names:
+            encoded[name] = _copied(encoded[name])
         if bulk:
             buffer.add(bulk)
         others.append(encoded)
@@ -105,9 +110,14 @@ def _as_plain(value: Any) -> Any:
 
 
 def _copied(value: Any) -> Any:
-    """Copy the arrays, since a generator may fill the same ones again for its next row."""
+    """Copy arrays and lists, since a generator may fill the same ones again for its next row."""
+    if not isinstance(value, _MUTABLE):
+        return value
     if isinstance(value, np.ndarray):
         return value.copy()
     if isinstance(value, dict):
-        return {n: _copied(v) if isinstance(v, _MUTABLE) else v for n, v in value.items()}
+        return {name: _copied(inner) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        items = list(map(_copied, value))
+        return items if isinstance(value, list) else tuple(items)
     return SparseRow(value.data.copy(), value.indices.copy(), value.size)

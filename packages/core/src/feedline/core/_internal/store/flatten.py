@@ -171,15 +171,19 @@ class _Items:
         self._new_spool, self._data = new_spool, new_spool()
         self._offsets: _Offsets | None = None
         self._kind: str | None = None
+        self._has_values = False
 
     def add(self, values: NDArray[Any]) -> None:
         kind = _kind_of(values)
         if self._kind not in (None, kind) and 0 in values.shape:
             return
-        if self._kind not in (None, kind) and (self._offsets or self._data.size):
+        # An object array without values may be meant for bytes or for JSON.
+        is_settled = self._has_values or (self._offsets is not None and kind == "array")
+        if self._kind not in (None, kind) and is_settled:
             first, second = ("numbers" if k == "array" else k for k in (self._kind, kind))
             raise DataError(f"some rows hold {first}, others {second}")
         self._kind = kind
+        self._has_values |= 0 not in values.shape
         if kind == "array":
             self._data.add(values)
             return

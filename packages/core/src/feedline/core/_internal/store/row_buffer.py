@@ -12,12 +12,12 @@ class RowBuffer:
     `add(row)` takes a dict, and raises if it is not built like the rows before it.
 
     Args:
-        capacity: How many rows to expect.
         convert: It copies a value that is not an array, a number, a list of numbers, text or bytes.
     """
 
-    def __init__(self, capacity: int, convert: Callable[[Any], Any]):
-        self._collector = Collector(capacity, convert)
+    def __init__(self, convert: Callable[[Any], Any]):
+        # The room doubles as it fills. One long row says nothing about those that follow it.
+        self._collector = Collector(1, convert)
         self.add: Callable[[Any], object] = self._collector.add
 
     def __len__(self) -> int:

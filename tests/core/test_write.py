@@ -16,7 +16,7 @@ import pytest
 
 from feedline.core import GeneratorDataset, PipelineError, from_arrays, from_source, read
 from feedline.core.extend import stored_blocks
-from feedline.schema import ClassLabel, DataError, Json, Schema, Sequence
+from feedline.schema import ClassLabel, DataError, Json, JsonColumn, Schema, Sequence
 
 pa = pytest.importorskip("pyarrow")
 pq = pytest.importorskip("pyarrow.parquet")
@@ -282,6 +282,26 @@ def test_a_disk_that_fails_leaves_the_earlier_output(tmp_path, monkeypatch, name
     with pytest.raises(OSError, match="Input/output"):
         from_arrays({"x": np.zeros((1000, 1000))}).write(tmp_path / name)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+@pytest.mark.parametrize("name", ["a.npy", "a.npz"])
+@pytest.mark.parametrize("value", [{"a": 1}, "é"], ids=["object", "text"])
+def test_json_values_are_no_array(tmp_path, name, value):
+    with pytest.raises(DataError, match=r"'x' is Json\(\), which is not one rectangular array"):
+        from_arrays({"x": JsonColumn.from_array([value])}).write(tmp_path / name)
+
+
+def test_a_column_with_an_empty_name_is_written(tmp_path):
+    dataset = from_arrays({"": [1, 2], "x": [3, 4]})
+    dataset.write(tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_text().replace('"', "").split() == [",x", "1,3", "2,4"]
+    dataset.write(tmp_path / "a.parquet")
+    assert pq.read_table(tmp_path / "a.parquet").to_pydict() == {"": [1, 2], "x": [3, 4]}
+
+
+def test_names_that_an_archive_would_cut_short_are_refused(tmp_path):
+    with pytest.raises(DataError, match="zero byte would end its name"):
+        from_arrays({"a\0b": [1], "a\0c": [2]}).write(tmp_path / "a.npz")
 
 
 @pytest.mark.parametrize("has_isal", [True, False])

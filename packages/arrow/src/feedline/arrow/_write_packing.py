@@ -21,7 +21,7 @@ def packing_options(table: Any, images: Container[str]) -> dict[str, Any]:
     coded = [name for name in sample if name not in images and _suits_dictionary(sample[name])]
     options: dict[str, Any] = {"use_dictionary": coded}
     if documents := [column for column in sample.values() if _is_long_text(column)]:
-        # On long text this takes little longer than Snappy, and saves a third of the file.
+        # On long text this takes a third longer than Snappy, and saves over a third of the file.
         options |= {"compression": "zstd", "compression_level": 1}
     if any(map(_has_repeated_text, documents)):
         # pyarrow gives a dictionary up at 1 MiB, and then stores every copy of a document.

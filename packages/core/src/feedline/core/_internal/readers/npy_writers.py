@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 from feedline.core._internal.dataset import Dataset
 from feedline.core._internal.writing.drafts import EarlyFlush
 from feedline.core._internal.writing.rows import stored_blocks
-from feedline.schema import DataError, Feature, Schema, Sparse
+from feedline.schema import DataError, Feature, Json, Schema, Sparse
 from feedline.schema.casting import cast
 from feedline.schema.npy import header_bytes
 
@@ -57,6 +57,9 @@ def write_npz(dataset: Dataset, path: str | os.PathLike[str]) -> None:
     """An array for each column, with text at the width of its longest value."""
     schema = dataset.schema
     _require_arrays(schema)
+    for name in schema:
+        if "\0" in name:
+            raise DataError(f"column {name!r}: a zero byte would end its name in NPZ; rename it")
     with closing(_Scratch()) as scratch, open(path, "wb") as file:
         spools = {name: _Spool(scratch, name, feature) for name, feature in schema.items()}
         for block in stored_blocks(dataset):
@@ -100,7 +103,8 @@ def _write_member(
 
 def _require_arrays(schema: Schema) -> None:
     for name, feature in schema.items():
-        if None in feature.shape or isinstance(feature, Sparse) or isinstance(feature.spec(), dict):
+        is_nested = isinstance(feature, Sparse | Json) or isinstance(feature.spec(), dict)
+        if is_nested or None in feature.shape:
             raise DataError(
                 f"column {name!r} is {feature!r}, which is not one rectangular array. Leave it "
                 "out, or write Parquet or a cache."

@@ -98,7 +98,8 @@ class RowsToWrite(Stream):
             features = _features_in(first) if first else dict(node.schema())
         else:
             features = dict(node.schema())
-        features.pop(traits.mask or "", None)
+        if traits.mask is not None:
+            features.pop(traits.mask, None)
         self.schema = in_iso_format(Schema(features | dict.fromkeys(images, Bytes())))
 
     def _blocks(self, names: tuple[str, ...] | None, read_only: bool = False) -> Iterator[Block]:

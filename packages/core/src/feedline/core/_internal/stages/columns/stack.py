@@ -24,6 +24,8 @@ from feedline.schema import DataError, Schema, Tensor
 from feedline.schema.casting import cast, common_dtype
 from feedline.schema.stacking import DTYPES, stack_columns
 
+_MANY_ROWS = 1024
+
 
 class Stack(RowStage):
     name = "stack"
@@ -139,7 +141,8 @@ class Stack(RowStage):
                     f"stack: column {name!r}: {error}. Pass a dtype that holds it."
                 ) from None
             flat.append(values.reshape(*leading, -1))
-        if dtype in DTYPES and all(values.shape[1:] == (1,) for values in flat):
+        is_long = len(flat[0]) >= _MANY_ROWS  # The kernel takes longer to start than NumPy.
+        if is_long and dtype in DTYPES and all(values.shape[1:] == (1,) for values in flat):
             return stack_columns([(values[:, 0], None, 0, None, None) for values in flat], dtype)
         matrix: NDArray[Any] = np.concatenate(flat, axis=-1)
         return matrix

@@ -1,4 +1,4 @@
-"""Fitting reads the arrays of `from_arrays` in place, and must neither change nor keep them."""
+"""The arrays of `from_arrays` are read in place, and must be neither changed nor kept."""
 
 import numpy as np
 import pytest
@@ -53,3 +53,13 @@ def test_what_was_learnt_is_independent_of_the_arrays(name):
         assert array.flags.writeable and np.array_equal(array, untouched)
         array[:] = array[0]
     assert learnt == MAKERS[name](table()[0])
+
+
+def test_the_columns_that_pass_through_are_copies():
+    columns = {"x": np.arange(40.0), "group": np.arange(40) % 3, "other": np.arange(40)}
+    rows = from_arrays(columns)
+    batches = list(rows.map_batches(fit(Standardize("x", group="group"))(rows)).batch(16))
+    assert np.array_equal(np.concatenate([batch["other"] for batch in batches]), columns["other"])
+    for batch in batches:
+        for name in ("group", "other"):
+            assert batch[name].flags.writeable and not np.shares_memory(batch[name], columns[name])

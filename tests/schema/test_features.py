@@ -115,3 +115,9 @@ def test_values_that_are_no_sure_id_are_not_hashed(value):
     for column in ([value], np.array([value])):
         with pytest.raises(DataError):
             Hashed(10).encode_column(column)
+
+
+@pytest.mark.parametrize("null", ["NaT", "NA"])
+def test_the_nulls_of_pandas_are_missing_times(null):
+    missing = Timestamp(unit="s").encode_example(getattr(pytest.importorskip("pandas"), null))
+    assert np.isnat(missing) and missing.dtype == "M8[s]"

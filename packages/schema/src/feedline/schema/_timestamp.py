@@ -11,6 +11,7 @@ from feedline.schema._base_feature import Feature
 from feedline.schema._features import Text
 from feedline.schema.casting import cast
 from feedline.schema.errors import DataError, excerpt
+from feedline.schema.gaps import is_null_type
 
 _UNIX_UNITS = {"%s": "s", "%Q": "ms"}
 _NANOSECONDS = {"D": 86400 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
@@ -46,7 +47,7 @@ class Timestamp(Feature):
         """Return a value as datetime64.
 
         Args:
-            value: Text, a date, a datetime or a datetime64. `None` and empty text give NaT.
+            value: Text, a date, a datetime or a datetime64. A null and empty text give NaT.
 
         Raises:
             DataError: If it is no time, or is finer than `unit`.
@@ -60,7 +61,7 @@ class Timestamp(Feature):
             if self._unix_unit and _DECIMAL.fullmatch(text) and not is_basic_iso:
                 return self._from_digits(text)
             value, nanoseconds = self._parse(text) if text else (None, 0)
-        if value is None:
+        if is_null_type(type(value)):
             return np.array("NaT", self.dtype)[()]
         if isinstance(value, datetime) and value.tzinfo:
             value = value.astimezone(UTC).replace(tzinfo=None)

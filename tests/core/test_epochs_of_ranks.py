@@ -70,24 +70,36 @@ def test_a_look_shows_the_pass_that_comes_next():
     assert own.take(1).to_arrays()["v"].tolist() == order_of(2)[::2][:4]
 
 
+def long_epochs():
+    return from_arrays({"v": np.arange(4000)}).shuffle().shard(2, 0).batch(4)
+
+
 def test_a_take_whose_length_changes_with_each_epoch_is_refused():
-    own = shuffled().shard(2, 0).batch(4)
-    list(own.take(3)), list(own.take(4))
+    own = long_epochs()
+    list(own.take(110)), list(own.take(120))
     for _ in range(2):
         with pytest.raises(PipelineError, match=r"epoch 0 again.*iterator\(epoch="):
-            iter(own.take(5))
-    assert values(own.take(5).iterator(epoch=2)) == order_of(2)[::2][:20]
+            iter(own.take(130))
+    assert values(own.take(130).iterator(epoch=2)) == values(own.iterator(epoch=2))[:520]
+
+
+def test_one_rank_may_look_at_any_few_elements():
+    own = long_epochs()
+    first = values(own.iterator(epoch=0))
+    for count in (2, 5, 10, 50, 100):
+        assert values(own.take(count)) == first[: 4 * count]
+    assert values(own) == first
 
 
 def test_takes_for_training_for_a_score_and_for_a_look_go_together():
-    own = shuffled().shard(2, 0).batch(4)
-    list(own.take(1))
+    own = long_epochs()
+    list(own.take(5))
     for epoch in range(3):
-        assert values(own.take(9)) == order_of(epoch)[::2][:36]
-        list(own.take(3))
-    assert len(list(own.take(2))) == 2
+        assert values(own.take(200)) == values(own.iterator(epoch=epoch))[:800]
+        list(own.take(110))
+    assert len(list(own.take(120))) == 120
 
 
 def test_any_takes_may_follow_a_generator_whose_epochs_are_all_alike():
-    own = GeneratorDataset(lambda: iter(range(96)), ["v"]).shard(2, 0)
-    assert [len(list(own.take(count))) for count in range(2, 6)] == [2, 3, 4, 5]
+    own = GeneratorDataset(lambda: iter(range(960)), ["v"]).shard(2, 0)
+    assert [len(list(own.take(count))) for count in (110, 120, 130)] == [110, 120, 130]

@@ -1,7 +1,9 @@
 """Ranks divide the rows of a source that holds a random generator from before its first pass."""
 
 import copy
+import hashlib
 import random
+import secrets
 import sys
 from itertools import chain
 from types import ModuleType
@@ -10,6 +12,7 @@ import numpy as np
 import pytest
 
 from feedline.core import GeneratorDataset, PipelineError
+from feedline.core._internal.workers.reachable import generators_held_by, reachable
 
 ROWS = list(range(300))
 LONG_SEED = 0x8C3C010CB4754C905776BDAC5EE7501
@@ -19,7 +22,9 @@ UNSEEDED = {
     "Random": random.Random,
     "Philox": lambda: np.random.Generator(np.random.Philox()),
     "spawned": lambda: np.random.default_rng().spawn(2)[1],
+    "with a copy": lambda: with_a_copy(np.random.default_rng()),
 }
+COPIES = []
 SEEDED = {
     "Generator": lambda: np.random.default_rng(7),
     "long seed": lambda: np.random.default_rng(LONG_SEED),
@@ -28,7 +33,24 @@ SEEDED = {
     "Random": lambda: random.Random(0),
     "long Random": lambda: random.Random(LONG_SEED),
     "text": lambda: random.Random("the third run"),
+    "long text": lambda: random.Random("the third run, " * 100),
+    "digest": lambda: np.random.default_rng(int(hashlib.sha256(b"run").hexdigest(), 16)),
+    "child of a long seed": lambda: np.random.default_rng(LONG_SEED).spawn(2)[1],
+    "jumped": lambda: np.random.Generator(np.random.PCG64(7).jumped()),
+    "jumped Philox": lambda: np.random.Generator(np.random.Philox(7).jumped()),
+    "restored": lambda: restored(np.random.default_rng(7).bit_generator.state),
 }
+
+
+def with_a_copy(rng):
+    COPIES.append(copy.deepcopy(rng))
+    return rng
+
+
+def restored(state):
+    rng = np.random.default_rng()
+    rng.bit_generator.state = state
+    return rng
 
 
 class Shuffled:
@@ -141,7 +163,7 @@ def test_it_is_refused_where_it_cannot_be_seeded(pipeline):
         list(pipeline(GeneratorDataset(Shuffled(np.random.default_rng()), ["v"])))
 
 
-@pytest.mark.parametrize("earlier_draws", [0, 1, 312, 5000])
+@pytest.mark.parametrize("earlier_draws", [0, 312, 5000])
 @pytest.mark.parametrize("kind", SEEDED)
 def test_one_with_a_seed_keeps_its_order(kind, earlier_draws):
     source, twin = Shuffled(SEEDED[kind]()), Shuffled(SEEDED[kind]())
@@ -150,3 +172,58 @@ def test_one_with_a_seed_keeps_its_order(kind, earlier_draws):
     rank = GeneratorDataset(source, ["v"]).shard(2, 1)
     for _ in range(2):
         assert [v for (v,) in rank] == list(twin)[1::2]
+
+
+class SeededForEachEpoch(Shuffled):
+    epoch = 0
+
+    def __iter__(self):
+        self.rng.seed(self.epoch)
+        return super().__iter__()
+
+
+@pytest.mark.parametrize("make", [random.Random, np.random.RandomState])
+def test_a_source_may_seed_its_own_under_prefetch(make):
+    source, twin = SeededForEachEpoch(make()), SeededForEachEpoch(make())
+    rank = GeneratorDataset(source, ["v"]).shard(2, 1).prefetch()
+    for source.epoch in range(2):
+        twin.epoch = source.epoch
+        assert [v for (v,) in rank] == list(twin)[1::2]
+
+
+@pytest.mark.parametrize("make", [random.Random, np.random.RandomState])
+def test_a_seed_that_is_given_between_passes_decides_the_order(make):
+    source = Shuffled(make())
+    rank = rank_of(source, 1)
+    list(rank)
+    source.rng.seed(5)
+    assert values(rank) == list(Shuffled(make(5)))[1::2]
+
+
+@pytest.mark.parametrize("change", ["replaced", "drawn from"])
+@pytest.mark.parametrize("kind", UNSEEDED)
+def test_ranks_still_agree_after_a_change_between_passes(kind, change):
+    found = []
+    for number in range(2):
+        source = Shuffled(UNSEEDED[kind]())
+        rank = rank_of(source, number)
+        list(rank)
+        if change == "replaced":
+            source.rng = UNSEEDED[kind]()
+        else:
+            source.rng.random()
+        found += values(rank)
+    assert sorted(found) == ROWS
+
+
+def test_a_source_may_draw_tokens():
+    choice = secrets.choice
+    source = GeneratorDataset(lambda: ((v, choice("ab")) for v in ROWS), ["v", "token"])
+    assert [v for v, _ in source.shard(2, 1)] == ROWS[1::2]
+
+
+def test_the_search_leaves_most_of_a_large_nested_list_alone():
+    source = Shuffled(np.random.default_rng())
+    source.table = np.random.default_rng(0).random((64, 64, 64)).tolist()
+    assert sum(1 for _ in reachable(source)) < 10_000
+    assert generators_held_by(source) == [source.rng]

@@ -244,3 +244,10 @@ def test_a_function_that_can_start_over_does_so_after_a_look_at_the_schema():
     assert list(ds.schema) == ["v"]
     values[:] = [3, 4, 5]
     assert firsts(ds) == [3, 4, 5]
+
+
+@pytest.mark.parametrize("index", [[2, 0, 1], [10, 20, 30], list("abc")])
+def test_a_series_is_read_by_position(index):
+    series = pytest.importorskip("pandas").Series([7, 8, 9], index)
+    assert firsts(GeneratorDataset(series, ["v"], shuffle=False)) == [7, 8, 9]
+    assert firsts(GeneratorDataset(series, ["v"], batch_sampler=[[2, 0], [1]])) == [[9, 7], [8]]

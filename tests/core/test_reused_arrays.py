@@ -1,5 +1,6 @@
 """New arrays of a function or a source are handed on as they are, and reused ones are copied."""
 
+import io
 import weakref
 
 import numpy as np
@@ -153,3 +154,19 @@ def test_flat_map_gives_each_frame_of_a_file(tmp_path):
     files = from_arrays({"v": [str(tmp_path / "stack.tiff")]}).map(image.open, "v")
     frames = files.flat_map(sequence.Iterator, "v")
     assert frames.to_arrays()["v"].ravel().tolist() == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("is_in_memory", [False, True])
+def test_map_gives_each_frame_of_a_file_that_it_keeps_open(tmp_path, is_in_memory):
+    image, path = pytest.importorskip("PIL.Image"), tmp_path / "stack.tiff"
+    first, *others = (image.new("L", (2, 1), shade) for shade in range(5))
+    first.save(path, save_all=True, append_images=others)
+    with image.open(io.BytesIO(path.read_bytes()) if is_in_memory else path) as stack:
+
+        def frame(v):
+            stack.seek(v)
+            return stack
+
+        numbers = [0, 1, 0, 0, 4, 0, 2] * 5
+        found = from_arrays({"v": numbers}).map(frame, "v").to_arrays()["v"]
+    assert found[:, 0, 0].tolist() == numbers

@@ -10,6 +10,7 @@ from feedline.core._internal.engine.iterator import DatasetIterator
 from feedline.core._internal.engine.state import IteratorState
 from feedline.core._internal.plan.form import Form
 from feedline.core._internal.plan.node import Node
+from feedline.core._internal.sources.python import by_position
 from feedline.core._internal.stages.columns.rearranging import Names, column_names
 from feedline.core._internal.stages.columns.rename import spelled_as
 from feedline.core._internal.stages.columns.select import Select
@@ -127,7 +128,8 @@ class SampledBatches:
         return len(self._batches)
 
     def __getitem__(self, number: int) -> Any:
-        return self._collate([self._source[index] for index in self._batches[number]])
+        rows = by_position(self._source)
+        return self._collate([rows[index] for index in self._batches[number]])
 
 
 def _collate(rows: list[Any]) -> Any:

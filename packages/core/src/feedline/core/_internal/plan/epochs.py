@@ -6,6 +6,8 @@ from typing import NamedTuple
 from feedline.core.errors import PipelineError
 from feedline.samplers import Share
 
+MOST_ELEMENTS_OF_A_LOOK = 100
+
 
 class Track(NamedTuple):
     """A kind of pass that counts its own epochs.
@@ -17,8 +19,8 @@ class Track(NamedTuple):
     shard: Share | None = None
     takes: tuple[int, ...] = ()
     is_look: bool = False
-    is_peek: bool = False
-    """Whether it takes a single element."""
+    is_long_take: bool = False
+    """Whether it is a loop over so many elements that it is likelier to train than to look."""
 
 
 class EpochCounter:
@@ -48,11 +50,11 @@ class Epochs:
         numbers are common, as for training and for a score on some of its batches.
         """
         epoch, own = self.next(), self._track
-        if not _is_long_take(own):
+        if not own.is_long_take:
             return epoch
         for counter in self._counters:
             readers = [track for track, count in counter.epochs.items() if count == epoch + 1]
-            others = [each for each in readers if each.shard == own.shard and _is_long_take(each)]
+            others = [each for each in readers if each.shard == own.shard and each.is_long_take]
             if len(others) > 1 and counter.decides_rows and own not in counter.epochs:
                 raise PipelineError(
                     f"this take would read epoch {epoch} again, as two takes of other lengths "
@@ -68,7 +70,3 @@ class Epochs:
     def set(self, epoch: int) -> None:
         for counter in self._counters:
             counter.epochs[self._track] = epoch
-
-
-def _is_long_take(track: Track) -> bool:
-    return bool(track.takes) and not (track.is_look or track.is_peek)

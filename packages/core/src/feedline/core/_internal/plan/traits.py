@@ -7,7 +7,7 @@ from enum import Flag, auto
 from typing import Any
 
 from feedline.core._internal.plan.copies import changed
-from feedline.core._internal.plan.epochs import EpochCounter, Epochs, Track
+from feedline.core._internal.plan.epochs import MOST_ELEMENTS_OF_A_LOOK, EpochCounter, Epochs, Track
 from feedline.core._internal.plan.form import DICT, Form
 from feedline.samplers import Share
 from feedline.schema.errors import unknown_column
@@ -116,7 +116,9 @@ class Traits:
     def epochs(self, is_look: bool = False) -> Epochs:
         if self.shard is None:
             return Epochs(self.counters, Track())
-        track = Track(self.shard, self.takes, is_look, self.takes[-1:] == (self.share.num_shards,))
+        elements = min(self.takes, default=0) // self.share.num_shards
+        is_long_take = not is_look and elements > MOST_ELEMENTS_OF_A_LOOK
+        track = Track(self.shard, self.takes, is_look, is_long_take)
         return Epochs(self.counters or self.generator_counters, track)
 
     def after(self, facts: Fact = Fact.NONE, **changes: Any) -> "Traits":

@@ -9,8 +9,9 @@ from typing import TypeVar
 from feedline.core._internal.plan.context import Pass
 from feedline.core._internal.plan.epochs import EpochCounter
 from feedline.core._internal.sources.held_generators import (
+    generators_to_seed,
     holds_used_and_unseeded,
-    unused_and_unseeded,
+    is_unseeded,
 )
 from feedline.core._internal.sources.unseeded import seeds_from
 from feedline.core._internal.workers.randomness import GlobalRandomState
@@ -20,6 +21,8 @@ from feedline.core.errors import PipelineError
 from feedline.samplers.keys import derive_key
 
 T = TypeVar("T")
+
+_MOST_DRAWS_OF_A_STEP = 1 << 23
 
 
 class Seeds:
@@ -44,15 +47,23 @@ class SourceChance(HasTransients):
         self.counter = EpochCounter(decides_rows=False)
         self.has_drawn_unseeded = False
         """Whether it has done so for rows that were kept for later passes."""
+        self._begin()
+
+    def _begin(self) -> None:
+        self._held_for_ranks: list[object] | None = None
 
     def held_in(self, context: Pass, is_recorded: bool) -> list[object]:
         """Return the source's own generators that a pass has to seed or to watch."""
-        if context.ranks > 1 and is_recorded and self.has_drawn_unseeded:
+        if context.ranks <= 1:
+            may_reach_ranks = context.is_peek or context.is_remembered or is_recorded
+            return generators_to_seed(self._source) if may_reach_ranks and not context.ranks else []
+        if is_recorded and self.has_drawn_unseeded:
             raise self.refusal("Pass the generator function without calling it")
-        if context.ranks > 1:
-            return self._held_for_ranks
-        may_reach_ranks = context.is_peek or context.is_remembered or is_recorded
-        return unused_and_unseeded(self._source) if may_reach_ranks and not context.ranks else []
+        # After the first pass, the trainer may draw from them as it likes.
+        if self._held_for_ranks is None and holds_used_and_unseeded(self._source):
+            raise self.refusal("Make that generator inside the function or `__iter__`")
+        self._held_for_ranks = generators_to_seed(self._source, self._held_for_ranks or ())
+        return self._held_for_ranks
 
     def seeds_for(self, context: Pass, held: list[object], is_recorded: bool) -> Seeds | None:
         # Even a peek may leave an order behind, in a list that the source shuffles in place.
@@ -80,13 +91,6 @@ class SourceChance(HasTransients):
     def seems_random(self) -> bool:
         return may_draw_at_random(self._source)
 
-    @cached_property
-    def _held_for_ranks(self) -> list[object]:
-        """They are looked for once. Later on, the trainer may draw from them between passes."""
-        if holds_used_and_unseeded(self._source):
-            raise self.refusal("Make that generator inside the function or `__iter__`")
-        return unused_and_unseeded(self._source)
-
 
 class PassChance:
     """One pass's hold on what a source draws, from the global generators and from those `held`.
@@ -112,4 +116,11 @@ class PassChance:
             self._states.in_use() if self._states else nullcontext(),
         ):
             result = step()
-        return result, before is not None and before.has_been_drawn_from()
+        if before is None or not any(map(self._differs_by_rank, before.drawn_from())):
+            return result, False
+        self._watches = False
+        return result, True
+
+    def _differs_by_rank(self, generator: object) -> bool:
+        """The source may have given one of its own a seed in this step."""
+        return generator not in self._held or is_unseeded(generator, _MOST_DRAWS_OF_A_STEP)

@@ -66,13 +66,6 @@ class GeneratorSource(PythonSource):
         chance = PassChance(context, seeds, held, is_kept=True)
         return _GeneratorReader(self, context, recording.replay(), resume, chance)
 
-    @property
-    def has_drawn_unseeded(self) -> bool:
-        return self.chance.differs_in_a_cache
-
-    def differs_by_rank(self, fix: str) -> PipelineError:
-        return self.chance.refusal(fix)
-
     def _fresh_pass(self) -> Generator[HashedChunk, None, None]:
         rows = iter(self.source if hasattr(type(self.source), "__iter__") else self.source())
         if rows is self._last_iterator:
@@ -175,7 +168,7 @@ class _GeneratorReader(Window):
         if has_drawn and not self._must_not_draw:
             self._node.chance.has_drawn_unseeded = True
         # Once the trainer has a batch, it may be the one that has drawn.
-        elif has_drawn and (not self.end or self._node.chance.seems_random):
+        elif has_drawn and (not self.end or self._node.chance.counter.decides_rows):
             raise self._node.chance.refusal("Leave prefetch out")
         return fresh
 

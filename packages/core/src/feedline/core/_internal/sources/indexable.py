@@ -11,7 +11,7 @@ from feedline.core._internal.plan.lineage import Columns
 from feedline.core._internal.plan.reader import Reader, ResumePoint
 from feedline.core._internal.plan.source import sampled_rows
 from feedline.core._internal.plan.task import Task
-from feedline.core._internal.sources.python import PythonSource
+from feedline.core._internal.sources.python import PythonSource, by_position
 from feedline.core._internal.sources.rows import RowFormat
 from feedline.core._internal.workers.calls import RowCalls, Work
 from feedline.core._internal.workers.session import Workers
@@ -23,7 +23,7 @@ class IndexableSource(PythonSource):
     def __init__(self, source: Any, row_format: RowFormat, workers: int | None, executor: Any):
         super().__init__(source, row_format)
         self._count = len(source)
-        calls = RowCalls(partial(getitem, source), repr(self), row_format.convert)
+        calls = RowCalls(partial(getitem, by_position(source)), repr(self), row_format.convert)
         self.workers = Workers(calls, workers, executor)
 
     def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:

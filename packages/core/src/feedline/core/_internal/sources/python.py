@@ -1,5 +1,6 @@
 """What the sources of Python rows share."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,12 @@ class PythonSource(Node):
 
     def __repr__(self) -> str:
         return name_of(self.source)
+
+
+def by_position(source: Any) -> Any:
+    """Return what gives row `i` for `[i]`. A pandas Series would look for the label `i`."""
+    series = getattr(sys.modules.get("pandas"), "Series", ())
+    return source.iloc if isinstance(source, series) else source
 
 
 def name_of(source: object) -> str:

@@ -172,7 +172,7 @@ cdef bint can_reseed = has_known_layout()
 cdef enum:
     WORDS = 624
     MIDDLE = 397
-    LONGEST_SEED = 96
+    LONGEST_SEED = 600
 
 
 def comes_from_a_seed(uint32_t[::1] state, Py_ssize_t most_twists):

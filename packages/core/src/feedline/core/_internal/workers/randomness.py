@@ -132,6 +132,9 @@ class GlobalRandomState:
             self._states = GlobalRandomState(self._others)._states
             own._restore()
 
+    def drawn_from(self) -> list[Any]:
+        """Return the generators that have moved on since this copy was made."""
+        return [generator for generator, state in self._states if state != state_of(generator)]
+
     def has_been_drawn_from(self) -> bool:
-        """Whether the generators have moved on since this copy was made."""
-        return any(state != state_of(generator) for generator, state in self._states)
+        return bool(self.drawn_from())

@@ -22,7 +22,10 @@ from feedline.core._internal.workers.randomness import global_generators, is_gen
 _TAKING = ("__next__", "get_nowait", "recv", "fetchone", "popleft", "poll")
 _RANDOM_NAME = re.compile(r"(^|_)(rand|rng)|Random")
 _DEEPEST, _MOST_MEMBERS = 5, 64
-_TRANSPARENT = MethodType, BuiltinMethodType, partial, dict, list, tuple
+_MOST_ITEMS_OF_A_LEVEL = 2048
+"""Lists, tuples and dicts share these, since nested ones may hold millions of values."""
+_CONTAINERS = dict, list, tuple
+_TRANSPARENT = MethodType, BuiltinMethodType, partial, *_CONTAINERS
 
 
 def holds_a_consumable(code: object) -> bool:
@@ -44,9 +47,13 @@ def may_draw_at_random(code: object) -> bool:
 
 
 def generators_held_by(source: object) -> list[object]:
-    """Return the random generators that a source of rows may draw from, but the global ones."""
-    found = list(filter(is_generator, _walk(source, _members_of_a_source, _DEEPEST + 2)))
-    return [each for each in found if all(each is not other for other in global_generators())]
+    """Return the random generators that a source of rows may draw from.
+
+    The global ones are left out, and so is that of `secrets`, which makes tokens and not orders.
+    """
+    others = [*global_generators(), getattr(sys.modules.get("secrets"), "_sysrand", None)]
+    found = filter(is_generator, _walk(source, _members_of_a_source, _DEEPEST + 2))
+    return [each for each in found if each not in others]
 
 
 def reachable(root: object, enters_libraries: bool = True) -> Iterator[object]:
@@ -62,7 +69,12 @@ def _walk(
     level = {id(root): root}
     seen = dict(level)
     for _ in range(depth):
-        members = (m for value in level.values() for m in islice(members_of(value), _MOST_MEMBERS))
+        containers = sum(type(value) in _CONTAINERS for value in level.values())
+        most_items = min(_MOST_MEMBERS, _MOST_ITEMS_OF_A_LEVEL // max(containers, 1))
+        members: list[object] = []
+        for value in level.values():
+            most = most_items if type(value) in _CONTAINERS else _MOST_MEMBERS
+            members += islice(members_of(value), most)
         level = {id(member): member for member in members if id(member) not in seen}
         yield from level.values()
         seen |= level

@@ -1,7 +1,10 @@
 """What user code returns, in NumPy's terms."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from contextlib import suppress
+from io import BytesIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -39,10 +42,35 @@ def as_result_value(value: Any) -> Any:
             return _as_array(value).copy()[()]
     except DataError as error:
         raise RefusedValueError(str(error)) from error
-    # A copy of an opened file would lack its format and its other frames.
-    if is_pillow_image(value) and (value.format is None or value.tell()):
-        return value.copy()
-    return value
+    return _own_image(value) if is_pillow_image(value) else value
+
+
+def _own_image(image: Any) -> Any:
+    """A copy of an opened file would lack its format and its other frames."""
+    if image.format is None or image.tell():
+        return image.copy()
+    with suppress(OSError, ValueError, AttributeError):  # Its file has been closed or deleted.
+        if image.is_animated:  # The function may keep it, and go on to another frame.
+            return _opened_again(image)
+    return image
+
+
+def _opened_again(image: Any) -> Any:
+    again = sys.modules["PIL.Image"].open(image.filename or _copy_of_file(image.fp or image._fp))
+    if (again.size, again.mode) != (image.size, image.mode):
+        again.close()
+        return image.copy()
+    if not image.tile:  # Its pixels have been loaded, and may have been changed.
+        again.paste(image)
+    return again
+
+
+def _copy_of_file(file: BinaryIO) -> BytesIO:
+    position = file.tell()
+    file.seek(0)
+    copy = BytesIO(file.read())
+    file.seek(position)
+    return copy
 
 
 def as_one_of_many(value: Any) -> Any:

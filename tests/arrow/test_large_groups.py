@@ -102,3 +102,25 @@ def test_a_shuffle_gives_the_ids_that_it_has_kept_in_less_room(
     got = rows.stack("ids", list(columns)).shuffle().to_arrays()
     wanted = np.stack(list(map(hashed.encode_column, columns.values())), 1)
     np.testing.assert_array_equal(got["ids"], wanted[got["row"]], strict=True)
+
+
+def test_large_dictionaries_do_not_make_pieces_large(tmp_path, monkeypatch):
+    monkeypatch.setattr("feedline.arrow._parquet_file._MOST_CODES", 3 * 1500)
+    monkeypatch.setattr(runs, "_MOST_SMALL_ROWS", 1000)
+    monkeypatch.setattr(runs, "_PIECE_ROWS", 700)
+    reader, decoded = pytest.importorskip("feedline.arrow._parquet_reader").Reader, []
+
+    def pieces(*args, usual=reader.pieces):
+        for batch in usual(*args):
+            decoded.append(len(batch))
+            yield batch
+
+    monkeypatch.setattr(reader, "pieces", pieces)
+    texts = [hex(n % 400) for n in range(5000)]
+    pq.write_table(pa.table(dict.fromkeys("abc", texts)), tmp_path / "a.parquet")
+    blocks = [
+        block for _, block in read(tmp_path / "a.parquet")._node.source.blocks_from(0, list("abc"))
+    ]
+    assert max(decoded) == 1400
+    assert max(len(block["a"]) for block in blocks) == 700
+    assert [text for block in blocks for text in block["c"].to_array()] == texts

@@ -24,7 +24,9 @@ _KEPT_FOOTERS, _FEW_FOOTER_BYTES, _MOST_FOOTER_BYTES = 16, 512 << 10, 4 << 20
 _LOCAL_BUFFER_BYTES, _REMOTE_BUFFER_BYTES = 1 << 18, 4 << 20
 _HEAD_BUFFER_BYTES = 1 << 15
 _FEW_BYTES, _MOST_FETCHED_BYTES = 1 << 20, 256 << 20
-_FEW_ROWS, _LONG_ROWS, _MOST_THREADS = 4096, 1 << 20, 16
+_FEW_ROWS, _MOST_THREADS = 4096, 16
+_LONG_ROWS, _MOST_CODES = 1 << 20, 1 << 25
+"""The most rows of a long piece, and the most values in those of all columns together."""
 
 
 class ParquetGroup(FileGroup):
@@ -136,12 +138,14 @@ class _ParquetFile(ChunkedFile):
             reader = Reader(footer, raw, coded, buffer_size=_REMOTE_BUFFER_BYTES)
         # pyarrow copies a dictionary for each piece, so columns with large ones get long pieces.
         long = {n for n in coded if in_pieces and footer.dictionary_bytes(numbers[0], n) > rows}
+        long_rows = max(min(_LONG_ROWS, _MOST_CODES // max(len(long), 1)) // rows, 1) * rows
         streams = []
         for share in self._shares(names, total * self.row_bytes(names), in_pieces):
-            by_rows: dict[int, list[str]] = {}
-            for name in share:
-                by_rows.setdefault(max(rows, _LONG_ROWS) if name in long else rows, []).append(name)
-            parts = [self._decoded(reader, numbers, own, count) for count, own in by_rows.items()]
+            parts = []
+            if own := [name for name in share if name not in long]:
+                parts.append(self._decoded(reader, numbers, own, rows))
+            if own := [name for name in share if name in long]:
+                parts.append(_cut(self._decoded(reader, numbers, own, long_rows), rows))
             streams.append(aligned(parts))
         return map(row_major, side_by_side(streams))
 
@@ -165,3 +169,9 @@ class _ParquetFile(ChunkedFile):
         cpus = available_cpus() if in_pieces else -(-available_cpus() // self.group.chunk_count)
         sizes = dict(zip(self.names, self.layout.row_bytes, strict=True))
         return shares_of({name: sizes[name] for name in names}, min(cpus, _MOST_THREADS))
+
+
+def _cut(batches: Iterator[Any], rows: int) -> Iterator[Any]:
+    """Codes are small, but the text or the matrix that is made of them may not be."""
+    for batch in batches:
+        yield from (batch.slice(start, rows) for start in range(0, len(batch), rows))

@@ -101,6 +101,9 @@ def _require_exact_integers(value: Any, array: Any) -> None:
         return
     names = getattr(value, "column_names", getattr(value, "columns", None))
     for column in [value] if names is None else [value[name] for name in names]:
+        kind = str(getattr(column, "dtype", getattr(column, "type", ""))).lower()
+        if kind.startswith(("float", "double")):
+            continue
         items = column.to_pylist() if hasattr(column, "to_pylist") else list(column)
         integers = [item for item in items if isinstance(item, int | np.integer)]
         cast(as_array(integers), array.dtype, rounding=False)

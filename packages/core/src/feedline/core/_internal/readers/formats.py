@@ -4,7 +4,7 @@ import errno
 import inspect
 import os
 import re
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from itertools import chain
@@ -180,10 +180,10 @@ def check_options(options: Iterable[str], plugins: list[Plugin]) -> None:
 def option_names(plugin: Plugin) -> frozenset[str] | None:
     """Return the options of a plugin, or `None` if it may take any."""
     reader = plugin.load()
-    return (_option_names if isinstance(reader, Hashable) else _option_names.__wrapped__)(reader)
+    # Another kind of callable may have no hash.
+    return _kept_option_names(reader) if inspect.isfunction(reader) else _option_names(reader)
 
 
-@lru_cache(maxsize=32)
 def _option_names(reader: Callable[..., Any]) -> frozenset[str] | None:
     try:
         parameters = list(inspect.signature(reader).parameters.values())
@@ -192,3 +192,6 @@ def _option_names(reader: Callable[..., Any]) -> frozenset[str] | None:
     if any(each.kind == each.VAR_KEYWORD for each in parameters):
         return None
     return frozenset(each.name for each in parameters[1:])
+
+
+_kept_option_names = lru_cache(maxsize=32)(_option_names)

@@ -41,6 +41,7 @@ class _CachedOrScanned(CachedChunks):
         self._scan_lock = threading.Lock()
 
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
+        """Even a run of rows must not have a large chunk read whole."""
         return self._gather_by_chunk(indices, self._rows_of)
 
     def _rows_of(self, index: int, rows: Indices) -> Block:

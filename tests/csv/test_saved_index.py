@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
+from feedline.core.extend import source_of
 from feedline.core.files import Input
 from feedline.csv import _files, read_csv, read_text
 from feedline.schema import Text
@@ -31,6 +32,15 @@ def test_a_saved_index_gives_the_same_order_and_spares_the_scan(
     copies = [shutil.copy2(path, f"{path}.copy") for path in paths]
     monkeypatch.delattr(_files, "find_rows")
     assert shuffled(copies, index=tmp_path / "index") == expected
+
+
+@pytest.mark.parametrize("is_saved", [False, True])
+@pytest.mark.parametrize("end", ["", "\r\n\r\n", "\x1a"])
+@pytest.mark.parametrize("rows", [[2], [1, 2], [0, 2], [2, 1, 0], [0, 0, 2]])
+def test_the_last_row_stops_where_the_text_does(write, tmp_path, is_saved, end, rows):
+    index = tmp_path / "index" if is_saved else True
+    table = source_of(read_csv(write(f"u,v\n7,0\n\n7,1\n7,2{end}"), types=int, index=index))
+    assert table.gather(np.array(rows), ["v"])["v"].tolist() == rows
 
 
 def test_it_is_rebuilt_when_a_file_changes_but_not_in_size(write, tmp_path):

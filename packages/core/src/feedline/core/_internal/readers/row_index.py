@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from feedline.core._internal.engine.threads import map_in_order
+from feedline.core._internal.sources.chunk_tables import _is_run as is_run
 from feedline.core._transient import HasTransients
 from feedline.core.files import Input, MappedFile
 from feedline.schema.columns import Indices, gather
@@ -114,7 +115,7 @@ class RowIndex:
         return min(max(usual, _ROWS_PER_FILE * len(self._files)), 8 * usual)
 
     def _spans(self, indices: Indices) -> tuple[Indices, Indices]:
-        """Return the offsets of these rows, and of the rows after them."""
+        """Return the offsets of these rows and of those after them, or of the end of the text."""
         raise NotImplementedError
 
     def locate(self, indices: Indices) -> tuple[Indices, Indices, Indices]:
@@ -123,7 +124,9 @@ class RowIndex:
         Args:
             indices: The numbers of the rows.
         """
-        self.count_up_to(int(indices.max(initial=-1)) + 1)
+        stop = int(indices.max(initial=-1)) + 1
+        if self.count_up_to(stop) == stop >= len(indices) and is_run(indices):
+            return self._in_files(*self._spans_between(stop - len(indices), stop))
         return self._in_files(*self._spans(indices))
 
     def _spans_between(self, first: int, stop: int) -> tuple[Indices, Indices]:
@@ -131,7 +134,7 @@ class RowIndex:
 
     def _in_files(self, starts: Indices, stops: Indices) -> tuple[Indices, Indices, Indices]:
         if len(self._files) == 1:
-            return np.zeros(len(starts), np.int64), starts, np.minimum(stops, self._ends[0])
+            return np.zeros(len(starts), np.int64), starts, stops
         which = np.searchsorted(self._bases, starts, side="right") - 1
         bases = self._bases[which]
         return which, starts - bases, np.minimum(stops - bases, self._ends[which])
@@ -141,10 +144,12 @@ class RowIndex:
         first, step = 0, 256
         while (stop := self.count_up_to(first + step)) > first:
             which, starts, stops = self._in_files(*self._spans_between(first, stop))
-            edges = [0, *(np.flatnonzero(which[1:] != which[:-1]) + 1).tolist(), len(which)]
+            edges, size = which.searchsorted(np.arange(which[0], which[-1] + 2)).tolist(), 0
             for a, b in pairwise(edges):
-                yield int(which[a]), starts[a:b], stops[a:b]
-            fitting = 2 * SECTION_BYTES * len(which) // int((stops - starts).sum() + 1)
+                if a < b:
+                    yield int(which[a]), starts[a:b], stops[a:b]
+                    size += int(stops[b - 1] - starts[a])
+            fitting = 2 * SECTION_BYTES * len(which) // (size + 1)
             first, step = stop, min(max(fitting, 1), _MOST_SECTION_ROWS)
 
 
@@ -226,7 +231,7 @@ class ScannedIndex(RowIndex, HasTransients):
 
     def _add(self, scan: _Scan) -> None:
         base, count = self._bases[scan.number], self._count + len(scan.rows)
-        end = scan.end if scan.end >= 0 else self._mapped[scan.number].size
+        end = scan.end if scan.end >= 0 else int(self._ends[scan.number])
         if count >= len(self._starts):
             # Pages that stay unused cost nothing, so a generous guess saves copying.
             expected = min(count * self.total_bytes // max(int(base) + end, 1), 256 * count)
@@ -251,7 +256,9 @@ class ScannedIndex(RowIndex, HasTransients):
         return gather(offsets[:-1], indices), gather(offsets[1:], indices)
 
     def _spans_between(self, first: int, stop: int) -> tuple[Indices, Indices]:
-        return self._starts[first:stop], self._starts[first + 1 : stop + 1]
+        offsets = self._starts[first : stop + 1]
+        offsets.flags.writeable = False
+        return offsets[:-1], offsets[1:]
 
     def mean_row_bytes(self) -> int:
         self.count_up_to(1)  # This scans a first section, if none has been scanned.

@@ -71,7 +71,7 @@ class SavedIndex(RowIndex):
         # The first version of the format has no checksums.
         if not ((starts >= 0) & (starts < stops) & (stops <= self.total_bytes)).all():
             raise DataError("the saved row index is damaged; delete its folder to build it again")
-        return starts, stops
+        return starts, np.minimum(stops, self._bases[-2] + self._ends[-1])
 
     def mean_row_bytes(self) -> int:
         return max(self.total_bytes // max(len(self), 1), 1)

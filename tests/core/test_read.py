@@ -166,6 +166,16 @@ def test_only_a_change_of_packages_has_the_plugins_found_again(install, tmp_path
     assert find_source("a.second").package == "second-reader"
 
 
+def test_an_unpacked_egg_that_joins_the_path_is_found(install, tmp_path):
+    install("toy-reader", "toy")
+    find_source("a.toy")
+    (info := tmp_path / "late-1.0.egg" / "EGG-INFO").mkdir(parents=True)
+    (info / "PKG-INFO").write_text("Name: late\nVersion: 1.0\n")
+    (info / "entry_points.txt").write_text("[feedline.sources]\nlate = toy_reader:read\n")
+    sys.path.append(str(info.parent))  # The fixture restores the path.
+    assert find_source("a.late").package == "late"
+
+
 def test_a_clash_names_both_packages(install):
     install("first-toy", "toy", "one")
     install("second-toy", "TOY")

@@ -61,13 +61,20 @@ def _stamps_on(path: Stamps) -> Stamps:
 @lru_cache(maxsize=256)
 def _stamps_in(entry: str, time: int) -> Stamps:
     """The time is in the key, so a folder is listed again only once it has changed."""
+    if _is_archive(entry):
+        return ((entry, time),)
     folder = entry or os.curdir
     try:
         names = os.listdir(folder)
-    except OSError:  # It is an archive, or is not there.
-        return ((entry, time),) if time else ()
+    except OSError:
+        return ()
     metadata = (name for name in names if name.lower().endswith((".dist-info", ".egg-info")))
     return tuple((f"{folder}/{name}", time) for name in metadata)
+
+
+def _is_archive(entry: str) -> bool:
+    """An egg counts as one even when it is unpacked."""
+    return os.path.isfile(entry) or str(entry).endswith(".egg")
 
 
 def _time_of(path: str) -> int:
@@ -80,8 +87,7 @@ def _time_of(path: str) -> int:
 def distributions(stamps: Stamps) -> Iterator[Distribution]:
     """Yield the installed packages, in the order of `sys.path`."""
     finders = (each for each in sys.meta_path if hasattr(each, "find_distributions"))
-    is_archived = any(os.path.isfile(each) or str(each).endswith(".egg") for each in sys.path)
-    if is_archived or any(finder is not PathFinder for finder in finders):
+    if any(map(_is_archive, sys.path)) or any(finder is not PathFinder for finder in finders):
         from importlib import metadata
 
         yield from (Distribution(each.read_text) for each in metadata.distributions())

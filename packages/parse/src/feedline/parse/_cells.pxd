@@ -61,6 +61,7 @@ cdef class Tile:
     ) noexcept nogil
     cdef void by_column(self, const int32_t* fields, size_t columns) noexcept nogil
     cdef void finish(self, size_t count) noexcept nogil
+    cdef bint copy_problems(self, uint8_t* of_all_rows) noexcept nogil
 
 
 cdef inline size_t columns_per_batch(size_t rows) noexcept nogil:

@@ -79,11 +79,12 @@ cdef class Tile:
             self.count = 0
             return False
         cdef size_t size = self.copy_rows(), blocks = (size + 63) // 64
+        cdef size_t room = blocks + blocks // 16  # The next tile may be a little larger.
         if self.masks.size() < 4 * blocks:
-            self.masks.resize(4 * blocks)
-            self.bounds.resize(64 * blocks + self.width + 2 * PADDING)
-            self.line_ends.resize(64 * blocks + PADDING)
-            self.marks.resize(32 * blocks + PADDING)
+            self.masks.resize(4 * room)
+            self.bounds.resize(64 * room + self.width + 2 * PADDING)
+            self.line_ends.resize(64 * room + PADDING)
+            self.marks.resize(32 * room + PADDING)
         cdef uint64_t* words = self.masks.data()
         cdef Masks masks = Masks(words, words + blocks, words + 2 * blocks)
         cdef uint64_t* strays = words + 3 * blocks
@@ -288,3 +289,12 @@ cdef class Tile:
             starts[i], ends[i] = starts[0], ends[0]
         self.cells.text, self.cells.starts, self.cells.ends = text, starts, ends
         self.cells.count, self.cells.is_utf8 = count, self.is_utf8
+
+    cdef bint copy_problems(self, uint8_t* of_all_rows) noexcept nogil:
+        """Copy the problems of the tile's rows to their places. Returns whether there is one."""
+        cdef uint8_t found = NONE
+        cdef size_t row
+        for row in range(self.count):
+            found |= self.problems[row]
+        memcpy(of_all_rows + self.first, self.problems.data(), self.count)
+        return found != NONE

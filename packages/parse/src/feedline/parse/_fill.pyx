@@ -113,17 +113,14 @@ cdef class Filler:
                     self.bases[job.outputs[i]] = array.data + sizeof(int64_t)
         self.row_problems = self.problems = np.zeros(count, np.uint8)
         self.row_fields = self.fields = np.empty(count, np.int32)
-        self.row_fields[:] = -1
+        self.fields.fill(-1)
 
     def run(self, bint past_problems):
         """Returns whether a row was bad. Unless `past_problems`, it stops soon after the first."""
         cdef size_t i
         with nogil:
             while (past_problems or not self.found) and self.tile.advance():
-                for i in range(self.tile.count):
-                    if self.tile.problems[i]:
-                        self.row_problems[self.tile.first + i] = self.tile.problems[i]
-                        self.found = True
+                self.found |= self.tile.copy_problems(&self.row_problems[0])
                 for i in range(self.job_pointers.size()):
                     if (<Job>self.job_pointers[i]).is_whole_matrix:
                         self.fill_matrix(<Job>self.job_pointers[i])

@@ -95,10 +95,7 @@ cdef class Surveyor:
         cdef bint broken
         with nogil:
             while tile.advance():
-                rows, first, broken = tile.count, 0, False
-                for i in range(rows):
-                    problems[tile.first + i] = tile.problems[i]
-                    broken |= tile.problems[i]
+                rows, first, broken = tile.count, 0, tile.copy_problems(&problems[0])
                 while first < width:
                     columns = min(columns_per_batch(rows), width - first)
                     tile.prefetch(columns * rows // width + 1)

@@ -12,11 +12,11 @@ from feedline.arrow._json_sample import infer_types
 from feedline.arrow._json_sources import JsonChunks, JsonFile, JsonReader, JsonStream, JsonTable
 from feedline.arrow._json_types import InferredTypes
 from feedline.arrow._lines import KeyOptions
-from feedline.arrow._partitions import data_files, partitioned
+from feedline.arrow._partitions import partitioned
 from feedline.arrow._skipping import RowChecker
 from feedline.core import Dataset, Skipped, from_source
 from feedline.core.extend import reader
-from feedline.core.files import Input, Paths
+from feedline.core.files import Input, Paths, find_files
 from feedline.schema import DataError, FeatureLike, as_feature
 
 _is_named_json = re.compile(r"\.json(\.\w+)?$", re.IGNORECASE).search
@@ -71,7 +71,8 @@ def read_jsonl(
         columns = [columns] if isinstance(columns, str) else list(columns)
     skipped = Skipped() if on_error == "skip" else None
     options = ColumnOptions(columns, types, defaults, skipped)
-    inputs, folders = data_files(paths, (".jsonl", ".ndjson", ".json"), storage_options)
+    inputs = find_files(paths, (".jsonl", ".ndjson", ".json"), None, storage_options)
+    folders = inputs.folders
     keys, named = _key_options(options), options.named_columns()
     # A partition is no key, and the sample need not look for it.
     named_keys = {name.casefold() for name in named} - {

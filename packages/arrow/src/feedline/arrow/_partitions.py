@@ -10,25 +10,10 @@ import pyarrow as pa
 
 from feedline.arrow._columns import ColumnOptions
 from feedline.arrow._file import File
-from feedline.core.files import (
-    Input,
-    PartitionColumn,
-    Paths,
-    find_files,
-    partition_columns,
-    partition_values,
-)
+from feedline.core.files import PartitionColumn, partition_columns, partition_values
 from feedline.schema import as_feature
 from feedline.schema.columns import Indices
 from feedline.schema.errors import NameFinder
-
-
-def data_files(
-    paths: Paths, suffixes: Sequence[str], storage_options: Mapping[str, Any] | None
-) -> tuple[list[Input], list[list[str]]]:
-    """Find the files, and for each the folders between it and the path that it was found by."""
-    inputs = find_files(paths, suffixes, None, storage_options)
-    return inputs, inputs.folders
 
 
 def partitioned(files: Sequence[File], folders: Sequence[list[str]]) -> Sequence[File]:

@@ -2,7 +2,6 @@
 
 import math
 import mmap
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -53,12 +52,15 @@ class Collector:
 
     def _begin_copying(self, count: float) -> None:
         first, *others = self._parts
-        with suppress(*_NO_ROOM):
-            kind = _Strings if type(first) is TextColumn and count > 1 else _Numbers
-            if (copies := kind(first, count)).add(first):
-                self._copies, self._parts = copies, []
-        for part in () if self._parts else others:
-            self._add(part)
+        kind = _Strings if type(first) is TextColumn and count > 1 else _Numbers
+        try:
+            copies = kind(first, count)
+        except _NO_ROOM:
+            return
+        if copies.add(first):
+            self._copies, self._parts = copies, []
+            for part in others:
+                self._add(part)
 
     def finish(self) -> Any:
         """Return the whole column. The parts are let go, so that the next column has their room."""

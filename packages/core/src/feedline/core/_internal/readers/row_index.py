@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from feedline.core._internal.engine.threads import map_in_order
-from feedline.core._internal.sources.chunk_tables import _is_run as is_run
+from feedline.core._internal.sources.chunk_tables import is_run
 from feedline.core._transient import HasTransients
 from feedline.core.files import Input, MappedFile
 from feedline.schema.columns import Indices, gather

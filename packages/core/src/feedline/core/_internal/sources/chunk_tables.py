@@ -43,7 +43,7 @@ class UncachedChunks(ChunkTable):
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
         def read(index: int, rows: Indices) -> Block:
             block = self.chunks.read(index, columns)
-            is_whole = len(rows) == row_count(block) and _is_run(rows)
+            is_whole = len(rows) == row_count(block) and is_run(rows)
             return slice_rows(block, 0, len(rows)) if is_whole else gather(block, rows)
 
         return self._gather_by_chunk(indices, read)
@@ -61,7 +61,7 @@ class CachedChunks(ChunkTable):
         self._held: OrderedDict[int, Future[Block]] = OrderedDict()
 
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
-        if not _is_run(indices):
+        if not is_run(indices):
             return self._gather_by_chunk(indices, self._rows_of)
         bounds, start, stop = self.chunks.bounds(), int(indices[0]), int(indices[-1]) + 1
         first, last = np.searchsorted(bounds, [start, stop - 1], side="right") - 1
@@ -113,7 +113,7 @@ class CachedChunks(ChunkTable):
             self._held_bytes -= self._sizes[index]
 
 
-def _is_run(rows: Indices) -> bool:
+def is_run(rows: Indices) -> bool:
     """Whether there are some rows, and each follows the one before."""
     if not len(rows) or rows[-1] - rows[0] != len(rows) - 1:
         return False

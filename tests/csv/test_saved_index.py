@@ -43,6 +43,14 @@ def test_the_last_row_stops_where_the_text_does(write, tmp_path, is_saved, end, 
     assert table.gather(np.array(rows), ["v"])["v"].tolist() == rows
 
 
+@pytest.mark.parametrize("size", [255, 256, 257, 65_535, 65_536, 65_537])
+def test_offsets_fit_the_narrowest_type_that_an_index_takes(write, size):
+    lines = ["a" * (size - 4), "b", "c"]
+    paths = [write(f"{lines[0]}\n"), write("b\nc")]
+    assert read_text(paths).to_arrays()["text"].tolist() == lines
+    assert sorted(read_text(write("\n".join(lines))).shuffle().to_arrays()["text"]) == lines
+
+
 def test_it_is_rebuilt_when_a_file_changes_but_not_in_size(write, tmp_path):
     def text(middle):
         return "v\n" + "1\n" * 20_000 + middle + "1\n" * 20_000

@@ -1,4 +1,4 @@
-"""Where each row of some mapped files starts: eight bytes a row, found as needed."""
+"""Where each row of some mapped files starts: a few bytes a row, found as needed."""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -164,7 +164,7 @@ class ScannedIndex(RowIndex, HasTransients):
         self._begin()
 
     def _begin(self) -> None:
-        self._starts, self._count = np.zeros(1, np.int64), 0
+        self._starts, self._count = np.zeros(1, np.min_scalar_type(self.total_bytes)), 0
         self._next = 0, self._first_offset(0)  # the file and offset to scan from
         self._lock = threading.Lock()
 
@@ -235,10 +235,10 @@ class ScannedIndex(RowIndex, HasTransients):
         if count >= len(self._starts):
             # Pages that stay unused cost nothing, so a generous guess saves copying.
             expected = min(count * self.total_bytes // max(int(base) + end, 1), 256 * count)
-            grown = np.empty(max(expected + expected // 8, 2 * count) + 1, np.int64)
+            grown = np.empty(max(expected + expected // 8, 2 * count) + 1, self._starts.dtype)
             grown[: self._count + 1] = self._starts[: self._count + 1]
             self._starts = grown
-        np.add(scan.rows, base, out=self._starts[self._count : count])
+        np.add(scan.rows, base, out=self._starts[self._count : count], casting="unsafe")
         self._starts[count], self._count = base + end, count
         self._move_past(scan)
 
@@ -253,11 +253,11 @@ class ScannedIndex(RowIndex, HasTransients):
 
     def _spans(self, indices: Indices) -> tuple[Indices, Indices]:
         offsets = self._starts[: self._count + 1]
-        return gather(offsets[:-1], indices), gather(offsets[1:], indices)
+        starts, stops = gather(offsets[:-1], indices), gather(offsets[1:], indices)
+        return starts.astype(np.int64), stops.astype(np.int64)
 
     def _spans_between(self, first: int, stop: int) -> tuple[Indices, Indices]:
-        offsets = self._starts[first : stop + 1]
-        offsets.flags.writeable = False
+        offsets = self._starts[first : stop + 1].astype(np.int64)
         return offsets[:-1], offsets[1:]
 
     def mean_row_bytes(self) -> int:

@@ -24,6 +24,7 @@ DAMAGES = {
     "cut": lambda data, at: data[:at],
     "cut and ended": lambda data, at: data[:at] + END,
     "filled with zeros": lambda data, at: data[:at].ljust(len(data), b"\0") + END,
+    "zeros to the end": lambda data, at: data[:at].ljust(len(data), b"\0"),
     "followed by another": lambda data, at: data[:at] + data,
     "hole": lambda data, at: data[:at] + data[at + 1500 :],
     "blank sector": lambda data, at: data[:at] + bytes(512) + data[at + 512 :],
@@ -37,6 +38,10 @@ PADDINGS = {
     "ones before the end": lambda data: data[:-2] + b"\xff" * 9 + END,
     "a last restart marker": lambda data: data[:-2] + b"\xff\xd3" + END,
     "bytes before restart markers": lambda data: RESTART.sub(b"\1\2", data),
+    "no end": lambda data: data[:-2],
+    "half an end": lambda data: data[:-1],
+    "a video": lambda data: data + b"\0\0\0\x18ftypmp42" + bytes(600) + SCAN + JUNK,
+    "bytes between scans": lambda data: data.replace(b"\xff\xc4", JUNK + b"\xff\xc4"),
     "bytes in the header": lambda data: data.replace(b"\xff\xdb", b"\0\1\xff\xdb", 1),
 }
 
@@ -115,3 +120,19 @@ def test_a_flat_picture_is_no_blank_sector(decoder, saved, options):
     for mode in ("L", "RGB"):
         flat = saved(Pillow.new(mode, (900, 900), "white"), **options)
         assert (WAYS[0](flat) == 255).all()
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_flat_end_is_told_from_the_padding_after_it(decoder, picture, saved, progressive):
+    for width in range(8, 200, 8):  # Some of these end with the last bit of a byte.
+        pixels = np.array(picture(120, width).convert("L"))
+        pixels[8:] = 255
+        whole = saved(Pillow.fromarray(pixels), optimize=True, progressive=progressive)
+        for padding in (bytes(40), JUNK[:width]):
+            np.testing.assert_array_equal(WAYS[0](whole[:-2] + padding + END), WAYS[0](whole))
+
+
+def test_a_file_with_no_end_needs_each_byte_of_its_data(decoder, whole):
+    for lost in range(3, 9):
+        assert_refused(whole[:-lost])
+        assert_refused(whole[:-lost] + bytes(lost))

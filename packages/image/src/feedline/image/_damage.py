@@ -12,9 +12,11 @@ from feedline.image._jpeg import MOST_PIXELS_IN_A_BYTE, jpeg_damage
 from feedline.image._png import has_right_crcs
 from feedline.schema.errors import DataError
 
-JPEG_START = b"\xff\xd8"
+JPEG_START, _SCAN, _END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
+_NO_END = 1
 _PROBLEMS = (
     None,
+    None,  # It lacks only its end marker.
     "its data holds fewer pixels",
     "its data holds more pixels",
     "zeros have replaced some of its data",
@@ -22,8 +24,14 @@ _PROBLEMS = (
     "its restart markers are out of order",
     "it lacks a scan",
     "it lacks a Huffman table",
-    "it lacks its end",
 )
+
+
+def with_end(data: bytes) -> bytes:
+    """Add the end marker to a JPEG file that lacks nothing else, or Pillow would refuse it."""
+    if not data.startswith(JPEG_START) or data.find(_SCAN, max(data.rfind(_END), 0)) < 0:
+        return data
+    return data + _END if jpeg_damage(data, _usual_tables()) == _NO_END else data
 
 
 def check_length(image: Any, data: bytes) -> None:

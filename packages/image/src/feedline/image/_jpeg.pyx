@@ -9,7 +9,7 @@ import os
 cnp.import_array()
 
 cdef extern from "jpeg.h" namespace "feedline" nogil:
-    const int TURBO_VERSION
+    const int TURBO_VERSION, NO_TABLES
 
     struct JpegHeader:
         int64_t height, width
@@ -67,9 +67,12 @@ def jpeg_damage(bytes data not None, bytes tables not None):
     cdef const uint8_t* file = data
     cdef size_t size = len(data)
     cdef int damage
-    check.of(tables, len(tables))
     with nogil:
         damage = check.of(file, size)
+    if damage == NO_TABLES:
+        check.of(tables, len(tables))
+        with nogil:
+            damage = check.of(file, size)
     return damage
 
 

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline.image._damage import check_data, check_length
+from feedline.image._damage import check_data, check_length, with_end
 from feedline.image._jpeg import decode_jpegs
 from feedline.image._png import decode_pngs, png_header
-from feedline.image._webp import decode_webp
 from feedline.schema.errors import DataError, excerpt
 
 MOST_PIXELS = 178_956_970
@@ -31,7 +30,7 @@ def opened(data: bytes) -> Iterator[Any]:
     from PIL import Image, UnidentifiedImageError  # It is slow to load, and often not needed.
 
     try:
-        with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
+        with Image.open(io.BytesIO(with_end(data)), formats=_FORMATS) as image:
             check_length(image, data)
             yield image
     except UnidentifiedImageError:
@@ -63,7 +62,7 @@ def read_pixels(
             pixels = jpeg[0]
         elif jpeg is not None and jpeg[1]:
             pixels = _turned(*jpeg)
-        elif (pixels := decode_webp(data, MOST_PIXELS)) is None:
+        else:
             pixels = _by_pillow(data, upright, deep)
         images.append(with_channels(pixels, channels))
     return images
@@ -156,7 +155,7 @@ def _turned(pixels: NDArray[Any], orientation: int) -> NDArray[Any]:
 
 def may_turn(data: bytes) -> bool:
     metadata = _metadata_of(data)
-    return max(map(metadata.find, _SIGNS_OF_EXIF)) >= 0
+    return max(map(metadata.find, _SIGNS_OF_EXIF)) >= 0  # On bytes, `in` is slower.
 
 
 def _metadata_of(data: bytes) -> bytes:

@@ -85,6 +85,14 @@ struct Symbol {
     uint8_t run, size;
     uint8_t length;  // of its code, or 0 if the bits are no code
     uint8_t bits;    // of its code and its coefficient
+    bool ends_block() const { return !size && run < 15; }
+};
+
+// As many symbols of one block as the next bits show, so that one step passes them all.
+struct Leap {
+    uint8_t bits, coefficients;
+    bool ends_block;
+    bool is_possible;  // It is not if the first code is longer than those bits, or is no code.
 };
 
 class HuffmanTable {
@@ -97,6 +105,7 @@ class HuffmanTable {
     const uint8_t* define(const uint8_t* counts, const uint8_t* end) {
         if (end - counts < 16) return nullptr;
         symbols_.clear();
+        leaps_.clear();
         std::memset(short_codes_, 0, sizeof short_codes_);
         const uint8_t* at = counts + 16;
         for (int length = 1, code = 0; length <= 16; length++, code *= 2) {
@@ -125,9 +134,33 @@ class HuffmanTable {
         return {};
     }
 
+    // The leap for the `width` bits `value` is at `1 << width | value`. It is their first symbol,
+    // and then the leap for the bits that this leaves.
+    void prepare_leaps() {
+        if (!leaps_.empty()) return;
+        leaps_.resize(2 << LEAP);
+        for (int width = 1; width <= LEAP; width++) {
+            Leap* leap = &leaps_[1 << width];
+            for (const Symbol symbol : symbols_) {
+                if (symbol.length > width) break;
+                const bool ends = symbol.ends_block();
+                const int rest = ends ? 0 : std::max(width - symbol.bits, 0);
+                const int own = ends ? 0 : symbol.run + 1;
+                for (int value = 0; value < 1 << (width - symbol.length); value++) {
+                    const Leap then = leaps_[(1 << rest) + (value & ((1 << rest) - 1))];
+                    *leap++ = {uint8_t(symbol.bits + then.bits), uint8_t(own + then.coefficients),
+                               ends || then.ends_block, true};
+                }
+            }
+        }
+    }
+
+    Leap next_leap(const Bits& bits) const { return leaps_[(1 << LEAP) + bits.peek(LEAP)]; }
+
   private:
-    static constexpr int SHORT = 10;
+    static constexpr int SHORT = 10, LEAP = 11;
     std::vector<Symbol> symbols_;
+    std::vector<Leap> leaps_;
     Symbol short_codes_[1 << SHORT];
     int limits_[17], shifts_[17];
 };
@@ -146,9 +179,16 @@ struct BlockCodes {
 
     bool skip_all_details(const HuffmanTable& table) {
         for (int at = 1; at < 64; at++) {
+            // A leap must not pass the last coefficient, after which the next block begins.
+            Leap leap;
+            while ((leap = table.next_leap(bits)).is_possible && at + leap.coefficients < 64) {
+                bits.skip(leap.bits);
+                if (leap.ends_block) return true;
+                at += leap.coefficients;
+            }
             const Symbol symbol = table.next(bits);
             bits.skip(symbol.bits);
-            if (!symbol.size && symbol.run < 15) return symbol.length;
+            if (symbol.ends_block()) return symbol.length;
             if ((at += symbol.run) > 63) return !symbol.size;
         }
         return true;
@@ -163,7 +203,7 @@ struct BlockCodes {
             const Symbol symbol = table.next(bits);
             if (!symbol.length || (refines && symbol.size > 1)) return false;
             bits.skip(symbol.bits);
-            if (!symbol.size && symbol.run < 15) {
+            if (symbol.ends_block()) {
                 empty_blocks = (1 << symbol.run) + bits.peek(symbol.run);
                 bits.skip(symbol.run);
                 break;

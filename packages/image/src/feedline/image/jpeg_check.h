@@ -12,7 +12,7 @@ namespace feedline {
 
 // These are in the order of _PROBLEMS in _damage.py.
 enum Damage {
-    INTACT, TOO_SHORT, TOO_LONG, BLANK, BAD_CODE, LOST_INTERVAL, LOST_SCAN, NO_TABLES, NO_END,
+    INTACT, NO_END, TOO_SHORT, TOO_LONG, BLANK, BAD_CODE, LOST_INTERVAL, LOST_SCAN, NO_TABLES,
 };
 
 class JpegCheck {
@@ -51,7 +51,7 @@ class JpegCheck {
     struct Component {
         int id, across, down;  // its blocks in a unit
         std::array<int, 64> missing_bits;  // for each coefficient
-        const HuffmanTable *averages, *details;
+        HuffmanTable *averages, *details;
         std::vector<uint64_t> known;  // for each block
     };
 
@@ -117,6 +117,7 @@ class JpegCheck {
             }
             if (!codes_.first && !refines() && !each->averages->is_defined()) return NO_TABLES;
             if (codes_.last && !each->details->is_defined()) return NO_TABLES;
+            if (!is_progressive_) each->details->prepare_leaps();
         }
         // In a scan of one component, each block is a unit.
         Component& only = *scanned_[0];
@@ -136,15 +137,20 @@ class JpegCheck {
                 if (codes_.bits.left() < (is_valid ? 0 : 16)) return TOO_SHORT;
                 if (!is_valid) return BAD_CODE;
             }
-            if (has_read_zeros_as_noise()) return BLANK;
+            if (has_read_lost_data()) return BLANK;
             if (const Damage damage = check_rest(unit == units ? across : 0)) return damage;
         }
         return INTACT;
     }
 
-    // With some tables, a flat area is written as zeros. With others, only loss explains them.
-    bool has_read_zeros_as_noise() const {
-        if (is_progressive_ || !codes_.bits.has_used_blank_sector()) return false;
+    // Zeros are valid codes, so those that stand for lost data are taken for pixels. But a flat
+    // or regular area may be written as zeros too, so there has to be another sign.
+    bool has_read_lost_data() const {
+        const Bits& bits = codes_.bits;
+        // A download that broke off has zeros in the place of its end marker too.
+        if (at_ == end_ && bits.left() && bits.follows_zeros(1)) return true;
+        if (!bits.has_used_blank_sector()) return false;
+        if (is_progressive_) return codes_.first && bits.left() >= FEW_BITS;
         return std::any_of(scanned_.begin(), scanned_.end(), [](const Component* each) {
             return each->details->reads_zeros_as_coefficient();
         });
@@ -154,13 +160,10 @@ class JpegCheck {
     // are left over show that those before them were misread.
     Damage check_rest(int64_t units_in_row) {
         Bits& bits = codes_.bits;
-        if (bits.left() < FEW_BITS) return INTACT;
-        // Zeros are valid codes, so those that fill up a broken download are taken for pixels.
+        if (bits.left() < FEW_BITS || bits.has_ones_to_byte()) return INTACT;
         if (bits.has_even_rest()) return bits.follows_zeros(MANY_ZEROS) ? BLANK : INTACT;
         // No camera writes such files, and their units cannot be counted any further.
-        if (is_progressive_ || components_.size() > 3) {
-            return is_complete() && bits.has_ones_to_byte() ? INTACT : TOO_LONG;
-        }
+        if (is_progressive_ || components_.size() > 3) return TOO_LONG;
         for (int64_t units = 1; bits.left() > 0 && skip_unit(0); units++) {
             if (bits.left() >= 0 && bits.left() < 8 && bits.has_ones_to_byte()) {
                 return units_in_row && units % units_in_row == 0 ? INTACT : TOO_LONG;

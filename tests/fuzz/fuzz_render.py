@@ -33,7 +33,7 @@ def check(data):
     height, width, kind, options = data[:4].ljust(4, b"\0")
     steps = [step_of(*data[at : at + 4]) for at in range(4, min(len(data), 32) - 3, 4)]
     steps += [image.Normalize(0.5, 0.25)] if options & 1 else []
-    shape = (2, height % 80 + 1, width % 80 + 1, kind % 4 + 1)
+    shape = (2, height % 80 + 1, width + 1, kind % 4 + 1)
     dtype = np.dtype((np.uint8, np.uint16, np.float32)[kind // 4 % 3])
     pixels = np.resize(np.frombuffer(data, np.uint8), np.prod(shape) * dtype.itemsize)
     block = {"image": pixels.view(dtype).reshape(shape).copy()}

@@ -33,6 +33,8 @@ FEEDLINE_INLINE void blend_rows(const T* in, int64_t stride, const float* weight
     if (first == 4) add_rows<4, false>(in, stride, weights, length, line);
     for (int64_t k = first; k < count; k += 4) {
         add_rows<4, true>(in + k * stride, stride, weights + k, length, line);
+        // GCC would merge two rounds into one loop, which it then fails to vectorize.
+        asm volatile("" ::: "memory");
     }
 }
 
@@ -67,7 +69,7 @@ class Blender {
     using Words = typename Vectors<LINES>::Words;
 
     // Lines are made in strips of this many values, which stay in the first cache.
-    static constexpr int64_t STRIP = 256;
+    static constexpr int64_t STRIP = 4096 / LINES;
     using Strips = Floats[LINES][STRIP / LINES];
 
     template <class T>

@@ -14,7 +14,7 @@ _LEFTOVER_FILE = re.compile(
     r"""
     (\.|~\$).*              # hidden, or the lock beside an open spreadsheet
     | _[^.]*                # Spark's _SUCCESS, _metadata and _committed_123
-    | .*+((?<=_\$folder\$)|(?<=\._COPYING_))  # Hadoop's
+    | .*+((?<=_\$folder\$)|(?<=\._COPYING_))  # Hadoop's, sought only at the end
     | cache-.*\.arrow       # what Hugging Face's map() leaves
     """,
     re.VERBOSE | re.DOTALL,

@@ -16,6 +16,7 @@ from feedline.schema import Block
 from feedline.schema.columns import Indices
 
 _MORE_ROWS = 4
+"""Rows that are lent take no memory, so a chunk has this many times as many."""
 
 
 @dataclass(frozen=True)
@@ -58,5 +59,4 @@ class _Lending(Table):
         return {name: copied.get(name, indices) for name in columns}
 
     def rows_per_gather(self, columns: Sequence[str]) -> int:
-        # Rows that are lent take no memory.
         return _MORE_ROWS * self._table.rows_per_gather(columns)

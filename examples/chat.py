@@ -5,6 +5,8 @@
 
 Stop it at any time and start it again, on any number of ranks: it goes on with the next pack. The
 chats are made from Python's own language reference, and the tokenizer is trained on them.
+
+It needs feedline's extras [arrow] and [torch], and the packages transformers and accelerate.
 """
 
 import json
@@ -114,4 +116,6 @@ def run(trainer: Trainer) -> float:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit("Give a folder for the chats and the checkpoints: python examples/chat.py FOLDER")
     print(f"loss on held-out answers: {run(make_trainer(Path(sys.argv[1]))):.2f}")

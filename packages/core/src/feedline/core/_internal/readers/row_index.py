@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from feedline.core._internal.engine.threads import map_in_order
-from feedline.core._internal.sources.chunk_tables import is_run
+from feedline.core._internal.plan.chunk import as_run
 from feedline.core._transient import HasTransients
 from feedline.core.files import Input, MappedFile
 from feedline.schema.columns import Indices, gather
@@ -125,7 +125,7 @@ class RowIndex:
             indices: The numbers of the rows.
         """
         stop = int(indices.max(initial=-1)) + 1
-        if self.count_up_to(stop) == stop >= len(indices) and is_run(indices):
+        if self.count_up_to(stop) == stop >= len(indices) and as_run(indices):
             return self._in_files(*self._spans_between(stop - len(indices), stop))
         return self._in_files(*self._spans(indices))
 

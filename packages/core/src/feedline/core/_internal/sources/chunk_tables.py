@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from feedline.core._internal.engine.threads import ThreadPool
+from feedline.core._internal.plan.chunk import as_run
 from feedline.core._internal.plan.source import Table, rows_per_chunk
 from feedline.core._internal.plan.task import Future
 from feedline.core._internal.sources.chunk_reading import Chunks
@@ -43,7 +44,7 @@ class UncachedChunks(ChunkTable):
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
         def read(index: int, rows: Indices) -> Block:
             block = self.chunks.read(index, columns)
-            is_whole = len(rows) == row_count(block) and is_run(rows)
+            is_whole = len(rows) == row_count(block) and as_run(rows)
             return slice_rows(block, 0, len(rows)) if is_whole else gather(block, rows)
 
         return self._gather_by_chunk(indices, read)
@@ -61,9 +62,9 @@ class CachedChunks(ChunkTable):
         self._held: OrderedDict[int, Future[Block]] = OrderedDict()
 
     def gather(self, indices: Indices, columns: Sequence[str]) -> Block:
-        if not is_run(indices):
+        if (run := as_run(indices)) is None:
             return self._gather_by_chunk(indices, self._rows_of)
-        bounds, start, stop = self.chunks.bounds(), int(indices[0]), int(indices[-1]) + 1
+        bounds, start, stop = self.chunks.bounds(), run.start, run.stop
         first, last = np.searchsorted(bounds, [start, stop - 1], side="right") - 1
         parts = [
             slice_rows(self._read(index), max(start - low, 0), min(stop, high) - low)
@@ -111,10 +112,3 @@ class CachedChunks(ChunkTable):
     def _drop(self, index: int) -> None:
         if self._held.pop(index, None) is not None:
             self._held_bytes -= self._sizes[index]
-
-
-def is_run(rows: Indices) -> bool:
-    """Whether there are some rows, and each follows the one before."""
-    if not len(rows) or rows[-1] - rows[0] != len(rows) - 1:
-        return False
-    return bool((rows[1:] > rows[:-1]).all())

@@ -30,7 +30,7 @@ class Cross(ColumnTransform):
     """One id from 1 for the combination of a row's values in several columns. A gap in any gives 0.
 
     The id is a hash, so nothing is stored and new combinations get one too. It is the same in every
-    release, and for 3 and 3.0. The manual's page on preprocessing defines it.
+    release, and for 3 and 3.0. The manual's page on stored formats defines it.
 
     Args:
         columns: The names of columns of text, bytes or numbers. Their order matters.

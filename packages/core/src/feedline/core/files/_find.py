@@ -55,7 +55,7 @@ def find_files(
     """Return the inputs that paths, patterns, folders, URLs and open files stand for.
 
     They come in the order given, and those of a folder or a pattern in order of their paths. The
-    manual's page on finding files has the rules.
+    manual's page on files and URLs has the rules.
 
     Args:
         paths: A path, pattern, folder, URL or open file, or a list of them.

@@ -396,6 +396,6 @@ def test_the_weather_of_new_york_against_pandas():
     ids=["text", "fixed text", "floats", "days"],
 )
 def test_a_series_ends_exactly_where_its_group_changes(groups):
-    rows = from_arrays({"id": np.arange(18), "site": groups.repeat(3)})
+    rows = from_arrays({"id": np.arange(18), "site": groups[np.arange(18) // 3]})
     windows = rows.window("id", 3, group="site").to_arrays()["id"]
     assert windows.tolist() == np.arange(18).reshape(6, 3).tolist()

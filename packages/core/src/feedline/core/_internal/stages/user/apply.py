@@ -1,6 +1,7 @@
 """Running a `Transform`."""
 
 from collections.abc import Callable
+from functools import cached_property
 from inspect import signature
 from typing import Any
 
@@ -18,7 +19,7 @@ from feedline.core._internal.plan.rules import check_rules
 from feedline.core._internal.plan.traits import Fact, Traits
 from feedline.core._internal.stages.columns.rearranging import column_names
 from feedline.core._internal.stages.own_rows import own_rows
-from feedline.core._internal.stages.user.composing import has_steady_results, loans_to
+from feedline.core._internal.stages.user.composing import Loans, has_steady_results, loans_to
 from feedline.core._internal.stages.user.encoded import InPieces, encoded_sources
 from feedline.core._internal.stages.user.flat_map import Flatten, with_results
 from feedline.core._internal.stages.user.results import learnt_schema
@@ -61,6 +62,7 @@ def _takes_keys(transform: Transform) -> bool:
 class Apply(UserStage):
     name = "apply"
     takes_any_block = False  # It may make each row far larger, as decoding an image does.
+    _transients = (*UserStage._transients, "_loans")
 
     def __init__(self, parent: Node, transform: Transform):
         self._transform, self._fields = transform, digest_of_json(described(transform))
@@ -97,6 +99,10 @@ class Apply(UserStage):
     def has_steady_results(self) -> bool:
         return has_steady_results(self._transform, self.parent)
 
+    @cached_property
+    def _loans(self) -> Loans:
+        return loans_to(self._transform, self.parent)
+
     def needs(self, columns: Columns) -> Columns:
         if columns is None or self.inputs is None or self.parent.traits.names is None:
             return None
@@ -105,7 +111,7 @@ class Apply(UserStage):
     def open(self, context: Pass, columns: Columns, resume: ResumePoint) -> Reader:
         names = column_names(self._transform.encoded_columns)
         left = context.left_encoded.union(*(encoded_sources(self.parent, name) for name in names))
-        left |= loans_to(self._transform, self.parent).columns
+        left |= self._loans.columns
         reader = super().open(changed(context, left_encoded=left), columns, resume)
         assert isinstance(reader, ForwardingReader)
         return InPieces(reader, reader.parent) if names else reader
@@ -114,7 +120,7 @@ class Apply(UserStage):
         if self.inputs is None:
             return (chunk.block,)
         block = pick(chunk.block, self.inputs, self.workers.calls.name)
-        return (loans_to(self._transform, self.parent).borrowed(block),)
+        return (self._loans.borrowed(block),)
 
     def work(self, chunk: Chunk, seeds: RowSeeds | None) -> Work:
         work = super().work(chunk, None)
